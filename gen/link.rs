@@ -1,0 +1,42 @@
+//! Tells Cargo how to link MPI and where to find it at run time, and publishes the same to dependants.
+
+use std::fs;
+
+use super::discover::Installation;
+use super::{Result, out_dir, targets_apple};
+
+pub fn to(mpi: &Installation) -> Result<()> {
+    for (index, dir) in mpi.link_dirs.iter().enumerate() {
+        // The system's own folder needs no help, and moving it up the loader's path would shadow other libraries.
+        if dir.join("libc.so.6").exists() {
+            println!("cargo::rustc-link-search=native={}", dir.display());
+            continue;
+        }
+        // `cargo run` and `cargo test` put search folders under `target` on the loader's path, so through
+        // this link even dependants, whose rpath we cannot set, load the library that they were built for.
+        let link = out_dir().join(format!("lib{index}"));
+        if link.is_symlink() {
+            fs::remove_file(&link)?;
+        }
+        std::os::unix::fs::symlink(dir, &link)?;
+        println!("cargo::rustc-link-search=native={}", link.display());
+        for argument in ["-Xlinker", "-rpath", "-Xlinker", &dir.to_string_lossy()] {
+            println!("cargo::rustc-link-arg={argument}");
+        }
+    }
+    if !targets_apple() {
+        // Lets LD_LIBRARY_PATH swap in a compatible library.
+        println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags");
+    }
+    for name in &mpi.libraries {
+        println!("cargo::rustc-link-lib={name}");
+    }
+
+    if let Some(dir) = mpi.library_dir() {
+        println!("cargo::metadata=lib_dir={}", dir.display());
+    }
+    let launcher = mpi.launcher.as_deref().unwrap_or("mpiexec".as_ref()).display();
+    println!("cargo::metadata=mpiexec={launcher}");
+    println!("cargo::rustc-env=COBRE_MPI_LAUNCHER={launcher}");
+    Ok(())
+}

@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# The nine supported MPI builds: where each comes from, and how to select it.
+
+# shellcheck source=scripts/lib/system.sh
+source "$(dirname "${BASH_SOURCE[0]}")/system.sh"
+
+builds=(openmpi-apt mpich-apt openmpi-5.0 mpich-5.0 mpi-abi mvapich-4.1 mpich-3.4 intel-2021.11 intel-2021.17)
+
+from_conda() {
+  local conda
+  conda=$(command -v micromamba || command -v mamba || command -v conda) ||
+    die "$1 comes from conda-forge. Install micromamba, mamba or conda first."
+  "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+from_pypi() {
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+  python3 -m venv "$prefix"
+  "$prefix/bin/pip" install --quiet "$@"
+}
+
+# install FOLDER INSTALLER PACKAGE...: fills .mpi/FOLDER once, and leaves its path in `prefix`.
+install() {
+  prefix=$root/.mpi/$1
+  [[ ! -e $prefix/.installed ]] || return 0
+  echo "Installing ${*:3} into $prefix" >&2
+  rm -rf "$prefix"
+  "${@:2}" >&2
+  touch "$prefix/.installed"
+}
+
+# Prints the build's name as listed in `builds`, however it was typed.
+build_name() {
+  local name
+  name=$(tr -d '[:space:]' <<<"$1" | tr '[:upper:]' '[:lower:]')
+  [[ " ${builds[*]} " == *" $name "* ]] || die "no build is named '$1'. Choose from: ${builds[*]}"
+  echo "$name"
+}
+
+# Installs a build if need be, and points MPICC at it.
+select_build() {
+  local prefix=/usr wrapper=mpicc
+  unset MPI_PKG_CONFIG CRAY_MPICH_DIR I_MPI_ROOT MPIEXEC
+  case $1 in
+    openmpi-apt) apt_install libopenmpi-dev openmpi-bin; wrapper=mpicc.openmpi ;;
+    mpich-apt) apt_install libmpich-dev mpich; wrapper=mpicc.mpich ;;
+    openmpi-5.0) install "$1" from_conda openmpi=5.0.11 ;;
+    mpich-5.0) install "$1" from_conda mpich=5.0.2 ;;
+    mpi-abi) install mpich-5.0 from_conda mpich=5.0.2; wrapper=mpicc_abi ;;
+    mvapich-4.1) install "$1" from_conda mvapich=4.1 ;;
+    mpich-3.4) install "$1" from_pypi mpich==3.4.3.post1 ;;
+    intel-2021.11) install "$1" from_pypi impi-{rt,devel}==2021.11.0 ;;
+    intel-2021.17) install "$1" from_pypi impi-{rt,devel}==2021.17.2 ;;
+  esac
+  export MPICC=$prefix/bin/$wrapper
+}

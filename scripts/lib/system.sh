@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# What every script needs from the machine: packages, and settings for a job on one host.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+die() {
+  echo "$(basename "$0"): $*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# Installs those of the named Debian packages that are absent.
+apt_install() {
+  local package absent=() sudo=()
+  have apt-get || die "this system has no apt. Install its equivalent of: $*"
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || absent+=("$package")
+  done
+  ((${#absent[@]})) || return 0
+  if ((EUID)); then
+    have sudo || die "as root, run: apt-get install ${absent[*]}"
+    sudo=(sudo)
+  fi
+  echo "Installing ${absent[*]}" >&2
+  "${sudo[@]}" apt-get update -qq >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${absent[@]}" >&2
+}
+
+# A C compiler and libclang. Without apt, the build itself says if libclang is absent.
+need_toolchain() {
+  have cargo || die "cargo is not on PATH. Install Rust first."
+  have "${CC:-cc}" || apt_install gcc libc6-dev
+  if have apt-get && [[ -z ${LIBCLANG_PATH:-} ]]; then
+    apt_install libclang-dev
+  fi
+}
+
+# Any MPI: the one that is selected or on PATH, or else Open MPI.
+need_mpi() {
+  need_toolchain
+  [[ -n ${MPICC:-}${MPI_PKG_CONFIG:-}${CRAY_MPICH_DIR:-} ]] || have mpicc ||
+    apt_install libopenmpi-dev openmpi-bin
+}
+
+# Exports the settings that `cobre_mpi::testing` gives its jobs, except those already set.
+one_host_settings() {
+  local name value
+  while IFS='=' read -r name value; do
+    [[ $name == '#'* || -n ${!name+set} ]] || export "$name=$value"
+  done < <(cat "$root"/src/testing/{permissions,one_host}.env)
+}

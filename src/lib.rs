@@ -1,0 +1,4 @@
+//! MPI for Rust.
+
+#[cfg(feature = "mpi")]
+pub mod api;
