@@ -1,4 +1,53 @@
-//! MPI for Rust.
+//! MPI for Rust: one program, the same right answer on every MPI library, at the cost of the C call.
+//!
+//! | For | See |
+//! |---|---|
+//! | Safe MPI, under ferrompi's names | `Mpi`, `Communicator` and `ops` |
+//! | Code that also runs without MPI | [`backend`] |
+//! | Tests on several ranks under `cargo test` | `testing` |
+//! | Which library is loaded, and what it gets wrong | `library` |
+//! | Any procedure of MPI 5.0, as in C | `api` |
+//!
+//! Everything but [`backend`] needs the `mpi` feature, which is on by default.
+
+pub mod backend;
+#[cfg_attr(not(feature = "mpi"), allow(dead_code, unused_imports))]
+mod blocks;
+mod element;
+mod scratch;
+
+pub use element::{DatatypeTag, MpiDatatype};
 
 #[cfg(feature = "mpi")]
 pub mod api;
+#[cfg(feature = "mpi")]
+mod communicator;
+#[cfg(feature = "mpi")]
+mod datatype;
+#[cfg(feature = "mpi")]
+mod error;
+#[cfg(feature = "mpi")]
+pub mod library;
+#[cfg(feature = "mpi")]
+mod lifecycle;
+#[cfg(feature = "mpi")]
+mod mpi;
+#[cfg(feature = "mpi")]
+pub mod ops;
+#[cfg(feature = "mpi")]
+mod reduction;
+pub mod slurm;
+#[cfg(feature = "mpi")]
+pub mod testing;
+#[cfg(feature = "mpi")]
+mod topology;
+
+#[cfg(feature = "mpi")]
+pub use {
+    backend::FerrompiBackend,
+    communicator::{Communicator, SplitType},
+    error::{Error, MpiErrorClass, Result},
+    mpi::{Mpi, ThreadLevel},
+    reduction::{ReduceOp, Reduction},
+    topology::{HostEntry, SlurmInfo, TopologyInfo},
+};

@@ -62,3 +62,8 @@ pub use procedure::{Procedure, Provision};
 
 /// The launcher that belongs to the library that this build is for.
 pub(crate) const LAUNCHER: &str = env!("COBRE_MPI_LAUNCHER");
+
+/// The text that a procedure wrote into a zeroed buffer.
+pub(crate) fn text_of(buffer: &[u8]) -> String {
+    std::ffi::CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().trim().to_owned()
+}

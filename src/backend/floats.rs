@@ -1,0 +1,52 @@
+//! What it takes for a floating-point reduction to give every rank the same bits.
+//!
+//! Ranks combine the same values in different orders. That changes which NaN a sum keeps, and with MPI's
+//! comparisons, which zero an extreme keeps and whether it notices a NaN at all.
+
+use bytemuck::cast_slice_mut;
+
+use super::CommData;
+use crate::DatatypeTag;
+
+/// Gives every NaN the same bits.
+#[inline]
+pub(super) fn settle_nans<T: CommData>(values: &mut [T]) {
+    match T::TAG {
+        DatatypeTag::F32 => {
+            cast_slice_mut::<T, f32>(values).iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f32::NAN)
+        }
+        DatatypeTag::F64 => {
+            cast_slice_mut::<T, f64>(values).iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NAN)
+        }
+        _ => {}
+    }
+}
+
+/// The signed integer that is as wide as a float, used as a key with the float's order.
+#[cfg(feature = "mpi")]
+pub(super) trait Key: CommData {
+    /// Turns a float's bits into its key. A NaN gets the key that wins.
+    fn encode(self, greatest_wins: bool) -> Self;
+    fn decode(self) -> Self;
+}
+
+macro_rules! keys {
+    ($($float:ty => $key:ty),*) => {$(
+        #[cfg(feature = "mpi")]
+        impl Key for $key {
+            #[inline]
+            fn encode(self, greatest_wins: bool) -> Self {
+                let winner = if greatest_wins { Self::MAX } else { Self::MIN };
+                if bytemuck::cast::<_, $float>(self).is_nan() { winner } else { self.decode() }
+            }
+
+            /// Reverses the order of the negative numbers, which undoes itself.
+            #[inline]
+            fn decode(self) -> Self {
+                if self < 0 { self ^ Self::MAX } else { self }
+            }
+        }
+    )*};
+}
+
+keys!(f32 => i32, f64 => i64);

@@ -1,0 +1,173 @@
+//! Communicators: making, asking about and freeing them. Their operations are in [`crate::ops`].
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use crate::api::{self, MPI_Comm};
+use crate::lifecycle::{self, Pass};
+use crate::{Error, MpiErrorClass, Result};
+
+/// What ranks must share to stay together in [`Communicator::split_type`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(i32)]
+pub enum SplitType {
+    /// Memory, which means a node.
+    Shared,
+}
+
+/// A group of ranks, and a space for their messages.
+///
+/// Clones are the same communicator, and the last one frees it. A collective method must be called by
+/// every rank, in the same order and with sizes that agree: no rank can check that alone.
+#[derive(Clone, Debug)]
+pub struct Communicator {
+    raw: MPI_Comm,
+    rank: i32,
+    size: i32,
+    /// `None` for the world.
+    owner: Option<Arc<Owner>>,
+}
+
+#[derive(Debug)]
+struct Owner {
+    raw: MPI_Comm,
+    id: i32,
+}
+
+impl Communicator {
+    /// The source that matches any rank.
+    pub const ANY_SOURCE: i32 = -1;
+    /// The tag that matches any tag.
+    pub const ANY_TAG: i32 = -1;
+    /// The peer that makes a send or a receive do nothing.
+    pub const PROC_NULL: i32 = -2;
+    /// The colour that leaves a rank out of a split.
+    pub const UNDEFINED: i32 = -1;
+
+    pub(crate) fn world(rank: i32, size: i32) -> Self {
+        Self { raw: api::MPI_COMM_WORLD, rank, size, owner: None }
+    }
+
+    /// This process's number, from 0. Works at any time, on any thread.
+    #[doc(alias = "MPI_Comm_rank")]
+    #[inline(always)]
+    pub fn rank(&self) -> i32 {
+        self.rank
+    }
+
+    /// The number of ranks. Works at any time, on any thread.
+    #[doc(alias = "MPI_Comm_size")]
+    #[inline(always)]
+    pub fn size(&self) -> i32 {
+        self.size
+    }
+
+    /// The library's handle, for [`api`]. It is valid while a clone lives and MPI runs; do not free it.
+    #[inline(always)]
+    pub fn as_raw(&self) -> MPI_Comm {
+        self.raw
+    }
+
+    /// A number that tells this communicator from the process's others. The world's is 0. It means nothing to MPI.
+    pub fn raw_handle(&self) -> i32 {
+        self.owner.as_ref().map_or(0, |owner| owner.id)
+    }
+
+    /// The name of this rank's host.
+    #[doc(alias = "MPI_Get_processor_name")]
+    pub fn processor_name(&self) -> Result<String> {
+        let mut name = [0; api::MPI_MAX_PROCESSOR_NAME as usize + 1];
+        let _pass = Pass::to_begin()?;
+        // SAFETY: the buffer has the size that the standard asks for.
+        unsafe { api::MPI_Get_processor_name(name.as_mut_ptr().cast(), &mut 0) }?;
+        Ok(api::text_of(&name))
+    }
+
+    /// The same ranks with a message space of their own. Collective.
+    #[doc(alias = "MPI_Comm_dup")]
+    pub fn duplicate(&self) -> Result<Self> {
+        // SAFETY: a live communicator.
+        let duplicate = Self::create("duplicate", |new| unsafe { api::MPI_Comm_dup(self.raw, new) })?;
+        duplicate.ok_or_else(|| Error::Internal("duplicate: MPI gave no communicator".into()))
+    }
+
+    /// Groups the ranks by `color`, and orders each group by `key`, then by rank. Collective.
+    ///
+    /// A rank that gives [`Self::UNDEFINED`] gets `None`. Any other negative colour is an error on that rank,
+    /// which still takes part, so that the others get their communicators.
+    #[doc(alias = "MPI_Comm_split")]
+    pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
+        let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
+        // SAFETY: a live communicator and a valid colour.
+        let part = Self::create("split", |new| unsafe { api::MPI_Comm_split(self.raw, raw_color, key, new) })?;
+        if color < Self::UNDEFINED {
+            let problem = format_args!("color is {color}, but must be 0 or more, or UNDEFINED (-1)");
+            return Err(Error::invalid(MpiErrorClass::Arg, "split", problem));
+        }
+        Ok(part)
+    }
+
+    /// Groups the ranks by what they share, and orders each group by `key`, then by rank. Collective.
+    #[doc(alias = "MPI_Comm_split_type")]
+    pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
+        let raw_type = match split_type {
+            SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
+        };
+        // SAFETY: a live communicator.
+        Self::create("split_type", |new| unsafe {
+            api::MPI_Comm_split_type(self.raw, raw_type, key, api::MPI_INFO_NULL, new)
+        })
+    }
+
+    /// The ranks on this rank's node, in their present order. Collective.
+    pub fn split_shared(&self) -> Result<Self> {
+        let node = self.split_type(SplitType::Shared, self.rank)?;
+        node.ok_or_else(|| Error::Internal("split_shared: MPI gave no communicator".into()))
+    }
+
+    /// Ends every process of the job, not only this communicator's, with `errorcode` as its status.
+    /// Works at any time, on any thread.
+    #[doc(alias = "MPI_Abort")]
+    pub fn abort(&self, errorcode: i32) -> ! {
+        lifecycle::abort(errorcode, None)
+    }
+
+    /// Takes charge of the communicator that `constructor` makes, if it makes one.
+    pub(crate) fn create(
+        operation: &str,
+        constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
+    ) -> Result<Option<Self>> {
+        let _pass = Pass::to_begin()?;
+        let (mut raw, mut rank, mut size) = (api::MPI_COMM_NULL, 0, 0);
+        constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
+        if raw == api::MPI_COMM_NULL {
+            return Ok(None);
+        }
+        let owner = Some(Arc::new(Owner { raw, id: next_id() }));
+        // SAFETY: a live communicator.
+        unsafe {
+            api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
+            api::MPI_Comm_rank(raw, &mut rank)?;
+            api::MPI_Comm_size(raw, &mut size)?;
+        }
+        Ok(Some(Self { raw, rank, size, owner }))
+    }
+}
+
+/// A positive number for a `raw_handle` method. They repeat only after 2^31 objects.
+pub(crate) fn next_id() -> i32 {
+    static COUNTER: AtomicU32 = AtomicU32::new(0);
+    (COUNTER.fetch_add(1, Relaxed) % i32::MAX as u32) as i32 + 1
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
+        if !(std::thread::panicking() && lifecycle::has_peers()) {
+            let mut raw = self.raw;
+            // SAFETY: the communicator is ours, and this is its last use.
+            lifecycle::release(move || drop(Pass::to_begin().map(|_pass| unsafe { api::MPI_Comm_free(&mut raw) })));
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! MPI datatypes for elements, and for runs of them that an `int` cannot count.
+//!
+//! Everything here calls MPI, so it belongs inside the life cycle's gate.
+
+use std::ffi::c_int;
+use std::sync::OnceLock;
+
+use bytemuck::Pod;
+
+use crate::api::{self, MPI_Datatype};
+use crate::element::{DatatypeTag, tag_of};
+use crate::lifecycle::{self, Pass};
+use crate::{Result, library};
+
+/// The datatype of one `T`: its own if it is a primitive, and else a block of bytes.
+#[inline(always)]
+pub(crate) fn of<T: Pod>() -> Result<MPI_Datatype> {
+    const { assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type") };
+    Ok(match tag_of::<T>() {
+        Some(DatatypeTag::F32) => api::MPI_FLOAT,
+        Some(DatatypeTag::F64) => api::MPI_DOUBLE,
+        Some(DatatypeTag::I8) => api::MPI_INT8_T,
+        Some(DatatypeTag::I16) => api::MPI_INT16_T,
+        Some(DatatypeTag::I32) => api::MPI_INT32_T,
+        Some(DatatypeTag::I64) => api::MPI_INT64_T,
+        Some(DatatypeTag::U8) => api::MPI_UINT8_T,
+        Some(DatatypeTag::U16) => api::MPI_UINT16_T,
+        Some(DatatypeTag::U32) => api::MPI_UINT32_T,
+        Some(DatatypeTag::U64) => api::MPI_UINT64_T,
+        None => block_of_bytes(size_of::<T>())?,
+    })
+}
+
+/// A list that only grows, so that it is read without a lock.
+struct Cached {
+    size: usize,
+    datatype: Derived,
+    next: OnceLock<Box<Cached>>,
+}
+
+static CACHE: OnceLock<Box<Cached>> = OnceLock::new();
+
+fn block_of_bytes(size: usize) -> Result<MPI_Datatype> {
+    let mut link = &CACHE;
+    loop {
+        match link.get() {
+            Some(cached) if cached.size == size => return Ok(cached.datatype.raw()),
+            Some(cached) => link = &cached.next,
+            None => {
+                let datatype = Derived::run(api::MPI_BYTE, 1, 0, size)?;
+                // If another thread was first, look at what it added.
+                let _ = link.set(Box::new(Cached { size, datatype, next: OnceLock::new() }));
+            }
+        }
+    }
+}
+
+/// MPICH complains about datatypes that are alive at the end.
+///
+/// # Safety
+/// The next MPI call is `MPI_Finalize`.
+pub(crate) unsafe fn free_cached() {
+    for cached in std::iter::successors(CACHE.get(), |cached| cached.next.get()) {
+        // SAFETY: a live datatype, which is never used or dropped afterwards.
+        let _ = unsafe { api::MPI_Type_free(&mut cached.datatype.raw()) };
+    }
+}
+
+/// A datatype of our making.
+#[derive(Debug)]
+pub(crate) struct Derived(MPI_Datatype);
+
+impl Derived {
+    /// `len` elements in a row, starting `offset` elements into a buffer. With no offset, its extent is its size.
+    #[cold]
+    pub(crate) fn elements<T: Pod>(offset: usize, len: usize) -> Result<Self> {
+        Self::run(of::<T>()?, size_of::<T>(), offset, len)
+    }
+
+    fn run(element: MPI_Datatype, element_size: usize, offset: usize, len: usize) -> Result<Self> {
+        let limit = library::int_limit();
+        let contiguous = |count: usize| {
+            // SAFETY: a live datatype, and a count that fits.
+            Self::create(|new| unsafe { api::MPI_Type_contiguous(count as c_int, element, new) })
+        };
+        let mut run = if offset == 0 && len <= limit {
+            contiguous(len)?
+        } else {
+            let (chunk, rest) = (contiguous(limit)?, len % limit);
+            let counts = [len / limit, rest].map(|count| count as c_int);
+            let starts = [offset, offset + len - rest].map(|start| (start * element_size) as api::MPI_Aint);
+            let types = [chunk.0, element];
+            // Empty members can stretch the bounds, so leave them out.
+            let members = usize::from(len < limit)..2 - usize::from(rest == 0);
+            let (counts, starts, types) = (&counts[members.clone()], &starts[members.clone()], &types[members]);
+            // SAFETY: three arrays of the stated length.
+            Self::create(|new| unsafe {
+                api::MPI_Type_create_struct(
+                    counts.len() as c_int,
+                    counts.as_ptr(),
+                    starts.as_ptr(),
+                    types.as_ptr(),
+                    new,
+                )
+            })?
+        };
+        // SAFETY: a live datatype.
+        unsafe { api::MPI_Type_commit(&mut run.0) }?;
+        Ok(run)
+    }
+
+    fn create(constructor: impl FnOnce(*mut MPI_Datatype) -> Result<(), api::Error>) -> Result<Self> {
+        let mut raw = api::MPI_DATATYPE_NULL;
+        constructor(&mut raw)?;
+        Ok(Self(raw))
+    }
+
+    pub(crate) fn raw(&self) -> MPI_Datatype {
+        self.0
+    }
+}
+
+impl Drop for Derived {
+    fn drop(&mut self) {
+        let mut raw = self.0;
+        // SAFETY: the datatype is ours, and this is its last use.
+        lifecycle::release(move || drop(Pass::to_finish().map(|_pass| unsafe { api::MPI_Type_free(&mut raw) })));
+    }
+}

@@ -1,0 +1,84 @@
+//! The element types that MPI knows by name.
+
+use bytemuck::Pod;
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A primitive that MPI can reduce. Calls that only move data take any [`Pod`] type.
+pub trait MpiDatatype: sealed::Sealed + Pod + Send + Sync {
+    /// Which of MPI's fixed-width types it travels as.
+    const TAG: DatatypeTag;
+}
+
+/// One of MPI's fixed-width types. `usize` and `isize` have the tag of the integer that is as wide.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(i32)]
+pub enum DatatypeTag {
+    /// `MPI_FLOAT`
+    F32,
+    /// `MPI_DOUBLE`
+    F64,
+    /// `MPI_INT32_T`
+    I32,
+    /// `MPI_INT64_T`
+    I64,
+    /// `MPI_UINT8_T`
+    U8,
+    /// `MPI_UINT32_T`
+    U32,
+    /// `MPI_UINT64_T`
+    U64,
+    /// `MPI_INT8_T`
+    I8,
+    /// `MPI_INT16_T`
+    I16,
+    /// `MPI_UINT16_T`
+    U16,
+}
+
+impl DatatypeTag {
+    #[inline(always)]
+    pub(crate) const fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+}
+
+macro_rules! primitives {
+    ($($primitive:ty => $tag:expr,)*) => {
+        $(
+            impl sealed::Sealed for $primitive {}
+            impl MpiDatatype for $primitive {
+                const TAG: DatatypeTag = $tag;
+            }
+        )*
+
+        /// `T`'s tag if it is a primitive. Optimised builds work this out at compile time.
+        #[cfg(feature = "mpi")]
+        #[inline(always)]
+        pub(crate) fn tag_of<T: Pod>() -> Option<DatatypeTag> {
+            use std::any::TypeId;
+            $(if TypeId::of::<T>() == TypeId::of::<$primitive>() {
+                return Some(<$primitive>::TAG);
+            })*
+            None
+        }
+    };
+}
+
+primitives! {
+    f32 => DatatypeTag::F32,
+    f64 => DatatypeTag::F64,
+    i8 => DatatypeTag::I8,
+    i16 => DatatypeTag::I16,
+    i32 => DatatypeTag::I32,
+    i64 => DatatypeTag::I64,
+    isize => if isize::BITS == 64 { DatatypeTag::I64 } else { DatatypeTag::I32 },
+    u8 => DatatypeTag::U8,
+    u16 => DatatypeTag::U16,
+    u32 => DatatypeTag::U32,
+    u64 => DatatypeTag::U64,
+    usize => if usize::BITS == 64 { DatatypeTag::U64 } else { DatatypeTag::U32 },
+}

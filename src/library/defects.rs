@@ -1,0 +1,111 @@
+//! The table of what libraries get wrong.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use semver::VersionReq;
+
+use super::{Vendor, loaded};
+use crate::api::{self, MPI_Datatype};
+
+/// How to tell whether the loaded library has a defect.
+enum Sign {
+    Versions(&'static [(Vendor, &'static str)]),
+    /// A local test that returns whether the library got it wrong.
+    SelfTest(unsafe fn() -> bool),
+}
+
+macro_rules! defects {
+    ($($name:ident { symptom: $symptom:literal, remedy: $remedy:literal, sign: $sign:expr, })*) => {
+        /// Something that an MPI library is known to get wrong.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Defect {
+            $(#[doc = $symptom] #[doc = ""] #[doc = $remedy] $name,)*
+        }
+
+        impl Defect {
+            /// Every known defect.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// What goes wrong in a C program.
+            pub fn symptom(self) -> &'static str {
+                [$($symptom),*][self as usize]
+            }
+
+            /// What this crate does about it, or what its user must do.
+            pub fn remedy(self) -> &'static str {
+                [$($remedy),*][self as usize]
+            }
+
+            fn sign(self) -> Sign {
+                match self {
+                    $(Self::$name => $sign,)*
+                }
+            }
+        }
+    };
+}
+
+defects! {
+    UnsignedMinMax {
+        symptom: "`MPI_MAX` and `MPI_MIN` compare unsigned integers as if they were signed.",
+        remedy: "Operations of our own take their place for unsigned types.",
+        sign: Sign::SelfTest(unsigned_compares_as_signed),
+    }
+    EmptyBufferAddress {
+        symptom: "An empty byte slice points at address 1, which is taken for `MPI_IN_PLACE`.",
+        remedy: "Empty buffers are given real addresses, on every library.",
+        sign: Sign::SelfTest(|| api::MPI_IN_PLACE.addr() == 1),
+    }
+    TruncationOverrun {
+        symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
+        remedy: "None: ranks must agree on sizes.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
+    }
+    NarrowSumSaturates {
+        symptom: "A sum of 8-bit or 16-bit integers that overflows may saturate instead of wrapping.",
+        remedy: "None: sum in a type that holds the result.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, ">=4.1")]),
+    }
+}
+
+static PRESENT: AtomicU32 = AtomicU32::new(0);
+
+impl Defect {
+    /// Whether the loaded library has it. This is known once MPI is initialised, and false until then.
+    #[inline]
+    pub fn is_present(self) -> bool {
+        PRESENT.load(Relaxed) & 1 << self as u32 != 0
+    }
+
+    pub(crate) fn assume_present(self) {
+        PRESENT.fetch_or(1 << self as u32, Relaxed);
+    }
+}
+
+/// # Safety
+/// MPI is initialised, and this thread may call it.
+pub(crate) unsafe fn find_defects() {
+    let library = loaded();
+    let is_in = |&(vendor, range): &(Vendor, &str)| {
+        vendor == library.vendor() && VersionReq::parse(range).expect("a range of versions").matches(library.version())
+    };
+    let shows = |defect: &&Defect| match defect.sign() {
+        Sign::Versions(ranges) => ranges.iter().any(is_in),
+        // SAFETY: as for this function.
+        Sign::SelfTest(test) => unsafe { test() },
+    };
+    Defect::ALL.iter().filter(shows).for_each(|defect| defect.assume_present());
+}
+
+unsafe fn unsigned_compares_as_signed() -> bool {
+    let max_is_wrong = |datatype: MPI_Datatype| {
+        let (largest, mut result) = (u64::MAX, 0_u64);
+        // SAFETY: each buffer holds one element of any of these types.
+        let _ = unsafe {
+            api::MPI_Reduce_local((&raw const largest).cast(), (&raw mut result).cast(), 1, datatype, api::MPI_MAX)
+        };
+        result == 0
+    };
+    [api::MPI_UINT8_T, api::MPI_UINT16_T, api::MPI_UINT32_T, api::MPI_UINT64_T].into_iter().any(max_is_wrong)
+}

@@ -1,0 +1,125 @@
+//! What the loaded library says it is.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use semver::Version;
+
+use crate::api;
+
+/// Any family's `MPI_MAX_LIBRARY_VERSION_STRING`: the library that is loaded may not be the header's.
+const LONGEST_DESCRIPTION: usize = 32 * 1024;
+
+/// Who makes a library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Vendor {
+    /// Open MPI.
+    OpenMpi,
+    /// MPICH, under either of its ABIs.
+    Mpich,
+    /// MVAPICH.
+    Mvapich,
+    /// Intel MPI.
+    Intel,
+    /// Anyone else.
+    Other,
+}
+
+/// An MPI library. It prints as its name and version, like "MPICH 4.0.2".
+#[derive(Clone, Debug)]
+pub struct Library {
+    vendor: Vendor,
+    version: Version,
+    standard: Version,
+    description: String,
+}
+
+/// The library that this process runs on, which need not be the one that it was built with.
+/// Works at any time, on any thread.
+pub fn loaded() -> &'static Library {
+    static LOADED: LazyLock<Library> = LazyLock::new(|| {
+        let mut text = vec![0; LONGEST_DESCRIPTION];
+        let (mut major, mut minor) = (0, 0);
+        // SAFETY: both calls are allowed at any time, take no handle, and have room for their answers.
+        unsafe {
+            let _ = api::MPI_Get_library_version(text.as_mut_ptr().cast(), &mut 0);
+            let _ = api::MPI_Get_version(&mut major, &mut minor);
+        }
+        Library::described_as(api::text_of(&text), Version::new(major as u64, minor as u64, 0))
+    });
+    &LOADED
+}
+
+const NAMES: [(Vendor, &str, &str); 4] = [
+    (Vendor::OpenMpi, "Open MPI", "Open MPI"),
+    (Vendor::Mpich, "MPICH", "MPICH"),
+    (Vendor::Mvapich, "MVAPICH", "MVAPICH"),
+    (Vendor::Intel, "Intel(R) MPI", "Intel MPI"),
+];
+
+impl Library {
+    fn described_as(description: String, standard: Version) -> Self {
+        let vendor = NAMES.iter().find(|name| description.starts_with(name.1)).map_or(Vendor::Other, |name| name.0);
+        let mut words = description.split_whitespace().map(|word| word.trim_start_matches('v'));
+        let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or_default();
+        let dotted = version.split(|c: char| !c.is_ascii_digit() && c != '.').take(1).flat_map(|v| v.split('.'));
+        let mut numbers = dotted.map(|number| number.parse().unwrap_or(0));
+        let [major, minor, patch] = [(); 3].map(|()| numbers.next().unwrap_or(0));
+        Self { vendor, version: Version::new(major, minor, patch), standard, description }
+    }
+
+    /// Who makes it.
+    pub fn vendor(&self) -> Vendor {
+        self.vendor
+    }
+
+    /// Its own version.
+    pub fn version(&self) -> &Version {
+        &self.version
+    }
+
+    /// The version of the standard that it claims. [`api::PROCEDURES`] tells what it really has.
+    pub fn standard(&self) -> &Version {
+        &self.standard
+    }
+
+    /// All that it says about itself, often several lines.
+    #[doc(alias = "MPI_Get_library_version")]
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Version { major, minor, patch, .. } = self.version;
+        match NAMES.iter().find(|name| name.0 == self.vendor) {
+            Some((.., name)) if patch == 0 => write!(f, "{name} {major}.{minor}"),
+            Some((.., name)) => write!(f, "{name} {major}.{minor}.{patch}"),
+            None => f.write_str(self.description.lines().next().unwrap_or_default()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn descriptions_give_vendor_and_version() {
+        for (description, vendor, name) in [
+            ("Open MPI v4.1.4, package: Debian OpenMPI, ident: 4.1.4", Vendor::OpenMpi, "Open MPI 4.1.4"),
+            ("Open MPI v5.0.0rc12, package: x", Vendor::OpenMpi, "Open MPI 5.0"),
+            ("MPICH Version:\t4.0.2\nMPICH Release date: Thu Apr  7", Vendor::Mpich, "MPICH 4.0.2"),
+            ("MPICH Version: 4.1b1", Vendor::Mpich, "MPICH 4.1"),
+            ("MVAPICH2 Version      :\t2.3.7", Vendor::Mvapich, "MVAPICH 2.3.7"),
+            ("Intel(R) MPI Library 2021.11 for Linux* OS", Vendor::Intel, "Intel MPI 2021.11"),
+            ("MPI VERSION : CRAY MPICH version 8.1.28\nmore", Vendor::Other, "MPI VERSION : CRAY MPICH version 8.1.28"),
+            ("", Vendor::Other, ""),
+        ] {
+            let library = Library::described_as(description.into(), Version::new(3, 1, 0));
+            assert_eq!((library.vendor(), library.to_string()), (vendor, name.into()));
+        }
+    }
+}

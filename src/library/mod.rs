@@ -1,0 +1,44 @@
+//! Which MPI library is loaded, what it can do, and what it gets wrong.
+//!
+//! ```
+//! use cobre_mpi::library::{self, Defect};
+//!
+//! let _mpi = cobre_mpi::Mpi::init()?;
+//! println!("{}", library::loaded());
+//! for defect in Defect::ALL.iter().filter(|defect| defect.is_present()) {
+//!     println!("{} {}", defect.symptom(), defect.remedy());
+//! }
+//! # Ok::<(), cobre_mpi::Error>(())
+//! ```
+
+mod defects;
+mod identity;
+mod mismatch;
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub use defects::Defect;
+pub(crate) use defects::find_defects;
+pub use identity::{Library, Vendor, loaded};
+pub(crate) use mismatch::{check_abi, warn_of_foreign_launcher};
+
+use crate::api;
+
+static INT_LIMIT: AtomicUsize = AtomicUsize::new(i32::MAX as usize);
+
+/// The largest count that is passed as a C `int`.
+#[inline(always)]
+pub(crate) fn int_limit() -> usize {
+    INT_LIMIT.load(Relaxed)
+}
+
+/// Lets tests take the large-count routes with small data.
+pub(crate) fn lower_int_limit(limit: usize) {
+    INT_LIMIT.fetch_min(limit, Relaxed);
+}
+
+/// Whether the `_c` procedures take counts above [`int_limit`].
+#[inline(always)]
+pub(crate) fn has_large_counts() -> bool {
+    api::HAS_LARGE_COUNT
+}

@@ -1,0 +1,75 @@
+//! Ending the whole job from one rank.
+
+use std::cell::Cell;
+use std::io::{self, Write};
+use std::time::Duration;
+use std::{fmt, panic, process, thread};
+
+use super::{Stage, advance_to, stage};
+use crate::api;
+
+/// The status of a Rust program that panicked.
+const PANICKED: i32 = 101;
+/// Launchers drop output that they have not yet forwarded when the job is aborted.
+const TIME_TO_FORWARD: Duration = Duration::from_millis(100);
+/// After this the process ends without MPI's help, and the launcher ends the others.
+const TIME_TO_ABORT: Duration = Duration::from_secs(3);
+
+thread_local! {
+    static ABORTING_HERE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether other ranks could be left waiting for this one.
+pub(crate) fn has_peers() -> bool {
+    super::process().is_some_and(|process| process.size > 1) && stage() != Stage::Finalized
+}
+
+/// Ends the job, giving `reason` if there is one. Any thread may: the process does not outlive the call.
+pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
+    let Some(process) = super::process().filter(|_| stage() != Stage::Finalized) else { process::exit(code) };
+    if advance_to(Stage::Aborting) {
+        ABORTING_HERE.set(true);
+        let _ = thread::Builder::new().spawn(move || {
+            thread::sleep(TIME_TO_ABORT);
+            exit_at_once(code)
+        });
+        if let Some(reason) = reason {
+            let line = format!("cobre-mpi: rank {} of {} ends the job: {reason}\n", process.rank, process.size);
+            let _ = io::stderr().write_all(line.as_bytes());
+        }
+        let _ = io::stdout().flush();
+        thread::sleep(TIME_TO_FORWARD);
+        // SAFETY: MPI is initialised, and no thread can finalise it in this stage.
+        let _ = unsafe { api::MPI_Abort(api::MPI_COMM_WORLD, code) };
+    }
+    yield_to_abort();
+    exit_at_once(code)
+}
+
+fn exit_at_once(code: i32) -> ! {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::_exit(code) }
+}
+
+/// Never returns while another thread is aborting, so that this one cannot end the process with success.
+pub(super) fn yield_to_abort() {
+    while stage() == Stage::Aborting && !ABORTING_HERE.get() {
+        thread::sleep(TIME_TO_ABORT);
+    }
+}
+
+/// A hook, because a worker thread's panic drops nothing of ours, and `panic = "abort"` drops nothing at all.
+pub(super) fn abort_on_panic() {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        abort_if_unwinding();
+    }));
+}
+
+/// For a drop that could block. It catches the panics that bypass the hook, or come after it was replaced.
+pub(crate) fn abort_if_unwinding() {
+    if thread::panicking() && has_peers() {
+        abort(PANICKED, Some(&"it panicked"));
+    }
+}

@@ -1,0 +1,183 @@
+//! The gate that every MPI call of the safe layer passes through.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
+use std::{mem, ptr};
+
+use super::{INITIALIZED_HERE, Stage, abort, level, stage};
+use crate::{Error, Result, ThreadLevel, library};
+
+/// Held by every call outside the fast lane: exclusively under `Serialized`, and by `MPI_Finalize`.
+static CALLS: RwLock<()> = RwLock::new(());
+static SHARED: Mutex<Shared> = Mutex::new(Shared { chores: Vec::new(), fast_lane: None });
+
+struct Shared {
+    /// Drops that happened on a thread that may not call MPI.
+    chores: Vec<Box<dyn FnOnce() + Send>>,
+    /// The initialising thread's [`FAST_LANE`], for as long as that thread lives.
+    fast_lane: Option<&'static AtomicBool>,
+}
+
+type Locks = (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>);
+
+thread_local! {
+    /// Whether this thread may call MPI without more ado. Only the initialising one ever may, since only it
+    /// can finalise.
+    static FAST_LANE: AtomicBool = const { AtomicBool::new(false) };
+    static FAST_LANE_OWNER: FastLaneOwner = const { FastLaneOwner };
+    /// How many slow passes this thread has. The first one takes `CALLS`.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+    /// It has no destructor, so that the gate works in other destructors and in the exit hook.
+    static LOCKS: mem::ManuallyDrop<RefCell<Locks>> = const { mem::ManuallyDrop::new(RefCell::new((None, None))) };
+}
+
+/// While this lives, its thread may call MPI.
+#[must_use]
+pub(crate) struct Pass {
+    slow: bool,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl Pass {
+    /// For calls that begin something new.
+    #[inline(always)]
+    pub(crate) fn to_begin() -> Result<Self> {
+        Self::until(Stage::Open)
+    }
+
+    /// For completing what has begun, which stays possible until the real `MPI_Finalize`.
+    #[inline(always)]
+    pub(crate) fn to_finish() -> Result<Self> {
+        Self::until(Stage::Closed)
+    }
+
+    #[inline(always)]
+    fn until(latest: Stage) -> Result<Self> {
+        let slow = !in_fast_lane();
+        if slow {
+            enter_slow_lane(latest)?;
+        }
+        Ok(Self { slow, stays_on_its_thread: PhantomData })
+    }
+
+    /// Keeps all other threads out of MPI, if none is in it. It never queues for the lock: that would hold up
+    /// new calls, on which those under way may depend.
+    pub(super) fn try_alone() -> Option<Self> {
+        let lock = match CALLS.try_write() {
+            Ok(lock) => lock,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return None,
+        };
+        hold((None, Some(lock)));
+        Some(Self { slow: true, stays_on_its_thread: PhantomData })
+    }
+}
+
+impl Drop for Pass {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.slow {
+            leave_slow_lane();
+        }
+    }
+}
+
+/// Whether this thread may make any call, with no [`Pass`].
+#[inline(always)]
+pub(crate) fn in_fast_lane() -> bool {
+    FAST_LANE.with(|open| open.load(Relaxed))
+}
+
+#[cold]
+fn enter_slow_lane(latest: Stage) -> Result<()> {
+    if is_inside() {
+        DEPTH.set(DEPTH.get() + 1);
+        return Ok(());
+    }
+    admit(latest)?;
+    if !is_permitted() {
+        return Err(Error::ThreadLevelViolation);
+    }
+    if INITIALIZED_HERE.get() {
+        do_chores();
+    }
+    let locks = match level() {
+        Some(ThreadLevel::Serialized) => (None, Some(CALLS.write().unwrap_or_else(PoisonError::into_inner))),
+        _ => (Some(CALLS.read().unwrap_or_else(PoisonError::into_inner)), None),
+    };
+    admit(latest)?;
+    hold(locks);
+    Ok(())
+}
+
+fn hold(locks: Locks) {
+    LOCKS.with(|held| held.replace(locks));
+    DEPTH.set(1);
+}
+
+#[cold]
+fn leave_slow_lane() {
+    DEPTH.set(DEPTH.get() - 1);
+    if !is_inside() {
+        LOCKS.with(|held| held.take());
+    }
+}
+
+pub(super) fn is_inside() -> bool {
+    DEPTH.get() > 0
+}
+
+fn admit(latest: Stage) -> Result<()> {
+    abort::yield_to_abort();
+    if (Stage::Open..=latest).contains(&stage()) { Ok(()) } else { Err(Error::Finalized) }
+}
+
+fn is_permitted() -> bool {
+    INITIALIZED_HERE.get() || level() >= Some(ThreadLevel::Serialized)
+}
+
+/// Carries out a drop: now, or if this thread may not call MPI, before the next call of the one that may.
+pub(crate) fn release(chore: impl FnOnce() + Send + 'static) {
+    if is_permitted() {
+        return chore();
+    }
+    shared().chores.push(Box::new(chore));
+    update_fast_lane();
+}
+
+pub(super) fn do_chores() {
+    // All at once, since a chore passes the gate itself, and collective ones must keep their order.
+    let due = mem::take(&mut shared().chores);
+    if !due.is_empty() {
+        update_fast_lane();
+        due.into_iter().for_each(|chore| chore());
+    }
+}
+
+fn shared() -> MutexGuard<'static, Shared> {
+    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn update_fast_lane() {
+    let shared = shared();
+    let plain = level() != Some(ThreadLevel::Serialized) && library::int_limit() == i32::MAX as usize;
+    let open = plain && shared.chores.is_empty() && stage() == Stage::Open;
+    shared.fast_lane.inspect(|flag| flag.store(open, Relaxed));
+}
+
+/// Gives the fast lane to this thread.
+pub(super) fn claim_fast_lane() {
+    // SAFETY: the owner's destructor withdraws the reference, under the lock, before the thread's storage goes.
+    let publish = |_: &FastLaneOwner| shared().fast_lane = Some(unsafe { &*FAST_LANE.with(ptr::from_ref) });
+    let _ = FAST_LANE_OWNER.try_with(publish);
+}
+
+struct FastLaneOwner;
+
+impl Drop for FastLaneOwner {
+    fn drop(&mut self) {
+        shared().fast_lane.take().inspect(|flag| flag.store(false, Relaxed));
+    }
+}

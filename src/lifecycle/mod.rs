@@ -1,0 +1,69 @@
+//! The process's one MPI life cycle: which thread may call MPI, until when, and how it ends.
+
+mod abort;
+mod gate;
+mod shutdown;
+mod startup;
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+
+pub(crate) use abort::{abort, has_peers};
+pub(crate) use gate::{Pass, in_fast_lane, release};
+pub(crate) use shutdown::Lease;
+pub(crate) use startup::{OBSERVER, initialize};
+
+use crate::ThreadLevel;
+
+/// Stages only ever advance.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    Fresh,
+    Starting,
+    Open,
+    /// `Mpi` is gone. What is under way may finish, but nothing may begin.
+    Closed,
+    Finalized,
+    Aborting,
+}
+
+static STAGE: AtomicU8 = AtomicU8::new(Stage::Fresh as u8);
+
+pub(crate) fn stage() -> Stage {
+    use Stage::*;
+    [Fresh, Starting, Open, Closed, Finalized, Aborting][usize::from(STAGE.load(SeqCst))]
+}
+
+/// Returns whether this call was the one that reached the stage.
+fn advance_to(stage: Stage) -> bool {
+    let advanced = STAGE.fetch_max(stage as u8, SeqCst) < stage as u8;
+    gate::update_fast_lane();
+    advanced
+}
+
+/// What initialising found out.
+#[derive(Clone, Copy)]
+pub(crate) struct Process {
+    pub(crate) level: ThreadLevel,
+    pub(crate) rank: i32,
+    pub(crate) size: i32,
+    /// Tells this process from a forked child, which must leave MPI alone.
+    id: u32,
+}
+
+static PROCESS: OnceLock<Process> = OnceLock::new();
+
+thread_local! {
+    static INITIALIZED_HERE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// `None` before MPI is initialised, and in a forked child.
+fn process() -> Option<Process> {
+    PROCESS.get().copied().filter(|process| process.id == std::process::id())
+}
+
+/// `None` before MPI is initialised.
+pub(crate) fn level() -> Option<ThreadLevel> {
+    PROCESS.get().map(|process| process.level)
+}

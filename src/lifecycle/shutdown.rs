@@ -1,0 +1,92 @@
+//! Finalising: when `Mpi` is dropped, or failing that when the process exits.
+
+use std::ffi::c_int;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{INITIALIZED_HERE, Pass, Stage, abort, advance_to, gate, stage};
+use crate::{api, datatype, reduction};
+
+const POLL: Duration = Duration::from_millis(1);
+/// How long an exiting process waits for calls on its other threads.
+const PATIENCE_AT_EXIT: Duration = Duration::from_secs(5);
+
+/// Keeps MPI open. Dropped on any thread but the initialising one, it leaves finalising to the exit hook.
+#[derive(Debug)]
+pub(crate) struct Lease(pub(super) ());
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        abort::abort_if_unwinding();
+        close(None);
+    }
+}
+
+/// Refuses new calls, and finalises once those on other threads have ended.
+fn close(deadline: Option<Instant>) {
+    if may_finalize() {
+        gate::do_chores();
+    }
+    advance_to(Stage::Closed);
+    while may_finalize() {
+        match Pass::try_alone() {
+            Some(pass) => finalize(pass),
+            None if deadline.is_some_and(|deadline| Instant::now() > deadline) => {
+                abort::abort(1, Some(&"it exits while another of its threads is still in an MPI call"))
+            }
+            None => thread::sleep(POLL),
+        }
+    }
+    abort::yield_to_abort();
+}
+
+fn may_finalize() -> bool {
+    INITIALIZED_HERE.get() && !gate::is_inside() && super::process().is_some() && stage() < Stage::Finalized
+}
+
+fn finalize(_alone: Pass) {
+    let mut finalized = 0;
+    // SAFETY: this is the initialising thread, and no other is in MPI. Someone may have finalised through `api`.
+    unsafe {
+        if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
+            datatype::free_cached();
+            reduction::free_substitutes();
+            let _ = api::MPI_Finalize();
+        }
+    }
+    advance_to(Stage::Finalized);
+}
+
+/// `status` is `None` where the C library does not tell it.
+fn at_exit(status: Option<c_int>) {
+    if super::process().is_none() {
+        return;
+    }
+    abort::yield_to_abort();
+    if let Some(status) = status.filter(|&status| status != 0 && abort::has_peers() && stage() < Stage::Finalized) {
+        abort::abort(status, Some(&format_args!("it exits with status {status} while MPI is running")));
+    }
+    close(Some(Instant::now() + PATIENCE_AT_EXIT));
+}
+
+#[cfg(target_env = "gnu")]
+pub(super) fn finalize_at_exit() {
+    use std::ffi::c_void;
+    unsafe extern "C" {
+        fn on_exit(hook: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    extern "C" fn hook(status: c_int, _: *mut c_void) {
+        at_exit(Some(status));
+    }
+    // SAFETY: glibc's prototype. The hook ignores its argument.
+    unsafe { on_exit(hook, std::ptr::null_mut()) };
+}
+
+#[cfg(not(target_env = "gnu"))]
+pub(super) fn finalize_at_exit() {
+    extern "C" fn hook() {
+        at_exit(None);
+    }
+    // SAFETY: the hook does not unwind.
+    unsafe { libc::atexit(hook) };
+}

@@ -1,0 +1,45 @@
+//! Initialising MPI.
+
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use super::{INITIALIZED_HERE, Lease, PROCESS, Process, Stage, abort, advance_to, gate, shutdown};
+use crate::{Error, Result, ThreadLevel, api, library, reduction};
+
+/// Told of the process as soon as MPI is initialised, by whatever code that is.
+pub(crate) static OBSERVER: OnceLock<fn(Process)> = OnceLock::new();
+
+/// Makes no collective call besides `MPI_Init_thread`.
+pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
+    library::check_abi().map_err(Error::NotSupported)?;
+    if crate::Mpi::is_initialized() || !advance_to(Stage::Starting) {
+        return Err(Error::AlreadyInitialized);
+    }
+    let (mut provided, mut rank, mut size) = (0, 0, 0);
+    // SAFETY: only one thread gets here, once, and the gate is still shut for all others.
+    unsafe {
+        api::MPI_Init_thread(null_mut(), null_mut(), required.to_raw(), &mut provided)?;
+        // Errors that belong to no communicator go to the world in older libraries, and to self in newer ones.
+        for comm in [api::MPI_COMM_WORLD, api::MPI_COMM_SELF] {
+            api::MPI_Comm_set_errhandler(comm, api::MPI_ERRORS_RETURN)?;
+        }
+        api::MPI_Comm_rank(api::MPI_COMM_WORLD, &mut rank)?;
+        api::MPI_Comm_size(api::MPI_COMM_WORLD, &mut size)?;
+        library::find_defects();
+        reduction::create_substitutes()?;
+    }
+    let level = ThreadLevel::from_raw(provided);
+    let process = *PROCESS.get_or_init(|| Process { level, rank, size, id: std::process::id() });
+    INITIALIZED_HERE.set(true);
+    gate::claim_fast_lane();
+    advance_to(Stage::Open);
+    shutdown::finalize_at_exit();
+    if size == 1 {
+        library::warn_of_foreign_launcher();
+    } else if !std::thread::panicking() {
+        abort::abort_on_panic();
+    }
+    let lease = Lease(());
+    OBSERVER.get().inspect(|observe| observe(process));
+    Ok((lease, process))
+}

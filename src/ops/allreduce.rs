@@ -1,0 +1,82 @@
+use bytemuck::Pod;
+
+use super::buffer::source_or_in_place;
+use super::form::post;
+use super::{Buffer, BufferMut, Exchange, Form, Operation, large};
+use crate::{Communicator, Error, Reduction, Result};
+
+/// Combines all ranks' values element by element, and gives every rank the result. Collective.
+#[doc(alias("MPI_Iallreduce", "MPI_Allreduce_init", "iallreduce", "allreduce_init"))]
+#[derive(Debug)]
+pub struct Allreduce<B, O> {
+    buffers: B,
+    op: O,
+}
+
+impl<S: Buffer, R: BufferMut, O> Allreduce<(S, R), O> {
+    /// Buffers of different lengths give [`Error::InvalidBuffer`].
+    pub fn new(send: S, recv: R, op: O) -> Self {
+        Self { buffers: (send, recv), op }
+    }
+}
+
+impl<B: BufferMut, O> Allreduce<B, O> {
+    /// The result replaces `data`.
+    pub fn in_place(data: B, op: O) -> Self {
+        Self { buffers: data, op }
+    }
+}
+
+impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
+    type Output = B;
+    const NAME: &'static str = "allreduce";
+
+    #[inline(always)]
+    unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
+        let (send, recv) = self.buffers.spans();
+        if send.is_some_and(|send| send.len != recv.len) {
+            return Err(Error::InvalidBuffer);
+        }
+        let op = self.op.resolve(Self::NAME)?;
+        large::in_pieces::<B::Item, _>(
+            form,
+            recv.len,
+            op.takes_large_counts,
+            #[inline(always)]
+            |form, piece, run| {
+                let (send, recv) = (source_or_in_place(send.map(|send| send.part(piece.clone()))), recv.part(piece));
+                post!(
+                    form, comm, (send, recv.target(), run.count as _, run.datatype, op.raw),
+                    [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init],
+                    if run.large => [MPI_Allreduce_c, MPI_Iallreduce_c, MPI_Allreduce_init_c]
+                )
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn into_output(self) -> B {
+        self.buffers
+    }
+}
+
+impl Communicator {
+    /// Runs an [`Allreduce`].
+    #[doc(alias = "MPI_Allreduce")]
+    #[inline(always)]
+    pub fn allreduce<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        self.execute(&mut Allreduce::new(send, recv, op))
+    }
+
+    /// Runs an [`Allreduce::in_place`].
+    #[inline(always)]
+    pub fn allreduce_inplace<T: Pod>(&self, data: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        self.execute(&mut Allreduce::in_place(data, op))
+    }
+
+    /// Runs an [`Allreduce`] of one value.
+    #[inline]
+    pub fn allreduce_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+        self.run(Allreduce::new(&[value], &mut [value], op)).map(|(_, result)| result[0])
+    }
+}

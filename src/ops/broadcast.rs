@@ -1,0 +1,57 @@
+use bytemuck::Pod;
+
+use super::form::post;
+use super::{BufferMut, Form, Operation, checks, large};
+use crate::{Communicator, Result};
+
+/// Copies the root's buffer into every other rank's. Collective.
+#[doc(alias("MPI_Ibcast", "MPI_Bcast_init", "ibroadcast", "bcast_init"))]
+#[derive(Debug)]
+pub struct Broadcast<B> {
+    buffers: B,
+    root: i32,
+}
+
+impl<B: BufferMut> Broadcast<B> {
+    /// `data` is equally long on all ranks.
+    pub fn new(data: B, root: i32) -> Self {
+        Self { buffers: data, root }
+    }
+}
+
+impl<B: BufferMut> Operation for Broadcast<B> {
+    type Output = B;
+    const NAME: &'static str = "broadcast";
+
+    #[inline(always)]
+    unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
+        let (data, root) = (self.buffers.span(), self.root);
+        checks::root(Self::NAME, comm, root)?;
+        large::whole::<B::Item, _>(
+            form,
+            data.len,
+            #[inline(always)]
+            |form, run| {
+                post!(
+                    form, comm, (data.target(), run.count as _, run.datatype, root),
+                    [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],
+                    if run.large => [MPI_Bcast_c, MPI_Ibcast_c, MPI_Bcast_init_c]
+                )
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn into_output(self) -> B {
+        self.buffers
+    }
+}
+
+impl Communicator {
+    /// Runs a [`Broadcast`].
+    #[doc(alias = "MPI_Bcast")]
+    #[inline(always)]
+    pub fn broadcast<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
+        self.execute(&mut Broadcast::new(data, root))
+    }
+}

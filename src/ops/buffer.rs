@@ -1,0 +1,125 @@
+//! What an operation can hold: memory whose address stays put when its holder moves.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::api;
+
+/// Elements to send: a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a reference to a slice, an array or a `Vec`.
+pub trait Buffer: Sized {
+    /// The type of the elements.
+    type Item: Pod;
+
+    #[doc(hidden)]
+    fn span(&mut self) -> Span<Self::Item>;
+}
+
+/// Room to receive into: a `Vec`, a `Box<[T]>`, or a mutable reference to a slice, an array or a `Vec`.
+/// Its length never changes.
+pub trait BufferMut: Buffer {
+    #[doc(hidden)]
+    const WRITABLE: Sealed;
+}
+
+/// The buffers of a collective that sends and receives: `(send, recv)`, or one buffer that is used in place.
+pub trait Exchange {
+    /// The type of the elements.
+    type Item: Pod;
+
+    /// The first is `None` in place.
+    #[doc(hidden)]
+    fn spans(&mut self) -> (Option<Span<Self::Item>>, Span<Self::Item>);
+}
+
+/// No other crate can name this, or [`Span`], so none can implement a trait that mentions them.
+pub struct Sealed;
+
+macro_rules! buffers {
+    ($pointer:ident: $([$($generics:tt)*] $buffer:ty,)*) => {$(
+        impl<T: Pod, $($generics)*> Buffer for $buffer {
+            type Item = T;
+
+            #[inline(always)]
+            fn span(&mut self) -> Span<T> {
+                Span { start: <[T]>::$pointer(buffers!(@slice $pointer self)) as *mut T, len: self.len() }
+            }
+        }
+        buffers!(@writable $pointer [$($generics)*] $buffer);
+    )*};
+    (@slice as_ptr $buffer:ident) => { &$buffer[..] };
+    (@slice as_mut_ptr $buffer:ident) => { &mut $buffer[..] };
+    (@writable as_ptr $($rest:tt)*) => {};
+    (@writable as_mut_ptr [$($generics:tt)*] $buffer:ty) => {
+        impl<T: Pod, $($generics)*> BufferMut for $buffer {
+            const WRITABLE: Sealed = Sealed;
+        }
+    };
+}
+
+buffers!(as_ptr: [] &[T], [const N: usize] &[T; N], [] &Vec<T>, [] Arc<[T]>,);
+buffers!(as_mut_ptr: [] &mut [T], [const N: usize] &mut [T; N], [] &mut Vec<T>, [] Vec<T>, [] Box<[T]>,);
+
+impl<S: Buffer, R: BufferMut<Item = S::Item>> Exchange for (S, R) {
+    type Item = S::Item;
+
+    #[inline(always)]
+    fn spans(&mut self) -> (Option<Span<S::Item>>, Span<S::Item>) {
+        (Some(self.0.span()), self.1.span())
+    }
+}
+
+impl<B: BufferMut> Exchange for B {
+    type Item = B::Item;
+
+    #[inline(always)]
+    fn spans(&mut self) -> (Option<Span<B::Item>>, Span<B::Item>) {
+        (None, self.span())
+    }
+}
+
+/// A buffer's memory. It may be written only if it came from a [`BufferMut`].
+#[derive(Clone, Copy)]
+pub struct Span<T> {
+    start: *mut T,
+    pub(crate) len: usize,
+}
+
+/// What empty buffers point at. A dangling address can be `MPI_IN_PLACE`, or equal the other buffer's.
+static NOWHERE: [u128; 2] = [0; 2];
+
+impl<T: Pod> Span<T> {
+    /// The address to send from.
+    #[inline(always)]
+    pub(crate) fn source(self) -> *const c_void {
+        if self.len == 0 { (&raw const NOWHERE[0]).cast() } else { self.start.cast() }
+    }
+
+    /// The address to receive into.
+    #[inline(always)]
+    pub(crate) fn target(self) -> *mut c_void {
+        if self.len == 0 { (&raw const NOWHERE[1]).cast_mut().cast() } else { self.start.cast() }
+    }
+
+    /// `range` must lie inside.
+    #[inline(always)]
+    pub(crate) fn part(self, range: Range<usize>) -> Self {
+        debug_assert!(range.start <= range.end && range.end <= self.len);
+        Self { start: self.start.wrapping_add(range.start), len: range.end - range.start }
+    }
+
+    /// # Safety
+    /// Both are live, disjoint and equally long, and `self` is writable.
+    pub(crate) unsafe fn copy_from(self, source: Self) {
+        // SAFETY: as for this function.
+        unsafe { self.start.copy_from_nonoverlapping(source.start, self.len) }
+    }
+}
+
+/// The address to send from, for the first of [`Exchange::spans`].
+#[inline(always)]
+pub(crate) fn source_or_in_place<T: Pod>(send: Option<Span<T>>) -> *const c_void {
+    send.map_or(api::MPI_IN_PLACE, Span::source)
+}

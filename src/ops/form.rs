@@ -1,0 +1,75 @@
+//! The ways to carry out an operation. Its one description, [`Operation::post`](super::Operation::post), is generic over them.
+
+use std::any::Any;
+
+use crate::api::{self, MPI_Comm, MPI_Request};
+use crate::{Communicator, Result, library};
+
+pub type Called = Result<(), api::Error>;
+
+/// One MPI call in each form, with all its arguments but the communicator and the request.
+pub struct Calls<B, S, P> {
+    pub(crate) operation: &'static str,
+    pub(crate) blocking: B,
+    pub(crate) started: S,
+    pub(crate) persistent: P,
+}
+
+/// Takes an operation's steps, and carries them out or keeps them for later.
+pub trait Form {
+    /// Whether MPI has finished with a call's arguments once [`Form::post`] returns.
+    const BLOCKS: bool;
+    /// Whether this is an inlined first attempt. An operation that meets an unusual case then returns `Ok`
+    /// having posted nothing, and is posted again out of line.
+    const HURRIED: bool = false;
+
+    /// [`library::int_limit`]. Where a test has lowered that, nothing is hurried.
+    #[inline(always)]
+    fn int_limit() -> usize {
+        if Self::HURRIED { i32::MAX as usize } else { library::int_limit() }
+    }
+
+    /// After a failure, MPI is using nothing of the operation, not even for its earlier calls.
+    fn post(
+        &mut self,
+        comm: &Communicator,
+        calls: Calls<
+            impl FnOnce(MPI_Comm) -> Called,
+            impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
+            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+        >,
+    ) -> Result<()>;
+
+    /// Keeps something that the calls posted so far use, for as long as they may.
+    fn keep(&mut self, thing: impl Any);
+
+    /// A step that comes before the calls in each round. It must be given before them.
+    fn before(&mut self, step: impl Fn() + 'static);
+
+    /// A step that comes after the calls have succeeded. It must be given after them.
+    fn after(&mut self, step: impl Fn() + 'static);
+}
+
+/// Posts a collective, given its three C procedures and the arguments before the communicator. A condition
+/// chooses the large-count procedures instead; `as _` then gives a count the width that the procedure takes.
+macro_rules! post {
+    ($form:ident, $comm:ident, $arguments:tt, $narrow:tt, if $large:expr => $wide:tt) => {
+        if $large { post!($form, $comm, $arguments, $wide) } else { post!($form, $comm, $arguments, $narrow) }
+    };
+    ($form:ident, $comm:ident, ($($argument:expr),*), [$blocking:ident, $started:ident, $persistent:ident]) => {{
+        use $crate::api::{self, MPI_Comm, MPI_INFO_NULL, MPI_Request};
+        // SAFETY: the operation has checked its arguments, and the caller of its `post` keeps them alive.
+        let calls = unsafe {
+            $crate::ops::form::Calls {
+                operation: Self::NAME,
+                blocking: move |comm: MPI_Comm| api::$blocking($($argument,)* comm),
+                started: move |comm: MPI_Comm, request: *mut MPI_Request| api::$started($($argument,)* comm, request),
+                persistent: move |comm: MPI_Comm, request: *mut MPI_Request| {
+                    api::$persistent($($argument,)* comm, MPI_INFO_NULL, request)
+                },
+            }
+        };
+        $form.post($comm, calls)
+    }};
+}
+pub(crate) use post;

@@ -1,0 +1,58 @@
+//! Working memory that a thread reuses, so that repeated calls allocate nothing.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::mem;
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+/// More than one call ever needs at once, and few enough that a burst of requests leaves little behind.
+const MOST_SPARES: usize = 8;
+
+thread_local! {
+    static SPARES: RefCell<Vec<Vec<u64>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A slice that stays at one address. Meant for about one element a rank.
+pub(crate) struct Scratch<T> {
+    words: Vec<u64>,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Scratch<T> {
+    pub(crate) fn collect(items: impl ExactSizeIterator<Item = T>) -> Self {
+        let mut words = SPARES.try_with(|spares| spares.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+        words.resize((items.len() * size_of::<T>()).div_ceil(size_of::<u64>()), 0);
+        let mut scratch = Self { words, len: items.len(), element: PhantomData };
+        scratch.iter_mut().zip(items).for_each(|(slot, item)| *slot = item);
+        scratch
+    }
+}
+
+impl<T: Pod> Deref for Scratch<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(&bytemuck::cast_slice::<_, u8>(&self.words)[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T: Pod> DerefMut for Scratch<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<_, u8>(&mut self.words)[..self.len * size_of::<T>()])
+    }
+}
+
+impl<T> Drop for Scratch<T> {
+    fn drop(&mut self) {
+        // A thread that is ending has no spares any more.
+        let _ = SPARES.try_with(|spares| {
+            let mut spares = spares.borrow_mut();
+            if spares.len() < MOST_SPARES {
+                spares.push(mem::take(&mut self.words));
+            }
+        });
+    }
+}

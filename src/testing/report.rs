@@ -1,0 +1,102 @@
+//! What a job left behind, and whether that is what the test expects.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitStatus;
+
+use super::{Job, SKIPPED, rank};
+
+pub(super) struct Ended {
+    size: usize,
+    /// `None` if it ran out of time.
+    status: Option<ExitStatus>,
+    pub(super) stdout: String,
+    stderr: String,
+    ranks: Vec<Rank>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    finished: bool,
+    /// Its rank and its world's size, if it got as far as initialising MPI.
+    world: Option<(usize, usize)>,
+    output: String,
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
+}
+
+impl Ended {
+    pub(super) fn read(
+        folder: &Path,
+        stdout: &Path,
+        stderr: &Path,
+        size: usize,
+        status: Option<ExitStatus>,
+    ) -> io::Result<Self> {
+        let mut ranks = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let log = entry?.path();
+            if log.extension().is_some_and(|ending| ending == rank::LOG) {
+                let world = read(&log.with_extension(rank::WORLD)).unwrap_or_default();
+                let world = world.split_once(' ').and_then(|(rank, size)| rank.parse().ok().zip(size.parse().ok()));
+                ranks.push(Rank { finished: log.with_extension(rank::DONE).exists(), world, output: read(&log)? });
+            }
+        }
+        ranks.sort();
+        Ok(Self { size, status, stdout: read(stdout)?, stderr: read(stderr)?, ranks })
+    }
+
+    /// Panics with the whole story if something is wrong. Only a test's own ranks leave reports.
+    #[track_caller]
+    pub(super) fn judge(&self, job: &Job, ranks_report: bool) {
+        let lines = self.ranks.iter().flat_map(|rank| rank.output.lines());
+        for skip in lines.filter(|line| line.starts_with(SKIPPED)).collect::<BTreeSet<_>>() {
+            let _ = writeln!(io::stderr(), "{skip}");
+        }
+        if let Some(problem) = self.problem(job, ranks_report) {
+            let launcher = [&self.stdout, &self.stderr].map(|text| text.trim()).join("\n");
+            let (size, transcript) = (self.size, self.transcript());
+            panic!("the job of {size} rank(s) {problem}\n{transcript}--- the launcher ---\n{}", launcher.trim());
+        }
+    }
+
+    fn problem(&self, job: &Job, ranks_report: bool) -> Option<String> {
+        let sizes: Vec<usize> = self.ranks.iter().filter_map(|rank| Some(rank.world?.1)).collect();
+        if let Some(size) = sizes.iter().find(|&&size| size != self.size) {
+            return Some(format!("had a world of {size}. The launcher probably belongs to another MPI library."));
+        }
+        let Some(status) = self.status else { return Some(format!("was killed after {:?}", job.time_limit)) };
+        if status.success() == job.aborts || job.status.is_some_and(|expected| status.code() != Some(expected)) {
+            let expected = job.status.map_or(if job.aborts { "an abort" } else { "success" }.into(), |n| n.to_string());
+            return Some(format!("ended with {status}, but the test expects {expected}"));
+        }
+        let finished = self.ranks.iter().filter(|rank| rank.finished).count();
+        if ranks_report && !job.aborts && finished != self.size {
+            return Some(format!("ended, but only {finished} rank(s) reached the end of the test"));
+        }
+        if ranks_report && sizes.len() < if job.aborts { 1 } else { self.size } {
+            return Some(format!("ended, but only {} rank(s) initialised MPI", sizes.len()));
+        }
+        let outputs = || self.ranks.iter().map(|rank| &rank.output).chain([&self.stdout, &self.stderr]);
+        let missing = job.texts.iter().find(|text| !outputs().any(|output| output.contains(*text)));
+        missing.map(|text| format!("did not print {text:?}"))
+    }
+
+    /// Each rank's output, those that did not finish first.
+    pub(super) fn transcript(&self) -> String {
+        let mut transcript = String::new();
+        for Rank { finished, world, output } in
+            self.ranks.iter().filter(|rank| !rank.finished || !rank.output.is_empty())
+        {
+            let name = world.map_or("a process that did not initialise MPI".into(), |(rank, _)| format!("rank {rank}"));
+            let _ = writeln!(transcript, "--- {name}{} ---", if *finished { "" } else { " (did not finish)" });
+            output.lines().for_each(|line| transcript.extend([line, "\n"]));
+        }
+        transcript
+    }
+}
