@@ -18,8 +18,10 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const SHORT: u64 = 1_000;
 const LONG: u64 = 101_000;
 
-/// Each call, and each layer over it with the most that it may add.
-const CASES: &[(&str, &[(&str, Option<i64>)])] = &[
+/// A layer over the C call, and the most that it may add.
+type Layer = (&'static str, Option<i64>);
+
+const CASES: &[(&str, &[Layer])] = &[
     ("allreduce", &[("api", Some(3)), ("safe", Some(25)), ("backend", None)]),
     ("barrier", &[("api", Some(3)), ("safe", Some(10)), ("backend", None)]),
     ("allgatherv", &[("api", Some(3)), ("safe", Some(64)), ("backend", None)]),

@@ -43,10 +43,13 @@ need_mpi() {
     apt_install libopenmpi-dev openmpi-bin
 }
 
+chose_launcher() { [[ ${MPIEXEC:-} == *[![:space:]]* ]]; }
+
 # Exports the settings that `cobre_mpi::testing` gives its jobs, except those already set.
 one_host_settings() {
-  local name value
+  local name value files=("$root/src/testing/permissions.env")
+  chose_launcher || files+=("$root/src/testing/one_host.env")
   while IFS='=' read -r name value; do
     [[ $name == '#'* || -n ${!name+set} ]] || export "$name=$value"
-  done < <(cat "$root"/src/testing/{permissions,one_host}.env)
+  done < <(cat "${files[@]}")
 }

@@ -57,6 +57,11 @@ defects! {
         remedy: "Empty buffers are given real addresses, on every library.",
         sign: Sign::SelfTest(|| api::MPI_IN_PLACE.addr() == 1),
     }
+    LoneAllgatherv {
+        symptom: "On a communicator of one rank, `MPI_Allgatherv` ignores the displacement.",
+        remedy: "The displacement is added to the buffer's address, on every library.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0")]),
+    }
     TruncationOverrun {
         symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
         remedy: "None: ranks must agree on sizes.",

@@ -38,12 +38,16 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let ((send, recv), blocks) = (self.buffers.spans(), self.blocks);
-        if !blocks.are_ordinary::<F>(comm, recv.len) {
+        let ((send, mut recv), mut blocks, zero) = (self.buffers.spans(), self.blocks, &[I::default()]);
+        if !blocks.are_ordinary::<F>(comm, recv.len) || matches!(blocks.displs, [lone] if lone.widen() != 0) {
             if F::HURRIED {
                 return Ok(());
             }
             checks::written_blocks(Self::NAME, "recv", comm, blocks, recv.len)?;
+            if comm.size() == 1 {
+                // For `Defect::LoneAllgatherv`.
+                (recv, blocks.displs) = (recv.part(blocks.range(0)), zero);
+            }
         }
         if let Some(send) = send {
             checks::length(Self::NAME, "send", send.len, blocks.count(comm.rank() as usize))?;

@@ -67,12 +67,12 @@ impl<I: Index> Blocks<'_, I> {
                 post(form, Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large })
             }
             _ if F::BLOCKS && !large && self.counts.len() <= MOST_ON_THE_STACK => {
-                let mut ints = [[MaybeUninit::uninit(); MOST_ON_THE_STACK]; 2];
+                let [mut counts, mut displs] = [[MaybeUninit::uninit(); MOST_ON_THE_STACK]; 2];
                 for rank in 0..self.counts.len() {
-                    ints[0][rank].write(self.counts[rank].widen() as c_int);
-                    ints[1][rank].write(self.range(rank).start as c_int);
+                    counts[rank].write(self.count(rank) as c_int);
+                    displs[rank].write(self.range(rank).start as c_int);
                 }
-                post(form, Arrays { counts: ints[0].as_ptr().cast(), displs: ints[1].as_ptr().cast(), large })
+                post(form, Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large })
             }
             _ if large => self.with_copies(form, large, |n| n as api::Count, |n| n as api::Displ, post),
             _ => self.with_copies(form, large, |n| n as c_int, |n| n as c_int, post),

@@ -1,0 +1,7 @@
+//! The backends and the SDDP example. What needs no MPI also runs with `--no-default-features`.
+
+mod choice;
+mod conformance;
+#[cfg(feature = "mpi")]
+mod ferrompi;
+mod sddp;

@@ -1,0 +1,65 @@
+//! One rank fails while the others wait for it.
+
+use std::time::Duration;
+use std::{panic, process, thread};
+
+use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::{Mpi, ThreadLevel};
+
+fn when_rank_1(status: i32, text: &str, fail: impl FnOnce() -> Outcome) {
+    Job::on(&[3]).time_limit(Duration::from_secs(20)).expect_status(status).expect_output(text).run(|mpi| {
+        let duplicate = mpi.world().duplicate()?;
+        if duplicate.rank() == 1 {
+            fail()?;
+        }
+        Ok(duplicate.barrier()?)
+    });
+}
+
+#[test]
+fn a_panic_ends_the_job_after_its_message() {
+    when_rank_1(101, "the turbine seized", || panic!("the turbine seized"));
+}
+
+#[test]
+fn a_panic_on_a_worker_thread_ends_the_job() {
+    when_rank_1(101, "the worker gave up", || {
+        thread::spawn(|| panic!("the worker gave up"));
+        loop {
+            thread::park();
+        }
+    });
+}
+
+#[test]
+fn a_panic_ends_the_job_even_if_the_hook_was_replaced() {
+    when_rank_1(101, "rank 1 of 3 ends the job: it panicked", || {
+        panic::set_hook(Box::new(|_| ()));
+        panic!()
+    });
+}
+
+#[test]
+fn an_error_out_of_run_ends_the_job() {
+    when_rank_1(1, "rank 1 of 3 ends the job: no inflow data", || Err("no inflow data".into()));
+}
+
+#[cfg(target_env = "gnu")]
+#[test]
+fn exiting_with_a_failure_ends_the_job() {
+    when_rank_1(9, "exits with status 9", || process::exit(9));
+}
+
+#[test]
+fn a_job_of_one_rank_just_unwinds_or_returns() {
+    Job::on(&[1]).run_uninitialized(|| {
+        assert!(panic::catch_unwind(|| Mpi::run::<(), cobre_mpi::Error>(ThreadLevel::Single, |_| panic!())).is_err());
+        assert!(Mpi::is_finalized());
+        Ok(())
+    });
+    Job::on(&[1]).run_uninitialized(|| {
+        let result: Outcome = Mpi::run(ThreadLevel::Single, |_| Err("alone".into()));
+        assert_eq!(result.unwrap_err().to_string(), "alone");
+        Ok(())
+    });
+}

@@ -1,0 +1,114 @@
+use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use cobre_mpi::testing::{self, Job};
+use cobre_mpi::{Communicator, Error, Mpi, MpiErrorClass, ReduceOp, ThreadLevel, api};
+
+/// Has MPI call `on_free` when the communicator is freed. For `MPI_COMM_SELF` that is in `MPI_Finalize`.
+pub fn watch(comm: api::MPI_Comm, on_free: fn()) {
+    unsafe extern "C" fn deleted(_: api::MPI_Comm, _: c_int, on_free: *mut c_void, _: *mut c_void) -> c_int {
+        unsafe { mem::transmute::<*mut c_void, fn()>(on_free)() };
+        api::MPI_SUCCESS
+    }
+    let mut key = 0;
+    unsafe {
+        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(deleted), &mut key, null_mut()).unwrap();
+        api::MPI_Comm_set_attr(comm, key, on_free as *mut c_void).unwrap();
+    }
+}
+
+#[test]
+fn mpi_starts_once_and_communicators_may_outlive_it() {
+    Job::on(&[2]).run_uninitialized(|| {
+        assert!(!Mpi::is_initialized() && !Mpi::is_finalized());
+        assert!(Mpi::version()?.starts_with("MPI "));
+        let mpi = Mpi::init()?;
+        assert!(Mpi::is_initialized() && !Mpi::is_finalized());
+        assert_eq!(Mpi::init().err(), Some(Error::AlreadyInitialized));
+        let (world, duplicate) = (mpi.world(), mpi.world().duplicate()?);
+        drop(mpi);
+
+        assert!(Mpi::is_initialized() && Mpi::is_finalized());
+        assert_eq!(Mpi::init().err(), Some(Error::AlreadyInitialized));
+        assert_eq!((world.barrier(), duplicate.barrier()), (Err(Error::Finalized), Err(Error::Finalized)));
+        assert_eq!((world.duplicate().err(), duplicate.size()), (Some(Error::Finalized), 2));
+        crate::assert_refused(Error::check(api::MPI_ERR_TAG), MpiErrorClass::Tag, "MPI error code");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_forgotten_mpi_is_finalised_at_exit() {
+    Job::on(&[2]).expect_output("finalised").run_uninitialized(|| {
+        mem::forget(Mpi::init()?);
+        watch(api::MPI_COMM_SELF, || println!("finalised"));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_forbidden_thread_is_refused_and_its_drop_waits_for_the_next_call() {
+    static FREED: AtomicBool = AtomicBool::new(false);
+    testing::run(&[2], |mpi| {
+        let duplicate = mpi.world().duplicate()?;
+        watch(duplicate.as_raw(), || FREED.store(true, SeqCst));
+        let refused = thread::spawn(move || duplicate.barrier()).join().unwrap();
+        assert_eq!((refused, FREED.load(SeqCst)), (Err(Error::ThreadLevelViolation), false));
+        mpi.world().barrier()?;
+        assert!(FREED.load(SeqCst));
+        Ok(())
+    });
+}
+
+fn threads_reduce(level: ThreadLevel, ranks: usize) {
+    Job::on(&[ranks]).thread_level(level).run(|mpi| {
+        assert_eq!(mpi.thread_level(), level);
+        let sums = |comm: Communicator| {
+            (0..100).all(|n| comm.duplicate().and_then(|own| own.allreduce_scalar(n, ReduceOp::Sum)) == Ok(n * ranks))
+        };
+        let (first, second) = (mpi.world().duplicate()?, mpi.world().duplicate()?);
+        assert!(thread::scope(|threads| {
+            let other = threads.spawn(|| sums(first));
+            sums(second) && other.join().unwrap()
+        }));
+        Ok(())
+    });
+}
+
+#[test]
+fn any_thread_may_call_under_serialized_and_multiple() {
+    threads_reduce(ThreadLevel::Serialized, 1);
+    threads_reduce(ThreadLevel::Multiple, 2);
+}
+
+#[test]
+fn a_call_on_another_thread_ends_before_mpi_does() {
+    Job::on(&[2]).run_uninitialized(|| {
+        let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
+        let world = mpi.world();
+        if world.rank() == 1 {
+            thread::sleep(Duration::from_millis(900));
+            return Ok(world.allreduce_scalar(2, ReduceOp::Sum).map(drop)?);
+        }
+        let (calling, called) = mpsc::channel();
+        let worker = thread::spawn(move || calling.send(()).map(|()| world.allreduce_scalar(1, ReduceOp::Sum)));
+        called.recv()?;
+        thread::sleep(Duration::from_millis(400));
+        drop(mpi);
+        assert_eq!(worker.join().unwrap()?, Ok(3));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_lone_rank_warns_when_the_launcher_started_more() {
+    let warning = "warning: SLURM_STEP_NUM_TASKS is 4, but this process is alone";
+    Job::without_launcher()
+        .env("SLURM_STEP_NUM_TASKS", "4")
+        .expect_output(warning)
+        .run(|mpi| Ok(mpi.world().barrier()?));
+}

@@ -1,0 +1,20 @@
+//! The generated bindings, the safe layer and the test harness, on the library that they were built with.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod api;
+mod collectives;
+mod communicators;
+mod defects;
+mod failures;
+mod harness;
+mod lifecycle;
+
+use cobre_mpi::{Error, MpiErrorClass};
+
+#[track_caller]
+fn assert_refused<T>(result: cobre_mpi::Result<T>, expected: MpiErrorClass, text: &str) {
+    match result.err() {
+        Some(Error::Mpi { class, message, .. }) if class == expected && message.contains(text) => {}
+        other => panic!("expected {expected} with {text:?}, but got {other:?}"),
+    }
+}
