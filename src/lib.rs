@@ -51,3 +51,9 @@ pub use {
     reduction::{ReduceOp, Reduction},
     topology::{HostEntry, SlurmInfo, TopologyInfo},
 };
+
+/// Keeps the manual's code true.
+#[cfg(all(doctest, feature = "mpi"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/building.md")]
+struct Manual;

@@ -32,19 +32,21 @@ pub(crate) fn check_abi() -> Result<(), String> {
     }
 }
 
-/// For a world of one rank.
-pub(crate) fn warn_of_foreign_launcher() {
+/// What to say if the world turns out to have one rank. Ask before initialising: Intel MPI then sets some of
+/// these variables itself.
+pub(crate) fn foreign_launcher_warning() -> Option<String> {
     let number = |name: &str| env::var(name).ok()?.trim().parse::<u32>().ok();
     // An inner launcher's variables outrank those of the Slurm step that it runs in.
-    let launched = LAUNCHERS.iter().find_map(|&(size, rank)| Some((size, number(size)?, number(rank))));
+    let (variable, size, rank) =
+        LAUNCHERS.iter().find_map(|&(size, rank)| Some((size, number(size)?, number(rank))))?;
     // Every process is alone in its world, so the launcher's rank 0 speaks for them all.
-    if let Some((variable, size @ 2.., None | Some(0))) = launched {
-        eprintln!(
-            "cobre-mpi: warning: {variable} is {size}, but this process is alone in its MPI world, so the job runs \
-             {size} times over. The launcher probably belongs to another library than {}. Use {}, or with srun, \
-             choose the right --mpi option.",
+    (size > 1 && rank.unwrap_or(0) == 0).then(|| {
+        format!(
+            "{variable} is {size}, but this process is alone in its MPI world, so the job runs {size} times over. \
+             The launcher probably belongs to another library than {}. Use {}, or with srun, choose the right \
+             --mpi option.",
             loaded(),
             api::LAUNCHER
-        );
-    }
+        )
+    })
 }

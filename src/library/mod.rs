@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub use defects::Defect;
 pub(crate) use defects::find_defects;
 pub use identity::{Library, Vendor, loaded};
-pub(crate) use mismatch::{check_abi, warn_of_foreign_launcher};
+pub(crate) use mismatch::{check_abi, foreign_launcher_warning};
 
 use crate::api;
 

@@ -15,6 +15,7 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
     if crate::Mpi::is_initialized() || !advance_to(Stage::Starting) {
         return Err(Error::AlreadyInitialized);
     }
+    let warning = library::foreign_launcher_warning();
     let (mut provided, mut rank, mut size) = (0, 0, 0);
     // SAFETY: only one thread gets here, once, and the gate is still shut for all others.
     unsafe {
@@ -35,7 +36,7 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
     advance_to(Stage::Open);
     shutdown::finalize_at_exit();
     if size == 1 {
-        library::warn_of_foreign_launcher();
+        warning.inspect(|warning| eprintln!("cobre-mpi: warning: {warning}"));
     } else if !std::thread::panicking() {
         abort::abort_on_panic();
     }
