@@ -70,11 +70,12 @@ fn locate(program: &str) -> Result<PathBuf> {
 /// Takes the flags from a compiler wrapper. Its compiler is not used: it need not be installed.
 fn from_wrapper(program: &str) -> Result<Installation> {
     let wrapper = locate(program)?;
-    // Debian switches MPI by repointing a link in the middle of this chain.
     let names: Vec<PathBuf> =
         std::iter::successors(Some(wrapper.clone()), |link| Some(link.parent()?.join(link.read_link().ok()?)))
             .collect();
-    names.iter().for_each(|name| watch(name));
+    watch(&wrapper);
+    // Debian switches MPI by repointing a link in this folder. Cargo sees that only if it watches the folder.
+    names.iter().filter_map(|name| name.parent()).filter(|dir| dir.ends_with("alternatives")).for_each(watch);
 
     let mut command = Command::new(&wrapper);
     // Intel's wrapper prints a placeholder for its own prefix unless it is told it.

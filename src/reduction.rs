@@ -11,12 +11,13 @@ use crate::{DatatypeTag, Error, MpiDatatype, MpiErrorClass, Result};
 
 /// One of MPI's predefined reductions. The bitwise and logical ones are for integers only.
 ///
-/// The last bits of a floating-point sum or product, and what `Max` and `Min` make of NaN, are the library's.
+/// As in C, the last bits of a floating-point sum or product are the library's. With a NaN among the values,
+/// `Max` and `Min` can even differ between ranks; the [backend's](crate::backend::ReduceOp) cannot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[repr(i32)]
 pub enum ReduceOp {
-    /// `MPI_SUM`
+    /// `MPI_SUM`. Integers wrap, but see [`Defect::NarrowSumSaturates`].
     Sum,
     /// `MPI_MAX`
     Max,
@@ -30,7 +31,7 @@ pub enum ReduceOp {
     BitwiseAnd,
     /// `MPI_BXOR`
     BitwiseXor,
-    /// `MPI_LOR`. As in C, any value but 0 is true.
+    /// `MPI_LOR`. As in C, any value but 0 is true, and one with nothing to combine it with stays as it is.
     LogicalOr,
     /// `MPI_LAND`
     LogicalAnd,

@@ -12,7 +12,7 @@ use crate::{DatatypeTag, Error, Mpi, MpiErrorClass, ThreadLevel, TopologyInfo, l
 /// The backend over MPI.
 ///
 /// On a thread that may not call MPI, its operations give [`CommError::CollectiveFailed`]. Dropped on such a
-/// thread, it leaves finalising until the process exits.
+/// thread, it leaves finalising until the process exits, on the first thread or after that one has ended.
 #[derive(Debug)]
 pub struct FerrompiBackend {
     comm: crate::Communicator,

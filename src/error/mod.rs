@@ -50,9 +50,9 @@ pub enum Error {
 }
 
 impl Error {
-    /// The error for a code that the library returned. Where MPI cannot be asked, the code stands for its class.
+    /// The error for a code, with its class's message. Where MPI cannot be asked, the code stands for its class.
     pub fn from_code(code: i32) -> Self {
-        let (class, message) = explain(code);
+        let (class, message) = explain(code, false);
         Self::Mpi { class, code, message }
     }
 
@@ -68,16 +68,16 @@ impl Error {
     }
 
     #[cold]
-    pub(crate) fn failed(operation: &str, code: i32) -> Self {
-        let (class, message) = explain(code);
+    fn failed(operation: &str, code: i32, genuine: bool) -> Self {
+        let (class, message) = explain(code, genuine);
         Self::Mpi { class, code, message: format!("{operation}: {message}") }
     }
 
-    /// Like `From`, but a failure is named after the safe layer's operation.
+    /// Like `From`, for an error that the library has just given us. It has more detail, and the operation's name.
     #[inline(always)]
     pub(crate) fn from_api(operation: &str, error: api::Error) -> Self {
         match error {
-            api::Error::Mpi { code, .. } => Self::failed(operation, code),
+            api::Error::Mpi { code, .. } => Self::failed(operation, code, true),
             other => other.into(),
         }
     }
@@ -87,20 +87,23 @@ impl From<api::Error> for Error {
     #[cold]
     fn from(error: api::Error) -> Self {
         match error {
-            api::Error::Mpi { procedure, code } => Self::failed(procedure, code),
+            api::Error::Mpi { procedure, code } => Self::failed(procedure, code, false),
             api::Error::FeatureLevel(_) | api::Error::CountOverflow { .. } => Self::NotSupported(error.to_string()),
         }
     }
 }
 
-fn explain(code: i32) -> (MpiErrorClass, String) {
+/// MPICH crashes when asked for the message of a code that it did not make, so only a `genuine` one gets its own.
+fn explain(code: i32, genuine: bool) -> (MpiErrorClass, String) {
     let mut class = code;
     let mut text = [0; api::MPI_MAX_ERROR_STRING as usize + 1];
     if let Ok(_pass) = Pass::to_finish() {
         // SAFETY: the buffer has the size that the standard asks for.
         unsafe {
             let _ = api::MPI_Error_class(code, &mut class);
-            let _ = api::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut 0);
+            if genuine || !matches!(MpiErrorClass::from_raw(class), MpiErrorClass::Raw(_)) {
+                let _ = api::MPI_Error_string(if genuine { code } else { class }, text.as_mut_ptr().cast(), &mut 0);
+            }
         }
     }
     let text = api::text_of(&text);

@@ -26,6 +26,8 @@ pub(crate) fn has_peers() -> bool {
 
 /// Ends the job, giving `reason` if there is one. Any thread may: the process does not outlive the call.
 pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
+    // An exit status has eight bits, and a failure must not turn into success.
+    let code = if code != 0 && code % 256 == 0 { 1 } else { code };
     let Some(process) = super::process().filter(|_| stage() != Stage::Finalized) else { process::exit(code) };
     if advance_to(Stage::Aborting) {
         ABORTING_HERE.set(true);

@@ -167,6 +167,10 @@ pub(super) fn update_fast_lane() {
     shared.fast_lane.inspect(|flag| flag.store(open, Relaxed));
 }
 
+pub(super) fn initializer_is_alive() -> bool {
+    shared().fast_lane.is_some()
+}
+
 /// Gives the fast lane to this thread.
 pub(super) fn claim_fast_lane() {
     // SAFETY: the owner's destructor withdraws the reference, under the lock, before the thread's storage goes.

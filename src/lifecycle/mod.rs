@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 pub(crate) use abort::{abort, has_peers};
 pub(crate) use gate::{Pass, in_fast_lane, release};
 pub(crate) use shutdown::Lease;
-pub(crate) use startup::{OBSERVER, initialize};
+pub(crate) use startup::initialize;
 
 use crate::ThreadLevel;
 
@@ -66,4 +66,13 @@ fn process() -> Option<Process> {
 /// `None` before MPI is initialised.
 pub(crate) fn level() -> Option<ThreadLevel> {
     PROCESS.get().map(|process| process.level)
+}
+
+/// Told when MPI opens and when it closes, whatever code causes that.
+pub(crate) static OBSERVER: OnceLock<fn(Process, Stage)> = OnceLock::new();
+
+fn notify_observer() {
+    if let (Some(observe), Some(process)) = (OBSERVER.get(), process()) {
+        observe(process, stage());
+    }
 }

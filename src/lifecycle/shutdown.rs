@@ -28,6 +28,7 @@ fn close(deadline: Option<Instant>) {
         gate::do_chores();
     }
     advance_to(Stage::Closed);
+    super::notify_observer();
     while may_finalize() {
         match Pass::try_alone() {
             Some(pass) => finalize(pass),
@@ -63,8 +64,17 @@ fn at_exit(status: Option<c_int>) {
         return;
     }
     abort::yield_to_abort();
-    if let Some(status) = status.filter(|&status| status != 0 && abort::has_peers() && stage() < Stage::Finalized) {
-        abort::abort(status, Some(&format_args!("it exits with status {status} while MPI is running")));
+    if abort::has_peers() && stage() < Stage::Finalized {
+        if let Some(status) = status.filter(|&status| status != 0) {
+            abort::abort(status, Some(&format_args!("it exits with status {status} while MPI is running")));
+        }
+        // Left alone, MPICH's launcher would kill the other ranks and report success.
+        if !INITIALIZED_HERE.get() && gate::initializer_is_alive() {
+            abort::abort(1, Some(&"it exits on a thread that cannot finalise MPI"));
+        }
+    }
+    if !gate::initializer_is_alive() {
+        INITIALIZED_HERE.set(true);
     }
     close(Some(Instant::now() + PATIENCE_AT_EXIT));
 }

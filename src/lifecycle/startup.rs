@@ -1,13 +1,9 @@
 //! Initialising MPI.
 
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 
 use super::{INITIALIZED_HERE, Lease, PROCESS, Process, Stage, abort, advance_to, gate, shutdown};
 use crate::{Error, Result, ThreadLevel, api, library, reduction};
-
-/// Told of the process as soon as MPI is initialised, by whatever code that is.
-pub(crate) static OBSERVER: OnceLock<fn(Process)> = OnceLock::new();
 
 /// Makes no collective call besides `MPI_Init_thread`.
 pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
@@ -41,6 +37,6 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
         abort::abort_on_panic();
     }
     let lease = Lease(());
-    OBSERVER.get().inspect(|observe| observe(process));
+    super::notify_observer();
     Ok((lease, process))
 }

@@ -3,7 +3,7 @@ use bytemuck::Pod;
 use super::arrays::ThroughAlltoallw;
 use super::buffer::source_or_in_place;
 use super::form::post;
-use super::{Buffer, BufferMut, Exchange, Form, Index, Operation, Span, checks};
+use super::{Buffer, BufferMut, Exchange, Form, Index, Operation, Sealed, Span, checks};
 use crate::blocks::Blocks;
 use crate::{Communicator, Result, datatype, library};
 
@@ -63,8 +63,8 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
     }
 
     #[inline(always)]
-    fn into_output(self) -> B {
-        self.buffers
+    fn output(&mut self, _: Sealed) -> &mut B {
+        &mut self.buffers
     }
 }
 

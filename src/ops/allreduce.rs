@@ -2,7 +2,7 @@ use bytemuck::Pod;
 
 use super::buffer::source_or_in_place;
 use super::form::post;
-use super::{Buffer, BufferMut, Exchange, Form, Operation, large};
+use super::{Buffer, BufferMut, Exchange, Form, Operation, Sealed, large};
 use crate::{Communicator, Error, Reduction, Result};
 
 /// Combines all ranks' values element by element, and gives every rank the result. Collective.
@@ -55,8 +55,8 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
     }
 
     #[inline(always)]
-    fn into_output(self) -> B {
-        self.buffers
+    fn output(&mut self, _: Sealed) -> &mut B {
+        &mut self.buffers
     }
 }
 

@@ -1,5 +1,5 @@
 use super::form::post;
-use super::{Form, Operation};
+use super::{Form, Operation, Sealed};
 use crate::{Communicator, Result};
 
 /// Completes on no rank before every rank has begun it. Collective.
@@ -17,7 +17,9 @@ impl Operation for Barrier {
     }
 
     #[inline(always)]
-    fn into_output(self) {}
+    fn output(&mut self, _: Sealed) -> &mut () {
+        Box::leak(Box::new(()))
+    }
 }
 
 impl Communicator {

@@ -8,7 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::form::{Called, Calls};
-use super::{Form, Operation};
+use super::{Form, Operation, Sealed};
 use crate::api::{self, MPI_Comm, MPI_Request};
 use crate::lifecycle::{self, Pass};
 use crate::{Communicator, Error, Result};
@@ -59,7 +59,8 @@ impl Communicator {
     #[inline(always)]
     pub fn run<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
         self.execute(&mut operation)?;
-        Ok(operation.into_output())
+        // SAFETY: the operation is never used or dropped again.
+        Ok(unsafe { ptr::read(ManuallyDrop::new(operation).output(Sealed)) })
     }
 
     #[inline(always)]

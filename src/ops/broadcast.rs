@@ -1,7 +1,7 @@
 use bytemuck::Pod;
 
 use super::form::post;
-use super::{BufferMut, Form, Operation, checks, large};
+use super::{BufferMut, Form, Operation, Sealed, checks, large};
 use crate::{Communicator, Result};
 
 /// Copies the root's buffer into every other rank's. Collective.
@@ -42,8 +42,8 @@ impl<B: BufferMut> Operation for Broadcast<B> {
     }
 
     #[inline(always)]
-    fn into_output(self) -> B {
-        self.buffers
+    fn output(&mut self, _: Sealed) -> &mut B {
+        &mut self.buffers
     }
 }
 

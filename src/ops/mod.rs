@@ -40,8 +40,8 @@ pub use allgatherv::Allgatherv;
 pub use allreduce::Allreduce;
 pub use barrier::Barrier;
 pub use broadcast::Broadcast;
-use buffer::Span;
 pub use buffer::{Buffer, BufferMut, Exchange};
+use buffer::{Sealed, Span};
 use form::Form;
 
 pub use crate::blocks::Index;
@@ -63,6 +63,7 @@ pub trait Operation {
     #[doc(hidden)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()>;
 
+    /// Nothing else in a posted operation needs dropping, so this can be moved out of it.
     #[doc(hidden)]
-    fn into_output(self) -> Self::Output;
+    fn output(&mut self, _: Sealed) -> &mut Self::Output;
 }

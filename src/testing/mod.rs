@@ -148,6 +148,7 @@ impl Job {
     }
 
     /// Like [`Job::run`], for a `body` that initialises MPI itself, through [`Mpi`] or a backend.
+    /// There, prefer `unwrap` to `?`: an early return on one rank waits in `MPI_Finalize` for the others.
     #[track_caller]
     pub fn run_uninitialized(self, body: impl FnOnce() -> Outcome) {
         thread_local! {

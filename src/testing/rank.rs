@@ -7,16 +7,19 @@ use std::time::Duration;
 use std::{env, process};
 
 use super::{Job, Outcome};
-use crate::{library, lifecycle};
+use crate::library;
+use crate::lifecycle::{self, Stage};
 
 /// The job's folder. It also marks the job's processes.
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
 /// Which of the test's jobs this is.
 pub(super) const INDEX: &str = "COBRE_MPI_TEST_INDEX";
 
-/// The endings of a rank's files: its output, its rank and its world's size, and an empty one for success.
+/// The endings of a rank's files: its output, its rank and its world's size, the same once it has begun to
+/// finalise, and an empty one for success.
 pub(super) const LOG: &str = "log";
 pub(super) const WORLD: &str = "world";
+pub(super) const CLOSED: &str = "closed";
 pub(super) const DONE: &str = "done";
 
 /// How long past the limit a rank lives if the test that should kill it has been killed itself.
@@ -40,9 +43,10 @@ impl Assignment {
         job.large_count_threshold.into_iter().for_each(library::lower_int_limit);
         job.defects.iter().for_each(|defect| defect.assume_present());
         lifecycle::OBSERVER.get_or_init(|| {
-            |process| {
+            |process, stage| {
                 let folder = Self::from_env().expect("the job's variables are still set").folder;
-                fs::write(file(&folder, WORLD), format!("{} {}", process.rank, process.size))
+                let ending = if stage == Stage::Open { WORLD } else { CLOSED };
+                fs::write(file(&folder, ending), format!("{} {}", process.rank, process.size))
                     .expect("a written report");
             }
         });

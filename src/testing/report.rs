@@ -21,6 +21,7 @@ pub(super) struct Ended {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     finished: bool,
+    closed: bool,
     /// Its rank and its world's size, if it got as far as initialising MPI.
     world: Option<(usize, usize)>,
     output: String,
@@ -44,7 +45,8 @@ impl Ended {
             if log.extension().is_some_and(|ending| ending == rank::LOG) {
                 let world = read(&log.with_extension(rank::WORLD)).unwrap_or_default();
                 let world = world.split_once(' ').and_then(|(rank, size)| rank.parse().ok().zip(size.parse().ok()));
-                ranks.push(Rank { finished: log.with_extension(rank::DONE).exists(), world, output: read(&log)? });
+                let [finished, closed] = [rank::DONE, rank::CLOSED].map(|ending| log.with_extension(ending).exists());
+                ranks.push(Rank { finished, closed, world, output: read(&log)? });
             }
         }
         ranks.sort();
@@ -90,11 +92,16 @@ impl Ended {
     /// Each rank's output, those that did not finish first.
     pub(super) fn transcript(&self) -> String {
         let mut transcript = String::new();
-        for Rank { finished, world, output } in
+        for Rank { finished, closed, world, output } in
             self.ranks.iter().filter(|rank| !rank.finished || !rank.output.is_empty())
         {
             let name = world.map_or("a process that did not initialise MPI".into(), |(rank, _)| format!("rank {rank}"));
-            let _ = writeln!(transcript, "--- {name}{} ---", if *finished { "" } else { " (did not finish)" });
+            let fate = match (finished, closed) {
+                (true, _) => "",
+                (false, true) => " (did not finish, but began to finalise MPI; did it return early?)",
+                (false, false) => " (did not finish)",
+            };
+            let _ = writeln!(transcript, "--- {name}{fate} ---");
             output.lines().for_each(|line| transcript.extend([line, "\n"]));
         }
         transcript

@@ -48,6 +48,12 @@ fn an_error_out_of_run_ends_the_job() {
 #[test]
 fn exiting_with_a_failure_ends_the_job() {
     when_rank_1(9, "exits with status 9", || process::exit(9));
+    when_rank_1(1, "exits with status 256", || process::exit(256));
+}
+
+#[test]
+fn exiting_on_a_worker_thread_is_never_taken_for_success() {
+    when_rank_1(1, "cannot finalise MPI", || Ok(thread::spawn(|| process::exit(0)).join().map_err(|_| "a panic")?));
 }
 
 #[test]

@@ -50,6 +50,21 @@ fn a_rank_that_leaves_early_fails_the_test() {
 }
 
 #[test]
+fn a_rank_that_finalises_while_others_wait_is_pointed_out() {
+    let message = complaint(|| {
+        Job::on(&[2]).time_limit(Duration::from_secs(4)).run_uninitialized(|| {
+            let mpi = cobre_mpi::Mpi::init()?;
+            while mpi.world().rank() == 0 {
+                thread::park();
+            }
+            Ok(())
+        })
+    });
+    assert!(message.contains("rank 0 (did not finish)"), "{message}");
+    assert!(message.contains("rank 1 (did not finish, but began") || !message.contains("rank 1"), "{message}");
+}
+
+#[test]
 fn an_abort_that_does_not_happen_fails_the_test() {
     let message = complaint(|| Job::on(&[1]).expect_abort("").run(|_| Ok(())));
     assert!(message.contains("the test expects an abort"), "{message}");

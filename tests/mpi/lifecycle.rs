@@ -112,3 +112,24 @@ fn a_lone_rank_warns_when_the_launcher_started_more() {
         .expect_output(warning)
         .run(|mpi| Ok(mpi.world().barrier()?));
 }
+
+#[test]
+fn mpi_that_outlives_its_thread_is_finalised_at_exit() {
+    Job::on(&[2]).expect_output("finalised").run_uninitialized(|| {
+        let start =
+            || cobre_mpi::FerrompiBackend::new().inspect(|_| watch(api::MPI_COMM_SELF, || println!("finalised")));
+        drop(thread::spawn(start).join().unwrap()?);
+        Ok(())
+    });
+}
+
+#[test]
+fn any_number_is_a_harmless_error_code() {
+    testing::run(&[1], |_| {
+        let mut random = fastrand::Rng::with_seed(1);
+        for code in (0..3000).map(|_| random.i32(..) >> random.u32(..28)).chain([109_320_070]) {
+            assert!(matches!(Error::from_code(code), Error::Mpi { code: kept, .. } if kept == code));
+        }
+        Ok(())
+    });
+}
