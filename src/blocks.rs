@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::scratch::Scratch;
 
 mod sealed {
-    pub trait Sealed: Copy + Default + 'static {
+    pub trait Sealed: bytemuck::Pod + Default {
         /// A negative value becomes one that no slice is as long as.
         fn widen(self) -> usize;
         fn exact(self) -> i128;

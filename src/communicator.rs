@@ -30,7 +30,7 @@ pub struct Communicator {
 }
 
 #[derive(Debug)]
-struct Owner {
+pub(crate) struct Owner {
     raw: MPI_Comm,
     id: i32,
 }
@@ -47,6 +47,17 @@ impl Communicator {
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {
         Self { raw: api::MPI_COMM_WORLD, rank, size, owner: None }
+    }
+
+    /// What keeps it alive.
+    #[inline(always)]
+    pub(crate) fn owner(&self) -> Option<Arc<Owner>> {
+        self.owner.clone()
+    }
+
+    /// The communicator with this owner, in a job of one rank.
+    pub(crate) fn lone(owner: Option<Arc<Owner>>) -> Self {
+        Self { raw: owner.as_ref().map_or(api::MPI_COMM_WORLD, |owner| owner.raw), rank: 0, size: 1, owner }
     }
 
     /// This process's number, from 0. Works at any time, on any thread.
@@ -167,7 +178,7 @@ impl Drop for Owner {
         if !(std::thread::panicking() && lifecycle::has_peers()) {
             let mut raw = self.raw;
             // SAFETY: the communicator is ours, and this is its last use.
-            lifecycle::release(move || drop(Pass::to_begin().map(|_pass| unsafe { api::MPI_Comm_free(&mut raw) })));
+            lifecycle::free(move || unsafe { api::MPI_Comm_free(&mut raw) });
         }
     }
 }

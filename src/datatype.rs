@@ -9,8 +9,7 @@ use bytemuck::Pod;
 
 use crate::api::{self, MPI_Datatype};
 use crate::element::{DatatypeTag, tag_of};
-use crate::lifecycle::{self, Pass};
-use crate::{Result, library};
+use crate::{Result, library, lifecycle};
 
 /// The datatype of one `T`: its own if it is a primitive, and else a block of bytes.
 #[inline(always)]
@@ -124,6 +123,6 @@ impl Drop for Derived {
     fn drop(&mut self) {
         let mut raw = self.0;
         // SAFETY: the datatype is ours, and this is its last use.
-        lifecycle::release(move || drop(Pass::to_finish().map(|_pass| unsafe { api::MPI_Type_free(&mut raw) })));
+        lifecycle::free(move || unsafe { api::MPI_Type_free(&mut raw) });
     }
 }

@@ -22,10 +22,14 @@ pub use element::{DatatypeTag, MpiDatatype};
 pub mod api;
 #[cfg(feature = "mpi")]
 mod communicator;
+#[cfg(feature = "ferrompi-requests")]
+mod compat;
 #[cfg(feature = "mpi")]
 mod datatype;
 #[cfg(feature = "mpi")]
 mod error;
+#[cfg(feature = "mpi")]
+mod info;
 #[cfg(feature = "mpi")]
 pub mod library;
 #[cfg(feature = "mpi")]
@@ -36,20 +40,32 @@ mod mpi;
 pub mod ops;
 #[cfg(feature = "mpi")]
 mod reduction;
+#[cfg(feature = "mpi")]
+pub mod request;
 pub mod slurm;
+#[cfg(feature = "mpi")]
+mod status;
 #[cfg(feature = "mpi")]
 pub mod testing;
 #[cfg(feature = "mpi")]
 mod topology;
+#[cfg(feature = "mpi")]
+mod window;
 
+#[cfg(feature = "ferrompi-requests")]
+pub use compat::{PersistentRequest, Request};
 #[cfg(feature = "mpi")]
 pub use {
     backend::FerrompiBackend,
     communicator::{Communicator, SplitType},
     error::{Error, MpiErrorClass, Result},
+    info::Info,
     mpi::{Mpi, ThreadLevel},
     reduction::{ReduceOp, Reduction},
+    request::{Pending, PendingSet, Plan, Scope, scope, try_scope},
+    status::Status,
     topology::{HostEntry, SlurmInfo, TopologyInfo},
+    window::{LockAllGuard, LockGuard, LockType, SharedWindow},
 };
 
 /// Keeps the manual's code true.

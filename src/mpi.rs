@@ -38,6 +38,9 @@ impl ThreadLevel {
 /// MPI runs for as long as this lives. Dropping it is collective, and finalises MPI.
 ///
 /// It can be dropped before or after anything made from it; later operations give [`Error::Finalized`].
+/// Requests, plans and windows that outlive it can still be completed, fenced and freed: the real `MPI_Finalize`
+/// waits for the last of them.
+///
 /// In a job of several ranks, a panic on any thread prints its message and ends the whole job.
 ///
 /// ```
@@ -67,7 +70,10 @@ impl Mpi {
         E: From<Error> + Display,
     {
         let mpi = Self::init_thread(required)?;
-        program(&mpi).inspect_err(|error| {
+        lifecycle::expect_errors(true);
+        let result = program(&mpi);
+        lifecycle::expect_errors(false);
+        result.inspect_err(|error| {
             if lifecycle::has_peers() {
                 lifecycle::abort(1, Some(&format_args!("{error:#}")));
             }

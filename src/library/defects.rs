@@ -9,6 +9,8 @@ use crate::api::{self, MPI_Datatype};
 
 /// How to tell whether the loaded library has a defect.
 enum Sign {
+    Always,
+    /// A range covers the versions that were not tried as well, and `Other` includes MPICH's many relatives.
     Versions(&'static [(Vendor, &'static str)]),
     /// A local test that returns whether the library got it wrong.
     SelfTest(unsafe fn() -> bool),
@@ -62,6 +64,31 @@ defects! {
         remedy: "The displacement is added to the buffer's address, on every library.",
         sign: Sign::Versions(&[(Vendor::Mpich, "~4.0")]),
     }
+    InPlaceReduce {
+        symptom: "An in-place `MPI_Reduce` of more than 2 KiB to a root other than 0 crashes.",
+        remedy: "The root sends from a copy.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Other, "*")]),
+    }
+    PersistentGather {
+        symptom: "A persistent gather or allgather sends what its buffer held when it was made.",
+        remedy: "Each round makes the nonblocking call.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+    }
+    PersistentScatter {
+        symptom: "A persistent scatter gives old data, or hangs.",
+        remedy: "Each round makes the nonblocking call.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
+    }
+    LargeIbcast {
+        symptom: "`MPI_Ibcast` of more than 2 GiB fails.",
+        remedy: "It is started in pieces, on every library without large counts.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.0"), (Vendor::Intel, "<=2021.11")]),
+    }
+    ImpossibleWindow {
+        symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",
+        remedy: "The ranks check the size together beforehand, and touch every page, on every library.",
+        sign: Sign::Always,
+    }
     TruncationOverrun {
         symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
         remedy: "None: ranks must agree on sizes.",
@@ -88,6 +115,15 @@ impl Defect {
     }
 }
 
+/// Whether a persistent collective, given by its C name, is right if the library has it.
+pub(crate) fn trusts_persistent(procedure: &str) -> bool {
+    match procedure.trim_end_matches("_c") {
+        "MPI_Gather_init" | "MPI_Allgather_init" => !Defect::PersistentGather.is_present(),
+        "MPI_Scatter_init" => !Defect::PersistentScatter.is_present(),
+        _ => true,
+    }
+}
+
 /// # Safety
 /// MPI is initialised, and this thread may call it.
 pub(crate) unsafe fn find_defects() {
@@ -96,6 +132,7 @@ pub(crate) unsafe fn find_defects() {
         vendor == library.vendor() && VersionReq::parse(range).expect("a range of versions").matches(library.version())
     };
     let shows = |defect: &&Defect| match defect.sign() {
+        Sign::Always => true,
         Sign::Versions(ranges) => ranges.iter().any(is_in),
         // SAFETY: as for this function.
         Sign::SelfTest(test) => unsafe { test() },

@@ -18,7 +18,7 @@ mod mismatch;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use defects::Defect;
-pub(crate) use defects::find_defects;
+pub(crate) use defects::{find_defects, trusts_persistent};
 pub use identity::{Library, Vendor, loaded};
 pub(crate) use mismatch::{check_abi, foreign_launcher_warning};
 

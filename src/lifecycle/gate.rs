@@ -6,15 +6,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
 use std::{mem, ptr};
 
-use super::{INITIALIZED_HERE, Stage, abort, level, stage};
-use crate::{Error, Result, ThreadLevel, library};
+use super::{IN_RUN, INITIALIZED_HERE, Stage, abort, level, shutdown, stage};
+use crate::{Error, Result, ThreadLevel, api, library};
 
 /// Held by every call outside the fast lane: exclusively under `Serialized`, and by `MPI_Finalize`.
 static CALLS: RwLock<()> = RwLock::new(());
 static SHARED: Mutex<Shared> = Mutex::new(Shared { chores: Vec::new(), fast_lane: None });
 
 struct Shared {
-    /// Drops that happened on a thread that may not call MPI.
+    /// Drops that were put off, in their order.
     chores: Vec<Box<dyn FnOnce() + Send>>,
     /// The initialising thread's [`FAST_LANE`], for as long as that thread lives.
     fast_lane: Option<&'static AtomicBool>,
@@ -122,6 +122,8 @@ fn leave_slow_lane() {
     DEPTH.set(DEPTH.get() - 1);
     if !is_inside() {
         LOCKS.with(|held| held.take());
+        // The last hold may have gone during the call.
+        shutdown::finalize_if_due();
     }
 }
 
@@ -140,9 +142,23 @@ fn is_permitted() -> bool {
 
 /// Carries out a drop: now, or if this thread may not call MPI, before the next call of the one that may.
 pub(crate) fn release(chore: impl FnOnce() + Send + 'static) {
-    if is_permitted() {
-        return chore();
+    // A call would first do the chores before this one, and `release_collectively` has its reason to wait.
+    if in_fast_lane() || (is_permitted() && (!IN_RUN.get() || shared().chores.is_empty())) {
+        chore()
+    } else {
+        put_off(chore)
     }
+}
+
+/// Carries out a drop that waits for the other ranks. In `Mpi::run` it may be caused by an `Err` that is about
+/// to end the job, so it is put off until the next call, unless other threads could be waiting on it meanwhile.
+pub(crate) fn release_collectively(chore: impl FnOnce() + Send + 'static) {
+    abort::abort_if_unwinding();
+    let may_be_failing = IN_RUN.get() && abort::has_peers() && level() <= Some(ThreadLevel::Funneled);
+    if may_be_failing { put_off(chore) } else { release(chore) }
+}
+
+fn put_off(chore: impl FnOnce() + Send + 'static) {
     shared().chores.push(Box::new(chore));
     update_fast_lane();
 }
@@ -184,4 +200,10 @@ impl Drop for FastLaneOwner {
     fn drop(&mut self) {
         shared().fast_lane.take().inspect(|flag| flag.store(false, Relaxed));
     }
+}
+
+/// [Releases](release) a handle with a call whose failure nobody could act on. After the real `MPI_Finalize`
+/// there is nothing left to free.
+pub(crate) fn free(call: impl FnOnce() -> Result<(), api::Error> + Send + 'static) {
+    release(move || drop(Pass::to_finish().map(|_pass| call())));
 }

@@ -9,9 +9,9 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
-pub(crate) use abort::{abort, has_peers};
-pub(crate) use gate::{Pass, in_fast_lane, release};
-pub(crate) use shutdown::Lease;
+pub(crate) use abort::{abort, abort_if_unwinding, has_peers};
+pub(crate) use gate::{Pass, free, in_fast_lane, release, release_collectively};
+pub(crate) use shutdown::{Hold, Lease};
 pub(crate) use startup::initialize;
 
 use crate::ThreadLevel;
@@ -48,6 +48,7 @@ pub(crate) struct Process {
     pub(crate) level: ThreadLevel,
     pub(crate) rank: i32,
     pub(crate) size: i32,
+    pub(crate) largest_tag: i32,
     /// Tells this process from a forked child, which must leave MPI alone.
     id: u32,
 }
@@ -56,6 +57,7 @@ static PROCESS: OnceLock<Process> = OnceLock::new();
 
 thread_local! {
     static INITIALIZED_HERE: Cell<bool> = const { Cell::new(false) };
+    static IN_RUN: Cell<bool> = const { Cell::new(false) };
 }
 
 /// `None` before MPI is initialised, and in a forked child.
@@ -75,4 +77,14 @@ fn notify_observer() {
     if let (Some(observe), Some(process)) = (OBSERVER.get(), process()) {
         observe(process, stage());
     }
+}
+
+/// 0 before MPI is initialised.
+pub(crate) fn largest_tag() -> i32 {
+    PROCESS.get().map_or(0, |process| process.largest_tag)
+}
+
+/// Notes whether this thread is in `Mpi::run`, where an `Err` may be on its way to end the job.
+pub(crate) fn expect_errors(expected: bool) {
+    IN_RUN.set(expected);
 }

@@ -1,8 +1,10 @@
 //! Finalising: when `Mpi` is dropped, or failing that when the process exits.
 
+use std::cell::Cell;
 use std::ffi::c_int;
-use std::thread;
+use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use super::{INITIALIZED_HERE, Pass, Stage, abort, advance_to, gate, stage};
 use crate::{api, datatype, reduction};
@@ -22,15 +24,76 @@ impl Drop for Lease {
     }
 }
 
-/// Refuses new calls, and finalises once those on other threads have ended.
+/// Puts off the real `MPI_Finalize`, for something that MPI is still using.
+#[derive(Debug)]
+pub(crate) struct Hold(());
+
+thread_local! {
+    /// Holds are counted in two parts, so that the fast lane needs no atomic. Either may be negative.
+    static HOLDS_IN_FAST_LANE: Cell<isize> = const { Cell::new(0) };
+}
+static OTHER_HOLDS: AtomicIsize = AtomicIsize::new(0);
+
+impl Hold {
+    /// Make it before the pass for the call that it is to protect is dropped.
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        if gate::in_fast_lane() {
+            return Self::new_in_fast_lane();
+        }
+        OTHER_HOLDS.fetch_add(1, SeqCst);
+        Self(())
+    }
+
+    /// For a caller that has just found itself in the fast lane.
+    #[inline(always)]
+    pub(crate) fn new_in_fast_lane() -> Self {
+        HOLDS_IN_FAST_LANE.set(HOLDS_IN_FAST_LANE.get() + 1);
+        Self(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn drop_in_fast_lane(self) {
+        HOLDS_IN_FAST_LANE.set(HOLDS_IN_FAST_LANE.get() - 1);
+        mem::forget(self);
+    }
+}
+
+impl Drop for Hold {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        fn drop_elsewhere() {
+            OTHER_HOLDS.fetch_sub(1, SeqCst);
+            finalize_if_due();
+        }
+        if gate::in_fast_lane() { Self(()).drop_in_fast_lane() } else { drop_elsewhere() }
+    }
+}
+
+fn is_held() -> bool {
+    HOLDS_IN_FAST_LANE.get() + OTHER_HOLDS.load(SeqCst) > 0
+}
+
+pub(super) fn finalize_if_due() {
+    if stage() == Stage::Closed && may_finalize() && !is_held() {
+        abort::abort_if_unwinding();
+        close(None);
+    }
+}
+
+/// Refuses new calls, and finalises once those on other threads have ended. Holds prevent that, except at exit,
+/// which has a deadline.
 fn close(deadline: Option<Instant>) {
+    let is_held = || deadline.is_none() && is_held();
     if may_finalize() {
         gate::do_chores();
     }
     advance_to(Stage::Closed);
     super::notify_observer();
-    while may_finalize() {
+    while may_finalize() && !is_held() {
         match Pass::try_alone() {
+            Some(_) if is_held() => {}
             Some(pass) => finalize(pass),
             None if deadline.is_some_and(|deadline| Instant::now() > deadline) => {
                 abort::abort(1, Some(&"it exits while another of its threads is still in an MPI call"))

@@ -12,7 +12,7 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
         return Err(Error::AlreadyInitialized);
     }
     let warning = library::foreign_launcher_warning();
-    let (mut provided, mut rank, mut size) = (0, 0, 0);
+    let (mut provided, mut rank, mut size, mut largest_tag) = (0, 0, 0, 32_767);
     // SAFETY: only one thread gets here, once, and the gate is still shut for all others.
     unsafe {
         api::MPI_Init_thread(null_mut(), null_mut(), required.to_raw(), &mut provided)?;
@@ -22,11 +22,14 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
         }
         api::MPI_Comm_rank(api::MPI_COMM_WORLD, &mut rank)?;
         api::MPI_Comm_size(api::MPI_COMM_WORLD, &mut size)?;
+        let mut attribute: *mut i32 = null_mut();
+        api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_TAG_UB, (&raw mut attribute).cast(), &mut 0)?;
+        attribute.as_ref().inspect(|bound| largest_tag = **bound);
         library::find_defects();
         reduction::create_substitutes()?;
     }
     let level = ThreadLevel::from_raw(provided);
-    let process = *PROCESS.get_or_init(|| Process { level, rank, size, id: std::process::id() });
+    let process = *PROCESS.get_or_init(|| Process { level, rank, size, largest_tag, id: std::process::id() });
     INITIALIZED_HERE.set(true);
     gate::claim_fast_lane();
     advance_to(Stage::Open);

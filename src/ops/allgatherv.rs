@@ -1,9 +1,8 @@
 use bytemuck::Pod;
 
-use super::arrays::ThroughAlltoallw;
 use super::buffer::source_or_in_place;
 use super::form::post;
-use super::{Buffer, BufferMut, Exchange, Form, Index, Operation, Sealed, Span, checks};
+use super::{Buffer, BufferMut, Exchange, Form, Index, Operation, Span, alltoallw, checks};
 use crate::blocks::Blocks;
 use crate::{Communicator, Result, datatype, library};
 
@@ -62,10 +61,7 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
         }
     }
 
-    #[inline(always)]
-    fn output(&mut self, _: Sealed) -> &mut B {
-        &mut self.buffers
-    }
+    gives_back_its_buffers!();
 }
 
 impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
@@ -112,7 +108,7 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
             let sent = (send.unwrap_or(own), |peer| unless_in_place(peer, 0..own.len));
             let received = (recv, |peer| unless_in_place(peer, blocks.range(peer)));
             // SAFETY: as for this function.
-            return unsafe { ThroughAlltoallw::post(comm, form, sent, received) };
+            return unsafe { alltoallw::post(comm, form, sent, received) };
         }
         let mut copy = bytemuck::zeroed_vec::<B::Item>(total);
         let (span, packed) = (copy.span(), Blocks { counts: &counts, displs: &crate::blocks::prefix_displs(&counts) });

@@ -1,9 +1,9 @@
 use bytemuck::Pod;
 
-use super::buffer::source_or_in_place;
 use super::form::post;
-use super::{Buffer, BufferMut, Exchange, Form, Operation, Sealed, large};
-use crate::{Communicator, Error, Reduction, Result};
+use super::reducing::{self, Piece};
+use super::{Buffer, BufferMut, Exchange, Form, Operation};
+use crate::{Communicator, Reduction, Result};
 
 /// Combines all ranks' values element by element, and gives every rank the result. Collective.
 #[doc(alias("MPI_Iallreduce", "MPI_Allreduce_init", "iallreduce", "allreduce_init"))]
@@ -14,7 +14,7 @@ pub struct Allreduce<B, O> {
 }
 
 impl<S: Buffer, R: BufferMut, O> Allreduce<(S, R), O> {
-    /// Buffers of different lengths give [`Error::InvalidBuffer`].
+    /// Buffers of different lengths give [`InvalidBuffer`](crate::Error::InvalidBuffer).
     pub fn new(send: S, recv: R, op: O) -> Self {
         Self { buffers: (send, recv), op }
     }
@@ -33,31 +33,24 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv) = self.buffers.spans();
-        if send.is_some_and(|send| send.len != recv.len) {
-            return Err(Error::InvalidBuffer);
-        }
-        let op = self.op.resolve(Self::NAME)?;
-        large::in_pieces::<B::Item, _>(
+        reducing::elementwise(
+            Self::NAME,
             form,
-            recv.len,
-            op.takes_large_counts,
+            self.buffers.spans(),
+            self.op,
             #[inline(always)]
-            |form, piece, run| {
-                let (send, recv) = (source_or_in_place(send.map(|send| send.part(piece.clone()))), recv.part(piece));
+            |form, piece| {
+                let Piece { send, recv, count, datatype, op, large } = piece;
                 post!(
-                    form, comm, (send, recv.target(), run.count as _, run.datatype, op.raw),
+                    form, comm, (send, recv, count as _, datatype, op),
                     [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init],
-                    if run.large => [MPI_Allreduce_c, MPI_Iallreduce_c, MPI_Allreduce_init_c]
+                    if large => [MPI_Allreduce_c, MPI_Iallreduce_c, MPI_Allreduce_init_c]
                 )
             },
         )
     }
 
-    #[inline(always)]
-    fn output(&mut self, _: Sealed) -> &mut B {
-        &mut self.buffers
-    }
+    gives_back_its_buffers!();
 }
 
 impl Communicator {

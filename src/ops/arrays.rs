@@ -2,17 +2,14 @@
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 
 use bytemuck::Pod;
 
-use super::Span;
-use super::form::{Form, post};
-use crate::api::{self, MPI_Datatype};
+use super::form::Form;
+use crate::api;
 use crate::blocks::{Blocks, Index};
-use crate::datatype::Derived;
 use crate::scratch::Scratch;
-use crate::{Communicator, Result, library};
+use crate::{Communicator, Error, MpiErrorClass, Result, library};
 
 /// For more ranks than this, converted arrays go into [`Scratch`] memory.
 const MOST_ON_THE_STACK: usize = 128;
@@ -39,19 +36,26 @@ impl Arrays {
 }
 
 impl<I: Index> Blocks<'_, I> {
+    /// For an argument that MPI does not use on this rank.
+    pub(super) const NONE: Self = Self { counts: &[], displs: &[] };
+
     /// Whether they pass every check in the usual way, one after another, and [fit](Self::fit_ints).
     #[inline(always)]
     pub(super) fn are_ordinary<F: Form>(self, comm: &Communicator, len: usize) -> bool {
-        len > 0
-            && self.is_ascending(comm.size() as usize, len)
-            && (I::as_ints(self.counts).is_some() || len <= F::int_limit())
+        len > 0 && self.is_ascending(comm.size() as usize, len) && (self.are_ints() || len <= F::int_limit())
     }
 
-    /// Whether the call that takes `int`s will do. With `i32` it is the caller's choice.
+    /// Whether they are `i32`s, with which the caller asks for the named call.
+    #[inline(always)]
+    pub(super) fn are_ints(self) -> bool {
+        I::as_ints(self.counts).is_some()
+    }
+
+    /// Whether the call that takes `int`s will do.
     #[inline(always)]
     pub(super) fn fit_ints(self) -> bool {
         let fit = |limit| (0..self.counts.len()).all(|rank| self.range(rank).end <= limit);
-        I::as_ints(self.counts).is_some() || fit(library::int_limit())
+        self.are_ints() || fit(library::int_limit())
     }
 
     /// Lends `post` the arrays, copied unless MPI can read the caller's. `large` needs native large counts.
@@ -97,58 +101,26 @@ impl<I: Index> Blocks<'_, I> {
     }
 }
 
-/// The route of a v-collective on a library without large counts: an `MPI_Alltoallw` in which each block is
-/// one element of a datatype that holds its offset.
-pub(super) struct ThroughAlltoallw;
-
-impl ThroughAlltoallw {
-    const NAME: &'static str = "alltoallw, for large counts";
-
-    /// Each side is a buffer and the part of it for each peer.
-    ///
-    /// # Safety
-    /// As for [`Operation::post`](super::Operation::post). The parts lie inside their buffers.
-    #[cold]
-    pub(super) unsafe fn post<T: Pod>(
-        comm: &Communicator,
-        form: &mut impl Form,
-        (send, sent): (Span<T>, impl Fn(usize) -> Range<usize>),
-        (recv, received): (Span<T>, impl Fn(usize) -> Range<usize>),
-    ) -> Result<()> {
-        let peers = 0..comm.size() as usize;
-        let out = Side::new::<T>(peers.clone().map(sent))?;
-        let into = Side::new::<T>(peers.clone().map(received))?;
-        let zeros: Vec<c_int> = vec![0; peers.len()];
-        let (out_counts, out_types) = (out.counts.as_ptr(), out.types.as_ptr());
-        let (in_counts, in_types) = (into.counts.as_ptr(), into.types.as_ptr());
-        let origin = zeros.as_ptr();
-        post!(
-            form,
-            comm,
-            (send.source(), out_counts, origin, out_types, recv.target(), in_counts, origin, in_types),
-            [MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init]
-        )?;
-        form.keep((out, into, zeros));
-        Ok(())
-    }
+/// The route of a v-collective in which no rank knows all the counts, so that only their type can decide it.
+pub(super) enum Route {
+    Named { large: bool },
+    Alltoallw,
 }
 
-#[derive(Default)]
-struct Side {
-    counts: Vec<c_int>,
-    types: Vec<MPI_Datatype>,
-    derived: Vec<Derived>,
-}
-
-impl Side {
-    fn new<T: Pod>(parts: impl Iterator<Item = Range<usize>>) -> Result<Self> {
-        let mut side = Self::default();
-        for part in parts {
-            let derived = (!part.is_empty()).then(|| Derived::elements::<T>(part.start, part.len())).transpose()?;
-            side.counts.push(derived.is_some().into());
-            side.types.push(derived.as_ref().map_or(api::MPI_BYTE, Derived::raw));
-            side.derived.extend(derived);
+impl Route {
+    /// `own` is the length of this rank's block, where it is an argument of its own.
+    pub(super) fn choose<I: Index, const N: usize>(
+        operation: &str,
+        sides: [Blocks<'_, I>; N],
+        own: usize,
+    ) -> Result<Self> {
+        if sides[0].are_ints() {
+            let problem = format_args!("a block of {own} elements needs usize counts");
+            return i32::try_from(own)
+                .map(|_| Self::Named { large: false })
+                .map_err(|_| Error::invalid(MpiErrorClass::Count, operation, problem));
         }
-        Ok(side)
+        let large = own > library::int_limit() || !sides.into_iter().all(Blocks::fit_ints);
+        Ok(if library::has_large_counts() { Self::Named { large } } else { Self::Alltoallw })
     }
 }

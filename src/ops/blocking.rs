@@ -7,16 +7,23 @@ use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
-use super::form::{Called, Calls};
+use super::form::{Called, Calls, boxed, failed, out_of_line};
 use super::{Form, Operation, Sealed};
-use crate::api::{self, MPI_Comm, MPI_Request};
+use crate::api::{MPI_Comm, MPI_Request};
 use crate::lifecycle::{self, Pass};
 use crate::{Communicator, Error, Result};
 
-#[derive(Default)]
-struct Blocking<const HURRIED: bool> {
+pub(super) struct Blocking<const HURRIED: bool> {
+    operation: &'static str,
     /// What the hurried form's one call returned.
     called: Option<Called>,
+}
+
+impl<const HURRIED: bool> Blocking<HURRIED> {
+    #[inline(always)]
+    pub(super) fn new(operation: &'static str) -> Self {
+        Self { operation, called: None }
+    }
 }
 
 impl<const HURRIED: bool> Form for Blocking<HURRIED> {
@@ -33,13 +40,12 @@ impl<const HURRIED: bool> Form for Blocking<HURRIED> {
             impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()> {
-        let Calls { operation, blocking, started: _started, persistent: _persistent } = calls;
-        let called = blocking(comm.as_raw());
+        let called = (calls.blocking)(comm.as_raw());
         if HURRIED {
             self.called = Some(called);
             return Ok(());
         }
-        called.map_err(|error| Error::from_api(operation, error))
+        called.map_err(|error| Error::from_api(self.operation, error))
     }
 
     #[inline(always)]
@@ -65,14 +71,15 @@ impl Communicator {
 
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
-        let mut form = Blocking::<true>::default();
+        let mut form = Blocking::<true>::new(O::NAME);
         // SAFETY: this thread may call MPI, and the operation stays borrowed until its call has returned.
         let checked = if lifecycle::in_fast_lane() { unsafe { operation.post(self, &mut form) } } else { Ok(()) };
         let error = match (checked, form.called) {
             (_, Some(Ok(()))) => return Ok(()),
             (_, Some(Err(error))) => failed(O::NAME, error),
             (Err(error), None) => boxed(error),
-            (Ok(()), None) => match self.execute_moved(operation) {
+            // SAFETY: posting drops no part of an operation.
+            (Ok(()), None) => match unsafe { out_of_line(operation, |operation| self.execute_unhurried(operation)) } {
                 Ok(()) => return Ok(()),
                 Err(error) => error,
             },
@@ -80,34 +87,11 @@ impl Communicator {
         Err(*error)
     }
 
-    #[inline(always)]
-    fn execute_moved(&self, operation: &mut impl Operation) -> Result<(), Box<Error>> {
-        // SAFETY: the original is not used until the copy is back, and posting drops no part of either.
-        unsafe {
-            let mut moved = ManuallyDrop::new(ptr::read(operation));
-            let result = self.execute_unhurried(&mut *moved);
-            ptr::write(operation, ManuallyDrop::into_inner(moved));
-            result
-        }
-    }
-
     #[cold]
     #[inline(never)]
-    fn execute_unhurried(&self, operation: &mut impl Operation) -> Result<(), Box<Error>> {
+    fn execute_unhurried<O: Operation>(&self, operation: &mut O) -> Result<(), Box<Error>> {
         let _pass = Pass::to_begin()?;
         // SAFETY: as above.
-        Ok(unsafe { operation.post(self, &mut Blocking::<false>::default()) }?)
+        Ok(unsafe { operation.post(self, &mut Blocking::<false>::new(O::NAME)) }?)
     }
-}
-
-#[cold]
-#[inline(never)]
-fn failed(operation: &str, error: api::Error) -> Box<Error> {
-    Box::new(Error::from_api(operation, error))
-}
-
-#[cold]
-#[inline(never)]
-fn boxed(error: Error) -> Box<Error> {
-    Box::new(error)
 }

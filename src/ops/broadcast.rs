@@ -1,8 +1,8 @@
 use bytemuck::Pod;
 
 use super::form::post;
-use super::{BufferMut, Form, Operation, Sealed, checks, large};
-use crate::{Communicator, Result};
+use super::{BufferMut, Form, Operation, Span, checks, large};
+use crate::{Communicator, Result, library};
 
 /// Copies the root's buffer into every other rank's. Collective.
 #[doc(alias("MPI_Ibcast", "MPI_Bcast_init", "ibroadcast", "bcast_init"))]
@@ -27,24 +27,34 @@ impl<B: BufferMut> Operation for Broadcast<B> {
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
         let (data, root) = (self.buffers.span(), self.root);
         checks::root(Self::NAME, comm, root)?;
-        large::whole::<B::Item, _>(
-            form,
-            data.len,
-            #[inline(always)]
-            |form, run| {
-                post!(
-                    form, comm, (data.target(), run.count as _, run.datatype, root),
-                    [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],
-                    if run.large => [MPI_Bcast_c, MPI_Ibcast_c, MPI_Bcast_init_c]
-                )
-            },
-        )
+        // For `Defect::LargeIbcast`.
+        let most = (F::int_limit() / size_of::<B::Item>()).max(1);
+        if F::BLOCKS || library::has_large_counts() || data.len <= most {
+            return post_part(comm, form, data, root);
+        }
+        if F::HURRIED {
+            return Ok(());
+        }
+        large::pieces(data.len, most).try_for_each(|piece| post_part(comm, form, data.part(piece), root))
     }
 
-    #[inline(always)]
-    fn output(&mut self, _: Sealed) -> &mut B {
-        &mut self.buffers
-    }
+    gives_back_its_buffers!();
+}
+
+#[inline(always)]
+fn post_part<T: Pod>(comm: &Communicator, form: &mut impl Form, data: Span<T>, root: i32) -> Result<()> {
+    large::whole::<T, _>(
+        form,
+        data.len,
+        #[inline(always)]
+        |form, run| {
+            post!(
+                form, comm, (data.target(), run.count as _, run.datatype, root),
+                [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],
+                if run.large => [MPI_Bcast_c, MPI_Ibcast_c, MPI_Bcast_init_c]
+            )
+        },
+    )
 }
 
 impl Communicator {

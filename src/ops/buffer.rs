@@ -7,14 +7,23 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::api;
+use crate::request::Outcome;
 
 /// Elements to send: a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a reference to a slice, an array or a `Vec`.
 pub trait Buffer: Sized {
     /// The type of the elements.
     type Item: Pod;
 
+    /// The elements as a [`Plan`](crate::Plan) lends them: `&mut [T]` where they may be written, and else `&[T]`.
+    type Slice<'a>
+    where
+        Self: 'a;
+
     #[doc(hidden)]
     fn span(&mut self) -> Span<Self::Item>;
+
+    #[doc(hidden)]
+    fn lend(&mut self) -> Self::Slice<'_>;
 }
 
 /// Room to receive into: a `Vec`, a `Box<[T]>`, or a mutable reference to a slice, an array or a `Vec`.
@@ -25,7 +34,7 @@ pub trait BufferMut: Buffer {
 }
 
 /// The buffers of a collective that sends and receives: `(send, recv)`, or one buffer that is used in place.
-pub trait Exchange {
+pub trait Exchange: Outcome {
     /// The type of the elements.
     type Item: Pod;
 
@@ -37,30 +46,48 @@ pub trait Exchange {
 /// No other crate can name this, or [`Span`], so none can implement a trait that mentions them.
 pub struct Sealed;
 
-macro_rules! buffers {
-    ($pointer:ident: $([$($generics:tt)*] $buffer:ty,)*) => {$(
+macro_rules! readable {
+    ($([$($generics:tt)*] $buffer:ty),*) => {$(
         impl<T: Pod, $($generics)*> Buffer for $buffer {
             type Item = T;
+            type Slice<'a> = &'a [T] where Self: 'a;
 
             #[inline(always)]
             fn span(&mut self) -> Span<T> {
-                Span { start: <[T]>::$pointer(buffers!(@slice $pointer self)) as *mut T, len: self.len() }
+                Span { start: self.as_ptr().cast_mut(), len: self.len() }
+            }
+
+            fn lend(&mut self) -> &[T] {
+                &self[..]
             }
         }
-        buffers!(@writable $pointer [$($generics)*] $buffer);
     )*};
-    (@slice as_ptr $buffer:ident) => { &$buffer[..] };
-    (@slice as_mut_ptr $buffer:ident) => { &mut $buffer[..] };
-    (@writable as_ptr $($rest:tt)*) => {};
-    (@writable as_mut_ptr [$($generics:tt)*] $buffer:ty) => {
+}
+
+macro_rules! writable {
+    ($([$($generics:tt)*] $buffer:ty),*) => {$(
+        impl<T: Pod, $($generics)*> Buffer for $buffer {
+            type Item = T;
+            type Slice<'a> = &'a mut [T] where Self: 'a;
+
+            #[inline(always)]
+            fn span(&mut self) -> Span<T> {
+                Span { len: self.len(), start: self.as_mut_ptr() }
+            }
+
+            fn lend(&mut self) -> &mut [T] {
+                &mut self[..]
+            }
+        }
+
         impl<T: Pod, $($generics)*> BufferMut for $buffer {
             const WRITABLE: Sealed = Sealed;
         }
-    };
+    )*};
 }
 
-buffers!(as_ptr: [] &[T], [const N: usize] &[T; N], [] &Vec<T>, [] Arc<[T]>,);
-buffers!(as_mut_ptr: [] &mut [T], [const N: usize] &mut [T; N], [] &mut Vec<T>, [] Vec<T>, [] Box<[T]>,);
+readable!([] &[T], [const N: usize] &[T; N], [] &Vec<T>, [] Arc<[T]>);
+writable!([] &mut [T], [const N: usize] &mut [T; N], [] &mut Vec<T>, [] Vec<T>, [] Box<[T]>);
 
 impl<S: Buffer, R: BufferMut<Item = S::Item>> Exchange for (S, R) {
     type Item = S::Item;
@@ -91,6 +118,9 @@ pub struct Span<T> {
 static NOWHERE: [u128; 2] = [0; 2];
 
 impl<T: Pod> Span<T> {
+    /// For an argument that MPI does not use on this rank.
+    pub(crate) const UNUSED: Self = Self { start: std::ptr::dangling_mut(), len: 0 };
+
     /// The address to send from.
     #[inline(always)]
     pub(crate) fn source(self) -> *const c_void {

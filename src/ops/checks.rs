@@ -16,12 +16,36 @@ fn bad_root(operation: &str, root: i32, size: i32) -> Error {
 /// A buffer whose length the other arguments fix.
 #[inline(always)]
 pub(super) fn length(operation: &'static str, buffer: &'static str, actual: usize, expected: usize) -> Result<()> {
-    if actual == expected { Ok(()) } else { Err(bad_length(operation, buffer, actual, expected)) }
+    if actual == expected { Ok(()) } else { Err(bad_length(operation, buffer, actual, "", expected as u128)) }
+}
+
+/// A buffer with a block for each rank. As in C, it may be longer.
+#[inline(always)]
+pub(super) fn room(
+    operation: &'static str,
+    buffer: &'static str,
+    actual: usize,
+    block: usize,
+    ranks: i32,
+) -> Result<()> {
+    let needed = block as u128 * ranks as u32 as u128;
+    if actual as u128 >= needed { Ok(()) } else { Err(bad_length(operation, buffer, actual, "at least ", needed)) }
+}
+
+/// The length of each rank's block, in a buffer that is nothing but those blocks.
+#[inline(always)]
+pub(super) fn block_of(operation: &'static str, len: usize, comm: &Communicator) -> Result<usize> {
+    let ranks = comm.size() as usize;
+    if len.is_multiple_of(ranks) {
+        Ok(len / ranks)
+    } else {
+        Err(bad_length(operation, "data", len, "a multiple of ", ranks as u128))
+    }
 }
 
 #[cold]
-fn bad_length(operation: &str, buffer: &str, actual: usize, expected: usize) -> Error {
-    let problem = format_args!("{buffer} has {actual} elements, but must have {expected}");
+fn bad_length(operation: &str, buffer: &str, actual: usize, bound: &str, expected: u128) -> Error {
+    let problem = format_args!("{buffer} has {actual} elements, but must have {bound}{expected}");
     Error::invalid(MpiErrorClass::Count, operation, problem)
 }
 
@@ -34,6 +58,17 @@ pub(super) fn written_blocks(
     len: usize,
 ) -> Result<()> {
     blocks.check_disjoint(comm.size() as usize, len).map_err(|fault| bad_blocks(operation, buffer, fault))
+}
+
+/// The blocks of a buffer that MPI only reads.
+pub(super) fn read_blocks(
+    operation: &'static str,
+    buffer: &'static str,
+    comm: &Communicator,
+    blocks: Blocks<'_, impl Index>,
+    len: usize,
+) -> Result<()> {
+    blocks.check_inside(comm.size() as usize, len).map_err(|fault| bad_blocks(operation, buffer, fault))
 }
 
 #[cold]

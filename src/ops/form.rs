@@ -1,15 +1,18 @@
 //! The ways to carry out an operation. Its one description, [`Operation::post`](super::Operation::post), is generic over them.
 
 use std::any::Any;
+use std::mem::MaybeUninit;
+use std::ptr;
 
 use crate::api::{self, MPI_Comm, MPI_Request};
-use crate::{Communicator, Result, library};
+use crate::{Communicator, Error, Result, library};
 
 pub type Called = Result<(), api::Error>;
 
 /// One MPI call in each form, with all its arguments but the communicator and the request.
 pub struct Calls<B, S, P> {
-    pub(crate) operation: &'static str,
+    /// The C name of the persistent procedure.
+    pub(crate) name: &'static str,
     pub(crate) blocking: B,
     pub(crate) started: S,
     pub(crate) persistent: P,
@@ -50,7 +53,7 @@ pub trait Form {
     fn after(&mut self, step: impl Fn() + 'static);
 }
 
-/// Posts a collective, given its three C procedures and the arguments before the communicator. A condition
+/// Posts a collective, given the arguments before the communicator and its three C procedures. A condition
 /// chooses the large-count procedures instead; `as _` then gives a count the width that the procedure takes.
 macro_rules! post {
     ($form:ident, $comm:ident, $arguments:tt, $narrow:tt, if $large:expr => $wide:tt) => {
@@ -61,7 +64,7 @@ macro_rules! post {
         // SAFETY: the operation has checked its arguments, and the caller of its `post` keeps them alive.
         let calls = unsafe {
             $crate::ops::form::Calls {
-                operation: Self::NAME,
+                name: stringify!($persistent),
                 blocking: move |comm: MPI_Comm| api::$blocking($($argument,)* comm),
                 started: move |comm: MPI_Comm, request: *mut MPI_Request| api::$started($($argument,)* comm, request),
                 persistent: move |comm: MPI_Comm, request: *mut MPI_Request| {
@@ -73,3 +76,33 @@ macro_rules! post {
     }};
 }
 pub(crate) use post;
+
+/// Calls `rare` on a moved copy of `value`, and moves it back. The original's address is thus never taken,
+/// so on the usual path it can stay in registers.
+///
+/// # Safety
+/// If `rare` panics, it has dropped or replaced nothing in the value that the original would drop.
+#[inline(always)]
+pub(crate) unsafe fn out_of_line<T, R>(value: &mut T, rare: impl FnOnce(&mut T) -> R) -> R {
+    let (value, mut moved) = (ptr::from_mut(value), MaybeUninit::<T>::uninit());
+    // SAFETY: only one of the two is in use at a time. Untyped copies keep MPI's pointers into buffers valid.
+    unsafe {
+        moved.as_mut_ptr().copy_from_nonoverlapping(value, 1);
+        let result = rare(moved.assume_init_mut());
+        value.copy_from_nonoverlapping(moved.as_ptr(), 1);
+        result
+    }
+}
+
+/// An error that is one pointer wide travels in a register, and the compiler can see that it is not `Ok`.
+#[cold]
+#[inline(never)]
+pub(crate) fn boxed(error: Error) -> Box<Error> {
+    Box::new(error)
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn failed(operation: &str, error: api::Error) -> Box<Error> {
+    Box::new(Error::from_api(operation, error))
+}

@@ -61,9 +61,10 @@ pub(super) fn in_pieces<T: Pod, F: Form>(
     }
     let large = len > 0 && may_be_large && library::has_large_counts();
     let step = if large { len } else { library::int_limit() };
-    for start in (0..len.max(1)).step_by(step) {
-        let count = step.min(len - start);
-        post(form, start..start + count, Run { count, datatype, large })?;
-    }
-    Ok(())
+    pieces(len, step).try_for_each(|piece| post(form, piece.clone(), Run { count: piece.len(), datatype, large }))
+}
+
+/// Cuts `0..len` into at least one piece.
+pub(super) fn pieces(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..len.max(1)).step_by(step).map(move |start| start..len.min(start + step))
 }

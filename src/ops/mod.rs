@@ -1,7 +1,17 @@
 //! Operations as values.
 //!
-//! An operation holds its buffers and arguments, and checks them when it is carried out by
-//! [`Communicator::run`]. The blocking methods of [`Communicator`] are short for that.
+//! An operation holds its buffers, borrowed or owned, and gives them back when it is complete. Its arguments are
+//! checked when it is carried out, in one of these ways:
+//!
+//! | Form | With | Buffers |
+//! |---|---|---|
+//! | Blocking | [`Communicator::run`], or the method of the same name | any |
+//! | Started | [`Communicator::start`] | owned |
+//! | Started | [`Scope::start`](crate::Scope::start) | any that outlive the scope |
+//! | Persistent | [`Communicator::persistent`] | owned |
+//!
+//! Counts and displacements are copied if need be, so they never have to outlive the call that takes them.
+//! Arguments that matter only at the root are checked only there, and may be empty elsewhere.
 //!
 //! ```
 //! use cobre_mpi::{Mpi, ReduceOp, ops::Allreduce};
@@ -25,36 +35,83 @@
 //! mpi.world().broadcast(&mut [[0_u8; 1]], 0).unwrap();
 //! ```
 
+macro_rules! gives_back_its_buffers {
+    () => {
+        #[inline(always)]
+        fn output(&mut self, _: $crate::ops::Sealed) -> &mut Self::Output {
+            &mut self.buffers
+        }
+    };
+}
+
+mod allgather;
 mod allgatherv;
 mod allreduce;
+mod alltoall;
+mod alltoallv;
+mod alltoallw;
 mod arrays;
 mod barrier;
 mod blocking;
 mod broadcast;
 mod buffer;
 mod checks;
-mod form;
+mod envelope;
+pub(crate) mod form;
+mod gather;
+mod gatherv;
 mod large;
+mod probe;
+mod recv;
+mod recv_matched;
+mod reduce;
+mod reduce_scatter;
+mod reduce_scatter_block;
+mod reducing;
+mod scan;
+mod scatter;
+mod scatterv;
+mod send;
+mod sendrecv;
 
+pub use allgather::Allgather;
 pub use allgatherv::Allgatherv;
 pub use allreduce::Allreduce;
+pub use alltoall::Alltoall;
+pub use alltoallv::Alltoallv;
 pub use barrier::Barrier;
 pub use broadcast::Broadcast;
+pub(crate) use buffer::Sealed;
+use buffer::Span;
 pub use buffer::{Buffer, BufferMut, Exchange};
-use buffer::{Sealed, Span};
 use form::Form;
+pub use gather::Gather;
+pub use gatherv::Gatherv;
+pub use recv::RecvFrom;
+pub use recv_matched::{Message, RecvMatched};
+pub use reduce::Reduce;
+pub use reduce_scatter::ReduceScatter;
+pub use reduce_scatter_block::ReduceScatterBlock;
+pub use scan::Scan;
+pub use scatter::Scatter;
+pub use scatterv::Scatterv;
+pub use send::SendTo;
 
 pub use crate::blocks::Index;
+use crate::request::{Kind, Outcome};
 use crate::{Communicator, Result};
 
 /// One of the operations in this module.
 pub trait Operation {
-    /// What it gives back when it is complete: its buffers.
-    type Output;
+    /// What it gives back when it is complete: its buffers, and for a receive the [`Status`](crate::Status).
+    type Output: Outcome;
 
     /// Its name in error messages.
     #[doc(hidden)]
     const NAME: &'static str;
+
+    #[doc(hidden)]
+    const KIND: Kind = Kind::Collective;
 
     /// Checks the arguments, and hands the MPI calls to `form`.
     ///

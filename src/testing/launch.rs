@@ -22,6 +22,9 @@ const POLL: Duration = Duration::from_millis(5);
 pub(super) fn to_the_end(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Ended {
     let mut command = command(ranks, program);
     command.envs(job.variables.iter().cloned()).env(rank::INDEX, index.to_string());
+    if ranks > thread::available_parallelism().map(usize::from).ok() {
+        command.env(rank::CROWDED, "1");
+    }
     match supervise(&mut command, ranks.unwrap_or(1), job.time_limit) {
         Ok(ended) => ended,
         Err(error) => panic!("cannot run {:?}: {error}. MPIEXEC chooses the launcher.", command.get_program()),

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, process};
+use std::{env, process, thread};
 
 use super::{Job, Outcome};
 use crate::library;
@@ -14,6 +14,10 @@ use crate::lifecycle::{self, Stage};
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
 /// Which of the test's jobs this is.
 pub(super) const INDEX: &str = "COBRE_MPI_TEST_INDEX";
+
+/// Set if the job has more ranks than this host has cores.
+pub(super) const CROWDED: &str = "COBRE_MPI_TEST_CROWDED";
+const TURN: Duration = Duration::from_micros(50);
 
 /// The endings of a rank's files: its output, its rank and its world's size, the same once it has begun to
 /// finalise, and an empty one for success.
@@ -51,6 +55,14 @@ impl Assignment {
             }
         });
 
+        if env::var_os(CROWDED).is_some() {
+            // Some libraries spin while they wait. Each time this wakes, another rank can get the core.
+            thread::spawn(|| {
+                loop {
+                    thread::sleep(TURN)
+                }
+            });
+        }
         if let Err(error) = body() {
             eprintln!("Error: {error}");
             process::exit(1);

@@ -1,0 +1,71 @@
+use bytemuck::Pod;
+
+use super::buffer::source_or_in_place;
+use super::form::post;
+use super::{Buffer, BufferMut, Exchange, Form, Operation, checks, large};
+use crate::{Communicator, Error, Result};
+
+/// Every rank sends its block `r` to rank `r`, and gets one from each. The blocks are equally long. Collective.
+#[doc(alias("MPI_Ialltoall", "MPI_Alltoall_init", "ialltoall", "alltoall_init"))]
+#[derive(Debug)]
+pub struct Alltoall<B> {
+    buffers: B,
+}
+
+impl<S: Buffer, R: BufferMut> Alltoall<(S, R)> {
+    /// Both have the same length, a multiple of the number of ranks. Else it gives [`Error::InvalidBuffer`].
+    pub fn new(send: S, recv: R) -> Self {
+        Self { buffers: (send, recv) }
+    }
+}
+
+impl<B: BufferMut> Alltoall<B> {
+    /// The blocks that arrive replace those that are sent.
+    pub fn in_place(data: B) -> Self {
+        Self { buffers: data }
+    }
+}
+
+impl<B: Exchange> Operation for Alltoall<B> {
+    type Output = B;
+    const NAME: &'static str = "alltoall";
+
+    #[inline(always)]
+    unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
+        let (send, recv) = self.buffers.spans();
+        if send.is_some_and(|send| send.len != recv.len || !send.len.is_multiple_of(comm.size() as usize)) {
+            return Err(Error::InvalidBuffer);
+        }
+        let block = checks::block_of(Self::NAME, recv.len, comm)?;
+        let (send, recv) = (source_or_in_place(send), recv.target());
+        large::whole::<B::Item, F>(
+            form,
+            block,
+            #[inline(always)]
+            |form, run| {
+                post!(
+                    form, comm, (send, run.count as _, run.datatype, recv, run.count as _, run.datatype),
+                    [MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init],
+                    if run.large => [MPI_Alltoall_c, MPI_Ialltoall_c, MPI_Alltoall_init_c]
+                )
+            },
+        )
+    }
+
+    gives_back_its_buffers!();
+}
+
+impl Communicator {
+    /// Runs an [`Alltoall`].
+    #[doc(alias = "MPI_Alltoall")]
+    #[inline]
+    pub fn alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+        self.execute(&mut Alltoall::new(send, recv))
+    }
+
+    /// Runs an [`Alltoall::in_place`].
+    #[inline]
+    pub fn alltoall_inplace<T: Pod>(&self, data: &mut [T]) -> Result<()> {
+        self.execute(&mut Alltoall::in_place(data))
+    }
+}

@@ -1,0 +1,51 @@
+//! A message's peer and tag: checked, and in the library's own numbers.
+
+use std::ffi::c_int;
+
+use crate::{Communicator, Error, MpiErrorClass, Result, api, lifecycle};
+
+/// The standard has every library take tags up to this.
+const PORTABLE_TAGS: u32 = 32_767;
+
+#[inline(always)]
+pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<(c_int, c_int)> {
+    let dest = match dest {
+        _ if (dest as u32) < comm.size() as u32 => dest,
+        Communicator::PROC_NULL => api::MPI_PROC_NULL,
+        _ => return Err(bad_rank(operation, "dest", dest, comm.size())),
+    };
+    Ok((dest, checked_tag(operation, tag)?))
+}
+
+#[inline(always)]
+pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<(c_int, c_int)> {
+    let source = match source {
+        _ if (source as u32) < comm.size() as u32 => source,
+        Communicator::ANY_SOURCE => api::MPI_ANY_SOURCE,
+        Communicator::PROC_NULL => api::MPI_PROC_NULL,
+        _ => return Err(bad_rank(operation, "source", source, comm.size())),
+    };
+    let is_any = tag as u32 > PORTABLE_TAGS && tag == Communicator::ANY_TAG;
+    Ok((source, if is_any { api::MPI_ANY_TAG } else { checked_tag(operation, tag)? }))
+}
+
+#[inline(always)]
+fn checked_tag(operation: &'static str, tag: i32) -> Result<c_int> {
+    if tag as u32 <= PORTABLE_TAGS || is_unusual_but_valid(tag) { Ok(tag) } else { Err(bad_tag(operation, tag)) }
+}
+
+#[cold]
+fn is_unusual_but_valid(tag: i32) -> bool {
+    (0..=lifecycle::largest_tag()).contains(&tag)
+}
+
+#[cold]
+fn bad_tag(operation: &str, tag: i32) -> Error {
+    let problem = format_args!("tag is {tag}, but this library's tags are 0 to {}", lifecycle::largest_tag());
+    Error::invalid(MpiErrorClass::Tag, operation, problem)
+}
+
+#[cold]
+fn bad_rank(operation: &str, argument: &str, rank: i32, size: i32) -> Error {
+    Error::invalid(MpiErrorClass::Rank, operation, format_args!("{argument} is {rank}, but there are {size} ranks"))
+}

@@ -1,0 +1,92 @@
+//! What operations give back.
+
+use crate::Status;
+use crate::api::MPI_Status;
+use crate::ops::{Buffer, BufferMut, Sealed};
+
+/// What an operation gives back: `()`, a buffer, `(send, recv)`, or for a receive `(buffer, Status)`.
+pub trait Outcome: Sized {
+    /// The same without a status.
+    type Buffers;
+
+    /// The same with a slice for each buffer, as a [`Plan`](super::Plan) lends it.
+    type Slices<'a>
+    where
+        Self: 'a;
+
+    #[doc(hidden)]
+    const HAS_STATUS: bool = false;
+
+    /// # Safety
+    /// As for [`Status::from_raw`].
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn record(&mut self, _: *const MPI_Status) {}
+
+    #[doc(hidden)]
+    fn slices(&mut self, _: Sealed) -> Self::Slices<'_>;
+
+    /// Takes a pointer, since MPI may be using the buffers.
+    ///
+    /// # Safety
+    /// It points to a `Self`.
+    #[doc(hidden)]
+    unsafe fn parts(this: *mut Self, _: Sealed) -> (*mut Self::Buffers, Option<Status>) {
+        (this.cast(), None)
+    }
+}
+
+impl Outcome for () {
+    type Buffers = ();
+    type Slices<'a> = ();
+
+    fn slices(&mut self, _: Sealed) {}
+}
+
+impl<B: Buffer> Outcome for B {
+    type Buffers = B;
+    type Slices<'a>
+        = B::Slice<'a>
+    where
+        B: 'a;
+
+    fn slices(&mut self, _: Sealed) -> B::Slice<'_> {
+        self.lend()
+    }
+}
+
+impl<S: Buffer, R: BufferMut> Outcome for (S, R) {
+    type Buffers = Self;
+    type Slices<'a>
+        = (S::Slice<'a>, R::Slice<'a>)
+    where
+        Self: 'a;
+
+    fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
+        (self.0.lend(), self.1.lend())
+    }
+}
+
+impl<B: BufferMut> Outcome for (B, Status) {
+    type Buffers = B;
+    type Slices<'a>
+        = (B::Slice<'a>, Status)
+    where
+        B: 'a;
+    const HAS_STATUS: bool = true;
+
+    #[inline(always)]
+    unsafe fn record(&mut self, raw: *const MPI_Status) {
+        // SAFETY: as for this function.
+        self.1 = unsafe { Status::from_raw::<B::Item>(raw) };
+    }
+
+    fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
+        (self.0.lend(), self.1)
+    }
+
+    unsafe fn parts(this: *mut Self, _: Sealed) -> (*mut B, Option<Status>) {
+        // SAFETY: as for this function.
+        unsafe { (&raw mut (*this).0, Some((*this).1)) }
+    }
+}

@@ -1,0 +1,120 @@
+//! Every collective, in every form, for every element type and reduction, against a serial model.
+
+mod model;
+mod run;
+
+use std::time::Duration;
+
+use cobre_mpi::ops::{Allgather, Allreduce, Broadcast, Gather, Scatter};
+use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::{Communicator, Mpi, ReduceOp, library::Defect};
+use fastrand::Rng;
+use model::{COLLECTIVES, Case, REDUCTIONS};
+use run::{FORMS, Typed};
+
+const PRIMITIVES: usize = 12;
+
+/// Runs a case on the `index`th element type, and gives what went wrong.
+fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
+    fn on<T: Typed>(world: &Communicator, case: &Case) -> Option<String> {
+        let right = !T::suits(case.op) || run::is_right::<T>(world, case);
+        (!right).then(|| format!("{} {case:?}", std::any::type_name::<T>()))
+    }
+    let checks: [_; PRIMITIVES + 1] = [
+        on::<f32>,
+        on::<f64>,
+        on::<i8>,
+        on::<i16>,
+        on::<i32>,
+        on::<i64>,
+        on::<isize>,
+        on::<u8>,
+        on::<u16>,
+        on::<u32>,
+        on::<u64>,
+        on::<usize>,
+        on::<[u8; 3]>,
+    ];
+    if std::env::var_os("TRACE").is_some() {
+        eprintln!("{index} {case:?}");
+    }
+    checks[index](world, case)
+}
+
+/// Every combination with one of `lengths`, and then every collective and form with each of `long_lengths`.
+fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> Outcome {
+    let world = mpi.world();
+    let size = world.size() as usize;
+    let (mut random, mut wrong) = (Rng::with_seed(size as u64), Vec::new());
+    for ((collective, in_place), form) in COLLECTIVES.into_iter().flat_map(|each| FORMS.map(|form| (each, form))) {
+        let case = |random: &mut Rng, op, length| {
+            let (root, seed, usize_counts) = (random.usize(..size), random.u64(..1 << 32), random.bool());
+            Case { collective, in_place, form, op, length, root, usize_counts, size, seed }
+        };
+        let (types, ops) =
+            if collective.reduces() { (PRIMITIVES, &REDUCTIONS[..]) } else { (PRIMITIVES + 1, &REDUCTIONS[..1]) };
+        for (index, &op) in (0..types).flat_map(|index| ops.iter().map(move |op| (index, op))) {
+            let length = lengths[random.usize(..lengths.len())];
+            wrong.extend(check(&world, index, &case(&mut random, op, length)));
+        }
+        for &length in long_lengths {
+            wrong.extend(check(&world, 1, &case(&mut random, ReduceOp::Sum, length)));
+        }
+    }
+    assert!(wrong.is_empty(), "{} cases are wrong:\n{}", wrong.len(), wrong.join("\n"));
+    Ok(())
+}
+
+fn job() -> Job {
+    Job::on(&[1, 2, 3, 4]).time_limit(Duration::from_secs(240))
+}
+
+#[test]
+fn all_agree_with_the_model() {
+    // Libraries change algorithm with the length.
+    job().run(|mpi| sweep(mpi, &[0, 1, 2, 3, 5, 8, 70], &[600, 4_000, 70_000]));
+}
+
+#[test]
+fn all_agree_with_the_model_on_the_large_count_routes() {
+    job().large_count_threshold(5).run(|mpi| sweep(mpi, &[0, 1, 2, 5, 6, 10, 11], &[23]));
+}
+
+#[test]
+fn ranks_may_start_their_plans_in_different_orders() {
+    let job = Job::on(&[2, 3, 4]).assume_defect(Defect::PersistentGather).assume_defect(Defect::PersistentScatter);
+    job.run(|mpi| {
+        let world = mpi.world();
+        let (me, size) = (world.rank() as usize, world.size() as usize);
+        let mut plans = [
+            world.persistent(Allgather::in_place(vec![0; size]))?,
+            world.persistent(Allgather::in_place(vec![0; size]))?,
+            world.persistent(Gather::in_place(vec![0; if me == 1 { size } else { 1 }], 1))?,
+            world.persistent(Scatter::in_place(vec![0; if me == 1 { size } else { 1 }], 1))?,
+            world.persistent(Allreduce::in_place(vec![0], ReduceOp::Max))?,
+            world.persistent(Broadcast::new(vec![0], 1))?,
+        ];
+        let mut own = Rng::with_seed(me as u64);
+        for round in 0..8 {
+            let value = |plan: usize, rank: usize| 1000 * round + 10 * plan + rank;
+            let mut order = [0, 1, 2, 3, 4, 5];
+            own.shuffle(&mut order);
+            for plan in order {
+                plans[plan].buffers()?.fill(value(plan, me));
+                plans[plan].start()?;
+            }
+            own.shuffle(&mut order);
+            for plan in order {
+                let expected: Vec<usize> = match plan {
+                    2 if me != 1 => vec![value(plan, me)],
+                    0..=2 => (0..size).map(|rank| value(plan, rank)).collect(),
+                    3 if me == 1 => vec![value(plan, 1); size],
+                    4 => vec![value(plan, size - 1)],
+                    _ => vec![value(plan, 1)],
+                };
+                assert_eq!(plans[plan].wait()?, expected, "plan {plan}");
+            }
+        }
+        Ok(())
+    });
+}
