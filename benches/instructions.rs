@@ -6,12 +6,14 @@
 use std::error::Error;
 use std::ffi::{c_int, c_void};
 use std::hint::black_box as bb;
+use std::mem::MaybeUninit;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use cobre_mpi::api::{self, MPI_COMM_WORLD, MPI_Comm, MPI_DOUBLE, MPI_Datatype, MPI_Op, MPI_SUM};
+use cobre_mpi::api::{self, MPI_COMM_WORLD, MPI_Comm, MPI_DOUBLE, MPI_Datatype, MPI_Op, MPI_Request, MPI_SUM};
 use cobre_mpi::backend::{self, Communicator as _};
-use cobre_mpi::{FerrompiBackend, Mpi, ReduceOp, ThreadLevel, library};
+use cobre_mpi::ops::{RecvFrom, SendTo};
+use cobre_mpi::{Communicator, FerrompiBackend, Mpi, ReduceOp, ThreadLevel, library};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -25,6 +27,7 @@ const CASES: &[(&str, &[Layer])] = &[
     ("allreduce", &[("api", Some(3)), ("safe", Some(25)), ("backend", None)]),
     ("barrier", &[("api", Some(3)), ("safe", Some(10)), ("backend", None)]),
     ("allgatherv", &[("api", Some(3)), ("safe", Some(64)), ("backend", None)]),
+    ("exchange", &[("owned", Some(150)), ("scoped", Some(150)), ("ferrompi", Some(150))]),
 ];
 
 mod c {
@@ -35,6 +38,25 @@ mod c {
     type Ints = *const c_int;
 
     unsafe extern "C" {
+        pub fn MPI_Irecv(
+            _: Out,
+            _: c_int,
+            _: MPI_Datatype,
+            _: c_int,
+            _: c_int,
+            _: MPI_Comm,
+            _: *mut MPI_Request,
+        ) -> c_int;
+        pub fn MPI_Isend(
+            _: In,
+            _: c_int,
+            _: MPI_Datatype,
+            _: c_int,
+            _: c_int,
+            _: MPI_Comm,
+            _: *mut MPI_Request,
+        ) -> c_int;
+        pub fn MPI_Wait(_: *mut MPI_Request, _: *mut api::MPI_Status) -> c_int;
         pub fn MPI_Allreduce(_: In, _: Out, _: c_int, _: MPI_Datatype, _: MPI_Op, _: MPI_Comm) -> c_int;
         pub fn MPI_Barrier(_: MPI_Comm) -> c_int;
         pub fn MPI_Allgatherv(
@@ -53,6 +75,34 @@ mod c {
 #[inline(never)]
 fn repeat(times: u64, mut call: impl FnMut() -> bool) {
     (0..times).for_each(|_| assert!(call()));
+}
+
+type Owned = Box<[f64]>;
+
+/// A receive, a send and two waits. C ignores the status, which the sound forms give.
+#[inline(always)]
+fn owned_exchange(world: &Communicator, buffers: &mut Option<(Owned, Owned)>) -> cobre_mpi::Result<()> {
+    let (send, recv) = buffers.take().expect("the last round gave them back");
+    let arriving = bb(world).start(RecvFrom::new(bb(recv), bb(0), bb(0)))?;
+    let leaving = bb(world).start(SendTo::new(bb(send), bb(0), bb(0)))?;
+    *buffers = Some((leaving.wait()?, arriving.wait()?.0));
+    Ok(())
+}
+
+#[inline(always)]
+fn scoped_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> cobre_mpi::Result<()> {
+    cobre_mpi::scope(|s| {
+        let arriving = s.start(bb(world), RecvFrom::new(bb(recv), bb(0), bb(0)))?;
+        s.start(bb(world), SendTo::new(bb(send), bb(0), bb(0)))?.wait()?;
+        arriving.wait().map(drop)
+    })
+}
+
+#[inline(always)]
+fn ferrompi_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> cobre_mpi::Result<()> {
+    let arriving = bb(world).irecv(bb(recv), bb(0), bb(0))?;
+    bb(world).isend(bb(send), bb(0), bb(0))?.wait()?;
+    arriving.wait()
 }
 
 fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
@@ -104,6 +154,21 @@ fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
             MPI_DOUBLE,
             bb(MPI_COMM_WORLD)
         )),
+        ("exchange", "owned") => {
+            let mut buffers = Some((Box::from(send), Box::from(&*recv)));
+            repeat(times, move || owned_exchange(world, &mut buffers).is_ok())
+        }
+        ("exchange", "scoped") => repeat(times, move || scoped_exchange(world, send, recv).is_ok()),
+        ("exchange", "ferrompi") => repeat(times, move || ferrompi_exchange(world, send, recv).is_ok()),
+        // SAFETY: as above. Each request is made before it is waited for.
+        ("exchange", _) => repeat(times, move || unsafe {
+            let [mut arriving, mut leaving] = [MaybeUninit::uninit(); 2];
+            c::MPI_Irecv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), arriving.as_mut_ptr()) == 0
+                && c::MPI_Isend(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), leaving.as_mut_ptr())
+                    == 0
+                && c::MPI_Wait(leaving.as_mut_ptr(), api::MPI_STATUS_IGNORE) == 0
+                && c::MPI_Wait(arriving.as_mut_ptr(), api::MPI_STATUS_IGNORE) == 0
+        }),
         _ => return Err(format!("there is no case {call}").into()),
     }
     Ok(())

@@ -34,7 +34,10 @@ impl Request {
     /// Waits until it is complete.
     #[inline(always)]
     pub fn wait(self) -> Result<()> {
-        std::mem::ManuallyDrop::new(self).pending.take().map_or(Ok(()), Pending::wait)
+        match std::mem::ManuallyDrop::new(self).pending.take() {
+            Some(pending) => pending.wait(),
+            None => Ok(()),
+        }
     }
 
     /// Whether it is complete.

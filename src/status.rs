@@ -2,8 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use crate::Communicator;
 use crate::api::{self, MPI_Status};
+use crate::{Communicator, library};
 
 /// A message that has arrived.
 #[doc(alias = "MPI_Status")]
@@ -36,16 +36,23 @@ impl Status {
     /// This thread may call MPI, and a receive or a probe has filled `raw`.
     #[inline(always)]
     pub(crate) unsafe fn from_raw<T>(raw: *const MPI_Status) -> Self {
-        // SAFETY: as for this function. Libraries count in bytes, whatever the datatype was.
+        // SAFETY: as for this function.
         unsafe {
-            let (source, tag, mut bytes) = ((*raw).MPI_SOURCE, (*raw).MPI_TAG, 0);
-            if (source | tag) < 0 {
+            if !Self::is_of_a_message(raw) {
                 return Self::NOTHING;
             }
-            let _ = api::MPI_Get_count(raw, api::MPI_BYTE, &mut bytes);
-            let bytes = if bytes < 0 { many_bytes(raw) } else { bytes.into() };
-            Self { source, tag, count: Self::count_of::<T>(bytes) }
+            Self { source: (*raw).MPI_SOURCE, tag: (*raw).MPI_TAG, count: Self::count_of::<T>(library::bytes_in(raw)) }
         }
+    }
+
+    /// Every library's wildcards and null rank are negative.
+    ///
+    /// # Safety
+    /// MPI has filled `raw`.
+    #[inline(always)]
+    pub(crate) unsafe fn is_of_a_message(raw: *const MPI_Status) -> bool {
+        // SAFETY: as for this function.
+        unsafe { ((*raw).MPI_SOURCE | (*raw).MPI_TAG) >= 0 }
     }
 
     #[inline(always)]
@@ -54,12 +61,4 @@ impl Status {
         let (bytes, size) = (bytes as u64, size_of::<T>() as u64);
         if bytes.is_multiple_of(size) { (bytes / size) as i64 } else { Communicator::UNDEFINED.into() }
     }
-}
-
-#[cold]
-unsafe fn many_bytes(raw: *const MPI_Status) -> i64 {
-    let mut bytes = 0;
-    // SAFETY: as for `Status::from_raw`.
-    let _ = unsafe { api::MPI_Get_elements_x(raw, api::MPI_BYTE, &mut bytes) };
-    bytes
 }

@@ -118,8 +118,7 @@ fn status(plan: &Plan, name: &str) -> Result<TokenStream> {
         #[doc = #doc]
         #[repr(C)]
         #[derive(Clone, Copy, Debug, Default)]
-        #[non_exhaustive]
-        pub struct #name { #fields }
+        pub struct #name { #fields sealed: [c_int; 0] }
     })
 }
 

@@ -38,11 +38,12 @@ impl Hold {
     /// Make it before the pass for the call that it is to protect is dropped.
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        if gate::in_fast_lane() {
-            return Self::new_in_fast_lane();
+        #[cold]
+        fn new_elsewhere() -> Hold {
+            OTHER_HOLDS.fetch_add(1, SeqCst);
+            Hold(())
         }
-        OTHER_HOLDS.fetch_add(1, SeqCst);
-        Self(())
+        if gate::in_fast_lane() { Self::new_in_fast_lane() } else { new_elsewhere() }
     }
 
     /// For a caller that has just found itself in the fast lane.

@@ -26,6 +26,7 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
         api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_TAG_UB, (&raw mut attribute).cast(), &mut 0)?;
         attribute.as_ref().inspect(|bound| largest_tag = **bound);
         library::find_defects();
+        library::find_status_layout();
         reduction::create_substitutes()?;
     }
     let level = ThreadLevel::from_raw(provided);

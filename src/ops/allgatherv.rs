@@ -104,9 +104,14 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
         let counts: Vec<usize> = ranks.clone().map(|rank| blocks.count(rank)).collect();
         let (total, own) = (counts.iter().sum(), recv.part(blocks.range(me)));
         if total > library::int_limit() {
-            let unless_in_place = |peer, part| if peer == me && send.is_none() { 0..0 } else { part };
-            let sent = (send.unwrap_or(own), |peer| unless_in_place(peer, 0..own.len));
-            let received = (recv, |peer| unless_in_place(peer, blocks.range(peer)));
+            // Open MPI takes equal addresses for `MPI_IN_PLACE`, so receive only into what follows a first block.
+            let skipped = if send.is_none() && blocks.range(me).start == 0 { own.len } else { 0 };
+            let is_idle = |peer| peer == me && send.is_none();
+            let sent = (send.unwrap_or(own), |peer| if is_idle(peer) { 0..0 } else { 0..own.len });
+            let received = (recv.part(skipped..recv.len), |peer| match blocks.range(peer) {
+                block if is_idle(peer) || block.is_empty() => 0..0,
+                block => block.start - skipped..block.end - skipped,
+            });
             // SAFETY: as for this function.
             return unsafe { alltoallw::post(comm, form, sent, received) };
         }

@@ -14,7 +14,7 @@ pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, 
         Communicator::PROC_NULL => api::MPI_PROC_NULL,
         _ => return Err(bad_rank(operation, "dest", dest, comm.size())),
     };
-    Ok((dest, checked_tag(operation, tag)?))
+    Ok((dest, checked_tag(operation, tag, false)?))
 }
 
 #[inline(always)]
@@ -25,13 +25,17 @@ pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32
         Communicator::PROC_NULL => api::MPI_PROC_NULL,
         _ => return Err(bad_rank(operation, "source", source, comm.size())),
     };
-    let is_any = tag as u32 > PORTABLE_TAGS && tag == Communicator::ANY_TAG;
-    Ok((source, if is_any { api::MPI_ANY_TAG } else { checked_tag(operation, tag)? }))
+    Ok((source, checked_tag(operation, tag, true)?))
 }
 
 #[inline(always)]
-fn checked_tag(operation: &'static str, tag: i32) -> Result<c_int> {
-    if tag as u32 <= PORTABLE_TAGS || is_unusual_but_valid(tag) { Ok(tag) } else { Err(bad_tag(operation, tag)) }
+fn checked_tag(operation: &'static str, tag: i32, may_be_any: bool) -> Result<c_int> {
+    match tag {
+        _ if tag as u32 <= PORTABLE_TAGS => Ok(tag),
+        Communicator::ANY_TAG if may_be_any => Ok(api::MPI_ANY_TAG),
+        _ if is_unusual_but_valid(tag) => Ok(tag),
+        _ => Err(bad_tag(operation, tag)),
+    }
 }
 
 #[cold]

@@ -89,16 +89,18 @@ impl Flight {
         self.request == MPI_REQUEST_NULL
     }
 
-    /// Drops a flight that is over, inline if there is nothing to do.
+    /// Drops a flight that is over. The caller may know that it is `plain`, with no `extra`.
     #[inline(always)]
-    pub(super) fn end(self) {
-        #[inline(never)]
-        fn drop_parts(extra: Option<Box<Extra>>, owner: Option<Arc<Owner>>) {
-            drop((extra, owner));
-        }
+    pub(super) fn end(self, plain: bool) {
         let Self { extra, owner, .. } = self;
-        if extra.is_some() || owner.is_some() {
-            drop_parts(extra, owner);
+        // The communicator goes last.
+        if plain {
+            mem::forget(extra)
+        } else {
+            drop(extra)
+        }
+        if let Some(owner) = owner {
+            drop(owner);
         }
     }
 

@@ -6,7 +6,7 @@ use std::{fmt, ptr, thread};
 use super::Outcome;
 use super::flight::Flight;
 use super::start::start;
-use crate::api::{self, MPI_REQUEST_NULL, MPI_STATUS_IGNORE, MPI_Status};
+use crate::api::{self, MPI_STATUS_IGNORE, MPI_Status};
 use crate::lifecycle::{self, Hold, Pass};
 use crate::ops::form::{failed, out_of_line};
 use crate::ops::{BufferMut, Operation, Sealed};
@@ -15,15 +15,19 @@ use crate::{Communicator, Error, Result, Status};
 /// Who sees a [`Pending`] operation through if it is dropped: itself ([`Owned`]), or a scope
 /// ([`Scoped`](super::Scoped)).
 pub trait Home: Sized {
+    /// Whether the flight is stored elsewhere. If not, taking its address would force it out of registers.
+    #[doc(hidden)]
+    const IS_ELSEWHERE: bool;
+
     #[doc(hidden)]
     fn with_flight<R>(&mut self, _: Sealed, action: impl FnOnce(&mut Flight) -> R) -> R;
 
-    /// Ends the flight. The caller says whether it has just found itself in the fast lane.
+    /// Ends the flight. `quickly` says that it has no `extra`, and that the caller is in the fast lane.
     ///
     /// # Safety
     /// It is over.
     #[doc(hidden)]
-    unsafe fn leave(self, in_fast_lane: bool);
+    unsafe fn leave(self, quickly: bool);
 
     /// # Safety
     /// `output` is this flight's.
@@ -38,16 +42,18 @@ pub struct Owned {
 }
 
 impl Home for Owned {
+    const IS_ELSEWHERE: bool = false;
+
     #[inline(always)]
     fn with_flight<R>(&mut self, _: Sealed, action: impl FnOnce(&mut Flight) -> R) -> R {
         action(&mut self.flight)
     }
 
     #[inline(always)]
-    unsafe fn leave(self, in_fast_lane: bool) {
+    unsafe fn leave(self, quickly: bool) {
         let Self { flight, hold } = self;
-        flight.end();
-        if in_fast_lane {
+        flight.end(quickly);
+        if quickly {
             hold.drop_in_fast_lane();
         }
     }
@@ -110,8 +116,9 @@ impl Communicator {
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
         // SAFETY: as for this function.
-        let (flight, hold, output) = unsafe { start::<O, true>(self, operation) }.map_err(|error| *error)?;
-        Ok(Pending::owned(flight, hold.expect("it was asked for"), output))
+        unsafe {
+            start::<O, true, _>(self, operation, |flight, hold| Owned { flight, hold: hold.expect("it was asked for") })
+        }
     }
 }
 
@@ -160,11 +167,11 @@ impl<T, H: Home> Pending<T, H> {
     /// # Safety
     /// The flight is over.
     #[inline(always)]
-    pub(super) unsafe fn into_output(self, in_fast_lane: bool) -> T {
+    pub(super) unsafe fn into_output(self, quickly: bool) -> T {
         let (home, output) = self.into_parts();
         // SAFETY: as for this function.
         unsafe {
-            home.leave(in_fast_lane);
+            home.leave(quickly);
             output.assume_init()
         }
     }
@@ -176,9 +183,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     #[inline(always)]
     pub fn wait(self) -> Result<T> {
         let mut this = ManuallyDrop::new(self);
-        let (mut request, label, plain) =
-            this.with_flight(|flight| (flight.request, flight.label, flight.extra.is_none()));
-        if !(lifecycle::in_fast_lane() && plain && !(T::HAS_STATUS && request == MPI_REQUEST_NULL)) {
+        if !(lifecycle::in_fast_lane() && this.with_flight(|flight| flight.extra.is_none())) {
             // SAFETY: `this` is never dropped, so a panic leaks it.
             let waited = unsafe { out_of_line(&mut *this, Self::wait_unhurried) };
             let this = ManuallyDrop::into_inner(this);
@@ -186,12 +191,23 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             return waited.map(|()| unsafe { this.into_output(false) }).map_err(|error| *error);
         }
         let mut raw = MaybeUninit::uninit();
+        let status = if T::HAS_STATUS { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
         // SAFETY: this thread may call MPI, and the flight's one request is complete afterwards, even if it failed.
         unsafe {
-            let called = api::MPI_Wait(&mut request, if T::HAS_STATUS { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE });
-            let mut output = ManuallyDrop::into_inner(this).into_output(true);
-            called.map_err(|error| *failed(label.name, error))?;
-            output.record(raw.as_ptr());
+            let called = this.with_flight(|Flight { request, .. }| {
+                if H::IS_ELSEWHERE { api::MPI_Wait(request, status) } else { api::MPI_Wait(&mut { *request }, status) }
+            });
+            let mut this = ManuallyDrop::into_inner(this);
+            if let Err(error) = called {
+                let name = this.with_flight(|flight| flight.label.name);
+                drop(this.into_output(true));
+                return Err(*failed(name, error));
+            }
+            let mut output = this.into_output(true);
+            // If a test has completed it, this status is an empty one, and the real one has been recorded.
+            if T::HAS_STATUS && Status::is_of_a_message(status) {
+                output.record(status);
+            }
             Ok(output)
         }
     }

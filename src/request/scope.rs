@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
 use super::flight::Flight;
-use super::slots::Slots;
+use super::slots::{FirstSlots, Place, Slots};
 use super::start::start;
 use super::{Home, Pending};
 use crate::lifecycle::Hold;
@@ -51,17 +51,25 @@ pub fn try_scope<'env, T, E: From<Error>>(
         }
     }
 
-    let _hold = Hold::new();
-    // Clearing the slots leaves nothing to drop.
-    let scope = ManuallyDrop::new(Scope { slots: Slots::new(), lifetimes: PhantomData });
+    let hold = Hold::new();
+    let mut first = FirstSlots::uninit();
+    // SAFETY: `first` has no other use. Clearing the slots leaves nothing in them to drop.
+    let scope = ManuallyDrop::new(Scope { slots: unsafe { Slots::new(&mut first) }, lifetimes: PhantomData });
     let guard = WhenUnwinding(&scope.slots);
     let result = body(&scope);
     mem::forget(guard);
-    // SAFETY: as above.
-    let cleared = if scope.slots.need_clearing() { unsafe { scope.slots.clear(result.is_err()) } } else { Ok(()) };
-    match cleared {
-        Err(error) if result.is_ok() => Err((*error).into()),
-        _ => result,
+    match result {
+        Ok(value) if !scope.slots.need_clearing() => {
+            drop(hold);
+            Ok(value)
+        }
+        // SAFETY: as above.
+        Ok(value) => unsafe { scope.slots.clear(false) }.map(|()| value).map_err(|error| (*error).into()),
+        Err(error) => {
+            // SAFETY: as above.
+            let _ = unsafe { scope.slots.clear(true) };
+            Err(error)
+        }
     }
 }
 
@@ -80,8 +88,14 @@ impl<'scope> Scope<'scope, '_> {
         O: Operation<Output: 'scope>,
     {
         // SAFETY: the borrows last until the scope has ended every flight.
-        let (flight, _, output) = unsafe { start::<O, false>(comm, operation) }.map_err(|error| *error)?;
-        Ok(Pending::new(Scoped { slots: &self.slots, index: self.slots.insert(flight) }, output))
+        unsafe {
+            start::<O, false, _>(
+                comm,
+                operation,
+                #[inline(always)]
+                |flight, _| Scoped(self.slots.insert(flight)),
+            )
+        }
     }
 }
 
@@ -92,33 +106,25 @@ impl fmt::Debug for Scope<'_, '_> {
 }
 
 /// The [`Home`] of an operation that a [`Scope`] started. Dropping one leaves it to the scope.
-pub struct Scoped<'scope> {
-    slots: &'scope Slots,
-    /// In use for as long as this lives.
-    index: usize,
-}
+pub struct Scoped<'scope>(Place<'scope>);
 
 impl Home for Scoped<'_> {
+    const IS_ELSEWHERE: bool = true;
+
     #[inline(always)]
     fn with_flight<R>(&mut self, _: Sealed, action: impl FnOnce(&mut Flight) -> R) -> R {
-        // SAFETY: the slot is this handle's, and no action starts or drops anything.
-        unsafe { self.slots.with(self.index, |slot| action(&mut slot.flight)) }
+        action(self.0.flight())
     }
 
     #[inline(always)]
-    unsafe fn leave(self, _: bool) {
-        // SAFETY: as for this function.
-        unsafe { self.slots.remove(self.index) }
+    unsafe fn leave(self, quickly: bool) {
+        self.0.take().end(quickly);
     }
 
     #[inline(always)]
-    unsafe fn abandon<T>(self, output: MaybeUninit<T>) {
-        // SAFETY: the slot is this handle's, and the output outlives the scope.
-        unsafe {
-            self.slots.with(self.index, |slot| {
-                slot.flight.keep_output(output);
-                slot.stray = true;
-            });
-        }
+    unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
+        // SAFETY: the output outlives the scope.
+        unsafe { self.0.flight().keep_output(output) };
+        self.0.let_stray();
     }
 }

@@ -1,156 +1,161 @@
 //! Where a scope keeps its flights, so that dropping or forgetting a handle loses none.
 
-use std::cell::{Cell, RefCell, UnsafeCell};
-use std::mem::MaybeUninit;
+use std::cell::{Cell, UnsafeCell};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr;
+use std::rc::Rc;
 
 use super::flight::Flight;
 use crate::api::MPI_STATUS_IGNORE;
 use crate::lifecycle::{self, Pass};
 use crate::{Error, Result};
 
-/// Enough for the faces of a 3-D block in both directions, with no allocation.
-const INLINE: usize = 16;
+/// These take no allocation, and are enough for the faces of a 3-D block in both directions.
+const FIRST_SLOTS: usize = 16;
 
-pub(super) struct Slots {
-    /// A bit for each inline slot that is in use.
-    used: Cell<u32>,
-    inline: [UnsafeCell<MaybeUninit<Slot>>; INLINE],
-    rare: RefCell<Option<Box<Rare>>>,
-}
+pub(super) type FirstSlots = MaybeUninit<[Slot; FIRST_SLOTS]>;
 
 pub(super) struct Slot {
-    pub(super) flight: Flight,
-    /// Whether its handle was dropped, so that it can go as soon as it is over.
-    pub(super) stray: bool,
+    state: Cell<State>,
+    flight: UnsafeCell<MaybeUninit<Flight>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Free,
+    /// Its handle is alive, or was forgotten.
+    Held,
+    /// Its handle was dropped, so it can go as soon as it is over.
+    Stray,
+}
+
+/// The one handle of a slot that is in use.
+pub(super) struct Place<'a> {
+    slots: &'a Slots,
+    slot: &'a Slot,
+}
+
+impl Place<'_> {
+    #[inline(always)]
+    pub(super) fn flight(&mut self) -> &mut Flight {
+        // SAFETY: the slot is in use, and has no other handle.
+        unsafe { (*self.slot.flight.get()).assume_init_mut() }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(self) -> Flight {
+        self.slot.state.set(State::Free);
+        self.slots.in_use.set(self.slots.in_use.get() - 1);
+        // SAFETY: the slot was in use, and is not read again.
+        unsafe { (*self.slot.flight.get()).assume_init_read() }
+    }
+
+    /// Leaves the flight to the scope.
+    #[inline(always)]
+    pub(super) fn let_stray(self) {
+        self.slot.state.set(State::Stray);
+    }
+}
+
+/// Slots are handed out in order, from a run of free ones.
+pub(super) struct Slots {
+    /// Initialised as far as `next` until that first reaches their end, and all of them from then on.
+    first: *mut Slot,
+    next: Cell<*mut Slot>,
+    end: Cell<*mut Slot>,
+    /// The slots in use, and one more if there is a `rare`: the scope has nothing to clear when this is 0.
+    in_use: Cell<usize>,
+    rare: Cell<Option<Box<Rare>>>,
 }
 
 #[derive(Default)]
 struct Rare {
-    /// The slots after the inline ones.
-    slots: Vec<Option<Slot>>,
-    free: Vec<usize>,
-    /// How many of them there may be before the strays are looked at again.
-    limit: usize,
+    /// In `Rc`s, which unlike boxes may move while there are references into them.
+    chunks: Vec<Rc<[Slot]>>,
+    /// Free slots that were found in the last pass over them all.
+    free: Vec<*mut Slot>,
     /// The first error that no handle has reported.
     error: Option<Error>,
 }
 
 impl Slots {
-    #[inline(always)]
-    pub(super) fn new() -> Self {
-        let inline = [const { UnsafeCell::new(MaybeUninit::uninit()) }; INLINE];
-        Self { used: Cell::new(0), inline, rare: RefCell::new(None) }
-    }
-
-    #[inline(always)]
-    pub(super) fn insert(&self, flight: Flight) -> usize {
-        let mut index = self.used.get().trailing_ones() as usize;
-        if index >= INLINE {
-            index = self.make_room();
-        }
-        let slot = Slot { flight, stray: false };
-        if index >= INLINE {
-            self.with_rare(move |rare| rare.slots[index - INLINE] = Some(slot));
-            return index;
-        }
-        self.used.set(self.used.get() | 1 << index);
-        // SAFETY: the slot was free, so nothing refers to it.
-        unsafe { (*self.inline[index].get()).write(slot) };
-        index
-    }
-
     /// # Safety
-    /// The slot is in use, and `action` does not reach these slots in any other way.
+    /// `first` is left alone for as long as this is used.
     #[inline(always)]
-    pub(super) unsafe fn with<R>(&self, index: usize, action: impl FnOnce(&mut Slot) -> R) -> R {
-        let slot = match self.inline.get(index) {
-            Some(slot) => slot.get().cast::<Slot>(),
-            None => self.with_rare(move |rare| &raw mut *rare.slots[index - INLINE].as_mut().expect("a slot in use")),
-        };
-        // SAFETY: as for this function.
-        action(unsafe { &mut *slot })
+    pub(super) unsafe fn new(first: &mut FirstSlots) -> Self {
+        let first = first.as_mut_ptr().cast::<Slot>();
+        let (next, end) = (first.into(), first.wrapping_add(FIRST_SLOTS).into());
+        Self { first, next, end, in_use: Cell::new(0), rare: Cell::new(None) }
     }
 
-    /// # Safety
-    /// The slot is in use, and its flight is over.
     #[inline(always)]
-    pub(super) unsafe fn remove(&self, index: usize) {
-        match self.inline.get(index) {
-            Some(slot) => {
-                self.used.set(self.used.get() ^ 1 << index);
-                // SAFETY: as for this function.
-                unsafe { (*slot.get()).assume_init_read() }.flight.end();
-            }
-            None => drop(self.with_rare(move |rare| {
-                rare.free.push(index);
-                rare.slots[index - INLINE].take()
-            })),
+    pub(super) fn insert(&self, flight: Flight) -> Place<'_> {
+        let flight = ManuallyDrop::new(flight);
+        let slot = if self.next.get() == self.end.get() { self.make_room() } else { self.next.get() };
+        self.next.set(slot.wrapping_add(1));
+        self.in_use.set(self.in_use.get() + 1);
+        let flight = MaybeUninit::new(ManuallyDrop::into_inner(flight)).into();
+        // SAFETY: the slot is free, so nothing refers to it, and it stays until the scope ends.
+        unsafe {
+            slot.write(Slot { state: Cell::new(State::Held), flight });
+            Place { slots: self, slot: &*slot }
         }
     }
 
+    /// Finds the next run of free slots. A pass over them all clears out finished strays, and adds slots until
+    /// half are free, so the passes cost a constant for each flight.
     #[cold]
-    #[inline(never)]
-    fn with_rare<R>(&self, action: impl FnOnce(&mut Rare) -> R) -> R {
-        action(self.rare.borrow_mut().get_or_insert_default())
+    fn make_room(&self) -> *mut Slot {
+        if self.in_use.get() == 0 {
+            return self.first;
+        }
+        let mut rare = self.rare.take().unwrap_or_else(|| {
+            self.in_use.set(self.in_use.get() + 1);
+            Box::default()
+        });
+        if rare.free.is_empty() {
+            if let Ok(_pass) = Pass::to_finish() {
+                // SAFETY: inside the gate, and a stray has no handle.
+                unsafe { self.sweep(&mut rare, FIRST_SLOTS, &[State::Stray], |flight| flight.test(MPI_STATUS_IGNORE)) };
+            }
+            let lacking = (2 * self.in_use.get()).saturating_sub(self.all(&rare.chunks, FIRST_SLOTS).count());
+            let free_slot = |_| Slot { state: Cell::new(State::Free), flight: MaybeUninit::uninit().into() };
+            rare.chunks.extend((lacking > 0).then(|| (0..lacking.max(FIRST_SLOTS)).map(free_slot).collect()));
+            let free = self.all(&rare.chunks, FIRST_SLOTS).filter(|slot| slot.state.get() == State::Free);
+            rare.free.extend(free.map(|slot| ptr::from_ref(slot).cast_mut()));
+        }
+        let slot = rare.free.pop().expect("half the slots are free");
+        self.end.set(slot.wrapping_add(1));
+        self.rare.set(Some(rare));
+        slot
     }
 
-    /// The slots in use. One may be removed once it has been yielded.
-    fn indices(&self) -> impl Iterator<Item = usize> {
-        let beyond = self.rare.borrow().as_ref().map_or(0, |rare| rare.slots.len());
-        (0..INLINE + beyond).filter(|&index| match index.checked_sub(INLINE) {
-            None => self.used.get() & 1 << index != 0,
-            Some(beyond) => self.with_rare(|rare| rare.slots[beyond].is_some()),
-        })
+    /// `initialized` is how many of the first slots are.
+    fn all<'a>(&'a self, chunks: &'a [Rc<[Slot]>], initialized: usize) -> impl Iterator<Item = &'a Slot> {
+        // SAFETY: the callers in this file count them.
+        let first = unsafe { std::slice::from_raw_parts(self.first, initialized) };
+        first.iter().chain(chunks.iter().flat_map(|chunk| chunk.iter()))
     }
 
-    /// Takes a step on a flight, and removes it if it is then over.
+    /// Takes a step on each flight in one of the `states`, and frees those that are then over.
     ///
     /// # Safety
-    /// As for [`Slots::with`], and no handle will use the slot again.
-    unsafe fn advance(&self, index: usize, step: impl FnOnce(&mut Flight)) {
-        let outcome = |Slot { flight, .. }: &mut Slot| {
-            let reported = flight.is_over();
-            step(flight);
-            flight.is_over().then(|| flight.result().err().filter(|_| !reported))
-        };
-        // SAFETY: as for this function.
-        let Some(error) = (unsafe { self.with(index, outcome) }) else { return };
-        if let Some(error) = error {
-            self.with_rare(|rare| rare.error = rare.error.take().or(Some(error)));
-        }
-        // SAFETY: it is over.
-        unsafe { self.remove(index) };
-    }
-
-    /// Finds a free slot when the inline ones are all in use.
-    #[cold]
-    fn make_room(&self) -> usize {
-        let is_full =
-            self.rare.borrow().as_ref().is_none_or(|rare| rare.free.is_empty() && rare.slots.len() >= rare.limit);
-        if is_full && let Ok(_pass) = Pass::to_finish() {
-            // SAFETY: inside the gate, and a stray has no handle.
-            unsafe {
-                let strays = self.indices().filter(|&index| self.with(index, |slot| slot.stray));
-                strays.for_each(|index| self.advance(index, |flight| flight.test(MPI_STATUS_IGNORE)));
+    /// Their handles are gone.
+    unsafe fn sweep(&self, rare: &mut Rare, initialized: usize, states: &[State], step: impl Fn(&mut Flight)) {
+        for slot in self.all(&rare.chunks, initialized).filter(|slot| states.contains(&slot.state.get())) {
+            let mut place = Place { slots: self, slot };
+            let was_reported = place.flight().is_over();
+            step(place.flight());
+            if place.flight().is_over() {
+                rare.error = rare.error.take().or(place.flight().result().err().filter(|_| !was_reported));
+                place.take().end(false);
             }
-            if let Some(rare) = &mut *self.rare.borrow_mut() {
-                rare.limit = 2 * (rare.slots.len() - rare.free.len()) + INLINE;
-            }
-        }
-        match self.used.get().trailing_ones() as usize {
-            index @ ..INLINE => index,
-            _ => self.with_rare(|rare| {
-                rare.free.pop().unwrap_or_else(|| {
-                    rare.slots.push(None);
-                    INLINE + rare.slots.len() - 1
-                })
-            }),
         }
     }
 
     #[inline(always)]
     pub(super) fn need_clearing(&self) -> bool {
-        self.used.get() != 0 || self.rare.borrow().is_some()
+        self.in_use.get() != 0
     }
 
     /// Ends every flight, and gives the first error that no handle has reported.
@@ -159,21 +164,27 @@ impl Slots {
     /// No handle is left.
     #[inline(never)]
     pub(super) unsafe fn clear(&self, failing: bool) -> Result<(), Box<Error>> {
-        if self.indices().next().is_some() {
+        let rare = self.rare.take();
+        let mut initialized = FIRST_SLOTS;
+        if rare.is_none() {
+            initialized = (self.next.get().addr() - self.first.addr()) / size_of::<Slot>();
+        }
+        let flights = self.in_use.get() - usize::from(rare.is_some());
+        let mut rare = rare.map_or_else(Rare::default, |rare| *rare);
+        if flights > 0 {
             lifecycle::abort_if_unwinding();
             // This thread has started these flights, and the scope holds MPI open, so only an exit can refuse.
-            let _pass = Pass::to_finish()?;
+            let (_pass, states) = (Pass::to_finish()?, &[State::Held, State::Stray]);
             // SAFETY: inside the gate, and as for this function.
             unsafe {
                 if failing {
-                    self.indices().for_each(|index| self.with(index, |slot| slot.flight.cancel()));
+                    self.sweep(&mut rare, initialized, states, |flight| flight.cancel());
+                    self.sweep(&mut rare, initialized, states, |flight| flight.wait_while_failing());
+                } else {
+                    self.sweep(&mut rare, initialized, states, |flight| flight.wait(MPI_STATUS_IGNORE));
                 }
-                let wait = |flight: &mut Flight| {
-                    if failing { flight.wait_while_failing() } else { flight.wait(MPI_STATUS_IGNORE) }
-                };
-                self.indices().for_each(|index| self.advance(index, wait));
             }
         }
-        self.rare.take().and_then(|rare| rare.error).map_or(Ok(()), |error| Err(error.into()))
+        rare.error.map_or(Ok(()), |error| Err(error.into()))
     }
 }

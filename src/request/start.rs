@@ -5,6 +5,7 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr;
 
 use super::flight::{Extra, Flight, Step};
+use super::{Home, Pending};
 use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
 use crate::lifecycle::{self, Hold, Pass};
 use crate::ops::form::{Called, Calls, Form, boxed, failed, out_of_line};
@@ -65,42 +66,46 @@ impl<const HURRIED: bool> Form for Started<HURRIED> {
     }
 }
 
-type Launched<T> = (Flight, Option<Hold>, MaybeUninit<T>);
-
-/// Starts an operation. With `HOLD`, it also makes the hold that the flight needs.
+/// Starts an operation, and gives its flight a home. With `HOLD` it also makes the hold that it needs.
 ///
 /// # Safety
 /// The output is not touched, and what it borrows stays borrowed, until the flight is over.
 #[inline(always)]
-pub(super) unsafe fn start<O: Operation, const HOLD: bool>(
+pub(super) unsafe fn start<O: Operation, const HOLD: bool, H: Home>(
     comm: &Communicator,
     operation: O,
-) -> Result<Launched<O::Output>, Box<Error>> {
+    home: impl FnOnce(Flight, Option<Hold>) -> H,
+) -> Result<Pending<O::Output, H>> {
     let mut operation = ManuallyDrop::new(operation);
     let mut form = Started::<true> { operation: O::NAME, first: None, extra: None };
     // SAFETY: this thread may call MPI, and the rest is as for this function.
     let checked = if lifecycle::in_fast_lane() { unsafe { operation.post(comm, &mut form) } } else { Ok(()) };
     let started = match (checked, form.first) {
-        (_, Some(Ok(request))) => Ok((Flight::new::<O>(comm, request, form.extra), HOLD.then(Hold::new_in_fast_lane))),
+        (_, Some(Ok(request))) => Ok((request, form.extra, HOLD.then(Hold::new_in_fast_lane))),
         (_, Some(Err(error))) => Err(failed(O::NAME, error)),
         (Err(error), None) => Err(boxed(error)),
         // SAFETY: posting drops no part of an operation, and the rest is as for this function.
         (Ok(()), None) => unsafe { out_of_line(&mut *operation, |operation| start_unhurried(comm, operation)) }
-            .map(|(flight, hold)| (flight, HOLD.then_some(hold))),
+            .map(|(request, extra, hold)| (request, extra, HOLD.then_some(hold))),
     };
     match started {
         // SAFETY: the operation is never used or dropped again.
-        Ok((flight, hold)) => Ok((flight, hold, unsafe { output_of(&mut *operation) })),
+        Ok((request, extra, hold)) => {
+            Ok(Pending::new(home(Flight::new::<O>(comm, request, extra), hold), unsafe { output_of(&mut *operation) }))
+        }
         Err(error) => {
             drop(ManuallyDrop::into_inner(operation));
-            Err(error)
+            Err(*error)
         }
     }
 }
 
 #[cold]
 #[inline(never)]
-unsafe fn start_unhurried<O: Operation>(comm: &Communicator, operation: &mut O) -> Result<(Flight, Hold), Box<Error>> {
+unsafe fn start_unhurried<O: Operation>(
+    comm: &Communicator,
+    operation: &mut O,
+) -> Result<(MPI_Request, Option<Box<Extra>>, Hold), Box<Error>> {
     let _pass = Pass::to_begin()?;
     let mut form = Started::<false> { operation: O::NAME, first: None, extra: None };
     // SAFETY: as for `start`.
@@ -109,7 +114,7 @@ unsafe fn start_unhurried<O: Operation>(comm: &Communicator, operation: &mut O) 
     if flight.is_over() {
         flight.settle(MPI_REQUEST_NULL, Ok(()));
     }
-    Ok((flight, Hold::new()))
+    Ok((flight.request, flight.extra, Hold::new()))
 }
 
 /// Moves the output out as mere bytes: moving a `Box` or a `&mut` would claim that nothing else points there.

@@ -35,6 +35,7 @@ fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
         on::<usize>,
         on::<[u8; 3]>,
     ];
+    // For finding the case that hangs or crashes.
     if std::env::var_os("TRACE").is_some() {
         eprintln!("{index} {case:?}");
     }
@@ -66,7 +67,7 @@ fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> Outcome {
 }
 
 fn job() -> Job {
-    Job::on(&[1, 2, 3, 4]).time_limit(Duration::from_secs(240))
+    Job::on(&[1, 2, 3, 4]).time_limit(Duration::from_secs(120))
 }
 
 #[test]

@@ -10,11 +10,11 @@ use crate::model::{Case, Collective::*, Element, Side};
 pub enum Form {
     Blocking,
     Started,
-    Scoped,
+    Tested,
     Persistent,
 }
 
-pub const FORMS: [Form; 4] = [Form::Blocking, Form::Started, Form::Scoped, Form::Persistent];
+pub const FORMS: [Form; 4] = [Form::Blocking, Form::Started, Form::Tested, Form::Persistent];
 const ROUNDS: usize = 4;
 
 /// An operation's buffers: the second is the one that receives.
@@ -59,12 +59,11 @@ type Rounds<T> = Result<Vec<Vec<T>>>;
 fn carry_out<T: Element, O: Operation<Output: Held<T>>>(world: &Communicator, case: &Case, operation: O) -> Rounds<T> {
     let output = match case.form {
         Form::Blocking => world.run(operation)?,
-        Form::Started => world.start(operation)?.wait()?,
-        Form::Scoped => cobre_mpi::scope(|s| {
-            let mut pending = s.start(world, operation)?;
-            while !pending.test()? {}
-            pending.wait()
-        })?,
+        Form::Started | Form::Tested => {
+            let mut pending = world.start(operation)?;
+            while matches!(case.form, Form::Tested) && !pending.test()? {}
+            pending.wait()?
+        }
         Form::Persistent => return repeat(world.persistent(operation)?, case, world.rank() as usize),
     };
     Ok(vec![output.received()])

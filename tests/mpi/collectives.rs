@@ -1,49 +1,8 @@
-use cobre_mpi::ops::Allgatherv;
-use cobre_mpi::testing::{self, Job, Outcome};
-use cobre_mpi::{Error, Mpi, MpiErrorClass as Class, ReduceOp};
+//! The collectives' checks. Their results are tested in `tests/collectives`.
+
+use cobre_mpi::{Error, MpiErrorClass as Class, ReduceOp, testing};
 
 use crate::assert_refused;
-
-fn agree_with_a_serial_model(mpi: &Mpi) -> Outcome {
-    let world = mpi.world();
-    let (me, size) = (world.rank() as usize, world.size() as usize);
-    for seed in 0..12 {
-        let mut shared = fastrand::Rng::with_seed(seed);
-        let len = shared.usize(..14);
-        let inputs: Vec<Vec<u16>> = (0..size).map(|_| (0..len).map(|_| shared.u16(..)).collect()).collect();
-        let mut greatest = inputs[me].clone();
-        world.allreduce_inplace(&mut greatest, ReduceOp::Max)?;
-        assert!(greatest.iter().enumerate().all(|(i, max)| Some(*max) == inputs.iter().map(|input| input[i]).max()));
-
-        let root = shared.usize(..size);
-        let triples = |rank: usize| inputs[rank].iter().map(|&value| [value; 3]).collect::<Vec<_>>();
-        let mut data = triples(me);
-        world.broadcast(&mut data, root as i32)?;
-        assert_eq!(data, triples(root));
-
-        // Odd ranks leave gaps, so that only their displacements pass a lowered threshold.
-        let counts: Vec<usize> = (0..size).map(|_| shared.usize(..=len.min(seed as usize))).collect();
-        let (mut expected, mut displs) = (Vec::new(), vec![0; size]);
-        for rank in (0..size).rev() {
-            expected.extend(vec![[7; 3]; me % 2 * 6]);
-            displs[rank] = expected.len();
-            expected.extend(&triples(rank)[..counts[rank]]);
-        }
-        let (send, mut recv) = (&triples(me)[..counts[me]], vec![[7; 3]; expected.len()]);
-        world.allgatherv_large(send, &mut recv, &counts, &displs)?;
-        assert_eq!(recv, expected);
-        recv.fill([7; 3]);
-        recv[displs[me]..][..counts[me]].copy_from_slice(send);
-        assert_eq!(world.run(Allgatherv::in_place(recv, &counts, &displs))?, expected);
-    }
-    Ok(())
-}
-
-#[test]
-fn collectives_agree_with_a_serial_model() {
-    testing::run(&[1, 2, 4], agree_with_a_serial_model);
-    Job::on(&[1, 3]).large_count_threshold(5).run(agree_with_a_serial_model);
-}
 
 #[test]
 fn bad_arguments_are_refused_with_their_numbers() {
@@ -71,6 +30,62 @@ fn bad_arguments_are_refused_with_their_numbers() {
             "rank 0's block starts at 1, before rank 1's ends at 2",
         );
         assert_refused(gather(&[1, 1], &[0, 1]), Class::Count, "send has 2 elements, but must have 1");
+
+        let (sum, me) = (ReduceOp::Sum, world.rank());
+        let mismatched = [
+            world.reduce(&[0; 2], &mut [0], sum, 0),
+            world.scan(&[0; 2], &mut [0], sum),
+            world.exscan(&[0; 2], &mut [0], sum),
+            world.alltoall(&[0; 2], &mut [0; 4]),
+            world.alltoall(&[0; 3], &mut [0; 3]),
+            world.reduce_scatter_block(&[0; 3], &mut [0], sum),
+        ];
+        assert_eq!(mismatched, [const { Err(Error::InvalidBuffer) }; 6]);
+        assert_refused(
+            world.gather(&[0; 2], &mut [0; 3], me),
+            Class::Count,
+            "recv has 3 elements, but must have at least 4",
+        );
+        assert_refused(world.scatter(&[0; 3], &mut [0; 2], me), Class::Count, "scatter: send has 3 elements");
+        assert_refused(world.allgather(&[0; 2], &mut [0; 3]), Class::Count, "allgather: recv has 3 elements");
+        assert_refused(world.gather_inplace(&mut [0; 3], me), Class::Count, "must have a multiple of 2");
+        assert_refused(world.scatter_inplace(&mut [0; 3], me), Class::Count, "a multiple of 2");
+        assert_refused(world.allgather_inplace(&mut [0; 3]), Class::Count, "a multiple of 2");
+        assert_refused(world.alltoall_inplace(&mut [0; 3]), Class::Count, "a multiple of 2");
+        assert_refused(world.gatherv(&[0], &mut [0; 2], &[1, 1], &[0, 0], me), Class::Buffer, "gatherv: for recv");
+        assert_refused(world.gatherv_large(&[0; 2], &mut [0; 2], &[1, 1], &[0, 1], me), Class::Count, "send has 2");
+        assert_refused(world.scatterv(&[0], &[1, 1], &[0, 1], &mut [0], me), Class::Buffer, "scatterv: for send");
+        assert_refused(world.scatterv(&[0], &[1, 1], &[0, 0], &mut [], me), Class::Count, "recv has 0");
+        let (ones, twos, far) = (&[1, 1], &[2, 2], &[0, usize::MAX]);
+        assert_refused(
+            world.alltoallv_large(&[0; 4], ones, far, &mut [0; 4], ones, &[0, 1]),
+            Class::Buffer,
+            "for send",
+        );
+        assert_refused(
+            world.alltoallv_large(&[0; 4], twos, &[0, 2], &mut [0; 4], ones, &[0, 1]),
+            Class::Count,
+            "own block",
+        );
+        assert_refused(world.reduce_scatter(&[0; 3], &mut [0], &[1, 1], sum), Class::Count, "send has 3");
+        assert_refused(world.reduce_scatter(&[0; 0], &mut [0], &[1, -1], sum), Class::Count, "count -1");
+        assert_refused(world.reduce_scalar(0, sum, 2), Class::Root, "reduce: root is 2");
         Ok(world.barrier()?)
+    });
+}
+
+#[test]
+fn what_only_the_root_needs_may_be_empty_elsewhere_and_read_blocks_may_overlap() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let (at_root, mut one, mut three) = (world.rank() == 1, [9], [9; 3]);
+        let (len, ints) = if at_root { (3, &[1, 1][..]) } else { (0, &[][..]) };
+        world.scatterv(&[4, 5, 6][..len], ints, ints, &mut one, 1)?;
+        world.gather(&one, &mut three[..len], 1)?;
+        world.reduce(&[3], &mut one[..len / 3], ReduceOp::Sum, 1)?;
+        assert_eq!((one, three), if at_root { ([6], [5, 5, 9]) } else { ([5], [9; 3]) });
+        let scalars = [world.scan_scalar(2, ReduceOp::Sum)?, world.exscan_scalar(world.rank() + 7, ReduceOp::Sum)?];
+        assert_eq!(scalars, if at_root { [4, 7] } else { [2, 7] });
+        Ok(())
     });
 }

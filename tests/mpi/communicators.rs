@@ -1,4 +1,4 @@
-use cobre_mpi::{Communicator, MpiErrorClass, ReduceOp, api, library, testing};
+use cobre_mpi::{Communicator, Info, MpiErrorClass, ReduceOp, api, library, testing};
 
 #[test]
 fn splits_group_by_colour_and_order_by_key() {
@@ -38,6 +38,22 @@ fn the_last_clone_frees_a_communicator() {
         let duplicate = world.duplicate()?;
         let returned = unsafe { api::MPI_Bcast(std::ptr::null_mut(), 0, api::MPI_BYTE, 5, duplicate.as_raw()) };
         crate::assert_refused(returned.map_err(Into::into), MpiErrorClass::Root, "MPI_Bcast");
+        Ok(())
+    });
+}
+
+#[test]
+fn info_keeps_text_and_refuses_what_a_library_could_not_hold() {
+    testing::run(&[1], |_| {
+        let (info, longest) = (Info::new()?, ("k".repeat(35), "é".repeat(127) + "v"));
+        for (key, value) in [("key", "old"), ("key", "new value"), (&longest.0, &longest.1)] {
+            info.set(key, value)?;
+            assert_eq!(info.get(key)?.as_deref(), Some(value));
+        }
+        assert_eq!((info.get("absent")?, Info::null().raw_handle()), (None, -1));
+        crate::assert_refused(info.set(&"k".repeat(5000), "v"), MpiErrorClass::Info, "the key has 5000 bytes");
+        crate::assert_refused(info.set("key", ""), MpiErrorClass::Info, "the value has 0 bytes");
+        assert!(info.set("a\0b", "v").is_err() && Info::null().get("key").is_err());
         Ok(())
     });
 }

@@ -1,8 +1,11 @@
-//! The right result for each entry of the defect table.
+//! The right result for each entry of the defect table. `LargeIbcast` needs its true size, and is in `true_size`.
+
+use std::fs;
 
 use cobre_mpi::library::{self, Defect};
+use cobre_mpi::ops::{Allgather, Gather, Scatter};
 use cobre_mpi::testing::{self, Job, Outcome};
-use cobre_mpi::{Mpi, ReduceOp};
+use cobre_mpi::{Mpi, MpiErrorClass, ReduceOp, SharedWindow};
 
 fn unsigned_extremes(mpi: &Mpi) -> Outcome {
     let world = mpi.world();
@@ -46,6 +49,62 @@ fn allgatherv_on_one_rank_heeds_the_displacement() {
         let mut recv = [0; 4];
         mpi.world().allgatherv(&[5], &mut recv, &[1], &[2])?;
         assert_eq!(recv, [0, 0, 5, 0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_in_place_reduce_reaches_a_root_other_than_0() {
+    testing::run(&[2, 4], |mpi| {
+        let (world, mut data) = (mpi.world(), vec![1.0; 4000]);
+        world.reduce_inplace(&mut data, ReduceOp::Sum, 1)?;
+        assert_eq!(data, vec![if world.rank() == 1 { world.size().into() } else { 1.0 }; 4000]);
+        Ok(())
+    });
+}
+
+#[test]
+fn persistent_gathers_and_scatters_move_each_rounds_data() {
+    testing::run(&[2, 4], |mpi| {
+        let (world, size) = (mpi.world(), mpi.world().size() as usize);
+        let mut gather = world.persistent(Gather::new(vec![0], vec![0; size], 0))?;
+        let mut allgather = world.persistent(Allgather::new(vec![0], vec![0; size]))?;
+        let mut scatter = world.persistent(Scatter::new(vec![0; size], vec![0], 0))?;
+        for round in 1..4 {
+            let (mine, all) = (10 * round + world.rank(), Vec::from_iter((10 * round..).take(size)));
+            (gather.buffers()?.0[0], allgather.buffers()?.0[0]) = (mine, mine);
+            scatter.buffers()?.0.copy_from_slice(&all);
+            assert!(*gather.run()?.1 == all || world.rank() != 0);
+            assert_eq!((&*allgather.run()?.1, scatter.run()?.1[0]), (&all[..], mine));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_impossible_window_is_an_error_on_every_rank() {
+    testing::run(&[1, 3], |mpi| {
+        let world = mpi.world();
+        for count in [(64 << 40) / 8, usize::MAX / 2, usize::MAX] {
+            let window =
+                SharedWindow::<f64>::allocate(&world, if world.rank() == world.size() - 1 { count } else { 0 });
+            crate::assert_refused(window, MpiErrorClass::NoMem, &format!("{} bytes", count as u128 * 8));
+        }
+        Ok(SharedWindow::<f64>::allocate(&world, 1)?.fence()?)
+    });
+}
+
+#[test]
+fn a_process_with_no_launcher_starts_none() {
+    // MPICH would, if `MPI_UNIVERSE_SIZE` were read.
+    Job::without_launcher().run(|mpi| {
+        assert_eq!(mpi.world().topology(mpi)?.hosts().len(), 1);
+        let mine = format!("PPid:\t{}\n", std::process::id());
+        let statuses =
+            fs::read_dir("/proc")?.flatten().flat_map(|entry| fs::read_to_string(entry.path().join("status")));
+        let children = statuses.filter(|status| status.contains(&mine)).count();
+        // Open MPI 4 always starts a daemon.
+        assert!(children == 0 || library::loaded().vendor() == library::Vendor::OpenMpi);
         Ok(())
     });
 }

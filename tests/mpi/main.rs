@@ -4,10 +4,17 @@
 mod api;
 mod collectives;
 mod communicators;
+#[cfg(feature = "ferrompi-requests")]
+mod compat;
 mod defects;
+mod drop_order;
 mod failures;
 mod harness;
 mod lifecycle;
+mod messages;
+mod requests;
+mod true_size;
+mod windows;
 
 use cobre_mpi::{Error, MpiErrorClass};
 

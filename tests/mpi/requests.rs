@@ -1,0 +1,234 @@
+//! Scopes, owned requests, sets and plans: cancelled, dropped, forgotten and unwound through.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::{mem, panic, thread};
+
+use cobre_mpi::ops::{Allgatherv, Allreduce, Barrier, RecvFrom, SendTo};
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Error, MpiErrorClass, PendingSet, ReduceOp, ThreadLevel, scope, try_scope};
+
+use crate::assert_refused;
+
+/// Too long for any library to send before it is received.
+const LONG: usize = 1 << 20;
+
+#[test]
+fn a_scope_completes_what_was_dropped_or_forgotten() {
+    testing::run(&[2], |mpi| {
+        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let (mut dropped, mut forgotten, mut gathered) = (vec![9; LONG], [9], [9; 2]);
+        let (mine, shared): ([i32; 1], Arc<[i32]>) = ([world.rank()], vec![world.rank(); LONG].into());
+        scope(|s| {
+            // It cannot have waited: nothing has been sent yet.
+            drop(s.start(&world, RecvFrom::new(&mut dropped, peer, 0))?);
+            mem::forget(s.start(&world, RecvFrom::new(&mut forgotten, peer, 1))?);
+            let duplicate = world.duplicate()?;
+            s.start(&duplicate, Allgatherv::new(&mine, &mut gathered, &[1; 2], &[peer + world.rank(), 0]))?;
+            s.start(&world, SendTo::new(Arc::clone(&shared), peer, 0))?;
+            s.start(&world, SendTo::new(&mine, peer, 1)).map(mem::forget)
+        })?;
+        assert_eq!((dropped == vec![peer; LONG], forgotten, gathered), (true, [peer], [1, 0]));
+        assert_eq!(Arc::strong_count(&shared), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_scope_that_fails_cancels_its_receives_and_keeps_the_callers_error() {
+    testing::run(&[2], |mpi| {
+        let (world, peer, mut untouched) = (mpi.world(), 1 - mpi.world().rank(), [9]);
+        let failed: Outcome = try_scope(|s| {
+            s.start(&world, RecvFrom::new(&mut untouched, peer, 0))?;
+            s.start(&world, Barrier)?;
+            Ok("x".parse::<i32>().map(drop)?)
+        });
+        assert!(failed.unwrap_err().is::<std::num::ParseIntError>());
+        world.barrier()?;
+        let mut later = [9];
+        world.sendrecv(&[4], peer, 0, &mut later, peer, 0)?;
+        assert_eq!((untouched, later), ([9], [4]));
+        Ok(())
+    });
+}
+
+#[test]
+fn one_rank_unwinds_through_unmatched_requests() {
+    testing::run(&[1], |mpi| {
+        let (world, mut untouched, long) = (mpi.world(), [9], vec![1; LONG]);
+        let unwound = panic::catch_unwind(panic::AssertUnwindSafe(|| {
+            let _owned = world.start(SendTo::new(long.clone(), 0, 2).synchronous())?;
+            scope::<()>(|s| {
+                let _arriving = s.start(&world, RecvFrom::new(&mut untouched, 0, 0))?;
+                mem::forget(s.start(&world, SendTo::new(&long, 0, 1).synchronous())?);
+                panic!("on purpose")
+            })
+        }));
+        assert!(unwound.is_err());
+        world.sendrecv(&[4], 0, 0, &mut [0], 0, 0)?;
+        assert_eq!((untouched, world.iprobe::<u8>(-1, -1)?), ([9], None));
+        Ok(())
+    });
+}
+
+#[test]
+fn unwinding_through_a_scope_ends_a_job_of_several_ranks() {
+    Job::on(&[2]).expect_abort("it panicked").run(|mpi| {
+        let world = mpi.world();
+        // This way of panicking calls no hook.
+        let body = || {
+            scope(|s| {
+                s.start(&world, SendTo::new(&[1], 1 - world.rank(), 0).synchronous())?;
+                if world.rank() == 1 { panic::resume_unwind(Box::new(())) } else { Ok(()) }
+            })
+        };
+        Ok(panic::catch_unwind(panic::AssertUnwindSafe(body)).unwrap_or(Ok(()))?)
+    });
+}
+
+#[test]
+fn cancelling_or_dropping_a_receive_loses_no_message() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let receive = || RecvFrom::new(vec![9], 0, 0);
+        assert_eq!(world.start(receive())?.cancel()?, (vec![9], None));
+        drop(world.start(receive())?);
+        let mut plan = world.persistent(receive())?;
+        plan.start()?;
+        assert!(plan.is_active() && !plan.test()?);
+        assert_refused(plan.start(), MpiErrorClass::Request, "recv: the plan's round is under way");
+        assert_refused(plan.buffers(), MpiErrorClass::Request, "under way");
+        assert_eq!((plan.cancel()?, plan.is_active()), (None, false));
+
+        plan.start()?;
+        world.send(&[4], 0, 0)?;
+        assert_eq!(plan.wait()?.0, [4]);
+        plan.start()?;
+        drop(plan);
+        let matched = world.start(receive())?;
+        world.ssend(&[5], 0, 0)?;
+        let (buffer, status) = matched.cancel()?;
+        assert_eq!((buffer, status.map(|status| status.count)), (vec![5], Some(1)));
+        Ok(())
+    });
+}
+
+#[test]
+fn forgotten_requests_keep_their_buffers_and_let_the_job_end() {
+    testing::run(&[2], |mpi| {
+        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let duplicate = world.duplicate()?;
+        mem::forget(duplicate.start(RecvFrom::new(vec![0_u8; LONG], peer, 0))?);
+        mem::forget(world.start(RecvFrom::new(vec![0], peer, 77))?);
+        mem::forget(world.persistent(Allreduce::in_place(vec![0], ReduceOp::Sum))?);
+        let bystander = vec![0_u8; LONG];
+        duplicate.ssend(&vec![1_u8; LONG], peer, 0)?;
+        drop(duplicate);
+        world.barrier()?;
+        assert!(bystander.iter().all(|byte| *byte == 0));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_forbidden_thread_cannot_wait_and_its_drop_is_carried_out_later() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let data: Arc<[i32]> = [1].into();
+        let arriving = world.start(RecvFrom::new(vec![9], 0, 0))?;
+        let mut plan = world.persistent(SendTo::new(Arc::clone(&data), -2, 0))?;
+        let elsewhere = world.clone();
+        let refusals = thread::spawn(move || {
+            let scoped = scope(|s| s.start(&elsewhere, Barrier).map(drop));
+            [arriving.wait().err(), plan.start().err(), scoped.err()]
+        });
+        assert_eq!(refusals.join().unwrap(), [const { Some(Error::ThreadLevelViolation) }; 3]);
+        assert_eq!(Arc::strong_count(&data), 2);
+        let mut later = [9];
+        world.sendrecv(&[4], 0, 0, &mut later, 0, 0)?;
+        assert_eq!((later, Arc::strong_count(&data)), ([4], 1));
+        Ok(())
+    });
+}
+
+#[test]
+fn under_multiple_a_request_may_end_on_another_thread() {
+    Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
+        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let arriving = world.start(RecvFrom::new(vec![9], peer, 0))?;
+        let waiter = thread::spawn(move || arriving.wait());
+        world.send(&[4], peer, 0)?;
+        assert_eq!(waiter.join().unwrap()?.0, [4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_set_gives_back_each_key_with_its_buffer() {
+    Job::on(&[2]).large_count_threshold(2).run(|mpi| {
+        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let mut set = PendingSet::new();
+        for tag in 0..6 {
+            set.insert(tag, world.start(RecvFrom::new(vec![9; 4], peer, tag))?);
+        }
+        assert!(set.test_any()?.is_none());
+        world.barrier()?;
+        let mut sent = world.start(SendTo::new(vec![3; 3], peer, 3))?;
+        while !sent.test()? {}
+        set.insert(-1, sent);
+        set.insert(-2, world.start(Allreduce::in_place(vec![1; 5], ReduceOp::Sum))?);
+        let mut firsts = [set.wait_any()?, set.wait_any()?, set.wait_any()?].map(Option::unwrap);
+        firsts.sort_by_key(|done| done.key);
+        let firsts = firsts.map(|done| (done.key, done.buffer, done.status.map(|status| (status.tag, status.count))));
+        assert_eq!(firsts, [(-2, vec![2; 5], None), (-1, vec![3; 3], None), (3, vec![3, 3, 3, 9], Some((3, 3)))]);
+
+        world.barrier()?;
+        [(0, 1), (1, 5), (2, 1), (4, 1), (5, 1)]
+            .iter()
+            .try_for_each(|&(tag, len)| world.send(&vec![tag; len], peer, tag))?;
+        let (mut keys, mut errors) = (BTreeSet::new(), 0);
+        while !set.is_empty() {
+            match if keys.is_empty() { set.wait_some() } else { set.wait_all() } {
+                Ok(done) => {
+                    keys.extend(done.iter().inspect(|done| assert_eq!(done.buffer[0], done.key)).map(|done| done.key))
+                }
+                failed => (assert_refused(failed, MpiErrorClass::Truncate, "recv: "), errors += 1).0,
+            }
+        }
+        assert_eq!((Vec::from_iter(keys), errors, set.wait_any()?.is_none()), (vec![0, 2, 4, 5], 1, true));
+        Ok(())
+    });
+}
+
+#[test]
+fn there_is_no_limit_of_ours_on_live_requests() {
+    testing::run(&[1], |mpi| {
+        let (world, mut arrived) = (mpi.world(), vec![0; 40_000]);
+        let sent = Vec::from_iter(0..arrived.len());
+        scope(|s| {
+            let mut set = PendingSet::new();
+            for (key, room) in arrived.chunks_mut(1).enumerate() {
+                set.insert(key, s.start(&world, RecvFrom::new(room, 0, 0))?);
+            }
+            sent.chunks(1).try_for_each(|value| s.start(&world, SendTo::new(value, 0, 0)).map(drop))?;
+            assert!(set.wait_all()?.iter().all(|done| done.buffer == [done.key]));
+            Ok(())
+        })?;
+        assert!(arrived == sent);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_long_lived_scope_lets_go_of_what_is_finished() {
+    testing::run(&[1], |mpi| {
+        let (world, data): (_, Arc<[u8]>) = (mpi.world(), [1].into());
+        Ok(scope(|s| {
+            (0..2000).try_for_each(|_| {
+                s.start(&world, SendTo::new(Arc::clone(&data), 0, 0))?;
+                assert!(Arc::strong_count(&data) < 64);
+                world.recv(&mut [0_u8], 0, 0).map(drop)
+            })
+        })?)
+    });
+}

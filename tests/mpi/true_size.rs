@@ -1,0 +1,162 @@
+//! Operations on 2^31 + 1 bytes. They need about 10 GB, so only `scripts/matrix --true-size` runs them.
+
+use std::fs;
+use std::time::Duration;
+
+use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_STATUS_IGNORE, MPI_UINT8_T as BYTE};
+use cobre_mpi::ops::{Allgatherv, Allreduce, Broadcast, Operation, RecvFrom, SendTo};
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Communicator, ReduceOp};
+
+const LEN: usize = (1 << 31) + 1;
+/// A prime, so that data which is shifted by a power of two looks wrong.
+const PERIOD: usize = 65_521;
+
+fn period(factor: u8) -> Vec<u8> {
+    (0..PERIOD).map(|index| (index % 61) as u8 * factor).collect()
+}
+
+fn fill(data: &mut [u8], factor: u8) {
+    let period = period(factor);
+    data.chunks_mut(PERIOD).for_each(|chunk| chunk.copy_from_slice(&period[..chunk.len()]));
+}
+
+fn holds(data: &[u8], factor: u8) -> bool {
+    let period = period(factor);
+    data.chunks(PERIOD).all(|chunk| *chunk == period[..chunk.len()])
+}
+
+/// The most memory that the process has during `action`, in kB.
+fn peak_during(action: impl FnOnce()) -> u64 {
+    fs::write("/proc/self/clear_refs", "5").unwrap();
+    action();
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok()).unwrap()
+}
+
+fn carry_out<O: Operation>(world: &Communicator, started: bool, operation: O) -> O::Output {
+    if started { cobre_mpi::scope(|s| s.start(world, operation)?.wait()) } else { world.run(operation) }.unwrap()
+}
+
+/// `ours` carries the operation out and checks the result. `in_c` is the plain call, started if it gets a request.
+fn compare(
+    send_len: fn(i32) -> usize,
+    ours: impl Fn(&Communicator, bool, &[u8], &mut [u8]),
+    in_c: impl Fn(i32, *const u8, *mut u8, Option<&mut api::MPI_Request>) -> Result<(), api::Error>,
+) {
+    Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| -> Outcome {
+        let world = mpi.world();
+        let (mut send, mut recv) = (vec![0; send_len(world.rank())], vec![0; LEN + 3]);
+        fill(&mut send, world.rank() as u8 + 1);
+        for started in [false, true] {
+            fill(&mut recv, world.rank() as u8 + 1);
+            let our_peak = peak_during(|| ours(&world, started, &send, &mut recv));
+            if !api::HAS_LARGE_COUNT {
+                testing::skip("C cannot make this call here, so memory is not compared");
+                continue;
+            }
+            let peak_in_c = peak_during(|| {
+                let mut request = api::MPI_REQUEST_NULL;
+                in_c(world.rank(), send.as_ptr(), recv.as_mut_ptr(), started.then_some(&mut request)).unwrap();
+                unsafe { api::MPI_Wait(&mut request, MPI_STATUS_IGNORE) }.unwrap();
+            });
+            println!("started: {started}, peak {our_peak} kB, in C {peak_in_c} kB");
+            assert!(our_peak <= peak_in_c + peak_in_c / 10);
+        }
+        Ok(())
+    });
+}
+
+macro_rules! either {
+    ($request:ident, $blocking:ident | $started:ident, $($argument:expr),*) => {
+        unsafe {
+            match $request {
+                None => api::$blocking($($argument,)* WORLD),
+                Some(request) => api::$started($($argument,)* WORLD, request),
+            }
+        }
+    };
+}
+
+#[test]
+#[ignore = "needs 10 GB"]
+fn send_and_receive() {
+    let ours = |world: &Communicator, started, _: &[u8], data: &mut [u8]| {
+        if world.rank() == 0 {
+            carry_out(world, started, SendTo::new(&data[..LEN], 1, 0));
+        } else {
+            assert_eq!(world.probe::<u8>(0, 0).unwrap().count, LEN as i64);
+            let (data, status) = carry_out(world, started, RecvFrom::new(data, 0, 0));
+            assert!(status.count == LEN as i64 && holds(&data[..LEN], 1));
+        }
+    };
+    compare(
+        |_| 0,
+        ours,
+        |rank, _, data, request| match (rank, request) {
+            (0, request) => either!(request, MPI_Send_c | MPI_Isend_c, data.cast(), LEN as i64, BYTE, 1, 0),
+            (_, None) => unsafe { api::MPI_Recv_c(data.cast(), LEN as i64, BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE) },
+            (_, Some(request)) => unsafe { api::MPI_Irecv_c(data.cast(), LEN as i64, BYTE, 0, 0, WORLD, request) },
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs 10 GB"]
+fn broadcast() {
+    compare(
+        |_| 0,
+        |world, started, _, data| assert!(holds(carry_out(world, started, Broadcast::new(&mut data[..LEN], 1)), 2)),
+        |_, _, data, request| either!(request, MPI_Bcast_c | MPI_Ibcast_c, data.cast(), LEN as i64, BYTE, 1),
+    );
+}
+
+#[test]
+#[ignore = "needs 10 GB"]
+fn allreduce() {
+    compare(
+        |_| 0,
+        |world, started, _, data| {
+            assert!(holds(carry_out(world, started, Allreduce::in_place(&mut data[..LEN], ReduceOp::Sum)), 3));
+        },
+        |_, _, data, request| {
+            either!(
+                request,
+                MPI_Allreduce_c | MPI_Iallreduce_c,
+                api::MPI_IN_PLACE,
+                data.cast(),
+                LEN as i64,
+                BYTE,
+                api::MPI_SUM
+            )
+        },
+    );
+}
+
+#[test]
+#[ignore = "needs 10 GB"]
+fn allgatherv() {
+    let (counts, displs) = ([LEN, 3], [0, LEN]);
+    let (c_counts, c_displs) = (counts.map(|count| count as api::Count), displs.map(|start| start as api::Displ));
+    compare(
+        |rank| [LEN, 3][rank as usize],
+        |world, started, send, recv| {
+            let (_, recv) = carry_out(world, started, Allgatherv::new(send, recv, &counts, &displs));
+            assert!(holds(&recv[..LEN], 1) && holds(&recv[LEN..], 2));
+        },
+        |rank, send, recv, request| {
+            let (count, counts, displs) = (counts[rank as usize] as i64, c_counts.as_ptr(), c_displs.as_ptr());
+            either!(
+                request,
+                MPI_Allgatherv_c | MPI_Iallgatherv_c,
+                send.cast(),
+                count,
+                BYTE,
+                recv.cast(),
+                counts,
+                displs,
+                BYTE
+            )
+        },
+    );
+}
