@@ -34,6 +34,8 @@ pub fn to(mpi: &Installation) -> Result<()> {
 
     if let Some(dir) = mpi.library_dir() {
         println!("cargo::metadata=lib_dir={}", dir.display());
+        // This reaches `cargo build --message-format=json`, where the scripts read it.
+        println!("cargo::rustc-env=COBRE_MPI_LIB_DIR={}", dir.display());
     }
     let launcher = mpi.launcher.as_deref().unwrap_or("mpiexec".as_ref()).display();
     println!("cargo::metadata=mpiexec={launcher}");

@@ -72,4 +72,5 @@ pub use {
 #[cfg(all(doctest, feature = "mpi"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/building.md")]
+#[doc = include_str!("../docs/guide.md")]
 struct Manual;

@@ -53,3 +53,17 @@ one_host_settings() {
     [[ $name == '#'* || -n ${!name+set} ]] || export "$name=$value"
   done < <(cat "${files[@]}")
 }
+
+# build ARGUMENT...: runs `cargo build`, and keeps its messages in `built`.
+build() { built=$(cargo build --message-format=json-render-diagnostics "$@"); }
+
+# from_build PATTERN: the string that follows the pattern in those messages.
+from_build() { sed -n "s/.*$1\"\([^\"]*\)\".*/\1/p" <<<"$built"; }
+
+# launch SECONDS RANKS PROGRAM [ARGUMENT...]: runs a program with the library and the launcher of the last build.
+launch() {
+  local launcher=("$(from_build '"COBRE_MPI_LAUNCHER",')") folders
+  if chose_launcher; then mapfile -t launcher < <(xargs printf '%s\n' <<<"$MPIEXEC"); fi
+  folders=$(from_build '"COBRE_MPI_LIB_DIR",')${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  LD_LIBRARY_PATH=${folders#:} timeout --foreground "$1" "${launcher[@]}" -n "${@:2}" </dev/null
+}

@@ -79,6 +79,21 @@ defects! {
         remedy: "Each round makes the nonblocking call.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
     }
+    PersistentOrder {
+        symptom: "Persistent collectives that ranks start in different orders get each other's data.",
+        remedy: "Each round of any collective makes the nonblocking call.",
+        sign: Sign::Versions(&[(Vendor::Intel, "*"), (Vendor::Other, "*")]),
+    }
+    NullPeerRequest {
+        symptom: "Cancelling a receive from `MPI_PROC_NULL`, or reusing a persistent request to it, crashes or hangs.",
+        remedy: "What is complete is not cancelled, and such a plan makes the nonblocking call, on every library.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.0"), (Vendor::Intel, "<=2021.11")]),
+    }
+    PersistentLeak {
+        symptom: "Each persistent collective that is made and freed leaks about 300 bytes.",
+        remedy: "None: make a plan once, and reuse it.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
+    }
     LargeIbcast {
         symptom: "`MPI_Ibcast` of more than 2 GiB fails.",
         remedy: "It is started in pieces, on every library without large counts.",
@@ -118,6 +133,7 @@ impl Defect {
 /// Whether a persistent collective, given by its C name, is right if the library has it.
 pub(crate) fn trusts_persistent(procedure: &str) -> bool {
     match procedure.trim_end_matches("_c") {
+        _ if Defect::PersistentOrder.is_present() => false,
         "MPI_Gather_init" | "MPI_Allgather_init" => !Defect::PersistentGather.is_present(),
         "MPI_Scatter_init" => !Defect::PersistentScatter.is_present(),
         _ => true,

@@ -1,6 +1,6 @@
 use bytemuck::Pod;
 
-use super::form::Calls;
+use super::form::{Calls, Trust};
 use super::{BufferMut, Form, Operation, envelope, large};
 use crate::request::Kind;
 use crate::{Communicator, Result, Status, api};
@@ -46,7 +46,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
                         // SAFETY: the arguments are checked, and the rest is as for this function.
                         form.post(comm, unsafe {
                             Calls {
-                                name: stringify!($persistent),
+                                trust: Trust::Message { peer: source },
                                 blocking: move |comm| {
                                     let receive =
                                         |raw| api::$blocking(data, count as _, datatype, source, tag, comm, raw);

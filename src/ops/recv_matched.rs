@@ -4,7 +4,7 @@ use std::mem;
 
 use bytemuck::Pod;
 
-use super::form::Calls;
+use super::form::{Calls, Trust};
 use super::{BufferMut, Form, Operation, large};
 use crate::api::{self, MPI_Message};
 use crate::request::Kind;
@@ -102,7 +102,7 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
                     // SAFETY: the arguments are checked, and the rest is as for this function.
                     form.post(comm, unsafe {
                         Calls {
-                            name: "",
+                            trust: Trust::Message { peer: api::MPI_ANY_SOURCE },
                             blocking: move |_| {
                                 api::$blocking(data, count as _, datatype, &mut { raw }, api::MPI_STATUS_IGNORE)
                             },

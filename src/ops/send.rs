@@ -1,6 +1,6 @@
 use bytemuck::Pod;
 
-use super::form::Calls;
+use super::form::{Calls, Trust};
 use super::{Buffer, Form, Operation, envelope, large};
 use crate::request::Kind;
 use crate::{Communicator, Result, api};
@@ -47,7 +47,7 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
                         // SAFETY: the arguments are checked, and the rest is as for this function.
                         form.post(comm, unsafe {
                             Calls {
-                                name: stringify!($persistent),
+                                trust: Trust::Message { peer: dest },
                                 blocking: move |comm| api::$blocking(data, count as _, datatype, dest, tag, comm),
                                 started: move |comm, new| {
                                     api::$started(data, count as _, datatype, dest, tag, comm, new)

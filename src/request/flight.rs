@@ -174,8 +174,14 @@ impl Flight {
     /// Cancels a receive, which must still be waited for.
     pub(super) unsafe fn cancel(&mut self) {
         if self.label.kind == Kind::Receive && !self.is_over() {
-            // SAFETY: a live receive.
-            let _ = unsafe { api::MPI_Cancel(&mut { self.request }) };
+            let mut complete = 0;
+            // SAFETY: a live receive. The first call is for `Defect::NullPeerRequest`.
+            unsafe {
+                let _ = api::MPI_Request_get_status(self.request, &mut complete, MPI_STATUS_IGNORE);
+                if complete == 0 {
+                    let _ = api::MPI_Cancel(&mut { self.request });
+                }
+            }
         }
     }
 

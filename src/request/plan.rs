@@ -8,7 +8,7 @@ use super::start::output_of;
 use super::{Outcome, Pending};
 use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
 use crate::lifecycle::{Hold, Pass};
-use crate::ops::form::{Called, Calls, Form};
+use crate::ops::form::{Called, Calls, Form, Trust};
 use crate::ops::{BufferMut, Operation, Sealed};
 use crate::{Communicator, Error, MpiErrorClass, Result, Status, library};
 
@@ -48,7 +48,7 @@ impl Communicator {
         }
         let _pass = Pass::to_begin()?;
         let mut operation = ManuallyDrop::new(operation);
-        let mut form = Persistent { operation: O::NAME, kind: O::KIND, extra: Box::default(), duplicate: None };
+        let mut form = Persistent { operation: O::NAME, extra: Box::default(), duplicate: None };
         // SAFETY: inside the gate, and the plan keeps the output from now on.
         if let Err(error) = unsafe { operation.post(self, &mut form) } {
             drop((form, ManuallyDrop::into_inner(operation)));
@@ -122,7 +122,6 @@ impl<B: BufferMut> Plan<(B, Status)> {
 
 struct Persistent {
     operation: &'static str,
-    kind: Kind,
     extra: Box<Extra>,
     /// Where emulated collectives run. Nonblocking ones match by their order, so each plan needs its own.
     duplicate: Option<Communicator>,
@@ -140,11 +139,16 @@ impl Form for Persistent {
             impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()> {
-        let Calls { name, started, persistent, .. } = calls;
+        let Calls { trust, started, persistent, .. } = calls;
+        let (trusted, is_message) = match trust {
+            Trust::Collective(procedure) => (library::trusts_persistent(procedure), false),
+            // For `Defect::NullPeerRequest`.
+            Trust::Message { peer } => (peer != api::MPI_PROC_NULL, true),
+        };
         let mut request = MPI_REQUEST_NULL;
-        let native = library::trusts_persistent(name).then(|| persistent(comm.as_raw(), &mut request));
-        let replay_on = match native {
-            Some(Ok(())) => (self.kind != Kind::Collective).then(|| comm.as_raw()),
+        let replay_on = match trusted.then(|| persistent(comm.as_raw(), &mut request)) {
+            None | Some(Ok(())) if is_message => Some(comm.as_raw()),
+            Some(Ok(())) => None,
             None | Some(Err(api::Error::FeatureLevel(_))) => {
                 let duplicate = self.duplicate.take().map_or_else(|| comm.duplicate(), Ok)?;
                 Some(self.duplicate.insert(duplicate).as_raw())

@@ -89,9 +89,10 @@ pub(super) unsafe fn start<O: Operation, const HOLD: bool, H: Home>(
             .map(|(request, extra, hold)| (request, extra, HOLD.then_some(hold))),
     };
     match started {
-        // SAFETY: the operation is never used or dropped again.
         Ok((request, extra, hold)) => {
-            Ok(Pending::new(home(Flight::new::<O>(comm, request, extra), hold), unsafe { output_of(&mut *operation) }))
+            let home = home(Flight::new::<O>(comm, request, extra), hold);
+            // SAFETY: the operation is never used or dropped again.
+            Ok(Pending::new(home, unsafe { output_of(&mut *operation) }))
         }
         Err(error) => {
             drop(ManuallyDrop::into_inner(operation));
@@ -100,12 +101,11 @@ pub(super) unsafe fn start<O: Operation, const HOLD: bool, H: Home>(
     }
 }
 
+type Posted = (MPI_Request, Option<Box<Extra>>, Hold);
+
 #[cold]
 #[inline(never)]
-unsafe fn start_unhurried<O: Operation>(
-    comm: &Communicator,
-    operation: &mut O,
-) -> Result<(MPI_Request, Option<Box<Extra>>, Hold), Box<Error>> {
+unsafe fn start_unhurried<O: Operation>(comm: &Communicator, operation: &mut O) -> Result<Posted, Box<Error>> {
     let _pass = Pass::to_begin()?;
     let mut form = Started::<false> { operation: O::NAME, first: None, extra: None };
     // SAFETY: as for `start`.

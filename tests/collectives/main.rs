@@ -83,6 +83,7 @@ fn all_agree_with_the_model_on_the_large_count_routes() {
 
 #[test]
 fn ranks_may_start_their_plans_in_different_orders() {
+    // Where the library has them right, the last two stay native.
     let job = Job::on(&[2, 3, 4]).assume_defect(Defect::PersistentGather).assume_defect(Defect::PersistentScatter);
     job.run(|mpi| {
         let world = mpi.world();

@@ -1,11 +1,12 @@
-//! The right result for each entry of the defect table. `LargeIbcast` needs its true size, and is in `true_size`.
+//! The right result for each entry of the defect table. `LargeIbcast` needs its true size, and is in `true_size`;
+//! `PersistentOrder` is in `tests/collectives`.
 
 use std::fs;
 
 use cobre_mpi::library::{self, Defect};
-use cobre_mpi::ops::{Allgather, Gather, Scatter};
+use cobre_mpi::ops::{Allgather, Gather, RecvFrom, Scatter, SendTo};
 use cobre_mpi::testing::{self, Job, Outcome};
-use cobre_mpi::{Mpi, MpiErrorClass, ReduceOp, SharedWindow};
+use cobre_mpi::{Mpi, MpiErrorClass, ReduceOp, SharedWindow, api};
 
 fn unsigned_extremes(mpi: &Mpi) -> Outcome {
     let world = mpi.world();
@@ -105,6 +106,32 @@ fn a_process_with_no_launcher_starts_none() {
         let children = statuses.filter(|status| status.contains(&mine)).count();
         // Open MPI 4 always starts a daemon.
         assert!(children == 0 || library::loaded().vendor() == library::Vendor::OpenMpi);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_error_that_belongs_to_no_communicator_is_returned() {
+    testing::run(&[1], |_| {
+        let refused = unsafe { api::MPI_Type_contiguous(-1, api::MPI_INT, &mut { api::MPI_DATATYPE_NULL }) };
+        crate::assert_refused(refused.map_err(Into::into), MpiErrorClass::Count, "MPI_Type_contiguous");
+        Ok(())
+    });
+}
+
+#[test]
+fn requests_to_the_null_peer_can_be_cancelled_and_remade() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        for _ in 0..3 {
+            assert_eq!(world.start(RecvFrom::new(vec![7], -2, 0))?.cancel()?, (vec![7], None));
+            let mut plan = world.persistent(RecvFrom::new(vec![7], -2, 0))?;
+            assert_eq!([plan.run()?.1.source, plan.run()?.1.source], [-2; 2]);
+            plan.start()?;
+            assert_eq!(plan.cancel()?, None);
+            drop(plan);
+            world.persistent(SendTo::new(vec![7], -2, 0))?.run()?;
+        }
         Ok(())
     });
 }

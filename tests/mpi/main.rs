@@ -11,6 +11,7 @@ mod drop_order;
 mod failures;
 mod harness;
 mod lifecycle;
+mod memory;
 mod messages;
 mod requests;
 mod true_size;

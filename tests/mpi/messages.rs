@@ -73,10 +73,8 @@ fn the_null_peer_is_the_same_on_every_library() {
         assert_eq!(world.recv(&mut [0], Comm::PROC_NULL, 0)?, (-2, -1, 0));
         assert_eq!(world.sendrecv(&[1], -2, 0, &mut [0], -2, 0)?, (-2, -1, 0));
         assert_eq!(world.start(RecvFrom::new(vec![7], -2, 0))?.wait()?, (vec![7], nothing));
-        assert_eq!(world.start(RecvFrom::new(vec![7], -2, 0))?.cancel()?, (vec![7], None));
         let mut plan = world.persistent(RecvFrom::new(vec![7], -2, 0))?;
-        assert_eq!([plan.run()?.1, plan.run()?.1], [nothing; 2]);
-        world.persistent(SendTo::new(vec![7], -2, 0))?.run()?;
+        assert_eq!(plan.run()?.1, nothing);
         assert_eq!((world.probe::<u8>(-2, 0)?, world.iprobe::<u8>(-2, 0)?), (nothing, Some(nothing)));
         assert_eq!(world.mprobe(-2, 0)?.recv(&mut [0])?, nothing);
         assert_eq!(world.start(RecvMatched::new(vec![7], &mut world.mprobe(-2, 0)?))?.wait()?.1, nothing);

@@ -30,8 +30,7 @@ fn holds(data: &[u8], factor: u8) -> bool {
 fn peak_during(action: impl FnOnce()) -> u64 {
     fs::write("/proc/self/clear_refs", "5").unwrap();
     action();
-    let status = fs::read_to_string("/proc/self/status").unwrap();
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok()).unwrap()
+    crate::memory::kilobytes("VmHWM:")
 }
 
 fn carry_out<O: Operation>(world: &Communicator, started: bool, operation: O) -> O::Output {
@@ -159,4 +158,16 @@ fn allgatherv() {
             )
         },
     );
+}
+
+#[test]
+#[ignore = "needs 10 GB"]
+fn an_unsigned_maximum_sees_every_element() {
+    Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| {
+        let (world, mut data) = (mpi.world(), vec![0; LEN]);
+        fill(&mut data, 1 + 3 * world.rank() as u8);
+        world.allreduce_inplace(&mut data, ReduceOp::Max)?;
+        assert!(holds(&data, 4));
+        Ok(())
+    });
 }

@@ -1,0 +1,86 @@
+//! What requests allocate. Every allocation in this test program is counted.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::fs;
+
+use cobre_mpi::ops::{Allgatherv, Allreduce, RecvFrom, SendTo};
+use cobre_mpi::{PendingSet, ReduceOp, Result, scope, testing};
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
+}
+
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.set(LIVE_BYTES.get() + layout.size() as isize);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        LIVE_BYTES.set(LIVE_BYTES.get() - layout.size() as isize);
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+/// A line of `/proc/self/status`, in kB.
+pub fn kilobytes(name: &str) -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    status.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB")?.trim().parse().ok()).unwrap()
+}
+
+#[test]
+fn sends_receives_and_rounds_allocate_nothing() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world().duplicate()?;
+        let (mut send, mut recv) = (vec![1.0; 4], vec![0.0; 4]);
+        let mut plan = world.persistent(Allreduce::in_place(vec![0], ReduceOp::Sum))?;
+        let before = ALLOCATIONS.get();
+        for _ in 0..50 {
+            let arriving = world.start(RecvFrom::new(recv, 0, 0))?;
+            (send, (recv, _)) = (world.start(SendTo::new(send, 0, 0))?.wait()?, arriving.wait()?);
+            scope(|s| {
+                s.start(&world, RecvFrom::new(&mut recv, 0, 0))?;
+                s.start(&world, SendTo::new(&send, 0, 0)).map(drop)
+            })?;
+            #[cfg(feature = "ferrompi-requests")]
+            [world.irecv(&mut recv, 0, 0)?, world.isend(&send, 0, 0)?].into_iter().try_for_each(|each| each.wait())?;
+            plan.run()?;
+            world.allgatherv_large(&send, &mut recv, &[4], &[0])?;
+        }
+        assert_eq!(ALLOCATIONS.get(), before);
+        Ok(())
+    });
+}
+
+#[test]
+fn memory_is_flat_over_100_000_requests_of_each_kind() {
+    testing::run(&[1], |mpi| {
+        let (world, mut set) = (mpi.world(), PendingSet::new());
+        let mut plan = world.persistent(Allreduce::in_place(vec![0], ReduceOp::Sum))?;
+        Ok(scope(|s| {
+            let mut rounds = |count| -> Result<_> {
+                for _ in 0..count {
+                    set.insert((), world.start(RecvFrom::new(vec![0; 8], 0, 0))?);
+                    s.start(&world, SendTo::new(vec![1; 8], 0, 0))?;
+                    set.wait_any()?;
+                    world.start(Allgatherv::in_place(vec![[0_u8; 3]; 2], &[1_usize], &[1]))?.wait()?;
+                    drop(world.persistent(RecvFrom::new(vec![0], 0, 1))?);
+                    plan.run()?;
+                }
+                Ok((LIVE_BYTES.get(), kilobytes("VmRSS:")))
+            };
+            let (before, after) = (rounds(2000)?, rounds(100_000)?);
+            // Less than a byte for each round is ours, and 16 the whole process's.
+            assert!(after.0 - before.0 < 10_000 && after.1 < before.1 + 1600, "from {before:?} to {after:?}");
+            Ok(())
+        })?)
+    });
+}
