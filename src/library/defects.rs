@@ -85,9 +85,9 @@ defects! {
         sign: Sign::Versions(&[(Vendor::Intel, "*"), (Vendor::Other, "*")]),
     }
     NullPeerRequest {
-        symptom: "Cancelling a receive from `MPI_PROC_NULL`, or reusing a persistent request to it, crashes or hangs.",
-        remedy: "What is complete is not cancelled, and such a plan makes the nonblocking call, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.0"), (Vendor::Intel, "<=2021.11")]),
+        symptom: "A request to `MPI_PROC_NULL` reports a message from rank 0, or crashes when cancelled or remade.",
+        remedy: "No such request is made, on any library.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "<=2021.11")]),
     }
     PersistentLeak {
         symptom: "Each persistent collective that is made and freed leaks about 300 bytes.",

@@ -44,20 +44,25 @@ impl Pass {
     /// For calls that begin something new.
     #[inline(always)]
     pub(crate) fn to_begin() -> Result<Self> {
-        Self::until(Stage::Open)
+        Self::until(Stage::Open, true)
     }
 
     /// For completing what has begun, which stays possible until the real `MPI_Finalize`.
     #[inline(always)]
     pub(crate) fn to_finish() -> Result<Self> {
-        Self::until(Stage::Closed)
+        Self::until(Stage::Closed, true)
+    }
+
+    /// Like [`Pass::to_finish`], on a rank that may be failing. It leaves the chores, which may wait for others.
+    pub(crate) fn to_clean_up() -> Result<Self> {
+        Self::until(Stage::Closed, false)
     }
 
     #[inline(always)]
-    fn until(latest: Stage) -> Result<Self> {
+    fn until(latest: Stage, chores_first: bool) -> Result<Self> {
         let slow = !in_fast_lane();
         if slow {
-            enter_slow_lane(latest)?;
+            enter_slow_lane(latest, chores_first)?;
         }
         Ok(Self { slow, stays_on_its_thread: PhantomData })
     }
@@ -91,7 +96,7 @@ pub(crate) fn in_fast_lane() -> bool {
 }
 
 #[cold]
-fn enter_slow_lane(latest: Stage) -> Result<()> {
+fn enter_slow_lane(latest: Stage, chores_first: bool) -> Result<()> {
     if is_inside() {
         DEPTH.set(DEPTH.get() + 1);
         return Ok(());
@@ -100,7 +105,7 @@ fn enter_slow_lane(latest: Stage) -> Result<()> {
     if !is_permitted() {
         return Err(Error::ThreadLevelViolation);
     }
-    if INITIALIZED_HERE.get() {
+    if chores_first && INITIALIZED_HERE.get() {
         do_chores();
     }
     let locks = match level() {
@@ -143,19 +148,23 @@ fn is_permitted() -> bool {
 /// Carries out a drop: now, or if this thread may not call MPI, before the next call of the one that may.
 pub(crate) fn release(chore: impl FnOnce() + Send + 'static) {
     // A call would first do the chores before this one, and `release_collectively` has its reason to wait.
-    if in_fast_lane() || (is_permitted() && (!IN_RUN.get() || shared().chores.is_empty())) {
-        chore()
-    } else {
-        put_off(chore)
-    }
+    if in_fast_lane() || (is_permitted() && !(IN_RUN.get() && has_chores())) { chore() } else { put_off(chore) }
 }
 
-/// Carries out a drop that waits for the other ranks. In `Mpi::run` it may be caused by an `Err` that is about
-/// to end the job, so it is put off until the next call, unless other threads could be waiting on it meanwhile.
+/// Carries out a drop that waits for other ranks.
 pub(crate) fn release_collectively(chore: impl FnOnce() + Send + 'static) {
     abort::abort_if_unwinding();
-    let may_be_failing = IN_RUN.get() && abort::has_peers() && level() <= Some(ThreadLevel::Funneled);
-    if may_be_failing { put_off(chore) } else { release(chore) }
+    if should_not_wait() { put_off(chore) } else { release(chore) }
+}
+
+/// In `Mpi::run`, a drop may be caused by an `Err` that is about to end the job. So its waiting is put off until the
+/// next call, unless other threads could be depending on it meanwhile.
+pub(crate) fn should_not_wait() -> bool {
+    IN_RUN.get() && abort::has_peers() && level() <= Some(ThreadLevel::Funneled)
+}
+
+pub(crate) fn has_chores() -> bool {
+    !shared().chores.is_empty()
 }
 
 fn put_off(chore: impl FnOnce() + Send + 'static) {

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
 pub(crate) use abort::{abort, abort_if_unwinding, has_peers};
-pub(crate) use gate::{Pass, free, in_fast_lane, release, release_collectively};
+pub(crate) use gate::{Pass, free, has_chores, in_fast_lane, release, release_collectively, should_not_wait};
 pub(crate) use shutdown::{Hold, Lease};
 pub(crate) use startup::initialize;
 

@@ -1,4 +1,5 @@
-//! A message's peer and tag: checked, and in the library's own numbers.
+//! A message's peer and tag: checked, and in the library's own numbers. The null peer is `None`:
+//! a send or receive with it posts nothing, for `Defect::NullPeerRequest`.
 
 use std::ffi::c_int;
 
@@ -8,21 +9,31 @@ use crate::{Communicator, Error, MpiErrorClass, Result, api, lifecycle};
 const PORTABLE_TAGS: u32 = 32_767;
 
 #[inline(always)]
-pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<(c_int, c_int)> {
+pub(super) fn outgoing(
+    operation: &'static str,
+    comm: &Communicator,
+    dest: i32,
+    tag: i32,
+) -> Result<(Option<c_int>, c_int)> {
     let dest = match dest {
-        _ if (dest as u32) < comm.size() as u32 => dest,
-        Communicator::PROC_NULL => api::MPI_PROC_NULL,
+        _ if (dest as u32) < comm.size() as u32 => Some(dest),
+        Communicator::PROC_NULL => None,
         _ => return Err(bad_rank(operation, "dest", dest, comm.size())),
     };
     Ok((dest, checked_tag(operation, tag, false)?))
 }
 
 #[inline(always)]
-pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<(c_int, c_int)> {
+pub(super) fn incoming(
+    operation: &'static str,
+    comm: &Communicator,
+    source: i32,
+    tag: i32,
+) -> Result<(Option<c_int>, c_int)> {
     let source = match source {
-        _ if (source as u32) < comm.size() as u32 => source,
-        Communicator::ANY_SOURCE => api::MPI_ANY_SOURCE,
-        Communicator::PROC_NULL => api::MPI_PROC_NULL,
+        _ if (source as u32) < comm.size() as u32 => Some(source),
+        Communicator::ANY_SOURCE => Some(api::MPI_ANY_SOURCE),
+        Communicator::PROC_NULL => None,
         _ => return Err(bad_rank(operation, "source", source, comm.size())),
     };
     Ok((source, checked_tag(operation, tag, true)?))

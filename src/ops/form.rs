@@ -1,7 +1,6 @@
 //! The ways to carry out an operation. Its one description, [`Operation::post`](super::Operation::post), is generic over them.
 
 use std::any::Any;
-use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::ptr;
 
@@ -12,18 +11,11 @@ pub type Called = Result<(), api::Error>;
 
 /// One MPI call in each form, with all its arguments but the communicator and the request.
 pub struct Calls<B, S, P> {
-    pub(crate) trust: Trust,
+    /// For a collective, the C name of the persistent procedure.
+    pub(crate) collective: Option<&'static str>,
     pub(crate) blocking: B,
     pub(crate) started: S,
     pub(crate) persistent: P,
-}
-
-/// What decides whether a persistent call is right, if the library has it.
-pub enum Trust {
-    /// Its C name.
-    Collective(&'static str),
-    /// The other rank, as the library numbers it.
-    Message { peer: c_int },
 }
 
 /// Takes an operation's steps, and carries them out or keeps them for later.
@@ -72,7 +64,7 @@ macro_rules! post {
         // SAFETY: the operation has checked its arguments, and the caller of its `post` keeps them alive.
         let calls = unsafe {
             $crate::ops::form::Calls {
-                trust: $crate::ops::form::Trust::Collective(stringify!($persistent)),
+                collective: Some(stringify!($persistent)),
                 blocking: move |comm: MPI_Comm| api::$blocking($($argument,)* comm),
                 started: move |comm: MPI_Comm, request: *mut MPI_Request| api::$started($($argument,)* comm, request),
                 persistent: move |comm: MPI_Comm, request: *mut MPI_Request| {

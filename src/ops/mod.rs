@@ -120,6 +120,12 @@ pub trait Operation {
     #[doc(hidden)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()>;
 
+    #[doc(hidden)]
+    #[inline(always)]
+    fn sent_tag(&self) -> i32 {
+        0
+    }
+
     /// Nothing else in a posted operation needs dropping, so this can be moved out of it.
     #[doc(hidden)]
     fn output(&mut self, _: Sealed) -> &mut Self::Output;

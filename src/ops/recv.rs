@@ -1,6 +1,6 @@
 use bytemuck::Pod;
 
-use super::form::{Calls, Trust};
+use super::form::Calls;
 use super::{BufferMut, Form, Operation, envelope, large};
 use crate::request::Kind;
 use crate::{Communicator, Result, Status, api};
@@ -33,7 +33,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (source, tag) = envelope::incoming(Self::NAME, comm, self.source, self.tag)?;
+        let (Some(source), tag) = envelope::incoming(Self::NAME, comm, self.source, self.tag)? else { return Ok(()) };
         let (data, status) = (self.buffers.0.span(), &raw mut self.buffers.1);
         large::whole::<B::Item, F>(
             form,
@@ -46,7 +46,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
                         // SAFETY: the arguments are checked, and the rest is as for this function.
                         form.post(comm, unsafe {
                             Calls {
-                                trust: Trust::Message { peer: source },
+                                collective: None,
                                 blocking: move |comm| {
                                     let receive =
                                         |raw| api::$blocking(data, count as _, datatype, source, tag, comm, raw);

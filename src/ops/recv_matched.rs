@@ -4,11 +4,12 @@ use std::mem;
 
 use bytemuck::Pod;
 
-use super::form::{Calls, Trust};
+use super::form::Calls;
 use super::{BufferMut, Form, Operation, large};
 use crate::api::{self, MPI_Message};
+use crate::lifecycle::{self, Hold, Pass};
 use crate::request::Kind;
-use crate::{Communicator, Error, MpiErrorClass, Result, Status, lifecycle};
+use crate::{Communicator, Error, MpiErrorClass, Result, Status};
 
 /// A message that [`Communicator::mprobe`] has claimed. Dropped unreceived, it is received and thrown away, so
 /// that its sender does not wait for ever.
@@ -19,6 +20,7 @@ pub struct Message<T> {
     claim: MPI_Message,
     status: Status,
     bytes: usize,
+    _hold: Hold,
     element: PhantomData<fn() -> T>,
 }
 
@@ -27,7 +29,7 @@ impl<T: Pod> Message<T> {
     pub(super) fn new(comm: &Communicator, claim: MPI_Message, in_bytes: Status) -> Self {
         let bytes = in_bytes.count as usize;
         let status = Status { count: Status::count_of::<T>(in_bytes.count), ..in_bytes };
-        Self { comm: comm.clone(), claim, status, bytes, element: PhantomData }
+        Self { comm: comm.clone(), claim, status, bytes, _hold: Hold::new(), element: PhantomData }
     }
 
     /// Its source, tag and length.
@@ -38,6 +40,7 @@ impl<T: Pod> Message<T> {
     /// Runs a [`RecvMatched`].
     #[doc(alias = "MPI_Mrecv")]
     pub fn recv(&mut self, data: &mut [T]) -> Result<Status> {
+        let _pass = Pass::to_finish()?;
         self.comm.clone().run(RecvMatched::new(data, self)).map(|(_, status)| status)
     }
 }
@@ -94,6 +97,10 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
             return refuse(MpiErrorClass::Truncate, &format!("data has {room} bytes, but the message has {bytes}"));
         }
         let claim = Cell::from_mut(&mut message.claim);
+        if message.status == Status::NOTHING {
+            claim.set(if F::HURRIED { claim.get() } else { api::MPI_MESSAGE_NULL });
+            return Ok(());
+        }
         large::whole::<B::Item, F>(form, data.len, |form, run| {
             let (data, count, datatype) = (data.target(), run.count, run.datatype);
             let raw = claim.replace(api::MPI_MESSAGE_NULL);
@@ -102,7 +109,7 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
                     // SAFETY: the arguments are checked, and the rest is as for this function.
                     form.post(comm, unsafe {
                         Calls {
-                            trust: Trust::Message { peer: api::MPI_ANY_SOURCE },
+                            collective: None,
                             blocking: move |_| {
                                 api::$blocking(data, count as _, datatype, &mut { raw }, api::MPI_STATUS_IGNORE)
                             },

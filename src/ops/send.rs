@@ -1,6 +1,6 @@
 use bytemuck::Pod;
 
-use super::form::{Calls, Trust};
+use super::form::Calls;
 use super::{Buffer, Form, Operation, envelope, large};
 use crate::request::Kind;
 use crate::{Communicator, Result, api};
@@ -35,7 +35,8 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (data, (dest, tag)) = (self.buffers.span(), envelope::outgoing(Self::NAME, comm, self.dest, self.tag)?);
+        let (Some(dest), tag) = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)? else { return Ok(()) };
+        let data = self.buffers.span();
         large::whole::<B::Item, F>(
             form,
             data.len,
@@ -47,7 +48,7 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
                         // SAFETY: the arguments are checked, and the rest is as for this function.
                         form.post(comm, unsafe {
                             Calls {
-                                trust: Trust::Message { peer: dest },
+                                collective: None,
                                 blocking: move |comm| api::$blocking(data, count as _, datatype, dest, tag, comm),
                                 started: move |comm, new| {
                                     api::$started(data, count as _, datatype, dest, tag, comm, new)
@@ -67,6 +68,11 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
                 }
             },
         )
+    }
+
+    #[inline(always)]
+    fn sent_tag(&self) -> i32 {
+        self.tag
     }
 
     gives_back_its_buffers!();

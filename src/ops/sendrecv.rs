@@ -24,6 +24,7 @@ impl Communicator {
         let _pass = Pass::to_begin()?;
         let (dest, sendtag) = envelope::outgoing(NAME, self, dest, sendtag)?;
         let (source, recvtag) = envelope::incoming(NAME, self, source, recvtag)?;
+        let [dest, source] = [dest, source].map(|peer| peer.unwrap_or(api::MPI_PROC_NULL));
         let (send, recv, status) = (Buffer::span(&mut send), Buffer::span(&mut recv), Cell::new(Status::NOTHING));
         large::whole::<T, _>(&mut Blocking::<false>::new(NAME), send.len, |form, out| {
             large::whole::<T, _>(form, recv.len, |_, into| {

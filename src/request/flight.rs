@@ -38,6 +38,8 @@ pub struct Flight {
     pub(super) label: &'static Label,
     pub(super) extra: Option<Box<Extra>>,
     owner: Option<Arc<Owner>>,
+    /// A send's.
+    tag: i32,
 }
 
 // SAFETY: what it holds is handles and plain data, or buffers whose own type decides where they may go.
@@ -80,8 +82,19 @@ impl Drop for Step {
 
 impl Flight {
     #[inline(always)]
-    pub(super) fn new<O: Operation>(comm: &Communicator, request: MPI_Request, extra: Option<Box<Extra>>) -> Self {
-        Self { request, label: const { &Label { name: O::NAME, kind: O::KIND } }, extra, owner: comm.owner() }
+    pub(super) fn new<O: Operation>(
+        comm: &Communicator,
+        operation: &O,
+        request: MPI_Request,
+        extra: Option<Box<Extra>>,
+    ) -> Self {
+        Self {
+            request,
+            label: const { &Label { name: O::NAME, kind: O::KIND } },
+            extra,
+            owner: comm.owner(),
+            tag: operation.sent_tag(),
+        }
     }
 
     #[inline(always)]
@@ -174,14 +187,8 @@ impl Flight {
     /// Cancels a receive, which must still be waited for.
     pub(super) unsafe fn cancel(&mut self) {
         if self.label.kind == Kind::Receive && !self.is_over() {
-            let mut complete = 0;
-            // SAFETY: a live receive. The first call is for `Defect::NullPeerRequest`.
-            unsafe {
-                let _ = api::MPI_Request_get_status(self.request, &mut complete, MPI_STATUS_IGNORE);
-                if complete == 0 {
-                    let _ = api::MPI_Cancel(&mut { self.request });
-                }
-            }
+            // SAFETY: a live receive.
+            let _ = unsafe { api::MPI_Cancel(&mut { self.request }) };
         }
     }
 
@@ -198,6 +205,17 @@ impl Flight {
         }
     }
 
+    pub(super) unsafe fn cancel_and_wait_for(&mut self, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        // SAFETY: as for this function.
+        unsafe {
+            self.cancel();
+            while !self.is_over() && Instant::now() < deadline {
+                self.test(MPI_STATUS_IGNORE);
+            }
+        }
+    }
+
     /// Waits, on a rank that is on its way out with a panic or an error, and so will post no more receives.
     pub(super) unsafe fn wait_while_failing(&mut self) {
         let mut warn_at = Some(Instant::now() + PATIENCE);
@@ -207,9 +225,9 @@ impl Flight {
             if self.is_over() {
                 return;
             }
-            if !lifecycle::has_peers() {
-                // Only this rank could receive its own message.
-                drop(Communicator::lone(self.owner.clone()).improbe::<u8>(0, Communicator::ANY_TAG));
+            if self.label.kind == Kind::Send && !lifecycle::has_peers() {
+                // Only this rank could receive its own message. Earlier ones with its tag go with it.
+                drop(Communicator::lone(self.owner.clone()).improbe::<u8>(0, self.tag));
             }
             if warn_at.take_if(|time| Instant::now() > *time).is_some() {
                 let name = self.label.name;

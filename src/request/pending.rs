@@ -1,6 +1,7 @@
 //! A started operation.
 
 use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::time::Duration;
 use std::{fmt, ptr, thread};
 
 use super::Outcome;
@@ -11,6 +12,9 @@ use crate::lifecycle::{self, Hold, Pass};
 use crate::ops::form::{failed, out_of_line};
 use crate::ops::{BufferMut, Operation, Sealed};
 use crate::{Communicator, Error, Result, Status};
+
+/// How long a drop waits before it is put off, where it [may be](lifecycle::should_not_wait).
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Who sees a [`Pending`] operation through if it is dropped: itself ([`Owned`]), or a scope
 /// ([`Scoped`](super::Scoped)).
@@ -61,16 +65,29 @@ impl Home for Owned {
     #[cold]
     #[inline(never)]
     unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
-        if !self.flight.is_over() {
-            lifecycle::abort_if_unwinding();
-        }
         // SAFETY: an owned flight's output is `'static`.
         unsafe { self.flight.keep_output(output) };
-        lifecycle::release(move || {
+        let mut cancelled = false;
+        if !self.flight.is_over() {
+            lifecycle::abort_if_unwinding();
+            if lifecycle::should_not_wait()
+                && let Ok(_pass) = Pass::to_clean_up()
+            {
+                // SAFETY: inside the gate.
+                unsafe {
+                    self.flight.cancel_and_wait_for(if lifecycle::has_chores() { Duration::ZERO } else { PATIENCE })
+                };
+                cancelled = true;
+            }
+        }
+        let is_over = self.flight.is_over();
+        let finish = move || {
             let Ok(pass) = Pass::to_finish() else { return mem::forget(self) };
             // SAFETY: inside the gate.
             unsafe {
-                self.flight.cancel();
+                if !cancelled {
+                    self.flight.cancel();
+                }
                 if thread::panicking() {
                     self.flight.wait_while_failing()
                 } else {
@@ -79,7 +96,8 @@ impl Home for Owned {
                 drop(pass);
                 self.leave(false);
             }
-        });
+        };
+        if is_over { lifecycle::release(finish) } else { lifecycle::release_collectively(finish) }
     }
 }
 

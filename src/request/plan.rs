@@ -8,7 +8,7 @@ use super::start::output_of;
 use super::{Outcome, Pending};
 use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
 use crate::lifecycle::{Hold, Pass};
-use crate::ops::form::{Called, Calls, Form, Trust};
+use crate::ops::form::{Called, Calls, Form};
 use crate::ops::{BufferMut, Operation, Sealed};
 use crate::{Communicator, Error, MpiErrorClass, Result, Status, library};
 
@@ -56,7 +56,7 @@ impl Communicator {
         }
         let duplicate = form.duplicate.take();
         form.keep(duplicate);
-        let flight = Flight::new::<O>(self, MPI_REQUEST_NULL, Some(form.extra));
+        let flight = Flight::new(self, &*operation, MPI_REQUEST_NULL, Some(form.extra));
         // SAFETY: the operation is never used or dropped again.
         Ok(Plan(Pending::owned(flight, Hold::new(), unsafe { output_of(&mut *operation) })))
     }
@@ -139,16 +139,10 @@ impl Form for Persistent {
             impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()> {
-        let Calls { trust, started, persistent, .. } = calls;
-        let (trusted, is_message) = match trust {
-            Trust::Collective(procedure) => (library::trusts_persistent(procedure), false),
-            // For `Defect::NullPeerRequest`.
-            Trust::Message { peer } => (peer != api::MPI_PROC_NULL, true),
-        };
-        let mut request = MPI_REQUEST_NULL;
-        let replay_on = match trusted.then(|| persistent(comm.as_raw(), &mut request)) {
-            None | Some(Ok(())) if is_message => Some(comm.as_raw()),
-            Some(Ok(())) => None,
+        let (Calls { collective, started, persistent, .. }, mut request) = (calls, MPI_REQUEST_NULL);
+        let native = collective.is_none_or(library::trusts_persistent).then(|| persistent(comm.as_raw(), &mut request));
+        let replay_on = match native {
+            Some(Ok(())) => collective.is_none().then(|| comm.as_raw()),
             None | Some(Err(api::Error::FeatureLevel(_))) => {
                 let duplicate = self.duplicate.take().map_or_else(|| comm.duplicate(), Ok)?;
                 Some(self.duplicate.insert(duplicate).as_raw())

@@ -25,13 +25,15 @@ pub struct Completed<K, B> {
 
 /// Started operations with one buffer each, all of one type: sends, receives and in-place collectives.
 ///
-/// An operation that fails leaves the set, and its error is returned. The others stay, complete or not.
+/// If an operation fails, its error is returned and [`PendingSet::take_failed`] has its key and buffer. The others
+/// stay in the set, complete or not.
 /// Dropping the set drops its receives first, and then the rest.
 pub struct PendingSet<K, B, H: Home = Owned> {
     running: Vec<Entry<K, B, H>>,
     /// The request of each running operation, as MPI takes them.
     requests: Vec<MPI_Request>,
-    finished: VecDeque<Result<Completed<K, B>>>,
+    finished: VecDeque<(Completed<K, B>, Result<()>)>,
+    failed: Vec<(K, B)>,
 }
 
 struct Entry<K, B, H: Home> {
@@ -43,7 +45,7 @@ struct Entry<K, B, H: Home> {
 impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// An empty set.
     pub fn new() -> Self {
-        Self { running: Vec::new(), requests: Vec::new(), finished: VecDeque::new() }
+        Self { running: Vec::new(), requests: Vec::new(), finished: VecDeque::new(), failed: Vec::new() }
     }
 
     /// The number of operations that it has not yet given back.
@@ -68,7 +70,7 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     #[doc(alias = "MPI_Waitany")]
     pub fn wait_any(&mut self) -> Result<Option<Completed<K, B>>> {
         self.wait_for_one()?;
-        self.finished.pop_front().transpose()
+        self.give(0)
     }
 
     /// Gives an operation that is complete, if there is one.
@@ -77,7 +79,7 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
         if self.finished.is_empty() {
             self.step_each(Flight::test)?;
         }
-        self.finished.pop_front().transpose()
+        self.give(0)
     }
 
     /// Waits for at least one operation, unless the set is empty, and gives all that are complete. So unlike
@@ -96,6 +98,24 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
         self.take_finished()
     }
 
+    /// Like [`PendingSet::wait_all`], after cancelling the receives. One that got no message has no status.
+    pub fn cancel_all(&mut self) -> Result<Vec<Completed<K, B>>> {
+        self.step_each(|flight, status| {
+            if flight.label.kind == Kind::Receive {
+                // SAFETY: the caller of a step is inside the gate.
+                unsafe { flight.cancel_and_wait(status) }
+            }
+        })?;
+        let mut all = self.wait_all()?;
+        all.iter_mut().for_each(|done| done.status = done.status.filter(|status| *status != Status::NOTHING));
+        Ok(all)
+    }
+
+    /// The keys and buffers of the operations whose errors have been returned, in that order.
+    pub fn take_failed(&mut self) -> Vec<(K, B)> {
+        std::mem::take(&mut self.failed)
+    }
+
     fn wait_for_one(&mut self) -> Result<()> {
         while self.finished.is_empty() && !self.running.is_empty() {
             let _pass = Pass::to_finish()?;
@@ -103,12 +123,18 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
             let count = self.requests.len().try_into().unwrap_or(c_int::MAX);
             // SAFETY: inside the gate, with that many live requests.
             let called = unsafe { api::MPI_Waitany(count, self.requests.as_mut_ptr(), &mut index, &mut raw) };
-            let Some(entry) = usize::try_from(index).ok().and_then(|index| self.running.get_mut(index)) else {
+            let Some(named) = usize::try_from(index).ok().filter(|&index| index < self.running.len()) else {
                 called.map_err(|error| Error::from_api("wait_any", error))?;
                 return Err(Error::Internal("wait_any: MPI named no request".into()));
             };
-            entry.pending.with_flight(|flight| flight.settle(self.requests[index as usize], called));
-            self.refresh(index as usize, Some(&raw));
+            // On an error, Open MPI frees every request that has failed, not only the one that it names.
+            let suspects = if called.is_err() { 0..self.running.len() } else { named..named + 1 };
+            for index in suspects.rev() {
+                if index == named || self.requests[index] == api::MPI_REQUEST_NULL {
+                    self.running[index].pending.with_flight(|flight| flight.settle(self.requests[index], called));
+                    self.refresh(index, Some(&raw));
+                }
+            }
         }
         Ok(())
     }
@@ -140,14 +166,25 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
                     status.map(|status| raw.map_or(status, |raw| Status::from_raw::<B::Item>(raw))),
                 )
             };
-            self.finished.push_back(result.map(|()| Completed { key, buffer, status }));
+            self.finished.push_back((Completed { key, buffer, status }, result));
+        }
+    }
+
+    fn give(&mut self, index: usize) -> Result<Option<Completed<K, B>>> {
+        match self.finished.remove(index) {
+            Some((Completed { key, buffer, .. }, Err(error))) => {
+                self.failed.push((key, buffer));
+                Err(error)
+            }
+            other => Ok(other.map(|(completed, _)| completed)),
         }
     }
 
     fn take_finished(&mut self) -> Result<Vec<Completed<K, B>>> {
-        let failed = self.finished.iter().position(Result::is_err);
-        failed.and_then(|index| self.finished.remove(index)).transpose()?;
-        self.finished.drain(..).collect()
+        if let Some(index) = self.finished.iter().position(|(_, result)| result.is_err()) {
+            self.give(index)?;
+        }
+        Ok(self.finished.drain(..).map(|(completed, _)| completed).collect())
     }
 }
 

@@ -174,7 +174,8 @@ impl Slots {
         if flights > 0 {
             lifecycle::abort_if_unwinding();
             // This thread has started these flights, and the scope holds MPI open, so only an exit can refuse.
-            let (_pass, states) = (Pass::to_finish()?, &[State::Held, State::Stray]);
+            let _pass = if failing { Pass::to_clean_up() } else { Pass::to_finish() }?;
+            let states = &[State::Held, State::Stray];
             // SAFETY: inside the gate, and as for this function.
             unsafe {
                 if failing {

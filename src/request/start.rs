@@ -90,7 +90,7 @@ pub(super) unsafe fn start<O: Operation, const HOLD: bool, H: Home>(
     };
     match started {
         Ok((request, extra, hold)) => {
-            let home = home(Flight::new::<O>(comm, request, extra), hold);
+            let home = home(Flight::new(comm, &*operation, request, extra), hold);
             // SAFETY: the operation is never used or dropped again.
             Ok(Pending::new(home, unsafe { output_of(&mut *operation) }))
         }
@@ -110,7 +110,8 @@ unsafe fn start_unhurried<O: Operation>(comm: &Communicator, operation: &mut O) 
     let mut form = Started::<false> { operation: O::NAME, first: None, extra: None };
     // SAFETY: as for `start`.
     unsafe { operation.post(comm, &mut form) }?;
-    let mut flight = Flight::new::<O>(comm, form.first.and_then(Result::ok).unwrap_or(MPI_REQUEST_NULL), form.extra);
+    let mut flight =
+        Flight::new(comm, operation, form.first.and_then(Result::ok).unwrap_or(MPI_REQUEST_NULL), form.extra);
     if flight.is_over() {
         flight.settle(MPI_REQUEST_NULL, Ok(()));
     }

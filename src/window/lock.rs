@@ -46,6 +46,14 @@ impl<T: Pod> SharedWindow<T> {
         Ok(LockGuard { window: self, rank })
     }
 
+    /// Lets `write` change this rank's part, under an exclusive lock on it.
+    pub fn write_locked<R>(&mut self, write: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        let rank = self.handle.comm.rank();
+        let (_guard, mut part) = (self.lock(LockType::Exclusive, rank)?, self.parts[rank as usize]);
+        // SAFETY: `self` is borrowed mutably, and the guard reaches no element.
+        Ok(write(unsafe { part.as_mut() }))
+    }
+
     /// Waits for a shared lock on every part. It is an error if this process already holds any lock.
     #[doc(alias = "MPI_Win_lock_all")]
     pub fn lock_all(&self) -> Result<LockAllGuard<'_, T>> {

@@ -16,8 +16,10 @@ use crate::{Communicator, Result};
 
 /// Memory that the ranks of a node share. Each has a part that it can write and all can read.
 ///
-/// The ranks must agree on turns: between a write and another rank's read there is a [fence](Self::fence), or both
-/// hold a [lock](Self::lock). **Take slices afresh after each fence or lock.** The compiler assumes that the
+/// The ranks must agree on turns: between a write and another rank's read there is a [fence](Self::fence), or the
+/// reader holds a [lock](Self::lock) and the writer uses [`write_locked`](Self::write_locked).
+///
+/// **Take slices afresh after each fence or lock.** The compiler assumes that the
 /// contents of a slice do not change, and may reuse a value that it read before.
 ///
 /// Dropping it is collective. Its memory stays valid until then, even if [`Mpi`](crate::Mpi) is dropped first.

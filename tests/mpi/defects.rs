@@ -124,6 +124,7 @@ fn requests_to_the_null_peer_can_be_cancelled_and_remade() {
     testing::run(&[1], |mpi| {
         let world = mpi.world();
         for _ in 0..3 {
+            assert_eq!(world.start(RecvFrom::new(vec![7], -2, 0))?.wait()?.1.source, -2);
             assert_eq!(world.start(RecvFrom::new(vec![7], -2, 0))?.cancel()?, (vec![7], None));
             let mut plan = world.persistent(RecvFrom::new(vec![7], -2, 0))?;
             assert_eq!([plan.run()?.1.source, plan.run()?.1.source], [-2; 2]);

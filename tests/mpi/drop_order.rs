@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use cobre_mpi::ops::Allreduce;
+use cobre_mpi::ops::{Allreduce, SendTo};
 use cobre_mpi::testing::{Job, Outcome};
 use cobre_mpi::{Error, Mpi, ReduceOp, SharedWindow, api};
 
@@ -43,4 +43,17 @@ fn every_order_is_safe_and_the_last_user_finalises() {
     for order in all.filter(|order| (0..4).all(|thing| order.contains(&thing))) {
         Job::on(&[2]).run_uninitialized(|| drop_in(order));
     }
+}
+
+#[test]
+fn a_claimed_message_can_be_received_or_dropped_after_mpi() {
+    Job::on(&[1]).run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        let world = mpi.world();
+        let sends = [0, 1].map(|tag| world.start(SendTo::new(vec![tag], 0, tag).synchronous()));
+        let (dropped, mut kept, mut room) = (world.mprobe::<i32>(0, 0)?, world.mprobe(0, 1)?, [9]);
+        drop((mpi, dropped));
+        assert_eq!((kept.recv(&mut room)?.tag, room), (1, [1]));
+        Ok(sends.into_iter().try_for_each(|send| send?.wait().map(drop))?)
+    });
 }

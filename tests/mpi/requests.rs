@@ -232,3 +232,36 @@ fn a_long_lived_scope_lets_go_of_what_is_finished() {
         })?)
     });
 }
+
+#[test]
+fn a_set_keeps_the_keys_of_several_failures_and_can_be_cancelled() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let mut set = PendingSet::new();
+        for tag in (0..3).filter(|_| world.rank() == 1) {
+            set.insert(tag, world.start(RecvFrom::new(vec![9], 0, tag))?);
+        }
+        world.barrier()?;
+        (0..2).filter(|_| world.rank() == 0).try_for_each(|tag| world.send(&[1, 2], 1, tag))?;
+        world.barrier()?;
+        if world.rank() == 1 {
+            (0..2).for_each(|_| assert_refused(set.wait_any(), MpiErrorClass::Truncate, "recv: "));
+            assert_eq!(BTreeSet::from_iter(set.take_failed().into_iter().map(|(key, _)| key)), [0, 1].into());
+            let rest: Vec<_> = set.cancel_all()?.into_iter().map(|done| (done.key, done.buffer, done.status)).collect();
+            assert_eq!(rest, [(2, vec![9], None)]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_failing_scope_on_one_rank_spares_other_messages() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let earlier = world.start(SendTo::new(vec![4], 0, 1))?;
+        let failed =
+            scope::<()>(|s| s.start(&world, SendTo::new(&[5], 0, 2).synchronous()).and(Err(Error::InvalidBuffer)));
+        assert_eq!((failed, world.recv(&mut [0], 0, -1)?), (Err(Error::InvalidBuffer), (0, 1, 1)));
+        Ok(earlier.wait().map(drop)?)
+    });
+}

@@ -1,6 +1,7 @@
 use std::time::Duration;
 use std::{mem, thread};
 
+use cobre_mpi::ops::{RecvFrom, SendTo};
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{Error, LockType, MpiErrorClass as Class, SharedWindow};
 
@@ -43,26 +44,18 @@ fn parts_are_zeroed_aligned_and_seen_by_all_after_a_fence() {
 fn an_exclusive_lock_keeps_readers_from_seeing_half_a_write() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let window = SharedWindow::<u64>::allocate(&world, 2)?;
+        let mut window = SharedWindow::<u64>::allocate(&world, 2)?;
         let mut value = 0;
         while value < 20 {
-            let _guard = window.lock(if world.rank() == 0 { LockType::Exclusive } else { LockType::Shared }, 0)?;
             if world.rank() == 0 {
                 value += 1;
-                let (mut size, mut base) = (0, std::ptr::null_mut::<u64>());
-                unsafe {
-                    cobre_mpi::api::MPI_Win_shared_query(
-                        window.as_raw(),
-                        0,
-                        &mut size,
-                        &mut 0,
-                        (&raw mut base).cast(),
-                    )?;
-                    base.write_volatile(value);
+                window.write_locked(|part| {
+                    part[0] = value;
                     thread::sleep(Duration::from_millis(1));
-                    base.add(1).write_volatile(value);
-                }
+                    part[1] = value;
+                })?;
             } else {
+                let _guard = window.lock(LockType::Shared, 0)?;
                 value = window.remote_slice(0)?[0];
                 assert_eq!(window.remote_slice(0)?[1], value);
             }
@@ -94,14 +87,15 @@ fn clashing_locks_are_refused_and_forgotten_ones_are_undone() {
 }
 
 #[test]
-fn an_error_out_of_run_ends_the_job_although_a_window_is_alive() {
+fn an_error_out_of_run_ends_the_job_past_a_window_a_scope_and_an_unmatched_send() {
     Job::on(&[2]).time_limit(Duration::from_secs(20)).expect_abort("no inflow data").run(|mpi| {
         let node = mpi.world().split_shared()?;
-        let window = SharedWindow::<f64>::allocate(&node, 1)?;
-        let _guard = window.lock_all()?;
-        if node.rank() == 1 {
-            return Err("no inflow data".into());
-        }
-        Ok(node.barrier()?)
+        let _sending = node.start(SendTo::new(vec![0], 1 - node.rank(), 0).synchronous())?;
+        cobre_mpi::try_scope(|s| {
+            s.start(&node, RecvFrom::new(vec![0], -1, 1))?;
+            let window = SharedWindow::<f64>::allocate(&node, 1)?;
+            let _guard = window.lock_all()?;
+            if node.rank() == 1 { Err("no inflow data".into()) } else { Ok(node.barrier()?) }
+        })
     });
 }
