@@ -5,38 +5,36 @@ use std::ffi::c_int;
 
 use crate::{Communicator, Error, MpiErrorClass, Result, api, lifecycle};
 
+type Envelope = (Option<c_int>, c_int);
+
 /// The standard has every library take tags up to this.
 const PORTABLE_TAGS: u32 = 32_767;
 
 #[inline(always)]
-pub(super) fn outgoing(
-    operation: &'static str,
-    comm: &Communicator,
-    dest: i32,
-    tag: i32,
-) -> Result<(Option<c_int>, c_int)> {
-    let dest = match dest {
-        _ if (dest as u32) < comm.size() as u32 => Some(dest),
-        Communicator::PROC_NULL => None,
-        _ => return Err(bad_rank(operation, "dest", dest, comm.size())),
-    };
-    Ok((dest, checked_tag(operation, tag, false)?))
+pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<Envelope> {
+    let tag = checked_tag(operation, tag, false)?;
+    if (dest as u32) < comm.size() as u32 {
+        return Ok((Some(dest), tag));
+    }
+    no_rank(operation, "dest", dest, comm.size()).map(|()| (None, tag))
 }
 
 #[inline(always)]
-pub(super) fn incoming(
-    operation: &'static str,
-    comm: &Communicator,
-    source: i32,
-    tag: i32,
-) -> Result<(Option<c_int>, c_int)> {
-    let source = match source {
-        _ if (source as u32) < comm.size() as u32 => Some(source),
-        Communicator::ANY_SOURCE => Some(api::MPI_ANY_SOURCE),
-        Communicator::PROC_NULL => None,
-        _ => return Err(bad_rank(operation, "source", source, comm.size())),
-    };
-    Ok((source, checked_tag(operation, tag, true)?))
+pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<Envelope> {
+    let tag = checked_tag(operation, tag, true)?;
+    if (source as u32) < comm.size() as u32 {
+        return Ok((Some(source), tag));
+    }
+    if source == Communicator::ANY_SOURCE {
+        return Ok((Some(api::MPI_ANY_SOURCE), tag));
+    }
+    no_rank(operation, "source", source, comm.size()).map(|()| (None, tag))
+}
+
+/// Whether a message is to or from one rank, with a tag that needs no more thought.
+#[inline(always)]
+pub(super) fn is_ordinary(comm: &Communicator, peer: i32, tag: i32) -> bool {
+    (peer as u32) < comm.size() as u32 && tag as u32 <= PORTABLE_TAGS
 }
 
 #[inline(always)]
@@ -61,6 +59,13 @@ fn bad_tag(operation: &str, tag: i32) -> Error {
 }
 
 #[cold]
-fn bad_rank(operation: &str, argument: &str, rank: i32, size: i32) -> Error {
-    Error::invalid(MpiErrorClass::Rank, operation, format_args!("{argument} is {rank}, but there are {size} ranks"))
+fn no_rank(operation: &str, argument: &str, peer: i32, size: i32) -> Result<()> {
+    if peer == Communicator::PROC_NULL {
+        return Ok(());
+    }
+    Err(Error::invalid(
+        MpiErrorClass::Rank,
+        operation,
+        format_args!("{argument} is {peer}, but there are {size} ranks"),
+    ))
 }

@@ -33,6 +33,9 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
+        if F::HURRIED && !envelope::is_ordinary(comm, self.source, self.tag) {
+            return Ok(());
+        }
         let (Some(source), tag) = envelope::incoming(Self::NAME, comm, self.source, self.tag)? else { return Ok(()) };
         let (data, status) = (self.buffers.0.span(), &raw mut self.buffers.1);
         large::whole::<B::Item, F>(

@@ -35,6 +35,9 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
+        if F::HURRIED && !envelope::is_ordinary(comm, self.dest, self.tag) {
+            return Ok(());
+        }
         let (Some(dest), tag) = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)? else { return Ok(()) };
         let data = self.buffers.span();
         large::whole::<B::Item, F>(
