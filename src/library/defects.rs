@@ -94,10 +94,10 @@ defects! {
         remedy: "None: make a plan once, and reuse it.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
-    LargeIbcast {
-        symptom: "`MPI_Ibcast` of more than 2 GiB fails.",
-        remedy: "It is started in pieces, on every library without large counts.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.0"), (Vendor::Intel, "<=2021.11")]),
+    LargeStarted {
+        symptom: "Above 2 GiB, `MPI_Ibcast`, `MPI_Iallgatherv` and in-place `MPI_Ialltoall` fail, even as `_c` calls.",
+        remedy: "Started forms do without large counts: a broadcast goes in pieces, an alltoall from a copy.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
     }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",

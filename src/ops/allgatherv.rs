@@ -54,7 +54,7 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
         let large = !F::HURRIED && !blocks.fit_ints();
         // SAFETY: the arguments are checked, and the rest is as for this function.
         unsafe {
-            if large && !library::has_large_counts() {
+            if large && !F::has_large_counts() {
                 return Self::post_without_large_counts(comm, form, send, recv, blocks);
             }
             Self::post_named_call(comm, form, send, recv, blocks, large)

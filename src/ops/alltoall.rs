@@ -2,7 +2,8 @@ use bytemuck::Pod;
 
 use super::buffer::source_or_in_place;
 use super::form::post;
-use super::{Buffer, BufferMut, Exchange, Form, Operation, checks, large};
+use super::{Buffer, BufferMut, Exchange, Form, Operation, Span, checks, large};
+use crate::library::Defect;
 use crate::{Communicator, Error, Result};
 
 /// Every rank sends its block `r` to rank `r`, and gets one from each. The blocks are equally long. Collective.
@@ -37,22 +38,36 @@ impl<B: Exchange> Operation for Alltoall<B> {
             return Err(Error::InvalidBuffer);
         }
         let block = checks::block_of(Self::NAME, recv.len, comm)?;
-        let (send, recv) = (source_or_in_place(send), recv.target());
-        large::whole::<B::Item, F>(
-            form,
-            block,
-            #[inline(always)]
-            |form, run| {
-                post!(
-                    form, comm, (send, run.count as _, run.datatype, recv, run.count as _, run.datatype),
-                    [MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init],
-                    if run.large => [MPI_Alltoall_c, MPI_Ialltoall_c, MPI_Alltoall_init_c]
-                )
-            },
-        )
+        let overflows = block > F::int_limit() / size_of::<B::Item>();
+        if F::BLOCKS || send.is_some() || !overflows || !Defect::LargeStarted.is_present() {
+            return post_blocks(comm, form, (send, recv), block);
+        }
+        form.send_from_a_copy(recv, |form, copy| post_blocks(comm, form, (Some(copy), recv), block))
     }
 
     gives_back_its_buffers!();
+}
+
+#[inline(always)]
+fn post_blocks<T: Pod>(
+    comm: &Communicator,
+    form: &mut impl Form,
+    (send, recv): (Option<Span<T>>, Span<T>),
+    block: usize,
+) -> Result<()> {
+    let (send, recv) = (source_or_in_place(send), recv.target());
+    large::whole::<T, _>(
+        form,
+        block,
+        #[inline(always)]
+        |form, run| {
+            post!(
+                form, comm, (send, run.count as _, run.datatype, recv, run.count as _, run.datatype),
+                [MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init],
+                if run.large => [MPI_Alltoall_c, MPI_Ialltoall_c, MPI_Alltoall_init_c]
+            )
+        },
+    )
 }
 
 impl Communicator {

@@ -36,7 +36,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Alltoallv<
         checks::written_blocks(Self::NAME, "recv", comm, received, recv.len)?;
         let me = comm.rank() as usize;
         checks::length(Self::NAME, "this rank's own block in recv", received.count(me), sent.count(me))?;
-        let Route::Named { large } = Route::choose(Self::NAME, [sent, received], 0)? else {
+        let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[sent, received], 0)? else {
             let (send, recv) = ((send, |peer| sent.range(peer)), (recv, |peer| received.range(peer)));
             // SAFETY: the arguments are checked, and the rest is as for this function.
             return unsafe { alltoallw::post(comm, form, send, recv) };

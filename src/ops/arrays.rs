@@ -109,18 +109,14 @@ pub(super) enum Route {
 
 impl Route {
     /// `own` is the length of this rank's block, where it is an argument of its own.
-    pub(super) fn choose<I: Index, const N: usize>(
-        operation: &str,
-        sides: [Blocks<'_, I>; N],
-        own: usize,
-    ) -> Result<Self> {
+    pub(super) fn choose<F: Form, I: Index>(operation: &str, sides: &[Blocks<'_, I>], own: usize) -> Result<Self> {
         if sides[0].are_ints() {
             let problem = format_args!("a block of {own} elements needs usize counts");
             return i32::try_from(own)
                 .map(|_| Self::Named { large: false })
                 .map_err(|_| Error::invalid(MpiErrorClass::Count, operation, problem));
         }
-        let large = own > library::int_limit() || !sides.into_iter().all(Blocks::fit_ints);
-        Ok(if library::has_large_counts() { Self::Named { large } } else { Self::Alltoallw })
+        let large = own > library::int_limit() || !sides.iter().all(|side| side.fit_ints());
+        Ok(if F::has_large_counts() { Self::Named { large } } else { Self::Alltoallw })
     }
 }

@@ -2,7 +2,7 @@ use bytemuck::Pod;
 
 use super::form::post;
 use super::{BufferMut, Form, Operation, Span, checks, large};
-use crate::{Communicator, Result, library};
+use crate::{Communicator, Result};
 
 /// Copies the root's buffer into every other rank's. Collective.
 #[doc(alias("MPI_Ibcast", "MPI_Bcast_init", "ibroadcast", "bcast_init"))]
@@ -27,9 +27,9 @@ impl<B: BufferMut> Operation for Broadcast<B> {
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
         let (data, root) = (self.buffers.span(), self.root);
         checks::root(Self::NAME, comm, root)?;
-        // For `Defect::LargeIbcast`.
+        // For `Defect::LargeStarted`.
         let most = (F::int_limit() / size_of::<B::Item>()).max(1);
-        if F::BLOCKS || library::has_large_counts() || data.len <= most {
+        if F::BLOCKS || data.len <= most || F::has_large_counts() {
             return post_part(comm, form, data, root);
         }
         if F::HURRIED {

@@ -4,7 +4,11 @@ use std::any::Any;
 use std::mem::MaybeUninit;
 use std::ptr;
 
+use bytemuck::Pod;
+
+use super::{Buffer, Span};
 use crate::api::{self, MPI_Comm, MPI_Request};
+use crate::library::Defect;
 use crate::{Communicator, Error, Result, library};
 
 pub type Called = Result<(), api::Error>;
@@ -32,6 +36,12 @@ pub trait Form {
         if Self::HURRIED { i32::MAX as usize } else { library::int_limit() }
     }
 
+    /// Whether the `_c` procedures of this form can be given large counts.
+    #[inline(always)]
+    fn has_large_counts() -> bool {
+        library::has_large_counts() && (Self::BLOCKS || !Defect::LargeStarted.is_present())
+    }
+
     /// After a failure, MPI is using nothing of the operation, not even for its earlier calls.
     fn post(
         &mut self,
@@ -51,6 +61,25 @@ pub trait Form {
 
     /// A step that comes after the calls have succeeded. It must be given after them.
     fn after(&mut self, step: impl Fn() + 'static);
+
+    /// For a call that a library cannot make in place: lends `post` a copy of `data`, made anew in each round.
+    #[cold]
+    fn send_from_a_copy<T: Pod>(
+        &mut self,
+        data: Span<T>,
+        post: impl FnOnce(&mut Self, Span<T>) -> Result<()>,
+    ) -> Result<()> {
+        if Self::HURRIED {
+            return Ok(());
+        }
+        let mut copy = bytemuck::zeroed_vec::<T>(data.len);
+        let span = copy.span();
+        // SAFETY: the two are equally long, `data` is the operation's, and the copy is kept.
+        self.before(move || unsafe { span.copy_from(data) });
+        post(self, span)?;
+        self.keep(copy);
+        Ok(())
+    }
 }
 
 /// Posts a collective, given the arguments before the communicator and its three C procedures. A condition

@@ -37,7 +37,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Gatherv<'_
             checks::written_blocks(Self::NAME, "recv", comm, blocks, recv.len)?;
             checks::length(Self::NAME, "send", send.len, blocks.count(root as usize))?;
         }
-        let Route::Named { large } = Route::choose(Self::NAME, [blocks], send.len)? else {
+        let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[blocks], send.len)? else {
             let received = |peer| if at_root { blocks.range(peer) } else { 0..0 };
             // SAFETY: the arguments are checked, and the rest is as for this function.
             return unsafe { alltoallw::post(comm, form, (send, alltoallw::only(root, send.len)), (recv, received)) };

@@ -34,7 +34,7 @@ pub(super) fn whole<T: Pod, F: Form>(form: &mut F, len: usize, post: impl Fn(&mu
     if F::HURRIED {
         return Ok(());
     }
-    if len == 0 || library::has_large_counts() {
+    if len == 0 || F::has_large_counts() {
         return post(form, Run { count: len, datatype, large: len > 0 });
     }
     let derived = Derived::elements::<T>(0, len)?;
@@ -59,7 +59,7 @@ pub(super) fn in_pieces<T: Pod, F: Form>(
     if F::HURRIED {
         return Ok(());
     }
-    let large = len > 0 && may_be_large && library::has_large_counts();
+    let large = len > 0 && may_be_large && F::has_large_counts();
     let step = if large { len } else { library::int_limit() };
     pieces(len, step).try_for_each(|piece| post(form, piece.clone(), Run { count: piece.len(), datatype, large }))
 }

@@ -44,16 +44,7 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
             let spans = if at_root { (send, Some(recv)) } else { (send.or(Some(recv)), None) };
             return reducing::to_root(comm, form, spans, op, root);
         }
-        if F::HURRIED {
-            return Ok(());
-        }
-        let mut copy = bytemuck::zeroed_vec::<B::Item>(recv.len);
-        let send = copy.span();
-        // SAFETY: the two are equally long, and `form` keeps the copy alive.
-        form.before(move || unsafe { send.copy_from(recv) });
-        reducing::to_root(comm, form, (Some(send), Some(recv)), op, root)?;
-        form.keep(copy);
-        Ok(())
+        form.send_from_a_copy(recv, |form, copy| reducing::to_root(comm, form, (Some(copy), Some(recv)), op, root))
     }
 
     gives_back_its_buffers!();

@@ -5,7 +5,7 @@ use super::{Buffer, BufferMut, Form, Index, Operation, Span, checks, reducing};
 use crate::blocks::Blocks;
 use crate::reduction::Reducer;
 use crate::scratch::Scratch;
-use crate::{Communicator, Reduction, Result, datatype, library};
+use crate::{Communicator, Reduction, Result, datatype};
 
 /// Combines all ranks' values element by element, and gives rank `r` the next `counts[r]` of the result. Collective.
 #[doc(alias("MPI_Ireduce_scatter", "MPI_Reduce_scatter_init", "ireduce_scatter", "reduce_scatter_init"))]
@@ -68,7 +68,7 @@ impl Route {
     #[inline(always)]
     pub(super) fn choose<F: Form>(total: usize, op: Reducer) -> Self {
         match total > F::int_limit() {
-            true if !(library::has_large_counts() && op.takes_large_counts) => Self::OneRootAtATime,
+            true if !(F::has_large_counts() && op.takes_large_counts) => Self::OneRootAtATime,
             large => Self::OneCall { large },
         }
     }

@@ -38,7 +38,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Scatterv<'
             checks::room(Self::NAME, "recv", recv.len, blocks.count(root as usize), 1)?;
             recv = recv.part(0..blocks.count(root as usize));
         }
-        let Route::Named { large } = Route::choose(Self::NAME, [blocks], recv.len)? else {
+        let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[blocks], recv.len)? else {
             let sent = |peer| if at_root { blocks.range(peer) } else { 0..0 };
             // SAFETY: the arguments are checked, and the rest is as for this function.
             return unsafe { alltoallw::post(comm, form, (send, sent), (recv, alltoallw::only(root, recv.len))) };

@@ -1,4 +1,4 @@
-//! The right result for each entry of the defect table. `LargeIbcast` needs its true size, and is in `true_size`;
+//! The right result for each entry of the defect table. `LargeStarted` needs its true size, and is in `true_size`;
 //! `PersistentOrder` is in `tests/collectives`.
 
 use std::fs;

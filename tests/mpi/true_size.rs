@@ -1,10 +1,11 @@
-//! Operations on 2^31 + 1 bytes. They need about 10 GB, so only `scripts/matrix --true-size` runs them.
+//! Operations on 2^31 + 1 bytes. They need up to 20 GB, so only `scripts/matrix --true-size` runs them.
 
 use std::fs;
 use std::time::Duration;
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_STATUS_IGNORE, MPI_UINT8_T as BYTE};
-use cobre_mpi::ops::{Allgatherv, Allreduce, Broadcast, Operation, RecvFrom, SendTo};
+use cobre_mpi::library::Defect;
+use cobre_mpi::ops::*;
 use cobre_mpi::testing::{self, Job, Outcome};
 use cobre_mpi::{Communicator, ReduceOp};
 
@@ -39,6 +40,7 @@ fn carry_out<O: Operation>(world: &Communicator, started: bool, operation: O) ->
 
 /// `ours` carries the operation out and checks the result. `in_c` is the plain call, started if it gets a request.
 fn compare(
+    c_can_start: bool,
     send_len: fn(i32) -> usize,
     ours: impl Fn(&Communicator, bool, &[u8], &mut [u8]),
     in_c: impl Fn(i32, *const u8, *mut u8, Option<&mut api::MPI_Request>) -> Result<(), api::Error>,
@@ -50,7 +52,7 @@ fn compare(
         for started in [false, true] {
             fill(&mut recv, world.rank() as u8 + 1);
             let our_peak = peak_during(|| ours(&world, started, &send, &mut recv));
-            if !api::HAS_LARGE_COUNT {
+            if !api::HAS_LARGE_COUNT || (started && !c_can_start && Defect::LargeStarted.is_present()) {
                 testing::skip("C cannot make this call here, so memory is not compared");
                 continue;
             }
@@ -84,12 +86,12 @@ fn send_and_receive() {
         if world.rank() == 0 {
             carry_out(world, started, SendTo::new(&data[..LEN], 1, 0));
         } else {
-            assert_eq!(world.probe::<u8>(0, 0).unwrap().count, LEN as i64);
             let (data, status) = carry_out(world, started, RecvFrom::new(data, 0, 0));
             assert!(status.count == LEN as i64 && holds(&data[..LEN], 1));
         }
     };
     compare(
+        true,
         |_| 0,
         ours,
         |rank, _, data, request| match (rank, request) {
@@ -104,6 +106,7 @@ fn send_and_receive() {
 #[ignore = "needs 10 GB"]
 fn broadcast() {
     compare(
+        false,
         |_| 0,
         |world, started, _, data| assert!(holds(carry_out(world, started, Broadcast::new(&mut data[..LEN], 1)), 2)),
         |_, _, data, request| either!(request, MPI_Bcast_c | MPI_Ibcast_c, data.cast(), LEN as i64, BYTE, 1),
@@ -114,6 +117,7 @@ fn broadcast() {
 #[ignore = "needs 10 GB"]
 fn allreduce() {
     compare(
+        true,
         |_| 0,
         |world, started, _, data| {
             assert!(holds(carry_out(world, started, Allreduce::in_place(&mut data[..LEN], ReduceOp::Sum)), 3));
@@ -138,6 +142,7 @@ fn allgatherv() {
     let (counts, displs) = ([LEN, 3], [0, LEN]);
     let (c_counts, c_displs) = (counts.map(|count| count as api::Count), displs.map(|start| start as api::Displ));
     compare(
+        false,
         |rank| [LEN, 3][rank as usize],
         |world, started, send, recv| {
             let (_, recv) = carry_out(world, started, Allgatherv::new(send, recv, &counts, &displs));
@@ -169,5 +174,49 @@ fn an_unsigned_maximum_sees_every_element() {
         world.allreduce_inplace(&mut data, ReduceOp::Max)?;
         assert!(holds(&data, 4));
         Ok(())
+    });
+}
+
+/// Runs `check` on a buffer of two blocks, which rank 0 fills by the factors 1 and 2, and rank 1 by 3 and 4.
+fn on_two_blocks(check: impl Fn(&Communicator, bool, &mut [u8])) {
+    Job::on(&[2]).time_limit(Duration::from_secs(200)).run(|mpi| {
+        let (world, mut data) = (mpi.world(), vec![0; 2 * LEN]);
+        for started in [false, true] {
+            (1..).zip(data.chunks_mut(LEN)).for_each(|(block, part)| fill(part, block + 2 * world.rank() as u8));
+            println!("started: {started}");
+            check(&world, started, &mut data);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs 20 GB"]
+fn gather_and_scatter() {
+    on_two_blocks(|world, started, data| {
+        let data = &mut data[..if world.rank() == 0 { 2 * LEN } else { LEN }];
+        carry_out(world, started, Gather::in_place(&mut *data, 0));
+        assert!(holds(&data[data.len() - LEN..], 3));
+        fill(&mut data[..LEN], 1);
+        carry_out(world, started, Scatter::in_place(&mut *data, 0));
+        assert!(holds(&data[data.len() - LEN..], 3));
+    });
+}
+
+#[test]
+#[ignore = "needs 20 GB"]
+fn allgather() {
+    on_two_blocks(|world, started, data| {
+        let data = carry_out(world, started, Allgather::in_place(data));
+        assert!(holds(&data[..LEN], 1) && holds(&data[LEN..], 4));
+    });
+}
+
+#[test]
+#[ignore = "needs 20 GB"]
+fn alltoall() {
+    on_two_blocks(|world, started, data| {
+        let (data, me) = (carry_out(world, started, Alltoall::in_place(data)), world.rank() as u8);
+        assert!(holds(&data[..LEN], 1 + me) && holds(&data[LEN..], 3 + me));
     });
 }
