@@ -109,7 +109,7 @@ fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
     let mpi = Mpi::init_thread(ThreadLevel::Funneled)?;
     let world = &mpi.world();
     assert_eq!(world.size(), 1);
-    let backend = &FerrompiBackend::from_communicator(mpi.world())?;
+    let backend = &FerrompiBackend::with_allreduce_route(mpi.world(), backend::AllreduceRoute::Blocking)?;
     let (send, recv) = (&[1.0_f64; 4][..], &mut [0.0_f64; 4][..]);
     let (counts, displs) = (&[4][..], &[0][..]);
     let (from, to) = (send.as_ptr().cast(), recv.as_mut_ptr().cast());

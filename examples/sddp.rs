@@ -3,14 +3,14 @@
 //! Each month's inflow is one of four equally likely values. SDDP bounds each month's cost to come from below
 //! by straight lines in the stored water, called cuts. Forward passes simulate seasons to find the levels that
 //! matter, and a backward pass adds a cut at each. Ranks share out both, and the lower bound has the same bits
-//! on any number of them.
+//! on any number of them. The seasons are drawn once, into memory that the ranks of a node share.
 //!
 //! Run it with `scripts/example`, or with no MPI by `cargo run --example sddp --no-default-features`.
 
 use std::ops::Range;
 use std::process::ExitCode;
 
-use cobre_mpi::backend::{CommError, Communicator, ReduceOp, TopologyProvider};
+use cobre_mpi::backend::{CommError, Communicator, ReduceOp, SharedMemoryProvider, SharedRegion, TopologyProvider};
 use cobre_mpi::backend::{create_communicator, per_rank_counts, prefix_displs};
 
 // Water is measured in the energy that it yields.
@@ -30,6 +30,7 @@ pub(crate) const INFLOWS: [[f64; 4]; MONTHS] = [
     [11.0, 24.0, 38.0, 57.0],
 ];
 
+const SCENARIOS: usize = 30_000;
 const PASSES: usize = 30;
 /// Training stops when the lower bound has stood still for this many iterations.
 const PATIENCE: usize = 8;
@@ -134,13 +135,23 @@ fn gather<const N: usize>(
     Ok(all)
 }
 
-/// Simulates a season, and gives each month's first level and the total cost. The seed alone decides the
-/// inflows, so it does not matter which rank does it.
-fn forward_pass(months: &[Month], seed: usize) -> ([f64; MONTHS], f64) {
-    let mut random = fastrand::Rng::with_seed(seed as u64);
+/// A row of inflows for each scenario. Its number alone decides them, so it does not matter which rank draws it.
+fn draw_scenarios<C: SharedMemoryProvider>(comm: &C) -> Result<C::Region<f64>, CommError> {
+    let mut scenarios = comm.create_shared_region(SCENARIOS * MONTHS)?;
+    scenarios.update_parts(MONTHS, |start, rows| {
+        for (scenario, row) in (start / MONTHS..).zip(rows.as_chunks_mut().0) {
+            let mut random = fastrand::Rng::with_seed(scenario as u64);
+            *row = INFLOWS.map(|choices| choices[usize::from(random.u8(..4))]);
+        }
+    })?;
+    Ok(scenarios)
+}
+
+/// Simulates a season, and gives each month's first level and the total cost.
+fn forward_pass(months: &[Month], inflows: &[f64; MONTHS]) -> ([f64; MONTHS], f64) {
     let (mut level, mut cost) = (FIRST_LEVEL, 0.0);
     let levels = std::array::from_fn(|month| {
-        let decision = months[month].solve(level + INFLOWS[month][usize::from(random.u8(..4))]);
+        let decision = months[month].solve(level + inflows[month]);
         cost += decision.cost_now;
         std::mem::replace(&mut level, decision.level)
     });
@@ -163,11 +174,14 @@ fn backward_pass(comm: &impl Communicator, months: &mut [Month], seasons: &[[f64
 }
 
 /// Returns the lower bound after each iteration.
-pub(crate) fn train(comm: &impl Communicator) -> Result<Vec<f64>, CommError> {
+pub(crate) fn train(comm: &(impl Communicator + SharedMemoryProvider)) -> Result<Vec<f64>, CommError> {
+    let region = draw_scenarios(comm)?;
+    let (scenarios, _) = region.as_slice().as_chunks();
     let mut months: Vec<Month> = (0..MONTHS).map(|_| Month::new(vec![[0.0, 0.0]])).collect();
     let mut bounds: Vec<f64> = Vec::new();
     while !matches!(bounds.last_chunk::<PATIENCE>(), Some([old, .., new]) if new - old <= 1e-12 * new) {
-        let passes = my_share(comm, PASSES).map(|pass| forward_pass(&months, bounds.len() * PASSES + pass));
+        let inflows = |pass| &scenarios[(bounds.len() * PASSES + pass) % SCENARIOS];
+        let passes = my_share(comm, PASSES).map(|pass| forward_pass(&months, inflows(pass)));
         let (levels, costs): (Vec<_>, Vec<f64>) = passes.unzip();
         backward_pass(comm, &mut months, &gather(comm, &levels, PASSES)?)?;
         let bound = months[0].expect(FIRST_LEVEL, &INFLOWS[0]).0;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::{self, Pass};
-use crate::{Error, MpiErrorClass, Result};
+use crate::{Error, MpiErrorClass, Result, pretence};
 
 /// What ranks must share to stay together in [`Communicator::split_type`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -126,9 +126,13 @@ impl Communicator {
             SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
         };
         // SAFETY: a live communicator.
-        Self::create("split_type", |new| unsafe {
+        let part = Self::create("split_type", |new| unsafe {
             api::MPI_Comm_split_type(self.raw, raw_type, key, api::MPI_INFO_NULL, new)
-        })
+        })?;
+        match (part, pretence::node()) {
+            (Some(part), Some(node)) => part.split(node.into(), part.rank),
+            (part, _) => Ok(part),
+        }
     }
 
     /// The ranks on this rank's node, in their present order. Collective.

@@ -39,6 +39,8 @@ mod mpi;
 #[cfg(feature = "mpi")]
 pub mod ops;
 #[cfg(feature = "mpi")]
+mod pretence;
+#[cfg(feature = "mpi")]
 mod reduction;
 #[cfg(feature = "mpi")]
 pub mod request;

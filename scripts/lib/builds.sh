@@ -52,5 +52,5 @@ select_build() {
     intel-2021.11) install "$1" from_pypi impi-{rt,devel}==2021.11.0 ;;
     intel-2021.17) install "$1" from_pypi impi-{rt,devel}==2021.17.2 ;;
   esac
-  export MPICC=$prefix/bin/$wrapper
+  export MPICC=$prefix/bin/$wrapper MPI_BUILD=$1
 }

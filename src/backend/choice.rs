@@ -3,9 +3,8 @@
 use std::env;
 use std::str::FromStr;
 
-use super::{
-    BackendError, CommData, CommError, Communicator, ExecutionTopology, LocalBackend, ReduceOp, TopologyProvider,
-};
+use super::{BackendError, CommData, CommError, Communicator, ExecutionTopology, ReduceOp, TopologyProvider};
+use super::{HeapRegion, LocalBackend, LocalCommunicator, SharedMemoryProvider, SharedRegion};
 
 /// A process that has one of these was started by an MPI launcher.
 const LAUNCHER_VARIABLES: [&str; 7] = [
@@ -83,14 +82,11 @@ impl CommBackend {
 }
 
 macro_rules! either {
-    ($choice:expr, $backend:ident => $call:expr) => {
+    ($choice:expr, $inner:ident => $call:expr) => {
         match $choice {
             #[cfg(feature = "mpi")]
-            CommBackend::Mpi(boxed) => {
-                let $backend = &**boxed;
-                $call
-            }
-            CommBackend::Local($backend) => $call,
+            Self::Mpi($inner) => $call,
+            Self::Local($inner) => $call,
         }
     };
 }
@@ -115,15 +111,15 @@ impl Communicator for CommBackend {
     }
 
     fn barrier(&self) -> Result<(), CommError> {
-        either!(self, backend => Communicator::barrier(backend))
+        either!(self, backend => backend.barrier())
     }
 
     fn rank(&self) -> usize {
-        either!(self, backend => Communicator::rank(backend))
+        either!(self, backend => backend.rank())
     }
 
     fn size(&self) -> usize {
-        either!(self, backend => Communicator::size(backend))
+        either!(self, backend => backend.size())
     }
 
     fn abort(&self, error_code: i32) -> ! {
@@ -134,5 +130,72 @@ impl Communicator for CommBackend {
 impl TopologyProvider for CommBackend {
     fn topology(&self) -> &ExecutionTopology {
         either!(self, backend => backend.topology())
+    }
+}
+
+impl SharedMemoryProvider for CommBackend {
+    type Region<T: CommData> = CommRegion<T>;
+
+    fn create_shared_region<T: CommData>(&self, count: usize) -> Result<CommRegion<T>, CommError> {
+        match self {
+            #[cfg(feature = "mpi")]
+            Self::Mpi(backend) => backend.create_shared_region(count).map(CommRegion::Mpi),
+            Self::Local(backend) => backend.create_shared_region(count).map(CommRegion::Local),
+        }
+    }
+
+    fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
+        either!(self, backend => backend.split_local())
+    }
+
+    fn is_leader(&self) -> bool {
+        either!(self, backend => backend.is_leader())
+    }
+
+    fn allgatherv_shared<T: CommData>(
+        &self,
+        send: &[T],
+        region: &mut CommRegion<T>,
+        counts: &[usize],
+        displs: &[usize],
+    ) -> Result<(), CommError> {
+        match (self, region) {
+            (Self::Local(backend), CommRegion::Local(region)) => {
+                backend.allgatherv_shared(send, region, counts, displs)
+            }
+            #[cfg(feature = "mpi")]
+            (Self::Mpi(backend), CommRegion::Mpi(region)) => backend.allgatherv_shared(send, region, counts, displs),
+            #[cfg(feature = "mpi")]
+            _ => Err(super::ferrompi::foreign_region()),
+        }
+    }
+}
+
+/// Either backend's region.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum CommRegion<T: CommData> {
+    /// A shared window.
+    #[cfg(feature = "mpi")]
+    Mpi(super::FerrompiRegion<T>),
+    /// A vector.
+    Local(HeapRegion<T>),
+}
+
+impl<T: CommData> SharedRegion<T> for CommRegion<T> {
+    fn as_slice(&self) -> &[T] {
+        either!(self, region => region.as_slice())
+    }
+
+    fn as_mut_slice(&mut self) -> &mut [T] {
+        either!(self, region => region.as_mut_slice())
+    }
+
+    fn fence(&self) -> Result<(), CommError> {
+        either!(self, region => region.fence())
+    }
+
+    fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {
+        either!(self, region => region.update_parts(row_len, write))
     }
 }

@@ -46,6 +46,17 @@ pub enum CommError {
     },
 }
 
+impl CommError {
+    /// A failure that is not the library's.
+    pub(super) fn refused(operation: &'static str, message: impl ToString) -> Self {
+        Self::CollectiveFailed { operation, mpi_error_code: -1, message: message.to_string() }
+    }
+
+    pub(super) fn no_memory<T>(count: usize, message: impl ToString) -> Self {
+        Self::AllocationFailed { requested_bytes: count.saturating_mul(size_of::<T>()), message: message.to_string() }
+    }
+}
+
 /// Why there is no backend.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -11,13 +11,18 @@ use crate::DatatypeTag;
 /// Gives every NaN the same bits.
 #[inline]
 pub(super) fn settle_nans<T: CommData>(values: &mut [T]) {
+    macro_rules! settle {
+        ($float:ty) => {{
+            let floats = cast_slice_mut::<T, $float>(values);
+            // A search that never stops early is vectorised.
+            if floats.iter().fold(false, |found, x| found | x.is_nan()) {
+                floats.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = <$float>::NAN);
+            }
+        }};
+    }
     match T::TAG {
-        DatatypeTag::F32 => {
-            cast_slice_mut::<T, f32>(values).iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f32::NAN)
-        }
-        DatatypeTag::F64 => {
-            cast_slice_mut::<T, f64>(values).iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NAN)
-        }
+        DatatypeTag::F32 => settle!(f32),
+        DatatypeTag::F64 => settle!(f64),
         _ => {}
     }
 }

@@ -23,13 +23,15 @@ mod error;
 mod ferrompi;
 mod floats;
 mod local;
+mod shared;
 mod topology;
 
-pub use choice::{BackendKind, CommBackend, available_backends, create_communicator};
+pub use choice::{BackendKind, CommBackend, CommRegion, available_backends, create_communicator};
 pub use error::{BackendError, CommError};
 #[cfg(feature = "mpi")]
-pub use ferrompi::FerrompiBackend;
-pub use local::LocalBackend;
+pub use ferrompi::{AllreduceRoute, FerrompiBackend, FerrompiRegion};
+pub use local::{HeapRegion, LocalBackend};
+pub use shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 pub use topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
 
 use crate::MpiDatatype;

@@ -14,6 +14,7 @@
 mod defects;
 mod identity;
 mod mismatch;
+mod speed;
 mod status;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -22,6 +23,7 @@ pub use defects::Defect;
 pub(crate) use defects::{find_defects, trusts_persistent};
 pub use identity::{Library, Vendor, loaded};
 pub(crate) use mismatch::{check_abi, foreign_launcher_warning};
+pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};
 pub(crate) use status::{bytes_in, find_status_layout};
 
 use crate::api;

@@ -27,6 +27,8 @@ thread_local! {
     /// can finalise.
     static FAST_LANE: AtomicBool = const { AtomicBool::new(false) };
     static FAST_LANE_OWNER: FastLaneOwner = const { FastLaneOwner };
+    /// Whether [`release_before_next_call`] has left a chore.
+    static WAIT_IS_DUE: Cell<bool> = const { Cell::new(false) };
     /// How many slow passes this thread has. The first one takes `CALLS`.
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// It has no destructor, so that the gate works in other destructors and in the exit hook.
@@ -148,7 +150,8 @@ fn is_permitted() -> bool {
 /// Carries out a drop: now, or if this thread may not call MPI, before the next call of the one that may.
 pub(crate) fn release(chore: impl FnOnce() + Send + 'static) {
     // A call would first do the chores before this one, and `release_collectively` has its reason to wait.
-    if in_fast_lane() || (is_permitted() && !(IN_RUN.get() && has_chores())) { chore() } else { put_off(chore) }
+    let must_queue = || WAIT_IS_DUE.get() || (IN_RUN.get() && has_chores());
+    if in_fast_lane() || (is_permitted() && !must_queue()) { chore() } else { put_off(chore) }
 }
 
 /// Carries out a drop that waits for other ranks.
@@ -157,10 +160,24 @@ pub(crate) fn release_collectively(chore: impl FnOnce() + Send + 'static) {
     if should_not_wait() { put_off(chore) } else { release(chore) }
 }
 
+/// Like [`release_collectively`], for a value whose users answer an `Err` with `abort` even outside `Mpi::run`.
+pub(crate) fn release_before_next_call(chore: impl FnOnce() + Send + 'static) {
+    abort::abort_if_unwinding();
+    if !(INITIALIZED_HERE.get() && may_put_off_waiting() && stage() == Stage::Open) {
+        return release_collectively(chore);
+    }
+    WAIT_IS_DUE.set(true);
+    put_off(chore);
+}
+
 /// In `Mpi::run`, a drop may be caused by an `Err` that is about to end the job. So its waiting is put off until the
 /// next call, unless other threads could be depending on it meanwhile.
 pub(crate) fn should_not_wait() -> bool {
-    IN_RUN.get() && abort::has_peers() && level() <= Some(ThreadLevel::Funneled)
+    IN_RUN.get() && may_put_off_waiting()
+}
+
+fn may_put_off_waiting() -> bool {
+    abort::has_peers() && level() <= Some(ThreadLevel::Funneled)
 }
 
 pub(crate) fn has_chores() -> bool {
@@ -175,6 +192,7 @@ fn put_off(chore: impl FnOnce() + Send + 'static) {
 pub(super) fn do_chores() {
     // All at once, since a chore passes the gate itself, and collective ones must keep their order.
     let due = mem::take(&mut shared().chores);
+    WAIT_IS_DUE.set(false);
     if !due.is_empty() {
         update_fast_lane();
         due.into_iter().for_each(|chore| chore());

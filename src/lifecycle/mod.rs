@@ -10,7 +10,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
 pub(crate) use abort::{abort, abort_if_unwinding, has_peers};
-pub(crate) use gate::{Pass, free, has_chores, in_fast_lane, release, release_collectively, should_not_wait};
+pub(crate) use gate::{Pass, free, has_chores, in_fast_lane, should_not_wait};
+pub(crate) use gate::{release, release_before_next_call, release_collectively};
 pub(crate) use shutdown::{Hold, Lease};
 pub(crate) use startup::initialize;
 
@@ -61,7 +62,7 @@ thread_local! {
 }
 
 /// `None` before MPI is initialised, and in a forked child.
-fn process() -> Option<Process> {
+pub(crate) fn process() -> Option<Process> {
     PROCESS.get().copied().filter(|process| process.id == std::process::id())
 }
 

@@ -36,6 +36,7 @@ use std::time::Duration;
 use std::{env, thread};
 
 use crate::library::Defect;
+use crate::pretence::Pretence;
 use crate::{Mpi, ThreadLevel};
 
 /// What a test's closure returns, so that `?` takes any error.
@@ -67,6 +68,7 @@ pub struct Job {
     variables: Vec<(OsString, OsString)>,
     large_count_threshold: Option<usize>,
     defects: Vec<Defect>,
+    pretence: Pretence,
     aborts: bool,
     status: Option<i32>,
     texts: Vec<String>,
@@ -89,6 +91,7 @@ impl Job {
             variables: Vec::new(),
             large_count_threshold: None,
             defects: Vec::new(),
+            pretence: Pretence::default(),
             aborts: false,
             status: None,
             texts: Vec::new(),
@@ -121,6 +124,19 @@ impl Job {
     /// Takes the way round a defect, whether or not the library has it.
     pub fn assume_defect(mut self, defect: Defect) -> Self {
         self.defects.push(defect);
+        self
+    }
+
+    /// Puts rank `r` on node `nodes[r % nodes.len()]`, as far as [`split_shared`](crate::Communicator::split_shared)
+    /// and all that is built on it can tell. Host names stay as they are.
+    pub fn assume_nodes(mut self, nodes: &[u16]) -> Self {
+        self.pretence.nodes = nodes.into();
+        self
+    }
+
+    /// Has `rank` find no more than `bytes` of shared memory free, whenever a window or a region is made on its node.
+    pub fn assume_free_shared_memory(mut self, rank: usize, bytes: u64) -> Self {
+        self.pretence.free_bytes.push((rank, bytes));
         self
     }
 

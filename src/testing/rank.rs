@@ -7,8 +7,8 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use super::{Job, Outcome};
-use crate::library;
 use crate::lifecycle::{self, Stage};
+use crate::{library, pretence};
 
 /// The job's folder. It also marks the job's processes.
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
@@ -46,6 +46,7 @@ impl Assignment {
         unsafe { libc::alarm(seconds.try_into().unwrap_or(u32::MAX)) };
         job.large_count_threshold.into_iter().for_each(library::lower_int_limit);
         job.defects.iter().for_each(|defect| defect.assume_present());
+        pretence::PRETENCE.get_or_init(|| job.pretence.clone());
         lifecycle::OBSERVER.get_or_init(|| {
             |process, stage| {
                 let folder = Self::from_env().expect("the job's variables are still set").folder;

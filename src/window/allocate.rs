@@ -8,7 +8,7 @@ use bytemuck::Pod;
 
 use super::handle::Handle;
 use crate::lifecycle::Pass;
-use crate::{Communicator, Error, MpiErrorClass, ReduceOp, Result, api};
+use crate::{Communicator, Error, MpiErrorClass, ReduceOp, Result, api, pretence};
 
 const NAME: &str = "shared window";
 /// Libraries align a window at least this well. A type that needs more gets room to be moved up.
@@ -25,13 +25,18 @@ pub(super) fn window<T: Pod>(comm: &Communicator, count: usize) -> Result<(Handl
     let (mut raw, mut base) = (api::MPI_WIN_NULL, ptr::null_mut::<c_void>());
     let (size, unit) = (bytes(count) as api::MPI_Aint, size_of::<T>().try_into().unwrap_or(1));
     // SAFETY: inside the gate, with a communicator of one node.
-    unsafe {
+    let made = unsafe {
         api::MPI_Win_allocate_shared(size, unit, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), &mut raw)
+            .and_then(|()| api::MPI_Win_set_errhandler(raw, api::MPI_ERRORS_RETURN))
     }
-    .map_err(|error| Error::from_api(NAME, error))?;
+    .map_err(|error| Error::from_api(NAME, error));
+    // Only all ranks together can free it, so a window that some lack is leaked.
+    if comm.allreduce_scalar(u8::from(made.is_ok()), ReduceOp::BitwiseAnd)? == 0 {
+        return Err(made
+            .err()
+            .unwrap_or_else(|| Error::invalid(MpiErrorClass::Win, NAME, "it failed on another rank")));
+    }
     let handle = Handle::new(raw, comm);
-    // SAFETY: a live window.
-    unsafe { api::MPI_Win_set_errhandler(raw, api::MPI_ERRORS_RETURN) }?;
     let part = |(rank, &count): (i32, &usize)| {
         let (mut size, mut base) = (0, ptr::null_mut::<u8>());
         // The address of an empty part may be garbage.
@@ -82,7 +87,7 @@ fn free_shared_memory() -> usize {
     let available = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"));
     let in_memory =
         available.and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok()).map(|kibibytes| kibibytes << 10);
-    let limits = [in_files.map(|shm| shm.f_bavail.saturating_mul(shm.f_frsize)), in_memory];
+    let limits = [in_files.map(|shm| shm.f_bavail.saturating_mul(shm.f_frsize)), in_memory, pretence::free_bytes()];
     limits.into_iter().flatten().fold(isize::MAX as u64, u64::min) as usize
 }
 

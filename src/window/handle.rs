@@ -19,6 +19,7 @@ pub(super) struct Handle {
     /// MPI forbids these to overlap, and libraries hang or corrupt their locks rather than say so.
     epochs: Mutex<BTreeSet<Epoch>>,
     hold: Option<Hold>,
+    pub(super) frees_lazily: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +48,14 @@ impl Epoch {
 impl Handle {
     /// Takes charge of a new window, inside the gate.
     pub(super) fn new(raw: MPI_Win, comm: &Communicator) -> Self {
-        Self { raw, id: next_id(), comm: comm.clone(), epochs: Mutex::default(), hold: Some(Hold::new()) }
+        Self {
+            raw,
+            id: next_id(),
+            comm: comm.clone(),
+            epochs: Mutex::default(),
+            hold: Some(Hold::new()),
+            frees_lazily: false,
+        }
     }
 
     pub(super) fn index(&self, operation: &str, rank: i32) -> Result<usize> {
@@ -100,7 +108,7 @@ impl Handle {
 impl Drop for Handle {
     fn drop(&mut self) {
         let (mut raw, hold, forgotten) = (self.raw, self.hold.take(), mem::take(&mut *self.epochs()));
-        lifecycle::release_collectively(move || {
+        let free = move || {
             if let Ok(_pass) = Pass::to_finish() {
                 // SAFETY: inside the gate. The window is ours, and this is its last use.
                 unsafe {
@@ -109,6 +117,11 @@ impl Drop for Handle {
                 }
             }
             drop(hold);
-        });
+        };
+        if self.frees_lazily {
+            lifecycle::release_before_next_call(free)
+        } else {
+            lifecycle::release_collectively(free)
+        }
     }
 }

@@ -57,23 +57,43 @@ impl<T: Pod> SharedWindow<T> {
         Ok(Self { handle: Arc::new(handle), parts })
     }
 
+    /// A window whose drop does not stand between an `Err` and the `abort` that answers it.
+    pub(crate) fn allocate_freeing_lazily(comm: &Communicator, local_count: usize) -> Result<Self> {
+        let (mut handle, parts) = allocate::window(comm, local_count)?;
+        handle.frees_lazily = true;
+        Ok(Self { handle: Arc::new(handle), parts })
+    }
+
     /// This rank's part.
     pub fn local_slice(&self) -> &[T] {
-        // SAFETY: the memory lives as long as the handle, and is written here only through `&mut self`.
-        unsafe { self.parts[self.handle.comm.rank() as usize].as_ref() }
+        self.part(self.handle.comm.rank() as usize)
     }
 
     /// This rank's part, to write.
     pub fn local_slice_mut(&mut self) -> &mut [T] {
-        // SAFETY: as above.
-        unsafe { self.parts[self.handle.comm.rank() as usize].as_mut() }
+        self.part_mut(self.handle.comm.rank() as usize)
     }
 
     /// Any rank's part.
     #[doc(alias = "MPI_Win_shared_query")]
     pub fn remote_slice(&self, rank: i32) -> Result<&[T]> {
-        // SAFETY: as above. That its owner is not writing rests on the ranks' agreement.
-        Ok(unsafe { self.parts[self.handle.index("remote_slice", rank)?].as_ref() })
+        Ok(self.part(self.handle.index("remote_slice", rank)?))
+    }
+
+    pub(crate) fn part(&self, rank: usize) -> &[T] {
+        // SAFETY: the memory lives as long as the handle, and is written here only through `&mut self`. That no other
+        // rank is writing rests on the ranks' agreement.
+        unsafe { self.parts[rank].as_ref() }
+    }
+
+    pub(crate) fn part_mut(&mut self, rank: usize) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { self.parts[rank].as_mut() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn address_of(&self, rank: usize) -> NonNull<[T]> {
+        self.parts[rank]
     }
 
     /// Lets every rank see what all have written. Collective. It is an error while this process holds a lock.

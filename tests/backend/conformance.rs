@@ -6,7 +6,9 @@ use cobre_mpi::backend::CommError::{CollectiveFailed, InvalidBufferSize, Invalid
 use cobre_mpi::backend::{CommData, Communicator, LocalBackend, ReduceOp, TopologyProvider};
 use cobre_mpi::backend::{per_rank_counts, prefix_displs};
 
-pub fn check(comm: &(impl Communicator + TopologyProvider), size: usize) {
+use crate::regions;
+
+pub fn check(comm: &(impl regions::Backend + TopologyProvider), size: usize) {
     assert_eq!(comm.size(), size);
     std::thread::scope(|threads| assert_eq!(threads.spawn(|| comm.rank()).join().unwrap(), comm.rank()));
     comm.barrier().unwrap();
@@ -16,6 +18,7 @@ pub fn check(comm: &(impl Communicator + TopologyProvider), size: usize) {
     every_root_broadcasts(comm);
     errors_carry_the_real_numbers(comm);
     topology_lists_every_rank_once(comm);
+    regions::check(comm);
 }
 
 fn blocks_land_in_any_order_and_gaps_stay(comm: &impl Communicator) {
@@ -69,6 +72,14 @@ fn floats_reduce_to_the_same_bits_everywhere(comm: &impl Communicator) {
     let sums = reduce(comm, [send[0], 0.5, nan_on_last, own_nan, f64::INFINITY], ReduceOp::Sum);
     assert_eq!(bits(sums), bits([sum, (last + 1.0) / 2.0, nan, nan, f64::INFINITY]));
     assert_eq!(reduce(comm, [-1.0 - rank as f32, f32::NEG_INFINITY], ReduceOp::Max), [-1.0, f32::NEG_INFINITY]);
+
+    for round in [1.0, 2.0] {
+        let statistics = reduce(comm, [round, rank, own_nan, -0.0], ReduceOp::Sum);
+        assert_eq!(
+            statistics.map(f64::to_bits),
+            [round * (last + 1.0), last * (last + 1.0) / 2.0, nan, -0.0].map(f64::to_bits)
+        );
+    }
 
     let mut random = fastrand::Rng::with_seed(comm.rank() as u64);
     let sums = reduce(comm, [(); 600].map(|()| (random.f64() - 0.5) * 10_f64.powi(random.i32(-9..9))), ReduceOp::Sum);

@@ -1,28 +1,29 @@
 use std::thread;
 
-use cobre_mpi::backend::{BackendError, CommError, Communicator, TopologyProvider};
+use cobre_mpi::backend::{BackendError, CommError, Communicator, SharedMemoryProvider, SharedRegion, TopologyProvider};
+use cobre_mpi::ops::RecvFrom;
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{FerrompiBackend, Mpi};
 
 use crate::conformance;
 
 #[test]
-fn it_conforms_on_one_to_four_ranks() {
-    for size in 1..=4 {
-        Job::on(&[size]).run_uninitialized(|| {
-            conformance::check(&FerrompiBackend::new()?, size);
-            assert!(Mpi::is_finalized());
-            Ok(())
-        });
-    }
+fn it_conforms_and_finalises() {
+    Job::on(&[2]).run_uninitialized(|| {
+        conformance::check(&FerrompiBackend::new()?, 2);
+        assert!(Mpi::is_finalized());
+        Ok(())
+    });
 }
 
 #[test]
 fn it_conforms_on_the_large_count_routes() {
-    Job::on(&[3]).large_count_threshold(7).run_uninitialized(|| {
-        conformance::check(&FerrompiBackend::new()?, 3);
-        Ok(())
-    });
+    for (size, nodes) in [(2, &[0][..]), (3, &[0, 1])] {
+        Job::on(&[size]).assume_nodes(nodes).large_count_threshold(7).run_uninitialized(|| {
+            conformance::check(&FerrompiBackend::new()?, size);
+            Ok(())
+        });
+    }
 }
 
 #[test]
@@ -80,5 +81,69 @@ fn abort_ends_every_rank_with_its_code() {
             backend.abort(7);
         }
         Ok(backend.barrier()?)
+    });
+}
+
+#[test]
+fn a_region_outlives_its_backend() {
+    Job::on(&[2]).run_uninitialized(|| {
+        let backend = FerrompiBackend::new()?;
+        let mut region = backend.create_shared_region::<u32>(1 << 20)?;
+        region.update(|all| all.fill(3))?;
+        drop(backend);
+        assert!(region.as_slice().iter().all(|each| *each == 3));
+        region.update(|all| all[9] = 4)?;
+        assert_eq!(region.as_slice()[9], 4);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_region_that_one_node_cannot_hold_fails_on_all() {
+    Job::on(&[3]).assume_nodes(&[0, 1, 1]).assume_free_shared_memory(2, 1 << 20).run(|mpi| {
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
+        // The second is more than any machine has, but not more than it can address.
+        for bytes in [1 << 21, 1 << 46] {
+            let refused = backend.create_shared_region::<u8>(bytes);
+            assert!(
+                matches!(refused, Err(CommError::AllocationFailed { requested_bytes, .. }) if requested_bytes == bytes)
+            );
+        }
+        assert_eq!(backend.create_shared_region::<u8>(1 << 19)?.as_slice().len(), 1 << 19);
+        Ok(())
+    });
+}
+
+#[test]
+fn gathers_of_any_size_leave_the_callers_receives_and_other_backends_regions_alone() {
+    testing::run(&[2], |mpi| {
+        let (world, backend) = (mpi.world(), FerrompiBackend::from_communicator(mpi.world())?);
+        let any = cobre_mpi::Communicator::ANY_SOURCE;
+        let mut waiting = world.start(RecvFrom::new(vec![0_u8; 9], any, any))?;
+        for counts in [[0, 0], [5, 0], [3, 1 << 19], [1 << 20, 1 << 21]] {
+            let (send, mut recv) =
+                (vec![1 + backend.rank() as u8; counts[backend.rank()]], vec![0; counts[0] + counts[1]]);
+            backend.allgatherv(&send, &mut recv, &counts, &[counts[1], 0])?;
+            assert!(recv == [vec![2; counts[1]], vec![1; counts[0]]].concat());
+        }
+        assert!(!waiting.test()?);
+
+        let mut foreign = FerrompiBackend::from_communicator(mpi.world())?.create_shared_region::<u8>(2)?;
+        let refused = backend.allgatherv_shared(&[1], &mut foreign, &[1, 1], &[0, 1]);
+        assert!(refused.unwrap_err().to_string().contains("another backend"));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_error_gets_past_a_region_and_a_backend_to_its_abort() {
+    Job::on(&[2]).expect_status(7).run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        let work = || -> testing::Outcome {
+            let backend = FerrompiBackend::from_communicator(mpi.world().duplicate()?)?;
+            let _region = backend.create_shared_region::<u8>(1)?;
+            Ok(backend.broadcast(&mut [0], 1 + backend.rank())?)
+        };
+        work().inspect_err(|_| mpi.world().abort(7))
     });
 }

@@ -4,4 +4,8 @@ mod choice;
 mod conformance;
 #[cfg(feature = "mpi")]
 mod ferrompi;
+mod ordering;
+mod regions;
+#[cfg(feature = "mpi")]
+mod routes;
 mod sddp;

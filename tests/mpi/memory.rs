@@ -84,3 +84,30 @@ fn memory_is_flat_over_100_000_requests_of_each_kind() {
         })?)
     });
 }
+
+#[test]
+fn the_backends_collectives_allocate_nothing_once_warm() {
+    use cobre_mpi::backend::{self, Communicator, SharedMemoryProvider};
+    testing::run(&[2, 3], |mpi| {
+        let comm = cobre_mpi::FerrompiBackend::from_communicator(mpi.world())?;
+        for len in [4, 200_000] {
+            let (send, mut recv, counts) = (vec![1.0; len], vec![0.0; len * comm.size()], vec![len; comm.size()]);
+            let ascending = backend::prefix_displs(&counts);
+            let (descending, mut region) =
+                (Vec::from_iter(ascending.iter().rev().copied()), comm.create_shared_region(recv.len())?);
+            let mut round = || -> testing::Outcome {
+                for displs in [&ascending, &descending] {
+                    comm.allgatherv(&send, &mut recv, &counts, displs)?;
+                    comm.allgatherv_shared(&send, &mut region, &counts, displs)?;
+                }
+                comm.allreduce(&send, &mut recv[..len], backend::ReduceOp::Max)?;
+                Ok(comm.barrier()?)
+            };
+            round()?;
+            let before = ALLOCATIONS.get();
+            round()?;
+            assert_eq!(ALLOCATIONS.get(), before);
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,70 @@
+//! The backend and the safe layer against plain MPI calls. Run it with `scripts/bench ratios`.
+
+mod cases;
+mod duel;
+
+use std::env;
+use std::hint::black_box;
+
+use cases::{CUTS, Gathering, STATISTICS, TRIAL_POINTS};
+use cobre_mpi::FerrompiBackend;
+use cobre_mpi::backend::{AllreduceRoute, Communicator, ReduceOp, SharedMemoryProvider, SharedRegion};
+use duel::Duels;
+
+const REDUCED: [usize; 6] = [8, STATISTICS, 128, 256, 1 << 10, 1 << 16];
+const GATHERED: [usize; 9] = [1 << 13, 1 << 15, 1 << 17, 1 << 19, 1 << 20, CUTS, 12_000_000, 50_000_000, TRIAL_POINTS];
+
+/// Reads every element, as fast as memory gives them.
+fn read(data: &[f64]) {
+    black_box(data.iter().fold(0, |all, each| all ^ each.to_bits()));
+}
+
+fn main() {
+    // `cargo test --all-targets` runs benchmarks too, with no launcher and without this flag.
+    if !env::args().any(|word| word == "--bench") {
+        return;
+    }
+    let backend = FerrompiBackend::new().unwrap();
+    let (world, mut duels) = (backend.communicator(), Duels::new("ratios"));
+
+    for bytes in REDUCED {
+        let sum = |send: &[f64], recv: &mut [f64]| backend.allreduce(send, recv, ReduceOp::Sum).unwrap();
+        cases::allreduce(&mut duels, ("allreduce", bytes), sum);
+    }
+    for route in [AllreduceRoute::Persistent, AllreduceRoute::Blocking] {
+        let backend = FerrompiBackend::with_allreduce_route(world.clone(), route).unwrap();
+        let sum = |send: &[f64], recv: &mut [f64]| backend.allreduce(send, recv, ReduceOp::Sum).unwrap();
+        cases::allreduce(&mut duels, (&format!("allreduce-{route}"), STATISTICS), sum);
+    }
+    cases::barrier(&mut duels, || backend.barrier().unwrap());
+    for bytes in [8, 1 << 13, 1 << 20] {
+        cases::ping_pong(&mut duels, bytes, |sends, data, peer| {
+            if sends { world.send(data, peer, 0) } else { world.recv(data, peer, 0).map(drop) }.unwrap()
+        });
+    }
+    for bytes in GATHERED {
+        cases::allgatherv(&mut duels, bytes, |it| {
+            backend.allgatherv(&it.send, &mut it.recv, &it.counts, &it.displs).unwrap()
+        });
+    }
+    for bytes in GATHERED {
+        duels.run(
+            ("shared-and-read", bytes),
+            || {
+                (
+                    Gathering::new(bytes, backend.rank(), backend.size()),
+                    backend.create_shared_region(bytes / 8).unwrap(),
+                )
+            },
+            |(it, _)| {
+                it.plain();
+                read(&it.recv);
+            },
+            |(it, region)| {
+                backend.allgatherv_shared(&it.send, region, &it.counts, &it.displs).unwrap();
+                read(region.as_slice());
+            },
+        );
+    }
+    duels.finish();
+}
