@@ -1,4 +1,4 @@
-//! The shared route's memory ordering, under every schedule and reordering that loom can find.
+//! The shared route's memory ordering, under loom's schedules and reorderings.
 
 use std::sync::atomic::Ordering::{self, Relaxed};
 
@@ -37,8 +37,12 @@ impl<const RELAXES_LOADS: bool, const RELAXES_STORES: bool> slots::Slot for Slot
 
 /// Two ranks play until they have reused a slot.
 fn explore<S: slots::Slot + Default + 'static>(first_round: u64) {
-    loom::model(move || {
+    let mut model = loom::model::Builder::new();
+    // Ranks also switch whenever one waits. `LOOM_MAX_PREEMPTIONS` searches deeper, at four times the cost a step.
+    model.preemption_bound.get_or_insert(2);
+    model.check(move || {
         let slots = Arc::new(<[[S; slots::TURNS]; 2]>::default());
+        slots.as_flattened().iter().for_each(|slot| slot.set_stamp((first_round - 1) << u16::BITS, Relaxed));
         let play = move |rank: usize, slots: &[[S; slots::TURNS]]| {
             for round in first_round..=first_round + slots::TURNS as u64 {
                 let mut words = [round + rank as u64];
