@@ -166,6 +166,8 @@ impl SharedMemoryProvider for CommBackend {
             #[cfg(feature = "mpi")]
             (Self::Mpi(backend), CommRegion::Mpi(region)) => backend.allgatherv_shared(send, region, counts, displs),
             #[cfg(feature = "mpi")]
+            (Self::Mpi(backend), _) => backend.agree_to_gather(Err(super::ferrompi::foreign_region())),
+            #[cfg(feature = "mpi")]
             _ => Err(super::ferrompi::foreign_region()),
         }
     }
@@ -193,6 +195,10 @@ impl<T: CommData> SharedRegion<T> for CommRegion<T> {
 
     fn fence(&self) -> Result<(), CommError> {
         either!(self, region => region.fence())
+    }
+
+    fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E> {
+        either!(self, region => region.try_update(write))
     }
 
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {

@@ -6,7 +6,7 @@ use super::{BackendKind, CommData, CommError, Communicator, ExecutionTopology, H
 use super::{LocalCommunicator, SharedMemoryProvider, SharedRegion, checks, floats};
 use crate::blocks::Blocks;
 
-/// Rank 0 of 1. It needs no MPI, and refuses exactly what the MPI backend refuses.
+/// Rank 0 of 1. It needs no MPI, and refuses the same arguments as the MPI backend. It works on any thread.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LocalBackend;
 

@@ -45,8 +45,8 @@ impl<T: MpiDatatype + Default + Send + Sync> CommData for T {}
 /// How [`Communicator::allreduce`] combines values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ReduceOp {
-    /// The sum. The last bits of a floating-point sum depend on the number of ranks. On Open MPI, a sum of
-    /// 8-bit or 16-bit integers that overflows may saturate.
+    /// The sum. The last bits of a floating-point sum depend on the order of its terms, and so on the ranks, the route
+    /// and the library. On Open MPI, a sum of 8-bit or 16-bit integers that overflows may saturate.
     Sum,
     /// The least. It is NaN if any value is, and -0 is less than 0.
     Min,

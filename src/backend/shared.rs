@@ -33,7 +33,8 @@ pub trait SharedMemoryProvider: Send + Sync {
     /// This backend's kind of region.
     type Region<T: CommData>: SharedRegion<T>;
 
-    /// Makes a region of `count` zeros on each node. All of the backend's ranks call it, with the same `count`.
+    /// Makes a region of `count` zeros on each node. All of the backend's ranks call it, with the same
+    /// `T` and `count`.
     ///
     /// If any node lacks the memory, every rank gets [`CommError::AllocationFailed`].
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<Self::Region<T>, CommError>;
@@ -62,7 +63,7 @@ pub trait SharedMemoryProvider: Send + Sync {
         region.fence()?;
         let mut copy = region.as_slice().to_vec();
         self.allgatherv(send, &mut copy, counts, displs)?;
-        region.update(|all| all.copy_from_slice(&copy)).map(drop)
+        region.update(|all| all.copy_from_slice(&copy))
     }
 }
 
@@ -96,24 +97,35 @@ pub trait SharedRegion<T: CommData>: Send + Sync {
     /// Lets every rank of the node see what has been written. All of them call it.
     fn fence(&self) -> Result<(), CommError>;
 
-    /// Fences, lets the leader `write`, and fences again. All ranks of the node call it.
-    ///
-    /// It gives what `write` returned, or `None` where that did not run: on followers, and for an empty region.
-    fn update<R>(&mut self, write: impl FnOnce(&mut [T]) -> R) -> Result<Option<R>, CommError>
+    /// Fences, lets the leader `write` unless the region is empty, and fences again.
+    /// All ranks of the node call it.
+    fn update(&mut self, write: impl FnOnce(&mut [T])) -> Result<(), CommError>
     where
         Self: Sized,
     {
         self.fence()?;
-        let written = Some(self.as_mut_slice()).filter(|all| !all.is_empty()).map(write);
-        self.fence()?;
-        Ok(written)
+        if let all @ [_, ..] = self.as_mut_slice() {
+            write(all);
+        }
+        self.fence()
+    }
+
+    /// An [`update`](Self::update) that can fail. The leader then gets its error, and the rest of the node
+    /// [`CommError::CollectiveFailed`]. The default body tells only the leader.
+    fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E>
+    where
+        Self: Sized,
+    {
+        let mut written = Ok(());
+        self.update(|all| written = write(all))?;
+        written
     }
 
     /// Like [`update`](Self::update), with the work shared out: each rank of the node gets the index at which its
     /// part starts, and the part, which may be empty.
     ///
-    /// Parts are whole rows of `row_len` elements, and a region that is not is [`CommError::InvalidBufferSize`].
-    /// The default body gives the leader everything.
+    /// Parts are whole rows of `row_len` elements. A region that is not, or a `row_len` that differs between the
+    /// ranks, is [`CommError::InvalidBufferSize`]. The default body gives the leader everything.
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError>
     where
         Self: Sized,

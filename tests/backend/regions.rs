@@ -34,13 +34,17 @@ fn all_read_what_the_leader_writes(comm: &impl Backend) {
     dawdle(!comm.is_leader());
     assert_eq!(region.as_slice(), [7; 5]);
 
-    let written = region.update(|all| {
+    let write = |all: &mut [u16]| {
         all[0] = 8;
         dawdle(true);
-        std::mem::replace(&mut all[4], 9)
-    });
-    assert_eq!(written, Ok(comm.is_leader().then_some(7)));
+        all[4] = 9;
+    };
+    region.update(write).unwrap();
     assert_eq!(region.as_slice(), [8, 7, 7, 7, 9]);
+
+    assert_eq!(region.try_update(|_| Ok::<_, CommError>(())), Ok(()));
+    let failed = region.try_update(|_| Err(CommError::InvalidCommunicator)).unwrap_err();
+    assert_eq!(matches!(failed, CollectiveFailed { operation: "try_update", .. }), !comm.is_leader());
 }
 
 fn each_rank_fills_whole_rows(comm: &impl Backend) {
@@ -59,12 +63,15 @@ fn each_rank_fills_whole_rows(comm: &impl Backend) {
         let wrong = |expected, actual| Err(InvalidBufferSize { operation: "update_parts", expected, actual });
         assert_eq!(region.update_parts(2, add_index), wrong(3 * rows + 1, 3 * rows));
         assert_eq!(region.update_parts(0, add_index), wrong(1, 0));
+        if ranks > 1 {
+            assert_eq!(region.update_parts(if comm.is_leader() { 3 } else { 1 }, add_index), wrong(3, 1));
+        }
     }
 }
 
 fn an_empty_region_works(comm: &impl Backend) {
     let (mut region, zeros) = (comm.create_shared_region::<f64>(0).unwrap(), vec![0; comm.size()]);
-    assert_eq!((region.update(|_| ()), region.update_parts(4, |_, part| part.len())), (Ok(None), Ok(0)));
+    assert_eq!((region.update(|_| ()), region.update_parts(4, |_, part| part.len())), (Ok(()), Ok(0)));
     comm.allgatherv_shared(&[], &mut region, &zeros, &zeros).unwrap();
     assert!(region.as_slice().is_empty() && region.as_mut_slice().is_empty());
 }
@@ -120,6 +127,8 @@ fn one_ranks_mistake_fails_a_gather_everywhere(comm: &impl Backend) {
         assert!(is_refused(comm.allgatherv_shared(&[1], &mut regions[usize::from(is_last)], &counts, &displs)));
         let uneven = comm.create_shared_region::<u8>(4 + usize::from(is_last)).map(drop);
         assert_eq!(uneven, Err(InvalidBufferSize { operation: "create_shared_region", expected: 5, actual: 4 }));
+        let mixed = if is_last { comm.create_shared_region::<f64>(1).map(drop) } else { comm.create_shared_region::<i64>(1).map(drop) };
+        assert!(mixed.unwrap_err().to_string().contains("different types"));
     }
     assert!(regions.iter().all(|region| region.as_slice() == vec![0; size]));
 }

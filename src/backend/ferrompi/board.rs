@@ -78,11 +78,11 @@ impl Board {
 
     /// `send` is `None` in place. Floats can only be summed.
     #[inline]
-    pub(super) fn allreduce<T: CommData>(&self, send: Option<&[T]>, recv: &mut [T], op: ReduceOp) -> Result<()> {
+    pub(super) fn allreduce<T: CommData>(&self, send: Option<&[T]>, recv: &mut [T], op: ReduceOp, given: DatatypeTag) -> Result<()> {
         let mut words = [0; WORDS];
         let words = &mut words[..size_of_val(recv).div_ceil(size_of::<u64>())];
         cast_slice_mut(words)[..recv.len()].copy_from_slice(send.unwrap_or(recv));
-        let label = (recv.len() as u16) << 6 | (T::TAG as u16) << 2 | op as u16;
+        let label = (recv.len() as u16) << 6 | (given as u16) << 2 | op as u16;
         self.exchange(label, words, |a, b| combine(T::TAG, op, a, b))?;
         recv.copy_from_slice(&cast_slice(words)[..recv.len()]);
         Ok(())

@@ -98,9 +98,9 @@ impl FerrompiBackend {
     }
 
     /// A minimum or maximum of floats, taken over their integer keys.
-    fn extreme<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp) -> crate::Result<()> {
+    fn extreme<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> crate::Result<()> {
         recv.iter_mut().zip(send).for_each(|(key, bits)| *key = bits.encode(op == ReduceOp::Max));
-        self.route.allreduce(&self.comm, None, recv, op)?;
+        self.route.allreduce(&self.comm, (None, recv), op, float)?;
         recv.iter_mut().for_each(|key| *key = key.decode());
         Ok(())
     }
@@ -132,9 +132,9 @@ impl Communicator for FerrompiBackend {
         use ReduceOp::{Max, Min};
         checks::allreduce(send, recv, op)?;
         let reduced = match (T::TAG, op) {
-            (DatatypeTag::F32, Min | Max) => self.extreme::<i32>(cast_slice(send), cast_slice_mut(recv), op),
-            (DatatypeTag::F64, Min | Max) => self.extreme::<i64>(cast_slice(send), cast_slice_mut(recv), op),
-            _ => self.route.allreduce(&self.comm, Some(send), recv, op),
+            (DatatypeTag::F32, Min | Max) => self.extreme::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
+            (DatatypeTag::F64, Min | Max) => self.extreme::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
+            _ => self.route.allreduce(&self.comm, (Some(send), recv), op, T::TAG),
         };
         reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
         floats::settle_nans(recv);

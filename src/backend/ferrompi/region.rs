@@ -8,16 +8,16 @@ use super::{FerrompiBackend, failure};
 use crate::backend::{CommData, CommError, Communicator, LocalCommunicator, ReduceOp};
 use crate::backend::{SharedMemoryProvider, SharedRegion, checks, per_rank_counts};
 use crate::blocks::Blocks;
-use crate::{Error, MpiErrorClass, SharedWindow};
+use crate::{DatatypeTag, Error, MpiErrorClass, SharedWindow};
 
 const CREATE: &str = "create_shared_region";
 const GATHER: &str = "allgatherv_shared";
 
 /// [`FerrompiBackend`]'s region: a [`SharedWindow`] on each node.
 ///
-/// Dropping it is collective on its node. Up to [`Funneled`](crate::ThreadLevel::Funneled) the memory goes just before
-/// the rank's next call, so an error can be returned past it to an `abort`. If it outlives the backend it stays usable,
-/// and MPI is finalised with it.
+/// Dropping it is collective on its node, so all ranks drop their regions and backends in the same order. Up to
+/// [`Funneled`](crate::ThreadLevel::Funneled) the memory goes just before the rank's next call outside `api`, so an
+/// error can be returned past it to an `abort`. If it outlives the backend it stays usable, and MPI is finalised with it.
 #[derive(Debug)]
 pub struct FerrompiRegion<T: CommData> {
     /// All of it is the leader's part.
@@ -25,6 +25,15 @@ pub struct FerrompiRegion<T: CommData> {
     node: crate::Communicator,
     /// How many regions its backend made before it.
     serial: u64,
+}
+
+impl<T: CommData> FerrompiRegion<T> {
+    /// Over the ranks of the node.
+    fn greatest<const N: usize>(&self, operation: &'static str, own: [usize; N]) -> Result<[usize; N], CommError> {
+        let mut all = own;
+        let reduced = self.node.allreduce_inplace(&mut all, crate::ReduceOp::Max);
+        reduced.map(|()| all).map_err(|error| failure::<usize>(operation, N, error))
+    }
 }
 
 impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
@@ -40,7 +49,20 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
         self.window.fence().map_err(|error| failure::<T>("fence", 0, error))
     }
 
+    fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E> {
+        let mut written = Ok(());
+        self.update(|all| written = write(all))?;
+        match self.greatest("try_update", [usize::from(written.is_err())])? {
+            [0] => Ok(()),
+            _ => written.and(Err(CommError::refused("try_update", "the leader's write failed").into())),
+        }
+    }
+
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {
+        let (operation, [most, least]) = ("update_parts", self.greatest("update_parts", [row_len, !row_len])?);
+        if most != !least {
+            return Err(CommError::InvalidBufferSize { operation, expected: most, actual: !least });
+        }
         let rows = per_rank_counts(checks::rows(self.as_slice().len(), row_len)?, self.node.size() as usize);
         let rank = self.node.rank() as usize;
         let start = rows[..rank].iter().sum::<usize>() * row_len;
@@ -71,14 +93,17 @@ impl SharedMemoryProvider for FerrompiBackend {
     type Region<T: CommData> = FerrompiRegion<T>;
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<FerrompiRegion<T>, CommError> {
-        let (least, most) = self.spread(count as u64)?;
+        let (least, most) = self.spread(CREATE, T::TAG as u64)?;
+        if least != most {
+            return Err(CommError::refused(CREATE, "the ranks ask for different types"));
+        }
+        let (least, most) = self.spread(CREATE, count as u64)?;
         if least != most {
             return Err(CommError::InvalidBufferSize { operation: CREATE, expected: most as _, actual: least as _ });
         }
         let window = SharedWindow::allocate_freeing_lazily(&self.node, if self.is_leader() { count } else { 0 });
         let lacks_memory = matches!(window, Err(Error::Mpi { class: MpiErrorClass::NoMem, .. }));
-        let mut anywhere = [0; 2];
-        self.allreduce(&[window.is_err(), lacks_memory].map(u8::from), &mut anywhere, ReduceOp::BitwiseOr)?;
+        let anywhere = self.greatest(CREATE, [window.is_err(), lacks_memory].map(u64::from))?;
         match (window.map_err(|error| failure::<T>(CREATE, count, error))?, anywhere) {
             (window, [0, _]) => {
                 Ok(FerrompiRegion { window, node: self.node.clone(), serial: self.regions_made.fetch_add(1, Relaxed) })
@@ -108,21 +133,12 @@ impl SharedMemoryProvider for FerrompiBackend {
             true => checks::allgatherv(GATHER, self, send.len(), region.as_slice().len(), blocks),
             false => Err(foreign_region()),
         };
-        // No message would show up a disagreement. Comparing is also the first fence: every rank has stopped reading.
-        let mut digest = DefaultHasher::new();
-        if checked.is_ok() {
+        self.agree_to_gather(checked.map(|()| {
+            let mut digest = DefaultHasher::new();
             region.serial.hash(&mut digest);
             (0..self.size()).for_each(|rank| blocks.range(rank).hash(&mut digest));
-        }
-        fence(SeqCst);
-        let (least, most) = self.spread(digest.finish())?;
-        fence(SeqCst);
-        checked?;
-        if least != most {
-            let problem = "another rank's arguments are wrong, or name another region, counts or displacements";
-            return Err(CommError::refused(GATHER, problem));
-        }
-
+            digest.finish()
+        }))?;
         copy_block(send, &mut region.window.part_mut(0)[blocks.range(self.rank())]);
         if !self.is_on_one_node() {
             region.fence()?;
@@ -136,11 +152,24 @@ impl SharedMemoryProvider for FerrompiBackend {
 }
 
 impl FerrompiBackend {
+    /// No message would show up a disagreement, so the ranks compare digests of their checked arguments. That is also
+    /// the first fence: every rank has stopped reading.
+    pub(in crate::backend) fn agree_to_gather(&self, digest: Result<u64, CommError>) -> Result<(), CommError> {
+        fence(SeqCst);
+        let (least, most) = self.spread(GATHER, *digest.as_ref().unwrap_or(&0))?;
+        fence(SeqCst);
+        let problem = "another rank's arguments are wrong, or name another region, counts or displacements";
+        digest.and_then(|_| if least == most { Ok(()) } else { Err(CommError::refused(GATHER, problem)) })
+    }
+
     /// The least and the greatest of the ranks' values.
-    fn spread(&self, value: u64) -> Result<(u64, u64), CommError> {
-        let mut most = [0; 2];
-        self.allreduce(&[!value, value], &mut most, ReduceOp::Max)?;
-        Ok((!most[0], most[1]))
+    fn spread(&self, operation: &'static str, value: u64) -> Result<(u64, u64), CommError> {
+        self.greatest(operation, [!value, value]).map(|[least, most]| (!least, most))
+    }
+
+    fn greatest(&self, operation: &'static str, mut values: [u64; 2]) -> Result<[u64; 2], CommError> {
+        let reduced = self.route.allreduce(&self.comm, (None, &mut values), ReduceOp::Max, DatatypeTag::U64);
+        reduced.map(|()| values).map_err(|error| failure::<u64>(operation, 2, error))
     }
 }
 

@@ -21,7 +21,7 @@ const PLANNED: usize = 4;
 #[non_exhaustive]
 pub enum AllreduceRoute {
     /// Up to 256 bytes, and barriers, go through memory that all ranks share. Values are combined in rank order, so
-    /// a sum has the same bits on every library, and ranks that make different calls get an error.
+    /// a sum has the same bits on every library, and ranks that meet here in different calls get an error.
     Shared,
     /// A sum of four `f64` is a round of one persistent operation.
     Persistent,
@@ -106,19 +106,19 @@ impl Route {
         if let Self::Shared(board) = self { board.barrier() } else { comm.barrier() }
     }
 
-    /// `send` is `None` in place.
+    /// `send` is `None` in place. `given` is the type that the user gave, which `T` may stand for.
     #[inline(always)]
     pub(super) fn allreduce<T: CommData>(
         &self,
         comm: &Communicator,
-        send: Option<&[T]>,
-        recv: &mut [T],
+        (send, recv): (Option<&[T]>, &mut [T]),
         op: ReduceOp,
+        given: DatatypeTag,
     ) -> Result<()> {
         use crate::ReduceOp::{BitwiseOr, Max, Min, Sum};
         let named = [Sum, Min, Max, BitwiseOr][op as usize];
         match (self, send) {
-            (Self::Shared(board), _) if size_of_val(recv) <= board::MOST_BYTES => board.allreduce(send, recv, op),
+            (Self::Shared(board), _) if size_of_val(recv) <= board::MOST_BYTES => board.allreduce(send, recv, op, given),
             (Self::Persistent(plan), Some(send)) if (T::TAG, named, send.len()) == (DatatypeTag::F64, Sum, PLANNED) => {
                 let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
                 plan.buffers()?.0.copy_from_slice(cast_slice(send));
