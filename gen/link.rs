@@ -37,6 +37,12 @@ pub fn to(mpi: &Installation) -> Result<()> {
         // This reaches `cargo build --message-format=json`, where the scripts read it.
         println!("cargo::rustc-env=COBRE_MPI_LIB_DIR={}", dir.display());
     }
+    let search =
+        mpi.link_dirs.iter().flat_map(|dir| ["-L", "-Wl,-rpath,"].map(|flag| format!("{flag}{}", dir.display())));
+    let libraries = mpi.libraries.iter().map(|name| format!("-l{name}"));
+    let flags = Vec::from_iter(mpi.compile_flags.iter().cloned().chain(search).chain(libraries));
+    // For our own tests' C programs. A wrapper may name a compiler that is not installed.
+    println!("cargo::rustc-env=COBRE_MPI_C_FLAGS={}", shlex::try_join(flags.iter().map(String::as_str))?);
     let launcher = mpi.launcher.as_deref().unwrap_or("mpiexec".as_ref()).display();
     println!("cargo::metadata=mpiexec={launcher}");
     println!("cargo::rustc-env=COBRE_MPI_LAUNCHER={launcher}");

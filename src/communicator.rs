@@ -1,11 +1,12 @@
 //! Communicators: making, asking about and freeing them. Their operations are in [`crate::ops`].
 
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::{self, Pass};
-use crate::{Error, MpiErrorClass, Result, pretence};
+use crate::{Error, MpiErrorClass, Neighbors, Result, pretence};
 
 /// What ranks must share to stay together in [`Communicator::split_type`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,6 +34,9 @@ pub struct Communicator {
 pub(crate) struct Owner {
     raw: MPI_Comm,
     id: i32,
+    neighbors: Option<Arc<Neighbors>>,
+    /// For [`Communicator::keeping`]: the real owner, and what is kept.
+    stands_in: Option<(Communicator, Vec<c_int>)>,
 }
 
 impl Communicator {
@@ -58,6 +62,24 @@ impl Communicator {
     /// The communicator with this owner, in a job of one rank.
     pub(crate) fn lone(owner: Option<Arc<Owner>>) -> Self {
         Self { raw: owner.as_ref().map_or(api::MPI_COMM_WORLD, |owner| owner.raw), rank: 0, size: 1, owner }
+    }
+
+    /// The same communicator, which keeps `ints` at their address for as long as it, or an operation on it, lives.
+    pub(crate) fn keeping(&self, ints: Vec<c_int>) -> Self {
+        let neighbors = self.owner.as_ref().and_then(|owner| owner.neighbors.clone());
+        let owner = Owner { raw: self.raw, id: self.raw_handle(), neighbors, stands_in: Some((self.clone(), ints)) };
+        Self { owner: Some(Arc::new(owner)), ..*self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn kept(&self) -> &[c_int] {
+        self.owner.as_ref().and_then(|owner| owner.stands_in.as_ref()).map_or(&[], |(_, ints)| ints)
+    }
+
+    /// This rank's neighbours, if the communicator is a grid or a graph.
+    #[doc(alias("MPI_Dist_graph_neighbors", "MPI_Topo_test"))]
+    pub fn neighbors(&self) -> Option<&Neighbors> {
+        self.owner.as_ref()?.neighbors.as_deref()
     }
 
     /// This process's number, from 0. Works at any time, on any thread.
@@ -99,8 +121,7 @@ impl Communicator {
     #[doc(alias = "MPI_Comm_dup")]
     pub fn duplicate(&self) -> Result<Self> {
         // SAFETY: a live communicator.
-        let duplicate = Self::create("duplicate", |new| unsafe { api::MPI_Comm_dup(self.raw, new) })?;
-        duplicate.ok_or_else(|| Error::Internal("duplicate: MPI gave no communicator".into()))
+        Self::construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.raw, new) })
     }
 
     /// Groups the ranks by `color`, and orders each group by `key`, then by rank. Collective.
@@ -111,7 +132,7 @@ impl Communicator {
     pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
         let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
         // SAFETY: a live communicator and a valid colour.
-        let part = Self::create("split", |new| unsafe { api::MPI_Comm_split(self.raw, raw_color, key, new) })?;
+        let part = Self::construct("split", |new| unsafe { api::MPI_Comm_split(self.raw, raw_color, key, new) })?;
         if color < Self::UNDEFINED {
             let problem = format_args!("color is {color}, but must be 0 or more, or UNDEFINED (-1)");
             return Err(Error::invalid(MpiErrorClass::Arg, "split", problem));
@@ -126,7 +147,7 @@ impl Communicator {
             SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
         };
         // SAFETY: a live communicator.
-        let part = Self::create("split_type", |new| unsafe {
+        let part = Self::construct("split_type", |new| unsafe {
             api::MPI_Comm_split_type(self.raw, raw_type, key, api::MPI_INFO_NULL, new)
         })?;
         match (part, pretence::node()) {
@@ -149,7 +170,7 @@ impl Communicator {
     }
 
     /// Takes charge of the communicator that `constructor` makes, if it makes one.
-    pub(crate) fn create(
+    pub(crate) fn construct(
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
@@ -159,14 +180,24 @@ impl Communicator {
         if raw == api::MPI_COMM_NULL {
             return Ok(None);
         }
-        let owner = Some(Arc::new(Owner { raw, id: next_id() }));
-        // SAFETY: a live communicator.
+        let mut owner = Owner { raw, id: next_id(), neighbors: None, stands_in: None };
+        // SAFETY: a live communicator, inside the gate.
         unsafe {
             api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
             api::MPI_Comm_rank(raw, &mut rank)?;
             api::MPI_Comm_size(raw, &mut size)?;
+            owner.neighbors = Neighbors::of(raw, rank)?.map(Arc::new);
         }
-        Ok(Some(Self { raw, rank, size, owner }))
+        Ok(Some(Self { raw, rank, size, owner: Some(Arc::new(owner)) }))
+    }
+
+    /// [`Self::construct`], where every rank must get one.
+    pub(crate) fn construct_always(
+        operation: &str,
+        constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
+    ) -> Result<Self> {
+        let made = Self::construct(operation, constructor)?;
+        made.ok_or_else(|| Error::Internal(format!("{operation}: MPI gave no communicator")))
     }
 }
 
@@ -179,7 +210,7 @@ pub(crate) fn next_id() -> i32 {
 impl Drop for Owner {
     fn drop(&mut self) {
         // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
-        if !(std::thread::panicking() && lifecycle::has_peers()) {
+        if self.stands_in.is_none() && !(std::thread::panicking() && lifecycle::has_peers()) {
             let mut raw = self.raw;
             // SAFETY: the communicator is ours, and this is its last use.
             lifecycle::free(move || unsafe { api::MPI_Comm_free(&mut raw) });

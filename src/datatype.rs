@@ -3,6 +3,7 @@
 //! Everything here calls MPI, so it belongs inside the life cycle's gate.
 
 use std::ffi::c_int;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
@@ -82,7 +83,7 @@ impl Derived {
             // SAFETY: a live datatype, and a count that fits.
             Self::create(|new| unsafe { api::MPI_Type_contiguous(count as c_int, element, new) })
         };
-        let mut run = if offset == 0 && len <= limit {
+        let run = if offset == 0 && len <= limit {
             contiguous(len)?
         } else {
             let (chunk, rest) = (contiguous(limit)?, len % limit);
@@ -91,21 +92,34 @@ impl Derived {
             let types = [chunk.0, element];
             // Empty members can stretch the bounds, so leave them out.
             let members = usize::from(len < limit)..2 - usize::from(rest == 0);
-            let (counts, starts, types) = (&counts[members.clone()], &starts[members.clone()], &types[members]);
-            // SAFETY: three arrays of the stated length.
-            Self::create(|new| unsafe {
-                api::MPI_Type_create_struct(
-                    counts.len() as c_int,
-                    counts.as_ptr(),
-                    starts.as_ptr(),
-                    types.as_ptr(),
-                    new,
-                )
-            })?
+            Self::members(&counts[members.clone()], &starts[members.clone()], &types[members])?
         };
+        run.commit()
+    }
+
+    /// These parts of a buffer, one after another. `None` if all are empty.
+    pub(crate) fn parts<T: Pod>(parts: impl IntoIterator<Item = Range<usize>>) -> Result<Option<Self>> {
+        let runs =
+            parts.into_iter().filter(|part| !part.is_empty()).map(|part| Self::elements::<T>(part.start, part.len()));
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
+        if runs.len() < 2 {
+            return Ok(runs.pop());
+        }
+        let types = Vec::from_iter(runs.iter().map(Self::raw));
+        Self::members(&vec![1; runs.len()], &vec![0; runs.len()], &types)?.commit().map(Some)
+    }
+
+    fn members(counts: &[c_int], starts: &[api::MPI_Aint], types: &[MPI_Datatype]) -> Result<Self> {
+        // SAFETY: our callers give equally long arrays, and live datatypes.
+        Self::create(|new| unsafe {
+            api::MPI_Type_create_struct(counts.len() as c_int, counts.as_ptr(), starts.as_ptr(), types.as_ptr(), new)
+        })
+    }
+
+    fn commit(mut self) -> Result<Self> {
         // SAFETY: a live datatype.
-        unsafe { api::MPI_Type_commit(&mut run.0) }?;
-        Ok(run)
+        unsafe { api::MPI_Type_commit(&mut self.0) }?;
+        Ok(self)
     }
 
     fn create(constructor: impl FnOnce(*mut MPI_Datatype) -> Result<(), api::Error>) -> Result<Self> {

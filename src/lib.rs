@@ -4,6 +4,9 @@
 //! |---|---|
 //! | Safe MPI, under ferrompi's names | `Mpi`, `Communicator` and `ops` |
 //! | Code that also runs without MPI | [`backend`] |
+//! | Ghost rows of a distributed array | `halo` |
+//! | Communicators for the programs of a coupled job | `handshake` |
+//! | Process names, locality and a shared database | `rte` |
 //! | Tests on several ranks under `cargo test` | `testing` |
 //! | Which library is loaded, and what it gets wrong | `library` |
 //! | Any procedure of MPI 5.0, as in C | `api` |
@@ -29,6 +32,12 @@ mod datatype;
 #[cfg(feature = "mpi")]
 mod error;
 #[cfg(feature = "mpi")]
+mod group;
+#[cfg(feature = "mpi")]
+pub mod halo;
+#[cfg(feature = "mpi")]
+mod handshake;
+#[cfg(feature = "mpi")]
 mod info;
 #[cfg(feature = "mpi")]
 pub mod library;
@@ -37,6 +46,8 @@ mod lifecycle;
 #[cfg(feature = "mpi")]
 mod mpi;
 #[cfg(feature = "mpi")]
+mod neighbors;
+#[cfg(feature = "mpi")]
 pub mod ops;
 #[cfg(feature = "mpi")]
 mod pretence;
@@ -44,6 +55,8 @@ mod pretence;
 mod reduction;
 #[cfg(feature = "mpi")]
 pub mod request;
+#[cfg(feature = "mpi")]
+pub mod rte;
 pub mod slurm;
 #[cfg(feature = "mpi")]
 mod status;
@@ -61,8 +74,11 @@ pub use {
     backend::FerrompiBackend,
     communicator::{Communicator, SplitType},
     error::{Error, MpiErrorClass, Result},
+    group::{Comparison, Group},
+    handshake::handshake,
     info::Info,
     mpi::{Mpi, ThreadLevel},
+    neighbors::{CartesianCommunicator, Neighbors, dims_create},
     reduction::{ReduceOp, Reduction},
     request::{Pending, PendingSet, Plan, Scope, scope, try_scope},
     status::Status,
@@ -75,4 +91,7 @@ pub use {
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/building.md")]
 #[doc = include_str!("../docs/guide.md")]
+#[doc = include_str!("../docs/halo.md")]
+#[doc = include_str!("../docs/handshake.md")]
+#[doc = include_str!("../docs/runtime.md")]
 struct Manual;

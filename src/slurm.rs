@@ -2,7 +2,8 @@
 
 use std::env;
 
-fn text(names: &[&str]) -> Option<String> {
+/// The first of these variables that is not blank.
+pub(crate) fn text(names: &[&str]) -> Option<String> {
     names.iter().filter_map(|name| Some(env::var(name).ok()?.trim().to_owned())).find(|value| !value.is_empty())
 }
 

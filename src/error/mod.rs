@@ -38,6 +38,12 @@ pub enum Error {
     /// The library cannot do what was asked.
     #[error("not supported: {0}")]
     NotSupported(String),
+    /// Nothing is stored under that key.
+    #[error("{0}")]
+    NotFound(String),
+    /// What is there is not of the type that was asked for.
+    #[error("{0}")]
+    WrongType(String),
     /// The library gave an answer that makes no sense.
     #[error("internal error: {0}")]
     Internal(String),

@@ -99,6 +99,28 @@ defects! {
         remedy: "Started forms do without large counts: a broadcast goes in pieces, an alltoall from a copy.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
     }
+    StartedAlltoallv {
+        symptom: "`MPI_Ialltoallv` is reported to go wrong with some datatypes.",
+        remedy: "A dense halo exchange makes the blocking call, and is complete when it has started.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<4.1")]),
+    }
+    RepeatedNeighbor {
+        symptom: "Where a periodic dimension has one or two ranks, a neighbourhood alltoall mixes up the two sides.",
+        remedy: "On such a grid it is an `MPI_Alltoallw` with one message for each neighbour.",
+        sign: Sign::Versions(&[
+            (Vendor::Mpich, "<5.0"), (Vendor::OpenMpi, "*"), (Vendor::Intel, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*"),
+        ]),
+    }
+    NeighborDegrees {
+        symptom: "`MPI_Neighbor_alltoallw` takes the number of sources for that of destinations, and reads past its arrays.",
+        remedy: "`MPI_Alltoallw` takes its place.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0"), (Vendor::Other, "*")]),
+    }
+    TypesPastTheEnd {
+        symptom: "On a grid or a graph, `MPI_Ialltoallw` reads a datatype for each neighbour, even if there are fewer ranks.",
+        remedy: "The arrays are padded, on every library.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+    }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",
         remedy: "The ranks check the size together beforehand, and touch every page, on every library.",

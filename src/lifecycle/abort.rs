@@ -41,6 +41,7 @@ pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
         }
         let _ = io::stdout().flush();
         thread::sleep(TIME_TO_FORWARD);
+        super::execute_last_will();
         // SAFETY: MPI is initialised, and no thread can finalise it in this stage.
         let _ = unsafe { api::MPI_Abort(api::MPI_COMM_WORLD, code) };
     }

@@ -13,7 +13,7 @@ pub(crate) use abort::{abort, abort_if_unwinding, has_peers};
 pub(crate) use gate::{Pass, free, has_chores, in_fast_lane, should_not_wait};
 pub(crate) use gate::{release, release_before_next_call, release_collectively};
 pub(crate) use shutdown::{Hold, Lease};
-pub(crate) use startup::initialize;
+pub(crate) use startup::{initialize, was_given};
 
 use crate::ThreadLevel;
 
@@ -78,6 +78,13 @@ fn notify_observer() {
     if let (Some(observe), Some(process)) = (OBSERVER.get(), process()) {
         observe(process, stage());
     }
+}
+
+/// Tidies up what destructors will not, when the job is aborted or the process exits.
+pub(crate) static LAST_WILL: OnceLock<fn()> = OnceLock::new();
+
+fn execute_last_will() {
+    LAST_WILL.get().inspect(|tidy| tidy());
 }
 
 /// 0 before MPI is initialised.

@@ -141,6 +141,7 @@ fn at_exit(status: Option<c_int>) {
         INITIALIZED_HERE.set(true);
     }
     close(Some(Instant::now() + PATIENCE_AT_EXIT));
+    super::execute_last_will();
 }
 
 #[cfg(target_env = "gnu")]

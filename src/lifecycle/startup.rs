@@ -1,9 +1,20 @@
 //! Initialising MPI.
 
+use std::collections::BTreeSet;
+use std::env;
+use std::ffi::{OsStr, OsString};
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 use super::{INITIALIZED_HERE, Lease, PROCESS, Process, Stage, abort, advance_to, gate, shutdown};
 use crate::{Error, Result, ThreadLevel, api, library, reduction};
+
+static SET_BY_THE_LIBRARY: OnceLock<BTreeSet<OsString>> = OnceLock::new();
+
+/// Whether a variable is set, and not by `MPI_Init_thread`. With no launcher, some libraries pose as their own.
+pub(crate) fn was_given(variable: &str) -> bool {
+    env::var_os(variable).is_some() && SET_BY_THE_LIBRARY.get().is_none_or(|set| !set.contains(OsStr::new(variable)))
+}
 
 /// Makes no collective call besides `MPI_Init_thread`.
 pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
@@ -12,6 +23,8 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
         return Err(Error::AlreadyInitialized);
     }
     let warning = library::foreign_launcher_warning();
+    let variables = || BTreeSet::from_iter(env::vars_os().map(|(name, _)| name));
+    let before = variables();
     let (mut provided, mut rank, mut size, mut largest_tag) = (0, 0, 0, 32_767);
     // SAFETY: only one thread gets here, once, and the gate is still shut for all others.
     unsafe {
@@ -29,6 +42,7 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
         library::find_status_layout();
         reduction::create_substitutes()?;
     }
+    SET_BY_THE_LIBRARY.get_or_init(|| &variables() - &before);
     let level = ThreadLevel::from_raw(provided);
     let process = *PROCESS.get_or_init(|| Process { level, rank, size, largest_tag, id: std::process::id() });
     INITIALIZED_HERE.set(true);

@@ -2,9 +2,11 @@ use bytemuck::Pod;
 
 use super::arrays::Route;
 use super::form::post;
-use super::{Buffer, BufferMut, Form, Index, Operation, alltoallw, checks};
+use super::{Buffer, BufferMut, Form, Index, Operation, Span, alltoallw, checks};
 use crate::blocks::Blocks;
 use crate::{Communicator, Result, datatype};
+
+const NAME: &str = "alltoallv";
 
 /// Every rank sends a block to each rank and gets one from each, where blocks differ in length. Collective.
 ///
@@ -28,32 +30,43 @@ impl<'a, S: Buffer, R: BufferMut, I: Index> Alltoallv<'a, (S, R), I> {
 
 impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Alltoallv<'_, (S, R), I> {
     type Output = (S, R);
-    const NAME: &'static str = "alltoallv";
+    const NAME: &'static str = NAME;
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv, sent, received) = (self.buffers.0.span(), self.buffers.1.span(), self.sent, self.received);
-        checks::read_blocks(Self::NAME, "send", comm, sent, send.len)?;
-        checks::written_blocks(Self::NAME, "recv", comm, received, recv.len)?;
-        let me = comm.rank() as usize;
-        checks::length(Self::NAME, "this rank's own block in recv", received.count(me), sent.count(me))?;
-        let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[sent, received], 0)? else {
-            let (send, recv) = ((send, |peer| sent.range(peer)), (recv, |peer| received.range(peer)));
-            // SAFETY: the arguments are checked, and the rest is as for this function.
-            return unsafe { alltoallw::post(comm, form, send, recv) };
-        };
-        let (send, recv, datatype) = (send.source(), recv.target(), datatype::of::<S::Item>()?);
-        sent.with_arrays(form, large, |form, out| {
-            received.with_arrays(form, large, |form, into| {
-                post!(
-                    form, comm, (send, out.counts(), out.displs(), datatype, recv, into.counts(), into.displs(), datatype),
-                    [MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init],
-                    if large => [MPI_Alltoallv_c, MPI_Ialltoallv_c, MPI_Alltoallv_init_c]
-                )
-            })
-        })
+        // SAFETY: as for this function.
+        unsafe { post_blocks(comm, form, (self.buffers.0.span(), self.sent), (self.buffers.1.span(), self.received)) }
     }
 
     gives_back_its_buffers!();
+}
+
+/// # Safety
+/// As for [`Operation::post`].
+pub(super) unsafe fn post_blocks<T: Pod, F: Form, I: Index>(
+    comm: &Communicator,
+    form: &mut F,
+    (send, sent): (Span<T>, Blocks<'_, I>),
+    (recv, received): (Span<T>, Blocks<'_, I>),
+) -> Result<()> {
+    checks::read_blocks(NAME, "send", comm, sent, send.len)?;
+    checks::written_blocks(NAME, "recv", comm, received, recv.len)?;
+    let me = comm.rank() as usize;
+    checks::length(NAME, "this rank's own block in recv", received.count(me), sent.count(me))?;
+    let Route::Named { large } = Route::choose::<F, I>(NAME, &[sent, received], 0)? else {
+        let (send, recv) = ((send, |peer| sent.range(peer)), (recv, |peer| received.range(peer)));
+        // SAFETY: the arguments are checked, and the rest is as for this function.
+        return unsafe { alltoallw::post(comm, form, send, recv) };
+    };
+    let (send, recv, datatype) = (send.source(), recv.target(), datatype::of::<T>()?);
+    sent.with_arrays(form, large, |form, out| {
+        received.with_arrays(form, large, |form, into| {
+            post!(
+                form, comm, (send, out.counts(), out.displs(), datatype, recv, into.counts(), into.displs(), datatype),
+                [MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init],
+                if large => [MPI_Alltoallv_c, MPI_Ialltoallv_c, MPI_Alltoallv_init_c]
+            )
+        })
+    })
 }
 
 impl Communicator {

@@ -10,7 +10,8 @@ use super::Span;
 use super::form::{Form, post};
 use crate::api::{self, MPI_Datatype};
 use crate::datatype::Derived;
-use crate::{Communicator, Result};
+use crate::library::Defect;
+use crate::{Communicator, Neighbors, Result};
 
 /// Each side is a buffer and the part of it for each peer.
 ///
@@ -23,18 +24,58 @@ pub(super) unsafe fn post<T: Pod>(
     (send, sent): (Span<T>, impl Fn(usize) -> Range<usize>),
     (recv, received): (Span<T>, impl Fn(usize) -> Range<usize>),
 ) -> Result<()> {
-    let peers = 0..comm.size() as usize;
-    let (out, into) = (Side::new::<T>(peers.clone().map(sent))?, Side::new::<T>(peers.clone().map(received))?);
-    let zeros: Vec<c_int> = vec![0; peers.len()];
-    let (out_counts, out_types, origin) = (out.counts.as_ptr(), out.types.as_ptr(), zeros.as_ptr());
-    let (in_counts, in_types) = (into.counts.as_ptr(), into.types.as_ptr());
+    let peers = comm.size() as usize;
+    let sides = [Side::new(send, peers, |peer| [sent(peer)])?, Side::new(recv, peers, |peer| [received(peer)])?];
+    post_sides(comm, form, sides, false)
+}
+
+/// Like [`post()`], with a part for each neighbour.
+#[cold]
+pub(super) unsafe fn post_to_neighbors<T: Pod>(
+    (comm, neighbors): (&Communicator, &Neighbors),
+    form: &mut impl Form,
+    (send, sent): (Span<T>, impl Fn(usize) -> Range<usize>),
+    (recv, received): (Span<T>, impl Fn(usize) -> Range<usize>),
+) -> Result<()> {
+    let (sources, destinations) = (neighbors.sources(), neighbors.destinations());
+    if !(confuses(neighbors) || Defect::NeighborDegrees.is_present()) {
+        let out = Side::new(send, destinations.len(), |slot| [sent(slot)])?;
+        return post_sides(comm, form, [out, Side::new(recv, sources.len(), |slot| [received(slot)])?], true);
+    }
+    // One message holds all blocks for a rank. What leaves by one side of a dimension arrives by the other.
+    fn slots(ranks: &[i32], peer: usize, flip: bool) -> impl Iterator<Item = usize> {
+        (0..ranks.len()).map(move |slot| slot ^ usize::from(flip)).filter(move |slot| ranks[*slot] == peer as i32)
+    }
+    let out = Side::new(send, comm.size() as usize, |peer| slots(destinations, peer, false).map(&sent))?;
+    let into = Side::new(recv, comm.size() as usize, |peer| slots(sources, peer, neighbors.repeat()).map(&received))?;
+    post_sides(comm, form, [out, into], false)
+}
+
+/// Whether the library may mix up the blocks of these neighbours.
+pub(super) fn confuses(neighbors: &Neighbors) -> bool {
+    neighbors.repeat() && Defect::RepeatedNeighbor.is_present()
+}
+
+fn post_sides<T: Pod>(
+    comm: &Communicator,
+    form: &mut impl Form,
+    mut sides: [Side<T>; 2],
+    to_neighbors: bool,
+) -> Result<()> {
+    // For `Defect::TypesPastTheEnd`.
+    let degree = comm.neighbors().map_or(0, |neighbors| neighbors.sources().len().max(neighbors.destinations().len()));
+    sides.iter_mut().for_each(|side| side.types.resize(side.types.len().max(degree), api::MPI_BYTE));
+    let [(send, out_counts, out_types), (recv, in_counts, in_types)] =
+        sides.each_ref().map(|side| (side.buffer, side.counts.as_ptr(), side.types.as_ptr()));
+    // Zeros of either width.
+    let zeros: Vec<api::MPI_Aint> = vec![0; sides[0].counts.len().max(sides[1].counts.len())];
+    let origin = zeros.as_ptr();
     post!(
-        form,
-        comm,
-        (send.source(), out_counts, origin, out_types, recv.target(), in_counts, origin, in_types),
-        [MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init]
+        form, comm, (send.source(), out_counts, origin.cast(), out_types, recv.target(), in_counts, origin.cast(), in_types),
+        [MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init],
+        if to_neighbors => [MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, MPI_Neighbor_alltoallw_init]
     )?;
-    form.keep((out, into, zeros));
+    form.keep((sides, zeros));
     Ok(())
 }
 
@@ -43,22 +84,22 @@ pub(super) fn only(peer: i32, len: usize) -> impl Fn(usize) -> Range<usize> {
     move |rank| if rank == peer as usize { 0..len } else { 0..0 }
 }
 
-#[derive(Default)]
-struct Side {
+struct Side<T> {
+    buffer: Span<T>,
     counts: Vec<c_int>,
     types: Vec<MPI_Datatype>,
-    derived: Vec<Derived>,
+    _derived: Vec<Option<Derived>>,
 }
 
-impl Side {
-    fn new<T: Pod>(parts: impl Iterator<Item = Range<usize>>) -> Result<Self> {
-        let mut side = Self::default();
-        for part in parts {
-            let derived = (!part.is_empty()).then(|| Derived::elements::<T>(part.start, part.len())).transpose()?;
-            side.counts.push(derived.is_some().into());
-            side.types.push(derived.as_ref().map_or(api::MPI_BYTE, Derived::raw));
-            side.derived.extend(derived);
-        }
-        Ok(side)
+impl<T: Pod> Side<T> {
+    fn new<P: IntoIterator<Item = Range<usize>>>(
+        buffer: Span<T>,
+        peers: usize,
+        parts: impl Fn(usize) -> P,
+    ) -> Result<Self> {
+        let derived = (0..peers).map(|peer| Derived::parts::<T>(parts(peer))).collect::<Result<Vec<_>>>()?;
+        let counts = derived.iter().map(|each| each.is_some().into()).collect();
+        let types = derived.iter().map(|each| each.as_ref().map_or(api::MPI_BYTE, Derived::raw)).collect();
+        Ok(Self { buffer, counts, types, _derived: derived })
     }
 }

@@ -1,7 +1,7 @@
 //! Checks that several operations share.
 
 use crate::blocks::{Blocks, Fault, Index};
-use crate::{Communicator, Error, MpiErrorClass, Result};
+use crate::{Communicator, Error, MpiErrorClass, Neighbors, Result};
 
 #[inline(always)]
 pub(super) fn root(operation: &'static str, comm: &Communicator, root: i32) -> Result<()> {
@@ -69,6 +69,36 @@ pub(super) fn read_blocks(
     len: usize,
 ) -> Result<()> {
     blocks.check_inside(comm.size() as usize, len).map_err(|fault| bad_blocks(operation, buffer, fault))
+}
+
+pub(super) fn neighbors<'a>(operation: &'static str, comm: &'a Communicator) -> Result<&'a Neighbors> {
+    let problem = "the communicator has no neighbours; make one with `cart_create` or `dist_graph_create_adjacent`";
+    comm.neighbors().ok_or_else(|| Error::invalid(MpiErrorClass::Topology, operation, problem))
+}
+
+/// A rank that is its own neighbour sends itself as much as it expects. Both give the length in a slot.
+pub(super) fn own_blocks(
+    operation: &'static str,
+    comm: &Communicator,
+    neighbors: &Neighbors,
+    sent: impl Fn(usize) -> usize,
+    received: impl Fn(usize) -> usize,
+) -> Result<()> {
+    let own = |ranks| (0..).zip(ranks).filter(|(_, rank): &(usize, &i32)| **rank == comm.rank()).map(|(slot, _)| slot);
+    own(neighbors.destinations()).zip(own(neighbors.sources())).try_for_each(|(out, into)| {
+        // On a grid, what leaves by one side arrives by the other.
+        length(operation, "this rank's own block in recv", received(into ^ usize::from(neighbors.repeat())), sent(out))
+    })
+}
+
+/// For a check of the blocks of a neighbourhood collective.
+pub(super) fn of_neighbors(operation: &'static str, buffer: &'static str, checked: Result<(), Fault>) -> Result<()> {
+    checked.map_err(|fault| match bad_blocks(operation, buffer, fault) {
+        Error::Mpi { class, code, message } => {
+            Error::Mpi { class, code, message: message.replace("rank", "neighbour") }
+        }
+        other => other,
+    })
 }
 
 #[cold]

@@ -38,7 +38,7 @@ pub(super) fn is_ordinary(comm: &Communicator, peer: i32, tag: i32) -> bool {
 }
 
 #[inline(always)]
-fn checked_tag(operation: &'static str, tag: i32, may_be_any: bool) -> Result<c_int> {
+pub(crate) fn checked_tag(operation: &'static str, tag: i32, may_be_any: bool) -> Result<c_int> {
     match tag {
         _ if tag as u32 <= PORTABLE_TAGS => Ok(tag),
         Communicator::ANY_TAG if may_be_any => Ok(api::MPI_ANY_TAG),

@@ -233,7 +233,11 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     #[cold]
     #[inline(never)]
     fn wait_unhurried(&mut self) -> Result<(), Box<Error>> {
-        Ok(self.advance(Flight::wait).map(drop)?)
+        Ok(self.wait_in_place()?)
+    }
+
+    pub(crate) fn wait_in_place(&mut self) -> Result<()> {
+        self.advance(Flight::wait).map(drop)
     }
 
     /// Whether the operation is complete, in which case [`Pending::wait`] returns at once. Most libraries move data

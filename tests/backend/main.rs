@@ -1,4 +1,5 @@
 //! The backends and the SDDP example. What needs no MPI also runs with `--no-default-features`.
+#![allow(clippy::undocumented_unsafe_blocks)]
 
 mod choice;
 mod conformance;

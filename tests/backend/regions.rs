@@ -127,7 +127,11 @@ fn one_ranks_mistake_fails_a_gather_everywhere(comm: &impl Backend) {
         assert!(is_refused(comm.allgatherv_shared(&[1], &mut regions[usize::from(is_last)], &counts, &displs)));
         let uneven = comm.create_shared_region::<u8>(4 + usize::from(is_last)).map(drop);
         assert_eq!(uneven, Err(InvalidBufferSize { operation: "create_shared_region", expected: 5, actual: 4 }));
-        let mixed = if is_last { comm.create_shared_region::<f64>(1).map(drop) } else { comm.create_shared_region::<i64>(1).map(drop) };
+        let mixed = if is_last {
+            comm.create_shared_region::<f64>(1).map(drop)
+        } else {
+            comm.create_shared_region::<i64>(1).map(drop)
+        };
         assert!(mixed.unwrap_err().to_string().contains("different types"));
     }
     assert!(regions.iter().all(|region| region.as_slice() == vec![0; size]));

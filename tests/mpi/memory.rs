@@ -111,3 +111,31 @@ fn the_backends_collectives_allocate_nothing_once_warm() {
         Ok(())
     });
 }
+
+#[test]
+fn halo_exchanges_allocate_nothing_once_warm() {
+    use cobre_mpi::halo::{CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator};
+    use cobre_mpi::halo::{Partition, RowGatherer};
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let map = IndexMap::new(&Partition::uniform(2, 8), world.rank() as usize, &[0, 1, 6, 7])?;
+        let (dense, sparse) = (DenseCommunicator::new(&world, &map)?, NeighborhoodCommunicator::new(&world, &map)?);
+        let mut gatherers = [RowGatherer::new(dense.clone(), &map)?, RowGatherer::new(sparse, &map)?];
+        let mut owned = Some((vec![0_u8; 2], vec![0; 2]));
+        let mut round = || -> testing::Outcome {
+            for gatherer in &mut gatherers {
+                gatherer.gather(&[1.0; 12], 3, &mut [0.0; 6])?;
+                gatherer.gather(&[1_u8; 4], 1, &mut [0; 2])?;
+                gatherer.scatter_add(&[1.0; 6], 3, &mut [0.0; 12])?;
+            }
+            let (send, recv) = owned.take().unwrap();
+            owned = Some(dense.i_all_to_all_v(send, recv)?.wait()?);
+            Ok(())
+        };
+        round()?;
+        let before = ALLOCATIONS.get();
+        round()?;
+        assert_eq!(ALLOCATIONS.get(), before);
+        Ok(())
+    });
+}

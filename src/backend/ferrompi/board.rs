@@ -78,7 +78,13 @@ impl Board {
 
     /// `send` is `None` in place. Floats can only be summed.
     #[inline]
-    pub(super) fn allreduce<T: CommData>(&self, send: Option<&[T]>, recv: &mut [T], op: ReduceOp, given: DatatypeTag) -> Result<()> {
+    pub(super) fn allreduce<T: CommData>(
+        &self,
+        send: Option<&[T]>,
+        recv: &mut [T],
+        op: ReduceOp,
+        given: DatatypeTag,
+    ) -> Result<()> {
         let mut words = [0; WORDS];
         let words = &mut words[..size_of_val(recv).div_ceil(size_of::<u64>())];
         cast_slice_mut(words)[..recv.len()].copy_from_slice(send.unwrap_or(recv));

@@ -118,7 +118,9 @@ impl Route {
         use crate::ReduceOp::{BitwiseOr, Max, Min, Sum};
         let named = [Sum, Min, Max, BitwiseOr][op as usize];
         match (self, send) {
-            (Self::Shared(board), _) if size_of_val(recv) <= board::MOST_BYTES => board.allreduce(send, recv, op, given),
+            (Self::Shared(board), _) if size_of_val(recv) <= board::MOST_BYTES => {
+                board.allreduce(send, recv, op, given)
+            }
             (Self::Persistent(plan), Some(send)) if (T::TAG, named, send.len()) == (DatatypeTag::F64, Sum, PLANNED) => {
                 let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
                 plan.buffers()?.0.copy_from_slice(cast_slice(send));

@@ -1,0 +1,23 @@
+#ifndef COBRE_MPI_HANDSHAKE_H
+#define COBRE_MPI_HANDSHAKE_H
+
+#include <mpi.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Collective. group_comms[i] becomes a communicator of all ranks that gave group_names[i]; the caller frees it.
+ * A failure is printed and goes to comm's error handler. If that returns, so does this: with the error's code,
+ * and MPI_COMM_NULL for every name. */
+int cobre_mpi_handshake(MPI_Comm comm, size_t n, char const **group_names, MPI_Comm *group_comms);
+
+/* The same with Fortran's handles. The standard ABI has none in C, so there it is an error. */
+int cobre_mpi_handshake_f(int comm, size_t n, char const **group_names, int *group_comms);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,149 @@
+//! Who owns which index.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::refused;
+use crate::blocks::{per_rank_counts, prefix_displs};
+use crate::{Communicator, Result};
+
+/// A part is a rank.
+const MOST_PARTS: usize = i32::MAX as usize;
+
+/// Cuts `0..size` into consecutive ranges, and gives each to a part.
+///
+/// A part may own many ranges or none, and numbers its indices in ascending order. Memory follows the number of
+/// ranges and parts, and clones share it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Partition(Arc<Ranges>);
+
+#[derive(Debug, PartialEq, Eq)]
+struct Ranges {
+    bounds: Vec<usize>,
+    owners: Vec<usize>,
+    /// The owner's number for each range's first index.
+    local_starts: Vec<usize>,
+    part_sizes: Vec<usize>,
+}
+
+impl Partition {
+    /// One range for each part. The first `size % parts` have one index more than the rest.
+    ///
+    /// # Panics
+    /// If there are indices but no parts, or more than 2^31 - 1 parts.
+    #[track_caller]
+    pub fn uniform(parts: usize, size: usize) -> Self {
+        assert!(parts <= MOST_PARTS && (parts > 0 || size == 0), "{size} indices cannot be cut into {parts} parts");
+        Self::of_sizes(per_rank_counts(size, parts))
+    }
+
+    /// Index `i` belongs to `owners[i]`, which must be less than `parts`.
+    pub fn from_mapping(owners: &[usize], parts: usize) -> Result<Self> {
+        let (sizes, owners): (Vec<_>, Vec<_>) = owners.chunk_by(usize::eq).map(|run| (run.len(), run[0])).unzip();
+        Self::from_ranges(&bounds_of(sizes), &owners, parts)
+    }
+
+    /// Part `p` owns `bounds[p]..bounds[p + 1]`. The bounds start at 0 and never fall.
+    pub fn from_bounds(bounds: &[usize]) -> Result<Self> {
+        let parts = bounds.len().saturating_sub(1);
+        Self::from_ranges(bounds, &Vec::from_iter(0..parts), parts)
+    }
+
+    /// Like [`Self::from_bounds`], where range `r` belongs to `owners[r]`.
+    pub fn from_ranges(bounds: &[usize], owners: &[usize], parts: usize) -> Result<Self> {
+        let problem = if parts > MOST_PARTS {
+            format!("there are {parts} parts, but the limit is {MOST_PARTS}")
+        } else if bounds.first() != Some(&0) {
+            "the bounds must start with 0".into()
+        } else if bounds.len() != owners.len() + 1 {
+            format!("there are {} owners for {} ranges", owners.len(), bounds.len() - 1)
+        } else if let Some(pair) = bounds.windows(2).find(|pair| pair[0] > pair[1]) {
+            format!("the bounds fall from {} to {}", pair[0], pair[1])
+        } else if let Some(range) = owners.iter().position(|owner| *owner >= parts) {
+            format!("index {} belongs to part {}, but there are {parts} parts", bounds[range], owners[range])
+        } else {
+            return Ok(Self::new(bounds.into(), owners.into(), parts));
+        };
+        Err(refused("partition", problem))
+    }
+
+    /// One range for each rank, in rank order, of the size that the rank gives. Collective.
+    pub fn from_local_size(comm: &Communicator, local_size: usize) -> Result<Self> {
+        let mut sizes = vec![0; comm.size() as usize];
+        comm.allgather(&[local_size], &mut sizes)?;
+        let total = sizes.iter().try_fold(0_usize, |total, size| total.checked_add(*size));
+        total.map(|_| Self::of_sizes(sizes)).ok_or_else(|| refused("partition", "the sum of the sizes overflows"))
+    }
+
+    fn of_sizes(sizes: Vec<usize>) -> Self {
+        let parts = sizes.len();
+        Self::new(bounds_of(sizes), Vec::from_iter(0..parts), parts)
+    }
+
+    fn new(bounds: Vec<usize>, owners: Vec<usize>, parts: usize) -> Self {
+        let mut part_sizes = vec![0; parts];
+        let start = |(pair, owner): (&[usize], &usize)| {
+            let start = part_sizes[*owner];
+            part_sizes[*owner] += pair[1] - pair[0];
+            start
+        };
+        let local_starts = bounds.windows(2).zip(&owners).map(start).collect();
+        Self(Arc::new(Ranges { bounds, owners, local_starts, part_sizes }))
+    }
+
+    /// The number of indices.
+    pub fn size(&self) -> usize {
+        self.0.bounds[self.0.owners.len()]
+    }
+
+    /// The number of parts, with those that own nothing.
+    pub fn num_parts(&self) -> usize {
+        self.0.part_sizes.len()
+    }
+
+    /// Where each range starts, and then where the last one ends.
+    pub fn range_bounds(&self) -> &[usize] {
+        &self.0.bounds
+    }
+
+    /// The owner of each range.
+    pub fn part_ids(&self) -> &[usize] {
+        &self.0.owners
+    }
+
+    /// How many indices each part owns.
+    pub fn part_sizes(&self) -> &[usize] {
+        &self.0.part_sizes
+    }
+
+    /// The part that owns an index, and its number there.
+    pub fn locate(&self, index: usize) -> Option<(usize, usize)> {
+        let range = self.0.bounds.partition_point(|bound| *bound <= index) - 1;
+        Some((*self.0.owners.get(range)?, self.0.local_starts[range] + (index - self.0.bounds[range])))
+    }
+
+    /// The ranges that a part owns, ascending, without the empty ones.
+    pub fn ranges_of(&self, part: usize) -> impl Iterator<Item = Range<usize>> {
+        self.ranges().filter(move |(owner, _)| *owner == part).map(|(_, range)| range)
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let ranges = self.0.bounds.windows(2).map(|pair| pair[0]..pair[1]);
+        self.0.owners.iter().copied().zip(ranges).filter(|(_, range)| !range.is_empty())
+    }
+
+    /// The same for two partitions that give each index the same owner.
+    pub(super) fn digest(&self) -> u64 {
+        let (mut digest, mut last) = (DefaultHasher::new(), None);
+        let changes = self.ranges().filter(|(owner, _)| last.replace(*owner) != Some(*owner));
+        changes.for_each(|(owner, range)| (owner, range.start).hash(&mut digest));
+        self.size().hash(&mut digest);
+        digest.finish()
+    }
+}
+
+fn bounds_of(mut sizes: Vec<usize>) -> Vec<usize> {
+    sizes.push(0);
+    prefix_displs(&sizes)
+}

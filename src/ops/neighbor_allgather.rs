@@ -1,0 +1,48 @@
+use bytemuck::Pod;
+
+use super::form::post;
+use super::{Buffer, BufferMut, Form, Operation, checks, large};
+use crate::{Communicator, Result};
+
+/// Every rank sends one block to all its [destinations](crate::Neighbors), and gets one from each source.
+/// The blocks are equally long. That of a source beyond a grid's edge is left alone. Collective.
+#[doc(alias("MPI_Ineighbor_allgather", "MPI_Neighbor_allgather_init"))]
+#[derive(Debug)]
+pub struct NeighborAllgather<B> {
+    buffers: B,
+}
+
+impl<S: Buffer, R: BufferMut> NeighborAllgather<(S, R)> {
+    /// `recv` has room for a block from each source.
+    pub fn new(send: S, recv: R) -> Self {
+        Self { buffers: (send, recv) }
+    }
+}
+
+impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S, R)> {
+    type Output = (S, R);
+    const NAME: &'static str = "neighbor_allgather";
+
+    unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
+        let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
+        let sources = checks::neighbors(Self::NAME, comm)?.sources();
+        checks::room(Self::NAME, "recv", recv.len, send.len, sources.len() as i32)?;
+        large::whole::<S::Item, F>(form, send.len, |form, run| {
+            post!(
+                form, comm, (send.source(), run.count as _, run.datatype, recv.target(), run.count as _, run.datatype),
+                [MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init],
+                if run.large => [MPI_Neighbor_allgather_c, MPI_Ineighbor_allgather_c, MPI_Neighbor_allgather_init_c]
+            )
+        })
+    }
+
+    gives_back_its_buffers!();
+}
+
+impl Communicator {
+    /// Runs a [`NeighborAllgather`].
+    #[doc(alias = "MPI_Neighbor_allgather")]
+    pub fn neighbor_allgather<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+        self.execute(&mut NeighborAllgather::new(send, recv))
+    }
+}

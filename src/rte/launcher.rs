@@ -1,0 +1,80 @@
+//! What each launcher tells its processes through their environment.
+
+use std::process;
+use std::sync::OnceLock;
+use std::time::SystemTime;
+
+use super::ProcessName;
+use crate::lifecycle;
+use crate::slurm::{self, text};
+
+/// The program that started the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Launcher {
+    /// The `mpiexec` of Open MPI 4 and earlier.
+    Orte,
+    /// That of Open MPI 5.
+    Prrte,
+    /// That of Intel MPI.
+    IntelHydra,
+    /// That of MPICH and MVAPICH.
+    Hydra,
+    /// `srun`.
+    Slurm,
+}
+
+impl Launcher {
+    /// An `mpiexec` may run under Slurm, and Intel's sets Hydra's variables too, so the order matters.
+    pub(super) fn detect() -> Option<Self> {
+        let signs = [
+            (Self::Prrte, "PRTE_LAUNCHED"),
+            (Self::Orte, "OMPI_MCA_orte_launch"),
+            (Self::IntelHydra, "I_MPI_HYDRA_UUID"),
+            (Self::Hydra, "MPI_LOCALRANKID"),
+            (Self::Slurm, "SLURM_STEP_ID"),
+        ];
+        signs.into_iter().find(|(_, variable)| lifecycle::was_given(variable)).map(|(launcher, _)| launcher)
+    }
+
+    fn jobid(self) -> Option<u32> {
+        match self {
+            Self::Orte => number("OMPI_MCA_ess_base_jobid"),
+            Self::Prrte => text(&["PMIX_NAMESPACE"]).as_deref().map(hash),
+            Self::IntelHydra => text(&["I_MPI_HYDRA_UUID"]).as_deref().map(hash),
+            Self::Hydra => None,
+            Self::Slurm => Some(slurm::job_id()?.parse::<u32>().ok()? << 16 | number("SLURM_STEP_ID")? & 0xFFFF),
+        }
+    }
+
+    pub(super) fn node_rank(self) -> Option<usize> {
+        let rank = number("OMPI_COMM_WORLD_NODE_RANK").filter(|_| matches!(self, Self::Orte | Self::Prrte))?;
+        Some(rank as usize)
+    }
+
+    pub(super) fn uri(self) -> Option<String> {
+        match self {
+            Self::Orte => text(&["OMPI_MCA_orte_hnp_uri"]),
+            Self::Slurm => Some(format!("{}:{}", text(&["SLURM_SRUN_COMM_HOST"])?, text(&["SLURM_SRUN_COMM_PORT"])?)),
+            Self::Prrte | Self::IntelHydra | Self::Hydra => None,
+        }
+    }
+}
+
+fn number(variable: &str) -> Option<u32> {
+    text(&[variable])?.parse().ok()
+}
+
+/// FNV-1a, so that programs from different compilers agree.
+fn hash(text: &str) -> u32 {
+    text.bytes().fold(0x811C_9DC5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+/// What this process proposes.
+pub(super) fn jobid() -> u32 {
+    static CHOSEN: OnceLock<u32> = OnceLock::new();
+    *CHOSEN.get_or_init(|| {
+        let made_up = || hash(&format!("{:?}", (gethostname::gethostname(), process::id(), SystemTime::now())));
+        Launcher::detect().and_then(Launcher::jobid).unwrap_or_else(made_up).min(ProcessName::WILDCARD.jobid - 1)
+    })
+}

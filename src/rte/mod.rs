@@ -1,0 +1,165 @@
+//! Run-time services: who and where each process is, a database that they share, and errors that end the job.
+//!
+//! ```
+//! use cobre_mpi::rte::Runtime;
+//! # let mpi = cobre_mpi::Mpi::init()?;
+//! let mut runtime = Runtime::new(&mpi.world())?;
+//! runtime.store(runtime.name(), "port", 5000)?;
+//! runtime.modex()?;
+//! for peer in runtime.peers() {
+//!     assert_eq!(runtime.fetch::<u16>(*peer, "port")?, 5000);
+//! }
+//! # Ok::<(), cobre_mpi::Error>(())
+//! ```
+
+mod collective;
+mod database;
+mod debugger;
+mod errors;
+mod info;
+mod launcher;
+mod locality;
+mod modex;
+mod name;
+mod session;
+mod value;
+mod wire;
+
+use std::fmt;
+
+pub use collective::Collective;
+use database::Database;
+pub use database::{HOSTNAME, LOCALITY};
+pub use info::ProcessInfo;
+pub use launcher::Launcher;
+pub use locality::Locality;
+use modex::Modex;
+pub use name::{NameMask, ProcessName};
+pub use session::SessionDir;
+pub use value::{FromValue, Value};
+
+use crate::blocks::prefix_displs;
+use crate::{Communicator, Error, Result, lifecycle};
+
+/// The services, for the ranks of one communicator. Making it and dropping it are collective.
+///
+/// In [`Mpi::run`](crate::Mpi::run), a drop waits for the other ranks only before the next MPI call, so that an error
+/// can get past it. [`Runtime::finalize`] does not put that off.
+pub struct Runtime {
+    comm: Communicator,
+    peers: Vec<ProcessName>,
+    info: ProcessInfo,
+    database: Database,
+    handlers: Vec<errors::Handler>,
+    debug_setting: String,
+    /// `None` once the end has begun.
+    ending: Option<Ending>,
+}
+
+/// What has to be wound up together with other ranks.
+struct Ending {
+    modex: Modex,
+    node: Communicator,
+    job_dir: session::Claim,
+}
+
+impl Ending {
+    fn run(mut self) -> Result<()> {
+        let quiet = self.modex.advance(true).and(self.modex.flush());
+        // No rank of this node may still be using the directory.
+        let met = self.node.barrier();
+        drop(self.job_dir);
+        quiet.and(met)
+    }
+}
+
+impl Runtime {
+    /// Starts the services on a private duplicate of `comm`. Collective.
+    pub fn new(comm: &Communicator) -> Result<Self> {
+        let comm = comm.duplicate()?;
+        let (node, vpid) = (comm.split_shared()?, lifecycle::process().ok_or(Error::Finalized)?.rank as u32);
+        let mut peers = vec![ProcessName::INVALID; comm.size() as usize];
+        comm.allgather(&[ProcessName { jobid: launcher::jobid(), vpid }], &mut peers)?;
+        let jobid = peers[0].jobid;
+        peers.iter_mut().for_each(|peer| peer.jobid = jobid);
+
+        let name = peers[comm.rank() as usize];
+        let job_dir = session::Claim::new(&node, jobid)?;
+        let info = ProcessInfo::gather(&comm, &node, job_dir.dirs(vpid))?;
+        let mut database = Database::new(name);
+        let (hosts, localities) = (gather_texts(&comm, &info.nodename)?, locality::of_peers(&comm, &node, &info)?);
+        peers
+            .iter()
+            .zip(hosts)
+            .zip(localities)
+            .for_each(|((peer, host), locality)| database.introduce(*peer, host, locality));
+
+        let debug_setting = debugger::agreed_setting(&comm)?;
+        let ending = Some(Ending { modex: Modex::new(&comm), node, job_dir });
+        Ok(Self { comm, peers, info, database, handlers: Vec::new(), debug_setting, ending })
+    }
+
+    /// This process's name. Its `vpid` is its rank in the world, also if the run time covers only a group.
+    pub fn name(&self) -> ProcessName {
+        self.peers[self.comm.rank() as usize]
+    }
+
+    /// The names of all its processes, this one too, in the order of the communicator's ranks.
+    pub fn peers(&self) -> &[ProcessName] {
+        &self.peers
+    }
+
+    /// Facts about this process.
+    pub fn info(&self) -> &ProcessInfo {
+        &self.info
+    }
+
+    /// Drops it, and returns once the session directories are gone. Collective.
+    pub fn finalize(mut self) -> Result<()> {
+        self.ending.take().map_or(Ok(()), Ending::run)
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        if let Some(ending) = self.ending.take() {
+            lifecycle::release_collectively(move || drop(ending.run()));
+        }
+    }
+}
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").field("name", &self.name()).field("info", &self.info).finish_non_exhaustive()
+    }
+}
+
+/// Every rank's bytes.
+fn gather_bytes(comm: &Communicator, own: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let mut counts = vec![0; comm.size() as usize];
+    comm.allgather(&[own.len()], &mut counts)?;
+    let (starts, mut all) = (prefix_displs(&counts), vec![0; counts.iter().sum()]);
+    comm.allgatherv_large(own, &mut all, &counts, &starts)?;
+    Ok(starts.iter().zip(counts).map(|(start, count)| all[*start..][..count].to_vec()).collect())
+}
+
+fn gather_texts(comm: &Communicator, own: &str) -> Result<Vec<String>> {
+    Ok(gather_bytes(comm, own.as_bytes())?.iter().map(|text| String::from_utf8_lossy(text).into()).collect())
+}
+
+/// Reads a list like `0-3,8`.
+fn parse_list(list: &str) -> Option<Vec<std::ops::RangeInclusive<u32>>> {
+    let range = |entry: &str| {
+        let (first, last) = entry.split_once('-').unwrap_or((entry, entry));
+        Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
+    };
+    list.split(',').map(range).collect()
+}
+
+/// A line of `/proc/self/status`, on Linux.
+fn process_status(field: &str) -> Option<String> {
+    let status = std::fs::read("/proc/self/status").ok()?;
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().into()))
+}

@@ -1,0 +1,60 @@
+//! Private directories that last as long as a run time.
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, DirBuilder};
+use std::hash::{BuildHasher, RandomState};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::gather_bytes;
+use crate::{Communicator, Error, MpiErrorClass, Result, lifecycle};
+
+/// A directory under `TMPDIR` that only this user can enter. It goes, with all that is in it, when its
+/// [`Runtime`](super::Runtime) ends.
+#[derive(Debug)]
+pub struct SessionDir(PathBuf);
+
+impl SessionDir {
+    /// Makes it, if this is its first use.
+    pub fn path(&self) -> Result<&Path> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0).map_err(|error| {
+            Error::invalid(MpiErrorClass::File, "session directory", format_args!("cannot make {:?}: {error}", self.0))
+        })?;
+        Ok(&self.0)
+    }
+}
+
+/// Removes a job directory when it is dropped, or when the process ends before that.
+pub(super) struct Claim(PathBuf);
+
+fn claimed() -> MutexGuard<'static, Vec<PathBuf>> {
+    static CLAIMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    CLAIMED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Claim {
+    /// Takes the name that the node's first rank chooses. Nobody can guess it, so nobody else has made it. Collective.
+    pub(super) fn new(node: &Communicator, jobid: u32) -> Result<Self> {
+        let wish = env::temp_dir().join(format!("cobre-mpi-{jobid}-{:016x}", RandomState::new().hash_one(jobid)));
+        let wish = path::absolute(&wish).unwrap_or(wish);
+        let path = PathBuf::from(OsString::from_vec(gather_bytes(node, wish.as_os_str().as_bytes())?.swap_remove(0)));
+        lifecycle::LAST_WILL.get_or_init(|| || claimed().iter().for_each(|path| drop(fs::remove_dir_all(path))));
+        claimed().push(path.clone());
+        Ok(Self(path))
+    }
+
+    /// The job's and the process's.
+    pub(super) fn dirs(&self, vpid: u32) -> [SessionDir; 2] {
+        [self.0.clone(), self.0.join(vpid.to_string())].map(SessionDir)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
+        claimed().retain(|path| *path != self.0);
+    }
+}

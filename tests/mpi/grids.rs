@@ -1,0 +1,79 @@
+use cobre_mpi::{CartesianCommunicator, Communicator, MpiErrorClass, api, dims_create, testing};
+
+use crate::assert_refused;
+
+/// Every descending list of `count` factors, none above `most`.
+fn shapes(number: i32, count: usize, most: i32) -> Vec<Vec<i32>> {
+    if count == 0 {
+        return vec![vec![]; usize::from(number == 1)];
+    }
+    let firsts = (1..=most.min(number)).filter(|first| number % first == 0);
+    firsts
+        .flat_map(|first| {
+            shapes(number / first, count - 1, first).into_iter().map(move |rest| [vec![first], rest].concat())
+        })
+        .collect()
+}
+
+#[test]
+fn dims_create_gives_the_first_of_all_shapes() {
+    let made = |ranks, dims: &[i32]| {
+        let mut dims = dims.to_vec();
+        dims_create(ranks, &mut dims).map(|()| dims)
+    };
+    for (ranks, count) in (1..=500).flat_map(|ranks| (1..=4).map(move |count| (ranks, count))) {
+        assert_eq!(made(ranks, &vec![0; count]).ok(), shapes(ranks, count, ranks).into_iter().min());
+    }
+    assert_eq!(made(6, &[0, 3, 0]), Ok(vec![2, 3, 1]));
+    assert_eq!(made(i32::MAX, &[0, 0]), Ok(vec![i32::MAX, 1]));
+    assert_eq!(made(2_095_133_040, &[0; 40]).unwrap()[..7], [19, 17, 13, 11, 7, 5, 3]);
+    for (ranks, dims) in [(7, &[0, 3][..]), (6, &[2]), (0, &[0]), (-4, &[0]), (4, &[-2, 0]), (i32::MIN, &[-1])] {
+        assert_refused(made(ranks, dims), MpiErrorClass::Dims, "make no grid");
+    }
+}
+
+fn agrees_with_the_library(grid: &CartesianCommunicator) -> cobre_mpi::Result<()> {
+    let (raw, count) = (grid.as_raw(), grid.dims().len());
+    for rank in 0..grid.size() {
+        let mut coords = vec![0; count];
+        unsafe { api::MPI_Cart_coords(raw, rank, count as i32, coords.as_mut_ptr()) }?;
+        assert_eq!((grid.rank_at(&coords), grid.coords_of(rank)), (Some(rank), Some(coords)));
+    }
+    for (dimension, steps) in (0..count).flat_map(|dimension| (-7..=7).map(move |steps| (dimension, steps))) {
+        let (mut source, mut dest) = (0, 0);
+        unsafe { api::MPI_Cart_shift(raw, dimension as i32, steps, &mut source, &mut dest) }?;
+        let ours = |rank| if rank == api::MPI_PROC_NULL { Communicator::PROC_NULL } else { rank };
+        assert_eq!(grid.shift(dimension, steps)?, (ours(source), ours(dest)));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_grid_knows_its_places_and_refuses_what_it_lacks() {
+    testing::run(&[6], |mpi| {
+        let (world, me) = (mpi.world(), mpi.world().rank());
+        let grid = world.cart_create(&[2, 3], &[false, true], false)?.unwrap();
+        assert_eq!((grid.coords(), grid.coords_of(6)), (vec![me / 3, me % 3], None));
+        assert_eq!([&[1, -1][..], &[2, 0], &[0]].map(|coords| grid.rank_at(coords)), [Some(5), None, None]);
+        assert_eq!(grid.shift(1, i32::MIN)?, grid.shift(1, 1)?);
+        let row = grid.sub(&[false, true])?;
+        assert_eq!((row.dims(), row.periods(), row.rank()), (&[3][..], &[true][..], me % 3));
+        assert_eq!(grid.duplicate()?.as_cartesian().unwrap().dims(), [2, 3]);
+        assert!(world.neighbors().is_none() && grid.split(0, 0)?.unwrap().as_cartesian().is_none());
+        let smaller = world.cart_create(&[2, 1, 2], &[true, true, false], true)?;
+        assert_eq!(world.allreduce_scalar(i32::from(smaller.is_some()), cobre_mpi::ReduceOp::Sum)?, 4);
+        [&grid, &row].into_iter().chain(&smaller).try_for_each(agrees_with_the_library)?;
+
+        for dims in [&[][..], &[7], &[0, 2], &[-2, -3], &[1 << 16, 1 << 16]] {
+            assert_refused(
+                world.cart_create(dims, &vec![false; dims.len()], false),
+                MpiErrorClass::Dims,
+                "fit 6 ranks",
+            );
+        }
+        assert_refused(world.cart_create(&[6], &[], false), MpiErrorClass::Dims, "0 entries for 1");
+        assert_refused(grid.shift(2, 1), MpiErrorClass::Dims, "dimension is 2");
+        assert_refused(grid.sub(&[false; 2]), MpiErrorClass::Dims, "no dimension");
+        Ok(())
+    });
+}

@@ -1,0 +1,82 @@
+use std::thread;
+
+use cobre_mpi::testing::{self, Job};
+use cobre_mpi::{Comparison::*, Group, MpiErrorClass, ReduceOp, ThreadLevel};
+
+use crate::assert_refused;
+
+fn members(group: &Group, all: &Group) -> Vec<i32> {
+    group.translate_ranks(&Vec::from_iter(0..group.size()), all).unwrap().into_iter().map(Option::unwrap).collect()
+}
+
+fn agrees_with_lists(all: &Group, seed: u64) -> cobre_mpi::Result<()> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let [a, b] = [(); 2].map(|()| {
+        let mut ranks = Vec::from_iter(0..all.size());
+        random.shuffle(&mut ranks);
+        ranks.split_off(random.usize(..=ranks.len()))
+    });
+    let those_of = |list: &[i32], other: &[i32], inside| {
+        Vec::from_iter(list.iter().copied().filter(|rank| other.contains(rank) == inside))
+    };
+    let position = |list: &[i32], rank| list.iter().position(|each| *each == rank).map(|position| position as i32);
+    let (one, other) = (all.include(&a)?, all.include(&b)?);
+    assert_eq!((members(&one, all), one.rank()), (a.clone(), position(&a, all.rank().unwrap())));
+    assert_eq!(members(&all.exclude(&a)?, all), those_of(&members(all, all), &a, false));
+    assert_eq!(members(&one.union(&other)?, all), [a.clone(), those_of(&b, &a, false)].concat());
+    assert_eq!(members(&one.intersection(&other)?, all), those_of(&a, &b, true));
+    assert_eq!(members(&one.difference(&other)?, all), those_of(&a, &b, false));
+    assert_eq!(all.translate_ranks(&b, &one)?, Vec::from_iter(b.iter().map(|rank| position(&a, *rank))));
+    let is_same_set = a.len() == b.len() && those_of(&a, &b, false).is_empty();
+    assert_eq!(
+        one.compare(&other)?,
+        if a == b {
+            Identical
+        } else if is_same_set {
+            Similar
+        } else {
+            Unequal
+        }
+    );
+    Ok(())
+}
+
+#[test]
+fn groups_behave_as_lists_on_several_threads_at_once() {
+    Job::on(&[4]).thread_level(ThreadLevel::Multiple).run(|mpi| {
+        let all = &mpi.world().group()?;
+        thread::scope(|threads| {
+            for start in [0, 1000, 2000] {
+                threads.spawn(move || (start..start + 1000).for_each(|seed| agrees_with_lists(all, seed).unwrap()));
+            }
+        });
+        assert_refused(all.include(&[1, 1]), MpiErrorClass::Rank, "ranks has 1 twice");
+        assert_refused(all.exclude(&[4]), MpiErrorClass::Rank, "ranks has 4, but there are 4");
+        assert_refused(all.translate_ranks(&[-2], all), MpiErrorClass::Rank, "ranks has -2");
+        Ok(())
+    });
+}
+
+#[test]
+fn communicators_are_made_from_groups_and_compared() {
+    testing::run(&[4], |mpi| {
+        let (world, all, me) = (mpi.world(), mpi.world().group()?, mpi.world().rank());
+        let reversed = world.create(&all.include(&[3, 2, 1, 0])?)?.unwrap();
+        let half = world.create(&all.include(&[me % 2 + 2, me % 2])?)?.unwrap();
+        assert_eq!((reversed.rank(), half.rank()), (3 - me, 1 - me / 2));
+        let found =
+            [world.clone(), world.duplicate()?, reversed, half.clone()].map(|other| world.compare(&other).unwrap());
+        assert_eq!(found, [Identical, Congruent, Similar, Unequal]);
+        assert!(world.create(&all.include(&[])?)?.is_none());
+
+        // Rank 3 does not even call.
+        if me < 3 {
+            let pair = world.create_group(&all.include(&[2, 0])?, 7)?;
+            let sum = pair.map(|pair| (pair.rank(), pair.allreduce_scalar(me, ReduceOp::Sum).unwrap()));
+            assert_eq!(sum, [Some((1, 2)), None, Some((0, 2))][me as usize]);
+        }
+        assert_refused(half.create(&all), MpiErrorClass::Group, "2 of the group's 4 members");
+        assert_refused(world.create_group(&all, -1), MpiErrorClass::Tag, "tag is -1");
+        Ok(())
+    });
+}

@@ -1,0 +1,186 @@
+use std::fmt::Debug;
+
+use cobre_mpi::halo::{
+    CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer,
+};
+use cobre_mpi::library::Defect;
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Communicator, scope};
+
+use crate::assert_says;
+
+#[allow(dead_code)]
+#[path = "../../examples/poisson.rs"]
+mod poisson;
+
+const WANTS: [&[usize]; 6] =
+    [&[3, 5, 10, 11], &[0, 1, 7, 12, 13], &[3, 4, 17], &[1, 2, 12, 14], &[4, 5, 9, 10, 15, 16], &[8, 12, 13, 14]];
+const SENDS: [&[usize]; 6] =
+    [&[0, 1, 1, 2], &[0, 2, 0, 1, 1, 2], &[1, 2], &[1, 2, 0, 1], &[0, 1, 0, 2, 0, 1, 2], &[2, 0, 1]];
+
+fn ginkgos_map(world: &Communicator) -> cobre_mpi::Result<IndexMap> {
+    IndexMap::new(&Partition::uniform(6, 18), world.rank() as usize, WANTS[world.rank() as usize])
+}
+
+fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicator) -> Outcome {
+    let me = world.rank() as usize;
+    assert_eq!((pattern.recv_size(), pattern.send_size()), ([4, 5, 3, 4, 6, 4][me], [4, 6, 2, 4, 7, 3][me]));
+    let (send, blank) = (Vec::from_iter(SENDS[me].iter().map(|row| 3 * me + row)), vec![99; WANTS[me].len()]);
+    let (send, wanted) = pattern.i_all_to_all_v(send, blank.clone())?.wait()?;
+    assert_eq!(wanted, WANTS[me]);
+    let (inverse, mut back) = (pattern.inverse()?, vec![99; send.len()]);
+    assert_eq!((inverse.send_peers(), inverse.recv_offsets()), (pattern.recv_peers(), pattern.send_offsets()));
+    scope(|s| inverse.i_all_to_all_v_in(s, &wanted, &mut back).map(drop))?;
+    assert_eq!(back, send);
+
+    // The plan outlives the pattern that it was made from.
+    let mut plan = inverse.inverse()?.all_to_all_v_init(send, blank)?;
+    for round in 1..=3 {
+        plan.buffers()?.0.iter_mut().for_each(|each| *each += 1);
+        assert_eq!(plan.run()?.1, Vec::from_iter(WANTS[me].iter().map(|each| each + round)));
+    }
+    let (mut gatherer, mut out) = (RowGatherer::new(pattern, &ginkgos_map(world)?)?, vec![99; wanted.len()]);
+    gatherer.gather(&[0, 1, 2].map(|row| 3 * me + row), 1, &mut out)?;
+    assert_eq!((gatherer.send_idxs(), &out[..]), (SENDS[me], WANTS[me]));
+    Ok(())
+}
+
+#[test]
+fn ginkgos_case_gives_its_numbers_with_both_kinds() {
+    testing::run(&[6], |mpi| {
+        let (world, map) = (mpi.world(), ginkgos_map(&mpi.world())?);
+        let (dense, sparse) = (DenseCommunicator::new(&world, &map)?, NeighborhoodCommunicator::new(&world, &map)?);
+        if world.rank() == 0 {
+            assert_eq!(
+                (dense.recv_sizes(), dense.send_offsets()),
+                (&[0, 2, 0, 2, 0, 0][..], &[0, 0, 2, 2, 4, 4, 4][..])
+            );
+            assert_eq!(
+                (sparse.recv_peers(), sparse.recv_sizes(), sparse.send_offsets()),
+                (&[1, 3][..], &[2, 2][..], &[0, 2, 4][..])
+            );
+        }
+        has_ginkgos_numbers(&world, dense)?;
+        has_ginkgos_numbers(&world, sparse)
+    });
+}
+
+#[test]
+fn and_with_the_blocking_fallback_whose_request_is_born_complete() {
+    Job::on(&[6]).assume_defect(Defect::StartedAlltoallv).run(|mpi| {
+        let world = mpi.world();
+        let dense = DenseCommunicator::new(&world, &ginkgos_map(&world)?)?;
+        std::thread::sleep(std::time::Duration::from_millis(if world.rank() == 0 { 100 } else { 0 }));
+        assert!(dense.i_all_to_all_v(vec![0; dense.send_size()], vec![0; dense.recv_size()])?.test()?);
+        has_ginkgos_numbers(&world, dense)
+    });
+}
+
+fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
+    world: &Communicator,
+    seed: u64,
+    make: fn(usize) -> T,
+    add: fn(T, T) -> T,
+) -> Outcome {
+    let (ranks, me, mut random) = (world.size() as usize, world.rank() as usize, fastrand::Rng::with_seed(seed));
+    let (size, columns, idle) = (random.usize(..60), random.usize(1..5), random.usize(..ranks + 1));
+    let owners =
+        Vec::from_iter((0..size).map(|_| random.usize(..ranks)).map(|owner| if owner == idle { 0 } else { owner }));
+    let wishes = Vec::from_iter(
+        (0..ranks).map(|_| Vec::from_iter((0..random.usize(..3) * 20).filter_map(|_| random.choice(0..size)))),
+    );
+    let owned = |rank| Vec::from_iter((0..size).filter(|index| owners[*index] == rank));
+    let is_ghost = |rank: usize, index: usize| owners[index] != rank && wishes[rank].contains(&index);
+    let ghosts = Vec::from_iter((0..ranks).flat_map(owned).filter(|index| is_ghost(me, *index)));
+    let value = |rank: usize, index: usize, column: usize| make(1000 * rank + 7 * index + column);
+    let rows = |indices: &[usize], element: &dyn Fn(usize, usize) -> T| {
+        Vec::from_iter(indices.iter().flat_map(|index| (0..columns).map(move |column| element(*index, column))))
+    };
+
+    let map = IndexMap::new(&Partition::from_mapping(&owners, ranks)?, me, &wishes[me])?;
+    let gatherers = [
+        RowGatherer::new(DenseCommunicator::new(world, &map)?, &map)?,
+        RowGatherer::new(NeighborhoodCommunicator::new(world, &map)?, &map)?,
+    ];
+    for mut gatherer in gatherers {
+        let own = |index, column| value(me, index, column);
+        let (mut local, mut out) = (rows(&owned(me), &own), rows(&ghosts, &|_, _| make(0)));
+        // The two forms match each other.
+        match me % 2 {
+            0 => gatherer.gather(&local, columns, &mut out)?,
+            _ => scope(|s| gatherer.start_gather(s, &local, columns, &mut out).map(drop))?,
+        }
+        assert_eq!(out, rows(&ghosts, &|index, column| value(owners[index], index, column)), "seed {seed}");
+
+        gatherer.scatter_with(&rows(&ghosts, &own), columns, &mut local, |own, ghost| *own = add(*own, ghost))?;
+        let total = |index, column| {
+            (0..ranks)
+                .filter(|rank| is_ghost(*rank, index))
+                .fold(own(index, column), |sum, rank| add(sum, value(rank, index, column)))
+        };
+        assert_eq!(local, rows(&owned(me), &total), "seed {seed}");
+    }
+    Ok(())
+}
+
+fn sweep(world: &Communicator, seeds: u64) -> Outcome {
+    (0..seeds).try_for_each(|seed| match seed % 3 {
+        0 => agrees_with_the_model(world, seed, |number| number as u8, u8::wrapping_add),
+        1 => agrees_with_the_model(world, seed, |number| 1.0 / (1.0 + number as f64), |a, b| a + b),
+        _ => agrees_with_the_model(world, seed, |number| [number as u128, 5], |a, b| [3 * a[0] + b[0], 5]),
+    })
+}
+
+#[test]
+fn scattered_partitions_agree_with_a_serial_model_both_ways() {
+    testing::run(&[1, 2, 4], |mpi| sweep(&mpi.world(), 45));
+    Job::on(&[3]).large_count_threshold(7).run(|mpi| sweep(&mpi.world(), 18));
+}
+
+#[test]
+fn one_ranks_mistake_in_the_set_up_fails_on_all() {
+    testing::run(&[3], |mpi| {
+        let (world, me) = (mpi.world(), mpi.world().rank() as usize);
+        let partition = Partition::from_local_size(&world, [2, 0, 3][me])?;
+        assert_eq!(partition.range_bounds(), [0, 2, 2, 5]);
+        assert_says(Partition::from_local_size(&world, usize::MAX), "overflows");
+        let (map, other) =
+            (IndexMap::new(&partition, me, &[0, 4])?, IndexMap::new(&Partition::uniform(3, 5), me, &[])?);
+        assert_says(DenseCommunicator::new(&world, if me == 1 { &other } else { &map }), "partitions differ");
+        let misplaced = NeighborhoodCommunicator::new(&world, &IndexMap::new(&partition, me.min(1), &[0])?);
+        assert_says(misplaced, if me == 2 { "for rank 1 of 3, but this is 2" } else { "rank 2 gave" });
+        let (dense, sparse) = (DenseCommunicator::empty(&world)?, NeighborhoodCommunicator::empty(&world)?);
+        dense.all_to_all_v::<u8>(&[], &mut []).and(sparse.inverse()?.all_to_all_v::<u8>(&[], &mut []))?;
+        assert_says(dense.all_to_all_v(&[1], &mut []), "send has 1 elements, but must have 0");
+        assert_says(sparse.with_columns(0), "0 columns");
+        assert_says(RowGatherer::new(sparse, &map), "another index map");
+
+        // The same owners, from other ranges.
+        let same = Partition::from_mapping(&[0, 0, 2, 2, 2], 3)?;
+        let map = IndexMap::new(if me == 0 { &same } else { &partition }, me, &[0])?;
+        let (mut gatherer, mut local) =
+            (RowGatherer::new(DenseCommunicator::new(&world, &map)?, &map)?, vec![1; map.local_size()]);
+        assert_says(gatherer.gather(&[0; 7], 2, &mut []), "local has 7 elements, but must have");
+        gatherer.scatter_add(&[10][..map.non_local_size()], 1, &mut local)?;
+        assert_eq!(local, [&[21, 1][..], &[], &[1; 3]][me]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_poisson_example_matches_a_serial_gauss_seidel() {
+    const SIDE: usize = 9;
+    testing::run(&[1, 2, 4], |mpi| {
+        let (source, h) = ((|x, y| (3.0 * x).exp() - 9.0 * y * y) as fn(f64, f64) -> f64, 0.1);
+        let mut u = [[0.0; SIDE + 2]; SIDE + 2];
+        for (i, j) in (0..1000 * SIDE * SIDE).map(|step| (step / SIDE % SIDE + 1, step % SIDE + 1)) {
+            u[i][j] =
+                (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1] + h * h * source(h * i as f64, h * j as f64))
+                    / 4.0;
+        }
+        let values = poisson::solve(&mpi.world(), SIDE, source)?.0;
+        assert!(values.len() >= SIDE * SIDE / 4);
+        assert!(values.iter().all(|(point, value)| (value - u[point / SIDE + 1][point % SIDE + 1]).abs() < 1e-11));
+        Ok(())
+    });
+}

@@ -1,0 +1,44 @@
+//! Halo exchange, the handshake and the run-time services.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+mod halo;
+mod handshake;
+mod names;
+mod numbering;
+mod process;
+mod runtime;
+mod together;
+
+use std::{env, thread};
+
+use cobre_mpi::testing::Job;
+
+#[track_caller]
+fn assert_says<T>(result: cobre_mpi::Result<T>, text: &str) {
+    let message = result.err().map(|error| error.to_string());
+    assert!(message.as_ref().is_some_and(|message| message.contains(text)), "expected {text:?}, but got {message:?}");
+}
+
+/// The command that runs this test again, in which [`role`] then gives `role`.
+fn myself(role: &str) -> Vec<String> {
+    let (program, test) = (env::current_exe().unwrap(), thread::current());
+    let words =
+        [program.to_str().unwrap(), test.name().unwrap(), "--exact", "--include-ignored", "--nocapture", "--quiet"];
+    words.into_iter().map(String::from).chain([format!("role={role}")]).collect()
+}
+
+fn role() -> Option<String> {
+    env::args().find_map(|word| Some(word.strip_prefix("role=")?.into()))
+}
+
+/// The job and the command for `mpiexec -n 1 A : -n 2 B`.
+fn side_by_side(programs: &[(usize, Vec<String>)]) -> (Job, Vec<String>) {
+    let words =
+        programs.iter().flat_map(|(ranks, words)| [vec![":".into(), "-n".into(), ranks.to_string()], words.clone()]);
+    (Job::on(&[programs[0].0]), words.flatten().skip(3).collect())
+}
+
+fn output_of(programs: &[(usize, Vec<String>)]) -> String {
+    let (job, command) = side_by_side(programs);
+    job.run_program(command).remove(0)
+}

@@ -1,0 +1,134 @@
+//! The run time's database, collectives and errors.
+
+use std::cell::Cell;
+use std::sync::{Arc, Mutex};
+use std::{fmt, io};
+
+use cobre_mpi::rte::{HOSTNAME, Locality, ProcessName, Runtime, Value};
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Error, Mpi};
+
+use crate::assert_says;
+
+fn shares_values(mpi: &Mpi) -> Outcome {
+    let mut runtime = Runtime::new(&mpi.world())?;
+    let (me, peers) = (runtime.name(), runtime.peers().to_vec());
+    let stranger = ProcessName { vpid: 99, ..me };
+    runtime.store(stranger, "private", me.vpid)?;
+    runtime.store(me, "text", format!("rank {} é", me.vpid))?;
+    runtime.store(me, "", u64::MAX - u64::from(me.vpid))?;
+    runtime.store(me, "float", 0.1)?;
+    // The middle lengths lie on both sides of what fits the allgather.
+    for (round, len) in (0..).zip([0, 10_000_000, 232, 233, 234, 235, 236, 0]) {
+        let bytes = |peer: ProcessName| vec![round + peer.vpid as u8; if peer.vpid == 1 { 1 } else { len }];
+        runtime.store(me, "bytes", bytes(me))?;
+        runtime.modex()?;
+        assert!(peers.iter().all(|peer| runtime.fetch::<&[u8]>(*peer, "bytes") == Ok(&bytes(*peer))));
+    }
+    runtime.modex()?;
+    for &peer in &peers {
+        assert_eq!(runtime.fetch::<String>(peer, "text")?, format!("rank {} é", peer.vpid));
+        assert_eq!(runtime.fetch::<u64>(peer, "")?, u64::MAX - u64::from(peer.vpid));
+        assert_eq!(
+            (runtime.fetch::<f64>(peer, "float")?, runtime.fetch::<&str>(peer, HOSTNAME)?),
+            (0.1, &*runtime.info().nodename)
+        );
+        assert!(matches!(runtime.fetch::<u8>(peer, "private"), Err(Error::NotFound(_))));
+        let wrong = [
+            runtime.fetch::<i64>(peer, "").err(),
+            runtime.fetch::<f32>(peer, "float").err(),
+            runtime.fetch::<Vec<u8>>(peer, "text").err(),
+        ];
+        assert!(wrong.iter().all(|error| matches!(error, Some(Error::WrongType(_)))));
+    }
+    assert_eq!(runtime.fetch::<&Value>(stranger, "private")?, &Value::Integer(me.vpid.into()));
+    assert_says(runtime.fetch::<Locality>(me, "float"), "is the float 0.1");
+    assert_says(runtime.store(me, HOSTNAME, "other"), "the run time's own key");
+    assert_says(runtime.store(me, "float", vec![0; 1 << 28]), "the limit is 268435456");
+    assert_eq!(runtime.fetch(me, "float"), Ok(0.1));
+
+    let mut sent = [me];
+    mpi.world().broadcast(&mut sent, 0)?;
+    assert_eq!((sent[0], me.vpid), (ProcessName { vpid: 0, ..me }, mpi.world().rank() as u32));
+    Ok(())
+}
+
+#[test]
+fn a_repeated_modex_shares_empty_and_huge_values() {
+    Job::without_launcher().run(shares_values);
+    testing::run(&[3], shares_values);
+}
+
+#[test]
+fn started_collectives_never_block_and_call_back_once() {
+    testing::run(&[2], |mpi| {
+        let (world, mut runtime) = (mpi.world(), Runtime::new(&mpi.world())?);
+        let (me, other, calls) = (runtime.name(), runtime.peers()[1 - world.rank() as usize], Cell::new(0));
+        runtime.store(me, "long", vec![7; 1 << 20])?;
+        for is_modex in [true, false] {
+            if world.rank() == 1 {
+                world.recv::<u8>(&mut [], 0, 0)?;
+            }
+            let mut started =
+                if is_modex { runtime.start_modex()? } else { runtime.start_barrier()? }.on_completion(|done| {
+                    assert_eq!(done.unwrap().fetch::<&[u8]>(other, "long").unwrap().len(), 1 << 20);
+                    calls.set(calls.get() + 1);
+                });
+            if world.rank() == 0 {
+                assert!(started.is_active());
+                // Rank 1 starts and completes it while this rank is in other calls.
+                world.send::<u8>(&[], 1, 0).and(world.recv::<u8>(&mut [], 1, 0))?;
+                assert_eq!(calls.get(), 0);
+            } else {
+                while started.is_active() {}
+                assert_eq!(calls.get(), 1);
+                world.send::<u8>(&[], 0, 0)?;
+            }
+            started.wait()?;
+            assert_eq!(calls.take(), 1);
+        }
+        // A modex that is dropped or forgotten is completed by the next one, or at the end.
+        for key in ["dropped", "forgotten"] {
+            runtime.store(me, key, vec![1; 1 << 20])?;
+            (if key == "dropped" { drop } else { std::mem::forget })(runtime.start_modex()?);
+        }
+        assert!(runtime.fetch::<&[u8]>(other, "dropped").is_ok());
+        Ok(runtime.barrier()?)
+    });
+}
+
+#[test]
+fn handlers_run_in_order_until_one_takes_the_error() {
+    let logged = format!("],0] error: nobody's, in {} at line {}", file!(), line!() + 11);
+    Job::on(&[1]).expect_output(&logged).run(|mpi| {
+        let (mut runtime, seen) = (Runtime::new(&mpi.world())?, Arc::new(Mutex::new(Vec::new())));
+        for (index, seen) in (0..3).zip(std::iter::repeat(seen.clone())) {
+            runtime.register_error_handler(move |error| {
+                seen.lock().unwrap().push(index);
+                index == 1 && error.is::<fmt::Error>()
+            });
+        }
+        assert!(runtime.report_error(&fmt::Error));
+        let untaken = io::Error::other("nobody's");
+        assert!(!runtime.report_error(&untaken));
+        assert_eq!(*seen.lock().unwrap(), [0, 1, 0, 1, 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn abort_peers_checks_its_names_and_ends_the_whole_job() {
+    Job::on(&[3]).expect_status(9).expect_output("],0] aborts [[WILDCARD],1]").run(|mpi| {
+        let runtime = Runtime::new(&mpi.world())?;
+        assert_says(runtime.abort_peers(&[], 9), "no process");
+        assert_says(
+            runtime.abort_peers(&[runtime.name(), ProcessName { vpid: 3, ..runtime.name() }], 9),
+            "],3] is not one of",
+        );
+        runtime.barrier()?;
+        if runtime.name().vpid == 0 {
+            runtime.abort_peers(&[ProcessName { vpid: 1, ..ProcessName::WILDCARD }], 9)?;
+        }
+        Ok(runtime.barrier()?)
+    });
+}

@@ -1,0 +1,41 @@
+use cobre_mpi::backend::{Communicator, ReduceOp};
+use cobre_mpi::halo::{IndexMap, NeighborhoodCommunicator, Partition, RowGatherer};
+use cobre_mpi::rte::Runtime;
+use cobre_mpi::{FerrompiBackend, handshake, testing};
+
+#[test]
+fn all_systems_work_on_one_group_while_the_others_do_something_else() {
+    testing::run(&[5], |mpi| {
+        let world = mpi.world();
+        let group = handshake(&world, &[if world.rank() % 2 == 0 { "solver" } else { "io" }])?.remove(0);
+        if world.rank() % 2 == 1 {
+            let mut total = [0_u32];
+            if group.rank() == 0 {
+                world.recv(&mut total, 4, 0)?;
+            }
+            group.broadcast(&mut total, 0)?;
+            assert_eq!(total, [100 + 102 + 104]);
+            return Ok(());
+        }
+        let (mut runtime, backend) = (Runtime::new(&group)?, FerrompiBackend::from_communicator(group.clone())?);
+        assert_eq!(Vec::from_iter(runtime.peers().iter().map(|peer| peer.vpid)), [0, 2, 4]);
+        runtime.store(runtime.name(), "row", backend.rank())?;
+        runtime.modex()?;
+
+        let next = runtime.peers()[(backend.rank() + 1) % 3];
+        let map =
+            IndexMap::new(&Partition::from_local_size(&group, 1)?, backend.rank(), &[runtime.fetch(next, "row")?])?;
+        let (mut ghost, mut total) = ([0], [0]);
+        RowGatherer::new(NeighborhoodCommunicator::new(&group, &map)?, &map)?.gather(
+            &[100 + runtime.name().vpid],
+            1,
+            &mut ghost,
+        )?;
+        assert_eq!(ghost, [100 + next.vpid]);
+        backend.allreduce(&ghost, &mut total, ReduceOp::Sum)?;
+        if world.rank() == 4 {
+            world.send(&total, 1, 0)?;
+        }
+        Ok(())
+    });
+}
