@@ -110,6 +110,12 @@ fn main() -> Result<()> {
     }
     duels.finish();
 
+    // Otherwise glibc keeps the smaller case's pages and gives back the larger's, which alone would pay for new ones.
+    #[cfg(target_env = "gnu")]
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 1 << 25), (libc::M_TRIM_THRESHOLD, 1 << 30)] {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
     let rounds =
         (0..21).map(|_| Ok([set_up(&world, 100_000)?, set_up(&world, 1_000_000)?])).collect::<Result<Vec<_>>>()?;
     let [time, memory] = [0, 1].map(|measure| {

@@ -216,6 +216,8 @@ impl Communicator {
     }
 
     /// Like [`Self::create`], but collective only for the members. `tag` tells apart calls on different threads.
+    ///
+    /// On Open MPI, no message or receive that matches `tag` may be under way on this communicator, or it hangs.
     #[doc(alias = "MPI_Comm_create_group")]
     pub fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Self>> {
         const NAME: &str = "create_group";

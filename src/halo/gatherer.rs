@@ -7,6 +7,7 @@ use bytemuck::Pod;
 
 use super::pattern::{Pattern, agree};
 use super::{CollectiveCommunicator, IndexMap};
+use crate::ops::Sealed;
 use crate::request::Scoped;
 use crate::{Error, MpiErrorClass, Pending, Result, Scope, scope};
 
@@ -25,6 +26,22 @@ pub struct RowGatherer {
     packed: Vec<u8>,
 }
 
+/// A gather that has been started. Dropping it leaves it to its scope.
+#[derive(Debug)]
+pub struct Gathering<'s, T>(Pending<(&'s [T], &'s mut [T]), Scoped<'s>>);
+
+impl<'s, T: Pod> Gathering<'s, T> {
+    /// Waits for the rows, and gives them back.
+    pub fn wait(self) -> Result<&'s mut [T]> {
+        Ok(self.0.wait()?.1)
+    }
+
+    /// Whether they have come. See [`Pending::test`].
+    pub fn test(&mut self) -> Result<bool> {
+        self.0.test()
+    }
+}
+
 /// What one call works with.
 struct Call<'a, T> {
     patterns: &'a [Pattern; 2],
@@ -37,7 +54,7 @@ impl RowGatherer {
     /// It fails on every rank unless each pattern was made from its `index_map`.
     pub fn new(pattern: impl CollectiveCommunicator, index_map: &IndexMap) -> Result<Self> {
         let wanted = pattern.recv_peers().iter().map(|peer| index_map.remote_global_idxs(*peer).len());
-        let comm = pattern.pattern().blocks.communicator();
+        let comm = pattern.pattern(Sealed).blocks.communicator();
         let fits = (index_map.rank, index_map.non_local_size()) == (comm.rank() as usize, pattern.recv_size())
             && wanted.eq(pattern.recv_sizes().iter().copied());
         agree(
@@ -49,7 +66,7 @@ impl RowGatherer {
         )?;
 
         let (patterns, mut rows_sent) =
-            ([pattern.pattern().clone(), pattern.pattern().inverse()?], vec![0; pattern.send_size()]);
+            ([pattern.pattern(Sealed).clone(), pattern.pattern(Sealed).inverse()?], vec![0; pattern.send_size()]);
         patterns[1].exchange(&index_map.on_owners, &mut rows_sent)?;
         let (local_rows, non_local_rows) = (index_map.local_size(), index_map.non_local_size());
         Ok(Self { patterns: [(1, patterns)].into(), rows_sent, local_rows, non_local_rows, packed: Vec::new() })
@@ -66,15 +83,14 @@ impl RowGatherer {
     }
 
     /// Starts a [gather](Self::gather), which is complete when the scope ends. It has finished with `local` when it
-    /// returns. Waiting for it gives the rows that were sent, and `out`.
-    #[allow(clippy::type_complexity)]
+    /// returns.
     pub fn start_gather<'s, T: Pod>(
         &'s mut self,
         scope: &'s Scope<'s, '_>,
         local: &[T],
         columns: usize,
         out: &'s mut [T],
-    ) -> Result<Pending<(&'s [T], &'s mut [T]), Scoped<'s>>> {
+    ) -> Result<Gathering<'s, T>> {
         let Call { patterns, rows, packed } = self.prepare("gather", local.len(), columns, ("out", out.len()))?;
         if columns == 1 {
             packed.iter_mut().zip(rows).for_each(|(place, row)| *place = local[*row]);
@@ -82,7 +98,7 @@ impl RowGatherer {
             let pairs = packed.chunks_exact_mut(columns).zip(rows);
             pairs.for_each(|(place, row)| place.copy_from_slice(&local[row * columns..][..columns]));
         }
-        patterns[0].blocks.start_in(scope, (&*packed, out))
+        patterns[0].blocks.start_in(scope, (&*packed, out)).map(Gathering)
     }
 
     /// The reverse of a gather: adds each of the non-local rows in `ghosts` to the row on its owner.

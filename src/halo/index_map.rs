@@ -41,21 +41,21 @@ impl IndexMap {
         let mut globals = wanted.to_vec();
         globals.sort_unstable();
         globals.dedup();
-        let mut remote = Vec::with_capacity(globals.len());
-        for global in globals {
-            let beyond = || refused("index map", format_args!("index {global} is wanted, but there are only {size}"));
-            let (owner, local) = partition.locate(global).ok_or_else(beyond)?;
-            remote.extend((owner != rank).then_some((owner, global, local)));
+        if let Some(global) = globals.last().filter(|global| **global >= size) {
+            return Err(refused("index map", format_args!("index {global} is wanted, but there are only {size}")));
         }
-        remote.sort_unstable();
+        let mut remote = Vec::from_iter(partition.locate_ascending(globals).filter(|(owner, ..)| *owner != rank));
+        remote.sort_by_key(|(owner, ..)| *owner);
         let runs = remote.chunk_by(|one, next| one.0 == next.0).scan(0, |end, run| {
             *end += run.len();
             Some((run[0].0, *end))
         });
         let (targets, ends) = runs.unzip();
         let (globals, on_owners) = remote.iter().map(|(_, global, local)| (global, local)).unzip();
-        let starts =
-            partition.ranges_of(rank).filter_map(|range| Some((partition.locate(range.start)?.1, range.start)));
+        let starts = partition.ranges_of(rank).scan(0, |end, range| {
+            *end += range.len();
+            Some((*end - range.len(), range.start))
+        });
         Ok(Self { partition: partition.clone(), rank, own_starts: starts.collect(), targets, ends, globals, on_owners })
     }
 

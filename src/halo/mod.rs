@@ -28,7 +28,7 @@ mod pattern;
 
 use std::fmt::Display;
 
-pub use gatherer::RowGatherer;
+pub use gatherer::{Gathering, RowGatherer};
 pub use index_map::{IndexMap, IndexSpace};
 pub use partition::Partition;
 pub use pattern::{CollectiveCommunicator, DenseCommunicator, NeighborhoodCommunicator};

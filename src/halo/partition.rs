@@ -123,6 +123,15 @@ impl Partition {
         Some((*self.0.owners.get(range)?, self.0.local_starts[range] + (index - self.0.bounds[range])))
     }
 
+    /// The owner, the index and its number there, for ascending indices that are all inside. It is one pass.
+    pub(super) fn locate_ascending(&self, indices: Vec<usize>) -> impl Iterator<Item = (usize, usize, usize)> {
+        let (Ranges { bounds, owners, local_starts, .. }, mut range) = (&*self.0, 0);
+        indices.into_iter().map(move |index| {
+            range += bounds[range + 1..].iter().take_while(|bound| **bound <= index).count();
+            (owners[range], index, local_starts[range] + (index - bounds[range]))
+        })
+    }
+
     /// The ranges that a part owns, ascending, without the empty ones.
     pub fn ranges_of(&self, part: usize) -> impl Iterator<Item = Range<usize>> {
         self.ranges().filter(move |(owner, _)| *owner == part).map(|(_, range)| range)

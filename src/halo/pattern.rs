@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::{IndexMap, refused};
-use crate::ops::{Buffer, BufferMut, FixedBlocks};
+use crate::ops::{Buffer, BufferMut, FixedBlocks, Sealed};
 use crate::request::Scoped;
 use crate::{Communicator, Pending, Plan, ReduceOp, Result, Scope, scope};
 
@@ -104,7 +104,7 @@ pub(super) fn agree(
 
 /// Seals [`CollectiveCommunicator`].
 pub trait Kind: Sized {
-    fn pattern(&self) -> &Pattern;
+    fn pattern(&self, _: Sealed) -> &Pattern;
     fn from_pattern(pattern: Pattern) -> Self;
 }
 
@@ -115,58 +115,58 @@ pub trait Kind: Sized {
 pub trait CollectiveCommunicator: Kind {
     /// How many elements this rank sends in all.
     fn send_size(&self) -> usize {
-        self.pattern().blocks.total(SEND)
+        self.pattern(Sealed).blocks.total(SEND)
     }
 
     /// How many it receives in all.
     fn recv_size(&self) -> usize {
-        self.pattern().blocks.total(RECV)
+        self.pattern(Sealed).blocks.total(RECV)
     }
 
     /// The ranks that have a block in the send buffer.
     fn send_peers(&self) -> &[usize] {
-        &self.pattern().peers[SEND]
+        &self.pattern(Sealed).peers[SEND]
     }
 
     /// The ranks that have a block in the receive buffer.
     fn recv_peers(&self) -> &[usize] {
-        &self.pattern().peers[RECV]
+        &self.pattern(Sealed).peers[RECV]
     }
 
     /// The length of the block for each of [`Self::send_peers`].
     fn send_sizes(&self) -> &[usize] {
-        &self.pattern().blocks.sizes[SEND]
+        &self.pattern(Sealed).blocks.sizes[SEND]
     }
 
     /// The length of the block from each of [`Self::recv_peers`].
     fn recv_sizes(&self) -> &[usize] {
-        &self.pattern().blocks.sizes[RECV]
+        &self.pattern(Sealed).blocks.sizes[RECV]
     }
 
     /// Where each block starts in the send buffer, and then where the last one ends.
     fn send_offsets(&self) -> &[usize] {
-        &self.pattern().blocks.offsets[SEND]
+        &self.pattern(Sealed).blocks.offsets[SEND]
     }
 
     /// The same for the receive buffer.
     fn recv_offsets(&self) -> &[usize] {
-        &self.pattern().blocks.offsets[RECV]
+        &self.pattern(Sealed).blocks.offsets[RECV]
     }
 
     /// The pattern that receives what this one sends, and sends what it receives. Collective.
     fn inverse(&self) -> Result<Self> {
-        self.pattern().inverse().map(Self::from_pattern)
+        self.pattern(Sealed).inverse().map(Self::from_pattern)
     }
 
     /// The pattern that moves `columns` elements, at least 1, for each of this one's. It does not communicate.
     fn with_columns(&self, columns: usize) -> Result<Self> {
-        self.pattern().with_columns(columns).map(Self::from_pattern)
+        self.pattern(Sealed).with_columns(columns).map(Self::from_pattern)
     }
 
     /// Starts an exchange and waits for it.
     #[inline]
     fn all_to_all_v<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
-        self.pattern().exchange(send, recv)
+        self.pattern(Sealed).exchange(send, recv)
     }
 
     /// Starts an exchange that owns its buffers, like [`Communicator::start`].
@@ -176,7 +176,7 @@ pub trait CollectiveCommunicator: Kind {
         S: Buffer + 'static,
         R: BufferMut<Item = S::Item> + 'static,
     {
-        self.pattern().blocks.start((send, recv))
+        self.pattern(Sealed).blocks.start((send, recv))
     }
 
     /// Starts an exchange that may borrow its buffers, like [`Scope::start`].
@@ -191,7 +191,7 @@ pub trait CollectiveCommunicator: Kind {
         S: Buffer + 's,
         R: BufferMut<Item = S::Item> + 's,
     {
-        self.pattern().blocks.start_in(scope, (send, recv))
+        self.pattern(Sealed).blocks.start_in(scope, (send, recv))
     }
 
     /// Makes a plan of an exchange, like [`Communicator::persistent`].
@@ -200,7 +200,7 @@ pub trait CollectiveCommunicator: Kind {
         S: Buffer + 'static,
         R: BufferMut<Item = S::Item> + 'static,
     {
-        self.pattern().blocks.persistent((send, recv))
+        self.pattern(Sealed).blocks.persistent((send, recv))
     }
 }
 
@@ -226,7 +226,7 @@ macro_rules! kind {
 
         impl Kind for $name {
             #[inline(always)]
-            fn pattern(&self) -> &Pattern {
+            fn pattern(&self, _: Sealed) -> &Pattern {
                 &self.0
             }
 

@@ -101,7 +101,7 @@ defects! {
     }
     StartedAlltoallv {
         symptom: "`MPI_Ialltoallv` is reported to go wrong with some datatypes.",
-        remedy: "A dense halo exchange makes the blocking call, and is complete when it has started.",
+        remedy: "A dense halo exchange makes the blocking call, and is complete when it has started. A plan does not.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "<4.1")]),
     }
     RepeatedNeighbor {
@@ -120,6 +120,11 @@ defects! {
         symptom: "On a grid or a graph, `MPI_Ialltoallw` reads a datatype for each neighbour, even if there are fewer ranks.",
         remedy: "The arrays are padded, on every library.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+    }
+    GroupTagClash {
+        symptom: "`MPI_Comm_create_group` hangs if a message or a receive between the members matches its tag.",
+        remedy: "None: give it a tag of its own, and have no receive for any tag under way.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",

@@ -13,7 +13,7 @@ pub(crate) fn swapping_pays_up_to() -> Option<usize> {
     match loaded().vendor() {
         Vendor::Mpich if loaded().version().major < 4 => Some(1 << 19),
         Vendor::Mpich | Vendor::Mvapich => Some(usize::MAX),
-        Vendor::Intel => Some(1 << 20),
+        Vendor::Intel => Some(1 << 19),
         Vendor::OpenMpi | Vendor::Other => None,
     }
 }

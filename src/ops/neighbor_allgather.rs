@@ -13,7 +13,8 @@ pub struct NeighborAllgather<B> {
 }
 
 impl<S: Buffer, R: BufferMut> NeighborAllgather<(S, R)> {
-    /// `recv` has room for a block from each source.
+    /// `recv` has room for a block from each source. A rank with no destinations may give an empty `send`, and then
+    /// `recv` is just those blocks.
     pub fn new(send: S, recv: R) -> Self {
         Self { buffers: (send, recv) }
     }
@@ -25,9 +26,12 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
         let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
-        let sources = checks::neighbors(Self::NAME, comm)?.sources();
-        checks::room(Self::NAME, "recv", recv.len, send.len, sources.len() as i32)?;
-        large::whole::<S::Item, F>(form, send.len, |form, run| {
+        let neighbors = checks::neighbors(Self::NAME, comm)?;
+        let (sources, only_receives) =
+            (neighbors.sources().len(), send.len == 0 && neighbors.destinations().is_empty());
+        let block = if only_receives { recv.len.checked_div(sources).unwrap_or(0) } else { send.len };
+        checks::room(Self::NAME, "recv", recv.len, block, sources as i32)?;
+        large::whole::<S::Item, F>(form, block, |form, run| {
             post!(
                 form, comm, (send.source(), run.count as _, run.datatype, recv.target(), run.count as _, run.datatype),
                 [MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init],

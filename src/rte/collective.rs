@@ -1,8 +1,10 @@
 //! The modex and the barrier, blocking and started.
 
+use std::time::Duration;
 use std::{fmt, mem};
 
 use super::{Modex, Runtime};
+use crate::lifecycle::Pass;
 use crate::ops::Barrier;
 use crate::{Error, Pending, Result};
 
@@ -13,7 +15,10 @@ enum Work<'a> {
     Modex(&'a mut Runtime),
 }
 
-/// A modex or a barrier that has been started. If it is dropped, it is still completed, but with no callback.
+/// A modex or a barrier that has been started.
+///
+/// Dropping it calls no callback. A barrier is then waited for. A modex stays open until the next one, and
+/// [`Runtime::fetch`] gives the old values meanwhile.
 #[must_use = "it has only been started"]
 pub struct Collective<'a> {
     work: Work<'a>,
@@ -26,11 +31,14 @@ impl Runtime {
     /// It can be repeated, and then moves only what is new.
     pub fn modex(&mut self) -> Result<()> {
         self.start_modex()?.wait()?;
-        self.exchange().flush()
+        self.exchange().help_sends(Duration::from_secs(2));
+        Ok(())
     }
 
     /// Starts a [modex](Self::modex). Long values may go on leaving during MPI calls after it is complete.
     pub fn start_modex(&mut self) -> Result<Collective<'_>> {
+        // A refusal must come before the news are taken.
+        drop(Pass::to_begin()?);
         self.advance_modex(true)?;
         let news = self.database.take_news();
         self.exchange().start(news)?;
@@ -48,7 +56,7 @@ impl Runtime {
     }
 
     fn exchange(&mut self) -> &mut Modex {
-        &mut self.ending.as_mut().expect("only a drop takes it").modex
+        self.modex.as_mut().expect("only the end takes it")
     }
 
     fn advance_modex(&mut self, waits: bool) -> Result<bool> {

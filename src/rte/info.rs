@@ -21,7 +21,7 @@ pub struct ProcessInfo {
     pub num_procs: usize,
     /// This one's number among those on its node.
     pub my_local_rank: usize,
-    /// Its number among all that the launcher has put on the node. Only Open MPI tells; else it is the local rank.
+    /// Its number among all that the launcher has put on the node. With no launcher, it is the local rank.
     pub my_node_rank: usize,
     /// How many others are on its node.
     pub num_local_peers: usize,

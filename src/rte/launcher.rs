@@ -48,7 +48,11 @@ impl Launcher {
     }
 
     pub(super) fn node_rank(self) -> Option<usize> {
-        let rank = number("OMPI_COMM_WORLD_NODE_RANK").filter(|_| matches!(self, Self::Orte | Self::Prrte))?;
+        let rank = number(match self {
+            Self::Orte | Self::Prrte => "OMPI_COMM_WORLD_NODE_RANK",
+            Self::IntelHydra | Self::Hydra => "MPI_LOCALRANKID",
+            Self::Slurm => "SLURM_LOCALID",
+        })?;
         Some(rank as usize)
     }
 

@@ -41,10 +41,10 @@ pub use value::{FromValue, Value};
 use crate::blocks::prefix_displs;
 use crate::{Communicator, Error, Result, lifecycle};
 
-/// The services, for the ranks of one communicator. Making it and dropping it are collective.
+/// The services, for the ranks of one communicator. Making it is collective.
 ///
-/// In [`Mpi::run`](crate::Mpi::run), a drop waits for the other ranks only before the next MPI call, so that an error
-/// can get past it. [`Runtime::finalize`] does not put that off.
+/// Dropping it waits for no rank, unless a modex is unfinished. The last rank of a node to drop it removes the session
+/// directories.
 pub struct Runtime {
     comm: Communicator,
     peers: Vec<ProcessName>,
@@ -52,25 +52,9 @@ pub struct Runtime {
     database: Database,
     handlers: Vec<errors::Handler>,
     debug_setting: String,
-    /// `None` once the end has begun.
-    ending: Option<Ending>,
-}
-
-/// What has to be wound up together with other ranks.
-struct Ending {
-    modex: Modex,
-    node: Communicator,
-    job_dir: session::Claim,
-}
-
-impl Ending {
-    fn run(mut self) -> Result<()> {
-        let quiet = self.modex.advance(true).and(self.modex.flush());
-        // No rank of this node may still be using the directory.
-        let met = self.node.barrier();
-        drop(self.job_dir);
-        quiet.and(met)
-    }
+    /// `None` once it has been wound up.
+    modex: Option<Modex>,
+    _job_dir: session::Claim,
 }
 
 impl Runtime {
@@ -95,8 +79,8 @@ impl Runtime {
             .for_each(|((peer, host), locality)| database.introduce(*peer, host, locality));
 
         let debug_setting = debugger::agreed_setting(&comm)?;
-        let ending = Some(Ending { modex: Modex::new(&comm), node, job_dir });
-        Ok(Self { comm, peers, info, database, handlers: Vec::new(), debug_setting, ending })
+        let modex = Some(Modex::new(&comm));
+        Ok(Self { comm, peers, info, database, handlers: Vec::new(), debug_setting, modex, _job_dir: job_dir })
     }
 
     /// This process's name. Its `vpid` is its rank in the world, also if the run time covers only a group.
@@ -116,14 +100,16 @@ impl Runtime {
 
     /// Drops it, and returns once the session directories are gone. Collective.
     pub fn finalize(mut self) -> Result<()> {
-        self.ending.take().map_or(Ok(()), Ending::run)
+        let (comm, wound_up) = (self.comm.clone(), self.modex.take().map_or(Ok(()), Modex::wind_up));
+        drop(self);
+        wound_up.and(comm.barrier())
     }
 }
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        if let Some(ending) = self.ending.take() {
-            lifecycle::release_collectively(move || drop(ending.run()));
+        if let Some(modex) = self.modex.take().filter(|modex| !modex.is_idle()) {
+            lifecycle::release_collectively(move || drop(modex.wind_up()));
         }
     }
 }

@@ -3,8 +3,9 @@
 //! One allgather carries the lengths, and the payloads that are short. A long one is sent to each rank. All that a rank
 //! must do for the others is thus posted at the start: if it then waits in some other call, they can still finish.
 
-use std::mem;
 use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use super::wire::MOST_BYTES;
 use crate::ops::{Allgather, RecvFrom, SendTo};
@@ -36,7 +37,7 @@ impl Modex {
 
     /// The last round is over.
     pub(super) fn start(&mut self, payload: Vec<u8>) -> Result<()> {
-        self.sends.retain_mut(|send| !is_ready(send, false));
+        self.help_sends(Duration::ZERO);
         let mut slot = [0; size_of::<Slot>()];
         slot[..HEADER].copy_from_slice(&(payload.len() as u64).to_le_bytes());
         if payload.len() <= SHORT {
@@ -73,8 +74,24 @@ impl Modex {
         Ok(self.slots.is_none() && self.receives.is_empty())
     }
 
-    /// Waits until this rank's payloads have left.
-    pub(super) fn flush(&mut self) -> Result<()> {
-        mem::take(&mut self.sends).into_iter().try_for_each(|send| send.wait().map(drop))
+    /// Helps this rank's payloads on their way, which some transports need. A peer that has only started its modex
+    /// takes none yet, and may be waiting for this rank, so that has a limit.
+    pub(super) fn help_sends(&mut self, patience: Duration) {
+        let start = Instant::now();
+        while {
+            self.sends.retain_mut(|send| !is_ready(send, false));
+            !self.sends.is_empty() && start.elapsed() < patience
+        } {
+            thread::yield_now();
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.slots.is_none() && self.receives.is_empty() && self.sends.is_empty()
+    }
+
+    pub(super) fn wind_up(mut self) -> Result<()> {
+        self.advance(true)?;
+        self.sends.into_iter().try_for_each(|send| send.wait().map(drop))
     }
 }

@@ -27,8 +27,12 @@ impl SessionDir {
     }
 }
 
-/// Removes a job directory when it is dropped, or when the process ends before that.
-pub(super) struct Claim(PathBuf);
+/// One rank's share in a job directory. The last to be dropped removes it, or else the end of the process does.
+pub(super) struct Claim {
+    path: PathBuf,
+    rank: i32,
+    ranks: usize,
+}
 
 fn claimed() -> MutexGuard<'static, Vec<PathBuf>> {
     static CLAIMED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -43,18 +47,23 @@ impl Claim {
         let path = PathBuf::from(OsString::from_vec(gather_bytes(node, wish.as_os_str().as_bytes())?.swap_remove(0)));
         lifecycle::LAST_WILL.get_or_init(|| || claimed().iter().for_each(|path| drop(fs::remove_dir_all(path))));
         claimed().push(path.clone());
-        Ok(Self(path))
+        Ok(Self { path, rank: node.rank(), ranks: node.size() as usize })
     }
 
     /// The job's and the process's.
     pub(super) fn dirs(&self, vpid: u32) -> [SessionDir; 2] {
-        [self.0.clone(), self.0.join(vpid.to_string())].map(SessionDir)
+        [self.path.clone(), self.path.join(vpid.to_string())].map(SessionDir)
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-        claimed().retain(|path| *path != self.0);
+        // The ranks sign off in the directory itself, since a drop that waited for them could hold up an error.
+        let list = self.path.join(".ended");
+        let _ = SessionDir(list.join(self.rank.to_string())).path();
+        if fs::read_dir(list).is_ok_and(|ended| ended.count() == self.ranks) {
+            let _ = fs::remove_dir_all(&self.path);
+            claimed().retain(|path| *path != self.path);
+        }
     }
 }

@@ -8,7 +8,7 @@ use super::Locality;
 pub enum Value {
     /// Text.
     String(String),
-    /// An integer of any type.
+    /// An integer.
     Integer(i128),
     /// An `f32` or an `f64`.
     Float(f64),
@@ -50,7 +50,8 @@ macro_rules! stored {
 
 stored! {
     String: String, &str, &String => |it| it.into();
-    Integer: i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => |it| it as i128;
+    Integer: i8, i16, i32, i64, i128, u8, u16, u32, u64 => |it| it.into();
+    Integer: isize, usize => |it| it as i128;
     Float: f32, f64 => |it| it.into();
     Bytes: Vec<u8>, &[u8] => |it| it.into();
     Bytes: &Vec<u8> => |it| it.clone();

@@ -1,5 +1,6 @@
 //! The right result for each entry of the defect table. `LargeStarted` needs its true size, and is in `true_size`;
-//! `PersistentOrder` is in `tests/collectives`.
+//! `PersistentOrder` is in `tests/collectives`, the three on neighbours are in `neighbors`, and `StartedAlltoallv`
+//! is in `tests/systems`.
 
 use std::fs;
 

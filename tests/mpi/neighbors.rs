@@ -113,6 +113,12 @@ fn all_topologies(world: &Communicator) -> testing::Outcome {
         let grid = world.cart_create(dims, periods, false)?.unwrap();
         wrong.extend(sweep(format!("grid {dims:?} {periods:?}"), &grid, &[1, 0, 3, 2, 5, 4], seed));
     }
+    let all = Vec::from_iter(1..size);
+    let star =
+        world.dist_graph_create_adjacent(if me == 0 { &all } else { &[] }, &[0][..usize::from(me > 0)], false)?;
+    let mut got = vec![0; if me == 0 { all.len() } else { 0 }];
+    star.neighbor_allgather(&[me][..usize::from(me > 0)], &mut got)?;
+    assert!(me > 0 || got == all);
     assert!(wrong.is_empty(), "{wrong:#?}");
     Ok(())
 }

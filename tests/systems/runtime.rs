@@ -98,6 +98,35 @@ fn started_collectives_never_block_and_call_back_once() {
 }
 
 #[test]
+fn a_refused_modex_loses_nothing_and_a_blocking_one_matches_a_started_one() {
+    testing::run(&[2], |mpi| {
+        let mut runtime = Runtime::new(&mpi.world())?;
+        runtime.store(runtime.name(), "long", vec![7; 1 << 20])?;
+        let elsewhere = std::thread::scope(|threads| threads.spawn(|| runtime.modex()).join().unwrap());
+        assert_eq!(elsewhere, Err(Error::ThreadLevelViolation));
+        if runtime.name().vpid == 0 {
+            let started = runtime.start_modex()?;
+            mpi.world().barrier().and(started.wait())?;
+        } else {
+            runtime.modex().and(mpi.world().barrier())?;
+        }
+        assert!(runtime.peers().iter().all(|peer| runtime.fetch::<&[u8]>(*peer, "long").is_ok()));
+        Ok(())
+    });
+}
+
+#[test]
+fn an_error_gets_past_a_run_time_at_any_thread_level() {
+    Job::on(&[2]).thread_level(cobre_mpi::ThreadLevel::Multiple).expect_abort("has no \"absent\"").run(|mpi| {
+        let runtime = Runtime::new(&mpi.world())?;
+        if runtime.name().vpid == 0 {
+            runtime.fetch::<u8>(runtime.name(), "absent")?;
+        }
+        Ok(runtime.barrier()?)
+    });
+}
+
+#[test]
 fn handlers_run_in_order_until_one_takes_the_error() {
     let logged = format!("],0] error: nobody's, in {} at line {}", file!(), line!() + 11);
     Job::on(&[1]).expect_output(&logged).run(|mpi| {

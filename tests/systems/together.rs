@@ -19,6 +19,10 @@ fn all_systems_work_on_one_group_while_the_others_do_something_else() {
         }
         let (mut runtime, backend) = (Runtime::new(&group)?, FerrompiBackend::from_communicator(group.clone())?);
         assert_eq!(Vec::from_iter(runtime.peers().iter().map(|peer| peer.vpid)), [0, 2, 4]);
+        assert_eq!(
+            (runtime.info().my_local_rank, runtime.info().my_node_rank),
+            (backend.rank(), world.rank() as usize)
+        );
         runtime.store(runtime.name(), "row", backend.rank())?;
         runtime.modex()?;
 
