@@ -128,6 +128,11 @@ impl<I: Index> Blocks<'_, I> {
         self.counts[rank].widen()
     }
 
+    /// Each rank, with the length of its checked block.
+    pub(crate) fn by_rank(self) -> impl Iterator<Item = (i32, usize)> {
+        (0..).zip(self.counts.iter().map(|count| count.widen()))
+    }
+
     /// Where a checked block lies. An empty one is put at 0.
     #[inline(always)]
     pub(crate) fn range(self, rank: usize) -> Range<usize> {

@@ -109,6 +109,13 @@ impl Derived {
         Self::members(&vec![1; runs.len()], &vec![0; runs.len()], &types)?.commit().map(Some)
     }
 
+    /// `count` of these, each `stride` bytes after the one before.
+    pub(crate) fn repeated(self, count: c_int, stride: usize) -> Result<Self> {
+        // SAFETY: a live datatype.
+        Self::create(|new| unsafe { api::MPI_Type_create_hvector(count, 1, stride as api::MPI_Aint, self.0, new) })?
+            .commit()
+    }
+
     fn members(counts: &[c_int], starts: &[api::MPI_Aint], types: &[MPI_Datatype]) -> Result<Self> {
         // SAFETY: our callers give equally long arrays, and live datatypes.
         Self::create(|new| unsafe {

@@ -210,7 +210,8 @@ impl Communicator {
     /// Ranks may give different groups if those share no process. A member from outside is an error.
     #[doc(alias = "MPI_Comm_create")]
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
-        self.check_members("create", group)?;
+        self.announce_fault("create", self.check_members("create", group))?;
+        self.announce("create", |call| call)?;
         // SAFETY: a live communicator, and a group of its processes.
         Self::construct("create", |new| unsafe { api::MPI_Comm_create(self.as_raw(), group.as_raw(), new) })
     }

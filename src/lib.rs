@@ -22,7 +22,11 @@ mod scratch;
 pub use element::{DatatypeTag, MpiDatatype};
 
 #[cfg(feature = "mpi")]
+mod any_length;
+#[cfg(feature = "mpi")]
 pub mod api;
+#[cfg(feature = "mpi")]
+mod checked;
 #[cfg(feature = "mpi")]
 mod communicator;
 #[cfg(feature = "ferrompi-requests")]
@@ -39,6 +43,8 @@ pub mod halo;
 mod handshake;
 #[cfg(feature = "mpi")]
 mod info;
+#[cfg(feature = "mpi")]
+mod layout;
 #[cfg(feature = "mpi")]
 pub mod library;
 #[cfg(feature = "mpi")]
@@ -71,15 +77,17 @@ mod window;
 pub use compat::{PersistentRequest, Request};
 #[cfg(feature = "mpi")]
 pub use {
+    any_length::Parts,
     backend::FerrompiBackend,
     communicator::{Communicator, SplitType},
     error::{Error, MpiErrorClass, Result},
     group::{Comparison, Group},
     handshake::handshake,
     info::Info,
+    layout::{ArrayExchange, Layout, Transfer},
     mpi::{Mpi, ThreadLevel},
     neighbors::{CartesianCommunicator, Neighbors, dims_create},
-    reduction::{ReduceOp, Reduction},
+    reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp},
     request::{Pending, PendingSet, Plan, Scope, scope, try_scope},
     status::Status,
     topology::{HostEntry, SlurmInfo, TopologyInfo},

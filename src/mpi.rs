@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::lifecycle::{self, Lease, Stage};
+use crate::lifecycle::{self, Lease, Process, Stage};
 use crate::{Communicator, Error, Result, api, library};
 
 /// Which threads may call MPI. Any other gets [`Error::ThreadLevelViolation`].
@@ -56,7 +56,8 @@ impl ThreadLevel {
 /// ```
 #[derive(Debug)]
 pub struct Mpi {
-    _lease: Lease,
+    /// `None` if it is attached.
+    _lease: Option<Lease>,
     level: ThreadLevel,
     world: Communicator,
     stays_on_its_thread: PhantomData<*const ()>,
@@ -93,8 +94,26 @@ impl Mpi {
     #[doc(alias = "MPI_Init_thread")]
     pub fn init_thread(required: ThreadLevel) -> Result<Self> {
         let (lease, process) = lifecycle::initialize(required)?;
+        Ok(Self::new(Some(lease), process))
+    }
+
+    /// Joins an MPI that other code has initialised: a C, Fortran or Python host, or rsmpi. It does not communicate,
+    /// and can be called again. It fails with [`Error::Finalized`] unless MPI is running.
+    ///
+    /// Dropping the result does nothing. Once the host finalises, operations give [`Error::Finalized`]. The host's error
+    /// handlers stay, so on its communicators an error of the library's may end the job. So does a panic.
+    ///
+    /// # Safety
+    /// The host's calls and ours together keep to the thread level. When the host finalises, no request, plan, window or
+    /// region of ours is alive, and this code has not been unloaded.
+    pub unsafe fn attach() -> Result<Self> {
+        // SAFETY: as for this function.
+        Ok(Self::new(None, unsafe { lifecycle::attach() }?))
+    }
+
+    fn new(lease: Option<Lease>, process: Process) -> Self {
         let world = Communicator::world(process.rank, process.size);
-        Ok(Self { _lease: lease, level: process.level, world, stays_on_its_thread: PhantomData })
+        Self { _lease: lease, level: process.level, world, stays_on_its_thread: PhantomData }
     }
 
     /// The level that the library granted.
@@ -143,7 +162,7 @@ impl Mpi {
     }
 
     /// Gives up the thread's claim on MPI, for an owner that must be `Send`.
-    pub(crate) fn into_lease(self) -> Lease {
+    pub(crate) fn into_lease(self) -> Option<Lease> {
         self._lease
     }
 }

@@ -37,6 +37,14 @@ fn main() {
         cases::allreduce(&mut duels, (&format!("allreduce-{route}"), STATISTICS), sum);
     }
     cases::barrier(&mut duels, || backend.barrier().unwrap());
+    for bytes in [8, 8_000, 8_000_000] {
+        let mut random = fastrand::Rng::with_seed(1);
+        let terms = Vec::from_iter((0..bytes / 8).map(|_| (random.f64() - 0.5) * 10_f64.powi(random.i32(-9..9))));
+        let plain = |_: &mut ()| {
+            _ = black_box(world.allreduce_scalar(black_box(&terms).iter().sum::<f64>(), cobre_mpi::ReduceOp::Sum))
+        };
+        duels.run(("reproducible-sum", bytes), || (), plain, |()| _ = black_box(world.reproducible_sum(&terms)));
+    }
     for bytes in [8, 1 << 13, 1 << 20] {
         cases::ping_pong(&mut duels, bytes, |sends, data, peer| {
             if sends { world.send(data, peer, 0) } else { world.recv(data, peer, 0).map(drop) }.unwrap()

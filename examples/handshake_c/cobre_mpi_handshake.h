@@ -13,7 +13,7 @@ extern "C" {
  * and MPI_COMM_NULL for every name. */
 int cobre_mpi_handshake(MPI_Comm comm, size_t n, char const **group_names, MPI_Comm *group_comms);
 
-/* The same with Fortran's handles. The standard ABI has none in C, so there it is an error. */
+/* The same with Fortran's handles. */
 int cobre_mpi_handshake_f(int comm, size_t n, char const **group_names, int *group_comms);
 
 #ifdef __cplusplus

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use super::protocol::{self, failed};
 use crate::api::{self, MPI_Comm, MPI_Fint};
+use crate::communicator::{from_fortran, to_fortran};
 use crate::{Error, Result};
 
 /// # Safety
@@ -41,11 +42,9 @@ unsafe extern "C" fn cobre_mpi_handshake_f(
     let mut made = vec![api::MPI_COMM_NULL; n];
     // SAFETY: as for this function.
     unsafe {
-        let called = api::MPI_Comm_f2c(comm).and_then(|comm| {
+        let called = from_fortran(comm).and_then(|comm| {
             let code = cobre_mpi_handshake(comm, n, group_names, made.as_mut_ptr());
-            (0..n).try_for_each(|index| {
-                api::MPI_Comm_c2f(made[index]).map(|group| group_comms.add(index).write(group))
-            })?;
+            (0..n).try_for_each(|index| to_fortran(made[index]).map(|group| group_comms.add(index).write(group)))?;
             Ok(code)
         });
         called.unwrap_or_else(|error| report(api::MPI_COMM_WORLD, Err(failed(error))))

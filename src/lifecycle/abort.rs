@@ -9,7 +9,7 @@ use super::{Stage, advance_to, stage};
 use crate::api;
 
 /// The status of a Rust program that panicked.
-const PANICKED: i32 = 101;
+pub(crate) const PANICKED: i32 = 101;
 /// Launchers drop output that they have not yet forwarded when the job is aborted.
 const TIME_TO_FORWARD: Duration = Duration::from_millis(100);
 /// After this the process ends without MPI's help, and the launcher ends the others.

@@ -7,17 +7,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockW
 use std::{mem, ptr};
 
 use super::{IN_RUN, INITIALIZED_HERE, Stage, abort, level, shutdown, stage};
-use crate::{Error, Result, ThreadLevel, api, library};
+use crate::{Error, Result, ThreadLevel, api, checked, library};
 
 /// Held by every call outside the fast lane: exclusively under `Serialized`, and by `MPI_Finalize`.
 static CALLS: RwLock<()> = RwLock::new(());
-static SHARED: Mutex<Shared> = Mutex::new(Shared { chores: Vec::new(), fast_lane: None });
+static SHARED: Mutex<Shared> = Mutex::new(Shared { chores: Vec::new(), fast_lane: None, is_called_back: false });
 
 struct Shared {
     /// Drops that were put off, in their order.
     chores: Vec<Box<dyn FnOnce() + Send>>,
     /// The initialising thread's [`FAST_LANE`], for as long as that thread lives.
     fast_lane: Option<&'static AtomicBool>,
+    /// Whether that thread is [`without_mpi`].
+    is_called_back: bool,
 }
 
 type Locks = (Option<RwLockReadGuard<'static, ()>>, Option<RwLockWriteGuard<'static, ()>>);
@@ -29,6 +31,7 @@ thread_local! {
     static FAST_LANE_OWNER: FastLaneOwner = const { FastLaneOwner };
     /// Whether [`release_before_next_call`] has left a chore.
     static WAIT_IS_DUE: Cell<bool> = const { Cell::new(false) };
+    static IS_CALLED_BACK: Cell<bool> = const { Cell::new(false) };
     /// How many slow passes this thread has. The first one takes `CALLS`.
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// It has no destructor, so that the gate works in other destructors and in the exit hook.
@@ -99,6 +102,9 @@ pub(crate) fn in_fast_lane() -> bool {
 
 #[cold]
 fn enter_slow_lane(latest: Stage, chores_first: bool) -> Result<()> {
+    if IS_CALLED_BACK.get() {
+        return Err(Error::NotSupported("MPI cannot be called inside a reduction".into()));
+    }
     if is_inside() {
         DEPTH.set(DEPTH.get() + 1);
         return Ok(());
@@ -135,7 +141,21 @@ fn leave_slow_lane() {
 }
 
 pub(super) fn is_inside() -> bool {
-    DEPTH.get() > 0
+    DEPTH.get() > 0 || IS_CALLED_BACK.get()
+}
+
+/// Runs a user's code that MPI has called, and that must not call MPI in turn. It must not unwind either.
+pub(crate) fn without_mpi(callback: impl FnOnce()) {
+    let mark = |is_called_back| {
+        IS_CALLED_BACK.set(is_called_back);
+        if INITIALIZED_HERE.get() {
+            shared().is_called_back = is_called_back;
+            update_fast_lane();
+        }
+    };
+    mark(true);
+    callback();
+    mark(false);
 }
 
 fn admit(latest: Stage) -> Result<()> {
@@ -144,7 +164,7 @@ fn admit(latest: Stage) -> Result<()> {
 }
 
 fn is_permitted() -> bool {
-    INITIALIZED_HERE.get() || level() >= Some(ThreadLevel::Serialized)
+    (INITIALIZED_HERE.get() || level() >= Some(ThreadLevel::Serialized)) && !IS_CALLED_BACK.get()
 }
 
 /// Carries out a drop: now, or if this thread may not call MPI, before the next call of the one that may.
@@ -177,7 +197,8 @@ pub(crate) fn should_not_wait() -> bool {
 }
 
 fn may_put_off_waiting() -> bool {
-    abort::has_peers() && level() <= Some(ThreadLevel::Funneled)
+    // A host makes calls of its own, which would not do the chores first.
+    abort::has_peers() && !super::is_hosted() && level() <= Some(ThreadLevel::Funneled)
 }
 
 pub(crate) fn has_chores() -> bool {
@@ -206,7 +227,8 @@ fn shared() -> MutexGuard<'static, Shared> {
 pub(super) fn update_fast_lane() {
     let shared = shared();
     let plain = level() != Some(ThreadLevel::Serialized) && library::int_limit() == i32::MAX as usize;
-    let open = plain && shared.chores.is_empty() && stage() == Stage::Open;
+    let open =
+        plain && !checked::is_on() && !shared.is_called_back && shared.chores.is_empty() && stage() == Stage::Open;
     shared.fast_lane.inspect(|flag| flag.store(open, Relaxed));
 }
 

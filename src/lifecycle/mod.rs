@@ -9,11 +9,11 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
-pub(crate) use abort::{abort, abort_if_unwinding, has_peers};
+pub(crate) use abort::{PANICKED, abort, abort_if_unwinding, has_peers};
 pub(crate) use gate::{Pass, free, has_chores, in_fast_lane, should_not_wait};
-pub(crate) use gate::{release, release_before_next_call, release_collectively};
+pub(crate) use gate::{release, release_before_next_call, release_collectively, without_mpi};
 pub(crate) use shutdown::{Hold, Lease};
-pub(crate) use startup::{initialize, was_given};
+pub(crate) use startup::{attach, initialize, was_given};
 
 use crate::ThreadLevel;
 
@@ -50,6 +50,8 @@ pub(crate) struct Process {
     pub(crate) rank: i32,
     pub(crate) size: i32,
     pub(crate) largest_tag: i32,
+    /// Whether other code initialised MPI, and will finalise it.
+    is_hosted: bool,
     /// Tells this process from a forked child, which must leave MPI alone.
     id: u32,
 }
@@ -69,6 +71,10 @@ pub(crate) fn process() -> Option<Process> {
 /// `None` before MPI is initialised.
 pub(crate) fn level() -> Option<ThreadLevel> {
     PROCESS.get().map(|process| process.level)
+}
+
+fn is_hosted() -> bool {
+    PROCESS.get().is_some_and(|process| process.is_hosted)
 }
 
 /// Told when MPI opens and when it closes, whatever code causes that.

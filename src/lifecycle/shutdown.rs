@@ -1,13 +1,13 @@
 //! Finalising: when `Mpi` is dropped, or failing that when the process exits.
 
 use std::cell::Cell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use std::{mem, thread};
+use std::{iter, mem, ptr, thread};
 
 use super::{INITIALIZED_HERE, Pass, Stage, abort, advance_to, gate, stage};
-use crate::{api, datatype, reduction};
+use crate::{api, checked, datatype, reduction};
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an exiting process waits for calls on its other threads.
@@ -106,20 +106,55 @@ fn close(deadline: Option<Instant>) {
 }
 
 fn may_finalize() -> bool {
-    INITIALIZED_HERE.get() && !gate::is_inside() && super::process().is_some() && stage() < Stage::Finalized
+    let is_ours = super::process().is_some_and(|process| !process.is_hosted);
+    is_ours && INITIALIZED_HERE.get() && !gate::is_inside() && stage() < Stage::Finalized
 }
 
 fn finalize(_alone: Pass) {
-    let mut finalized = 0;
+    let (mut finalized, _watch) = (0, checked::watch(|| "called MPI_Finalize".into()));
     // SAFETY: this is the initialising thread, and no other is in MPI. Someone may have finalised through `api`.
     unsafe {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
-            datatype::free_cached();
-            reduction::free_substitutes();
+            free_what_is_left();
             let _ = api::MPI_Finalize();
         }
     }
     advance_to(Stage::Finalized);
+}
+
+/// # Safety
+/// MPI is about to end, on this thread, and no other is in it.
+unsafe fn free_what_is_left() {
+    // SAFETY: as for this function.
+    unsafe {
+        checked::finish_abandoned();
+        reduction::free_all();
+        datatype::free_cached();
+    }
+}
+
+/// Has the host's `MPI_Finalize` tell us, which it does by first deleting the attributes of `MPI_COMM_SELF`.
+///
+/// # Safety
+/// MPI is initialised, and this thread may call it.
+pub(super) unsafe fn follow_the_host() -> Result<(), api::Error> {
+    unsafe extern "C" fn ended(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        gate::do_chores();
+        advance_to(Stage::Closed);
+        super::notify_observer();
+        let _alone = iter::repeat_with(|| Pass::try_alone().ok_or_else(|| thread::sleep(POLL))).find_map(Result::ok);
+        // SAFETY: MPI is still whole, and the pass keeps our other threads out.
+        unsafe { free_what_is_left() };
+        advance_to(Stage::Finalized);
+        super::execute_last_will();
+        api::MPI_SUCCESS
+    }
+    let mut key = 0;
+    // SAFETY: as for this function.
+    unsafe {
+        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(ended), &mut key, ptr::null_mut())?;
+        api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, ptr::null_mut())
+    }
 }
 
 /// `status` is `None` where the C library does not tell it.
@@ -146,7 +181,6 @@ fn at_exit(status: Option<c_int>) {
 
 #[cfg(target_env = "gnu")]
 pub(super) fn finalize_at_exit() {
-    use std::ffi::c_void;
     unsafe extern "C" {
         fn on_exit(hook: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
@@ -154,7 +188,7 @@ pub(super) fn finalize_at_exit() {
         at_exit(Some(status));
     }
     // SAFETY: glibc's prototype. The hook ignores its argument.
-    unsafe { on_exit(hook, std::ptr::null_mut()) };
+    unsafe { on_exit(hook, ptr::null_mut()) };
 }
 
 #[cfg(not(target_env = "gnu"))]

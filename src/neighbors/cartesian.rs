@@ -94,6 +94,7 @@ impl Communicator {
     #[doc(alias = "MPI_Cart_create")]
     pub fn cart_create(&self, dims: &[i32], periods: &[bool], reorder: bool) -> Result<Option<CartesianCommunicator>> {
         const NAME: &str = "cart_create";
+        self.announce(NAME, |call| call.add(format_args!("dims {dims:?}, periods {periods:?}")))?;
         let periods = one_for_each(NAME, "periods", periods, dims)?;
         let needed = dims.iter().try_fold(1_i32, |ranks, len| ranks.checked_mul(*len).filter(|_| *len > 0));
         let count = c_int::try_from(dims.len()).unwrap_or(0);
@@ -162,6 +163,7 @@ impl CartesianCommunicator {
     /// Cuts the grid into smaller ones that have the dimensions which `keep` names, at least one. Collective.
     #[doc(alias = "MPI_Cart_sub")]
     pub fn sub(&self, keep: &[bool]) -> Result<Self> {
+        self.announce("sub", |call| call.add(format_args!("{keep:?}")))?;
         let flags = one_for_each("sub", "keep", keep, self.dims())?;
         if !keep.contains(&true) {
             return Err(bad_dims("sub", "keep names no dimension"));

@@ -80,8 +80,11 @@ impl Communicator {
     #[doc(alias = "MPI_Dist_graph_create_adjacent")]
     pub fn dist_graph_create_adjacent(&self, sources: &[i32], destinations: &[i32], reorder: bool) -> Result<Self> {
         const NAME: &str = "dist_graph_create_adjacent";
-        check_distinct(NAME, "sources", sources, self.size())?;
-        check_distinct(NAME, "destinations", destinations, self.size())?;
+        let check = |argument, ranks| check_distinct(NAME, argument, ranks, self.size());
+        self.announce_fault(NAME, check("sources", sources).and(check("destinations", destinations)))?;
+        self.announce(NAME, |call| {
+            call.sends(destinations.iter().map(|to| (*to, 1))).expects(sources.iter().map(|from| (*from, 1)))
+        })?;
         let [(ins, from), (outs, to)] = [sources, destinations].map(|ranks| (ranks.len() as i32, ranks.as_ptr()));
         // SAFETY: a live communicator, and checked ranks.
         Self::construct_always(NAME, |new| unsafe {

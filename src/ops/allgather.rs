@@ -35,6 +35,7 @@ impl<B: Exchange> Operation for Allgather<B> {
         let (send, recv) = self.buffers.spans();
         let block = send.map_or_else(|| checks::block_of(Self::NAME, recv.len, comm), |send| Ok(send.len))?;
         checks::room(Self::NAME, "recv", recv.len, block, comm.size())?;
+        form.declare(|call| call.elements::<B::Item>(block));
         let (send, recv) = (source_or_in_place(send), recv.target());
         large::whole::<B::Item, F>(
             form,

@@ -51,6 +51,7 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
         if let Some(send) = send {
             checks::length(Self::NAME, "send", send.len, blocks.count(comm.rank() as usize))?;
         }
+        form.declare(|call| call.blocks::<B::Item, I>().counts(blocks));
         let large = !F::HURRIED && !blocks.fit_ints();
         // SAFETY: the arguments are checked, and the rest is as for this function.
         unsafe {

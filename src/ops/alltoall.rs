@@ -38,6 +38,7 @@ impl<B: Exchange> Operation for Alltoall<B> {
             return Err(Error::InvalidBuffer);
         }
         let block = checks::block_of(Self::NAME, recv.len, comm)?;
+        form.declare(|call| call.elements::<B::Item>(block));
         let overflows = block > F::int_limit() / size_of::<B::Item>();
         if F::BLOCKS || send.is_some() || !overflows || !Defect::LargeStarted.is_present() {
             return post_blocks(comm, form, (send, recv), block);

@@ -52,6 +52,7 @@ pub(super) unsafe fn post_blocks<T: Pod, F: Form, I: Index>(
     checks::written_blocks(NAME, "recv", comm, received, recv.len)?;
     let me = comm.rank() as usize;
     checks::length(NAME, "this rank's own block in recv", received.count(me), sent.count(me))?;
+    form.declare(|call| call.blocks::<T, I>().sends(sent.by_rank()).expects(received.by_rank()));
     let Route::Named { large } = Route::choose::<F, I>(NAME, &[sent, received], 0)? else {
         let (send, recv) = ((send, |peer| sent.range(peer)), (recv, |peer| received.range(peer)));
         // SAFETY: the arguments are checked, and the rest is as for this function.

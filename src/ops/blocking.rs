@@ -8,9 +8,11 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::form::{Called, Calls, boxed, failed, out_of_line};
-use super::{Form, Operation, Sealed};
+use super::{Form, Operation, Sealed, envelope};
 use crate::api::{MPI_Comm, MPI_Request};
+use crate::checked::{self, Verb};
 use crate::lifecycle::{self, Pass};
+use crate::request::Kind;
 use crate::{Communicator, Error, Result};
 
 pub(super) struct Blocking<const HURRIED: bool> {
@@ -91,6 +93,11 @@ impl Communicator {
     #[inline(never)]
     fn execute_unhurried<O: Operation>(&self, operation: &mut O) -> Result<(), Box<Error>> {
         let _pass = Pass::to_begin()?;
+        if O::KIND == Kind::Collective && checked::is_on() {
+            // SAFETY: inside the gate.
+            unsafe { checked::compare(self, Verb::Called, operation) }?;
+        }
+        let _watch = checked::watch(|| envelope::describe(O::NAME, operation.envelope()));
         // SAFETY: as above.
         Ok(unsafe { operation.post(self, &mut Blocking::<false>::new(O::NAME)) }?)
     }

@@ -27,6 +27,7 @@ impl<B: BufferMut> Operation for Broadcast<B> {
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
         let (data, root) = (self.buffers.span(), self.root);
         checks::root(Self::NAME, comm, root)?;
+        form.declare(|call| call.elements::<B::Item>(data.len).root(root));
         // For `Defect::LargeStarted`.
         let most = (F::int_limit() / size_of::<B::Item>()).max(1);
         if F::BLOCKS || data.len <= most || F::has_large_counts() {

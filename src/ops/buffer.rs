@@ -89,6 +89,35 @@ macro_rules! writable {
 readable!([] &[T], [const N: usize] &[T; N], [] &Vec<T>, [] Arc<[T]>);
 writable!([] &mut [T], [const N: usize] &mut [T; N], [] &mut Vec<T>, [] Vec<T>, [] Box<[T]>);
 
+/// Memory that something else in this crate looks after, and that need not be initialised. `K` keeps it alive.
+pub(crate) struct Raw<T, K = ()>(Span<T>, K);
+
+impl<T, K> Raw<T, K> {
+    /// # Safety
+    /// The memory lasts as long as this does, and while an operation has it, is used only as that allows.
+    pub(crate) unsafe fn new(start: *mut T, len: usize, keeper: K) -> Self {
+        Self(Span { start, len }, keeper)
+    }
+}
+
+impl<T: Pod, K> Buffer for Raw<T, K> {
+    type Item = T;
+    type Slice<'a>
+        = ()
+    where
+        K: 'a;
+
+    fn span(&mut self) -> Span<T> {
+        self.0
+    }
+
+    fn lend(&mut self) {}
+}
+
+impl<T: Pod, K> BufferMut for Raw<T, K> {
+    const WRITABLE: Sealed = Sealed;
+}
+
 impl<S: Buffer, R: BufferMut<Item = S::Item>> Exchange for (S, R) {
     type Item = S::Item;
 

@@ -11,7 +11,7 @@ type Envelope = (Option<c_int>, c_int);
 const PORTABLE_TAGS: u32 = 32_767;
 
 #[inline(always)]
-pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<Envelope> {
+pub(crate) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<Envelope> {
     let tag = checked_tag(operation, tag, false)?;
     if (dest as u32) < comm.size() as u32 {
         return Ok((Some(dest), tag));
@@ -20,7 +20,7 @@ pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, 
 }
 
 #[inline(always)]
-pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<Envelope> {
+pub(crate) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<Envelope> {
     let tag = checked_tag(operation, tag, true)?;
     if (source as u32) < comm.size() as u32 {
         return Ok((Some(source), tag));
@@ -68,4 +68,11 @@ fn no_rank(operation: &str, argument: &str, peer: i32, size: i32) -> Result<()> 
         operation,
         format_args!("{argument} is {peer}, but there are {size} ranks"),
     ))
+}
+
+/// For a rank that is kept waiting.
+pub(super) fn describe(operation: &str, envelope: Option<(i32, i32)>) -> String {
+    let word = |number: i32| if number == Communicator::ANY_TAG { "any".into() } else { number.to_string() };
+    let details = envelope.map(|(peer, tag)| format!(" (peer {}, tag {})", word(peer), word(tag)));
+    format!("called {operation}{}", details.unwrap_or_default())
 }

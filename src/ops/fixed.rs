@@ -111,6 +111,14 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for Fixed<'_, (S, R)> {
                 }
             };
         }
+        form.declare(|call| match (call.blocks::<S::Item, i32>(), &blocks.sizes, comm.neighbors()) {
+            (call, [out, into], Some(graph)) if blocks.to_neighbors => {
+                call.between(graph, |slot| out[slot], |slot| into[slot])
+            }
+            (call, [out, into], _) => {
+                call.sends((0..).zip(out.iter().copied())).expects((0..).zip(into.iter().copied()))
+            }
+        });
         let (outs, ins) = (blocks.sizes[0].len(), blocks.sizes[1].len());
         let [out, out_at, into, into_at] =
             [0, outs, 2 * outs + 1, 2 * outs + 1 + ins].map(|start| comm.kept()[start..].as_ptr());

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 
 use super::{Buffer, Span};
 use crate::api::{self, MPI_Comm, MPI_Request};
+use crate::checked::Call;
 use crate::library::Defect;
 use crate::{Communicator, Error, Result, library};
 
@@ -52,6 +53,10 @@ pub trait Form {
             impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()>;
+
+    /// Lets a collective that has passed its checks say what the ranks must agree on. Only checked mode listens.
+    #[inline(always)]
+    fn declare(&mut self, _describe: impl FnOnce(&mut Call) -> &mut Call) {}
 
     /// Keeps something that the calls posted so far use, for as long as they may.
     fn keep(&mut self, thing: impl Any);

@@ -43,6 +43,7 @@ impl<B: Exchange> Operation for Gather<B> {
             }
             (Some(send), _) | (None, send) => (Some(send), Span::UNUSED, send.len),
         };
+        form.declare(|call| call.elements::<B::Item>(block).root(root));
         let (send, recv) = (source_or_in_place(send), recv.target());
         large::whole::<B::Item, F>(
             form,

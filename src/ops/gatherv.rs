@@ -37,6 +37,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Gatherv<'_
             checks::written_blocks(Self::NAME, "recv", comm, blocks, recv.len)?;
             checks::length(Self::NAME, "send", send.len, blocks.count(root as usize))?;
         }
+        form.declare(|call| call.blocks::<S::Item, I>().root(root).sends([(root, send.len)]).expects(blocks.by_rank()));
         let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[blocks], send.len)? else {
             let received = |peer| if at_root { blocks.range(peer) } else { 0..0 };
             // SAFETY: the arguments are checked, and the rest is as for this function.

@@ -61,6 +61,7 @@ mod fixed;
 pub(crate) mod form;
 mod gather;
 mod gatherv;
+mod laid_out;
 mod large;
 mod neighbor_allgather;
 mod neighbor_allgatherv;
@@ -86,13 +87,14 @@ pub use alltoall::Alltoall;
 pub use alltoallv::Alltoallv;
 pub use barrier::Barrier;
 pub use broadcast::Broadcast;
-pub(crate) use buffer::Sealed;
 use buffer::Span;
 pub use buffer::{Buffer, BufferMut, Exchange};
+pub(crate) use buffer::{Raw, Sealed};
 pub(crate) use fixed::FixedBlocks;
 use form::Form;
 pub use gather::Gather;
 pub use gatherv::Gatherv;
+pub use laid_out::{RecvLayout, SendLayout};
 pub use neighbor_allgather::NeighborAllgather;
 pub use neighbor_allgatherv::NeighborAllgatherv;
 pub use neighbor_alltoall::NeighborAlltoall;
@@ -134,6 +136,12 @@ pub trait Operation {
     #[inline(always)]
     fn sent_tag(&self) -> i32 {
         0
+    }
+
+    /// For a send or a receive, its peer and its tag.
+    #[doc(hidden)]
+    fn envelope(&self) -> Option<(i32, i32)> {
+        None
     }
 
     /// Nothing else in a posted operation needs dropping, so this can be moved out of it.

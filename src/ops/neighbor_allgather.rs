@@ -31,6 +31,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S
             (neighbors.sources().len(), send.len == 0 && neighbors.destinations().is_empty());
         let block = if only_receives { recv.len.checked_div(sources).unwrap_or(0) } else { send.len };
         checks::room(Self::NAME, "recv", recv.len, block, sources as i32)?;
+        form.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
         large::whole::<S::Item, F>(form, block, |form, run| {
             post!(
                 form, comm, (send.source(), run.count as _, run.datatype, recv.target(), run.count as _, run.datatype),

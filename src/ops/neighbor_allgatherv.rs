@@ -33,6 +33,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAl
         let neighbors = checks::neighbors(Self::NAME, comm)?;
         checks::of_neighbors(Self::NAME, "recv", blocks.check_disjoint(neighbors.sources().len(), recv.len))?;
         checks::own_blocks(Self::NAME, comm, neighbors, |_| send.len, |slot| blocks.count(slot))?;
+        form.declare(|call| call.blocks::<S::Item, I>().between(neighbors, |_| send.len, |slot| blocks.count(slot)));
         let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[blocks], send.len)? else {
             let (send, recv) = ((send, |_| 0..send.len), (recv, |slot| blocks.range(slot)));
             // SAFETY: the arguments are checked, and the rest is as for this function.

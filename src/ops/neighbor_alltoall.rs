@@ -33,6 +33,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S,
         let block = send.len.checked_div(outs).or(recv.len.checked_div(ins)).unwrap_or(0);
         checks::length(Self::NAME, "send", send.len, block * outs)?;
         checks::length(Self::NAME, "recv", recv.len, block.saturating_mul(ins))?;
+        form.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
         if alltoallw::confuses(neighbors) {
             let part = |slot| slot * block..(slot + 1) * block;
             // SAFETY: the arguments are checked, and the rest is as for this function.

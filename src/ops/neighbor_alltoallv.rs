@@ -51,6 +51,7 @@ pub(super) unsafe fn post_blocks<T: Pod, F: Form, I: Index>(
     checks::of_neighbors(NAME, "send", sent.check_inside(neighbors.destinations().len(), send.len))?;
     checks::of_neighbors(NAME, "recv", received.check_disjoint(neighbors.sources().len(), recv.len))?;
     checks::own_blocks(NAME, comm, neighbors, |slot| sent.count(slot), |slot| received.count(slot))?;
+    form.declare(|call| call.blocks::<T, I>().between(neighbors, |slot| sent.count(slot), |slot| received.count(slot)));
     let (Route::Named { large }, false) =
         (Route::choose::<F, I>(NAME, &[sent, received], 0)?, alltoallw::confuses(neighbors))
     else {

@@ -8,7 +8,7 @@ use super::form::Called;
 use super::{Message, envelope};
 use crate::api::{self, MPI_Status};
 use crate::lifecycle::Pass;
-use crate::{Communicator, Error, Result, Status};
+use crate::{Communicator, Error, Result, Status, checked};
 
 impl Communicator {
     /// Waits for a message, and describes it as elements of `T` without receiving it. Another thread may
@@ -70,6 +70,7 @@ impl Communicator {
         probe: impl FnOnce(c_int, c_int, &mut c_int, *mut MPI_Status) -> Called,
     ) -> Result<Option<Status>> {
         let _pass = Pass::to_begin()?;
+        let _watch = checked::watch(|| envelope::describe(operation, Some((source, tag))));
         let (source, tag) = envelope::incoming(operation, self, source, tag)?;
         let (mut found, mut raw) = (1, MPI_Status::default());
         probe(source.unwrap_or(api::MPI_PROC_NULL), tag, &mut found, &mut raw)

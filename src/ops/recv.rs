@@ -1,15 +1,18 @@
+use std::ffi::{c_int, c_void};
+
 use bytemuck::Pod;
 
 use super::form::Calls;
-use super::{BufferMut, Form, Operation, envelope, large};
+use super::large::Run;
+use super::{BufferMut, Form, Message, Operation, envelope, large};
 use crate::request::Kind;
-use crate::{Communicator, Result, Status, api};
+use crate::{Communicator, Error, MpiErrorClass, Result, Status, api, checked};
 
 /// Receives a message into the start of a buffer.
 ///
 /// A longer message is an error of class [`Truncate`](crate::MpiErrorClass::Truncate), but see
 /// [`TruncationOverrun`](crate::library::Defect::TruncationOverrun). If you do not know the length, use
-/// [`Communicator::mprobe`].
+/// [`Communicator::recv_vec`].
 #[doc(alias("MPI_Irecv", "MPI_Recv_init", "irecv", "recv_init"))]
 #[derive(Debug)]
 pub struct RecvFrom<B> {
@@ -42,39 +45,84 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
             form,
             data.len,
             #[inline(always)]
-            |form, run| {
-                let (data, count, datatype) = (data.target(), run.count, run.datatype);
-                macro_rules! post {
-                    ($blocking:ident, $started:ident, $persistent:ident) => {
-                        // SAFETY: the arguments are checked, and the rest is as for this function.
-                        form.post(comm, unsafe {
-                            Calls {
-                                collective: None,
-                                blocking: move |comm| {
-                                    let receive =
-                                        |raw| api::$blocking(data, count as _, datatype, source, tag, comm, raw);
-                                    Status::of::<B::Item>(receive).map(|received| *status = received)
-                                },
-                                started: move |comm, new| {
-                                    api::$started(data, count as _, datatype, source, tag, comm, new)
-                                },
-                                persistent: move |comm, new| {
-                                    api::$persistent(data, count as _, datatype, source, tag, comm, new)
-                                },
-                            }
-                        })
-                    };
-                }
-                if run.large {
-                    post!(MPI_Recv_c, MPI_Irecv_c, MPI_Recv_init_c)
-                } else {
-                    post!(MPI_Recv, MPI_Irecv, MPI_Recv_init)
-                }
+            // SAFETY: the arguments are checked, and the rest is as for this function.
+            |form, run| unsafe {
+                post_run::<B::Item, F>(comm, form, (data.target(), data.len), run, (source, tag), status)
             },
         )
     }
 
+    fn envelope(&self) -> Option<(i32, i32)> {
+        Some((self.source, self.tag))
+    }
+
     gives_back_its_buffers!();
+}
+
+/// `run` holds `room` elements. Only the blocking form fills `status`.
+///
+/// # Safety
+/// As for [`Operation::post`], with checked arguments.
+#[inline(always)]
+pub(super) unsafe fn post_run<T: Pod, F: Form>(
+    comm: &Communicator,
+    form: &mut F,
+    (data, room): (*mut c_void, usize),
+    run: Run,
+    (source, tag): (c_int, c_int),
+    status: *mut Status,
+) -> Result<()> {
+    if F::BLOCKS && !F::HURRIED && checked::is_on() {
+        // SAFETY: as for this function.
+        return unsafe {
+            receive_if_it_fits::<T>(comm, (data, room), run, (source, tag)).map(|received| *status = received)
+        };
+    }
+    let Run { count, datatype, large } = run;
+    macro_rules! post {
+        ($blocking:ident, $started:ident, $persistent:ident) => {
+            // SAFETY: as for this function.
+            form.post(comm, unsafe {
+                Calls {
+                    collective: None,
+                    blocking: move |comm| {
+                        let receive = |raw| api::$blocking(data, count as _, datatype, source, tag, comm, raw);
+                        Status::of::<T>(receive).map(|received| *status = received)
+                    },
+                    started: move |comm, new| api::$started(data, count as _, datatype, source, tag, comm, new),
+                    persistent: move |comm, new| api::$persistent(data, count as _, datatype, source, tag, comm, new),
+                }
+            })
+        };
+    }
+    if large { post!(MPI_Recv_c, MPI_Irecv_c, MPI_Recv_init_c) } else { post!(MPI_Recv, MPI_Irecv, MPI_Recv_init) }
+}
+
+/// Checked mode looks at a message first, for `Defect::TruncationOverrun`. One that is too long is thrown away.
+#[cold]
+unsafe fn receive_if_it_fits<T: Pod>(
+    comm: &Communicator,
+    (data, room): (*mut c_void, usize),
+    run: Run,
+    (source, tag): (c_int, c_int),
+) -> Result<Status> {
+    let (mut claim, failed) = (api::MPI_MESSAGE_NULL, |error| Error::from_api("recv", error));
+    // SAFETY: as for `post_run`.
+    unsafe {
+        let found =
+            Status::of::<u8>(|raw| api::MPI_Mprobe(source, tag, comm.as_raw(), &mut claim, raw)).map_err(failed)?;
+        let (bytes, room) = (found.count as usize, room * size_of::<T>());
+        if bytes > room {
+            drop(Message::<u8>::new(comm, claim, found));
+            let problem = format_args!("the buffer has {room} bytes, but rank {}'s message has {bytes}", found.source);
+            return Err(Error::invalid(MpiErrorClass::Truncate, "recv", problem));
+        }
+        Status::of::<T>(|raw| match run.large {
+            true => api::MPI_Mrecv_c(data, run.count as _, run.datatype, &mut claim, raw),
+            false => api::MPI_Mrecv(data, run.count as _, run.datatype, &mut claim, raw),
+        })
+        .map_err(failed)
+    }
 }
 
 impl Communicator {

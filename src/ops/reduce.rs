@@ -39,7 +39,8 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
         if send.is_some_and(|send| send.len != recv.len && (at_root || recv.len > 0)) {
             return Err(Error::InvalidBuffer);
         }
-        let op = self.op.resolve(Self::NAME)?;
+        form.declare(|call| call.elements::<B::Item>(send.unwrap_or(recv).len).root(root));
+        let op = self.op.resolve(Self::NAME, form)?;
         if !(at_root && send.is_none() && root != 0 && Defect::InPlaceReduce.is_present()) {
             let spans = if at_root { (send, Some(recv)) } else { (send.or(Some(recv)), None) };
             return reducing::to_root(comm, form, spans, op, root);

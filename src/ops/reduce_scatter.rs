@@ -5,7 +5,7 @@ use super::{Buffer, BufferMut, Form, Index, Operation, Span, checks, reducing};
 use crate::blocks::Blocks;
 use crate::reduction::Reducer;
 use crate::scratch::Scratch;
-use crate::{Communicator, Reduction, Result, datatype};
+use crate::{Communicator, Reduction, Result};
 
 /// Combines all ranks' values element by element, and gives rank `r` the next `counts[r]` of the result. Collective.
 #[doc(alias("MPI_Ireduce_scatter", "MPI_Reduce_scatter_init", "ireduce_scatter", "reduce_scatter_init"))]
@@ -42,13 +42,14 @@ where
         checks::length(Self::NAME, "send", send.len, total)?;
         checks::length(Self::NAME, "recv", recv.len, blocks.count(comm.rank() as usize))?;
 
-        let (op, datatype) = (self.op.resolve(Self::NAME)?, datatype::of::<S::Item>()?);
+        form.declare(|call| call.elements::<S::Item>(total).counts(blocks));
+        let op = self.op.resolve(Self::NAME, form)?;
         let Route::OneCall { large } = Route::choose::<F>(total, op) else {
             return one_root_at_a_time(comm, form, (send, recv), op, |rank| blocks.count(rank));
         };
         blocks.with_arrays(form, large, |form, arrays| {
             post!(
-                form, comm, (send.source(), recv.target(), arrays.counts(), datatype, op.raw),
+                form, comm, (send.source(), recv.target(), arrays.counts(), op.datatype, op.raw),
                 [MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init],
                 if large => [MPI_Reduce_scatter_c, MPI_Ireduce_scatter_c, MPI_Reduce_scatter_init_c]
             )

@@ -3,7 +3,7 @@ use bytemuck::Pod;
 use super::form::post;
 use super::reduce_scatter::{Route, one_root_at_a_time};
 use super::{Buffer, BufferMut, Form, Operation};
-use crate::{Communicator, Error, Reduction, Result, datatype};
+use crate::{Communicator, Error, Reduction, Result};
 
 /// Combines all ranks' values element by element, and gives each rank an equal part of the result. Collective.
 #[doc(alias("MPI_Ireduce_scatter_block", "MPI_Reduce_scatter_block_init"))]
@@ -31,12 +31,13 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation f
         if recv.len.checked_mul(comm.size() as usize) != Some(send.len) {
             return Err(Error::InvalidBuffer);
         }
-        let (op, datatype) = (self.op.resolve(Self::NAME)?, datatype::of::<S::Item>()?);
+        form.declare(|call| call.elements::<S::Item>(send.len));
+        let op = self.op.resolve(Self::NAME, form)?;
         let Route::OneCall { large } = Route::choose::<F>(send.len, op) else {
             return one_root_at_a_time(comm, form, (send, recv), op, |_| recv.len);
         };
         post!(
-            form, comm, (send.source(), recv.target(), recv.len as _, datatype, op.raw),
+            form, comm, (send.source(), recv.target(), recv.len as _, op.datatype, op.raw),
             [MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init],
             if large => [MPI_Reduce_scatter_block_c, MPI_Ireduce_scatter_block_c, MPI_Reduce_scatter_block_init_c]
         )

@@ -33,7 +33,9 @@ pub(super) fn elementwise<T: Pod, F: Form>(
     if send.is_some_and(|send| send.len != recv.len) {
         return Err(Error::InvalidBuffer);
     }
-    in_pieces(form, recv.len, send, Some(recv), op.resolve(operation)?, post)
+    form.declare(|call| call.elements::<T>(recv.len));
+    let op = op.resolve(operation, form)?;
+    in_pieces(form, recv.len, send, Some(recv), op, post)
 }
 
 /// Posts a checked `MPI_Reduce`. `recv` is `None` except at the root, and `send` is `None` in place.
@@ -80,7 +82,7 @@ fn in_pieces<T: Pod, F: Form>(
         |form, range, run| {
             let send = source_or_in_place(send.map(|send| send.part(range.clone())));
             let recv = recv.map_or(Span::UNUSED, |recv| recv.part(range)).target();
-            post(form, Piece { send, recv, count: run.count, datatype: run.datatype, op: op.raw, large: run.large })
+            post(form, Piece { send, recv, count: run.count, datatype: op.datatype, op: op.raw, large: run.large })
         },
     )
 }

@@ -44,6 +44,7 @@ impl<B: Exchange> Operation for Scatter<B> {
             }
             (_, recv) => (Span::UNUSED, recv.target(), recv.len),
         };
+        form.declare(|call| call.elements::<B::Item>(block).root(root));
         large::whole::<B::Item, F>(
             form,
             block,

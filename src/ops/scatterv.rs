@@ -38,6 +38,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Scatterv<'
             checks::room(Self::NAME, "recv", recv.len, blocks.count(root as usize), 1)?;
             recv = recv.part(0..blocks.count(root as usize));
         }
+        form.declare(|call| call.blocks::<S::Item, I>().root(root).sends(blocks.by_rank()).expects([(root, recv.len)]));
         let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[blocks], recv.len)? else {
             let sent = |peer| if at_root { blocks.range(peer) } else { 0..0 };
             // SAFETY: the arguments are checked, and the rest is as for this function.

@@ -1,6 +1,9 @@
+use std::ffi::{c_int, c_void};
+
 use bytemuck::Pod;
 
 use super::form::Calls;
+use super::large::Run;
 use super::{Buffer, Form, Operation, envelope, large};
 use crate::request::Kind;
 use crate::{Communicator, Result, api};
@@ -44,33 +47,13 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
             form,
             data.len,
             #[inline(always)]
-            |form, run| {
-                let (data, count, datatype) = (data.source(), run.count, run.datatype);
-                macro_rules! post {
-                    ($blocking:ident, $started:ident, $persistent:ident) => {
-                        // SAFETY: the arguments are checked, and the rest is as for this function.
-                        form.post(comm, unsafe {
-                            Calls {
-                                collective: None,
-                                blocking: move |comm| api::$blocking(data, count as _, datatype, dest, tag, comm),
-                                started: move |comm, new| {
-                                    api::$started(data, count as _, datatype, dest, tag, comm, new)
-                                },
-                                persistent: move |comm, new| {
-                                    api::$persistent(data, count as _, datatype, dest, tag, comm, new)
-                                },
-                            }
-                        })
-                    };
-                }
-                match (SYNCHRONOUS, run.large) {
-                    (false, false) => post!(MPI_Send, MPI_Isend, MPI_Send_init),
-                    (false, true) => post!(MPI_Send_c, MPI_Isend_c, MPI_Send_init_c),
-                    (true, false) => post!(MPI_Ssend, MPI_Issend, MPI_Ssend_init),
-                    (true, true) => post!(MPI_Ssend_c, MPI_Issend_c, MPI_Ssend_init_c),
-                }
-            },
+            // SAFETY: the arguments are checked, and the rest is as for this function.
+            |form, run| unsafe { post_run::<SYNCHRONOUS>(comm, form, data.source(), run, (dest, tag)) },
         )
+    }
+
+    fn envelope(&self) -> Option<(i32, i32)> {
+        Some((self.dest, self.tag))
     }
 
     #[inline(always)]
@@ -79,6 +62,37 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
     }
 
     gives_back_its_buffers!();
+}
+
+/// # Safety
+/// As for [`Operation::post`], with checked arguments.
+#[inline(always)]
+pub(super) unsafe fn post_run<const SYNCHRONOUS: bool>(
+    comm: &Communicator,
+    form: &mut impl Form,
+    data: *const c_void,
+    Run { count, datatype, large }: Run,
+    (dest, tag): (c_int, c_int),
+) -> Result<()> {
+    macro_rules! post {
+        ($blocking:ident, $started:ident, $persistent:ident) => {
+            // SAFETY: as for this function.
+            form.post(comm, unsafe {
+                Calls {
+                    collective: None,
+                    blocking: move |comm| api::$blocking(data, count as _, datatype, dest, tag, comm),
+                    started: move |comm, new| api::$started(data, count as _, datatype, dest, tag, comm, new),
+                    persistent: move |comm, new| api::$persistent(data, count as _, datatype, dest, tag, comm, new),
+                }
+            })
+        };
+    }
+    match (SYNCHRONOUS, large) {
+        (false, false) => post!(MPI_Send, MPI_Isend, MPI_Send_init),
+        (false, true) => post!(MPI_Send_c, MPI_Isend_c, MPI_Send_init_c),
+        (true, false) => post!(MPI_Ssend, MPI_Issend, MPI_Ssend_init),
+        (true, true) => post!(MPI_Ssend_c, MPI_Issend_c, MPI_Ssend_init_c),
+    }
 }
 
 impl Communicator {

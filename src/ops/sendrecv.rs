@@ -3,9 +3,9 @@ use std::cell::Cell;
 use bytemuck::Pod;
 
 use super::blocking::Blocking;
-use super::{Buffer, envelope, large};
+use super::{Buffer, SendTo, envelope, large};
 use crate::lifecycle::Pass;
-use crate::{Communicator, Error, Result, Status, api};
+use crate::{Communicator, Error, Result, Status, api, checked, scope};
 
 impl Communicator {
     /// Sends and receives at once, so that ranks in a ring do not wait for each other. Gives the received
@@ -22,6 +22,12 @@ impl Communicator {
     ) -> Result<(i32, i32, i64)> {
         const NAME: &str = "sendrecv";
         let _pass = Pass::to_begin()?;
+        if checked::is_on() {
+            envelope::incoming(NAME, self, source, recvtag)?;
+            return scope(|s| {
+                s.start(self, SendTo::new(send, dest, sendtag)).and_then(|_| self.recv(recv, source, recvtag))
+            });
+        }
         let (dest, sendtag) = envelope::outgoing(NAME, self, dest, sendtag)?;
         let (source, recvtag) = envelope::incoming(NAME, self, source, recvtag)?;
         let [dest, source] = [dest, source].map(|peer| peer.unwrap_or(api::MPI_PROC_NULL));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE, MPI_Status};
+use crate::checked::{self, Comparison};
 use crate::communicator::Owner;
 use crate::ops::Operation;
 use crate::ops::form::Called;
@@ -58,6 +59,8 @@ pub(super) struct Extra {
     pub(super) before: Vec<Box<dyn Fn()>>,
     pub(super) after: Vec<Box<dyn Fn()>>,
     pub(super) kept: Vec<Box<dyn Kept>>,
+    /// In checked mode, a started collective's first request is this one's.
+    pub(super) comparison: Option<Box<Comparison>>,
     error: Option<Error>,
 }
 
@@ -149,6 +152,7 @@ impl Flight {
             self.extra.get_or_insert_default().error.get_or_insert(Error::from_api(self.label.name, error));
         }
         let Some(extra) = &mut self.extra else { return };
+        extra.comparison.take().inspect(|comparison| comparison.abort_on_a_mismatch());
         if let Some(step) = extra.reached.checked_sub(1) {
             extra.steps[step].request = handle;
         }
@@ -163,6 +167,7 @@ impl Flight {
 
     /// A failed request counts as complete. `status` is filled unless it was over already.
     pub(super) unsafe fn wait(&mut self, status: *mut MPI_Status) {
+        let _watch = checked::watch(|| format!("began to wait for its {}", self.label.name));
         while !self.is_over() {
             let mut handle = self.request;
             // SAFETY: a live request.

@@ -7,6 +7,7 @@ use super::flight::{Extra, Flight, Kind, Step};
 use super::start::output_of;
 use super::{Outcome, Pending};
 use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
+use crate::checked::{self, Verb};
 use crate::lifecycle::{Hold, Pass};
 use crate::ops::form::{Called, Calls, Form};
 use crate::ops::{BufferMut, Operation, Sealed};
@@ -42,11 +43,15 @@ impl Communicator {
 
     /// # Safety
     /// What the output borrows outlives the plan, and is left alone during rounds.
-    pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, operation: O) -> Result<Plan<O::Output>> {
+    pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, mut operation: O) -> Result<Plan<O::Output>> {
         if O::KIND == Kind::Matched {
             return Err(Error::NotSupported("a message is received once, so mrecv has no persistent form".into()));
         }
         let _pass = Pass::to_begin()?;
+        if O::KIND == Kind::Collective && checked::is_on() {
+            // SAFETY: inside the gate.
+            unsafe { checked::compare(self, Verb::Planned, &mut operation) }?;
+        }
         let mut operation = ManuallyDrop::new(operation);
         let mut form = Persistent { operation: O::NAME, extra: Box::default(), duplicate: None };
         // SAFETY: inside the gate, and the plan keeps the output from now on.

@@ -9,7 +9,7 @@ use super::{Home, Outcome, Owned, Pending};
 use crate::api::{self, MPI_Request, MPI_STATUS_IGNORE, MPI_Status};
 use crate::lifecycle::Pass;
 use crate::ops::Buffer;
-use crate::{Error, Result, Status};
+use crate::{Error, Result, Status, checked};
 
 /// An operation that has left a [`PendingSet`].
 #[derive(Debug)]
@@ -119,6 +119,7 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     fn wait_for_one(&mut self) -> Result<()> {
         while self.finished.is_empty() && !self.running.is_empty() {
             let _pass = Pass::to_finish()?;
+            let _watch = checked::watch(|| format!("began to wait for any of {} operations", self.running.len()));
             let (mut index, mut raw) = (api::MPI_UNDEFINED, MPI_Status::default());
             let count = self.requests.len().try_into().unwrap_or(c_int::MAX);
             // SAFETY: inside the gate, with that many live requests.

@@ -1,12 +1,13 @@
 //! The started form. Like the blocking one, it inlines only the usual case.
 
 use std::any::Any;
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr;
 
-use super::flight::{Extra, Flight, Step};
+use super::flight::{Extra, Flight, Kind, Step};
 use super::{Home, Pending};
 use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
+use crate::checked::{self, Call, Comparison, Verb};
 use crate::lifecycle::{self, Hold, Pass};
 use crate::ops::form::{Called, Calls, Form, boxed, failed, out_of_line};
 use crate::ops::{Operation, Sealed};
@@ -108,8 +109,18 @@ type Posted = (MPI_Request, Option<Box<Extra>>, Hold);
 unsafe fn start_unhurried<O: Operation>(comm: &Communicator, operation: &mut O) -> Result<Posted, Box<Error>> {
     let _pass = Pass::to_begin()?;
     let mut form = Started::<false> { operation: O::NAME, first: None, extra: None };
+    if O::KIND == Kind::Collective && checked::is_on() {
+        // SAFETY: inside the gate.
+        let comparison =
+            Comparison::post(comm, unsafe { Call::of(comm, Verb::Started, operation) })?.unless_faulty()?;
+        form.first = Some(Ok(comparison.request));
+        form.extra.get_or_insert_default().comparison = Some(Box::new(comparison));
+    }
     // SAFETY: as for `start`.
-    unsafe { operation.post(comm, &mut form) }?;
+    unsafe { operation.post(comm, &mut form) }.inspect_err(|_| {
+        // The comparison may still be under way.
+        mem::forget(form.extra.as_mut().map(|extra| extra.comparison.take()));
+    })?;
     let mut flight =
         Flight::new(comm, operation, form.first.and_then(Result::ok).unwrap_or(MPI_REQUEST_NULL), form.extra);
     if flight.is_over() {

@@ -38,7 +38,6 @@ pub use name::{NameMask, ProcessName};
 pub use session::SessionDir;
 pub use value::{FromValue, Value};
 
-use crate::blocks::prefix_displs;
 use crate::{Communicator, Error, Result, lifecycle};
 
 /// The services, for the ranks of one communicator. Making it is collective.
@@ -120,17 +119,8 @@ impl fmt::Debug for Runtime {
     }
 }
 
-/// Every rank's bytes.
-fn gather_bytes(comm: &Communicator, own: &[u8]) -> Result<Vec<Vec<u8>>> {
-    let mut counts = vec![0; comm.size() as usize];
-    comm.allgather(&[own.len()], &mut counts)?;
-    let (starts, mut all) = (prefix_displs(&counts), vec![0; counts.iter().sum()]);
-    comm.allgatherv_large(own, &mut all, &counts, &starts)?;
-    Ok(starts.iter().zip(counts).map(|(start, count)| all[*start..][..count].to_vec()).collect())
-}
-
 fn gather_texts(comm: &Communicator, own: &str) -> Result<Vec<String>> {
-    Ok(gather_bytes(comm, own.as_bytes())?.iter().map(|text| String::from_utf8_lossy(text).into()).collect())
+    Ok(comm.allgatherv_parts(own.as_bytes())?.iter().map(|text| String::from_utf8_lossy(text).into()).collect())
 }
 
 /// Reads a list like `0-3,8`.

@@ -4,12 +4,11 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder};
 use std::hash::{BuildHasher, RandomState};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::gather_bytes;
 use crate::{Communicator, Error, MpiErrorClass, Result, lifecycle};
 
 /// A directory under `TMPDIR` that only this user can enter. It goes, with all that is in it, when its
@@ -43,8 +42,9 @@ impl Claim {
     /// Takes the name that the node's first rank chooses. Nobody can guess it, so nobody else has made it. Collective.
     pub(super) fn new(node: &Communicator, jobid: u32) -> Result<Self> {
         let wish = env::temp_dir().join(format!("cobre-mpi-{jobid}-{:016x}", RandomState::new().hash_one(jobid)));
-        let wish = path::absolute(&wish).unwrap_or(wish);
-        let path = PathBuf::from(OsString::from_vec(gather_bytes(node, wish.as_os_str().as_bytes())?.swap_remove(0)));
+        let mut bytes = path::absolute(&wish).unwrap_or(wish).into_os_string().into_vec();
+        node.broadcast_vec(&mut bytes, 0)?;
+        let path = PathBuf::from(OsString::from_vec(bytes));
         lifecycle::LAST_WILL.get_or_init(|| || claimed().iter().for_each(|path| drop(fs::remove_dir_all(path))));
         claimed().push(path.clone());
         Ok(Self { path, rank: node.rank(), ranks: node.size() as usize })

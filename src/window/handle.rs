@@ -67,6 +67,7 @@ impl Handle {
     }
 
     pub(super) fn fence(&self) -> Result<()> {
+        self.comm.announce("fence", |call| call)?;
         // SAFETY: inside the gate, with a live window and no other epoch.
         self.open(Pass::to_finish()?, "fence", Epoch::Fence, || unsafe { api::MPI_Win_fence(0, self.raw) })?;
         self.epochs().remove(&Epoch::Fence);

@@ -17,6 +17,16 @@ fn it_conforms_and_finalises() {
 }
 
 #[test]
+fn it_conforms_in_checked_mode() {
+    for nodes in [&[0][..], &[0, 1]] {
+        Job::on(&[2]).assume_nodes(nodes).env("COBRE_MPI_CHECK", "1").run_uninitialized(|| {
+            conformance::check(&FerrompiBackend::new()?, 2);
+            Ok(())
+        });
+    }
+}
+
+#[test]
 fn it_conforms_on_the_large_count_routes() {
     for (size, nodes) in [(2, &[0][..]), (3, &[0, 1])] {
         Job::on(&[size]).assume_nodes(nodes).large_count_threshold(7).run_uninitialized(|| {

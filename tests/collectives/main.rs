@@ -82,6 +82,11 @@ fn all_agree_with_the_model_on_the_large_count_routes() {
 }
 
 #[test]
+fn checked_mode_lets_them_all_through() {
+    Job::on(&[2]).env("COBRE_MPI_CHECK", "1").run(|mpi| sweep(mpi, &[0, 1, 2, 5], &[4_000]));
+}
+
+#[test]
 fn ranks_may_start_their_plans_in_different_orders() {
     // Where the library has them right, the last two stay native.
     let job = Job::on(&[2, 3, 4]).assume_defect(Defect::PersistentGather).assume_defect(Defect::PersistentScatter);

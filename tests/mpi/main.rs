@@ -1,23 +1,29 @@
 //! The generated bindings, the safe layer and the test harness, on the library that they were built with.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod any_length;
 mod api;
+mod checked;
 mod collectives;
 mod communicators;
 #[cfg(feature = "ferrompi-requests")]
 mod compat;
 mod defects;
 mod drop_order;
+mod exact_sum;
 mod failures;
 mod grids;
 mod groups;
 mod harness;
+mod hosted;
+mod layouts;
 mod lifecycle;
 mod memory;
 mod messages;
 mod neighbors;
 mod requests;
 mod true_size;
+mod user_ops;
 mod windows;
 
 use cobre_mpi::{Error, MpiErrorClass};

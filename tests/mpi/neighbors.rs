@@ -134,6 +134,11 @@ fn and_so_they_do_on_the_large_count_routes() {
 }
 
 #[test]
+fn and_in_checked_mode() {
+    Job::on(&[2]).env("COBRE_MPI_CHECK", "1").run(|mpi| all_topologies(&mpi.world()));
+}
+
+#[test]
 fn wrong_arguments_are_refused() {
     testing::run(&[1], |mpi| {
         use MpiErrorClass::{Buffer, Count, Rank, Topology};

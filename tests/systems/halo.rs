@@ -134,6 +134,7 @@ fn sweep(world: &Communicator, seeds: u64) -> Outcome {
 #[test]
 fn scattered_partitions_agree_with_a_serial_model_both_ways() {
     testing::run(&[1, 2, 4], |mpi| sweep(&mpi.world(), 45));
+    Job::on(&[3]).env("COBRE_MPI_CHECK", "1").run(|mpi| sweep(&mpi.world(), 6));
     Job::on(&[3]).large_count_threshold(7).run(|mpi| sweep(&mpi.world(), 18));
 }
 

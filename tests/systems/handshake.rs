@@ -1,18 +1,14 @@
 use std::ffi::{c_char, c_int};
-use std::path::Path;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_INT};
 use cobre_mpi::{Communicator, Mpi, ReduceOp, handshake, testing};
 
-use crate::{assert_says, myself, output_of, role, side_by_side};
+use crate::{ROOT, assert_says, c_program, myself, output_of, role, side_by_side};
 
 #[allow(dead_code)]
 #[path = "../../examples/coupled.rs"]
 mod coupled;
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// Each group's members, as bits of their world ranks.
 fn members(world: &Communicator, names: &[&str]) -> cobre_mpi::Result<Vec<i32>> {
@@ -54,10 +50,10 @@ fn yacs_case_and_odd_names_give_the_right_groups() {
     });
 }
 
-/// Rank 1 speaks the protocol by hand.
+/// Rank 1 speaks the protocol by hand. Even checked mode adds nothing.
 #[test]
 fn a_peer_that_is_not_ours_meets_exactly_the_protocols_calls() {
-    testing::run(&[2], |mpi| {
+    testing::Job::on(&[2]).env("COBRE_MPI_CHECK", "1").run(|mpi| {
         let world = mpi.world();
         if world.rank() == 0 {
             assert_eq!(members(&world, &["io"])?, [3]);
@@ -77,7 +73,11 @@ fn a_peer_that_is_not_ours_meets_exactly_the_protocols_calls() {
         let name = |mut name: [u8; 2], root| unsafe {
             api::MPI_Bcast(name.as_mut_ptr().cast(), 2, api::MPI_CHAR, root, WORLD).map(|()| name).unwrap()
         };
-        let size_of_split = || world.split(0, 1).unwrap().unwrap().size();
+        let size_of_split = || unsafe {
+            let mut part = WORLD;
+            api::MPI_Comm_split(WORLD, 0, 1, &mut part).unwrap();
+            Communicator::adopt_raw(part).unwrap().size()
+        };
         assert_eq!((least(1), least(1), length(9, 0), name([0; 2], 0), size_of_split()), (1, 0, 2, *b"io", 2));
         // This name is not UTF-8.
         assert_eq!((least(1), length(2, 1), name([0xFF; 2], 1), size_of_split(), least(2)), (1, 2, [0xFF; 2], 1, 2));
@@ -105,19 +105,15 @@ unsafe extern "C" {
 #[test]
 fn the_exported_functions_refuse_an_intercommunicator_and_take_fortrans_handles() {
     testing::run(&[2], |mpi| unsafe {
-        let (names, mut inter, mut made, mut size) = ([c"all".as_ptr()], WORLD, WORLD, 0);
+        let (names, mut inter, mut made) = ([c"all".as_ptr()], WORLD, WORLD);
         api::MPI_Intercomm_create(api::MPI_COMM_SELF, 0, WORLD, 1 - mpi.world().rank(), 0, &mut inter)?;
         assert_eq!(
             (cobre_mpi_handshake(inter, 1, names.as_ptr(), &mut made), made),
             (api::MPI_ERR_COMM, api::MPI_COMM_NULL)
         );
-        let Ok(mut handle) = api::MPI_Comm_c2f(WORLD) else {
-            assert_eq!(cobre_mpi_handshake_f(0, 1, names.as_ptr(), &mut 0), api::MPI_ERR_OTHER);
-            return Ok(());
-        };
+        let mut handle = mpi.world().as_fortran()?;
         assert_eq!(cobre_mpi_handshake_f(handle, 1, names.as_ptr(), &mut handle), api::MPI_SUCCESS);
-        api::MPI_Comm_size(api::MPI_Comm_f2c(handle)?, &mut size)?;
-        assert!(size == 2 && api::MPI_Comm_f2c(handle)? != WORLD);
+        assert_eq!(Communicator::adopt_fortran(handle)?.size(), 2);
         Ok(())
     });
 }
@@ -142,29 +138,7 @@ fn beside(label: &str, foreign: impl Fn(&[&str]) -> Vec<String>) {
     }
 }
 
-static C_PROGRAM: LazyLock<String> = LazyLock::new(|| {
-    let (folder, features) = (
-        Path::new(env!("CARGO_TARGET_TMPDIR")),
-        ["", "ferrompi-requests"][usize::from(cfg!(feature = "ferrompi-requests"))],
-    );
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--example", "cobre_mpi_handshake", "--features", features, "--target-dir"]);
-    assert!(cargo.arg(folder.join("..")).current_dir(ROOT).status().unwrap().success());
-    let program = folder.join(format!("handshake-{}", std::process::id()));
-    let mut cc = Command::new("cc");
-    cc.args(["-Wall", "-Werror", "examples/handshake_c/main.c"])
-        .arg(folder.join("../debug/examples/libcobre_mpi_handshake.so"));
-    assert!(
-        cc.args(shlex::split(env!("COBRE_MPI_C_FLAGS")).unwrap())
-            .arg("-o")
-            .arg(&program)
-            .current_dir(ROOT)
-            .status()
-            .unwrap()
-            .success()
-    );
-    program.to_str().unwrap().into()
-});
+static C_PROGRAM: LazyLock<String> = LazyLock::new(|| c_program("handshake_c/main.c", "cobre_mpi_handshake"));
 
 #[test]
 fn a_c_program_joins_through_the_exported_function() {
@@ -173,7 +147,6 @@ fn a_c_program_joins_through_the_exported_function() {
     if role().is_none() {
         let (job, command) = side_by_side(&[(1, c(&["a"])), (1, c(&["a", "a"]))]);
         job.expect_abort("\"a\" is given twice").run_program(command);
-        std::fs::remove_file(&*C_PROGRAM).unwrap();
     }
 }
 

@@ -1,6 +1,7 @@
-//! Halo exchange, the handshake and the run-time services.
+//! Halo exchange, the handshake and the run-time services, and the examples.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod examples;
 mod halo;
 mod handshake;
 mod names;
@@ -9,9 +10,31 @@ mod process;
 mod runtime;
 mod together;
 
+use std::process::Command;
 use std::{env, thread};
 
 use cobre_mpi::testing::Job;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
+
+/// Builds an example that is a library, and gives its path. With these tests' features, little is compiled again.
+fn library(example: &str) -> String {
+    let features = [(cfg!(feature = "ferrompi-requests"), "ferrompi-requests"), (cfg!(feature = "serde"), "serde")];
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--example", example, "--target-dir", &format!("{SCRATCH}/..")]);
+    cargo.args(features.into_iter().filter(|(is_on, _)| *is_on).flat_map(|(_, feature)| ["--features", feature]));
+    assert!(cargo.current_dir(ROOT).status().unwrap().success());
+    format!("{SCRATCH}/../debug/examples/lib{example}.so")
+}
+
+/// Builds a C example against such a library, and gives its path.
+fn c_program(source: &str, example: &str) -> String {
+    let (program, mut cc) = (format!("{SCRATCH}/c-{example}"), Command::new("cc"));
+    cc.args(["-Wall", "-Werror", "-o", &program, &format!("{ROOT}/examples/{source}"), &library(example)]);
+    assert!(cc.args(shlex::split(env!("COBRE_MPI_C_FLAGS")).unwrap()).status().unwrap().success());
+    program
+}
 
 #[track_caller]
 fn assert_says<T>(result: cobre_mpi::Result<T>, text: &str) {

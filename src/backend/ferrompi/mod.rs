@@ -23,7 +23,7 @@ use super::{BackendError, BackendKind, CommData, CommError, Communicator, Reduce
 use super::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
 use crate::blocks::Blocks;
 use crate::lifecycle::Lease;
-use crate::{DatatypeTag, Error, Mpi, MpiErrorClass, ThreadLevel, TopologyInfo, library};
+use crate::{DatatypeTag, Error, Mpi, MpiErrorClass, ThreadLevel, TopologyInfo, checked, library};
 
 /// The backend over MPI. Making it and dropping it are collective.
 ///
@@ -49,7 +49,7 @@ impl FerrompiBackend {
     pub fn new() -> Result<Self, BackendError> {
         let mpi = Mpi::init_thread(ThreadLevel::Funneled).map_err(initialization_failed)?;
         let backend = Self::from_communicator(mpi.world())?;
-        Ok(Self { _lease: Some(mpi.into_lease()), ..backend })
+        Ok(Self { _lease: mpi.into_lease(), ..backend })
     }
 
     /// Takes the ranks of a communicator that the caller has. MPI stays the caller's to finalise.
@@ -67,7 +67,7 @@ impl FerrompiBackend {
         let on_one_node = node.size() == comm.size();
         Ok(Self {
             route: Route::open(&comm, on_one_node, wish)?,
-            pair: if on_one_node { Pair::new(&node)? } else { None },
+            pair: if on_one_node && !checked::is_on() { Pair::new(&node)? } else { None },
             leaders: if on_one_node { None } else { Leaders::find(&comm, &node)? },
             topology: describe(&TopologyInfo::gather(&comm)?, comm.size() as usize),
             comm,
@@ -130,7 +130,7 @@ impl Communicator for FerrompiBackend {
     #[inline]
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
         use ReduceOp::{Max, Min};
-        checks::allreduce(send, recv, op)?;
+        self.comm.announce_fault("allreduce", checks::allreduce(send, recv, op))?;
         let reduced = match (T::TAG, op) {
             (DatatypeTag::F32, Min | Max) => self.extreme::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
             (DatatypeTag::F64, Min | Max) => self.extreme::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
@@ -143,7 +143,7 @@ impl Communicator for FerrompiBackend {
 
     #[inline]
     fn broadcast<T: CommData>(&self, buf: &mut [T], root: usize) -> Result<(), CommError> {
-        checks::root(self, root)?;
+        self.comm.announce_fault("broadcast", checks::root(self, root))?;
         self.comm.broadcast(buf, root as i32).map_err(|error| match error {
             Error::Mpi { class: MpiErrorClass::Root, .. } => CommError::InvalidRoot { root, size: self.size() },
             other => failure::<T>("broadcast", buf.len(), other),

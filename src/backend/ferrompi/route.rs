@@ -103,7 +103,11 @@ impl Route {
 
     #[inline]
     pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
-        if let Self::Shared(board) = self { board.barrier() } else { comm.barrier() }
+        if let Self::Shared(board) = self {
+            comm.announce("barrier", |call| call).and_then(|()| board.barrier())
+        } else {
+            comm.barrier()
+        }
     }
 
     /// `send` is `None` in place. `given` is the type that the user gave, which `T` may stand for.
@@ -117,6 +121,12 @@ impl Route {
     ) -> Result<()> {
         use crate::ReduceOp::{BitwiseOr, Max, Min, Sum};
         let named = [Sum, Min, Max, BitwiseOr][op as usize];
+        let (len, is_own) = (recv.len(), !matches!(self, Self::Blocking));
+        if is_own {
+            comm.announce("allreduce", |call| {
+                call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
+            })?;
+        }
         match (self, send) {
             (Self::Shared(board), _) if size_of_val(recv) <= board::MOST_BYTES => {
                 board.allreduce(send, recv, op, given)

@@ -1,13 +1,22 @@
 //! Reduction operations.
 
+mod exact_sum;
+mod located;
+mod user;
+
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
 
+pub use exact_sum::ExactSum;
+pub use located::Located;
+pub use user::UserOp;
+
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::library::Defect;
-use crate::{DatatypeTag, Error, MpiDatatype, MpiErrorClass, Result};
+use crate::ops::form::Form;
+use crate::{DatatypeTag, Error, MpiDatatype, MpiErrorClass, Result, datatype};
 
 /// One of MPI's predefined reductions. The bitwise and logical ones are for integers only.
 ///
@@ -39,29 +48,33 @@ pub enum ReduceOp {
     LogicalXor,
 }
 
-/// A way to combine values of type `T`: a [`ReduceOp`], if `T` is a primitive.
+/// A way to combine values of type `T`: a [`ReduceOp`] if `T` is a primitive, a [`Located`] or an [`ExactSum`], and
+/// for any type a reference to a [`UserOp`].
 pub trait Reduction<T: Pod>: Copy {
     #[doc(hidden)]
-    fn resolve(self, operation: &'static str) -> Result<Reducer>;
+    fn resolve(self, operation: &'static str, form: &mut impl Form) -> Result<Reducer>;
 }
 
 /// A reduction as MPI takes it.
 #[derive(Clone, Copy)]
 pub struct Reducer {
     pub(crate) raw: MPI_Op,
+    pub(crate) datatype: MPI_Datatype,
     /// MPICH narrows the length that it passes to a user's function.
     pub(crate) takes_large_counts: bool,
 }
 
 impl<T: MpiDatatype> Reduction<T> for ReduceOp {
     #[inline(always)]
-    fn resolve(self, operation: &'static str) -> Result<Reducer> {
+    fn resolve(self, operation: &'static str, form: &mut impl Form) -> Result<Reducer> {
         if T::TAG.is_float() && !matches!(self, Self::Sum | Self::Max | Self::Min | Self::Prod) {
             return Err(self.is_not_for(operation, std::any::type_name::<T>()));
         }
+        form.declare(|call| call.add(format_args!("{self:?}")));
+        let datatype = datatype::of::<T>()?;
         Ok(match self.substitute(T::TAG) {
-            Some(raw) => Reducer { raw, takes_large_counts: false },
-            None => Reducer { raw: *PREDEFINED[self as usize], takes_large_counts: true },
+            Some(raw) => Reducer { raw, datatype, takes_large_counts: false },
+            None => Reducer { raw: *PREDEFINED[self as usize], datatype, takes_large_counts: true },
         })
     }
 }
@@ -110,7 +123,9 @@ pub(crate) unsafe fn create_substitutes() -> Result<()> {
 
 /// # Safety
 /// The next MPI call is `MPI_Finalize`.
-pub(crate) unsafe fn free_substitutes() {
+pub(crate) unsafe fn free_all() {
+    // SAFETY: as for this function.
+    unsafe { user::free_all() };
     for mut op in SUBSTITUTES.get().into_iter().flatten().flatten().copied() {
         // SAFETY: a live operation, which is never used afterwards.
         let _ = unsafe { api::MPI_Op_free(&mut op) };

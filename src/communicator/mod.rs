@@ -1,8 +1,14 @@
 //! Communicators: making, asking about and freeing them. Their operations are in [`crate::ops`].
 
+mod foreign;
+#[cfg(feature = "mpi-sys")]
+mod sys;
+
 use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+pub(crate) use foreign::{from_fortran, to_fortran};
 
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::{self, Pass};
@@ -34,6 +40,8 @@ pub struct Communicator {
 pub(crate) struct Owner {
     raw: MPI_Comm,
     id: i32,
+    /// Whether dropping it frees the handle.
+    frees: bool,
     neighbors: Option<Arc<Neighbors>>,
     /// For [`Communicator::keeping`]: the real owner, and what is kept.
     stands_in: Option<(Communicator, Vec<c_int>)>,
@@ -67,7 +75,13 @@ impl Communicator {
     /// The same communicator, which keeps `ints` at their address for as long as it, or an operation on it, lives.
     pub(crate) fn keeping(&self, ints: Vec<c_int>) -> Self {
         let neighbors = self.owner.as_ref().and_then(|owner| owner.neighbors.clone());
-        let owner = Owner { raw: self.raw, id: self.raw_handle(), neighbors, stands_in: Some((self.clone(), ints)) };
+        let owner = Owner {
+            raw: self.raw,
+            id: self.raw_handle(),
+            frees: false,
+            neighbors,
+            stands_in: Some((self.clone(), ints)),
+        };
         Self { owner: Some(Arc::new(owner)), ..*self }
     }
 
@@ -120,6 +134,7 @@ impl Communicator {
     /// The same ranks with a message space of their own. Collective.
     #[doc(alias = "MPI_Comm_dup")]
     pub fn duplicate(&self) -> Result<Self> {
+        self.announce("duplicate", |call| call)?;
         // SAFETY: a live communicator.
         Self::construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.raw, new) })
     }
@@ -130,6 +145,7 @@ impl Communicator {
     /// which still takes part, so that the others get their communicators.
     #[doc(alias = "MPI_Comm_split")]
     pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
+        self.announce("split", |call| call)?;
         let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
         // SAFETY: a live communicator and a valid colour.
         let part = Self::construct("split", |new| unsafe { api::MPI_Comm_split(self.raw, raw_color, key, new) })?;
@@ -143,6 +159,7 @@ impl Communicator {
     /// Groups the ranks by what they share, and orders each group by `key`, then by rank. Collective.
     #[doc(alias = "MPI_Comm_split_type")]
     pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
+        self.announce("split_type", |call| call)?;
         let raw_type = match split_type {
             SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
         };
@@ -175,20 +192,27 @@ impl Communicator {
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
         let _pass = Pass::to_begin()?;
-        let (mut raw, mut rank, mut size) = (api::MPI_COMM_NULL, 0, 0);
+        let mut raw = api::MPI_COMM_NULL;
         constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
-        if raw == api::MPI_COMM_NULL {
-            return Ok(None);
-        }
-        let mut owner = Owner { raw, id: next_id(), neighbors: None, stands_in: None };
         // SAFETY: a live communicator, inside the gate.
+        (raw != api::MPI_COMM_NULL).then(|| unsafe { Self::wrap(raw, true) }).transpose()
+    }
+
+    /// # Safety
+    /// A live intracommunicator, inside the gate. If this `frees` it, nothing else does.
+    unsafe fn wrap(raw: MPI_Comm, frees: bool) -> Result<Self> {
+        let (mut owner, mut rank, mut size) =
+            (Owner { raw, id: next_id(), frees, neighbors: None, stands_in: None }, 0, 0);
+        // SAFETY: as for this function.
         unsafe {
-            api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
+            if frees {
+                api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
+            }
             api::MPI_Comm_rank(raw, &mut rank)?;
             api::MPI_Comm_size(raw, &mut size)?;
             owner.neighbors = Neighbors::of(raw, rank)?.map(Arc::new);
         }
-        Ok(Some(Self { raw, rank, size, owner: Some(Arc::new(owner)) }))
+        Ok(Self { raw, rank, size, owner: Some(Arc::new(owner)) })
     }
 
     /// [`Self::construct`], where every rank must get one.
@@ -210,7 +234,7 @@ pub(crate) fn next_id() -> i32 {
 impl Drop for Owner {
     fn drop(&mut self) {
         // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
-        if self.stands_in.is_none() && !(std::thread::panicking() && lifecycle::has_peers()) {
+        if self.frees && !(std::thread::panicking() && lifecycle::has_peers()) {
             let mut raw = self.raw;
             // SAFETY: the communicator is ours, and this is its last use.
             lifecycle::free(move || unsafe { api::MPI_Comm_free(&mut raw) });

@@ -1,0 +1,126 @@
+use std::thread;
+
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Communicator, MpiErrorClass, ThreadLevel};
+
+use crate::assert_refused;
+
+fn agree_with_the_model(world: &Communicator) -> Outcome {
+    let (size, me) = (world.size() as usize, world.rank() as usize);
+    for seed in 0..12 {
+        let block = |from: usize, to: usize| {
+            let len = [0, 0, 1, 3, 9, 2000][fastrand::Rng::with_seed((100 * seed + 10 * from + to) as u64).usize(..6)];
+            Vec::from_iter((0..len * seed.min(1)).map(|index| [from as u16, to as u16, index as u16]))
+        };
+        let (from, to) = (
+            |rank| Vec::from_iter((0..size).map(|to| block(rank, to))),
+            |rank| Vec::from_iter((0..size).map(|from| block(from, rank))),
+        );
+        let (root, counts) = (seed % size, Vec::from_iter(from(me).iter().map(Vec::len)));
+        let mut data = block(me, 0);
+        world.broadcast_vec(&mut data, root as i32)?;
+        assert_eq!(data, block(root, 0));
+        assert_eq!(world.allgatherv_vec(&block(me, 0))?, to(0).concat());
+        let gathered = world.gatherv_parts(&block(me, 0), root as i32)?;
+        assert_eq!(Vec::from_iter(gathered.iter()), if me == root { to(0) } else { Vec::new() });
+        assert_eq!(world.scatterv_vec(&from(me).concat(), &counts, root as i32)?, block(root, me));
+        let parts = world.alltoallv_parts(&from(me).concat(), &counts)?;
+        assert_eq!(
+            (parts.as_slice(), &parts[root], parts.counts()[0]),
+            (&to(me).concat()[..], &block(root, me)[..], block(0, me).len())
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn collectives_find_their_counts() {
+    testing::run(&[1, 2, 4], |mpi| agree_with_the_model(&mpi.world()));
+    Job::on(&[3]).large_count_threshold(7).run(|mpi| agree_with_the_model(&mpi.world()));
+}
+
+#[test]
+fn one_ranks_mistake_fails_on_all() {
+    testing::run(&[2], |mpi| {
+        let (world, first) = (mpi.world(), mpi.world().rank() == 0);
+        let text = if first { "2 counts add up to 3" } else { "rank 0's counts" };
+        assert_refused(world.alltoallv_vec(&[0; 2], &[1, 1 + usize::from(first)]), MpiErrorClass::Count, text);
+        assert_refused(world.scatterv_vec(&[0; 2], &[1, 2], 0), MpiErrorClass::Count, text);
+        assert_refused(world.gatherv_vec(&[0], 2), MpiErrorClass::Root, "root is 2");
+        assert_refused(world.broadcast_vec(&mut vec![0], -1), MpiErrorClass::Root, "root is -1");
+        let mixed =
+            if first { world.allgatherv_vec(&[0_u8]).map(drop) } else { world.allgatherv_vec(&[0_u32]).map(drop) };
+        assert_refused(mixed, MpiErrorClass::Type, "on another");
+        Ok(())
+    });
+}
+
+#[test]
+fn threads_do_not_take_each_others_messages() {
+    Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
+        let world = mpi.world();
+        if world.rank() == 0 {
+            world.barrier()?;
+            (0..300).try_for_each(|len| world.send(&vec![len; 10 * len], 1, len as i32))?;
+            return Ok(world.send(&[0_u8; 3], 1, 0)?);
+        }
+        assert_eq!(world.try_recv_vec::<u8>(0, Communicator::ANY_TAG)?, None);
+        world.barrier()?;
+        let receive = |polls: bool| {
+            let mut tries = std::iter::repeat_with(|| world.try_recv_vec::<usize>(0, Communicator::ANY_TAG).unwrap());
+            let (data, status) =
+                if polls { tries.find_map(|found| found).unwrap() } else { world.recv_vec(-1, -1).unwrap() };
+            assert!(data == vec![status.tag as usize; 10 * status.tag as usize] && status.count == data.len() as i64);
+        };
+        thread::scope(|threads| {
+            [true, false, false].map(|polls| drop(threads.spawn(move || (0..100).for_each(|_| receive(polls)))))
+        });
+        assert_refused(world.recv_vec::<u16>(0, 0), MpiErrorClass::Type, "not made of 2-byte elements");
+        assert_eq!(world.recv_vec::<u8>(Communicator::PROC_NULL, 0)?.0, []);
+        Ok(())
+    });
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn values_travel_and_one_that_does_not_encode_strands_no_rank() {
+    use std::collections::BTreeMap;
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::PathBuf;
+
+    #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+    #[serde(untagged)]
+    enum Any {
+        Table(BTreeMap<String, Vec<f64>>),
+        Path(PathBuf),
+    }
+    testing::run(&[3], |mpi| {
+        let (world, me) = (mpi.world(), mpi.world().rank());
+        let of = |rank: i32| {
+            if rank == 1 {
+                Any::Path("/é".into())
+            } else {
+                Any::Table([("x".into(), vec![0.1; rank as usize])].into())
+            }
+        };
+        assert_eq!(world.broadcast_value(Some(&of(me)), 2)?, of(2));
+        assert_eq!(world.allgather_values(&of(me))?, [0, 1, 2].map(of));
+        assert_eq!(world.gather_values(&u128::MAX, 1)?, vec![u128::MAX; if me == 1 { 3 } else { 0 }]);
+
+        let own = if me == 1 { Any::Path(std::ffi::OsStr::from_bytes(b"\xFF").into()) } else { of(me) };
+        let text = if me == 1 { "does not encode" } else { "rank 1 had no value" };
+        assert_refused(world.broadcast_value(Some(&own), 1), MpiErrorClass::Type, text);
+        assert_refused(world.allgather_values(&own), MpiErrorClass::Type, text);
+        assert_eq!(world.gather_values(&own, 0).is_ok(), me == 2);
+        if me == 1 {
+            assert_refused(world.send_value(&own, 0, 0), MpiErrorClass::Type, text);
+            ["text", "more"].into_iter().try_for_each(|text| world.send_value(text, 0, 0))?;
+            world.send(&[1_u8, 2], 0, 0)?;
+        } else if me == 0 {
+            assert_refused(world.recv_value::<Any>(1, 0), MpiErrorClass::Type, text);
+            assert_eq!(world.recv_value::<String>(-1, -1)?.0, "text");
+            (0..2).for_each(|_| assert!(matches!(world.recv_value::<u8>(1, 0), Err(cobre_mpi::Error::WrongType(_)))));
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,142 @@
+use cobre_mpi::ops::{RecvLayout, SendLayout};
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Communicator, Layout, MpiErrorClass::*, Transfer};
+
+use crate::assert_refused;
+
+type Element = [u16; 3];
+
+/// A layout, the indices that it names, and the length of its array.
+fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize) {
+    if random.bool() {
+        let (start, count, run) = (random.usize(..5), random.usize(..3) * random.usize(..900), random.usize(..12));
+        let stride = run + random.usize(..3);
+        let indices = (0..count).flat_map(|index| (start + index * stride..).take(run)).collect();
+        return (Layout::strided(start, count, run, stride).unwrap(), indices, start + count * stride);
+    }
+    let dims = Vec::from_iter((0..random.usize(1..5)).map(|_| random.usize(1..7)));
+    let range =
+        |dim: &usize| if random.bool() { 0..*dim } else { random.usize(..=dim / 2)..random.usize(dim / 2..=*dim) };
+    let (ranges, len) = (Vec::from_iter(dims.iter().map(range)), dims.iter().product());
+    let is_inside = |index: &usize| {
+        dims.iter()
+            .zip(&ranges)
+            .try_rfold(*index, |rest, (dim, range)| range.contains(&(rest % dim)).then_some(rest / dim))
+            .is_some()
+    };
+    (Layout::subarray(&dims, &ranges).unwrap(), (0..len).filter(is_inside).collect(), len)
+}
+
+fn agree_with_their_indices(world: &Communicator) -> Outcome {
+    let (mut random, peer) = (fastrand::Rng::with_seed(1), 1 - world.rank());
+    for form in (0..3).cycle().take(300) {
+        let (layout, indices, len) = any_layout(&mut random);
+        assert_eq!((layout.len(), Vec::from_iter(layout.runs().flatten())), (indices.len(), indices.clone()));
+        let (full, mut expected) = (Vec::from_iter((0..len).map(|index| [index as u16, 1, 2])), vec![[0; 3]; len]);
+        let (packed, mut blank) = (Vec::from_iter(indices.iter().map(|index| full[*index])), expected.clone());
+        indices.iter().for_each(|index| expected[*index] = full[*index]);
+        if peer == 0 {
+            assert_eq!(world.recv_vec::<Element>(0, 0)?.0, packed);
+            world.send(&packed, 0, 0)?;
+            continue;
+        }
+        let (array, status) = match form {
+            0 => world
+                .send_layout(&full, &layout, 1, 0)
+                .and_then(|()| world.recv_layout(&mut blank, &layout, 1, 0))
+                .map(|status| (blank, status))?,
+            1 => {
+                let both = (
+                    world.start(SendLayout::new(full, &layout, 1, 0))?,
+                    world.start(RecvLayout::new(blank, &layout, 1, 0))?,
+                );
+                drop(layout);
+                both.0.wait().and(both.1.wait())?
+            }
+            _ => {
+                let mut both = (
+                    world.persistent(SendLayout::new(full, &layout, 1, 0))?,
+                    world.persistent(RecvLayout::new(blank, &layout, 1, 0))?,
+                );
+                drop(layout);
+                both.0.run()?;
+                both.1.run().map(|(array, status)| (array.to_vec(), status))?
+            }
+        };
+        assert_eq!((array, status.count), (expected, indices.len() as i64));
+    }
+    Ok(())
+}
+
+#[test]
+fn layouts_move_exactly_their_elements_in_every_form() {
+    testing::run(&[2], |mpi| agree_with_their_indices(&mpi.world()));
+    Job::on(&[2]).large_count_threshold(7).run(|mpi| agree_with_their_indices(&mpi.world()));
+}
+
+#[test]
+fn what_does_not_fit_is_refused() {
+    testing::run(&[1], |mpi| {
+        let (world, huge) = (mpi.world(), usize::MAX / 2);
+        assert_refused(Layout::<u8>::strided(0, 2, 3, 2), Arg, "overlap");
+        assert_refused(Layout::<u8>::strided(0, 1 << 31, 1, 2), Arg, "the limit is 2147483647");
+        assert_refused(Layout::<u8>::strided(1, 4, 1, huge), Arg, "larger than any array");
+        assert_refused(Layout::<u8>::subarray(&[huge, 3], &[0..1, 0..1]), Arg, "no array is as large");
+        assert_refused(Layout::<u8>::subarray(&[2, 3], &[0..3, 0..1]), Arg, "do not lie in");
+        assert_refused(world.send_layout(&[0; 6], &Layout::strided(1, 2, 2, 4)?, 0, 0), Buffer, "needs at least 7");
+        assert_refused(
+            world.recv_layout(&mut [0; 7], &Layout::subarray(&[2, 3], &[0..1, 0..1])?, 0, 0),
+            Buffer,
+            "needs 6",
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn an_exchange_guards_its_array() {
+    testing::run(&[2], |mpi| {
+        let (world, me, peer) = (mpi.world(), mpi.world().rank(), 1 - mpi.world().rank());
+        let every_fourth = |start, count| Layout::strided(start, count, 1, 4).unwrap();
+        let (send, recv) = (
+            |start| Transfer::send(every_fourth(start, 2), peer, 0),
+            |start| Transfer::recv(every_fourth(start, 2), peer, 0),
+        );
+        for clashing in [vec![recv(0), recv(4)], vec![send(4), recv(0)]] {
+            assert_refused(world.array_exchange(vec![0; 12], clashing), Buffer, "element 4 is received into");
+        }
+        assert_refused(
+            world.array_exchange(vec![0; 12], vec![Transfer::send(every_fourth(0, 1), 2, 0)]),
+            Rank,
+            "dest is 2",
+        );
+
+        let nowhere = [
+            Transfer::send(every_fourth(1, 2), Communicator::PROC_NULL, 0),
+            Transfer::recv(every_fourth(3, 1), Communicator::PROC_NULL, 0),
+        ];
+        let mut exchange =
+            world.array_exchange(vec![me; 8], [send(1), recv(0)].into_iter().chain(nowhere).collect())?;
+        for value in [0, 10] {
+            exchange.start()?;
+            assert_eq!((exchange.get(5..8)?, exchange.get(4..4)?), (&[value + me; 3][..], &[][..]));
+            assert_refused(exchange.get(1..5), Request, "element 3 is being received");
+            assert_refused(exchange.get(5..9), Buffer, "not inside 8");
+            for busy in [exchange.start(), exchange.array().map(drop), exchange.swap(&mut vec![0; 8])] {
+                assert_refused(busy, Request, "under way");
+            }
+            while !exchange.test()? {}
+            assert_eq!(exchange.wait()?, [peer, me, me, me, peer, me, me, me].map(|rank| value + rank));
+            assert_refused(exchange.swap(&mut vec![0; 9]), Buffer, "9 elements, not 8");
+            exchange.swap(&mut vec![10 + me; 8])?;
+        }
+        let mut short = world.array_exchange(vec![0; 8], vec![Transfer::send(every_fourth(1, 1), peer, 0), recv(0)])?;
+        short.start()?;
+        assert_refused(short.wait(), Count, "sent 1 elements for a layout of 2");
+        let mut unanswered = world.array_exchange(vec![0; 8], vec![recv(0)])?;
+        unanswered.start()?;
+        drop(unanswered);
+        assert_eq!(short.into_array()?.len(), 8);
+        Ok(())
+    });
+}

@@ -1,0 +1,138 @@
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use cobre_mpi::ops::{Allreduce, Operation, Reduce, ReduceScatter, ReduceScatterBlock, Scan};
+use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::{Communicator, Located, MpiErrorClass, ReduceOp, ThreadLevel, UserOp};
+
+use crate::assert_refused;
+
+/// The map x -> ax + b. It needs more alignment than a library gives its own buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Map([u64; 8]);
+
+fn then(first: &Map, second: &mut Map) {
+    assert!([first, &*second].iter().all(|map| std::hint::black_box(std::ptr::from_ref(*map)).is_aligned()));
+    let [a, b, ..] = second.0;
+    second.0[..2].copy_from_slice(&[a.wrapping_mul(first.0[0]), a.wrapping_mul(first.0[1]).wrapping_add(b)]);
+}
+
+fn in_form(
+    world: &Communicator,
+    form: u8,
+    operation: impl Operation<Output = (Vec<Map>, Vec<Map>)>,
+) -> cobre_mpi::Result<Vec<Map>> {
+    Ok(match form {
+        0 => world.run(operation)?.1,
+        1 => world.start(operation)?.wait()?.1,
+        _ => {
+            let mut plan = world.persistent(operation)?;
+            plan.run()?;
+            plan.run()?.1.to_vec()
+        }
+    })
+}
+
+fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> Outcome {
+    let (size, me, op) = (world.size() as usize, world.rank() as usize, &UserOp::non_commutative(then)?);
+    for (form, block) in (0..3).flat_map(|form| lengths.iter().map(move |block| (form, *block))) {
+        let len = block * size;
+        let of = |rank: usize| {
+            Vec::from_iter(
+                (0..len).map(|index| Map([3 + 2 * rank as u64, (index + rank * rank) as u64, 0, 0, 0, 0, 0, 0])),
+            )
+        };
+        let fold = |ranks| {
+            (0..ranks).map(of).reduce(|sum, mut next| {
+                sum.iter().zip(&mut next).for_each(|(a, b)| then(a, b));
+                next
+            })
+        };
+        let (all, blank, case) =
+            (fold(size).unwrap(), |len| vec![Map::zeroed(); len], format!("form {form}, block {block}"));
+        assert!(in_form(world, form, Allreduce::new(of(me), blank(len), op))? == all, "allreduce, {case}");
+        let reduced = in_form(world, form, Reduce::new(of(me), blank(len), op, size as i32 - 1))?;
+        assert!(me < size - 1 || reduced == all, "reduce, {case}");
+        assert!(Some(in_form(world, form, Scan::new(of(me), blank(len), op))?) == fold(me + 1), "scan, {case}");
+        let before = in_form(world, form, Scan::new(of(me), blank(len), op).exclusive())?;
+        assert!(before == fold(me).unwrap_or(blank(len)), "exscan, {case}");
+        let own = &all[me * block..][..block];
+        assert!(
+            in_form(world, form, ReduceScatterBlock::new(of(me), blank(block), op))? == own,
+            "reduce_scatter_block, {case}"
+        );
+        assert!(
+            in_form(world, form, ReduceScatter::new(of(me), blank(block), &vec![block; size], op))? == own,
+            "reduce_scatter, {case}"
+        );
+        let [mut everywhere, mut at_root] = [of(me), of(me)];
+        world.allreduce_inplace(&mut everywhere, op).and(world.reduce_inplace(&mut at_root, op, size as i32 / 2))?;
+        assert!(everywhere == all && (me != size / 2 || at_root == all), "in place, {case}");
+    }
+    Ok(())
+}
+
+#[test]
+fn every_reduction_keeps_rank_order_in_every_form() {
+    testing::run(&[1, 2, 3, 4], |mpi| keeps_rank_order(&mpi.world(), &[0, 1, 5, 3000]));
+    Job::on(&[3]).large_count_threshold(64).run(|mpi| keeps_rank_order(&mpi.world(), &[50]));
+}
+
+#[test]
+fn thousands_live_at_once_and_a_request_keeps_its_own() {
+    Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
+        let (world, witness) = (mpi.world(), Arc::new(()));
+        let adding = |extra: u64| {
+            let witness = Arc::clone(&witness);
+            UserOp::commutative(move |a: &u64, b: &mut u64| *b += a + extra + size_of_val(&*witness) as u64)
+        };
+        let ops = (0..5000).map(adding).collect::<Result<Vec<_>, _>>()?;
+        for extra in (0..5000).step_by(97) {
+            assert_eq!(world.allreduce_scalar(1, &ops[extra])?, 2 + extra as u64);
+        }
+        let mut plan = world.persistent(Allreduce::in_place(vec![1], &ops[10]))?;
+        let pending = world.start(Allreduce::in_place(vec![1; 100_000], &ops[20]))?;
+        drop(ops);
+        assert_eq!((Arc::strong_count(&witness), pending.wait()?[99_999], plan.run()?[0]), (3, 22, 12));
+        drop(plan);
+        assert_eq!(Arc::strong_count(&witness), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_closure_cannot_call_mpi_and_its_panic_ends_the_job() {
+    Job::on(&[2]).expect_status(101).expect_output("in the closure").run(|mpi| {
+        let (world, inner) = (mpi.world(), mpi.world());
+        let meddling = UserOp::commutative(move |_: &u8, b: &mut u8| *b = inner.barrier().is_err().into())?;
+        assert_eq!(world.allreduce_scalar(0, &meddling)?, 1);
+        world.barrier()?;
+        world.allreduce_scalar(0, &UserOp::commutative(|_: &u8, _: &mut u8| panic!("in the closure"))?)?;
+        Ok(world.barrier()?)
+    });
+}
+
+#[test]
+fn extremes_come_with_their_lowest_location() {
+    testing::run(&[4], |mpi| {
+        let (world, me) = (mpi.world(), mpi.world().rank() as usize);
+        let floats = [[1.0, 7.0, 7.0, 1.0], [0.0, f32::NAN, 9.0, f32::NAN], [0.0, -0.0, 0.0, 0.0]]
+            .map(|values| Located::new(values[me], 10 - me));
+        for (op, expected) in
+            [(ReduceOp::Max, [(7.0, 8), (f32::NAN, 7), (0.0, 7)]), (ReduceOp::Min, [(1.0, 7), (f32::NAN, 7), (0.0, 7)])]
+        {
+            let found = world.start(Allreduce::in_place(floats.to_vec(), op))?.wait()?;
+            assert_eq!(
+                format!("{found:?}"),
+                format!("{:?}", expected.map(|(value, location)| Located::new(value, location)))
+            );
+        }
+        assert_eq!(
+            world.allreduce_scalar(Located::new([1_u8, 200, 3, 4][me], usize::MAX - me), ReduceOp::Max)?,
+            Located::new(200, usize::MAX - 1)
+        );
+        assert_refused(world.allreduce_scalar(Located::new(1, 0), ReduceOp::Sum), MpiErrorClass::Op, "Sum is not for");
+        Ok(())
+    });
+}
