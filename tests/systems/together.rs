@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use cobre_mpi::backend::{Communicator, ReduceOp};
 use cobre_mpi::halo::{IndexMap, NeighborhoodCommunicator, Partition, RowGatherer};
 use cobre_mpi::rte::Runtime;
@@ -19,10 +21,11 @@ fn all_systems_work_on_one_group_while_the_others_do_something_else() {
         }
         let (mut runtime, backend) = (Runtime::new(&group)?, FerrompiBackend::from_communicator(group.clone())?);
         assert_eq!(Vec::from_iter(runtime.peers().iter().map(|peer| peer.vpid)), [0, 2, 4]);
-        assert_eq!(
-            (runtime.info().my_local_rank, runtime.info().my_node_rank),
-            (backend.rank(), world.rank() as usize)
-        );
+        assert_eq!(runtime.info().my_local_rank, backend.rank());
+        // The launcher numbers all five, and Open MPI 5's does so in an order of its own.
+        let on_node = group.allgatherv_vec(&[runtime.info().my_node_rank])?;
+        let distinct = BTreeSet::from_iter(on_node);
+        assert!(distinct.len() == 3 && distinct.last().is_some_and(|last| (3..5).contains(last)), "{distinct:?}");
         runtime.store(runtime.name(), "row", backend.rank())?;
         runtime.modex()?;
 
