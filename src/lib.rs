@@ -27,6 +27,10 @@ mod any_length;
 pub mod api;
 #[cfg(feature = "mpi")]
 mod checked;
+/// The `cobre-mpi` command. It is no part of the API.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 #[cfg(feature = "mpi")]
 mod communicator;
 #[cfg(feature = "ferrompi-requests")]
@@ -35,6 +39,8 @@ mod compat;
 mod datatype;
 #[cfg(feature = "mpi")]
 mod error;
+#[cfg(all(feature = "mpi", any(fuzzing, test)))]
+pub mod fuzzing;
 #[cfg(feature = "mpi")]
 mod group;
 #[cfg(feature = "mpi")]
@@ -43,6 +49,8 @@ pub mod halo;
 mod handshake;
 #[cfg(feature = "mpi")]
 mod info;
+#[cfg(feature = "mpi")]
+mod launch;
 #[cfg(feature = "mpi")]
 mod layout;
 #[cfg(feature = "mpi")]
@@ -66,6 +74,8 @@ pub mod rte;
 pub mod slurm;
 #[cfg(feature = "mpi")]
 mod status;
+#[cfg(feature = "mpi")]
+mod system;
 #[cfg(feature = "mpi")]
 pub mod testing;
 #[cfg(feature = "mpi")]

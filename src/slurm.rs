@@ -53,13 +53,13 @@ pub fn node_list() -> Option<String> {
 }
 
 /// Looks a node up in a list like `4(x2),3`: two nodes with four tasks, then one with three.
-fn tasks_on_node(list: &str, node: i32) -> Option<i32> {
+pub(crate) fn tasks_on_node(list: &str, node: i32) -> Option<i32> {
     let mut nodes_before = u32::try_from(node).ok()?;
     for entry in list.split(',') {
         let (tasks, nodes) = entry.trim().trim_end_matches(')').split_once("(x").unwrap_or((entry.trim(), "1"));
         match nodes_before.checked_sub(nodes.parse().ok()?) {
             Some(rest) => nodes_before = rest,
-            None => return tasks.parse().ok(),
+            None => return tasks.parse().ok().filter(|tasks| *tasks >= 0),
         }
     }
     None

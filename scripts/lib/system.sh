@@ -47,11 +47,29 @@ chose_launcher() { [[ ${MPIEXEC:-} == *[![:space:]]* ]]; }
 
 # Exports the settings that `cobre_mpi::testing` gives its jobs, except those already set.
 one_host_settings() {
-  local name value files=("$root/src/testing/permissions.env")
-  chose_launcher || files+=("$root/src/testing/one_host.env")
+  local name value files=("$root/src/launch/permissions.env")
+  chose_launcher || files+=("$root/src/launch/one_host.env")
   while IFS='=' read -r name value; do
     [[ $name == '#'* || -n ${!name+set} ]] || export "$name=$value"
   done < <(cat "${files[@]}")
+}
+
+failed=0
+
+# step LOG COMMAND...: runs a command into a log, says how it went, and sets `failed` if it failed.
+# shellcheck disable=SC2034
+step() {
+  local name start=$SECONDS
+  name=$(basename "$1" .log)
+  mkdir -p "$(dirname "$1")"
+  if "${@:2}" >"$1" 2>&1; then
+    echo "ok      $name ($((SECONDS - start)) s)"
+    grep -o 'SKIPPED .*' "$1" | sort -u || true
+  else
+    tail -n 60 "$1"
+    echo "FAILED  $name: see $1"
+    failed=1
+  fi
 }
 
 # build ARGUMENT...: runs `cargo build`, and keeps its messages in `built`.

@@ -26,15 +26,22 @@ pub(crate) fn loaded_is_standard_abi() -> bool {
         let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = mem::transmute(get_version);
         get_version(&mut major, &mut minor);
     }
-    library == in_use && major >= 1
+    library.dli_fbase == in_use.dli_fbase && major >= 1
 }
 
-/// A symbol's address, and the base address of the library that defines it.
-fn find(symbol: &CStr) -> Option<(*mut c_void, *mut c_void)> {
+/// The file that the loader took MPI from.
+#[cfg(feature = "cli")]
+pub(crate) fn loaded_file() -> Option<String> {
+    // SAFETY: `dladdr` gives a C string, which lasts while the library is loaded.
+    Some(unsafe { CStr::from_ptr(find(c"PMPI_Init")?.1.dli_fname) }.to_string_lossy().into())
+}
+
+/// A symbol's address, and the library that defines it.
+fn find(symbol: &CStr) -> Option<(*mut c_void, libc::Dl_info)> {
     let mut info = MaybeUninit::uninit();
     // SAFETY: `dladdr` accepts any address, and fills `info` when it returns non-zero.
     unsafe {
         let address = libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr());
-        (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| (address, info.assume_init().dli_fbase))
+        (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| (address, info.assume_init()))
     }
 }

@@ -55,6 +55,8 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/api.rs"));
 }
 
+#[cfg(feature = "cli")]
+pub(crate) use abi::loaded_file;
 pub(crate) use abi::{Abi, loaded_is_standard_abi};
 pub use error::{Error, FeatureLevelError};
 pub use generated::*;

@@ -29,22 +29,28 @@ pub(crate) fn is_on() -> bool {
 }
 
 pub(crate) fn read_settings() -> Result<()> {
-    let [switch, timeout] =
-        [SWITCH, TIMEOUT].map(|name| env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_lowercase());
+    let [switch, timeout] = [SWITCH, TIMEOUT].map(|name| env::var_os(name).unwrap_or_default());
+    if let Some(patience) = parse_settings(&switch.to_string_lossy(), &timeout.to_string_lossy())? {
+        PATIENCE.get_or_init(|| patience);
+    }
+    Ok(())
+}
+
+/// The timeout, if the mode is on.
+pub(crate) fn parse_settings(switch: &str, timeout: &str) -> Result<Option<Duration>> {
+    let [switch, timeout] = [switch, timeout].map(|text| text.trim().to_lowercase());
     let refused = |name, value: &str, rule| {
         Error::invalid(MpiErrorClass::Arg, name, format_args!("it is \"{value:.60}\", but must be {rule}"))
     };
     match &*switch {
-        "" | "0" | "false" | "no" | "off" => return Ok(()),
+        "" | "0" | "false" | "no" | "off" => return Ok(None),
         "1" | "true" | "yes" | "on" => {}
         _ => return Err(refused(SWITCH, &switch, "1 or 0")),
     }
     let seconds =
         timeout.trim_end_matches('s').trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let patience = if timeout.is_empty() { Some(USUAL_TIMEOUT) } else { seconds.filter(|time| !time.is_zero()) };
-    let patience = patience.ok_or_else(|| refused(TIMEOUT, &timeout, "a positive number of seconds"))?;
-    PATIENCE.get_or_init(|| patience);
-    Ok(())
+    patience.map(Some).ok_or_else(|| refused(TIMEOUT, &timeout, "a positive number of seconds"))
 }
 
 /// Compares a collective with the other ranks', and waits for the answer.

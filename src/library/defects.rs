@@ -1,11 +1,13 @@
 //! The table of what libraries get wrong.
 
+use std::env;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use semver::VersionReq;
 
 use super::{Vendor, loaded};
 use crate::api::{self, MPI_Datatype};
+use crate::{Error, MpiErrorClass, Result};
 
 /// How to tell whether the loaded library has a defect.
 enum Sign {
@@ -133,7 +135,7 @@ defects! {
     }
     TruncationOverrun {
         symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
-        remedy: "None: ranks must agree on sizes.",
+        remedy: "None: agree on sizes, or use `recv_vec`. Checked mode finds it.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     NarrowSumSaturates {
@@ -146,7 +148,7 @@ defects! {
 static PRESENT: AtomicU32 = AtomicU32::new(0);
 
 impl Defect {
-    /// Whether the loaded library has it. This is known once MPI is initialised, and false until then.
+    /// Whether the loaded library is taken to have it, which is known once MPI is initialised.
     #[inline]
     pub fn is_present(self) -> bool {
         PRESENT.load(Relaxed) & 1 << self as u32 != 0
@@ -155,6 +157,18 @@ impl Defect {
     pub(crate) fn assume_present(self) {
         PRESENT.fetch_or(1 << self as u32, Relaxed);
     }
+}
+
+/// Takes the way round each defect that `COBRE_MPI_DEFECTS` names.
+pub(crate) fn assume_named_defects() -> Result<()> {
+    const VARIABLE: &str = "COBRE_MPI_DEFECTS";
+    let list = env::var_os(VARIABLE).unwrap_or_default();
+    for name in list.to_string_lossy().split(',').map(str::trim).filter(|name| !name.is_empty()) {
+        let defect = Defect::ALL.iter().find(|defect| format!("{defect:?}").eq_ignore_ascii_case(name));
+        let problem = format_args!("\"{name:.60}\" is none of {:?}", Defect::ALL);
+        defect.ok_or_else(|| Error::invalid(MpiErrorClass::Arg, VARIABLE, problem))?.assume_present();
+    }
+    Ok(())
 }
 
 /// Whether a persistent collective, given by its C name, is right if the library has it.

@@ -59,7 +59,7 @@ const NAMES: [(Vendor, &str, &str); 4] = [
 ];
 
 impl Library {
-    fn described_as(description: String, standard: Version) -> Self {
+    pub(crate) fn described_as(description: String, standard: Version) -> Self {
         let vendor = NAMES.iter().find(|name| description.starts_with(name.1)).map_or(Vendor::Other, |name| name.0);
         let mut words = description.split_whitespace().map(|word| word.trim_start_matches('v'));
         let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or_default();

@@ -32,15 +32,28 @@ pub(crate) fn check_abi() -> Result<(), String> {
     }
 }
 
-/// What to say if the world turns out to have one rank. Ask before initialising: Intel MPI then sets some of
-/// these variables itself.
-pub(crate) fn foreign_launcher_warning() -> Option<String> {
-    let number = |name: &str| env::var(name).ok()?.trim().parse::<u32>().ok();
+/// What a launcher has told this process.
+pub(crate) struct Launched {
+    /// The variable that has the size.
+    pub(crate) variable: &'static str,
+    pub(crate) size: usize,
+    pub(crate) rank: usize,
+}
+
+/// Ask before initialising: Intel MPI then sets some of these variables itself.
+pub(crate) fn launched() -> Option<Launched> {
+    let number = |name: &str| env::var(name).ok()?.trim().parse().ok();
     // An inner launcher's variables outrank those of the Slurm step that it runs in.
-    let (variable, size, rank) =
-        LAUNCHERS.iter().find_map(|&(size, rank)| Some((size, number(size)?, number(rank))))?;
+    LAUNCHERS.iter().find_map(|&(variable, rank)| {
+        Some(Launched { variable, size: number(variable)?, rank: number(rank).unwrap_or(0) })
+    })
+}
+
+/// What to say if the world turns out to have one rank.
+pub(crate) fn foreign_launcher_warning() -> Option<String> {
+    let Launched { variable, size, rank } = launched()?;
     // Every process is alone in its world, so the launcher's rank 0 speaks for them all.
-    (size > 1 && rank.unwrap_or(0) == 0).then(|| {
+    (size > 1 && rank == 0).then(|| {
         format!(
             "{variable} is {size}, but this process is alone in its MPI world, so the job runs {size} times over. \
              The launcher probably belongs to another library than {}. Use {}, or with srun, choose the right \

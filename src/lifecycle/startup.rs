@@ -16,10 +16,15 @@ pub(crate) fn was_given(variable: &str) -> bool {
     env::var_os(variable).is_some() && SET_BY_THE_LIBRARY.get().is_none_or(|set| !set.contains(OsStr::new(variable)))
 }
 
-/// Makes no collective call besides `MPI_Init_thread`.
-pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
+fn prepare() -> Result<()> {
     library::check_abi().map_err(Error::NotSupported)?;
     checked::read_settings()?;
+    library::assume_named_defects()
+}
+
+/// Makes no collective call besides `MPI_Init_thread`.
+pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
+    prepare()?;
     if crate::Mpi::is_initialized() || !advance_to(Stage::Starting) {
         return Err(Error::AlreadyInitialized);
     }
@@ -51,8 +56,7 @@ pub(crate) unsafe fn attach() -> Result<Process> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     if stage() == Stage::Fresh {
-        library::check_abi().map_err(Error::NotSupported)?;
-        checked::read_settings()?;
+        prepare()?;
     }
     if !crate::Mpi::is_initialized() || crate::Mpi::is_finalized() {
         return Err(Error::Finalized);

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::time::Duration;
 use std::{env, thread};
 
-use super::{Runtime, gather_texts, parse_list, process_status};
+use super::{Runtime, gather_texts, parse_list};
+use crate::system::process_status;
 use crate::{Communicator, Error, MpiErrorClass, Result, lifecycle};
 
 const VARIABLE: &str = "COBRE_MPI_DEBUG_RANK";

@@ -3,8 +3,9 @@
 use std::ffi::c_int;
 use std::{process, ptr};
 
-use super::{Launcher, SessionDir, locality, process_status};
+use super::{Launcher, SessionDir, locality};
 use crate::lifecycle::Pass;
+use crate::system::process_status;
 use crate::{Communicator, Result, api};
 
 /// Facts about this process, as they were when its [`Runtime`](super::Runtime) was made. Processes are counted among

@@ -28,16 +28,20 @@ pub struct Locality {
 
 type Cpus = BTreeSet<u32>;
 
-fn parse(list: &str) -> Option<Cpus> {
-    Some(parse_list(list)?.into_iter().flatten().collect())
+/// Far more than Linux allows.
+const MOST_CPUS: u32 = 1 << 16;
+
+pub(crate) fn parse_cpus(list: &str) -> Option<Cpus> {
+    let ranges = parse_list(list).filter(|ranges| ranges.iter().all(|range| *range.end() < MOST_CPUS))?;
+    Some(ranges.into_iter().flatten().collect())
 }
 
 fn read(file: impl AsRef<Path>) -> Option<Cpus> {
-    parse(&fs::read_to_string(file).ok()?)
+    parse_cpus(&fs::read_to_string(file).ok()?)
 }
 
 pub(super) fn leaves_some_out(cpuset: &str) -> bool {
-    parse(cpuset).zip(read(Path::new(CPUS).join("online"))).is_some_and(|(allowed, all)| !all.is_subset(&allowed))
+    parse_cpus(cpuset).zip(read(Path::new(CPUS).join("online"))).is_some_and(|(allowed, all)| !all.is_subset(&allowed))
 }
 
 /// The processors that share a NUMA node, a socket, a cache and a core with any of `own`.
@@ -74,12 +78,12 @@ impl Locality {
 /// One for each rank of `comm`. Collective.
 pub(super) fn of_peers(comm: &Communicator, node: &Communicator, info: &ProcessInfo) -> Result<Vec<Locality>> {
     let binding = info.cpuset.as_deref().filter(|_| info.is_bound).unwrap_or_default();
-    let near = surroundings(Path::new(CPUS), &parse(binding).unwrap_or_default());
+    let near = surroundings(Path::new(CPUS), &parse_cpus(binding).unwrap_or_default());
     let mut ranks = vec![0; node.size() as usize];
     node.allgather(&[comm.rank() as usize], &mut ranks)?;
     let mut all = vec![Locality::new(false, [Some(false); 4]); comm.size() as usize];
     for (rank, binding) in ranks.into_iter().zip(gather_texts(node, binding)?) {
-        all[rank] = Locality::within_a_node(&near, parse(&binding).as_ref());
+        all[rank] = Locality::within_a_node(&near, parse_cpus(&binding).as_ref());
     }
     Ok(all)
 }
@@ -100,7 +104,7 @@ fn each_level_is_read_from_its_own_files() {
     }
     let near = surroundings(root.path(), &[0].into());
     let shared = ["16", "17", "3,9", "4-5", "8"].map(|theirs| {
-        let it = Locality::within_a_node(&near, parse(theirs).as_ref());
+        let it = Locality::within_a_node(&near, parse_cpus(theirs).as_ref());
         [it.same_socket, it.same_numa_node, it.same_cache, it.same_core].map(|level| u8::from(level.unwrap()))
     });
     assert_eq!(shared, [[1, 1, 1, 1], [1, 1, 1, 0], [1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]);

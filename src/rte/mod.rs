@@ -23,7 +23,7 @@ mod modex;
 mod name;
 mod session;
 mod value;
-mod wire;
+pub(crate) mod wire;
 
 use std::fmt;
 
@@ -33,6 +33,8 @@ pub use database::{HOSTNAME, LOCALITY};
 pub use info::ProcessInfo;
 pub use launcher::Launcher;
 pub use locality::Locality;
+#[cfg(any(feature = "cli", fuzzing, test))]
+pub(crate) use locality::parse_cpus;
 use modex::Modex;
 pub use name::{NameMask, ProcessName};
 pub use session::SessionDir;
@@ -130,12 +132,4 @@ fn parse_list(list: &str) -> Option<Vec<std::ops::RangeInclusive<u32>>> {
         Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
     };
     list.split(',').map(range).collect()
-}
-
-/// A line of `/proc/self/status`, on Linux.
-fn process_status(field: &str) -> Option<String> {
-    let status = std::fs::read("/proc/self/status").ok()?;
-    String::from_utf8_lossy(&status)
-        .lines()
-        .find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.trim().into()))
 }

@@ -25,7 +25,7 @@ pub(super) fn size_of(key: &str, value: &Value) -> Option<usize> {
 }
 
 /// The entries are within the limit.
-pub(super) fn encode<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
+pub(crate) fn encode<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
     let mut payload = Vec::new();
     for (key, (kind, bytes)) in entries.filter_map(|(key, value)| Some((key, kind_and_bytes(value)?))) {
         payload.push(kind);
@@ -38,7 +38,7 @@ pub(super) fn encode<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) ->
 }
 
 /// `None` if it is malformed.
-pub(super) fn decode(mut payload: &[u8]) -> Option<Vec<(String, Value)>> {
+pub(crate) fn decode(mut payload: &[u8]) -> Option<Vec<(String, Value)>> {
     fn field<'a>(payload: &mut &'a [u8]) -> Option<&'a [u8]> {
         let len = u32::from_le_bytes(payload.split_off(..4)?.try_into().ok()?);
         payload.split_off(..len as usize)
@@ -65,7 +65,7 @@ fn a_damaged_payload_is_refused_or_means_exactly_its_bytes() {
         .map(|(key, value)| (key.to_owned(), value));
     let (whole, mut random) = (write(&entries), fastrand::Rng::with_seed(1));
     assert_eq!(decode(&whole).unwrap(), entries);
-    assert_eq!(whole.len(), entries.iter().filter_map(|(key, value)| size_of(key, value)).sum());
+    assert_eq!(whole.len(), entries.iter().filter_map(|(key, value)| size_of(key, value)).sum::<usize>());
     assert_eq!((0..whole.len()).filter(|end| decode(&whole[..*end]).is_some()).count(), entries.len());
     for _ in 0..20_000 {
         let mut damaged = whole.clone();

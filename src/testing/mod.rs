@@ -23,6 +23,7 @@
 //!
 //! The launcher is the one that belongs to the library that the test was built with, and traffic stays on this
 //! host. To choose both yourself, set `MPIEXEC` to a command line, to which `-n RANKS PROGRAM` is added.
+//! On several hosts it must pass on the environment, and they must share `TMPDIR`.
 //! A user's jobs take turns, even from different test programs, and waiting does not count against the limit.
 
 mod launch;
@@ -140,7 +141,7 @@ impl Job {
         self
     }
 
-    /// Expects the job to end by itself with a status other than 0, having printed `text`.
+    /// Expects the job to end by itself with a status other than 0, having printed `text` and left no process.
     pub fn expect_abort(self, text: &str) -> Self {
         Self { aborts: true, ..self.expect_output(text) }
     }
@@ -196,7 +197,7 @@ impl Job {
         for &ranks in &self.rank_counts {
             let ended = launch::to_the_end(&self, ranks, 0, &command);
             ended.judge(&self, false);
-            outputs.push(ended.stdout);
+            outputs.push(ended.exit.stdout);
         }
         outputs
     }

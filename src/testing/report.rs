@@ -5,16 +5,13 @@ use std::fmt::Write as _;
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitStatus;
 
 use super::{Job, SKIPPED, rank};
+use crate::launch::{Exit, read};
 
 pub(super) struct Ended {
     size: usize,
-    /// `None` if it ran out of time.
-    status: Option<ExitStatus>,
-    pub(super) stdout: String,
-    stderr: String,
+    pub(super) exit: Exit,
     ranks: Vec<Rank>,
 }
 
@@ -27,18 +24,8 @@ struct Rank {
     output: String,
 }
 
-fn read(path: &Path) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
-}
-
 impl Ended {
-    pub(super) fn read(
-        folder: &Path,
-        stdout: &Path,
-        stderr: &Path,
-        size: usize,
-        status: Option<ExitStatus>,
-    ) -> io::Result<Self> {
+    pub(super) fn read(folder: &Path, size: usize, exit: Exit) -> io::Result<Self> {
         let mut ranks = Vec::new();
         for entry in fs::read_dir(folder)? {
             let log = entry?.path();
@@ -50,7 +37,7 @@ impl Ended {
             }
         }
         ranks.sort();
-        Ok(Self { size, status, stdout: read(stdout)?, stderr: read(stderr)?, ranks })
+        Ok(Self { size, exit, ranks })
     }
 
     /// Panics with the whole story if something is wrong. Only a test's own ranks leave reports.
@@ -61,7 +48,7 @@ impl Ended {
             let _ = writeln!(io::stderr(), "{skip}");
         }
         if let Some(problem) = self.problem(job, ranks_report) {
-            let launcher = [&self.stdout, &self.stderr].map(|text| text.trim()).join("\n");
+            let launcher = [&self.exit.stdout, &self.exit.stderr].map(|text| text.trim()).join("\n");
             let (size, transcript) = (self.size, self.transcript());
             panic!("the job of {size} rank(s) {problem}\n{transcript}--- the launcher ---\n{}", launcher.trim());
         }
@@ -72,10 +59,13 @@ impl Ended {
         if let Some(size) = sizes.iter().find(|&&size| size != self.size) {
             return Some(format!("had a world of {size}. The launcher probably belongs to another MPI library."));
         }
-        let Some(status) = self.status else { return Some(format!("was killed after {:?}", job.time_limit)) };
+        let Some(status) = self.exit.status else { return Some(format!("was killed after {:?}", job.time_limit)) };
         if status.success() == job.aborts || job.status.is_some_and(|expected| status.code() != Some(expected)) {
             let expected = job.status.map_or(if job.aborts { "an abort" } else { "success" }.into(), |n| n.to_string());
             return Some(format!("ended with {status}, but the test expects {expected}"));
+        }
+        if self.exit.stragglers > 0 {
+            return Some(format!("ended, but the launcher left {} process(es) running", self.exit.stragglers));
         }
         let finished = self.ranks.iter().filter(|rank| rank.finished).count();
         if ranks_report && !job.aborts && finished != self.size {
@@ -84,7 +74,7 @@ impl Ended {
         if ranks_report && sizes.len() < if job.aborts { 1 } else { self.size } {
             return Some(format!("ended, but only {} rank(s) initialised MPI", sizes.len()));
         }
-        let outputs = || self.ranks.iter().map(|rank| &rank.output).chain([&self.stdout, &self.stderr]);
+        let outputs = || self.ranks.iter().map(|rank| &rank.output).chain([&self.exit.stdout, &self.exit.stderr]);
         let missing = job.texts.iter().find(|text| !outputs().any(|output| output.contains(*text)));
         missing.map(|text| format!("did not print {text:?}"))
     }

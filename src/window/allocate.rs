@@ -1,14 +1,13 @@
 //! Making a window so that it fails on every rank or on none. See `Defect::ImpossibleWindow`.
 
 use std::ffi::c_void;
-use std::fs;
 use std::ptr::{self, NonNull};
 
 use bytemuck::Pod;
 
 use super::handle::Handle;
 use crate::lifecycle::Pass;
-use crate::{Communicator, Error, MpiErrorClass, ReduceOp, Result, api, pretence};
+use crate::{Communicator, Error, MpiErrorClass, ReduceOp, Result, api, pretence, system};
 
 const NAME: &str = "shared window";
 /// Libraries align a window at least this well. A type that needs more gets room to be moved up.
@@ -80,14 +79,8 @@ fn agree_on_counts(comm: &Communicator, count: usize, bytes: impl Fn(usize) -> u
     Ok(wishes.iter().map(|[count, _]| *count).collect())
 }
 
-/// The least of what `/dev/shm`, memory and an `isize` allow.
 fn free_shared_memory() -> usize {
-    let in_files = rustix::fs::statvfs("/dev/shm").ok().filter(|shm| shm.f_blocks > 0);
-    let meminfo = fs::read_to_string("/proc/meminfo").unwrap_or_default();
-    let available = meminfo.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"));
-    let in_memory =
-        available.and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok()).map(|kibibytes| kibibytes << 10);
-    let limits = [in_files.map(|shm| shm.f_bavail.saturating_mul(shm.f_frsize)), in_memory, pretence::free_bytes()];
+    let limits = [system::free_shared_memory(), pretence::free_bytes()];
     limits.into_iter().flatten().fold(isize::MAX as u64, u64::min) as usize
 }
 

@@ -88,6 +88,18 @@ fn on_several_nodes_it_conforms_without_the_shared_route() {
     }
 }
 
+#[test]
+#[ignore = "needs scripts/hosts"]
+fn across_hosts_it_conforms_without_the_shared_route() {
+    testing::run(&[3, 6], |mpi| {
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
+        assert!(backend.node_communicator().size() < mpi.world().size());
+        assert_eq!(backend.allreduce_route(), without_shared_memory());
+        conformance::check(&backend, mpi.world().size() as usize);
+        Ok(())
+    });
+}
+
 fn adds_up(backend: &FerrompiBackend) -> Result<(), CommError> {
     let mut sums = [0.0; 4];
     backend.allreduce(&[1.0; 4], &mut sums, ReduceOp::Sum)?;

@@ -76,7 +76,7 @@ fn threads_do_not_take_each_others_messages() {
             [true, false, false].map(|polls| drop(threads.spawn(move || (0..100).for_each(|_| receive(polls)))))
         });
         assert_refused(world.recv_vec::<u16>(0, 0), MpiErrorClass::Type, "not made of 2-byte elements");
-        assert_eq!(world.recv_vec::<u8>(Communicator::PROC_NULL, 0)?.0, []);
+        assert_eq!(world.recv_vec::<u8>(Communicator::PROC_NULL, 0)?.0, b"");
         Ok(())
     });
 }

@@ -35,6 +35,20 @@ fn unsigned_extremes_are_right() {
 }
 
 #[test]
+fn a_variable_adds_defects_and_a_mistyped_one_is_named() {
+    Job::on(&[2]).env("COBRE_MPI_DEFECTS", " startedalltoallv, UnsignedMinMax ,").run(|mpi| {
+        assert!(Defect::StartedAlltoallv.is_present() && Defect::UnsignedMinMax.is_present());
+        unsigned_extremes(mpi)
+    });
+    let job = Job::without_launcher().env("COBRE_MPI_DEFECTS", "Gremlins");
+    job.run_uninitialized(|| {
+        assert!(Mpi::init().unwrap_err().to_string().contains("\"Gremlins\" is none of [UnsignedMinMax,"));
+        unsafe { std::env::remove_var("COBRE_MPI_DEFECTS") };
+        Ok(Mpi::init().map(drop)?)
+    });
+}
+
+#[test]
 fn empty_buffers_are_not_taken_for_in_place_or_for_each_other() {
     testing::run(&[2], |mpi| {
         let (world, mut empty) = (mpi.world(), Vec::<u8>::new());

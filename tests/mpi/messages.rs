@@ -91,7 +91,7 @@ fn a_claimed_message_survives_a_short_buffer_and_frees_its_sender_if_dropped() {
             world.send(&[1_u8; 65_537], 1, 0)?;
             return Ok(world.ssend(&[2_u8; 65_537], 1, 1)?);
         }
-        assert_eq!(world.probe::<u16>(0, 0)?.count, Comm::UNDEFINED.into());
+        assert_eq!(world.probe::<u16>(0, 0)?.count, i64::from(Comm::UNDEFINED));
         let mut message = world.mprobe::<u8>(0, 0)?;
         assert_refused(message.recv(&mut [0; 8192]), Class::Truncate, "8192 bytes, but the message has 65537");
         assert!(matches!(world.persistent(RecvMatched::new(vec![], &mut message)), Err(Error::NotSupported(_))));

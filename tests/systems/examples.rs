@@ -100,6 +100,15 @@ fn and_so_does_python_with_mpi4py() {
     let ours = maps
         .lines()
         .filter_map(|line| line.find('/').map(|start| &line[start..]))
-        .find(|path| path.contains("/libmpi"));
-    assert_eq!(Job::on(&[2]).env("MPI4PY_LIBMPI", ours.unwrap()).run_program(command), [TOTALS.repeat(2)]);
+        .find(|path| path.contains("/libmpi"))
+        .unwrap();
+    if ours.contains("libmpi_abi") {
+        return cobre_mpi::testing::skip("mpi4py's wheel has no build for the standard ABI");
+    }
+    // Its wheel asks for MPICH's usual name, which Debian's MPICH and MVAPICH do not have.
+    let alias = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(ours, alias.path().join("libmpi.so.12")).unwrap();
+    let folders = format!("{}:{}", alias.path().display(), std::env::var("LD_LIBRARY_PATH").unwrap());
+    let job = Job::on(&[2]).env("MPI4PY_LIBMPI", ours).env("LD_LIBRARY_PATH", folders);
+    assert_eq!(job.run_program(command), [TOTALS.repeat(2)]);
 }

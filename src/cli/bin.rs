@@ -1,0 +1,5 @@
+//! The `cobre-mpi` command.
+
+fn main() -> std::process::ExitCode {
+    cobre_mpi::cli::main()
+}

@@ -1,0 +1,88 @@
+//! The `cobre-mpi` command.
+
+use std::process::Command;
+use std::time::Duration;
+
+use cobre_mpi::library::{self, Defect, Vendor};
+use cobre_mpi::testing::{self, Job};
+use serde_json::{Value, json};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_cobre-mpi");
+const LAUNCHER: &str = env!("COBRE_MPI_LAUNCHER");
+
+fn doctor(job: Job, status: i32, arguments: &[&str]) -> Value {
+    let job = job.time_limit(Duration::from_secs(120)).expect_status(status);
+    let output = job.run_program([&[PROGRAM, "doctor", "--json"], arguments].concat()).remove(0);
+    serde_json::from_str(&output).expect(&output)
+}
+
+fn with_launcher(launcher: &str, status: i32, text: &str) -> Value {
+    let report = doctor(Job::without_launcher().env("MPIEXEC", launcher), status, &["--time-limit", "8"]);
+    assert!(report["problems"][0]["text"].as_str().unwrap().contains(text), "{report:#}");
+    assert_eq!(report["launcher"]["recommended"], LAUNCHER);
+    report
+}
+
+#[test]
+fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
+    let report = doctor(Job::without_launcher(), 0, &[]);
+    let (job, library) = (&report["job"], library::loaded().to_string());
+    assert_eq!([&report["library"]["loaded"], &report["launcher"]["matches"]], [&json!(library), &json!(true)]);
+    assert_eq!([&job["ranks"], &job["thread_level"]], [&json!(2), &json!("Multiple")]);
+    assert!(job["links"][0]["latency_seconds"].as_f64() > Some(0.0));
+    let large_counts = if cobre_mpi::api::HAS_LARGE_COUNT { "native" } else { "emulated" };
+    assert_eq!(job["features"][0], json!({ "name": "large counts", "provision": large_counts }));
+
+    let defects = report["defects"].as_array().unwrap();
+    assert_eq!(defects.len(), Defect::ALL.len());
+    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 3, "{report:#}");
+    let shown = Vec::from_iter(defects.iter().filter(|defect| defect["shown"] == true));
+    assert!(shown.iter().all(|defect| defect["expected"] == true), "{shown:#?}");
+    // A wrong answer, and a crash or a hang.
+    let known: &[&str] = match library::loaded().vendor() {
+        Vendor::OpenMpi => &["EmptyBufferAddress", "GroupTagClash"],
+        _ if library == "MPICH 4.0.2" => &["UnsignedMinMax", "InPlaceReduce"],
+        _ => &[],
+    };
+    assert!(known.iter().all(|name| shown.iter().any(|defect| defect["name"] == *name)), "{shown:#?}");
+}
+
+#[test]
+fn under_a_launcher_it_reports_once_on_that_job() {
+    let report = doctor(Job::on(&[3]), 0, &[]);
+    assert_eq!([&report["job"]["ranks"], &report["launcher"]["matches"]], [&json!(3), &json!(true)]);
+    assert_eq!(report["job"]["hosts"][0]["ranks"][1]["rank"], 1);
+    assert!(!report["warnings"].to_string().contains("probed"), "{report:#}");
+}
+
+#[test]
+fn another_librarys_launcher_is_a_problem_and_the_right_one_is_named() {
+    let other = if library::loaded().vendor() == Vendor::OpenMpi { "mpiexec.mpich" } else { "mpiexec.openmpi" };
+    if Command::new(other).arg("--version").output().is_err() {
+        return testing::skip(&format!("{other} is not installed"));
+    }
+    let job = Job::without_launcher().time_limit(Duration::from_secs(120)).expect_abort(LAUNCHER);
+    let output = job.run_program([other, "-n", "2", PROGRAM, "doctor"]).remove(0);
+    assert_eq!((output.matches("Built for").count(), output.matches("Problem: ").count()), (1, 1), "{output}");
+}
+
+#[test]
+fn a_launcher_that_starts_too_little_hangs_or_is_missing_has_its_exit_code() {
+    assert_eq!(with_launcher(r#"sh -c 'shift; exec "$@"'"#, 4, "separate jobs")["launcher"]["matches"], false);
+    with_launcher("sh -c 'echo no route >&2; sleep 600'", 5, "hung for 8s while being launched.\n    | no route");
+    with_launcher("/no/such/mpiexec", 5, "cannot start: /no/such/mpiexec");
+}
+
+#[test]
+fn api_lists_what_matches_in_any_letter_case() {
+    let api = |arguments: &[&str]| {
+        let output = Command::new(PROGRAM).arg("api").args(arguments).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    };
+    assert_eq!(api(&[]).1.lines().count(), 690);
+    assert_eq!(api(&[" mpi_WTICK "]), (0, "MPI_Wtick  native\n".into()));
+    assert_eq!(api(&["no such thing"]), (1, String::new()));
+    let provision = if cobre_mpi::api::HAS_LARGE_COUNT { "native" } else { "narrowed" };
+    let listed: Value = serde_json::from_str(&api(&["mpi_iallr*_c", "--json"]).1).unwrap();
+    assert_eq!(listed, json!([{ "name": "MPI_Iallreduce_c", "provision": provision, "since": "4.0" }]));
+}
