@@ -124,7 +124,7 @@ impl<T: Pod> Layout<T> {
     }
 
     /// The runs of elements, ascending.
-    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+    fn runs(&self) -> impl Iterator<Item = Range<usize>> {
         let Shape { reach, run, repeats, .. } = &*self.shape;
         (0..self.len().checked_div(*run).unwrap_or(0)).map(move |index| {
             let step = |(start, rest), (count, stride): &(usize, usize)| (start + rest % count * stride, rest / count);

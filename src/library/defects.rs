@@ -154,7 +154,7 @@ impl Defect {
         PRESENT.load(Relaxed) & 1 << self as u32 != 0
     }
 
-    pub(crate) fn assume_present(self) {
+    fn assume_present(self) {
         PRESENT.fetch_or(1 << self as u32, Relaxed);
     }
 }

@@ -36,7 +36,6 @@ use std::io::{self, Write};
 use std::time::Duration;
 use std::{env, thread};
 
-use crate::library::Defect;
 use crate::pretence::Pretence;
 use crate::{Mpi, ThreadLevel};
 
@@ -68,7 +67,6 @@ pub struct Job {
     level: ThreadLevel,
     variables: Vec<(OsString, OsString)>,
     large_count_threshold: Option<usize>,
-    defects: Vec<Defect>,
     pretence: Pretence,
     aborts: bool,
     status: Option<i32>,
@@ -91,7 +89,6 @@ impl Job {
             level: ThreadLevel::Funneled,
             variables: Vec::new(),
             large_count_threshold: None,
-            defects: Vec::new(),
             pretence: Pretence::default(),
             aborts: false,
             status: None,
@@ -120,12 +117,6 @@ impl Job {
     pub fn large_count_threshold(self, threshold: usize) -> Self {
         assert!(threshold > 0, "the large-count threshold must be at least 1");
         Self { large_count_threshold: Some(threshold), ..self }
-    }
-
-    /// Takes the way round a defect, whether or not the library has it.
-    pub fn assume_defect(mut self, defect: Defect) -> Self {
-        self.defects.push(defect);
-        self
     }
 
     /// Puts rank `r` on node `nodes[r % nodes.len()]`, as far as [`split_shared`](crate::Communicator::split_shared)

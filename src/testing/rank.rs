@@ -45,7 +45,6 @@ impl Assignment {
         // SAFETY: it has no preconditions.
         unsafe { libc::alarm(seconds.try_into().unwrap_or(u32::MAX)) };
         job.large_count_threshold.into_iter().for_each(library::lower_int_limit);
-        job.defects.iter().for_each(|defect| defect.assume_present());
         pretence::PRETENCE.get_or_init(|| job.pretence.clone());
         lifecycle::OBSERVER.get_or_init(|| {
             |process, stage| {

@@ -106,7 +106,7 @@ fn errors_carry_the_real_numbers(comm: &impl Communicator) {
     assert!(
         matches!(refused, Err(CollectiveFailed { operation: "allreduce", message, .. }) if message.contains("f64"))
     );
-    for root in [size, 5, 1 << 32] {
+    for root in [size, size + 4, 1 << 32] {
         assert_eq!(comm.broadcast(&mut [0], root), Err(InvalidRoot { root, size }));
     }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use cobre_mpi::backend::AllreduceRoute::{self, Blocking, Persistent, Shared};
-use cobre_mpi::backend::{CommData, CommError, Communicator, ReduceOp};
+use cobre_mpi::backend::{CommData, CommError, Communicator, ReduceOp, SharedMemoryProvider};
 use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::ops::{Allreduce, RecvFrom, SendTo};
 use cobre_mpi::testing::{self, Job};
@@ -80,7 +80,7 @@ fn on_several_nodes_it_conforms_without_the_shared_route() {
         Job::on(&[4]).assume_nodes(nodes).run_uninitialized(|| {
             let backend = FerrompiBackend::new()?;
             let neighbours = (0..4).filter(|rank| nodes[rank % nodes.len()] == nodes[backend.rank() % nodes.len()]);
-            assert_eq!(backend.node_communicator().size() as usize, neighbours.count());
+            assert_eq!(backend.split_local()?.size(), neighbours.count());
             assert_eq!(backend.allreduce_route(), without_shared_memory());
             conformance::check(&backend, 4);
             Ok(())
@@ -93,7 +93,7 @@ fn on_several_nodes_it_conforms_without_the_shared_route() {
 fn across_hosts_it_conforms_without_the_shared_route() {
     testing::run(&[3, 6], |mpi| {
         let backend = FerrompiBackend::from_communicator(mpi.world())?;
-        assert!(backend.node_communicator().size() < mpi.world().size());
+        assert!(backend.split_local()?.size() < backend.size());
         assert_eq!(backend.allreduce_route(), without_shared_memory());
         conformance::check(&backend, mpi.world().size() as usize);
         Ok(())
@@ -118,7 +118,7 @@ fn a_waiting_rank_completes_what_its_peer_waits_for() {
         let (mut send, mut recv, mut sums) = (long(), long(), long());
         if world.rank() == 1 {
             // A message that nobody receives yet must not distract the waiting rank.
-            [&world, backend.node_communicator()].into_iter().try_for_each(|comm| comm.send(&[0], 0, 9))?;
+            world.send(&[0], 0, 9)?;
             thread::sleep(Duration::from_millis(50));
             world.recv(&mut recv, 0, 0)?;
             world.ssend(&send, 0, 0)?;
@@ -132,9 +132,7 @@ fn a_waiting_rank_completes_what_its_peer_waits_for() {
             Ok(adds_up(&backend)?)
         })?;
         assert!(sums.iter().all(|sum| *sum == 2));
-        Ok([&world, backend.node_communicator()]
-            .into_iter()
-            .try_for_each(|comm| comm.recv(&mut [0], 1, 9).map(drop))?)
+        Ok(world.recv(&mut [0], 1, 9).map(drop)?)
     });
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use cobre_mpi::ops::{Allgather, Allreduce, Broadcast, Gather, Scatter};
 use cobre_mpi::testing::{Job, Outcome};
-use cobre_mpi::{Communicator, Mpi, ReduceOp, library::Defect};
+use cobre_mpi::{Communicator, Mpi, ReduceOp};
 use fastrand::Rng;
 use model::{COLLECTIVES, Case, REDUCTIONS};
 use run::{FORMS, Typed};
@@ -89,7 +89,7 @@ fn checked_mode_lets_them_all_through() {
 #[test]
 fn ranks_may_start_their_plans_in_different_orders() {
     // Where the library has them right, the last two stay native.
-    let job = Job::on(&[2, 3, 4]).assume_defect(Defect::PersistentGather).assume_defect(Defect::PersistentScatter);
+    let job = Job::on(&[2, 3, 4]).env("COBRE_MPI_DEFECTS", "PersistentGather,PersistentScatter");
     job.run(|mpi| {
         let world = mpi.world();
         let (me, size) = (world.rank() as usize, world.size() as usize);

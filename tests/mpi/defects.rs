@@ -31,7 +31,7 @@ fn unsigned_extremes_are_right() {
         assert!(Defect::UnsignedMinMax.is_present() || library::loaded().to_string() != "MPICH 4.0.2");
         unsigned_extremes(mpi)
     });
-    Job::on(&[3]).assume_defect(Defect::UnsignedMinMax).large_count_threshold(32).run(unsigned_extremes);
+    Job::on(&[3]).env("COBRE_MPI_DEFECTS", "UnsignedMinMax").large_count_threshold(32).run(unsigned_extremes);
 }
 
 #[test]

@@ -3,7 +3,6 @@ use std::fmt::Debug;
 use cobre_mpi::halo::{
     CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer,
 };
-use cobre_mpi::library::Defect;
 use cobre_mpi::testing::{self, Job, Outcome};
 use cobre_mpi::{Communicator, scope};
 
@@ -67,7 +66,7 @@ fn ginkgos_case_gives_its_numbers_with_both_kinds() {
 
 #[test]
 fn and_with_the_blocking_fallback_whose_request_is_born_complete() {
-    Job::on(&[6]).assume_defect(Defect::StartedAlltoallv).run(|mpi| {
+    Job::on(&[6]).env("COBRE_MPI_DEFECTS", "StartedAlltoallv").run(|mpi| {
         let world = mpi.world();
         let dense = DenseCommunicator::new(&world, &ginkgos_map(&world)?)?;
         std::thread::sleep(std::time::Duration::from_millis(if world.rank() == 0 { 100 } else { 0 }));

@@ -32,7 +32,7 @@ fn yacs_case_and_odd_names_give_the_right_groups() {
             _ => (&[], &[]),
         };
         assert_eq!(members(&world, names)?, expected);
-        assert_eq!(members(&world, &[])?, []);
+        assert!(members(&world, &[])?.is_empty());
         let longest = "x".repeat(1 << 16);
         assert_eq!(
             members(&world, &[["", " "][me % 2], ["océan", "oce\u{301}an", "海"][me / 2], &longest])?,

@@ -88,11 +88,6 @@ impl FerrompiBackend {
         &self.comm
     }
 
-    /// The ranks on this rank's node.
-    pub fn node_communicator(&self) -> &crate::Communicator {
-        &self.node
-    }
-
     fn is_on_one_node(&self) -> bool {
         self.node.size() == self.comm.size()
     }

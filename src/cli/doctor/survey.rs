@@ -1,6 +1,7 @@
 //! What a job finds out about itself.
 
 use std::collections::HashSet;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -79,7 +80,7 @@ impl Survey {
 
 /// A stand-in has a parent of its own to answer.
 pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
-    let step = |name: &str| eprint!("{}", format!("{STEP}{name}\n"));
+    let step = |name: &str| drop(io::stderr().write_all(format!("{STEP}{name}\n").as_bytes()));
     step("starting MPI");
     Mpi::run(ThreadLevel::Multiple, |mpi| {
         step("connecting the ranks");
