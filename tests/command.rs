@@ -35,7 +35,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
 
     let defects = report["defects"].as_array().unwrap();
     assert_eq!(defects.len(), Defect::ALL.len());
-    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 3, "{report:#}");
+    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 4, "{report:#}");
     let shown = Vec::from_iter(defects.iter().filter(|defect| defect["shown"] == true));
     assert!(shown.iter().all(|defect| defect["expected"] == true), "{shown:#?}");
     // A wrong answer, and a crash or a hang.
@@ -53,6 +53,15 @@ fn under_a_launcher_it_reports_once_on_that_job() {
     assert_eq!([&report["job"]["ranks"], &report["launcher"]["matches"]], [&json!(3), &json!(true)]);
     assert_eq!(report["job"]["hosts"][0]["ranks"][1]["rank"], 1);
     assert!(!report["warnings"].to_string().contains("probed"), "{report:#}");
+}
+
+#[test]
+#[ignore = "needs scripts/hosts"]
+fn across_hosts_it_reports_each_host_and_a_link_to_another() {
+    let job = doctor(Job::on(&[6]), 0, &[])["job"].take();
+    let list = |name: &str| job[name].as_array().unwrap().iter();
+    assert_eq!(Vec::from_iter(list("hosts").map(|host| host["ranks"].as_array().unwrap().len())), [2, 1, 3]);
+    assert_eq!(Vec::from_iter(list("links").map(|link| &link["same_host"])), [true, false]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use call::Call;
 pub(crate) use call::Verb;
 pub(crate) use comparison::{Comparison, finish_abandoned};
-pub(crate) use watch::watch;
+pub(crate) use watch::{Watch, watch, watch_for};
 
 use crate::ops::Operation;
 use crate::{Communicator, Error, MpiErrorClass, Result};

@@ -22,11 +22,12 @@ pub(crate) struct Watch(u64);
 /// `describe` says what the rank did, as in "called barrier".
 #[inline(always)]
 pub(crate) fn watch(describe: impl FnOnce() -> String) -> Option<Watch> {
-    PATIENCE.get().map(|patience| begin(*patience, describe()))
+    PATIENCE.get().map(|patience| watch_for(*patience, describe()))
 }
 
+/// Watches outside checked mode too. The first patience that is given holds for all waits.
 #[cold]
-fn begin(patience: Duration, what: String) -> Watch {
+pub(crate) fn watch_for(patience: Duration, what: String) -> Watch {
     static WATCHER: Once = Once::new();
     static NEXT: AtomicU64 = AtomicU64::new(0);
     WATCHER.call_once(|| drop(thread::Builder::new().spawn(move || keep_watch(patience))));

@@ -128,6 +128,11 @@ defects! {
         remedy: "None: give it a tag of its own, and have no receive for any tag under way.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
+    FinalizeOverTcp {
+        symptom: "`MPI_Finalize` hangs if hosts talk over TCP.",
+        remedy: "If every rank uses cobre-mpi, add FinalizeOverTcp to COBRE_MPI_DEFECTS. If not, use MPICH 4.2 or later.",
+        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && is_among(&[(Vendor::Mpich, "<4.2")])),
+    }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",
         remedy: "The ranks check the size together beforehand, and touch every page, on every library.",
@@ -146,6 +151,7 @@ defects! {
 }
 
 static PRESENT: AtomicU32 = AtomicU32::new(0);
+static NAMED: AtomicU32 = AtomicU32::new(0);
 
 impl Defect {
     /// Whether the loaded library is taken to have it, which is known once MPI is initialised.
@@ -154,8 +160,13 @@ impl Defect {
         PRESENT.load(Relaxed) & 1 << self as u32 != 0
     }
 
-    fn assume_present(self) {
-        PRESENT.fetch_or(1 << self as u32, Relaxed);
+    /// Whether `COBRE_MPI_DEFECTS` names it.
+    pub(crate) fn was_named(self) -> bool {
+        NAMED.load(Relaxed) & 1 << self as u32 != 0
+    }
+
+    fn add_to(self, set: &AtomicU32) {
+        set.fetch_or(1 << self as u32, Relaxed);
     }
 }
 
@@ -166,7 +177,7 @@ pub(crate) fn assume_named_defects() -> Result<()> {
     for name in list.to_string_lossy().split(',').map(str::trim).filter(|name| !name.is_empty()) {
         let defect = Defect::ALL.iter().find(|defect| format!("{defect:?}").eq_ignore_ascii_case(name));
         let problem = format_args!("\"{name:.60}\" is none of {:?}", Defect::ALL);
-        defect.ok_or_else(|| Error::invalid(MpiErrorClass::Arg, VARIABLE, problem))?.assume_present();
+        defect.ok_or_else(|| Error::invalid(MpiErrorClass::Arg, VARIABLE, problem))?.add_to(&NAMED);
     }
     Ok(())
 }
@@ -181,20 +192,24 @@ pub(crate) fn trusts_persistent(procedure: &str) -> bool {
     }
 }
 
+fn is_among(ranges: &[(Vendor, &str)]) -> bool {
+    let library = loaded();
+    ranges.iter().any(|&(vendor, range)| {
+        vendor == library.vendor() && VersionReq::parse(range).expect("a range of versions").matches(library.version())
+    })
+}
+
 /// # Safety
 /// MPI is initialised, and this thread may call it.
 pub(crate) unsafe fn find_defects() {
-    let library = loaded();
-    let is_in = |&(vendor, range): &(Vendor, &str)| {
-        vendor == library.vendor() && VersionReq::parse(range).expect("a range of versions").matches(library.version())
-    };
     let shows = |defect: &&Defect| match defect.sign() {
+        _ if defect.was_named() => true,
         Sign::Always => true,
-        Sign::Versions(ranges) => ranges.iter().any(is_in),
+        Sign::Versions(ranges) => is_among(ranges),
         // SAFETY: as for this function.
         Sign::SelfTest(test) => unsafe { test() },
     };
-    Defect::ALL.iter().filter(shows).for_each(|defect| defect.assume_present());
+    Defect::ALL.iter().filter(shows).for_each(|defect| defect.add_to(&PRESENT));
 }
 
 unsafe fn unsigned_compares_as_signed() -> bool {

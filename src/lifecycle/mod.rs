@@ -4,6 +4,7 @@ mod abort;
 mod gate;
 mod shutdown;
 mod startup;
+mod tcp;
 
 use std::cell::Cell;
 use std::sync::OnceLock;

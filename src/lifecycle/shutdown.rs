@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{iter, mem, ptr, thread};
 
-use super::{INITIALIZED_HERE, Pass, Stage, abort, advance_to, gate, stage};
+use super::{INITIALIZED_HERE, Pass, Stage, abort, advance_to, gate, stage, tcp};
 use crate::{api, checked, datatype, reduction};
 
 const POLL: Duration = Duration::from_millis(1);
@@ -116,6 +116,7 @@ fn finalize(_alone: Pass) {
     unsafe {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
             free_what_is_left();
+            let _advice = tcp::prepare_to_finalize();
             let _ = api::MPI_Finalize();
         }
     }

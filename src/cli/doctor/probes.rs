@@ -1,7 +1,7 @@
 //! The C calls that show each defect, on two ranks. All are correct MPI, except the truncation.
 //!
-//! Three have no probe: `LargeStarted` needs gigabytes, `ImpossibleWindow` can leave a huge file behind, and no input
-//! is known for `StartedAlltoallv`.
+//! Four have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` needs hosts, `ImpossibleWindow` can leave a
+//! huge file behind, and no input is known for `StartedAlltoallv`.
 
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, null_mut};
