@@ -1,5 +1,6 @@
 //! The `cobre-mpi` command.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -70,16 +71,30 @@ fn another_librarys_launcher_is_a_problem_and_the_right_one_is_named() {
     if Command::new(other).arg("--version").output().is_err() {
         return testing::skip(&format!("{other} is not installed"));
     }
-    let job = Job::without_launcher().time_limit(Duration::from_secs(120)).expect_abort(LAUNCHER);
+    let job = Job::without_launcher().time_limit(Duration::from_secs(120)).expect_failure(LAUNCHER);
     let output = job.run_program([other, "-n", "2", PROGRAM, "doctor"]).remove(0);
     assert_eq!((output.matches("Built for").count(), output.matches("Problem: ").count()), (1, 1), "{output}");
 }
 
 #[test]
-fn a_launcher_that_starts_too_little_hangs_or_is_missing_has_its_exit_code() {
+fn a_launcher_that_starts_the_wrong_job_hangs_or_is_missing_has_its_exit_code() {
     assert_eq!(with_launcher(r#"sh -c 'shift; exec "$@"'"#, 4, "separate jobs")["launcher"]["matches"], false);
     with_launcher("sh -c 'echo no route >&2; sleep 600'", 5, "hung for 8s while being launched.\n    | no route");
+    let labelled = format!(r#"sh -c 'shift; "{LAUNCHER}" -n 3 "$@" | sed "s/^/0: /"'"#);
+    with_launcher(&labelled, 4, "started 3 ranks, not 2");
     with_launcher("/no/such/mpiexec", 5, "cannot start: /no/such/mpiexec");
+}
+
+#[test]
+fn a_loaded_library_of_another_family_has_its_exit_code() {
+    let is_open_mpi = library::loaded().vendor() == Vendor::OpenMpi;
+    let other =
+        Path::new("/usr/lib/x86_64-linux-gnu").join(if is_open_mpi { "libmpich.so.12" } else { "libmpi.so.40" });
+    if !other.exists() {
+        return testing::skip(&format!("{} is not installed", other.display()));
+    }
+    let report = doctor(Job::without_launcher().env("LD_PRELOAD", other), 3, &[]);
+    assert!(report["problems"][0]["text"].as_str().unwrap().contains("Check LD_LIBRARY_PATH"), "{report:#}");
 }
 
 #[test]

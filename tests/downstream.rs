@@ -122,7 +122,7 @@ mod across_libraries {
         {
             let job = Job::without_launcher().env("LD_PRELOAD", format!("{ROOT}/.mpi/{library}"));
             let job = job.env("LD_LIBRARY_PATH", format!("{ROOT}/.mpi/mpich-5.0/lib"));
-            job.expect_abort("was built for MPICH 5.0.2").expect_output(abi).run_program([&program]);
+            job.expect_failure("was built for MPICH 5.0.2").expect_output(abi).run_program([&program]);
         }
     }
 

@@ -4,18 +4,24 @@
 # shellcheck source=scripts/lib/system.sh
 source "$(dirname "${BASH_SOURCE[0]}")/system.sh"
 
+is_isolated() { [[ ${COBRE_MPI_ISOLATED:-} == yes && $$ == 1 ]]; }
+
 # isolate ARGUMENT...: returns in a second run of the script, whose network has only loopback. Its mounts and
 # processes end with it. Cargo cannot download there, so what it needs is fetched first.
 isolate() {
-  if [[ -z ${ISOLATED:-} ]]; then
+  if ! is_isolated; then
     local user=()
     ((EUID == 0)) || user=(--map-root-user)
     need_mpi
     have ip || apt_install iproute2
     cargo fetch --quiet --manifest-path "$root/Cargo.toml"
-    ISOLATED=1 exec unshare "${user[@]}" --net --uts --pid --mount-proc --kill-child "$0" "$@"
+    # unshare ignores any signal that it can, and its end is that of all inside.
+    COBRE_MPI_ISOLATED=yes unshare "${user[@]}" --net --uts --pid --mount-proc --kill-child "$0" "$@" <&0 &
+    trap 'kill -KILL $!' INT TERM HUP
+    wait $!
+    exit
   fi
-  unset ISOLATED
+  unset COBRE_MPI_ISOLATED
   ip link set lo up
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT

@@ -30,6 +30,8 @@ pub struct Call {
     /// By peer, where lengths differ between ranks.
     pub(super) sent: BTreeMap<i32, usize>,
     pub(super) expected: BTreeMap<i32, usize>,
+    /// Where a peer lies on both sides, what goes downwards: the peer, the length sent, and the length expected.
+    pub(super) downwards: Vec<(i32, usize, usize)>,
     pub(super) fault: Option<Error>,
 }
 
@@ -50,7 +52,8 @@ fn add_up(totals: &mut BTreeMap<i32, usize>, counts: impl IntoIterator<Item = (i
 
 impl Call {
     pub(super) fn new(verb: Verb, name: &'static str) -> Self {
-        Self { verb, name, details: Vec::new(), sent: BTreeMap::new(), expected: BTreeMap::new(), fault: None }
+        let (details, sent, expected, downwards) = Default::default();
+        Self { verb, name, details, sent, expected, downwards, fault: None }
     }
 
     /// Rehearses an operation: it makes its checks and declares itself, and no call is made.
@@ -114,6 +117,9 @@ impl Call {
         sent: impl Fn(usize) -> usize,
         expected: impl Fn(usize) -> usize,
     ) -> &mut Self {
+        let pairs = (0..).step_by(2).zip(neighbors.sources().chunks_exact(2)).filter(|_| neighbors.repeat());
+        let twice = pairs.filter(|(_, sides)| sides[0] == sides[1] && sides[0] >= 0);
+        self.downwards.extend(twice.map(|(slot, sides)| (sides[0], sent(slot), expected(slot + 1))));
         self.sends(neighbors.destinations().iter().copied().zip((0..).map(sent)));
         self.expects(neighbors.sources().iter().copied().zip((0..).map(expected)))
     }

@@ -71,7 +71,9 @@ impl Comparison {
         let edge = |from: i32, to: i32, count: usize| if count == 0 { 0 } else { digest((from, to, count)) };
         let sent = call.sent.iter().map(|(to, count)| edge(me, *to, *count));
         let expected = call.expected.iter().map(|(from, count)| edge(*from, me, *count).wrapping_neg());
-        let balance = sent.chain(expected).fold(0, u64::wrapping_add);
+        let downwards =
+            call.downwards.iter().map(|&(peer, out, into)| edge(me, peer, out).wrapping_sub(edge(peer, me, into)));
+        let balance = sent.chain(expected).chain(downwards).fold(0, u64::wrapping_add);
         let mut record = Record {
             balance,
             digest: digest(&text),
@@ -129,9 +131,7 @@ impl Comparison {
 
     /// Its request is complete.
     pub(crate) fn abort_on_a_mismatch(&self) {
-        let counts = || {
-            self.different_count().unwrap_or_else(|| format!("the ranks {}, with counts that do not match", self.call))
-        };
+        let counts = || self.different_count().unwrap_or_else(|| self.some_count());
         if let Some(problem) = self.different_calls().or_else(|| self.is_unbalanced().then(counts)) {
             lifecycle::abort(1, Some(&format_args!("{NAME}: {problem}")));
         }
@@ -151,6 +151,10 @@ impl Comparison {
 
     fn is_unbalanced(&self) -> bool {
         self.received.iter().fold(0_u64, |sum, record| sum.wrapping_add(record.balance)) != 0
+    }
+
+    fn some_count(&self) -> String {
+        format!("the ranks {}, with counts that do not match", self.call)
     }
 
     /// Only the receiver knows.
@@ -182,6 +186,6 @@ impl Comparison {
                 self.comm.as_raw(),
             )
         };
-        all.chunks(LEN).find(|text| text[0] != 0).map(api::text_of).unwrap_or_default()
+        all.chunks(LEN).find(|text| text[0] != 0).map_or_else(|| self.some_count(), api::text_of)
     }
 }

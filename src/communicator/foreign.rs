@@ -13,7 +13,8 @@ fn refused(operation: &str, problem: &str) -> Error {
 
 impl Communicator {
     /// Uses a handle that stays its owner's, with its error handler. It needs a running [`Mpi`](crate::Mpi), which may
-    /// be [attached](crate::Mpi::attach). A null handle or an intercommunicator is an error.
+    /// be [attached](crate::Mpi::attach). A null handle or an intercommunicator is an error. If it is a graph with
+    /// repeated edges, the library decides which of them a block takes.
     ///
     /// # Safety
     /// The handle is this library's, and outlives the result, its clones and the operations on them.

@@ -191,7 +191,7 @@ impl Communicator {
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
-        let _pass = Pass::to_begin()?;
+        let (_pass, _watch) = (Pass::to_begin()?, crate::checked::watch(|| format!("called {operation}")));
         let mut raw = api::MPI_COMM_NULL;
         constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
         // SAFETY: a live communicator, inside the gate.

@@ -38,8 +38,8 @@ impl<T> Transfer<T> {
 /// Each operation keeps the array alive, even if it is forgotten or its drop is put off.
 type Lent<T> = Raw<T, Arc<Vec<T>>>;
 
-/// An array, and the messages into and out of it that each round repeats. Dropping it during a round cancels the
-/// receives, and waits.
+/// An array, and the messages into and out of it that each round repeats. Wait for every round that you start.
+/// Dropping it during one cancels the receives, so a peer's send may never end, or may match a later receive.
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -82,14 +82,31 @@ fn first_shared(runs: &[Range<usize>], range: &Range<usize>) -> Option<usize> {
     Some(next.start.max(range.start)).filter(|element| *element < range.end)
 }
 
+/// Pairs them as MPI will: each goes to the first receive that it matches.
+fn check_own_messages<T: Pod>(comm: &Communicator, transfers: &[Transfer<T>]) -> Result<()> {
+    let is_own = |peer| peer == comm.rank() || (peer == Communicator::ANY_SOURCE && comm.size() == 1);
+    let (mut receives, sends): (Vec<_>, Vec<_>) =
+        transfers.iter().filter(|each| is_own(each.peer)).partition(|each| each.receives);
+    for send in sends {
+        let first = receives.iter().position(|receive| [send.tag, Communicator::ANY_TAG].contains(&receive.tag));
+        let (sent, room) = (send.layout.len(), first.map(|index| receives.remove(index).layout.len()));
+        if let Some(room) = room.filter(|room| *room != sent) {
+            let problem = format_args!("this rank sends itself {sent} elements for a layout of {room}");
+            return Err(refused(MpiErrorClass::Count, problem));
+        }
+    }
+    Ok(())
+}
+
 impl Communicator {
-    /// Makes an exchange of `array`. It does not communicate. It is an error if a layout does not fit the array, or one
-    /// that receives overlaps any other.
+    /// Makes an exchange of `array`. It does not communicate. It is an error if a layout does not fit the array, if one
+    /// that receives overlaps any other, or if a rank sends itself another length than it receives.
     pub fn array_exchange<T: Pod>(&self, array: Vec<T>, mut transfers: Vec<Transfer<T>>) -> Result<ArrayExchange<T>> {
         for Transfer { layout, peer, tag, receives } in &transfers {
             layout.check(NAME, array.len())?;
             (if *receives { envelope::incoming } else { envelope::outgoing })(NAME, self, *peer, *tag)?;
         }
+        check_own_messages(self, &transfers)?;
         transfers.sort_by_key(|transfer| !transfer.receives);
         let runs = |receives| {
             transfers.iter().filter(move |each| each.receives == receives).flat_map(|each| each.layout.runs())

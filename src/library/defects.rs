@@ -140,7 +140,7 @@ defects! {
     }
     TruncationOverrun {
         symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
-        remedy: "None: agree on sizes, or use `recv_vec`. Checked mode finds it.",
+        remedy: "None: agree on sizes, or use `recv_vec`. Checked mode finds it in blocking calls.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     NarrowSumSaturates {

@@ -23,8 +23,9 @@ pub use defects::Defect;
 pub(crate) use defects::{assume_named_defects, find_defects, trusts_persistent};
 pub use identity::{Library, Vendor, loaded};
 #[cfg(feature = "cli")]
-pub(crate) use mismatch::launched;
+pub(crate) use mismatch::{Launched, launched};
 pub(crate) use mismatch::{check_abi, foreign_launcher_warning};
+pub use semver::Version;
 pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};
 pub(crate) use status::{bytes_in, find_status_layout};
 

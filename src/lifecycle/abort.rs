@@ -49,7 +49,7 @@ pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
     exit_at_once(code)
 }
 
-fn exit_at_once(code: i32) -> ! {
+pub(crate) fn exit_at_once(code: i32) -> ! {
     // SAFETY: it has no preconditions.
     unsafe { libc::_exit(code) }
 }

@@ -10,6 +10,8 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
+#[cfg(feature = "cli")]
+pub(crate) use abort::exit_at_once;
 pub(crate) use abort::{PANICKED, abort, abort_if_unwinding, has_peers};
 pub(crate) use gate::{Pass, free, has_chores, in_fast_lane, should_not_wait};
 pub(crate) use gate::{release, release_before_next_call, release_collectively, without_mpi};

@@ -145,7 +145,10 @@ pub(super) unsafe fn follow_the_host() -> Result<(), api::Error> {
         super::notify_observer();
         let _alone = iter::repeat_with(|| Pass::try_alone().ok_or_else(|| thread::sleep(POLL))).find_map(Result::ok);
         // SAFETY: MPI is still whole, and the pass keeps our other threads out.
-        unsafe { free_what_is_left() };
+        unsafe {
+            free_what_is_left();
+            tcp::prepare_to_finalize();
+        }
         advance_to(Stage::Finalized);
         super::execute_last_will();
         api::MPI_SUCCESS

@@ -40,14 +40,14 @@ use crate::pretence::Pretence;
 use crate::{Mpi, ThreadLevel};
 
 /// What a test's closure returns, so that `?` takes any error.
-pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+pub type TestResult = Result<(), Box<dyn std::error::Error>>;
 
 /// Starts a line that a rank wants shown even if the test passes.
 const SKIPPED: &str = "SKIPPED ";
 
 /// Runs `body` on every rank, once for each rank count, with the defaults of [`Job::on`].
 #[track_caller]
-pub fn run(rank_counts: &[usize], body: impl FnOnce(&Mpi) -> Outcome) {
+pub fn run(rank_counts: &[usize], body: impl FnOnce(&Mpi) -> TestResult) {
     Job::on(rank_counts).run(body);
 }
 
@@ -133,7 +133,7 @@ impl Job {
     }
 
     /// Expects the job to end by itself with a status other than 0, having printed `text` and left no process.
-    pub fn expect_abort(self, text: &str) -> Self {
+    pub fn expect_failure(self, text: &str) -> Self {
         Self { aborts: true, ..self.expect_output(text) }
     }
 
@@ -150,7 +150,7 @@ impl Job {
 
     /// Initialises MPI on every rank and runs `body`. Panics if the job does not go as expected.
     #[track_caller]
-    pub fn run(self, body: impl FnOnce(&Mpi) -> Outcome) {
+    pub fn run(self, body: impl FnOnce(&Mpi) -> TestResult) {
         let level = self.level;
         self.run_uninitialized(|| Mpi::run(level, body));
     }
@@ -158,7 +158,7 @@ impl Job {
     /// Like [`Job::run`], for a `body` that initialises MPI itself, through [`Mpi`] or a backend.
     /// There, prefer `unwrap` to `?`: an early return on one rank waits in `MPI_Finalize` for the others.
     #[track_caller]
-    pub fn run_uninitialized(self, body: impl FnOnce() -> Outcome) {
+    pub fn run_uninitialized(self, body: impl FnOnce() -> TestResult) {
         thread_local! {
             static EARLIER_JOBS: Cell<usize> = const { Cell::new(0) };
         }

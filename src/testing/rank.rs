@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use super::{Job, Outcome};
+use super::{Job, TestResult};
 use crate::lifecycle::{self, Stage};
 use crate::{library, pretence};
 
@@ -39,7 +39,7 @@ impl Assignment {
         Some(Self { folder: env::var_os(FOLDER)?.into(), index: env::var(INDEX).ok()?.parse().ok()? })
     }
 
-    pub(super) fn carry_out(self, job: &Job, body: impl FnOnce() -> Outcome) -> ! {
+    pub(super) fn carry_out(self, job: &Job, body: impl FnOnce() -> TestResult) -> ! {
         self.take_over_output().expect("the job's folder is writable from every rank");
         let seconds = job.time_limit.saturating_add(GRACE).as_secs();
         // SAFETY: it has no preconditions.

@@ -149,7 +149,7 @@ fn gathers_of_any_size_leave_the_callers_receives_and_other_backends_regions_alo
 fn an_error_gets_past_a_region_and_a_backend_to_its_abort() {
     Job::on(&[2]).expect_status(7).run_uninitialized(|| {
         let mpi = Mpi::init()?;
-        let work = || -> testing::Outcome {
+        let work = || -> testing::TestResult {
             let backend = FerrompiBackend::from_communicator(mpi.world().duplicate()?)?;
             let _region = backend.create_shared_region::<u8>(1)?;
             Ok(backend.broadcast(&mut [0], 1 + backend.rank())?)

@@ -125,7 +125,7 @@ fn a_waiting_rank_completes_what_its_peer_waits_for() {
             world.start(Allreduce::in_place(sums, cobre_mpi::ReduceOp::Sum))?.wait()?;
             return Ok(adds_up(&backend)?);
         }
-        cobre_mpi::try_scope(|s| -> testing::Outcome {
+        cobre_mpi::try_scope(|s| -> testing::TestResult {
             s.start(&world, SendTo::new(&mut send, 1, 0))?;
             s.start(&world, RecvFrom::new(&mut recv, 1, 0))?;
             s.start(&world, Allreduce::in_place(&mut sums, cobre_mpi::ReduceOp::Sum))?;

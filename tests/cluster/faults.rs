@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cobre_mpi::backend::{self, AllreduceRoute, CommError, Communicator, SharedMemoryProvider, SharedRegion};
 use cobre_mpi::ops::{Barrier, RecvFrom};
-use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{FerrompiBackend, Mpi, ReduceOp, SharedWindow, scope};
 
 const LAST_WORDS: &str = "the fault strikes";
@@ -16,9 +16,9 @@ fn be_killed() {
 }
 
 /// `body` never ends by itself. It is given what ends the first or the last rank, and does nothing on the others.
-fn with_each_fault(body: impl Fn(&Mpi, fn()) -> Outcome) {
+fn with_each_fault(body: impl Fn(&Mpi, fn()) -> TestResult) {
     for (victim, fault) in [(2, be_killed as fn()), (0, || panic!("{LAST_WORDS}"))] {
-        let job = Job::on(&[3]).time_limit(Duration::from_secs(10)).expect_abort(LAST_WORDS);
+        let job = Job::on(&[3]).time_limit(Duration::from_secs(10)).expect_failure(LAST_WORDS);
         job.run(|mpi| body(mpi, if mpi.world().rank() == victim { fault } else { || () }));
     }
 }
@@ -97,6 +97,7 @@ fn in_64_mb_of_shared_memory_a_region_that_does_not_fit_is_an_error() {
         let mut kept = Vec::new();
         let refusal = (0..64).find_map(|_| fill(2).map(|region| kept.push(region)).err());
         assert!(matches!(refusal, Some(CommError::AllocationFailed { .. })), "{refusal:?}");
+        assert!(!kept.is_empty());
         println!("{} MiB of regions fitted", 2 * kept.len());
         for len in [4, 1 << 10, 1 << 20] {
             let mut sums = vec![0; len];

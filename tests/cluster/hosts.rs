@@ -97,7 +97,7 @@ fn across_hosts_a_rank_that_may_be_stuck_in_finalising_says_what_to_do() {
     if library::loaded().to_string() != "MPICH 4.0.2" {
         return testing::skip("the library does not hang there");
     }
-    Job::on(&[6]).env("COBRE_MPI_DEFECTS", "").expect_abort("add FinalizeOverTcp to COBRE_MPI_DEFECTS").run(|mpi| {
+    Job::on(&[6]).env("COBRE_MPI_DEFECTS", "").expect_failure("add FinalizeOverTcp to COBRE_MPI_DEFECTS").run(|mpi| {
         if mpi.world().rank() == 2 {
             thread::sleep(Duration::from_secs(13));
             return Err("enough".into());

@@ -30,7 +30,7 @@ fn under_slurm_the_run_time_knows_the_job() {
 #[test]
 #[ignore = "needs scripts/slurm"]
 fn under_slurm_an_abort_ends_the_step() {
-    Job::on(&[3]).expect_abort("out of water").run(|mpi| {
+    Job::on(&[3]).expect_failure("out of water").run(|mpi| {
         if mpi.world().rank() == 1 {
             return Err("out of water".into());
         }

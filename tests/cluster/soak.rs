@@ -5,7 +5,7 @@ use std::{env, fs, thread};
 
 use cobre_mpi::backend::{self, Communicator as _, SharedMemoryProvider, SharedRegion};
 use cobre_mpi::ops::{Allreduce, Broadcast, RecvFrom, SendTo};
-use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Communicator, FerrompiBackend, ReduceOp, ThreadLevel, UserOp, scope};
 
 const RANKS: usize = 2;
@@ -23,7 +23,7 @@ fn sums(seed: u64, len: usize) -> Vec<u64> {
     values(seed, 0, len).iter().zip(values(seed, 1, len)).map(|(first, second)| first + second).collect()
 }
 
-fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fastrand::Rng) -> Outcome {
+fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fastrand::Rng) -> TestResult {
     let (rank, other) = (comm.rank() as usize, 1 - comm.rank());
     let (seed, len, root) =
         (random.u64(..1 << 40), 1 + (random.usize(..1 << 14) >> random.u8(..14)), random.usize(..RANKS));

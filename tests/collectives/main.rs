@@ -6,7 +6,7 @@ mod run;
 use std::time::Duration;
 
 use cobre_mpi::ops::{Allgather, Allreduce, Broadcast, Gather, Scatter};
-use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Communicator, Mpi, ReduceOp};
 use fastrand::Rng;
 use model::{COLLECTIVES, Case, REDUCTIONS};
@@ -43,7 +43,7 @@ fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
 }
 
 /// Every combination with one of `lengths`, and then every collective and form with each of `long_lengths`.
-fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> Outcome {
+fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> TestResult {
     let world = mpi.world();
     let size = world.size() as usize;
     let (mut random, mut wrong) = (Rng::with_seed(size as u64), Vec::new());

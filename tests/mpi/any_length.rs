@@ -1,11 +1,11 @@
 use std::thread;
 
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, MpiErrorClass, ThreadLevel};
 
 use crate::assert_refused;
 
-fn agree_with_the_model(world: &Communicator) -> Outcome {
+fn agree_with_the_model(world: &Communicator) -> TestResult {
     let (size, me) = (world.size() as usize, world.rank() as usize);
     for seed in 0..12 {
         let block = |from: usize, to: usize| {

@@ -46,6 +46,11 @@ fn a_blocking_mismatch_is_the_same_error_on_every_rank_and_the_next_call_works()
             line.neighbor_alltoall(&[0; 4][2 * one..], &mut [0; 4][2 * one..]),
             "rank 1 sends 1 to rank 0, which expects 2",
         );
+        if let Some(ring) = world.cart_create(&[2], &[true], false)? {
+            let swap = |counts| ring.neighbor_alltoallv(&[0; 4], &[1, 3], &[0, 1], &mut [0; 6], counts, &[0, 3]);
+            fails(swap(&[1, 3]), "with counts that do not match");
+            swap(&[3, 1])?;
+        }
         fails(world.cart_create(&[3], &[odd], false).map(drop), "periods [true]");
         let faulty = world.broadcast(&mut [0], 5 * one as i32);
         let (class, text) = if odd {
@@ -71,7 +76,7 @@ fn a_blocking_mismatch_is_the_same_error_on_every_rank_and_the_next_call_works()
 fn a_started_operation_never_blocks_and_aborts_on_a_mismatch() {
     for blocks in [false, true] {
         checked(2)
-            .expect_abort(if blocks {
+            .expect_failure(if blocks {
                 "rank 0 started barrier, rank 1 called barrier"
             } else {
                 "rank 0 started barrier, rank 1 started allreduce"

@@ -6,10 +6,10 @@ use std::fs;
 
 use cobre_mpi::library::{self, Defect};
 use cobre_mpi::ops::{Allgather, Gather, RecvFrom, Scatter, SendTo};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Mpi, MpiErrorClass, ReduceOp, SharedWindow, api};
 
-fn unsigned_extremes(mpi: &Mpi) -> Outcome {
+fn unsigned_extremes(mpi: &Mpi) -> TestResult {
     let world = mpi.world();
     macro_rules! check {
         ($($unsigned:ty),*) => {$({

@@ -3,12 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use cobre_mpi::ops::{Allreduce, SendTo};
-use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Error, Mpi, ReduceOp, SharedWindow, api};
 
 static REALLY_FINALIZED: AtomicBool = AtomicBool::new(false);
 
-fn drop_in(order: [usize; 4]) -> Outcome {
+fn drop_in(order: [usize; 4]) -> TestResult {
     let mpi = Mpi::init()?;
     crate::lifecycle::watch(api::MPI_COMM_SELF, || REALLY_FINALIZED.store(true, SeqCst));
     let (world, node) = (mpi.world(), mpi.world().split_shared()?);

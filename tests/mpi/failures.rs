@@ -3,10 +3,10 @@
 use std::time::Duration;
 use std::{panic, process, thread};
 
-use cobre_mpi::testing::{Job, Outcome};
+use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Mpi, ThreadLevel};
 
-fn when_rank_1(status: i32, text: &str, fail: impl FnOnce() -> Outcome) {
+fn when_rank_1(status: i32, text: &str, fail: impl FnOnce() -> TestResult) {
     Job::on(&[3]).time_limit(Duration::from_secs(20)).expect_status(status).expect_output(text).run(|mpi| {
         let duplicate = mpi.world().duplicate()?;
         if duplicate.rank() == 1 {
@@ -64,7 +64,7 @@ fn a_job_of_one_rank_just_unwinds_or_returns() {
         Ok(())
     });
     Job::on(&[1]).run_uninitialized(|| {
-        let result: Outcome = Mpi::run(ThreadLevel::Single, |_| Err("alone".into()));
+        let result: TestResult = Mpi::run(ThreadLevel::Single, |_| Err("alone".into()));
         assert_eq!(result.unwrap_err().to_string(), "alone");
         Ok(())
     });

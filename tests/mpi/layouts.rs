@@ -1,5 +1,5 @@
 use cobre_mpi::ops::{RecvLayout, SendLayout};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Layout, MpiErrorClass::*, Transfer};
 
 use crate::assert_refused;
@@ -27,7 +27,7 @@ fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize
     (Layout::subarray(&dims, &ranges).unwrap(), (0..len).filter(is_inside).collect(), len)
 }
 
-fn agree_with_their_indices(world: &Communicator) -> Outcome {
+fn agree_with_their_indices(world: &Communicator) -> TestResult {
     let (mut random, peer) = (fastrand::Rng::with_seed(1), 1 - world.rank());
     for form in (0..3).cycle().take(300) {
         let (layout, indices, len) = any_layout(&mut random);
@@ -105,6 +105,12 @@ fn an_exchange_guards_its_array() {
         for clashing in [vec![recv(0), recv(4)], vec![send(4), recv(0)]] {
             assert_refused(world.array_exchange(vec![0; 12], clashing), Buffer, "element 4 is received into");
         }
+        let to_itself = vec![Transfer::send(every_fourth(0, 3), me, 0), Transfer::recv(every_fourth(1, 1), me, 0)];
+        assert_refused(
+            world.array_exchange(vec![0; 12], to_itself),
+            Count,
+            "sends itself 3 elements for a layout of 1",
+        );
         assert_refused(
             world.array_exchange(vec![0; 12], vec![Transfer::send(every_fourth(0, 1), 2, 0)]),
             Rank,

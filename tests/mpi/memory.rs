@@ -95,7 +95,7 @@ fn the_backends_collectives_allocate_nothing_once_warm() {
             let ascending = backend::prefix_displs(&counts);
             let (descending, mut region) =
                 (Vec::from_iter(ascending.iter().rev().copied()), comm.create_shared_region(recv.len())?);
-            let mut round = || -> testing::Outcome {
+            let mut round = || -> testing::TestResult {
                 for displs in [&ascending, &descending] {
                     comm.allgatherv(&send, &mut recv, &counts, displs)?;
                     comm.allgatherv_shared(&send, &mut region, &counts, displs)?;
@@ -122,7 +122,7 @@ fn halo_exchanges_allocate_nothing_once_warm() {
         let (dense, sparse) = (DenseCommunicator::new(&world, &map)?, NeighborhoodCommunicator::new(&world, &map)?);
         let mut gatherers = [RowGatherer::new(dense.clone(), &map)?, RowGatherer::new(sparse, &map)?];
         let mut owned = Some((vec![0_u8; 2], vec![0; 2]));
-        let mut round = || -> testing::Outcome {
+        let mut round = || -> testing::TestResult {
             for gatherer in &mut gatherers {
                 gatherer.gather(&[1.0; 12], 3, &mut [0.0; 6])?;
                 gatherer.gather(&[1_u8; 4], 1, &mut [0; 2])?;

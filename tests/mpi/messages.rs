@@ -1,7 +1,7 @@
 //! Sends, receives and probes.
 
 use cobre_mpi::ops::{RecvFrom, RecvMatched, SendTo};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator as Comm, Error, Mpi, MpiErrorClass as Class, Status};
 
 use crate::assert_refused;
@@ -10,7 +10,7 @@ fn status(source: i32, tag: i32, count: usize) -> Status {
     Status { source, tag, count: count as i64 }
 }
 
-fn ring(mpi: &Mpi) -> Outcome {
+fn ring(mpi: &Mpi) -> TestResult {
     let world = mpi.world().duplicate()?;
     let (me, size) = (world.rank(), world.size());
     let (left, right) = ((me + size - 1) % size, (me + 1) % size);

@@ -91,7 +91,7 @@ fn sweep(name: String, comm: &Communicator, slots_there: &[usize], seed: u64) ->
     cases.collect()
 }
 
-fn all_topologies(world: &Communicator) -> testing::Outcome {
+fn all_topologies(world: &Communicator) -> testing::TestResult {
     let (size, me, mut wrong) = (world.size(), world.rank(), Vec::new());
     for seed in 0..5 {
         let mut random = fastrand::Rng::with_seed(seed);

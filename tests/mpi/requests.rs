@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{mem, panic, thread};
 
 use cobre_mpi::ops::{Allgatherv, Allreduce, Barrier, RecvFrom, SendTo};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Error, MpiErrorClass, PendingSet, ReduceOp, ThreadLevel, scope, try_scope};
 
 use crate::assert_refused;
@@ -38,7 +38,7 @@ fn a_scope_completes_what_was_dropped_or_forgotten() {
 fn a_scope_that_fails_cancels_its_receives_and_keeps_the_callers_error() {
     testing::run(&[2], |mpi| {
         let (world, peer, mut untouched) = (mpi.world(), 1 - mpi.world().rank(), [9]);
-        let failed: Outcome = try_scope(|s| {
+        let failed: TestResult = try_scope(|s| {
             s.start(&world, RecvFrom::new(&mut untouched, peer, 0))?;
             s.start(&world, Barrier)?;
             Ok("x".parse::<i32>().map(drop)?)
@@ -73,7 +73,7 @@ fn one_rank_unwinds_through_unmatched_requests() {
 
 #[test]
 fn unwinding_through_a_scope_ends_a_job_of_several_ranks() {
-    Job::on(&[2]).expect_abort("it panicked").run(|mpi| {
+    Job::on(&[2]).expect_failure("it panicked").run(|mpi| {
         let world = mpi.world();
         // This way of panicking calls no hook.
         let body = || {

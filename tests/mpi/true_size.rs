@@ -6,7 +6,7 @@ use std::time::Duration;
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_STATUS_IGNORE, MPI_UINT8_T as BYTE};
 use cobre_mpi::library::Defect;
 use cobre_mpi::ops::*;
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, ReduceOp};
 
 const LEN: usize = (1 << 31) + 1;
@@ -45,7 +45,7 @@ fn compare(
     ours: impl Fn(&Communicator, bool, &[u8], &mut [u8]),
     in_c: impl Fn(i32, *const u8, *mut u8, Option<&mut api::MPI_Request>) -> Result<(), api::Error>,
 ) {
-    Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| -> Outcome {
+    Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| -> TestResult {
         let world = mpi.world();
         let (mut send, mut recv) = (vec![0; send_len(world.rank())], vec![0; LEN + 3]);
         fill(&mut send, world.rank() as u8 + 1);

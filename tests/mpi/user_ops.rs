@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use cobre_mpi::ops::{Allreduce, Operation, Reduce, ReduceScatter, ReduceScatterBlock, Scan};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Located, MpiErrorClass, ReduceOp, ThreadLevel, UserOp};
 
 use crate::assert_refused;
@@ -34,7 +34,7 @@ fn in_form(
     })
 }
 
-fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> Outcome {
+fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> TestResult {
     let (size, me, op) = (world.size() as usize, world.rank() as usize, &UserOp::non_commutative(then)?);
     for (form, block) in (0..3).flat_map(|form| lengths.iter().map(move |block| (form, *block))) {
         let len = block * size;

@@ -88,7 +88,7 @@ fn clashing_locks_are_refused_and_forgotten_ones_are_undone() {
 
 #[test]
 fn an_error_out_of_run_ends_the_job_past_a_window_a_scope_and_an_unmatched_send() {
-    Job::on(&[2]).time_limit(Duration::from_secs(20)).expect_abort("no inflow data").run(|mpi| {
+    Job::on(&[2]).time_limit(Duration::from_secs(20)).expect_failure("no inflow data").run(|mpi| {
         let node = mpi.world().split_shared()?;
         let _sending = node.start(SendTo::new(vec![0], 1 - node.rank(), 0).synchronous())?;
         cobre_mpi::try_scope(|s| {

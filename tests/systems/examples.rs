@@ -79,7 +79,8 @@ fn the_search_finds_the_distances_in_a_lattice() {
 
 #[test]
 fn checked_mode_names_the_mismatch() {
-    let job = Job::on(&[2]).env("COBRE_MPI_CHECK", "1").expect_abort("rank 0 called barrier, rank 1 called allreduce");
+    let job =
+        Job::on(&[2]).env("COBRE_MPI_CHECK", "1").expect_failure("rank 0 called barrier, rank 1 called allreduce");
     job.run(|mpi| Ok(mismatch::report(&mpi.world(), &vec![1.5; mpi.world().rank() as usize])?));
 }
 

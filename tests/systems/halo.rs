@@ -3,7 +3,7 @@ use std::fmt::Debug;
 use cobre_mpi::halo::{
     CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer,
 };
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, scope};
 
 use crate::assert_says;
@@ -21,7 +21,7 @@ fn ginkgos_map(world: &Communicator) -> cobre_mpi::Result<IndexMap> {
     IndexMap::new(&Partition::uniform(6, 18), world.rank() as usize, WANTS[world.rank() as usize])
 }
 
-fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicator) -> Outcome {
+fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicator) -> TestResult {
     let me = world.rank() as usize;
     assert_eq!((pattern.recv_size(), pattern.send_size()), ([4, 5, 3, 4, 6, 4][me], [4, 6, 2, 4, 7, 3][me]));
     let (send, blank) = (Vec::from_iter(SENDS[me].iter().map(|row| 3 * me + row)), vec![99; WANTS[me].len()]);
@@ -80,7 +80,7 @@ fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
     seed: u64,
     make: fn(usize) -> T,
     add: fn(T, T) -> T,
-) -> Outcome {
+) -> TestResult {
     let (ranks, me, mut random) = (world.size() as usize, world.rank() as usize, fastrand::Rng::with_seed(seed));
     let (size, columns, idle) = (random.usize(..60), random.usize(1..5), random.usize(..ranks + 1));
     let owners =
@@ -122,7 +122,7 @@ fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
     Ok(())
 }
 
-fn sweep(world: &Communicator, seeds: u64) -> Outcome {
+fn sweep(world: &Communicator, seeds: u64) -> TestResult {
     (0..seeds).try_for_each(|seed| match seed % 3 {
         0 => agrees_with_the_model(world, seed, |number| number as u8, u8::wrapping_add),
         1 => agrees_with_the_model(world, seed, |number| 1.0 / (1.0 + number as f64), |a, b| a + b),

@@ -146,7 +146,7 @@ fn a_c_program_joins_through_the_exported_function() {
     beside("C", c);
     if role().is_none() {
         let (job, command) = side_by_side(&[(1, c(&["a"])), (1, c(&["a", "a"]))]);
-        job.expect_abort("\"a\" is given twice").run_program(command);
+        job.expect_failure("\"a\" is given twice").run_program(command);
     }
 }
 

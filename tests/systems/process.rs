@@ -7,7 +7,7 @@ use std::{env, fs, mem, process, thread};
 
 use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::rte::{Launcher, Runtime};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Mpi, ReduceOp};
 
 use crate::{assert_says, myself, output_of, role};
@@ -61,7 +61,7 @@ fn slurms_variables_give_the_job_and_the_uri_but_never_a_reserved_id() {
     }
 }
 
-fn has_session_dirs(mpi: &Mpi) -> Outcome {
+fn has_session_dirs(mpi: &Mpi) -> TestResult {
     let world = mpi.world();
     let (runtime, other) = (Runtime::new(&world)?, Runtime::new(&world)?);
     let (job, own) = (runtime.info().job_session_dir.path()?.to_owned(), runtime.info().proc_session_dir.path()?);
@@ -94,7 +94,7 @@ fn session_directories_are_private_and_end_with_their_run_time() {
 
 #[test]
 fn however_a_job_ends_its_session_directories_go() {
-    type End = fn(Runtime) -> Outcome;
+    type End = fn(Runtime) -> TestResult;
     let endings: [(_, _, End); 4] = [
         (42, "] the dam broke", |runtime| runtime.abort(42, "the dam broke")),
         (1, "an error", |_| Err("an error".into())),

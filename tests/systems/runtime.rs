@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use cobre_mpi::rte::{HOSTNAME, Locality, ProcessName, Runtime, Value};
-use cobre_mpi::testing::{self, Job, Outcome};
+use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Error, Mpi};
 
 use crate::assert_says;
 
-fn shares_values(mpi: &Mpi) -> Outcome {
+fn shares_values(mpi: &Mpi) -> TestResult {
     let mut runtime = Runtime::new(&mpi.world())?;
     let (me, peers) = (runtime.name(), runtime.peers().to_vec());
     let stranger = ProcessName { vpid: 99, ..me };
@@ -117,7 +117,7 @@ fn a_refused_modex_loses_nothing_and_a_blocking_one_matches_a_started_one() {
 
 #[test]
 fn an_error_gets_past_a_run_time_at_any_thread_level() {
-    Job::on(&[2]).thread_level(cobre_mpi::ThreadLevel::Multiple).expect_abort("has no \"absent\"").run(|mpi| {
+    Job::on(&[2]).thread_level(cobre_mpi::ThreadLevel::Multiple).expect_failure("has no \"absent\"").run(|mpi| {
         let runtime = Runtime::new(&mpi.world())?;
         if runtime.name().vpid == 0 {
             runtime.fetch::<u8>(runtime.name(), "absent")?;

@@ -67,8 +67,9 @@ pub(super) fn run<T>(
     read(&exit, folder.path()).ok_or_else(|| {
         let fate = exit.status.map_or(format!("hung for {limit:?}"), |status| format!("ended with {status}"));
         let lines = || exit.stderr.lines().chain(exit.stdout.lines());
-        let step = lines().filter_map(|line| line.strip_prefix(survey::STEP)).next_back().unwrap_or("being launched");
-        let said = lines().filter(|line| !line.starts_with(survey::PREFIX) && line.contains(char::is_alphanumeric));
+        let step =
+            lines().filter_map(|line| Some(line.split_once(survey::STEP)?.1)).next_back().unwrap_or("being launched");
+        let said = lines().filter(|line| !line.contains(survey::PREFIX) && line.contains(char::is_alphanumeric));
         said.take(LINES).fold(format!("{fate} while {step}."), |text, line| format!("{text}\n    | {line}"))
     })
 }

@@ -20,8 +20,17 @@ const VERDICTS: &str = "verdicts";
 /// How long one probe may take.
 const SECONDS: u32 = 3;
 /// All that the job inherits. The variables of a launcher that is running would confuse its own.
-const KEPT: [&str; 8] =
-    ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "HOME", "USER", "TMPDIR", "I_MPI_ROOT", "FI_PROVIDER_PATH"];
+const KEPT: [&str; 9] = [
+    "PATH",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "HOME",
+    "USER",
+    "TMPDIR",
+    "OPAL_PREFIX",
+    "I_MPI_ROOT",
+    "FI_PROVIDER_PATH",
+];
 
 #[derive(Serialize)]
 pub(super) struct Finding {

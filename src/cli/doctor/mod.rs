@@ -17,7 +17,8 @@ use survey::Survey;
 
 use super::{Result, print};
 use crate::api::LAUNCHER;
-use crate::{launch, library};
+use crate::launch;
+use crate::library::{self, Launched, Vendor};
 
 pub(super) const EXIT_CODES: &str = "\
 Exit codes:
@@ -35,7 +36,9 @@ const RANKS: usize = 2;
 const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 
 pub(super) fn run(json: bool, limit: Duration) -> Result<u8> {
-    let (mut report, launched) = (Report::new(), library::launched());
+    // The shell that `srun --pty` gives has a step's variables, and no peers.
+    let is_shell = |job: &Launched| job.variable.starts_with("SLURM") && env::var_os("SLURM_PTY_PORT").is_some();
+    let (mut report, launched) = (Report::new(), library::launched().filter(|job| !is_shell(job)));
     match (library::check_abi(), &launched) {
         (Err(text), _) => report.add(Trouble::Library, text),
         (Ok(()), Some(job)) => {
@@ -67,6 +70,11 @@ fn launch_alone(report: &mut Report, limit: Duration) -> Result<()> {
     let launcher = chosen.clone().unwrap_or_else(|| vec![LAUNCHER.into()]);
     report.launcher = LauncherReport::named(launcher.join(" "));
     report.judge(Survey::take(&launcher, RANKS, limit), RANKS);
+
+    let is_refused = rustix::process::geteuid().is_root() && env::var_os("OMPI_ALLOW_RUN_AS_ROOT").is_none();
+    if is_refused && library::loaded().vendor() == Vendor::OpenMpi {
+        report.warnings.push("As root, Open MPI's launcher needs --allow-run-as-root.".into());
+    }
 
     let path = env::var_os("PATH").unwrap_or_default();
     let typed = env::split_paths(&path).map(|folder| folder.join("mpiexec")).find(|file| file.is_file());

@@ -82,6 +82,8 @@ impl Report {
                 self.launcher.matches = (ranks > 1).then_some(job.ranks == ranks);
                 if job.ranks < ranks {
                     self.add(Trouble::Launcher, format!("The launcher started {ranks} separate jobs. {advice}"));
+                } else if job.ranks > ranks {
+                    self.add(Trouble::Launcher, format!("The launcher started {} ranks, not {ranks}.", job.ranks));
                 }
                 self.warnings.extend(job.warnings());
                 self.job = Some(job);

@@ -11,9 +11,9 @@ use super::links::{self, Link};
 use super::{Result, child};
 use crate::library::{self, Defect};
 use crate::rte::Runtime;
-use crate::{Mpi, ThreadLevel, system};
+use crate::{Mpi, ThreadLevel, lifecycle, system};
 
-/// Starts each line that is for the parent.
+/// Marks each line that is for the parent. A launcher may put a label before it.
 pub(super) const PREFIX: &str = "cobre-mpi-doctor ";
 pub(super) const STEP: &str = "cobre-mpi-doctor step: ";
 const ANSWER: &str = "cobre-mpi-doctor answer: ";
@@ -52,9 +52,9 @@ impl Survey {
     pub(super) fn take(launcher: &[String], ranks: usize, limit: Duration) -> std::result::Result<Self, String> {
         let task: &[&str] = if launcher.is_empty() { &["survey", "--stand-in"] } else { &["survey"] };
         child::run(child::command(launcher, ranks, task, limit), limit, |exit, _| {
-            let mut answers = exit.stdout.lines().filter_map(|line| line.strip_prefix(ANSWER));
+            let mut answers = exit.stdout.lines().filter_map(|line| Some(line.split_once(ANSWER)?.1));
             let survey: Self = answers.find_map(|answer| serde_json::from_str(answer).ok())?;
-            Some(survey).filter(|survey| exit.status.is_some_and(|it| it.success()) || survey.ranks != ranks)
+            Some(survey).filter(|survey| exit.status.is_some_and(|it| it.success()) || survey.ranks < ranks)
         })
     }
 
@@ -82,7 +82,7 @@ impl Survey {
 pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
     let step = |name: &str| drop(io::stderr().write_all(format!("{STEP}{name}\n").as_bytes()));
     step("starting MPI");
-    Mpi::run(ThreadLevel::Multiple, |mpi| {
+    let survey = |mpi: &Mpi| -> Result<()> {
         step("connecting the ranks");
         let (world, runtime) = (mpi.world(), Runtime::new(&mpi.world())?);
         let (info, node) = (runtime.info(), world.split_shared()?);
@@ -113,5 +113,14 @@ pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
         }
         step("finalising");
         Ok(())
+    };
+    Mpi::run(ThreadLevel::Multiple, |mpi| {
+        survey(mpi).inspect_err(|error| {
+            // An abort would have the launcher kill the parent before it can report.
+            if is_stand_in {
+                eprintln!("{error}");
+                lifecycle::exit_at_once(1)
+            }
+        })
     })
 }
