@@ -128,6 +128,11 @@ impl<I: Index> Blocks<'_, I> {
         self.counts[rank].widen()
     }
 
+    /// The lengths of the checked blocks.
+    pub(crate) fn widened_counts(self) -> Vec<usize> {
+        self.counts.iter().map(|count| count.widen()).collect()
+    }
+
     /// Each rank, with the length of its checked block.
     pub(crate) fn by_rank(self) -> impl Iterator<Item = (i32, usize)> {
         (0..).zip(self.counts.iter().map(|count| count.widen()))

@@ -69,7 +69,7 @@ impl Communicator {
     /// # let mpi = cobre_mpi::Mpi::init()?;
     /// # let world = mpi.world();
     /// let all = world.allgatherv_vec(&vec![1.5; 1 + world.rank() as usize])?;
-    /// assert_eq!(all.len() as i32, (1..=world.size()).sum());
+    /// assert_eq!(all.len() as i32, (1..=world.size()).sum::<i32>());
     /// # Ok::<(), cobre_mpi::Error>(())
     /// ```
     pub fn allgatherv_vec<T: Pod>(&self, send: &[T]) -> Result<Vec<T>> {

@@ -101,8 +101,7 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
         recv: Span<B::Item>,
         blocks: Blocks<'_, I>,
     ) -> Result<()> {
-        let (me, ranks) = (comm.rank() as usize, 0..comm.size() as usize);
-        let counts: Vec<usize> = ranks.clone().map(|rank| blocks.count(rank)).collect();
+        let (me, counts) = (comm.rank() as usize, blocks.widened_counts());
         let (total, own) = (counts.iter().sum(), recv.part(blocks.range(me)));
         if total > library::int_limit() {
             // Open MPI takes equal addresses for `MPI_IN_PLACE`, so receive only into what follows a first block.
@@ -118,7 +117,7 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
         }
         let mut copy = bytemuck::zeroed_vec::<B::Item>(total);
         let (span, packed) = (copy.span(), Blocks { counts: &counts, displs: &crate::blocks::prefix_displs(&counts) });
-        let pairs: Vec<_> = ranks.map(|rank| (recv.part(blocks.range(rank)), span.part(packed.range(rank)))).collect();
+        let pairs = pair_up((recv, blocks), (span, packed));
         // SAFETY: each pair is a block of `recv` and its place in the copy, which `form` keeps alive.
         unsafe {
             if send.is_none() {
@@ -126,11 +125,24 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
                 form.before(move || place.copy_from(own));
             }
             Self::post_named_call(comm, form, send, span, packed, false)?;
-            form.after(move || pairs.iter().for_each(|(block, place)| block.copy_from(*place)));
+            form.after(move || {
+                for (block, place) in &pairs {
+                    block.copy_from(*place);
+                }
+            });
         }
         form.keep(copy);
         Ok(())
     }
+}
+
+/// Each rank's block in two buffers.
+fn pair_up<T: Pod>(
+    (first, in_first): (Span<T>, Blocks<'_, impl Index>),
+    (second, in_second): (Span<T>, Blocks<'_, usize>),
+) -> Vec<(Span<T>, Span<T>)> {
+    let ranks = 0..in_second.counts.len();
+    ranks.map(|rank| (first.part(in_first.range(rank)), second.part(in_second.range(rank)))).collect()
 }
 
 impl Communicator {

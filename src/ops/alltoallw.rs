@@ -24,9 +24,7 @@ pub(super) unsafe fn post<T: Pod>(
     (send, sent): (Span<T>, impl Fn(usize) -> Range<usize>),
     (recv, received): (Span<T>, impl Fn(usize) -> Range<usize>),
 ) -> Result<()> {
-    let peers = comm.size() as usize;
-    let sides = [Side::new(send, peers, |peer| [sent(peer)])?, Side::new(recv, peers, |peer| [received(peer)])?];
-    post_sides(comm, form, sides, false)
+    post_sides(comm, form, [Side::for_ranks(comm, send, &sent)?, Side::for_ranks(comm, recv, &received)?], false)
 }
 
 /// Like [`post()`], with a part for each neighbour.
@@ -37,18 +35,10 @@ pub(super) unsafe fn post_to_neighbors<T: Pod>(
     (send, sent): (Span<T>, impl Fn(usize) -> Range<usize>),
     (recv, received): (Span<T>, impl Fn(usize) -> Range<usize>),
 ) -> Result<()> {
-    let (sources, destinations) = (neighbors.sources(), neighbors.destinations());
-    if !(confuses(neighbors) || Defect::NeighborDegrees.is_present()) {
-        let out = Side::new(send, destinations.len(), |slot| [sent(slot)])?;
-        return post_sides(comm, form, [out, Side::new(recv, sources.len(), |slot| [received(slot)])?], true);
-    }
-    // One message holds all blocks for a rank. What leaves by one side of a dimension arrives by the other.
-    fn slots(ranks: &[i32], peer: usize, flip: bool) -> impl Iterator<Item = usize> {
-        (0..ranks.len()).map(move |slot| slot ^ usize::from(flip)).filter(move |slot| ranks[*slot] == peer as i32)
-    }
-    let out = Side::new(send, comm.size() as usize, |peer| slots(destinations, peer, false).map(&sent))?;
-    let into = Side::new(recv, comm.size() as usize, |peer| slots(sources, peer, neighbors.repeat()).map(&received))?;
-    post_sides(comm, form, [out, into], false)
+    let directly = !(confuses(neighbors) || Defect::NeighborDegrees.is_present());
+    let out = Side::for_neighbors(comm, directly, (neighbors.destinations(), false), send, &sent)?;
+    let into = Side::for_neighbors(comm, directly, (neighbors.sources(), neighbors.repeat()), recv, &received)?;
+    post_sides(comm, form, [out, into], directly)
 }
 
 /// Whether the library may mix up the blocks of these neighbours.
@@ -91,7 +81,31 @@ struct Side<T> {
     _derived: Vec<Option<Derived>>,
 }
 
+/// Not generic, so that a side is compiled once for each element type and not for each operation and form.
+type Parts<'a> = &'a dyn Fn(usize) -> Range<usize>;
+
 impl<T: Pod> Side<T> {
+    fn for_ranks(comm: &Communicator, buffer: Span<T>, part: Parts<'_>) -> Result<Self> {
+        Self::new(buffer, comm.size() as usize, |peer| [part(peer)])
+    }
+
+    /// Unless `directly`, one message holds all blocks for a rank. `flip` is for the receiving side of a grid, where
+    /// what leaves by one side of a dimension arrives by the other.
+    fn for_neighbors(
+        comm: &Communicator,
+        directly: bool,
+        (ranks, flip): (&[i32], bool),
+        buffer: Span<T>,
+        part: Parts<'_>,
+    ) -> Result<Self> {
+        if directly {
+            return Self::new(buffer, ranks.len(), |slot| [part(slot)]);
+        }
+        let slots = (0..ranks.len()).map(|slot| slot ^ usize::from(flip));
+        let of_peer = |peer| slots.clone().filter(move |slot| ranks[*slot] == peer as i32).map(part);
+        Self::new(buffer, comm.size() as usize, of_peer)
+    }
+
     fn new<P: IntoIterator<Item = Range<usize>>>(
         buffer: Span<T>,
         peers: usize,

@@ -3,8 +3,6 @@
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use bytemuck::Pod;
-
 use super::form::Form;
 use crate::api;
 use crate::blocks::{Blocks, Index};
@@ -78,28 +76,36 @@ impl<I: Index> Blocks<'_, I> {
                 }
                 post(form, Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large })
             }
-            _ if large => self.with_copies(form, large, |n| n as api::Count, |n| n as api::Displ, post),
-            _ => self.with_copies(form, large, |n| n as c_int, |n| n as c_int, post),
+            _ => {
+                let (arrays, copies) = self.copied(large);
+                post(form, arrays)?;
+                form.keep(copies);
+                Ok(())
+            }
         }
     }
 
-    #[inline(always)]
-    fn with_copies<F: Form, C: Pod, D: Pod>(
-        self,
-        form: &mut F,
-        large: bool,
-        count: fn(usize) -> C,
-        displacement: fn(usize) -> D,
-        post: impl FnOnce(&mut F, Arrays) -> Result<()>,
-    ) -> Result<()> {
-        let ranks = 0..self.counts.len();
-        let counts = Scratch::collect(ranks.clone().map(|rank| count(self.count(rank))));
-        let displs = Scratch::collect(ranks.map(|rank| displacement(self.range(rank).start)));
-        post(form, Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large })?;
-        form.keep((counts, displs));
-        Ok(())
+    /// Not generic over the operation, so that it is compiled once.
+    fn copied(self, large: bool) -> (Arrays, Copies) {
+        let counts = (0..self.counts.len()).map(|rank| self.count(rank));
+        let displs = (0..self.counts.len()).map(|rank| self.range(rank).start);
+        if large {
+            let counts = Scratch::collect(counts.map(|n| n as api::Count));
+            let displs = Scratch::collect(displs.map(|n| n as api::Displ));
+            let arrays = Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large };
+            return (arrays, (None, Some((counts, displs))));
+        }
+        let counts = Scratch::collect(counts.map(|n| n as c_int));
+        let displs = Scratch::collect(displs.map(|n| n as c_int));
+        (
+            Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large },
+            (Some([counts, displs]), None),
+        )
     }
 }
+
+/// What [`Arrays`] points into, in one width or the other.
+type Copies = (Option<[Scratch<c_int>; 2]>, Option<(Scratch<api::Count>, Scratch<api::Displ>)>);
 
 /// The route of a v-collective in which no rank knows all the counts, so that only their type can decide it.
 pub(super) enum Route {

@@ -61,7 +61,10 @@ pub(super) fn in_pieces<T: Pod, F: Form>(
     }
     let large = len > 0 && may_be_large && F::has_large_counts();
     let step = if large { len } else { library::int_limit() };
-    pieces(len, step).try_for_each(|piece| post(form, piece.clone(), Run { count: piece.len(), datatype, large }))
+    for piece in pieces(len, step) {
+        post(form, piece.clone(), Run { count: piece.len(), datatype, large })?;
+    }
+    Ok(())
 }
 
 /// Cuts `0..len` into at least one piece.

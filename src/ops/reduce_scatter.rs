@@ -1,3 +1,5 @@
+use std::iter;
+
 use bytemuck::Pod;
 
 use super::form::post;
@@ -35,7 +37,7 @@ where
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
         let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
-        let zeros = Scratch::collect(self.counts.iter().map(|_| I::default()));
+        let zeros = Scratch::collect(iter::repeat_n(I::default(), self.counts.len()));
         let blocks = Blocks { counts: self.counts, displs: &zeros };
         checks::read_blocks(Self::NAME, "send", comm, blocks, usize::MAX)?;
         let total = self.counts.iter().fold(0_usize, |total, count| total.saturating_add(count.widen()));
