@@ -37,6 +37,9 @@ build_name() {
   echo "$name"
 }
 
+# Each library compiles the crate anew, so what speeds up a later build or a debugger is wasted.
+build_just_once() { export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false; }
+
 # Installs a build if need be, and points MPICC at it.
 select_build() {
   local prefix=/usr wrapper=mpicc
