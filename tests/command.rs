@@ -42,6 +42,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     // A wrong answer, and a crash or a hang.
     let known: &[&str] = match library::loaded().vendor() {
         Vendor::OpenMpi => &["EmptyBufferAddress", "GroupTagClash"],
+        Vendor::Mvapich => &["EmptyAllreduce"],
         _ if library == "MPICH 4.0.2" => &["UnsignedMinMax", "InPlaceReduce"],
         _ => &[],
     };

@@ -71,6 +71,11 @@ defects! {
         remedy: "The root sends from a copy.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Other, "*")]),
     }
+    EmptyAllreduce {
+        symptom: "An `MPI_Allreduce` of no elements aborts if its operation is not commutative.",
+        remedy: "A predefined operation stands in for a user's.",
+        sign: Sign::Versions(&[(Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
+    }
     PersistentGather {
         symptom: "A persistent gather or allgather sends what its buffer held when it was made.",
         remedy: "Each round makes the nonblocking call.",

@@ -7,7 +7,8 @@ use bytemuck::Pod;
 use super::buffer::source_or_in_place;
 use super::form::post;
 use super::{Form, Span, large};
-use crate::api::{MPI_Datatype, MPI_Op};
+use crate::api::{self, MPI_Datatype, MPI_Op};
+use crate::library::Defect;
 use crate::reduction::Reducer;
 use crate::{Communicator, Error, Reduction, Result};
 
@@ -34,7 +35,10 @@ pub(super) fn elementwise<T: Pod, F: Form>(
         return Err(Error::InvalidBuffer);
     }
     form.declare(|call| call.elements::<T>(recv.len));
-    let op = op.resolve(operation, form)?;
+    let mut op = op.resolve(operation, form)?;
+    if !F::HURRIED && recv.len == 0 && op.is_user_defined && Defect::EmptyAllreduce.is_present() {
+        (op.raw, op.datatype) = (api::MPI_BOR, api::MPI_BYTE);
+    }
     in_pieces(form, recv.len, send, Some(recv), op, post)
 }
 
@@ -77,7 +81,7 @@ fn in_pieces<T: Pod, F: Form>(
     large::in_pieces::<T, F>(
         form,
         len,
-        op.takes_large_counts,
+        !op.is_user_defined,
         #[inline(always)]
         |form, range, run| {
             let send = source_or_in_place(send.map(|send| send.part(range.clone())));

@@ -60,8 +60,8 @@ pub trait Reduction<T: Pod>: Copy {
 pub struct Reducer {
     pub(crate) raw: MPI_Op,
     pub(crate) datatype: MPI_Datatype,
-    /// MPICH narrows the length that it passes to a user's function.
-    pub(crate) takes_large_counts: bool,
+    /// If so it takes no large counts: MPICH narrows the length that it passes to the function.
+    pub(crate) is_user_defined: bool,
 }
 
 impl<T: MpiDatatype> Reduction<T> for ReduceOp {
@@ -73,8 +73,8 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
         form.declare(|call| call.add(format_args!("{self:?}")));
         let datatype = datatype::of::<T>()?;
         Ok(match self.substitute(T::TAG) {
-            Some(raw) => Reducer { raw, datatype, takes_large_counts: false },
-            None => Reducer { raw: *PREDEFINED[self as usize], datatype, takes_large_counts: true },
+            Some(raw) => Reducer { raw, datatype, is_user_defined: true },
+            None => Reducer { raw: *PREDEFINED[self as usize], datatype, is_user_defined: false },
         })
     }
 }

@@ -108,7 +108,7 @@ fn register<T: Pod>(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync +
     let datatype = Derived::elements::<T>(0, 1)?;
     // SAFETY: inside the gate. The operation is only ever paired with this datatype.
     unsafe { api::MPI_Op_create(Some(dispatch), commutes.into(), &mut raw) }?;
-    let reducer = Reducer { raw, datatype: mem::ManuallyDrop::new(datatype).raw(), takes_large_counts: false };
+    let reducer = Reducer { raw, datatype: mem::ManuallyDrop::new(datatype).raw(), is_user_defined: true };
     let each = move |from: *const c_void, to: *mut c_void, len| {
         let (from, to) = (from.cast::<T>(), to.cast::<T>());
         // SAFETY: MPI passes `len` elements at each address, but does not promise to align its own buffers.

@@ -68,19 +68,23 @@ fn agree_on_counts(comm: &Communicator, count: usize, bytes: impl Fn(usize) -> u
         return Err(Error::invalid(MpiErrorClass::Comm, NAME, problem));
     }
     let mut wishes = vec![[0; 2]; size as usize];
-    comm.allgather(&[[count, free_shared_memory()]], &mut wishes)?;
+    comm.allgather(&[[count, spare_shared_memory(size as u64)]], &mut wishes)?;
     let total = wishes.iter().fold(0_u128, |total, [count, _]| total.saturating_add(bytes(*count)));
     let free = wishes.iter().map(|[_, free]| *free).min().unwrap_or_default();
     // Open MPI wants 5% to spare, and every library adds a little for each rank.
     if total.saturating_add(total / 16 + 8192 * size as u128) > free as u128 {
-        let problem = format_args!("{total} bytes and a margin of 1/16 are needed, but shared memory has {free} free");
+        let problem = format_args!("{total} bytes and a margin of 1/16 are needed, but shared memory can spare {free}");
         return Err(Error::invalid(MpiErrorClass::NoMem, NAME, problem));
     }
     Ok(wishes.iter().map(|[count, _]| *count).collect())
 }
 
-fn free_shared_memory() -> usize {
-    let limits = [system::free_shared_memory(), pretence::free_bytes()];
+/// A library maps its own buffers at the start but touches them only as it needs them, which is a bus error if
+/// nothing is left by then.
+fn spare_shared_memory(ranks: u64) -> usize {
+    let for_the_library = (4 * ranks).max(32) << 20;
+    let limits =
+        [system::free_shared_memory().map(|free| free.saturating_sub(for_the_library)), pretence::free_bytes()];
     limits.into_iter().flatten().fold(isize::MAX as u64, u64::min) as usize
 }
 

@@ -47,6 +47,12 @@ probes! {
         MPI_Allgatherv(from(&5), 1, MPI_INT, to(&mut all), &1, &2, MPI_INT, MPI_COMM_SELF)?;
         Ok(all != [0, 0, 5])
     }
+    EmptyAllreduce, true, |comm, _| {
+        unsafe extern "C" fn nothing(_: *mut c_void, _: *mut c_void, _: *mut c_int, _: *mut MPI_Datatype) {}
+        let mut op = MPI_OP_NULL;
+        MPI_Op_create(Some(nothing), 0, &mut op)?;
+        MPI_Allreduce(from(&0), to(&mut 1), 0, MPI_INT, op, comm).map(|()| false)
+    }
     NarrowSumSaturates, false, |_, _| {
         let mut sums = [200_u8; 64];
         MPI_Reduce_local(from(&[200_u8; 64]), to(&mut sums), 64, MPI_UINT8_T, MPI_SUM)?;
