@@ -71,7 +71,7 @@ impl Route {
     #[inline(always)]
     pub(super) fn choose<F: Form>(total: usize, op: Reducer) -> Self {
         match total > F::int_limit() {
-            true if !(F::has_large_counts() && !op.is_user_defined) => Self::OneRootAtATime,
+            true if op.is_user_defined || !F::has_large_counts() => Self::OneRootAtATime,
             large => Self::OneCall { large },
         }
     }
