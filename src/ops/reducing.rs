@@ -31,7 +31,11 @@ pub(super) fn elementwise<T: Pod, F: Form>(
     op: impl Reduction<T>,
     post: impl Fn(&mut F, Piece) -> Result<()>,
 ) -> Result<()> {
-    if send.is_some_and(|send| send.len != recv.len) {
+    let differ = send.is_some_and(|send| send.len != recv.len);
+    if F::HURRIED && (differ || !op.suits()) {
+        return Ok(());
+    }
+    if differ {
         return Err(Error::InvalidBuffer);
     }
     form.declare(|call| call.elements::<T>(recv.len));

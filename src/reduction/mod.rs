@@ -53,6 +53,13 @@ pub enum ReduceOp {
 pub trait Reduction<T: Pod>: Copy {
     #[doc(hidden)]
     fn resolve(self, operation: &'static str, form: &mut impl Form) -> Result<Reducer>;
+
+    /// Whether it is defined for `T`.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn suits(self) -> bool {
+        true
+    }
 }
 
 /// A reduction as MPI takes it.
@@ -66,8 +73,13 @@ pub struct Reducer {
 
 impl<T: MpiDatatype> Reduction<T> for ReduceOp {
     #[inline(always)]
+    fn suits(self) -> bool {
+        !T::TAG.is_float() || matches!(self, Self::Sum | Self::Max | Self::Min | Self::Prod)
+    }
+
+    #[inline(always)]
     fn resolve(self, operation: &'static str, form: &mut impl Form) -> Result<Reducer> {
-        if T::TAG.is_float() && !matches!(self, Self::Sum | Self::Max | Self::Min | Self::Prod) {
+        if !Reduction::<T>::suits(self) {
             return Err(self.is_not_for(operation, std::any::type_name::<T>()));
         }
         form.declare(|call| call.add(format_args!("{self:?}")));
