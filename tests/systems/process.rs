@@ -72,6 +72,8 @@ fn has_session_dirs(mpi: &Mpi) -> TestResult {
     fs::write(job.join(format!("from {}", world.rank())), "")?;
     runtime.barrier()?;
     assert_eq!(fs::read_dir(&job)?.count(), 2 * world.size() as usize);
+    // A rank that ends its run time adds to the directory.
+    runtime.barrier()?;
 
     let others = other.info().proc_session_dir.path()?.to_owned();
     if world.rank() == 1 {
