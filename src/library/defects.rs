@@ -162,12 +162,17 @@ impl Defect {
     /// Whether the loaded library is taken to have it, which is known once MPI is initialised.
     #[inline]
     pub fn is_present(self) -> bool {
-        PRESENT.load(Relaxed) & 1 << self as u32 != 0
+        self.is_in(&PRESENT)
     }
 
     /// Whether `COBRE_MPI_DEFECTS` names it.
     pub(crate) fn was_named(self) -> bool {
-        NAMED.load(Relaxed) & 1 << self as u32 != 0
+        self.is_in(&NAMED)
+    }
+
+    #[inline]
+    fn is_in(self, set: &AtomicU32) -> bool {
+        set.load(Relaxed) & 1 << self as u32 != 0
     }
 
     fn add_to(self, set: &AtomicU32) {

@@ -116,7 +116,8 @@ fn finalize(_alone: Pass) {
     unsafe {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
             free_what_is_left();
-            let _advice = tcp::prepare_to_finalize();
+            tcp::apply_remedy();
+            let _advice = tcp::advise_if_stuck();
             let _ = api::MPI_Finalize();
         }
     }
@@ -147,7 +148,7 @@ pub(super) unsafe fn follow_the_host() -> Result<(), api::Error> {
         // SAFETY: MPI is still whole, and the pass keeps our other threads out.
         unsafe {
             free_what_is_left();
-            tcp::prepare_to_finalize();
+            tcp::apply_remedy();
         }
         advance_to(Stage::Finalized);
         super::execute_last_will();

@@ -10,29 +10,32 @@ use crate::api::{self, MPI_BYTE, MPI_COMM_WORLD};
 use crate::checked::{self, Watch};
 use crate::library::Defect;
 
+const DEFECT: Defect = Defect::FinalizeOverTcp;
 /// For the last rank to leave the barrier.
 const PAUSE: Duration = Duration::from_millis(300);
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// A rank in another language would not join in, so unless the user asks for the remedy, a long wait only draws advice.
+/// Only if the user has asked for it, because a rank in another language would not join in.
 ///
 /// # Safety
 /// This thread calls `MPI_Finalize` next, and no other is in MPI.
-pub(super) unsafe fn prepare_to_finalize() -> Option<Watch> {
-    let (defect, size) = (Defect::FinalizeOverTcp, super::process()?.size);
+pub(super) unsafe fn apply_remedy() {
+    let Some(size) = super::process().filter(|_| DEFECT.was_named()).map(|process| process.size) else { return };
+    let (ones, starts, mut got) = (vec![1; size as usize], Vec::from_iter(0..size), vec![0_u8; size as usize]);
+    let (counts, starts, sent) = (ones.as_ptr(), starts.as_ptr(), ones.as_ptr().cast());
+    // SAFETY: each buffer has a byte for each rank. A plain alltoall would relay so little through other ranks.
+    let _ = unsafe {
+        let got = got.as_mut_ptr().cast();
+        api::MPI_Alltoallv(sent, counts, starts, MPI_BYTE, got, counts, starts, MPI_BYTE, MPI_COMM_WORLD)
+            .and_then(|()| api::MPI_Barrier(MPI_COMM_WORLD))
+    };
+    thread::sleep(PAUSE);
+}
+
+/// In a job that may hang for want of the remedy, advises it if the watch is kept for long.
+pub(super) fn advise_if_stuck() -> Option<Watch> {
+    let size = super::process().filter(|_| DEFECT.is_present() && !DEFECT.was_named())?.size;
     let on_this_host = env::var("MPI_LOCALNRANKS").ok().and_then(|ranks| ranks.parse().ok()).unwrap_or(1);
-    if defect.was_named() {
-        let (ones, starts, mut got) = (vec![1; size as usize], Vec::from_iter(0..size), vec![0_u8; size as usize]);
-        let (counts, starts, sent) = (ones.as_ptr(), starts.as_ptr(), ones.as_ptr().cast());
-        // SAFETY: each buffer has a byte for each rank. A plain alltoall would relay so little through other ranks.
-        let _ = unsafe {
-            let got = got.as_mut_ptr().cast();
-            api::MPI_Alltoallv(sent, counts, starts, MPI_BYTE, got, counts, starts, MPI_BYTE, MPI_COMM_WORLD)
-                .and_then(|()| api::MPI_Barrier(MPI_COMM_WORLD))
-        };
-        thread::sleep(PAUSE);
-        return None;
-    }
-    let advice = || format!("called MPI_Finalize. On this library, {} {}", defect.symptom(), defect.remedy());
-    (defect.is_present() && on_this_host < size).then(|| checked::watch_for(PATIENCE, advice()))
+    let advice = format!("called MPI_Finalize. On this library, {} {}", DEFECT.symptom(), DEFECT.remedy());
+    (on_this_host < size).then(|| checked::watch_for(PATIENCE, advice))
 }

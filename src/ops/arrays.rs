@@ -93,19 +93,21 @@ impl<I: Index> Blocks<'_, I> {
             let counts = Scratch::collect(counts.map(|n| n as api::Count));
             let displs = Scratch::collect(displs.map(|n| n as api::Displ));
             let arrays = Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large };
-            return (arrays, (None, Some((counts, displs))));
+            return (arrays, Copies::Large(counts, displs));
         }
         let counts = Scratch::collect(counts.map(|n| n as c_int));
         let displs = Scratch::collect(displs.map(|n| n as c_int));
-        (
-            Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large },
-            (Some([counts, displs]), None),
-        )
+        let arrays = Arrays { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), large };
+        (arrays, Copies::Ints(counts, displs))
     }
 }
 
-/// What [`Arrays`] points into, in one width or the other.
-type Copies = (Option<[Scratch<c_int>; 2]>, Option<(Scratch<api::Count>, Scratch<api::Displ>)>);
+/// The counts and displacements that [`Arrays`] points into.
+#[expect(dead_code, reason = "only MPI reads them")]
+enum Copies {
+    Ints(Scratch<c_int>, Scratch<c_int>),
+    Large(Scratch<api::Count>, Scratch<api::Displ>),
+}
 
 /// The route of a v-collective in which no rank knows all the counts, so that only their type can decide it.
 pub(super) enum Route {

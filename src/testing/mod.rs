@@ -68,7 +68,7 @@ pub struct Job {
     variables: Vec<(OsString, OsString)>,
     large_count_threshold: Option<usize>,
     pretence: Pretence,
-    aborts: bool,
+    must_fail: bool,
     status: Option<i32>,
     texts: Vec<String>,
 }
@@ -90,7 +90,7 @@ impl Job {
             variables: Vec::new(),
             large_count_threshold: None,
             pretence: Pretence::default(),
-            aborts: false,
+            must_fail: false,
             status: None,
             texts: Vec::new(),
         }
@@ -134,12 +134,12 @@ impl Job {
 
     /// Expects the job to end by itself with a status other than 0, having printed `text` and left no process.
     pub fn expect_failure(self, text: &str) -> Self {
-        Self { aborts: true, ..self.expect_output(text) }
+        Self { must_fail: true, ..self.expect_output(text) }
     }
 
     /// Expects the job to end with this status.
     pub fn expect_status(self, status: i32) -> Self {
-        Self { aborts: status != 0, status: Some(status), ..self }
+        Self { must_fail: status != 0, status: Some(status), ..self }
     }
 
     /// Expects some rank to print `text`.

@@ -60,18 +60,19 @@ impl Ended {
             return Some(format!("had a world of {size}. The launcher probably belongs to another MPI library."));
         }
         let Some(status) = self.exit.status else { return Some(format!("was killed after {:?}", job.time_limit)) };
-        if status.success() == job.aborts || job.status.is_some_and(|expected| status.code() != Some(expected)) {
-            let expected = job.status.map_or(if job.aborts { "an abort" } else { "success" }.into(), |n| n.to_string());
+        if status.success() == job.must_fail || job.status.is_some_and(|expected| status.code() != Some(expected)) {
+            let expected =
+                job.status.map_or(if job.must_fail { "a failure" } else { "success" }.into(), |n| n.to_string());
             return Some(format!("ended with {status}, but the test expects {expected}"));
         }
         if self.exit.stragglers > 0 {
             return Some(format!("ended, but the launcher left {} process(es) running", self.exit.stragglers));
         }
         let finished = self.ranks.iter().filter(|rank| rank.finished).count();
-        if ranks_report && !job.aborts && finished != self.size {
+        if ranks_report && !job.must_fail && finished != self.size {
             return Some(format!("ended, but only {finished} rank(s) reached the end of the test"));
         }
-        if ranks_report && sizes.len() < if job.aborts { 1 } else { self.size } {
+        if ranks_report && sizes.len() < if job.must_fail { 1 } else { self.size } {
             return Some(format!("ended, but only {} rank(s) initialised MPI", sizes.len()));
         }
         let outputs = || self.ranks.iter().map(|rank| &rank.output).chain([&self.exit.stdout, &self.exit.stderr]);

@@ -67,7 +67,7 @@ fn a_rank_that_finalises_while_others_wait_is_pointed_out() {
 #[test]
 fn an_abort_that_does_not_happen_fails_the_test() {
     let message = complaint(|| Job::on(&[1]).expect_failure("").run(|_| Ok(())));
-    assert!(message.contains("the test expects an abort"), "{message}");
+    assert!(message.contains("the test expects a failure"), "{message}");
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn one_way(world: &Communicator, peer: i32, bytes: usize) -> Result<f64> {
 fn echo(world: &Communicator, bytes: usize) -> Result<()> {
     let (mut data, mut tag) = (vec![0_u8; bytes], MORE);
     while tag == MORE {
-        (_, tag, _) = world.recv(&mut data, 0, -1)?;
+        (_, tag, _) = world.recv(&mut data, 0, Communicator::ANY_TAG)?;
         world.send(&data, 0, tag)?;
     }
     Ok(())
