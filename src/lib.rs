@@ -7,11 +7,12 @@
 //! | Ghost rows of a distributed array | `halo` |
 //! | Communicators for the programs of a coupled job | `handshake` |
 //! | Process names, locality and a shared database | `rte` |
+//! | What Slurm says about the job | [`slurm`] |
 //! | Tests on several ranks under `cargo test` | `testing` |
 //! | Which library is loaded, and what it gets wrong | `library` |
 //! | Any procedure of MPI 5.0, as in C | `api` |
 //!
-//! Everything but [`backend`] needs the `mpi` feature, which is on by default.
+//! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default.
 
 pub mod backend;
 #[cfg_attr(not(feature = "mpi"), allow(dead_code, unused_imports))]
@@ -40,6 +41,7 @@ mod datatype;
 #[cfg(feature = "mpi")]
 mod error;
 #[cfg(all(feature = "mpi", any(fuzzing, test)))]
+#[doc(hidden)]
 pub mod fuzzing;
 #[cfg(feature = "mpi")]
 mod group;

@@ -138,7 +138,7 @@ impl Mpi {
     /// The version of the standard that the library claims, like "MPI 4.0".
     #[doc(alias = "MPI_Get_version")]
     pub fn version() -> Result<String> {
-        let version = library::loaded().standard();
+        let version = library::loaded().standard_version();
         Ok(format!("MPI {}.{}", version.major, version.minor))
     }
 

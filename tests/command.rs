@@ -29,16 +29,18 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     let report = doctor(Job::without_launcher(), 0, &[]);
     let (job, library) = (&report["job"], library::loaded().to_string());
     assert_eq!([&report["library"]["loaded"], &report["launcher"]["matches"]], [&json!(library), &json!(true)]);
-    assert_eq!([&job["ranks"], &job["thread_level"]], [&json!(2), &json!("Multiple")]);
+    assert_eq!([&job["size"], &job["thread_level"]], [&json!(2), &json!("Multiple")]);
+    let fields = Vec::from_iter(job.as_object().unwrap().keys());
+    assert_eq!(fields, ["features", "hosts", "links", "size", "thread_level"]);
     assert!(job["links"][0]["latency_seconds"].as_f64() > Some(0.0));
     let large_counts = if cobre_mpi::api::HAS_LARGE_COUNT { "native" } else { "emulated" };
-    assert_eq!(job["features"][0], json!({ "name": "large counts", "provision": large_counts }));
+    assert_eq!(job["features"][0], json!({ "name": "large_counts", "provision": large_counts }));
 
     let defects = report["defects"].as_array().unwrap();
     assert_eq!(defects.len(), Defect::ALL.len());
     assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 4, "{report:#}");
     let shown = Vec::from_iter(defects.iter().filter(|defect| defect["shown"] == true));
-    assert!(shown.iter().all(|defect| defect["expected"] == true), "{shown:#?}");
+    assert!(shown.iter().all(|defect| defect["assumed"] == true), "{shown:#?}");
     // A wrong answer, and a crash or a hang.
     let known: &[&str] = match library::loaded().vendor() {
         Vendor::OpenMpi => &["EmptyBufferAddress", "GroupTagClash"],
@@ -52,7 +54,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
 #[test]
 fn under_a_launcher_it_reports_once_on_that_job() {
     let report = doctor(Job::on(&[3]), 0, &[]);
-    assert_eq!([&report["job"]["ranks"], &report["launcher"]["matches"]], [&json!(3), &json!(true)]);
+    assert_eq!([&report["job"]["size"], &report["launcher"]["matches"]], [&json!(3), &json!(true)]);
     assert_eq!(report["job"]["hosts"][0]["ranks"][1]["rank"], 1);
     assert!(!report["warnings"].to_string().contains("probed"), "{report:#}");
 }

@@ -42,7 +42,7 @@ pub trait CommData: MpiDatatype + Default + Send + Sync {}
 
 impl<T: MpiDatatype + Default + Send + Sync> CommData for T {}
 
-/// How [`Communicator::allreduce`] combines values.
+/// How [`Communicator::allreduce`] combines values. Every backend has them all, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ReduceOp {
     /// The sum. The last bits of a floating-point sum depend on the order of its terms, and so on the ranks, the route

@@ -97,7 +97,7 @@ defects! {
         sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "<=2021.11")]),
     }
     PersistentLeak {
-        symptom: "Each persistent collective that is made and freed leaks about 300 bytes.",
+        symptom: "Each persistent collective that is made and freed leaks memory.",
         remedy: "None: make a plan once, and reuse it.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }

@@ -80,7 +80,7 @@ impl Library {
     }
 
     /// The version of the standard that it claims. [`api::PROCEDURES`] tells what it really has.
-    pub fn standard(&self) -> &Version {
+    pub fn standard_version(&self) -> &Version {
         &self.standard
     }
 

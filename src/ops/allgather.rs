@@ -8,6 +8,7 @@ use crate::{Communicator, Result};
 /// Gives every rank each rank's block, in rank order. The blocks are equally long. Collective.
 #[doc(alias("MPI_Iallgather", "MPI_Allgather_init", "iallgather", "allgather_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Allgather<B> {
     buffers: B,
 }

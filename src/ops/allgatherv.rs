@@ -12,6 +12,7 @@ use crate::{Communicator, Result, datatype, library};
 /// what lies between them is left alone. All ranks give the same counts, as the same [`Index`] type.
 #[doc(alias("MPI_Iallgatherv", "MPI_Allgatherv_init", "iallgatherv", "allgatherv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Allgatherv<'a, B, I> {
     buffers: B,
     blocks: Blocks<'a, I>,

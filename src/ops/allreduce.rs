@@ -8,6 +8,7 @@ use crate::{Communicator, Reduction, Result};
 /// Combines all ranks' values element by element, and gives every rank the result. Collective.
 #[doc(alias("MPI_Iallreduce", "MPI_Allreduce_init", "iallreduce", "allreduce_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Allreduce<B, O> {
     buffers: B,
     op: O,

@@ -9,6 +9,7 @@ use crate::{Communicator, Error, Result};
 /// Every rank sends its block `r` to rank `r`, and gets one from each. The blocks are equally long. Collective.
 #[doc(alias("MPI_Ialltoall", "MPI_Alltoall_init", "ialltoall", "alltoall_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Alltoall<B> {
     buffers: B,
 }

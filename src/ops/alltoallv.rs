@@ -14,6 +14,7 @@ const NAME: &str = "alltoallv";
 /// All ranks use the same [`Index`] type.
 #[doc(alias("MPI_Ialltoallv", "MPI_Alltoallv_init", "ialltoallv", "alltoallv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Alltoallv<'a, B, I> {
     buffers: B,
     sent: Blocks<'a, I>,

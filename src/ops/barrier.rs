@@ -5,6 +5,7 @@ use crate::{Communicator, Result};
 /// Completes on no rank before every rank has begun it. Collective.
 #[doc(alias("MPI_Ibarrier", "MPI_Barrier_init", "ibarrier", "barrier_init"))]
 #[derive(Clone, Copy, Debug, Default)]
+#[must_use]
 pub struct Barrier;
 
 impl Operation for Barrier {

@@ -7,6 +7,7 @@ use crate::{Communicator, Result};
 /// Copies the root's buffer into every other rank's. Collective.
 #[doc(alias("MPI_Ibcast", "MPI_Bcast_init", "ibroadcast", "bcast_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Broadcast<B> {
     buffers: B,
     root: i32,

@@ -30,7 +30,7 @@ pub trait Buffer: Sized {
 /// Its length never changes.
 pub trait BufferMut: Buffer {
     #[doc(hidden)]
-    const WRITABLE: Sealed;
+    fn writable(_: Sealed);
 }
 
 /// The buffers of a collective that sends and receives: `(send, recv)`, or one buffer that is used in place.
@@ -81,7 +81,7 @@ macro_rules! writable {
         }
 
         impl<T: Pod, $($generics)*> BufferMut for $buffer {
-            const WRITABLE: Sealed = Sealed;
+            fn writable(_: Sealed) {}
         }
     )*};
 }
@@ -115,7 +115,7 @@ impl<T: Pod, K> Buffer for Raw<T, K> {
 }
 
 impl<T: Pod, K> BufferMut for Raw<T, K> {
-    const WRITABLE: Sealed = Sealed;
+    fn writable(_: Sealed) {}
 }
 
 impl<S: Buffer, R: BufferMut<Item = S::Item>> Exchange for (S, R) {

@@ -8,6 +8,7 @@ use crate::{Communicator, Result};
 /// Gives the root every rank's block, in rank order. The blocks are equally long. Collective.
 #[doc(alias("MPI_Igather", "MPI_Gather_init", "igather", "gather_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Gather<B> {
     buffers: B,
     root: i32,

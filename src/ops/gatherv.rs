@@ -11,6 +11,7 @@ use crate::{Communicator, Result, datatype};
 /// The root lays them out as in [`Allgatherv`](super::Allgatherv). All ranks use the same [`Index`] type.
 #[doc(alias("MPI_Igatherv", "MPI_Gatherv_init", "igatherv", "gatherv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Gatherv<'a, B, I> {
     buffers: B,
     blocks: Blocks<'a, I>,

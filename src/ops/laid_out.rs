@@ -11,6 +11,7 @@ use crate::{Communicator, Layout, Result, Status};
 
 /// A [`SendTo`](super::SendTo) of the elements that a layout names.
 #[derive(Debug)]
+#[must_use]
 pub struct SendLayout<'a, B: Buffer> {
     buffers: B,
     layout: &'a Layout<B::Item>,
@@ -20,6 +21,7 @@ pub struct SendLayout<'a, B: Buffer> {
 
 /// A [`RecvFrom`](super::RecvFrom) into the elements that a layout names. The rest of the array is left alone.
 #[derive(Debug)]
+#[must_use]
 pub struct RecvLayout<'a, B: BufferMut> {
     buffers: (B, Status),
     layout: &'a Layout<B::Item>,

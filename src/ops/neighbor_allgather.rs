@@ -8,6 +8,7 @@ use crate::{Communicator, Result};
 /// The blocks are equally long. That of a source beyond a grid's edge is left alone. Collective.
 #[doc(alias("MPI_Ineighbor_allgather", "MPI_Neighbor_allgather_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct NeighborAllgather<B> {
     buffers: B,
 }

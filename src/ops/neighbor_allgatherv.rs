@@ -12,6 +12,7 @@ use crate::{Communicator, Result, datatype};
 /// All ranks use the same [`Index`] type.
 #[doc(alias("MPI_Ineighbor_allgatherv", "MPI_Neighbor_allgatherv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct NeighborAllgatherv<'a, B, I> {
     buffers: B,
     blocks: Blocks<'a, I>,

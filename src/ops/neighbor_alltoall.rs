@@ -11,6 +11,7 @@ use crate::{Communicator, Result};
 /// one or two ranks. The block of a source beyond an edge is left alone.
 #[doc(alias("MPI_Ineighbor_alltoall", "MPI_Neighbor_alltoall_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct NeighborAlltoall<B> {
     buffers: B,
 }

@@ -13,6 +13,7 @@ const NAME: &str = "neighbor_alltoallv";
 /// It is an [`Alltoallv`](super::Alltoallv) with a count and a displacement for each neighbour.
 #[doc(alias("MPI_Ineighbor_alltoallv", "MPI_Neighbor_alltoallv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct NeighborAlltoallv<'a, B, I> {
     buffers: B,
     sent: Blocks<'a, I>,

@@ -15,6 +15,7 @@ use crate::{Communicator, Error, MpiErrorClass, Result, Status, api, checked};
 /// [`Communicator::recv_vec`].
 #[doc(alias("MPI_Irecv", "MPI_Recv_init", "irecv", "recv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct RecvFrom<B> {
     buffers: (B, Status),
     source: i32,

@@ -66,6 +66,7 @@ impl<T> Drop for Message<T> {
 /// nothing is written, and the message can still be received.
 #[doc(alias("MPI_Imrecv", "imrecv"))]
 #[derive(Debug)]
+#[must_use]
 pub struct RecvMatched<'a, B: BufferMut> {
     buffers: (B, Status),
     message: &'a mut Message<B::Item>,

@@ -7,6 +7,7 @@ use crate::{Communicator, Error, Reduction, Result};
 /// Combines all ranks' values element by element, and gives the root the result. Collective.
 #[doc(alias("MPI_Ireduce", "MPI_Reduce_init", "ireduce", "reduce_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Reduce<B, O> {
     buffers: B,
     op: O,

@@ -12,6 +12,7 @@ use crate::{Communicator, Reduction, Result};
 /// Combines all ranks' values element by element, and gives rank `r` the next `counts[r]` of the result. Collective.
 #[doc(alias("MPI_Ireduce_scatter", "MPI_Reduce_scatter_init", "ireduce_scatter", "reduce_scatter_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct ReduceScatter<'a, B, I, O> {
     buffers: B,
     counts: &'a [I],

@@ -9,6 +9,7 @@ use crate::{Communicator, Error, Reduction, Result};
 #[doc(alias("MPI_Ireduce_scatter_block", "MPI_Reduce_scatter_block_init"))]
 #[doc(alias("ireduce_scatter_block", "reduce_scatter_block_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct ReduceScatterBlock<B, O> {
     buffers: B,
     op: O,

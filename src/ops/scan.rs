@@ -8,6 +8,7 @@ use crate::{Communicator, Reduction, Result};
 /// Gives each rank the combined values of the ranks up to its own, element by element. Collective.
 #[doc(alias("MPI_Iscan", "MPI_Scan_init", "iscan", "scan_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Scan<B, O, const EXCLUSIVE: bool = false> {
     buffers: B,
     op: O,

@@ -7,6 +7,7 @@ use crate::{Communicator, Result, api};
 /// Gives each rank one of the root's blocks, in rank order. The blocks are equally long. Collective.
 #[doc(alias("MPI_Iscatter", "MPI_Scatter_init", "iscatter", "scatter_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Scatter<B> {
     buffers: B,
     root: i32,

@@ -11,6 +11,7 @@ use crate::{Communicator, Result, datatype};
 /// All ranks use the same [`Index`] type.
 #[doc(alias("MPI_Iscatterv", "MPI_Scatterv_init", "iscatterv", "scatterv_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct Scatterv<'a, B, I> {
     buffers: B,
     blocks: Blocks<'a, I>,

@@ -12,6 +12,7 @@ use crate::{Communicator, Result, api};
 /// receive begins: a program that depends on either may hang on another library.
 #[doc(alias("MPI_Isend", "MPI_Send_init", "isend", "send_init"))]
 #[derive(Debug)]
+#[must_use]
 pub struct SendTo<B, const SYNCHRONOUS: bool = false> {
     buffers: B,
     dest: i32,

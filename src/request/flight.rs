@@ -49,6 +49,9 @@ unsafe impl Send for Flight {}
 // SAFETY: as above.
 unsafe impl Sync for Flight {}
 
+// Users' programs rely on it.
+const _: fn(&super::Pending<Vec<u8>>) -> &(dyn Send + Sync) = |pending| pending;
+
 /// What a plain send or receive does without.
 #[derive(Default)]
 pub(super) struct Extra {

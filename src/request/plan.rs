@@ -32,6 +32,7 @@ use crate::{Communicator, Error, MpiErrorClass, Result, Status, library};
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 #[derive(Debug)]
+#[must_use]
 pub struct Plan<T>(Pending<T>);
 
 impl Communicator {

@@ -127,6 +127,7 @@ impl Job {
     }
 
     /// Has `rank` find no more than `bytes` of shared memory free, whenever a window or a region is made on its node.
+    #[doc(hidden)]
     pub fn assume_free_shared_memory(mut self, rank: usize, bytes: u64) -> Self {
         self.pretence.free_bytes.push((rank, bytes));
         self

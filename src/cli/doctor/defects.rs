@@ -36,14 +36,14 @@ const KEPT: [&str; 9] = [
 pub(super) struct Finding {
     pub(super) name: String,
     /// Whether the library is taken to have it.
-    pub(super) expected: bool,
+    pub(super) assumed: bool,
     /// `None` if it was not probed.
     pub(super) shown: Option<bool>,
     pub(super) symptom: &'static str,
     pub(super) remedy: &'static str,
 }
 
-pub(super) fn examine(report: &mut Report, expected: &[String], limit: Duration) {
+pub(super) fn examine(report: &mut Report, assumed: &[String], limit: Duration) {
     let mut verdicts = Vec::new();
     while verdicts.len() < PROBES.len() {
         match verdicts_from(verdicts.len(), limit) {
@@ -54,14 +54,14 @@ pub(super) fn examine(report: &mut Report, expected: &[String], limit: Duration)
             }
         }
     }
-    judge(report, expected, &verdicts);
+    judge(report, assumed, &verdicts);
 }
 
-fn judge(report: &mut Report, expected: &[String], verdicts: &[bool]) {
+fn judge(report: &mut Report, assumed: &[String], verdicts: &[bool]) {
     for &defect in Defect::ALL {
         let (name, probed) = (format!("{defect:?}"), PROBES.iter().zip(verdicts).find(|(it, _)| it.defect == defect));
-        let expected = expected.contains(&name);
-        if !expected && probed.is_some_and(|(probe, &shown)| shown && probe.must_be_expected) {
+        let assumed = assumed.contains(&name);
+        if !assumed && probed.is_some_and(|(probe, &shown)| shown && probe.must_be_assumed) {
             let text = format!(
                 "The library shows {name}, which it is not known to have, so results can be wrong. \
                  Add {name} to COBRE_MPI_DEFECTS on every rank."
@@ -69,7 +69,7 @@ fn judge(report: &mut Report, expected: &[String], verdicts: &[bool]) {
             report.add(Trouble::Defect, text);
         }
         let shown = probed.map(|(_, &shown)| shown);
-        report.defects.push(Finding { name, expected, shown, symptom: defect.symptom(), remedy: defect.remedy() });
+        report.defects.push(Finding { name, assumed, shown, symptom: defect.symptom(), remedy: defect.remedy() });
     }
 }
 
@@ -118,10 +118,10 @@ pub(super) fn as_a_rank(first: usize) -> Result<()> {
 
 #[test]
 fn a_defect_is_a_problem_only_if_its_remedy_would_not_be_taken() {
-    let problems = |expected: &[String]| {
+    let problems = |assumed: &[String]| {
         let mut report = Report::new();
         let shown = [Defect::InPlaceReduce, Defect::LoneAllgatherv];
-        judge(&mut report, expected, &Vec::from_iter(PROBES.iter().map(|probe| shown.contains(&probe.defect))));
+        judge(&mut report, assumed, &Vec::from_iter(PROBES.iter().map(|probe| shown.contains(&probe.defect))));
         Vec::from_iter(report.problems.iter().map(|problem| (problem.code, problem.text.contains("Add InPlaceReduce"))))
     };
     assert_eq!((problems(&[]), problems(&["InPlaceReduce".into()])), (vec![(6, true)], vec![]));

@@ -19,13 +19,13 @@ fn has(name: &str) -> bool {
 pub(super) fn all(level: ThreadLevel) -> Vec<Feature> {
     let persistent = ["MPI_Allreduce_init", "MPI_Gather_init", "MPI_Scatter_init"];
     let trusted = persistent.map(|name| has(name) && library::trusts_persistent(name));
-    let emulated = if trusted.contains(&true) { "partly emulated" } else { "emulated" };
+    let emulated = if trusted.contains(&true) { "partly_emulated" } else { "emulated" };
     let features = [
-        ("large counts", HAS_LARGE_COUNT, "emulated"),
-        ("persistent collectives", !trusted.contains(&false), emulated),
-        ("calls from any thread", level == ThreadLevel::Multiple, "missing"),
+        ("large_counts", HAS_LARGE_COUNT, "emulated"),
+        ("persistent_collectives", !trusted.contains(&false), emulated),
+        ("calls_from_any_thread", level == ThreadLevel::Multiple, "missing"),
         ("sessions", has("MPI_Session_init"), "missing"),
-        ("partitioned messages", has("MPI_Psend_init"), "missing"),
+        ("partitioned_messages", has("MPI_Psend_init"), "missing"),
     ];
     let feature = |(name, is_native, otherwise): (&str, bool, &str)| Feature {
         name: name.into(),

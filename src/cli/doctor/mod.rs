@@ -9,7 +9,7 @@ mod report;
 mod survey;
 
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, mem, thread};
 
 pub(super) use child::Child;
 use report::{LauncherReport, Report, Trouble};
@@ -26,7 +26,7 @@ Exit codes:
   1  The doctor itself failed
   2  The command line is wrong
   3  The loaded library does not fit the build
-  4  The launcher belongs to another library
+  4  The launcher starts separate jobs, or the wrong number of ranks
   5  A job fails or hangs
   6  The library shows a defect that is not being gone round";
 
@@ -57,8 +57,8 @@ pub(super) fn run(json: bool, limit: Duration) -> Result<u8> {
         eprintln!("cobre-mpi: on {}: {}", gethostname::gethostname().display(), problem.text);
         return Ok(problem.code);
     }
-    if let Some(expected) = report.job.as_ref().map(|job| job.expected_defects.clone()) {
-        defects::examine(&mut report, &expected, limit);
+    if let Some(assumed) = report.job.as_mut().map(|job| mem::take(&mut job.assumed_defects)) {
+        defects::examine(&mut report, &assumed, limit);
     }
     print(&if json { serde_json::to_string_pretty(&report)? } else { report.to_string() })?;
     Ok(report.problems.first().map_or(0, |problem| problem.code))
@@ -80,7 +80,7 @@ fn launch_alone(report: &mut Report, limit: Duration) -> Result<()> {
     let typed = env::split_paths(&path).map(|folder| folder.join("mpiexec")).find(|file| file.is_file());
     if let Some(typed) = typed.filter(|_| chosen.is_none() && report.problems.is_empty())
         && fs::canonicalize(&typed).ok() != fs::canonicalize(LAUNCHER).ok()
-        && !Survey::take(&[typed.display().to_string()], RANKS, limit).is_ok_and(|job| job.ranks == RANKS)
+        && !Survey::take(&[typed.display().to_string()], RANKS, limit).is_ok_and(|job| job.size == RANKS)
     {
         let typed = typed.display();
         report.warnings.push(format!("The mpiexec on PATH, {typed}, cannot run this library's jobs. Use {LAUNCHER}."));

@@ -17,16 +17,16 @@ type Verdict = Result<bool, Error>;
 pub(super) struct Probe {
     pub(super) defect: Defect,
     /// Whether the remedy is taken only on libraries that are known to need it.
-    pub(super) must_be_expected: bool,
+    pub(super) must_be_assumed: bool,
     /// Takes a communicator of its own, and the rank. An error or a crash is as wrong as a wrong answer.
     pub(super) goes_wrong: fn(MPI_Comm, c_int) -> Verdict,
 }
 
 macro_rules! probes {
-    ($($defect:ident, $must_be_expected:literal, |$comm:pat_param, $rank:pat_param| $body:block)*) => {
+    ($($defect:ident, $must_be_assumed:literal, |$comm:pat_param, $rank:pat_param| $body:block)*) => {
         pub(super) const PROBES: &[Probe] = &[$(Probe {
             defect: Defect::$defect,
-            must_be_expected: $must_be_expected,
+            must_be_assumed: $must_be_assumed,
             // SAFETY: MPI is running on this thread, and each buffer has the length given and outlives its requests.
             goes_wrong: |$comm, $rank| unsafe { $body },
         }),*];

@@ -59,7 +59,7 @@ impl LauncherReport {
 impl Report {
     pub(super) fn new() -> Self {
         let (loaded, built_for, file) = (library::loaded(), api::BUILT_FOR, api::loaded_file());
-        let standard = format!("{}.{}", loaded.standard().major, loaded.standard().minor);
+        let standard = format!("{}.{}", loaded.standard_version().major, loaded.standard_version().minor);
         Self {
             library: LibraryReport { built_for, loaded: loaded.to_string(), standard, file },
             launcher: LauncherReport { tried: None, matches: None, recommended: LAUNCHER },
@@ -79,11 +79,11 @@ impl Report {
         let advice = format!("This library's own launcher is {LAUNCHER}. With srun, choose the right --mpi option.");
         match outcome {
             Ok(job) => {
-                self.launcher.matches = (ranks > 1).then_some(job.ranks == ranks);
-                if job.ranks < ranks {
+                self.launcher.matches = (ranks > 1).then_some(job.size == ranks);
+                if job.size < ranks {
                     self.add(Trouble::Launcher, format!("The launcher started {ranks} separate jobs. {advice}"));
-                } else if job.ranks > ranks {
-                    self.add(Trouble::Launcher, format!("The launcher started {} ranks, not {ranks}.", job.ranks));
+                } else if job.size > ranks {
+                    self.add(Trouble::Launcher, format!("The launcher started {} ranks, not {ranks}.", job.size));
                 }
                 self.warnings.extend(job.warnings());
                 self.job = Some(job);
@@ -99,7 +99,7 @@ impl Report {
         writeln!(
             f,
             "\nJob\n  {} rank(s) on {} host(s), at thread level {}",
-            job.ranks,
+            job.size,
             job.hosts.len(),
             job.thread_level
         )?;
@@ -117,7 +117,9 @@ impl Report {
             writeln!(f, "  From rank 0 to {peer}, on {host} host: {latency:.2} µs, {bandwidth:.0} MB/s")?;
         }
         writeln!(f, "\nFeatures")?;
-        job.features.iter().try_for_each(|feature| writeln!(f, "  {}: {}", feature.name, feature.provision))
+        job.features
+            .iter()
+            .try_for_each(|it| writeln!(f, "  {}", format!("{}: {}", it.name, it.provision).replace('_', " ")))
     }
 }
 
@@ -137,8 +139,8 @@ impl fmt::Display for Report {
             Self::write_job(f, job)?;
             writeln!(f, "\nDefects")?;
         }
-        for Finding { name, expected, shown, symptom, remedy } in &self.defects {
-            let evidence = match (shown, expected) {
+        for Finding { name, assumed, shown, symptom, remedy } in &self.defects {
+            let evidence = match (shown, assumed) {
                 (Some(true), _) => "shown",
                 (Some(false), true) => "assumed, though not shown",
                 (None, true) => "assumed, not probed",

@@ -23,13 +23,15 @@ const LITTLE_SHARED_MEMORY: u64 = 256 << 20;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Survey {
-    pub(super) ranks: usize,
+    pub(super) size: usize,
     /// The highest that the library grants.
     pub(super) thread_level: String,
     pub(super) hosts: Vec<Host>,
     pub(super) links: Vec<Link>,
     pub(super) features: Vec<Feature>,
-    pub(super) expected_defects: Vec<String>,
+    /// Only for the parent, which takes them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) assumed_defects: Vec<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -54,7 +56,7 @@ impl Survey {
         child::run(child::command(launcher, ranks, task, limit), limit, |exit, _| {
             let mut answers = exit.stdout.lines().filter_map(|line| Some(line.split_once(ANSWER)?.1));
             let survey: Self = answers.find_map(|answer| serde_json::from_str(answer).ok())?;
-            Some(survey).filter(|survey| exit.status.is_some_and(|it| it.success()) || survey.ranks < ranks)
+            Some(survey).filter(|survey| exit.status.is_some_and(|it| it.success()) || survey.size < ranks)
         })
     }
 
@@ -98,14 +100,14 @@ pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
 
         step("sending messages");
         let (links, level) = (links::measure(&world, &hosts)?, mpi.thread_level());
-        let expected = Defect::ALL.iter().filter(|defect| defect.is_present());
+        let assumed = Defect::ALL.iter().filter(|defect| defect.is_present());
         let survey = Survey {
-            ranks: world.size() as usize,
+            size: world.size() as usize,
             thread_level: format!("{level:?}"),
             hosts,
             links,
             features: features::all(level),
-            expected_defects: expected.map(|defect| format!("{defect:?}")).collect(),
+            assumed_defects: assumed.map(|defect| format!("{defect:?}")).collect(),
         };
         // Long lines from several ranks would be mixed on their way through a launcher.
         if world.rank() == 0 || is_stand_in {
