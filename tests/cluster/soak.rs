@@ -69,9 +69,11 @@ fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fa
     Ok(())
 }
 
-fn resident_kibibytes() -> u64 {
-    let pages: u64 = fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
-    pages * rustix::param::page_size() as u64 / 1024
+/// Leaves out the pages of files, whose eviction could hide a leak.
+fn kibibytes_in_use() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let field = |name| status.split_once(name).unwrap().1.split_once("kB").unwrap().0.trim().parse::<u64>().unwrap();
+    ["RssAnon:", "RssShmem:", "VmSwap:"].map(field).iter().sum()
 }
 
 /// Gives the number of operations, and the memory in use after each period.
@@ -87,7 +89,7 @@ fn work(comm: Communicator, seed: u64, time: Duration) -> Result<(u64, Vec<u64>)
         count += 2;
         let is_due = start.elapsed() * PERIODS as u32 > time * (memory.len() as u32 + 1);
         if comm.allreduce_scalar(u8::from(is_due), ReduceOp::Max)? == 1 {
-            memory.push(resident_kibibytes());
+            memory.push(kibibytes_in_use());
         }
     }
     Ok((count, memory))
@@ -100,7 +102,7 @@ fn soak(time: Duration, judge: impl FnOnce(&[u64])) {
         let threads = (0..).zip(comms?).map(|(seed, comm)| thread::spawn(move || work(comm, seed, time).unwrap()));
         let (counts, memory): (Vec<_>, Vec<_>) =
             Vec::from_iter(threads).into_iter().map(|it| it.join().unwrap()).unzip();
-        println!("{} operations; resident KiB: {:?}", counts.iter().sum::<u64>(), memory[0]);
+        println!("{} operations; KiB in use: {:?}", counts.iter().sum::<u64>(), memory[0]);
         judge(&memory[0]);
         Ok(())
     });
