@@ -1,12 +1,14 @@
-//! Counts the instructions that each layer adds to the C call. Run it with `scripts/bench instructions`.
+//! Counts the instructions that each layer adds to the C call, and fails if one is over its budget. Run it with
+//! `scripts/bench instructions [CASE...]`.
 //!
-//! Each case runs under callgrind on one rank at `Funneled`, with four `f64` and every argument passed through
-//! `black_box`. Its cost is the difference between a long and a short loop, which cancels starting and stopping.
+//! The cases run in one process under callgrind, at `Funneled`, with four `f64` and every argument passed through
+//! `black_box`. A cost is the difference between a long and a short loop, which cancels starting and stopping.
 
 use std::error::Error;
 use std::ffi::{c_int, c_void};
 use std::hint::black_box as bb;
 use std::mem::MaybeUninit;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
@@ -18,16 +20,25 @@ use cobre_mpi::{Communicator, FerrompiBackend, Mpi, ReduceOp, ThreadLevel, libra
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const SHORT: u64 = 1_000;
-const LONG: u64 = 101_000;
+const LONG: u64 = 11_000;
 
-/// A layer over the C call, and the most that it may add.
-type Layer = (&'static str, Option<i64>);
+/// What the counts in [`CASES`] were recorded with.
+const RECORDED_WITH: &str = "Rust 1.95 and MPICH 4.0.2 on x86-64";
 
-const CASES: &[(&str, &[Layer])] = &[
-    ("allreduce", &[("api", Some(3)), ("safe", Some(25)), ("backend", None)]),
-    ("barrier", &[("api", Some(3)), ("safe", Some(10)), ("backend", None)]),
-    ("allgatherv", &[("api", Some(3)), ("safe", Some(64)), ("backend", None)]),
-    ("exchange", &[("owned", Some(150)), ("scoped", Some(150)), ("ferrompi", Some(150))]),
+/// A layer's budget is its recorded count and this many more.
+const MARGIN: i64 = 3;
+
+struct Case {
+    call: &'static str,
+    /// Each layer over the C call, and the instructions that it is recorded to add.
+    layers: &'static [(&'static str, i64)],
+}
+
+const CASES: &[Case] = &[
+    Case { call: "allreduce", layers: &[("api", 0), ("safe", 16), ("backend", 75)] },
+    Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 9)] },
+    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 62), ("backend", 103)] },
+    Case { call: "exchange", layers: &[("owned", 116), ("scoped", 142), ("ferrompi", 92)] },
 ];
 
 mod c {
@@ -105,11 +116,8 @@ fn ferrompi_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> co
     arriving.wait()
 }
 
-fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
-    let mpi = Mpi::init_thread(ThreadLevel::Funneled)?;
-    let world = &mpi.world();
-    assert_eq!(world.size(), 1);
-    let backend = &FerrompiBackend::with_allreduce_route(mpi.world(), backend::AllreduceRoute::Blocking)?;
+#[inline(never)]
+fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: &str, times: u64) {
     let (send, recv) = (&[1.0_f64; 4][..], &mut [0.0_f64; 4][..]);
     let (counts, displs) = (&[4][..], &[0][..]);
     let (from, to) = (send.as_ptr().cast(), recv.as_mut_ptr().cast());
@@ -132,19 +140,19 @@ fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
         ("allreduce", "backend") => {
             repeat(times, move || bb(backend).allreduce(bb(send), bb(recv), bb(backend::ReduceOp::Sum)).is_ok())
         }
-        ("allreduce", _) => {
+        ("allreduce", "c" | "api") => {
             as_in_c!(MPI_Allreduce(bb(from), bb(to), bb(4), MPI_DOUBLE, bb(MPI_SUM), bb(MPI_COMM_WORLD)))
         }
         ("barrier", "safe") => repeat(times, move || bb(world).barrier().is_ok()),
         ("barrier", "backend") => repeat(times, move || bb(backend).barrier().is_ok()),
-        ("barrier", _) => as_in_c!(MPI_Barrier(bb(MPI_COMM_WORLD))),
+        ("barrier", "c" | "api") => as_in_c!(MPI_Barrier(bb(MPI_COMM_WORLD))),
         ("allgatherv", "safe") => {
             repeat(times, move || bb(world).allgatherv(bb(send), bb(recv), bb(counts), bb(displs)).is_ok())
         }
         ("allgatherv", "backend") => {
             repeat(times, move || bb(backend).allgatherv(bb(send), bb(recv), bb(&[4][..]), bb(&[0][..])).is_ok())
         }
-        ("allgatherv", _) => as_in_c!(MPI_Allgatherv(
+        ("allgatherv", "c" | "api") => as_in_c!(MPI_Allgatherv(
             bb(from),
             bb(4),
             MPI_DOUBLE,
@@ -161,7 +169,7 @@ fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
         ("exchange", "scoped") => repeat(times, move || scoped_exchange(world, send, recv).is_ok()),
         ("exchange", "ferrompi") => repeat(times, move || ferrompi_exchange(world, send, recv).is_ok()),
         // SAFETY: as above. Each request is made before it is waited for.
-        ("exchange", _) => repeat(times, move || unsafe {
+        ("exchange", "c") => repeat(times, move || unsafe {
             let [mut arriving, mut leaving] = [MaybeUninit::uninit(); 2];
             c::MPI_Irecv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), arriving.as_mut_ptr()) == 0
                 && c::MPI_Isend(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), leaving.as_mut_ptr())
@@ -169,49 +177,162 @@ fn run_case(call: &str, layer: &str, times: u64) -> Result<()> {
                 && c::MPI_Wait(leaving.as_mut_ptr(), api::MPI_STATUS_IGNORE) == 0
                 && c::MPI_Wait(arriving.as_mut_ptr(), api::MPI_STATUS_IGNORE) == 0
         }),
-        _ => return Err(format!("there is no case {call}").into()),
+        _ => panic!("there is no loop for {call} in the layer {layer}"),
+    }
+}
+
+/// On entering this function, callgrind writes what it has counted to the next numbered file, and starts again at 0.
+#[unsafe(no_mangle)]
+#[inline(never)]
+extern "C" fn end_of_loop() {
+    bb(());
+}
+
+/// One loop, whose instructions callgrind counts apart from the others'.
+#[derive(PartialEq)]
+struct Loop {
+    call: &'static str,
+    layer: &'static str,
+    times: u64,
+}
+
+/// The loops of the cases, in the order in which they run.
+fn loops_of(cases: &[&Case]) -> Vec<Loop> {
+    let mut loops = Vec::new();
+    for case in cases {
+        let layers = case.layers.iter().map(|&(layer, _)| layer);
+        for layer in ["c"].into_iter().chain(layers) {
+            // The first loop takes what happens only once, such as binding symbols, and its count is not used.
+            for times in [SHORT / 2, SHORT, LONG] {
+                loops.push(Loop { call: case.call, layer, times });
+            }
+        }
+    }
+    loops
+}
+
+fn run_loops(loops: &[Loop]) -> Result<()> {
+    let mpi = Mpi::init_thread(ThreadLevel::Funneled)?;
+    let world = mpi.world();
+    assert_eq!(world.size(), 1);
+    let backend = FerrompiBackend::with_allreduce_route(mpi.world(), backend::AllreduceRoute::Blocking)?;
+    for each in loops {
+        run_loop(&world, &backend, each.call, each.layer, each.times);
+        end_of_loop();
     }
     Ok(())
 }
 
-fn count(call: &str, layer: &str, times: u64) -> Result<f64> {
-    let profile = tempfile::NamedTempFile::new()?;
-    let mut callgrind = Command::new("timeout");
-    callgrind.args(["120", "valgrind", "--quiet", "--tool=callgrind"]);
-    callgrind.arg(format!("--callgrind-out-file={}", profile.path().display()));
-    let output = callgrind.arg(env::current_exe()?).args(["--case", call, layer, &times.to_string()]).output()?;
-    if !output.status.success() {
-        return Err(format!("{call} {layer}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr)).into());
+/// The instructions that each loop took.
+struct Counts(Vec<(Loop, u64)>);
+
+impl Counts {
+    /// Runs this program again under callgrind.
+    fn measure(cases: &[&Case]) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let profile = folder.path().join("profile");
+        let mut callgrind = Command::new("timeout");
+        callgrind.args(["300", "valgrind", "--quiet", "--tool=callgrind", "--dump-before=end_of_loop"]);
+        callgrind.arg(format!("--callgrind-out-file={}", profile.display()));
+        callgrind.arg(env::current_exe()?).arg("--run-loops").args(cases.iter().map(|case| case.call));
+        let output = callgrind.output()?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            return Err(format!("callgrind ended with {}\n{complaint}", output.status).into());
+        }
+
+        let mut counts = Vec::new();
+        for (number, each) in (1..).zip(loops_of(cases)) {
+            counts.push((each, total_in(&profile.with_extension(format!("{number}")))?));
+        }
+        Ok(Self(counts))
     }
-    let profile = fs::read_to_string(profile)?;
-    Ok(profile.lines().find_map(|line| line.strip_prefix("summary: ")).ok_or("callgrind gave no total")?.parse()?)
+
+    fn of(&self, wanted: Loop) -> f64 {
+        let (_, count) = self.0.iter().find(|(each, _)| *each == wanted).expect("every loop was counted");
+        *count as f64
+    }
+
+    fn per_call(&self, call: &'static str, layer: &'static str) -> Result<i64> {
+        let short = self.of(Loop { call, layer, times: SHORT });
+        let long = self.of(Loop { call, layer, times: LONG });
+        let per_call = ((long - short) / (LONG - SHORT) as f64).round() as i64;
+        // A count of nothing would be within every budget.
+        if per_call <= 0 {
+            return Err(format!("callgrind counted {per_call} instructions for {call} in the layer {layer}").into());
+        }
+        Ok(per_call)
+    }
 }
 
-fn per_call(call: &str, layer: &str) -> Result<i64> {
-    Ok(((count(call, layer, LONG)? - count(call, layer, SHORT)?) / (LONG - SHORT) as f64).round() as i64)
+fn total_in(profile: &Path) -> Result<u64> {
+    let text = fs::read_to_string(profile).map_err(|error| format!("{}: {error}", profile.display()))?;
+    let total = text.lines().find_map(|line| line.strip_prefix("summary: ")).ok_or("callgrind gave no total")?;
+    Ok(total.parse()?)
 }
 
-fn main() -> Result<ExitCode> {
-    let arguments: Vec<String> = env::args().skip(1).collect();
-    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["--case", call, layer, times] => return run_case(call, layer, times.parse()?).map(|()| ExitCode::SUCCESS),
-        // `cargo test --all-targets` runs benchmarks too, unoptimised and without this flag.
-        arguments if !arguments.contains(&"--bench") => return Ok(ExitCode::SUCCESS),
-        _ => println!("Instructions for each call, on {}", library::loaded()),
+/// The cases with these names, or all if there are no names.
+fn cases_named(names: &[&String]) -> Result<Vec<&'static Case>> {
+    if names.is_empty() {
+        return Ok(CASES.iter().collect());
     }
-    let mut verdict = ExitCode::SUCCESS;
-    for (call, layers) in CASES.iter().filter(|case| arguments.iter().all(|word| word == "--bench" || word == case.0)) {
-        let in_c = per_call(call, "c")?;
+    let mut cases = Vec::new();
+    for name in names {
+        let Some(case) = CASES.iter().find(|case| case.call == *name) else {
+            let known = Vec::from_iter(CASES.iter().map(|case| case.call));
+            return Err(format!("no case is named '{name}'. Choose from: {}", known.join(" ")).into());
+        };
+        cases.push(case);
+    }
+    Ok(cases)
+}
+
+fn check_budgets(cases: &[&Case]) -> Result<()> {
+    println!("Instructions for each call, on {}", library::loaded());
+    let counts = Counts::measure(cases)?;
+    let mut excesses = String::new();
+    for &&Case { call, layers } in cases {
+        let in_c = counts.per_call(call, "c")?;
         print!("{call:<12} C {in_c:>5}");
-        for &(layer, budget) in *layers {
-            let added = per_call(call, layer)? - in_c;
+        for &(layer, recorded) in layers {
+            let added = counts.per_call(call, layer)? - in_c;
+            let budget = recorded + MARGIN;
             print!("   {layer} {added:<+4}");
-            if let Some(budget) = budget.filter(|&budget| added > budget) {
-                print!(" OVER the budget of {budget}");
-                verdict = ExitCode::FAILURE;
+            if added > budget {
+                excesses += &format!("{call}: {layer} adds {added} instructions, over its budget of {budget}.\n");
             }
         }
         println!();
     }
-    Ok(verdict)
+    if excesses.is_empty() {
+        return Ok(());
+    }
+    let advice = format!(
+        "Counts depend on the compiler's version, and the budgets are for {RECORDED_WITH}. If yours differs, compare \
+         with the commit before your change. To accept a count, record it in benches/instructions.rs and \
+         docs/performance.md."
+    );
+    Err((excesses + &advice).into())
+}
+
+fn run() -> Result<()> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let has = |flag: &str| arguments.iter().any(|word| word == flag);
+    // `cargo test --all-targets` runs benchmarks too, unoptimised and with neither flag.
+    if !has("--bench") && !has("--run-loops") {
+        return Ok(());
+    }
+    let names = Vec::from_iter(arguments.iter().filter(|word| *word != "--bench" && *word != "--run-loops"));
+    let cases = cases_named(&names)?;
+    if has("--run-loops") { run_loops(&loops_of(&cases)) } else { check_budgets(&cases) }
+}
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }
