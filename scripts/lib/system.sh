@@ -3,8 +3,10 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
+complain() { echo "$(basename "$0"): $*" >&2; }
+
 die() {
-  echo "$(basename "$0"): $*" >&2
+  complain "$@"
   exit 1
 }
 
