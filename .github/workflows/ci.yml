@@ -13,11 +13,21 @@ jobs:
     runs-on: ubuntu-24.04
     # Ubuntu 24.04's own MPICH starts separate jobs of one rank each.
     container:
-      image: rust:1-bookworm
+      # The instruction budgets are for this version of Rust.
+      image: rust:1.95-bookworm
       options: --shm-size 1g --init
-    timeout-minutes: 40
+    timeout-minutes: 60
     steps:
+      # scripts/released-tests needs the released commits.
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      # The checkout belongs to another user than the container's.
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # scripts/derive-versions reads two libraries from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - run: rustup component add clippy rustfmt
       - run: .ci/run
 
