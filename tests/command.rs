@@ -1,5 +1,6 @@
 //! The `cobre-mpi` command.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -24,6 +25,32 @@ fn with_launcher(launcher: &str, status: i32, text: &str) -> Value {
     report
 }
 
+/// The defects that the doctor's probes show on a library. They are those of docs/libraries.md that have a probe,
+/// except that the probes miss `NullPeerRequest` on MPICH 3.4 and Intel MPI 2021.11, and `RepeatedNeighbor` on MVAPICH.
+fn defects_on_record(library: &str) -> Option<&'static [&'static str]> {
+    Some(match library {
+        "Open MPI 4.1.4" => {
+            &["EmptyBufferAddress", "GroupTagClash", "PersistentLeak", "RepeatedNeighbor", "TypesPastTheEnd"]
+        }
+        "Open MPI 5.0.11" => &["EmptyBufferAddress", "GroupTagClash", "PersistentLeak", "RepeatedNeighbor"],
+        "MPICH 3.4.3" | "Intel MPI 2021.11" => &["RepeatedNeighbor"],
+        "MPICH 4.0.2" => &[
+            "InPlaceReduce",
+            "LoneAllgatherv",
+            "NeighborDegrees",
+            "NullPeerRequest",
+            "PersistentGather",
+            "PersistentScatter",
+            "RepeatedNeighbor",
+            "UnsignedMinMax",
+        ],
+        "MPICH 5.0.2" => &[],
+        "MVAPICH 4.1" => &["EmptyAllreduce", "PersistentScatter"],
+        "Intel MPI 2021.17" => &["PersistentGather", "PersistentOrder", "PersistentScatter", "RepeatedNeighbor"],
+        _ => return None,
+    })
+}
+
 #[test]
 fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     let report = doctor(Job::without_launcher(), 0, &[]);
@@ -39,16 +66,18 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     let defects = report["defects"].as_array().unwrap();
     assert_eq!(defects.len(), Defect::ALL.len());
     assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 4, "{report:#}");
-    let shown = Vec::from_iter(defects.iter().filter(|defect| defect["shown"] == true));
-    assert!(shown.iter().all(|defect| defect["assumed"] == true), "{shown:#?}");
-    // A wrong answer, and a crash or a hang.
-    let known: &[&str] = match library::loaded().vendor() {
-        Vendor::OpenMpi => &["EmptyBufferAddress", "GroupTagClash"],
-        Vendor::Mvapich => &["EmptyAllreduce"],
-        _ if library == "MPICH 4.0.2" => &["UnsignedMinMax", "InPlaceReduce"],
-        _ => &[],
+    let mut shown = BTreeSet::new();
+    for defect in defects.iter().filter(|defect| defect["shown"] == true) {
+        assert_eq!(defect["assumed"], true, "{defect:#}");
+        shown.insert(defect["name"].as_str().unwrap());
+    }
+    let Some(expected) = defects_on_record(&library) else {
+        return testing::skip(&format!("the defects of {library} are not on record"));
     };
-    assert!(known.iter().all(|name| shown.iter().any(|defect| defect["name"] == *name)), "{shown:#?}");
+    // Whether these show depends on the processor's vector instructions, and on how the kernel lets ranks copy.
+    shown.remove("NarrowSumSaturates");
+    shown.remove("TruncationOverrun");
+    assert_eq!(shown, BTreeSet::from_iter(expected.iter().copied()));
 }
 
 #[test]
@@ -56,7 +85,8 @@ fn under_a_launcher_it_reports_once_on_that_job() {
     let report = doctor(Job::on(&[3]), 0, &[]);
     assert_eq!([&report["job"]["size"], &report["launcher"]["matches"]], [&json!(3), &json!(true)]);
     assert_eq!(report["job"]["hosts"][0]["ranks"][1]["rank"], 1);
-    assert!(!report["warnings"].to_string().contains("probed"), "{report:#}");
+    let warnings = report["warnings"].as_array().expect("a list of warnings");
+    assert!(!warnings.iter().any(|warning| warning.to_string().contains("probed")), "{report:#}");
 }
 
 #[test]

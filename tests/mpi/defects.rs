@@ -25,10 +25,21 @@ fn unsigned_extremes(mpi: &Mpi) -> TestResult {
     Ok(())
 }
 
+/// The maximum of 200 and 1, as the library's own `MPI_MAX` gives it.
+fn unsigned_maximum_in_c(mpi: &Mpi) -> Result<u8, api::Error> {
+    let mine: u8 = if mpi.world().rank() == 0 { 200 } else { 1 };
+    let mut maximum = 0_u8;
+    let send = (&raw const mine).cast();
+    let recv = (&raw mut maximum).cast();
+    unsafe { api::MPI_Allreduce(send, recv, 1, api::MPI_UINT8_T, api::MPI_MAX, api::MPI_COMM_WORLD) }?;
+    Ok(maximum)
+}
+
 #[test]
 fn unsigned_extremes_are_right() {
     testing::run(&[2], |mpi| {
-        assert!(Defect::UnsignedMinMax.is_present() || library::loaded().to_string() != "MPICH 4.0.2");
+        let in_c = unsigned_maximum_in_c(mpi)?;
+        assert_eq!(Defect::UnsignedMinMax.is_present(), in_c != 200, "in C, the maximum of 200 and 1 is {in_c}");
         unsigned_extremes(mpi)
     });
     Job::on(&[3]).env("COBRE_MPI_DEFECTS", "UnsignedMinMax").large_count_threshold(32).run(unsigned_extremes);
@@ -90,7 +101,10 @@ fn persistent_gathers_and_scatters_move_each_rounds_data() {
             let (mine, all) = (10 * round + world.rank(), Vec::from_iter((10 * round..).take(size)));
             (gather.buffers()?.0[0], allgather.buffers()?.0[0]) = (mine, mine);
             scatter.buffers()?.0.copy_from_slice(&all);
-            assert!(*gather.run()?.1 == all || world.rank() != 0);
+            let gathered = gather.run()?.1;
+            if world.rank() == 0 {
+                assert_eq!(*gathered, all);
+            }
             assert_eq!((&*allgather.run()?.1, scatter.run()?.1[0]), (&all[..], mine));
         }
         Ok(())
@@ -120,7 +134,9 @@ fn a_process_with_no_launcher_starts_none() {
             fs::read_dir("/proc")?.flatten().flat_map(|entry| fs::read_to_string(entry.path().join("status")));
         let children = statuses.filter(|status| status.contains(&mine)).count();
         // Open MPI 4 always starts a daemon.
-        assert!(children == 0 || library::loaded().vendor() == library::Vendor::OpenMpi);
+        let library = library::loaded();
+        let has_daemon = library.vendor() == library::Vendor::OpenMpi && library.version().major < 5;
+        assert_eq!(children, usize::from(has_daemon));
         Ok(())
     });
 }

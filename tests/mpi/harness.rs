@@ -54,14 +54,17 @@ fn a_rank_that_finalises_while_others_wait_is_pointed_out() {
     let message = complaint(|| {
         Job::on(&[2]).time_limit(Duration::from_secs(4)).run_uninitialized(|| {
             let mpi = cobre_mpi::Mpi::init()?;
-            while mpi.world().rank() == 0 {
+            if mpi.world().rank() == 1 {
+                drop(mpi);
+            }
+            // Rank 1 stays too, so that the report is the same whether or not `MPI_Finalize` waits for rank 0.
+            loop {
                 thread::park();
             }
-            Ok(())
         })
     });
     assert!(message.contains("rank 0 (did not finish)"), "{message}");
-    assert!(message.contains("rank 1 (did not finish, but began") || !message.contains("rank 1"), "{message}");
+    assert!(message.contains("rank 1 (did not finish, but began to finalise MPI"), "{message}");
 }
 
 #[test]
