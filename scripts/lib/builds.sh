@@ -19,6 +19,8 @@ from_pypi() {
   "$prefix/bin/pip" install --quiet "$@"
 }
 
+from_crates() { cargo install --quiet --debug --locked --root "$prefix" "$@"; }
+
 # install FOLDER INSTALLER PACKAGE...: fills .mpi/FOLDER once, and leaves its path in `prefix`.
 install() {
   prefix=$root/.mpi/$1
