@@ -1,0 +1,9 @@
+//! Keeps the manual true: `README.md` and the pages in `docs`.
+
+mod links;
+mod pages;
+mod procedures;
+mod programs;
+mod rustc;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");

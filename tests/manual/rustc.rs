@@ -1,0 +1,89 @@
+//! Compiles a crate against the libraries that Cargo has already built for this test.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::ROOT;
+
+/// The crates that the manual's programs may use.
+const CRATES: [&str; 3] = ["cobre_mpi", "bytemuck", "rayon"];
+
+/// Cargo reuses a library only if it is asked for the same features again.
+const FEATURES: [(&str, bool); 8] = [
+    ("default", cfg!(feature = "default")),
+    ("cli", cfg!(feature = "cli")),
+    ("ferrompi-requests", cfg!(feature = "ferrompi-requests")),
+    ("mpi-sys", cfg!(feature = "mpi-sys")),
+    ("serde", cfg!(feature = "serde")),
+    ("debug", cfg!(feature = "debug")),
+    ("numa", cfg!(feature = "numa")),
+    ("rma", cfg!(feature = "rma")),
+];
+
+pub struct Compiler {
+    /// The arguments that tell `rustc` where the Rust libraries and MPI are.
+    libraries: Vec<String>,
+}
+
+impl Compiler {
+    pub fn new() -> Self {
+        let mut libraries = Vec::new();
+        for line in messages_of_this_build().lines() {
+            let message: Value = serde_json::from_str(line).unwrap();
+            for path in strings(&message["linked_paths"]) {
+                libraries.push(format!("-L{path}"));
+            }
+            let name = message["target"]["name"].as_str().unwrap_or_default();
+            for file in strings(&message["filenames"]) {
+                if CRATES.contains(&name) && file.ends_with(".rlib") {
+                    libraries.push(format!("--extern={name}={file}"));
+                    libraries.push(format!("-Ldependency={}", Path::new(file).parent().unwrap().display()));
+                }
+            }
+        }
+        Self { libraries }
+    }
+
+    /// Builds the executable `output` from the crate whose root is `source`. A warning is an error.
+    pub fn build(&self, source: &Path, output: &Path, options: &[&str]) {
+        let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
+        rustc.args(["--edition=2024", "--deny=warnings"]).args(options).args(&self.libraries);
+        rustc.arg(source).arg("-o").arg(output);
+        stdout_of(&mut rustc);
+    }
+}
+
+/// Asks Cargo to build this test again. Everything is up to date, so Cargo only lists the files, as lines of JSON.
+fn messages_of_this_build() -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["test", "--no-run", "--test=manual", "--offline", "--message-format=json"]);
+    cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
+    cargo.args(["--no-default-features", "--features=mpi"]);
+    for (feature, is_on) in FEATURES {
+        if is_on {
+            cargo.args(["--features", feature]);
+        }
+    }
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
+    stdout_of(&mut cargo)
+}
+
+fn strings(array: &Value) -> impl Iterator<Item = &str> {
+    array.as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn stdout_of(command: &mut Command) -> String {
+    let output = command.current_dir(ROOT).output().unwrap();
+    assert!(
+        output.status.success(),
+        "{:?} failed:\n{}",
+        command.get_program(),
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
