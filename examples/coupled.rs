@@ -11,38 +11,65 @@ use cobre_mpi::{Communicator, Mpi, ReduceOp, Result, ThreadLevel, handshake};
 const DAYS: usize = 5;
 /// The heat that flows in a day, for each degree of difference.
 const CONDUCTANCE: f64 = 0.4;
-const OCEAN: usize = 0;
-const ATMOSPHERE: usize = 1;
-const NAMES: [&str; 2] = ["ocean", "atmosphere"];
-const CAPACITIES: [f64; 2] = [4.0, 1.0];
 
-/// Each rank has one cell.
-fn model(world: &Communicator, which: usize, mut temperature: f64) -> Result<()> {
-    let groups = handshake(world, &[NAMES[which], "coupling", "output"])?;
-    let (own, coupling, output) = (&groups[0], &groups[1], &groups[2]);
+struct Model {
+    /// The name of the group of its own ranks.
+    name: &'static str,
+    /// 0 or 1: its place in the array of mean temperatures, and the tag of its messages to the server.
+    number: usize,
+    heat_capacity: f64,
+    first_temperature: f64,
+}
+
+const OCEAN: Model = Model { name: "ocean", number: 0, heat_capacity: 4.0, first_temperature: 10.0 };
+const ATMOSPHERE: Model = Model { name: "atmosphere", number: 1, heat_capacity: 1.0, first_temperature: 30.0 };
+
+/// Runs one rank of a model. Each rank has one cell.
+fn simulate(world: &Communicator, model: &Model) -> Result<()> {
+    // Both models join "coupling". Both models and the server join "output".
+    let groups = handshake(world, &[model.name, "coupling", "output"])?;
+    let own = &groups[0];
+    let coupling = &groups[1];
+    let output = &groups[2];
+
+    // In this reduction the server offers its rank and the models offer -1, so the maximum is the server's rank.
     let server = output.allreduce_scalar(-1, ReduceOp::Max)?;
+
+    let mut temperature = model.first_temperature;
     for _ in 0..DAYS {
         let mean = own.allreduce_scalar(temperature, ReduceOp::Sum)? / f64::from(own.size());
-        if own.rank() == 0 {
-            output.send(&[mean], server, which as i32)?;
-        }
+
+        // One rank speaks for the model. All the others add zeros, so the sum gives every rank both means.
         let mut means = [0.0; 2];
-        means[which] = if own.rank() == 0 { mean } else { 0.0 };
+        if own.rank() == 0 {
+            output.send(&[mean], server, model.number as i32)?;
+            means[model.number] = mean;
+        }
         coupling.allreduce_inplace(&mut means, ReduceOp::Sum)?;
-        temperature += CONDUCTANCE * (means[1 - which] - temperature) / CAPACITIES[which];
+
+        let other_mean = means[1 - model.number];
+        temperature += CONDUCTANCE * (other_mean - temperature) / model.heat_capacity;
     }
     Ok(())
 }
 
+/// Runs one rank of the server.
 fn serve(world: &Communicator) -> Result<()> {
-    let output = &handshake(world, &["output"])?[0];
-    if output.allreduce_scalar(output.rank(), ReduceOp::Max)? != output.rank() {
+    // The handshake is collective over the world, but each program names only the groups that it joins.
+    let groups = handshake(world, &["output"])?;
+    let output = &groups[0];
+
+    // If the server has several ranks, the highest does the work.
+    let server = output.allreduce_scalar(output.rank(), ReduceOp::Max)?;
+    if output.rank() != server {
         return Ok(());
     }
+
     for day in 0..DAYS {
-        let [mut ocean, mut air] = [[0.0]; 2];
-        output.recv::<f64>(&mut ocean, Communicator::ANY_SOURCE, OCEAN as i32)?;
-        output.recv::<f64>(&mut air, Communicator::ANY_SOURCE, ATMOSPHERE as i32)?;
+        let mut ocean = [0.0_f64];
+        let mut air = [0.0_f64];
+        output.recv(&mut ocean, Communicator::ANY_SOURCE, OCEAN.number as i32)?;
+        output.recv(&mut air, Communicator::ANY_SOURCE, ATMOSPHERE.number as i32)?;
         println!("day {day}: ocean {:.3} °C, atmosphere {:.3} °C", ocean[0], air[0]);
     }
     Ok(())
@@ -51,19 +78,29 @@ fn serve(world: &Communicator) -> Result<()> {
 pub(crate) fn play(role: &str) -> Result<(), Box<dyn Error>> {
     Mpi::run(ThreadLevel::Funneled, |mpi| {
         let world = mpi.world();
-        let roles = ["ocean", "atmosphere", "server"];
-        let bit = roles.iter().position(|each| *each == role).map_or(1 << 3, |position| 1_u8 << position);
-        if world.allreduce_scalar(bit, ReduceOp::BitwiseOr)? != 0b111 {
+
+        // If a role were missing, the others would wait for it for ever. So each rank sets its role's bit, and
+        // all check that the three roles are there, and nothing else.
+        let bit: u8 = match role {
+            "ocean" => 0b0001,
+            "atmosphere" => 0b0010,
+            "server" => 0b0100,
+            _ => 0b1000,
+        };
+        if world.allreduce_scalar(bit, ReduceOp::BitwiseOr)? != 0b0111 {
             return Err("usage: mpiexec -n 2 coupled ocean : -n 2 coupled atmosphere : -n 1 coupled server".into());
         }
-        Ok(match role {
-            "ocean" => model(&world, OCEAN, 10.0),
-            "atmosphere" => model(&world, ATMOSPHERE, 30.0),
-            _ => serve(&world),
-        }?)
+
+        match role {
+            "ocean" => simulate(&world, &OCEAN)?,
+            "atmosphere" => simulate(&world, &ATMOSPHERE)?,
+            _ => serve(&world)?,
+        }
+        Ok(())
     })
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    play(&env::args().nth(1).unwrap_or_default())
+    let role = env::args().nth(1).unwrap_or_default();
+    play(&role)
 }

@@ -1,7 +1,8 @@
-//! Lets heat spread through a block that wraps round in every direction. Run it with `scripts/example heat`.
+//! Lets heat spread through a block that is periodic in every direction. Run it with `scripts/example heat`.
 //!
-//! Each rank has a box of cells inside a layer of ghosts. It updates the interior while the six faces travel, straight
-//! from and into its array. Every figure that it prints has the same bits on any number of ranks.
+//! The ranks form a Cartesian grid. Each rank has a box of cells, surrounded by one layer of ghost cells that are
+//! copies of its neighbours' cells. A rank updates the interior of its box while the six faces travel. MPI reads and
+//! writes the faces in place, with no packing. Every figure that is printed has the same bits on any number of ranks.
 
 use std::ops::Range;
 
@@ -9,97 +10,170 @@ use cobre_mpi::backend::{per_rank_counts, prefix_displs};
 use cobre_mpi::{ArrayExchange, CartesianCommunicator, Communicator, Layout, Located, Mpi, ReduceOp, Result};
 use cobre_mpi::{ThreadLevel, Transfer, dims_create};
 
+/// The share of a difference in temperature that flows between two neighbouring cells in a step.
 pub(crate) const RATE: f64 = 0.125;
 
-/// Some cells of a rank's array, whose first and last in each direction are ghosts.
+/// The lengths of a rank's array along x, y and z. The first and the last index along each axis are ghosts.
+type Dims = [usize; 3];
+
+/// A box within a rank's array: a range of indices along each axis.
 type Cells = [Range<usize>; 3];
 
-fn faces(grid: &CartesianCommunicator, dims: [usize; 3]) -> Result<Vec<Transfer<f64>>> {
+/// Where a cell lies in an array that is stored with z running fastest.
+fn index_of(dims: Dims, x: usize, y: usize, z: usize) -> usize {
+    (x * dims[1] + y) * dims[2] + z
+}
+
+/// The cells whose index along `axis` is `at`, leaving out the ghosts of the other two axes.
+fn plane(dims: Dims, axis: usize, at: usize) -> Cells {
+    let mut cells = dims.map(|len| 1..len - 1);
+    cells[axis] = at..at + 1;
+    cells
+}
+
+/// The twelve messages of one step: a send and a receive for each face.
+fn face_transfers(grid: &CartesianCommunicator, dims: Dims) -> Result<Vec<Transfer<f64>>> {
     let mut transfers = Vec::new();
     for axis in 0..3 {
-        let plane = |at: usize| {
-            Layout::subarray(&dims, &[0, 1, 2].map(|each| if each == axis { at..at + 1 } else { 1..dims[each] - 1 }))
-        };
-        let ((below, above), last, tag) = (grid.shift(axis, 1)?, dims[axis] - 1, 2 * axis as i32);
-        transfers.extend([Transfer::send(plane(last - 1)?, above, tag), Transfer::recv(plane(0)?, below, tag)]);
-        transfers.extend([Transfer::send(plane(1)?, below, tag + 1), Transfer::recv(plane(last)?, above, tag + 1)]);
+        // A `Layout` does the job of MPI_Type_create_subarray.
+        let layout = |at: usize| Layout::subarray(&dims, &plane(dims, axis, at));
+        let (below, above) = grid.shift(axis, 1)?;
+        let last = dims[axis] - 1;
+
+        // The same rank may lie both below and above, so each direction needs a tag of its own.
+        let upwards = 2 * axis as i32;
+        let downwards = upwards + 1;
+        transfers.push(Transfer::send(layout(last - 1)?, above, upwards));
+        transfers.push(Transfer::recv(layout(0)?, below, upwards));
+        transfers.push(Transfer::send(layout(1)?, below, downwards));
+        transfers.push(Transfer::recv(layout(last)?, above, downwards));
     }
     Ok(transfers)
 }
 
-fn update(old: &ArrayExchange<f64>, new: &mut [f64], [_, ny, nz]: [usize; 3], [xs, ys, zs]: Cells) -> Result<()> {
-    for (x, y) in xs.flat_map(|x| ys.clone().map(move |y| (x, y))).filter(|_| !zs.is_empty()) {
-        let start = (x * ny + y) * nz + zs.start;
-        let row = |start: usize| old.get(start..start + zs.len());
-        let around = [
-            row(start - ny * nz)?,
-            row(start + ny * nz)?,
-            row(start - nz)?,
-            row(start + nz)?,
-            row(start - 1)?,
-            row(start + 1)?,
-        ];
-        for (z, (new, own)) in new[start..].iter_mut().zip(row(start)?).enumerate() {
-            *new = own + RATE * (around.iter().map(|row| row[z]).sum::<f64>() - 6.0 * own);
+/// Computes the new temperature of `cells` from their old temperatures and those of their six neighbours.
+fn update(old: &ArrayExchange<f64>, new: &mut [f64], dims: Dims, cells: Cells) -> Result<()> {
+    let [xs, ys, zs] = cells;
+    if zs.is_empty() {
+        return Ok(());
+    }
+    for x in xs {
+        for y in ys.clone() {
+            // `get` returns an error if a receive is writing any of these cells, so a ghost cannot be read too early.
+            let row = |x, y, z| {
+                let start = index_of(dims, x, y, z);
+                old.get(start..start + zs.len())
+            };
+            let z = zs.start;
+            let own = row(x, y, z)?;
+            let neighbours = [
+                row(x - 1, y, z)?,
+                row(x + 1, y, z)?,
+                row(x, y - 1, z)?,
+                row(x, y + 1, z)?,
+                row(x, y, z - 1)?,
+                row(x, y, z + 1)?,
+            ];
+            let start = index_of(dims, x, y, z);
+            for i in 0..zs.len() {
+                let around: f64 = neighbours.iter().map(|row| row[i]).sum();
+                new[start + i] = own[i] + RATE * (around - 6.0 * own[i]);
+            }
         }
     }
     Ok(())
 }
 
-/// Each of this rank's cells, as its number in the whole block of `side`³, with its temperature after `steps`.
+/// Lists a rank's own cells. For each, it gives the index in the rank's array and the number in the whole block.
+fn own_cells(dims: Dims, origin: [usize; 3], side: usize) -> Vec<(usize, usize)> {
+    let mut cells = Vec::new();
+    for x in 1..dims[0] - 1 {
+        for y in 1..dims[1] - 1 {
+            for z in 1..dims[2] - 1 {
+                let number = index_of([side; 3], origin[0] + x - 1, origin[1] + y - 1, origin[2] + z - 1);
+                cells.push((index_of(dims, x, y, z), number));
+            }
+        }
+    }
+    cells
+}
+
+/// Simulates a block of `side`³ cells, where `first` gives each cell's temperature at the start. Collective.
+///
+/// Returns each of this rank's cells, as its number in the whole block and its temperature after `steps`.
 pub(crate) fn simulate(
     comm: &Communicator,
     side: usize,
     steps: usize,
     first: fn(usize) -> f64,
 ) -> Result<Vec<(usize, f64)>> {
+    // MPI_Dims_create and MPI_Cart_create. The grid is periodic along all three axes, and keeps the ranks' order.
     let mut shape = [0; 3];
     dims_create(comm.size(), &mut shape)?;
     let grid = comm.cart_create(&shape, &[true; 3], false)?.expect("the grid has room for all");
-    let shares = [0, 1, 2].map(|axis| (per_rank_counts(side, shape[axis] as usize), grid.coords()[axis] as usize));
-    let origin = shares.each_ref().map(|(counts, own)| prefix_displs(counts)[*own]);
-    let dims @ [nx, ny, nz] = shares.map(|(counts, own)| counts[own] + 2);
     assert!(shape[0] as usize <= side, "{side} cells a side are too few for a grid of {shape:?}");
-    let own = (1..nx - 1).flat_map(|x| (1..ny - 1).flat_map(move |y| (1..nz - 1).map(move |z| (x, y, z))));
-    let own = own.map(|(x, y, z)| {
-        ((x * ny + y) * nz + z, ((origin[0] + x - 1) * side + origin[1] + y - 1) * side + origin[2] + z - 1)
-    });
 
-    let mut next = vec![0.0; nx * ny * nz];
-    own.clone().for_each(|(place, cell)| next[place] = first(cell));
-    let mut exchange = grid.array_exchange(next.clone(), faces(&grid, dims)?)?;
+    // Share out the cells along each axis, to find where this rank's box starts and how large it is.
+    let mut origin = [0; 3];
+    let mut dims = [0; 3];
+    for axis in 0..3 {
+        let counts = per_rank_counts(side, shape[axis] as usize);
+        let coordinate = grid.coords()[axis] as usize;
+        origin[axis] = prefix_displs(&counts)[coordinate];
+        dims[axis] = counts[coordinate] + 2;
+    }
+
+    let cells = own_cells(dims, origin, side);
+    let mut next = vec![0.0; dims[0] * dims[1] * dims[2]];
+    for &(index, number) in &cells {
+        next[index] = first(number);
+    }
+
+    // The exchange owns the array of old temperatures, and `next` receives the new ones.
+    let mut exchange = grid.array_exchange(next.clone(), face_transfers(&grid, dims)?)?;
     for _ in 0..steps {
+        // The interior touches no ghost, so it can be updated while the faces travel.
         exchange.start()?;
-        update(&exchange, &mut next, dims, dims.map(|len| 2..len - 2))?;
+        let interior = dims.map(|len| 2..len - 2);
+        update(&exchange, &mut next, dims, interior)?;
+
+        // The outermost cells need the ghosts.
         exchange.wait()?;
-        for (axis, at) in (0..3).flat_map(|axis| [(axis, 1), (axis, dims[axis] - 2)]) {
-            update(
-                &exchange,
-                &mut next,
-                dims,
-                [0, 1, 2].map(|each| if each == axis { at..at + 1 } else { 1..dims[each] - 1 }),
-            )?;
+        for axis in 0..3 {
+            update(&exchange, &mut next, dims, plane(dims, axis, 1))?;
+            update(&exchange, &mut next, dims, plane(dims, axis, dims[axis] - 2))?;
         }
+
+        // The new temperatures become the old ones, with no copy.
         exchange.swap(&mut next)?;
     }
-    let array = exchange.into_array()?;
-    Ok(own.map(|(place, cell)| (cell, array[place])).collect())
+
+    let temperatures = exchange.into_array()?;
+    Ok(cells.iter().map(|&(index, number)| (number, temperatures[index])).collect())
 }
 
 fn main() -> Result<()> {
     Mpi::run(ThreadLevel::Funneled, |mpi| {
         let world = mpi.world();
-        let cells = simulate(&world, 64, 200, |cell| if cell % 1000 == 7 { 100.0 } else { 0.0 })?;
-        let heat = world.reproducible_sum(&Vec::from_iter(cells.iter().map(|(_, heat)| *heat)))?;
-        let (cell, most) =
-            cells.into_iter().reduce(|best, other| if other.1 > best.1 { other } else { best }).expect("a cell");
-        let hottest = world.allreduce_scalar(Located::new(most, cell), ReduceOp::Max)?;
+        let hot_spots = |cell| if cell % 1000 == 7 { 100.0 } else { 0.0 };
+        let cells = simulate(&world, 64, 200, hot_spots)?;
+
+        // The last bits of an ordinary sum would depend on how the cells are shared out.
+        let temperatures: Vec<f64> = cells.iter().map(|&(_, temperature)| temperature).collect();
+        let heat = world.reproducible_sum(&temperatures)?;
+
+        // Reducing a `Located` number with `Max` does the job of MPI_MAXLOC.
+        let mut own_hottest = Located::new(f64::NEG_INFINITY, 0);
+        for (cell, temperature) in cells {
+            if temperature > own_hottest.value() {
+                own_hottest = Located::new(temperature, cell);
+            }
+        }
+        let hottest = world.allreduce_scalar(own_hottest, ReduceOp::Max)?;
+
         if world.rank() == 0 {
-            println!(
-                "The total heat is {heat}, and cell {} is the hottest, at {}",
-                hottest.location(),
-                hottest.value()
-            );
+            let cell = hottest.location();
+            println!("The total heat is {heat}, and cell {cell} is the hottest, at {}", hottest.value());
         }
         Ok(())
     })

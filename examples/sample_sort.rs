@@ -1,8 +1,14 @@
 //! Sorts records that are spread over the ranks. Run it with `scripts/example sample_sort`.
+//!
+//! This shows how to send a struct of your own, and how to write a reduction that is not commutative.
 
 use bytemuck::{Pod, Zeroable};
 use cobre_mpi::{Communicator, Mpi, Result, ThreadLevel, UserOp};
 
+/// About how many records each rank adds to the sample, for each rank of the job. More give a more even result.
+const OVERSAMPLING: usize = 16;
+
+/// `Pod` and `repr(C)` let a record travel as bytes, with no MPI datatype.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Record {
@@ -10,56 +16,95 @@ pub(crate) struct Record {
     pub(crate) id: u32,
 }
 
-/// Afterwards each rank's records are in order, and none is greater than any on a higher rank.
+/// Returns this rank's share of the sorted records: they are in order, and none is greater than any on a higher rank.
+/// Collective.
 pub(crate) fn sort(comm: &Communicator, mut records: Vec<Record>) -> Result<Vec<Record>> {
     let ranks = comm.size() as usize;
     records.sort_unstable();
-    let sample = Vec::from_iter(records.iter().copied().step_by(1 + records.len() / (16 * ranks)));
-    let mut sample = comm.allgatherv_vec(&sample)?;
+
+    // Every rank gets the same sample of all the records. The ranks' contributions may differ in length.
+    let step = 1 + records.len() / (OVERSAMPLING * ranks);
+    let own_sample: Vec<Record> = records.iter().copied().step_by(step).collect();
+    let mut sample = comm.allgatherv_vec(&own_sample)?;
     sample.sort_unstable();
-    let start = |rank: usize| match sample.get(rank * sample.len() / ranks) {
+
+    // Evenly spaced records of the sample, called splitters, say where each rank's share starts.
+    let start_of = |rank: usize| match sample.get(rank * sample.len() / ranks) {
         Some(splitter) => records.partition_point(|record| record < splitter),
         None => records.len(),
     };
-    let counts = Vec::from_iter((0..ranks).map(|rank| start(rank + 1) - start(rank)));
-    let mut records = comm.alltoallv_vec(&records, &counts)?;
-    records.sort();
-    Ok(records)
+    let mut counts = Vec::new();
+    for rank in 0..ranks {
+        counts.push(start_of(rank + 1) - start_of(rank));
+    }
+
+    // Send each rank its share. What arrives is one sorted run from each rank, which `sort` merges quickly.
+    let mut share = comm.alltoallv_vec(&records, &counts)?;
+    share.sort();
+    Ok(share)
 }
 
-/// What a stretch of records looks like from outside.
+/// A summary of consecutive records, with just enough in it to be joined to the summary of the next ones.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Stretch {
+struct Summary {
     len: u64,
+    /// How often a record is less than the one before it.
     descents: u64,
-    ends: [Record; 2],
+    first: Record,
+    last: Record,
 }
 
-/// How many records there are, and how often one is less than the one before it.
-pub(crate) fn inspect(comm: &Communicator, records: &[Record]) -> Result<(u64, u64)> {
-    let join = UserOp::non_commutative(|a: &Stretch, b: &mut Stretch| match (a.len, b.len) {
-        (0, _) => {}
-        (_, 0) => *b = *a,
-        _ => {
-            let descents = a.descents + b.descents + u64::from(a.ends[1] > b.ends[0]);
-            *b = Stretch { len: a.len + b.len, descents, ends: [a.ends[0], b.ends[1]] };
+impl Summary {
+    fn of(records: &[Record]) -> Self {
+        if records.is_empty() {
+            return Self::zeroed();
         }
-    })?;
-    let own = Stretch {
-        len: records.len() as u64,
-        descents: records.windows(2).filter(|pair| pair[0] > pair[1]).count() as u64,
-        ends: [records.first(), records.last()].map(|end| end.copied().unwrap_or(Record::zeroed())),
-    };
-    comm.allreduce_scalar(own, &join).map(|all| (all.len, all.descents))
+        let descents = records.windows(2).filter(|pair| pair[0] > pair[1]).count();
+        Self {
+            len: records.len() as u64,
+            descents: descents as u64,
+            first: records[0],
+            last: records[records.len() - 1],
+        }
+    }
+
+    /// The summary of these records followed by those of `next`.
+    fn followed_by(self, next: Self) -> Self {
+        if self.len == 0 {
+            return next;
+        }
+        if next.len == 0 {
+            return self;
+        }
+        let mut descents = self.descents + next.descents;
+        if self.last > next.first {
+            descents += 1;
+        }
+        Self { len: self.len + next.len, descents, first: self.first, last: next.last }
+    }
+}
+
+/// Returns how many records all the ranks have, and how often one is less than the one before it. Collective.
+pub(crate) fn inspect(comm: &Communicator, records: &[Record]) -> Result<(u64, u64)> {
+    // The order matters here. With `non_commutative`, the first argument always comes from the lower ranks.
+    let join = UserOp::non_commutative(|lower: &Summary, higher: &mut Summary| *higher = lower.followed_by(*higher))?;
+    let all = comm.allreduce_scalar(Summary::of(records), &join)?;
+    Ok((all.len, all.descents))
 }
 
 fn main() -> Result<()> {
     Mpi::run(ThreadLevel::Funneled, |mpi| {
-        let (world, mut random) = (mpi.world(), fastrand::Rng::with_seed(mpi.world().rank() as u64));
-        let records = Vec::from_iter((0..1_000_000).map(|id| Record { key: random.u32(..), id }));
+        let world = mpi.world();
+        let mut random = fastrand::Rng::with_seed(world.rank() as u64);
+        let mut records = Vec::new();
+        for id in 0..1_000_000 {
+            records.push(Record { key: random.u32(..), id });
+        }
+
         let (_, before) = inspect(&world, &records)?;
-        let (len, after) = inspect(&world, &sort(&world, records)?)?;
+        let sorted = sort(&world, records)?;
+        let (len, after) = inspect(&world, &sorted)?;
         if world.rank() == 0 {
             println!("{len} records had {before} descents, and now have {after}");
         }

@@ -1,34 +1,59 @@
-//! A library for programs that run MPI themselves, such as `host.c` and `host.py` here. It takes and gives Fortran
-//! handles, which are plain integers on every MPI.
+//! A library for programs that initialise MPI themselves, such as `host.c` and `host.py` in this folder.
+//!
+//! Communicators cross the boundary as Fortran handles, because those are plain integers on every MPI library. A
+//! `Result` cannot cross it, so each function prints its error and returns a value that stands for failure.
 
 use std::slice;
 
 use cobre_mpi::{Communicator, Mpi, Result};
 
-/// # Safety
-/// The host runs MPI and lets this thread call it, and `handle` is a live communicator.
-unsafe fn with<T>(handle: i32, work: impl FnOnce(&Communicator) -> Result<T>) -> Option<T> {
-    // SAFETY: as for this function. Nothing of ours outlives the call.
-    let comm = unsafe { Mpi::attach().and_then(|_| Communicator::borrow_fortran(handle)) };
-    comm.and_then(|comm| work(&comm)).inspect_err(|error| eprintln!("embedded: {error}")).ok()
-}
-
-/// The sum of all ranks' terms, rounded once, or NaN if that fails. Collective.
+/// Calls `work` with the host's communicator.
 ///
 /// # Safety
-/// As for `with`, and `terms` points at `len` numbers.
+/// The host has initialised MPI and lets this thread call it, and `handle` is a live communicator.
+unsafe fn with_communicator<T>(handle: i32, work: impl FnOnce(&Communicator) -> Result<T>) -> Result<T> {
+    // `attach` joins the host's MPI, and never finalises it. Calling it again on each entry is allowed.
+    // SAFETY: the caller vouches for MPI and the thread, and no request or window outlives this call.
+    let _mpi = unsafe { Mpi::attach() }?;
+    // A borrowed communicator is not freed when it is dropped.
+    // SAFETY: the caller vouches for the handle.
+    let comm = unsafe { Communicator::borrow_fortran(handle) }?;
+    work(&comm)
+}
+
+/// Returns the sum of all ranks' terms, rounded once, or NaN if that fails. Collective.
+///
+/// # Safety
+/// As for `with_communicator`, and `terms` points at `len` numbers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn exact_total(comm: i32, terms: *const f64, len: usize) -> f64 {
-    // SAFETY: as for this function.
-    unsafe { with(comm, |comm| comm.reproducible_sum(slice::from_raw_parts(terms, len))) }.unwrap_or(f64::NAN)
+    // SAFETY: the caller vouches for the pointer and the length.
+    let terms = unsafe { slice::from_raw_parts(terms, len) };
+    // SAFETY: the caller vouches for MPI, the thread and the handle.
+    let result = unsafe { with_communicator(comm, |comm| comm.reproducible_sum(terms)) };
+    match result {
+        Ok(total) => total,
+        Err(error) => {
+            eprintln!("embedded: {error}");
+            f64::NAN
+        }
+    }
 }
 
-/// A communicator of the ranks on the caller's node, for the caller to free, or -1 if that fails. Collective.
+/// Returns a communicator of the ranks on the caller's node, for the caller to free, or -1 if that fails. Collective.
 ///
 /// # Safety
-/// As for `with`.
+/// As for `with_communicator`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn node_of(comm: i32) -> i32 {
-    // SAFETY: as for this function.
-    unsafe { with(comm, |comm| comm.split_shared()?.into_fortran()) }.unwrap_or(-1)
+    // `into_fortran` gives the new communicator up, so that Rust does not free it.
+    // SAFETY: the caller vouches for MPI, the thread and the handle.
+    let result = unsafe { with_communicator(comm, |comm| comm.split_shared()?.into_fortran()) };
+    match result {
+        Ok(handle) => handle,
+        Err(error) => {
+            eprintln!("embedded: {error}");
+            -1
+        }
+    }
 }
