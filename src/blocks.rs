@@ -100,7 +100,8 @@ impl<I: Index> Blocks<'_, I> {
         order.sort_unstable_by_key(|&rank| self.range(rank).start);
         let filled = || order.iter().copied().filter(|&rank| !self.range(rank).is_empty());
         filled().zip(filled().skip(1)).try_for_each(|(earlier, later)| {
-            let (end, start) = (self.range(earlier).end, self.range(later).start);
+            let end = self.range(earlier).end;
+            let start = self.range(later).start;
             if end <= start { Ok(()) } else { Err(Fault::Overlap { earlier, end, later, start }) }
         })
     }

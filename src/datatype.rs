@@ -86,7 +86,8 @@ impl Derived {
         let run = if offset == 0 && len <= limit {
             contiguous(len)?
         } else {
-            let (chunk, rest) = (contiguous(limit)?, len % limit);
+            let chunk = contiguous(limit)?;
+            let rest = len % limit;
             let counts = [len / limit, rest].map(|count| count as c_int);
             let starts = [offset, offset + len - rest].map(|start| (start * element_size) as api::MPI_Aint);
             let types = [chunk.0, element];

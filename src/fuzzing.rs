@@ -31,7 +31,8 @@ pub fn parsers(bytes: &[u8]) {
 #[test]
 fn parsers_take_any_mix_of_their_own_words() {
     let words = "[|[[|]|,|],|-|(x|)| |\n|0|1|65535|4294967295|1e400|.|s|é|WILDCARD|MPICH|Open MPI v|on|local|b\0\0\0\0";
-    let (words, mut random) = (Vec::from_iter(words.split('|')), fastrand::Rng::with_seed(1));
+    let words = Vec::from_iter(words.split('|'));
+    let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5000 {
         parsers(String::from_iter((0..random.u8(..8)).map(|_| words[random.usize(..words.len())])).as_bytes());
     }

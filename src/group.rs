@@ -92,7 +92,9 @@ fn check_rank(operation: &str, argument: &str, rank: i32, size: i32) -> Result<(
 
 impl Group {
     fn construct(operation: &str, constructor: impl FnOnce(*mut MPI_Group) -> Called) -> Result<Self> {
-        let (mut raw, mut rank, mut size) = (api::MPI_GROUP_EMPTY, 0, 0);
+        let mut raw = api::MPI_GROUP_EMPTY;
+        let mut rank = 0;
+        let mut size = 0;
         locally(operation, || {
             constructor(&mut raw)?;
             // SAFETY: a live group.

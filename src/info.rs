@@ -20,7 +20,8 @@ impl Info {
     /// One with no keys.
     #[doc(alias = "MPI_Info_create")]
     pub fn new() -> Result<Self> {
-        let (_pass, mut raw) = (Pass::to_begin()?, api::MPI_INFO_NULL);
+        let _pass = Pass::to_begin()?;
+        let mut raw = api::MPI_INFO_NULL;
         // SAFETY: inside the gate.
         unsafe { api::MPI_Info_create(&mut raw) }?;
         Ok(Self { raw: raw.into(), id: next_id() })
@@ -34,8 +35,8 @@ impl Info {
     /// Sets a key's value. Neither may be empty, hold a NUL or be too long for the library.
     #[doc(alias = "MPI_Info_set")]
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
-        let (key, value) =
-            (self.text("key", key, api::MPI_MAX_INFO_KEY)?, self.text("value", value, api::MPI_MAX_INFO_VAL)?);
+        let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
+        let value = self.text("value", value, api::MPI_MAX_INFO_VAL)?;
         let _pass = Pass::to_begin()?;
         // SAFETY: inside the gate, with a live handle.
         Ok(unsafe { api::MPI_Info_set(*self.lock(), key.as_ptr(), value.as_ptr()) }?)
@@ -45,7 +46,9 @@ impl Info {
     #[doc(alias = "MPI_Info_get")]
     pub fn get(&self, key: &str) -> Result<Option<String>> {
         let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
-        let (_pass, mut value, mut found) = (Pass::to_begin()?, [0; api::MPI_MAX_INFO_VAL as usize + 1], 0);
+        let _pass = Pass::to_begin()?;
+        let mut value = [0; api::MPI_MAX_INFO_VAL as usize + 1];
+        let mut found = 0;
         // SAFETY: inside the gate, with a live handle and room for the longest value and its NUL.
         unsafe {
             api::MPI_Info_get(*self.lock(), key.as_ptr(), api::MPI_MAX_INFO_VAL, value.as_mut_ptr().cast(), &mut found)

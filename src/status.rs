@@ -58,7 +58,8 @@ impl Status {
     #[inline(always)]
     pub(crate) fn count_of<T>(bytes: i64) -> i64 {
         const { assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type") };
-        let (bytes, size) = (bytes as u64, size_of::<T>() as u64);
+        let bytes = bytes as u64;
+        let size = size_of::<T>() as u64;
         if bytes.is_multiple_of(size) { (bytes / size) as i64 } else { Communicator::UNDEFINED.into() }
     }
 }

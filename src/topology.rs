@@ -53,7 +53,8 @@ impl TopologyInfo {
         let starts: Vec<usize> = (0..size).map(|rank| rank * SLOT).collect();
         comm.allgatherv_large(&name, &mut names, &vec![SLOT; size], &starts)?;
 
-        let (mut hosts, mut positions) = (Vec::new(), HashMap::new());
+        let mut hosts = Vec::new();
+        let mut positions = HashMap::new();
         for (rank, name) in (0..).zip(names.chunks(SLOT)) {
             let position = *positions.entry(name).or_insert_with(|| {
                 hosts.push(HostEntry { hostname: api::text_of(name), ranks: Vec::new() });

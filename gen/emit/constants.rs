@@ -12,7 +12,9 @@ pub fn emit(plan: &Plan, output: &mut Output) {
         let Constant { name, since, .. } = constant;
         let provision = if plan.has(constant) { "" } else { " In this build it is one of the [`STAND_IN_CONSTANTS`]." };
         let doc = format!("C's `{name}`, from MPI {}.{provision}", super::procedures::versions(*since));
-        let (item, rust, symbol) = (ident(name), types::rust(constant.c_type), format!("{PREFIX}{name}"));
+        let item = ident(name);
+        let rust = types::rust(constant.c_type);
+        let symbol = format!("{PREFIX}{name}");
 
         output.rust.extend(match constant.form {
             Form::Const => {

@@ -30,7 +30,8 @@ pub fn emit(plan: &Plan, output: &mut Output) {
                     }
                     Callee::Extension(symbol) => ("Extension", format!("the extension `{symbol}`"), symbol),
                 };
-                let (item, signature) = (ident(name), types::signature(prototype));
+                let item = ident(name);
+                let signature = types::signature(prototype);
                 declarations.extend(quote!(#[link_name = #symbol] pub fn #item #signature;));
                 (way, how, call(procedure, procedure))
             }
@@ -45,7 +46,8 @@ pub fn emit(plan: &Plan, output: &mut Output) {
         };
 
         let doc = format!("C's `{name}`, from MPI {}. In this build: {how}.", versions(*since));
-        let (item, way) = (ident(name), ident(way));
+        let item = ident(name);
+        let way = ident(way);
         let parameters = prototype.parameters.iter().map(parameter);
         let result = if procedure.returns_code { quote!(()) } else { types::rust(prototype.result) };
         output.rust.extend(quote! {
@@ -81,13 +83,15 @@ fn parameter(parameter: &Parameter) -> TokenStream {
         let alias = types::WIDTH_ALIASES.iter().find(|alias| (alias.1, alias.2) == (c_type.base, narrow));
         c_type.base = alias.expect("an alias for each way to widen").0;
     }
-    let (name, rust) = (ident(name), types::rust(c_type));
+    let name = ident(name);
+    let rust = types::rust(c_type);
     quote!(#name: #rust)
 }
 
 /// Calls `callee` with the variables that have its parameters' names.
 fn call(procedure: &Procedure, callee: &Procedure) -> TokenStream {
-    let (name, function) = (procedure.prototype.name, ident(callee.prototype.name));
+    let name = procedure.prototype.name;
+    let function = ident(callee.prototype.name);
     let arguments = callee.prototype.parameters.iter().map(|parameter| ident(parameter.name));
     let call = quote!(unsafe { c::#function(#(#arguments),*) });
     if procedure.returns_code { quote!(check(#name, #call)) } else { quote!(Ok(#call)) }

@@ -46,7 +46,8 @@ impl Communicator {
     }
 
     fn fault_in(&self, counts: &[usize], len: usize) -> Option<String> {
-        let (total, ranks) = (counts.iter().map(|count| *count as u128).sum::<u128>(), self.size() as usize);
+        let total = counts.iter().map(|count| *count as u128).sum::<u128>();
+        let ranks = self.size() as usize;
         let fault =
             || format!("{} counts add up to {total}, but there are {ranks} ranks and {len} elements", counts.len());
         (counts.len() != ranks || total != len as u128).then(fault)
@@ -104,7 +105,8 @@ impl Communicator {
     /// Gives rank `r` the next `counts[r]` of the root's `send`. Both matter only at the root. Collective.
     /// If they do not fit each other, every rank gets an error.
     pub fn scatterv_vec<T: Pod>(&self, send: &[T], counts: &[usize], root: i32) -> Result<Vec<T>> {
-        let (at_root, mut own) = (self.rank() == root, [0]);
+        let at_root = self.rank() == root;
+        let mut own = [0];
         let (send, counts) = if at_root { (send, counts) } else { (&[][..], &[][..]) };
         let total =
             self.longest::<T>("scatterv_vec", send.len(), self.fault_in(counts, send.len()).filter(|_| at_root))?;
@@ -126,7 +128,8 @@ impl Communicator {
 
     /// [`Self::alltoallv_vec`], which also tells whose each part is.
     pub fn alltoallv_parts<T: Pod>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
-        let (fault, mut ins) = (self.fault_in(counts, send.len()), vec![0; self.size() as usize]);
+        let fault = self.fault_in(counts, send.len());
+        let mut ins = vec![0; self.size() as usize];
         self.alltoall(&if fault.is_some() { ins.clone() } else { counts.to_vec() }, &mut ins)?;
         let total: usize = ins.iter().sum();
         let longest = self.longest::<T>("alltoallv_vec", total.max(send.len()), fault)?;

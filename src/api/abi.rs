@@ -20,7 +20,8 @@ pub(crate) fn loaded_is_standard_abi() -> bool {
     let (Some((get_version, library)), Some((_, in_use))) = (find(c"PMPI_Abi_get_version"), find(c"PMPI_Init")) else {
         return false;
     };
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: the standard's prototype. The call is allowed at any time.
     unsafe {
         let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = mem::transmute(get_version);

@@ -94,7 +94,8 @@ impl Call {
     /// Counts that every rank gives.
     pub(crate) fn counts(&mut self, blocks: Blocks<'_, impl Index>) -> &mut Self {
         const SHOWN: usize = 8;
-        let (counts, mut digest) = (blocks.widened_counts(), DefaultHasher::new());
+        let counts = blocks.widened_counts();
+        let mut digest = DefaultHasher::new();
         counts.hash(&mut digest);
         self.add(format_args!("counts {:?}", &counts[..counts.len().min(SHOWN)]));
         if counts.len() > SHOWN { self.add(format_args!("and more with checksum {:x}", digest.finish())) } else { self }

@@ -67,7 +67,9 @@ pub(crate) unsafe fn finish_abandoned() {
 
 impl Comparison {
     pub(crate) fn post(comm: &Communicator, call: Call) -> Result<Self> {
-        let (_pass, me, text) = (Pass::to_finish()?, comm.rank(), call.to_string());
+        let _pass = Pass::to_finish()?;
+        let me = comm.rank();
+        let text = call.to_string();
         let edge = |from: i32, to: i32, count: usize| if count == 0 { 0 } else { digest((from, to, count)) };
         let sent = call.sent.iter().map(|(to, count)| edge(me, *to, *count));
         let expected = call.expected.iter().map(|(from, count)| edge(*from, me, *count).wrapping_neg());
@@ -85,7 +87,9 @@ impl Comparison {
         let sent = Vec::from_iter(
             (0..comm.size()).map(|to| Record { count: *call.sent.get(&to).unwrap_or(&0) as u64, ..record }),
         );
-        let (mut received, mut request, len) = (sent.clone(), api::MPI_REQUEST_NULL, size_of::<Record>() as c_int);
+        let mut received = sent.clone();
+        let mut request = api::MPI_REQUEST_NULL;
+        let len = size_of::<Record>() as c_int;
         // SAFETY: inside the gate, with a record for each rank on both sides, which the result keeps.
         unsafe {
             api::MPI_Ialltoall(
@@ -159,7 +163,8 @@ impl Comparison {
 
     /// Only the receiver knows.
     fn different_count(&self) -> Option<String> {
-        let (me, call) = (self.comm.rank(), &self.call);
+        let me = self.comm.rank();
+        let call = &self.call;
         (0..).zip(&self.received).find_map(|(from, Record { count, .. })| {
             let expected = *call.expected.get(&from).unwrap_or(&0) as u64;
             (*count != expected).then(|| {

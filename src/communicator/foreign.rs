@@ -55,7 +55,8 @@ impl Communicator {
     }
 
     unsafe fn from_foreign(operation: &str, raw: MPI_Comm, frees: bool) -> Result<Self> {
-        let (_pass, mut is_inter) = (Pass::to_begin()?, 0);
+        let _pass = Pass::to_begin()?;
+        let mut is_inter = 0;
         if raw == api::MPI_COMM_NULL {
             return Err(refused(operation, "the handle is MPI_COMM_NULL"));
         }

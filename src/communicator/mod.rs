@@ -191,7 +191,8 @@ impl Communicator {
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
-        let (_pass, _watch) = (Pass::to_begin()?, crate::checked::watch(|| format!("called {operation}")));
+        let _pass = Pass::to_begin()?;
+        let _watch = crate::checked::watch(|| format!("called {operation}"));
         let mut raw = api::MPI_COMM_NULL;
         constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
         // SAFETY: a live communicator, inside the gate.
@@ -201,8 +202,9 @@ impl Communicator {
     /// # Safety
     /// A live intracommunicator, inside the gate. If this `frees` it, nothing else does.
     unsafe fn wrap(raw: MPI_Comm, frees: bool) -> Result<Self> {
-        let (mut owner, mut rank, mut size) =
-            (Owner { raw, id: next_id(), frees, neighbors: None, stands_in: None }, 0, 0);
+        let mut owner = Owner { raw, id: next_id(), frees, neighbors: None, stands_in: None };
+        let mut rank = 0;
+        let mut size = 0;
         // SAFETY: as for this function.
         unsafe {
             if frees {

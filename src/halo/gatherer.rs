@@ -65,10 +65,11 @@ impl RowGatherer {
             0,
         )?;
 
-        let (patterns, mut rows_sent) =
-            ([pattern.pattern(Sealed).clone(), pattern.pattern(Sealed).inverse()?], vec![0; pattern.send_size()]);
+        let patterns = [pattern.pattern(Sealed).clone(), pattern.pattern(Sealed).inverse()?];
+        let mut rows_sent = vec![0; pattern.send_size()];
         patterns[1].exchange(&index_map.on_owners, &mut rows_sent)?;
-        let (local_rows, non_local_rows) = (index_map.local_size(), index_map.non_local_size());
+        let local_rows = index_map.local_size();
+        let non_local_rows = index_map.non_local_size();
         Ok(Self { patterns: [(1, patterns)].into(), rows_sent, local_rows, non_local_rows, packed: Vec::new() })
     }
 

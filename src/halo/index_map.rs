@@ -34,7 +34,8 @@ impl IndexMap {
     /// `wanted` may be in any order, repeat itself, and hold indices that `rank` owns, which are left out.
     /// An index or a rank that the partition lacks is an error. It does not communicate.
     pub fn new(partition: &Partition, rank: usize, wanted: &[usize]) -> Result<Self> {
-        let (size, parts) = (partition.size(), partition.num_parts());
+        let size = partition.size();
+        let parts = partition.num_parts();
         if rank >= parts {
             return Err(refused("index map", format_args!("rank is {rank}, but the partition has {parts} parts")));
         }

@@ -125,7 +125,8 @@ impl Partition {
 
     /// The owner, the index and its number there, for ascending indices that are all inside. It is one pass.
     pub(super) fn locate_ascending(&self, indices: Vec<usize>) -> impl Iterator<Item = (usize, usize, usize)> {
-        let (Ranges { bounds, owners, local_starts, .. }, mut range) = (&*self.0, 0);
+        let Ranges { bounds, owners, local_starts, .. } = &*self.0;
+        let mut range = 0;
         indices.into_iter().map(move |index| {
             range += bounds[range + 1..].iter().take_while(|bound| **bound <= index).count();
             (owners[range], index, local_starts[range] + (index - bounds[range]))
@@ -144,7 +145,8 @@ impl Partition {
 
     /// The same for two partitions that give each index the same owner.
     pub(super) fn digest(&self) -> u64 {
-        let (mut digest, mut last) = (DefaultHasher::new(), None);
+        let mut digest = DefaultHasher::new();
+        let mut last = None;
         let changes = self.ranges().filter(|(owner, _)| last.replace(*owner) != Some(*owner));
         changes.for_each(|(owner, range)| (owner, range.start).hash(&mut digest));
         self.size().hash(&mut digest);

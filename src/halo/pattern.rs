@@ -20,7 +20,8 @@ pub struct Pattern {
 impl Pattern {
     fn of(comm: &Communicator, to_neighbors: bool, map: &IndexMap) -> Result<Self> {
         let ranks = comm.size() as usize;
-        let (own, mapped) = ((comm.rank() as usize, ranks), (map.rank, map.partition.num_parts()));
+        let own = (comm.rank() as usize, ranks);
+        let mapped = (map.rank, map.partition.num_parts());
         let fault = (own != mapped).then(|| {
             format!("the index map is for rank {} of {}, but this is {} of {ranks}", mapped.0, mapped.1, own.0)
         });
@@ -56,7 +57,8 @@ impl Pattern {
     }
 
     pub(super) fn inverse(&self) -> Result<Self> {
-        let (blocks, swapped) = (&self.blocks, |[send, recv]: &[Vec<usize>; 2]| [recv.clone(), send.clone()]);
+        let blocks = &self.blocks;
+        let swapped = |[send, recv]: &[Vec<usize>; 2]| [recv.clone(), send.clone()];
         Self::with_peers(
             blocks.communicator(),
             blocks.to_neighbors,
@@ -89,7 +91,8 @@ pub(super) fn agree(
     fault: Option<String>,
     number: usize,
 ) -> Result<usize> {
-    let (digest, faulty) = (map.partition.digest(), fault.as_ref().map_or(0, |_| comm.rank() as u64 + 1));
+    let digest = map.partition.digest();
+    let faulty = fault.as_ref().map_or(0, |_| comm.rank() as u64 + 1);
     let mut greatest = [faulty, digest, !digest, number as u64];
     comm.allreduce_inplace(&mut greatest, ReduceOp::Max)?;
     match (fault, greatest) {

@@ -22,7 +22,8 @@ use crate::{Communicator, Result, api};
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator>> {
-    let (_pass, raw) = (Pass::to_begin()?, comm.as_raw());
+    let _pass = Pass::to_begin()?;
+    let raw = comm.as_raw();
     let names = Vec::from_iter(names.iter().map(|name| name.as_bytes()));
     // SAFETY: a live communicator, inside the gate.
     unsafe {

@@ -43,7 +43,9 @@ pub(super) unsafe fn run<C>(
     names: &[&[u8]],
     mut split: impl FnMut(c_int, c_int) -> Result<Option<C>>,
 ) -> Result<Vec<C>> {
-    let (mut is_inter, mut rank, mut size) = (0, 0, 0);
+    let mut is_inter = 0;
+    let mut rank = 0;
+    let mut size = 0;
     // SAFETY: here and below, as for this function, with buffers as they are described.
     unsafe {
         api::MPI_Comm_test_inter(comm, &mut is_inter).map_err(failed)?;

@@ -89,7 +89,8 @@ fn check_own_messages<T: Pod>(comm: &Communicator, transfers: &[Transfer<T>]) ->
         transfers.iter().filter(|each| is_own(each.peer)).partition(|each| each.receives);
     for send in sends {
         let first = receives.iter().position(|receive| [send.tag, Communicator::ANY_TAG].contains(&receive.tag));
-        let (sent, room) = (send.layout.len(), first.map(|index| receives.remove(index).layout.len()));
+        let sent = send.layout.len();
+        let room = first.map(|index| receives.remove(index).layout.len());
         if let Some(room) = room.filter(|room| *room != sent) {
             let problem = format_args!("this rank sends itself {sent} elements for a layout of {room}");
             return Err(refused(MpiErrorClass::Count, problem));
@@ -166,7 +167,8 @@ impl<T: Pod> ArrayExchange<T> {
     /// Waits for the round to end, if one is under way, and lends the whole array.
     pub fn wait(&mut self) -> Result<&mut [T]> {
         if self.is_active() {
-            let (_pass, mut result) = (Pass::to_finish()?, Ok(()));
+            let _pass = Pass::to_finish()?;
+            let mut result = Ok(());
             for (receive, Transfer { layout, .. }) in self.receives.drain(..).zip(&self.transfers) {
                 result = result.and(receive.wait().and_then(|(_, Status { source, count, .. })| {
                     let problem = format_args!("rank {source} sent {count} elements for a layout of {}", layout.len());

@@ -72,7 +72,10 @@ impl<T: Pod> Layout<T> {
         if dims.is_empty() || dims.len() != ranges.len() || !dims.iter().zip(ranges).all(is_inside) {
             return Err(refused(format_args!("the ranges {ranges:?} do not lie in an array of {dims:?}")));
         }
-        let (mut start, mut run, mut repeats, mut stride) = (0, 1, Vec::new(), 1_usize);
+        let mut start = 0;
+        let mut run = 1;
+        let mut repeats = Vec::new();
+        let mut stride = 1_usize;
         for (dim, range) in dims.iter().zip(ranges).rev() {
             let outer =
                 stride.checked_mul(*dim).ok_or_else(|| refused(format_args!("no array is as large as {dims:?}")))?;

@@ -224,7 +224,8 @@ pub(crate) unsafe fn find_defects() {
 
 unsafe fn unsigned_compares_as_signed() -> bool {
     let max_is_wrong = |datatype: MPI_Datatype| {
-        let (largest, mut result) = (u64::MAX, 0_u64);
+        let largest = u64::MAX;
+        let mut result = 0_u64;
         // SAFETY: each buffer holds one element of any of these types.
         let _ = unsafe {
             api::MPI_Reduce_local((&raw const largest).cast(), (&raw mut result).cast(), 1, datatype, api::MPI_MAX)

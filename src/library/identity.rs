@@ -40,7 +40,8 @@ pub struct Library {
 pub fn loaded() -> &'static Library {
     static LOADED: LazyLock<Library> = LazyLock::new(|| {
         let mut text = vec![0; LONGEST_DESCRIPTION];
-        let (mut major, mut minor) = (0, 0);
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: both calls are allowed at any time, take no handle, and have room for their answers.
         unsafe {
             let _ = api::MPI_Get_library_version(text.as_mut_ptr().cast(), &mut 0);

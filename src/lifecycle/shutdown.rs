@@ -111,7 +111,8 @@ fn may_finalize() -> bool {
 }
 
 fn finalize(_alone: Pass) {
-    let (mut finalized, _watch) = (0, checked::watch(|| "called MPI_Finalize".into()));
+    let mut finalized = 0;
+    let _watch = checked::watch(|| "called MPI_Finalize".into());
     // SAFETY: this is the initialising thread, and no other is in MPI. Someone may have finalised through `api`.
     unsafe {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {

@@ -28,7 +28,8 @@ pub(crate) fn initialize(required: ThreadLevel) -> Result<(Lease, Process)> {
     if crate::Mpi::is_initialized() || !advance_to(Stage::Starting) {
         return Err(Error::AlreadyInitialized);
     }
-    let (warning, mut provided) = (library::foreign_launcher_warning(), 0);
+    let warning = library::foreign_launcher_warning();
+    let mut provided = 0;
     let variables = || BTreeSet::from_iter(env::vars_os().map(|(name, _)| name));
     let before = variables();
     // SAFETY: only one thread gets here, once, and the gate is still shut for all others.
@@ -64,7 +65,8 @@ pub(crate) unsafe fn attach() -> Result<Process> {
     if let Some(process) = super::process() {
         return Ok(process);
     }
-    let (mut provided, mut is_main) = (0, 0);
+    let mut provided = 0;
+    let mut is_main = 0;
     // SAFETY: any thread may ask these two. For the rest this thread may call MPI, and the gate is still shut.
     unsafe {
         api::MPI_Query_thread(&mut provided).and(api::MPI_Is_thread_main(&mut is_main))?;
@@ -83,7 +85,9 @@ pub(crate) unsafe fn attach() -> Result<Process> {
 /// # Safety
 /// MPI is initialised, this thread may call it, and no other has been here.
 unsafe fn open(level: ThreadLevel, is_hosted: bool, is_main: bool) -> Result<Process> {
-    let (mut rank, mut size, mut largest_tag) = (0, 0, 32_767);
+    let mut rank = 0;
+    let mut size = 0;
+    let mut largest_tag = 32_767;
     // SAFETY: as for this function.
     unsafe {
         api::MPI_Comm_rank(api::MPI_COMM_WORLD, &mut rank)?;

@@ -21,8 +21,12 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// This thread calls `MPI_Finalize` next, and no other is in MPI.
 pub(super) unsafe fn apply_remedy() {
     let Some(size) = super::process().filter(|_| DEFECT.was_named()).map(|process| process.size) else { return };
-    let (ones, starts, mut got) = (vec![1; size as usize], Vec::from_iter(0..size), vec![0_u8; size as usize]);
-    let (counts, starts, sent) = (ones.as_ptr(), starts.as_ptr(), ones.as_ptr().cast());
+    let ones = vec![1; size as usize];
+    let starts = Vec::from_iter(0..size);
+    let mut got = vec![0_u8; size as usize];
+    let counts = ones.as_ptr();
+    let starts = starts.as_ptr();
+    let sent = ones.as_ptr().cast();
     // SAFETY: each buffer has a byte for each rank. A plain alltoall would relay so little through other ranks.
     let _ = unsafe {
         let got = got.as_mut_ptr().cast();

@@ -41,7 +41,9 @@ impl Neighbors {
     /// # Safety
     /// A live communicator, inside the gate.
     pub(crate) unsafe fn of(comm: MPI_Comm, rank: i32) -> Result<Option<Self>> {
-        let (mut kind, mut ins, mut outs) = (0, 0, 0);
+        let mut kind = 0;
+        let mut ins = 0;
+        let mut outs = 0;
         // SAFETY: as for this function. The arrays are as long as MPI has said.
         unsafe {
             api::MPI_Topo_test(comm, &mut kind)?;
@@ -55,7 +57,9 @@ impl Neighbors {
             }
             api::MPI_Dist_graph_neighbors_count(comm, &mut ins, &mut outs, &mut 0)?;
             let [mut sources, mut destinations] = [ins, outs].map(|count| vec![0; count as usize]);
-            let (from, to, unweighted) = (sources.as_mut_ptr(), destinations.as_mut_ptr(), api::MPI_UNWEIGHTED());
+            let from = sources.as_mut_ptr();
+            let to = destinations.as_mut_ptr();
+            let unweighted = api::MPI_UNWEIGHTED();
             api::MPI_Dist_graph_neighbors(comm, ins, from, unweighted, outs, to, unweighted)?;
             Ok(Some(Self { sources, destinations, grid: None }))
         }
@@ -88,7 +92,9 @@ impl Communicator {
         let [(ins, from), (outs, to)] = [sources, destinations].map(|ranks| (ranks.len() as i32, ranks.as_ptr()));
         // SAFETY: a live communicator, and checked ranks.
         Self::construct_always(NAME, |new| unsafe {
-            let (comm, unweighted, info) = (self.as_raw(), api::MPI_UNWEIGHTED(), api::MPI_INFO_NULL);
+            let comm = self.as_raw();
+            let unweighted = api::MPI_UNWEIGHTED();
+            let info = api::MPI_INFO_NULL;
             api::MPI_Dist_graph_create_adjacent(
                 comm,
                 ins,

@@ -37,7 +37,8 @@ impl<B: Exchange> Operation for Allgather<B> {
         let block = send.map_or_else(|| checks::block_of(Self::NAME, recv.len, comm), |send| Ok(send.len))?;
         checks::room(Self::NAME, "recv", recv.len, block, comm.size())?;
         form.declare(|call| call.elements::<B::Item>(block));
-        let (send, recv) = (source_or_in_place(send), recv.target());
+        let send = source_or_in_place(send);
+        let recv = recv.target();
         large::whole::<B::Item, F>(
             form,
             block,

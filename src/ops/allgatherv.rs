@@ -38,7 +38,9 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let ((send, mut recv), mut blocks, zero) = (self.buffers.spans(), self.blocks, &[I::default()]);
+        let (send, mut recv) = self.buffers.spans();
+        let mut blocks = self.blocks;
+        let zero = &[I::default()];
         if !blocks.are_ordinary::<F>(comm, recv.len) || matches!(blocks.displs, [lone] if lone.widen() != 0) {
             if F::HURRIED {
                 return Ok(());
@@ -76,7 +78,8 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
         blocks: Blocks<'_, impl Index>,
         large: bool,
     ) -> Result<()> {
-        let (count, datatype) = (send.map_or(0, |send| send.len), datatype::of::<B::Item>()?);
+        let count = send.map_or(0, |send| send.len);
+        let datatype = datatype::of::<B::Item>()?;
         let send = source_or_in_place(send);
         blocks.with_arrays(
             form,
@@ -102,8 +105,10 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
         recv: Span<B::Item>,
         blocks: Blocks<'_, I>,
     ) -> Result<()> {
-        let (me, counts) = (comm.rank() as usize, blocks.widened_counts());
-        let (total, own) = (counts.iter().sum(), recv.part(blocks.range(me)));
+        let me = comm.rank() as usize;
+        let counts = blocks.widened_counts();
+        let total = counts.iter().sum();
+        let own = recv.part(blocks.range(me));
         if total > library::int_limit() {
             // Open MPI takes equal addresses for `MPI_IN_PLACE`, so receive only into what follows a first block.
             let skipped = if send.is_none() && blocks.range(me).start == 0 { own.len } else { 0 };
@@ -117,7 +122,8 @@ impl<B: Exchange, I: Index> Allgatherv<'_, B, I> {
             return unsafe { alltoallw::post(comm, form, sent, received) };
         }
         let mut copy = bytemuck::zeroed_vec::<B::Item>(total);
-        let (span, packed) = (copy.span(), Blocks { counts: &counts, displs: &crate::blocks::prefix_displs(&counts) });
+        let span = copy.span();
+        let packed = Blocks { counts: &counts, displs: &crate::blocks::prefix_displs(&counts) };
         let pairs = pair_up((recv, blocks), (span, packed));
         // SAFETY: each pair is a block of `recv` and its place in the copy, which `form` keeps alive.
         unsafe {

@@ -57,7 +57,8 @@ fn post_blocks<T: Pod>(
     (send, recv): (Option<Span<T>>, Span<T>),
     block: usize,
 ) -> Result<()> {
-    let (send, recv) = (source_or_in_place(send), recv.target());
+    let send = source_or_in_place(send);
+    let recv = recv.target();
     large::whole::<T, _>(
         form,
         block,

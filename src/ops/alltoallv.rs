@@ -55,11 +55,14 @@ pub(super) unsafe fn post_blocks<T: Pod, F: Form, I: Index>(
     checks::length(NAME, "this rank's own block in recv", received.count(me), sent.count(me))?;
     form.declare(|call| call.blocks::<T, I>().sends(sent.by_rank()).expects(received.by_rank()));
     let Route::Named { large } = Route::choose::<F, I>(NAME, &[sent, received], 0)? else {
-        let (send, recv) = ((send, |peer| sent.range(peer)), (recv, |peer| received.range(peer)));
+        let send = (send, |peer| sent.range(peer));
+        let recv = (recv, |peer| received.range(peer));
         // SAFETY: the arguments are checked, and the rest is as for this function.
         return unsafe { alltoallw::post(comm, form, send, recv) };
     };
-    let (send, recv, datatype) = (send.source(), recv.target(), datatype::of::<T>()?);
+    let send = send.source();
+    let recv = recv.target();
+    let datatype = datatype::of::<T>()?;
     sent.with_arrays(form, large, |form, out| {
         received.with_arrays(form, large, |form, into| {
             post!(

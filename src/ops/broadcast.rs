@@ -26,7 +26,8 @@ impl<B: BufferMut> Operation for Broadcast<B> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (data, root) = (self.buffers.span(), self.root);
+        let data = self.buffers.span();
+        let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         form.declare(|call| call.elements::<B::Item>(data.len).root(root));
         // For `Defect::LargeStarted`.

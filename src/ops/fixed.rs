@@ -92,10 +92,13 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for Fixed<'_, (S, R)> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv, blocks) = (self.buffers.0.span(), self.buffers.1.span(), self.blocks);
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
+        let blocks = self.blocks;
         checks::length(Self::NAME, "send", send.len, blocks.total(0))?;
         checks::length(Self::NAME, "recv", recv.len, blocks.total(1))?;
-        let (datatype, must_block) = (datatype::of::<S::Item>()?, self.must_block && !F::BLOCKS);
+        let datatype = datatype::of::<S::Item>()?;
+        let must_block = self.must_block && !F::BLOCKS;
         if must_block || blocks.longest > F::int_limit() / size_of::<S::Item>() {
             let [sent, received] = [0, 1].map(|side| Blocks {
                 counts: &blocks.sizes[side][..],
@@ -119,7 +122,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for Fixed<'_, (S, R)> {
                 call.sends((0..).zip(out.iter().copied())).expects((0..).zip(into.iter().copied()))
             }
         });
-        let (outs, ins) = (blocks.sizes[0].len(), blocks.sizes[1].len());
+        let outs = blocks.sizes[0].len();
+        let ins = blocks.sizes[1].len();
         let [out, out_at, into, into_at] =
             [0, outs, 2 * outs + 1, 2 * outs + 1 + ins].map(|start| comm.kept()[start..].as_ptr());
         post!(

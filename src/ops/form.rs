@@ -118,7 +118,8 @@ pub(crate) use post;
 /// If `rare` panics, it has dropped or replaced nothing in the value that the original would drop.
 #[inline(always)]
 pub(crate) unsafe fn out_of_line<T, R>(value: &mut T, rare: impl FnOnce(&mut T) -> R) -> R {
-    let (value, mut moved) = (ptr::from_mut(value), MaybeUninit::<T>::uninit());
+    let value = ptr::from_mut(value);
+    let mut moved = MaybeUninit::<T>::uninit();
     // SAFETY: only one of the two is in use at a time. Untyped copies keep MPI's pointers into buffers valid.
     unsafe {
         moved.as_mut_ptr().copy_from_nonoverlapping(value, 1);

@@ -45,7 +45,8 @@ impl<B: Exchange> Operation for Gather<B> {
             (Some(send), _) | (None, send) => (Some(send), Span::UNUSED, send.len),
         };
         form.declare(|call| call.elements::<B::Item>(block).root(root));
-        let (send, recv) = (source_or_in_place(send), recv.target());
+        let send = source_or_in_place(send);
+        let recv = recv.target();
         large::whole::<B::Item, F>(
             form,
             block,

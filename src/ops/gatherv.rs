@@ -30,7 +30,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Gatherv<'_
     const NAME: &'static str = "gatherv";
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, root) = (self.buffers.0.span(), self.root);
+        let send = self.buffers.0.span();
+        let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         let at_root = comm.rank() == root;
         let (recv, blocks) = if at_root { (self.buffers.1.span(), self.blocks) } else { (Span::UNUSED, Blocks::NONE) };

@@ -26,10 +26,11 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S
     const NAME: &'static str = "neighbor_allgather";
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
         let neighbors = checks::neighbors(Self::NAME, comm)?;
-        let (sources, only_receives) =
-            (neighbors.sources().len(), send.len == 0 && neighbors.destinations().is_empty());
+        let sources = neighbors.sources().len();
+        let only_receives = send.len == 0 && neighbors.destinations().is_empty();
         let block = if only_receives { recv.len.checked_div(sources).unwrap_or(0) } else { send.len };
         checks::room(Self::NAME, "recv", recv.len, block, sources as i32)?;
         form.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));

@@ -30,13 +30,16 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAl
     const NAME: &'static str = "neighbor_allgatherv";
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv, blocks) = (self.buffers.0.span(), self.buffers.1.span(), self.blocks);
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
+        let blocks = self.blocks;
         let neighbors = checks::neighbors(Self::NAME, comm)?;
         checks::of_neighbors(Self::NAME, "recv", blocks.check_disjoint(neighbors.sources().len(), recv.len))?;
         checks::own_blocks(Self::NAME, comm, neighbors, |_| send.len, |slot| blocks.count(slot))?;
         form.declare(|call| call.blocks::<S::Item, I>().between(neighbors, |_| send.len, |slot| blocks.count(slot)));
         let Route::Named { large } = Route::choose::<F, I>(Self::NAME, &[blocks], send.len)? else {
-            let (send, recv) = ((send, |_| 0..send.len), (recv, |slot| blocks.range(slot)));
+            let send = (send, |_| 0..send.len);
+            let recv = (recv, |slot| blocks.range(slot));
             // SAFETY: the arguments are checked, and the rest is as for this function.
             return unsafe { alltoallw::post_to_neighbors((comm, neighbors), form, send, recv) };
         };

@@ -28,9 +28,11 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S,
     const NAME: &'static str = "neighbor_alltoall";
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
         let neighbors = checks::neighbors(Self::NAME, comm)?;
-        let (outs, ins) = (neighbors.destinations().len(), neighbors.sources().len());
+        let outs = neighbors.destinations().len();
+        let ins = neighbors.sources().len();
         let block = send.len.checked_div(outs).or(recv.len.checked_div(ins)).unwrap_or(0);
         checks::length(Self::NAME, "send", send.len, block * outs)?;
         checks::length(Self::NAME, "recv", recv.len, block.saturating_mul(ins))?;

@@ -56,11 +56,14 @@ pub(super) unsafe fn post_blocks<T: Pod, F: Form, I: Index>(
     let (Route::Named { large }, false) =
         (Route::choose::<F, I>(NAME, &[sent, received], 0)?, alltoallw::confuses(neighbors))
     else {
-        let (send, recv) = ((send, |slot| sent.range(slot)), (recv, |slot| received.range(slot)));
+        let send = (send, |slot| sent.range(slot));
+        let recv = (recv, |slot| received.range(slot));
         // SAFETY: the arguments are checked, and the rest is as for this function.
         return unsafe { alltoallw::post_to_neighbors((comm, neighbors), form, send, recv) };
     };
-    let (send, recv, datatype) = (send.source(), recv.target(), datatype::of::<T>()?);
+    let send = send.source();
+    let recv = recv.target();
+    let datatype = datatype::of::<T>()?;
     sent.with_arrays(form, large, |form, out| {
         received.with_arrays(form, large, |form, into| {
             post!(

@@ -43,7 +43,8 @@ impl Communicator {
     /// ```
     #[doc(alias = "MPI_Mprobe")]
     pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
-        let (_pass, mut claim) = (Pass::to_begin()?, api::MPI_MESSAGE_NULL);
+        let _pass = Pass::to_begin()?;
+        let mut claim = api::MPI_MESSAGE_NULL;
         // SAFETY: `look` supplies the gate and the arguments.
         let status = self.look::<u8>("mprobe", source, tag, |source, tag, _, raw| unsafe {
             api::MPI_Mprobe(source, tag, self.as_raw(), &mut claim, raw)
@@ -54,7 +55,8 @@ impl Communicator {
     /// Like [`Communicator::mprobe`], but gives `None` rather than wait.
     #[doc(alias = "MPI_Improbe")]
     pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
-        let (_pass, mut claim) = (Pass::to_begin()?, api::MPI_MESSAGE_NULL);
+        let _pass = Pass::to_begin()?;
+        let mut claim = api::MPI_MESSAGE_NULL;
         // SAFETY: `look` supplies the gate and the arguments.
         let status = self.look::<u8>("improbe", source, tag, |source, tag, found, raw| unsafe {
             api::MPI_Improbe(source, tag, self.as_raw(), found, &mut claim, raw)
@@ -72,7 +74,8 @@ impl Communicator {
         let _pass = Pass::to_begin()?;
         let _watch = checked::watch(|| envelope::describe(operation, Some((source, tag))));
         let (source, tag) = envelope::incoming(operation, self, source, tag)?;
-        let (mut found, mut raw) = (1, MPI_Status::default());
+        let mut found = 1;
+        let mut raw = MPI_Status::default();
         probe(source.unwrap_or(api::MPI_PROC_NULL), tag, &mut found, &mut raw)
             .map_err(|error| Error::from_api(operation, error))?;
         // SAFETY: inside the gate, and the probe has filled it.

@@ -41,7 +41,8 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
             return Ok(());
         }
         let (Some(source), tag) = envelope::incoming(Self::NAME, comm, self.source, self.tag)? else { return Ok(()) };
-        let (data, status) = (self.buffers.0.span(), &raw mut self.buffers.1);
+        let data = self.buffers.0.span();
+        let status = &raw mut self.buffers.1;
         large::whole::<B::Item, F>(
             form,
             data.len,
@@ -107,12 +108,14 @@ unsafe fn receive_if_it_fits<T: Pod>(
     run: Run,
     (source, tag): (c_int, c_int),
 ) -> Result<Status> {
-    let (mut claim, failed) = (api::MPI_MESSAGE_NULL, |error| Error::from_api("recv", error));
+    let mut claim = api::MPI_MESSAGE_NULL;
+    let failed = |error| Error::from_api("recv", error);
     // SAFETY: as for `post_run`.
     unsafe {
         let found =
             Status::of::<u8>(|raw| api::MPI_Mprobe(source, tag, comm.as_raw(), &mut claim, raw)).map_err(failed)?;
-        let (bytes, room) = (found.count as usize, room * size_of::<T>());
+        let bytes = found.count as usize;
+        let room = room * size_of::<T>();
         if bytes > room {
             drop(Message::<u8>::new(comm, claim, found));
             let problem = format_args!("the buffer has {room} bytes, but rank {}'s message has {bytes}", found.source);

@@ -85,7 +85,8 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
     const KIND: Kind = Kind::Matched;
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (data, message) = (self.buffers.0.span(), &mut *self.message);
+        let data = self.buffers.0.span();
+        let message = &mut *self.message;
         let refuse = |class, problem: &str| Err(Error::invalid(class, Self::NAME, problem));
         if message.claim == api::MPI_MESSAGE_NULL {
             return refuse(MpiErrorClass::Request, "the message has already been received");
@@ -93,7 +94,8 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
         if message.comm.as_raw() != comm.as_raw() {
             return refuse(MpiErrorClass::Comm, "the message was claimed on another communicator");
         }
-        let (room, bytes) = (data.len * size_of::<B::Item>(), message.bytes);
+        let room = data.len * size_of::<B::Item>();
+        let bytes = message.bytes;
         if room < bytes {
             return refuse(MpiErrorClass::Truncate, &format!("data has {room} bytes, but the message has {bytes}"));
         }
@@ -103,7 +105,9 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
             return Ok(());
         }
         large::whole::<B::Item, F>(form, data.len, |form, run| {
-            let (data, count, datatype) = (data.target(), run.count, run.datatype);
+            let data = data.target();
+            let count = run.count;
+            let datatype = run.datatype;
             let raw = claim.replace(api::MPI_MESSAGE_NULL);
             macro_rules! post {
                 ($blocking:ident, $started:ident) => {

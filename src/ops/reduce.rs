@@ -34,7 +34,8 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let ((send, recv), root) = (self.buffers.spans(), self.root);
+        let (send, recv) = self.buffers.spans();
+        let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         let at_root = comm.rank() == root;
         if send.is_some_and(|send| send.len != recv.len && (at_root || recv.len > 0)) {

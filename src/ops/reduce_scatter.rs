@@ -37,7 +37,8 @@ where
     const NAME: &'static str = "reduce_scatter";
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
         let zeros = Scratch::collect(iter::repeat_n(I::default(), self.counts.len()));
         let blocks = Blocks { counts: self.counts, displs: &zeros };
         checks::read_blocks(Self::NAME, "send", comm, blocks, usize::MAX)?;

@@ -28,7 +28,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation f
 
     #[inline(always)]
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (send, recv) = (self.buffers.0.span(), self.buffers.1.span());
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
         if recv.len.checked_mul(comm.size() as usize) != Some(send.len) {
             return Err(Error::InvalidBuffer);
         }

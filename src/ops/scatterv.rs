@@ -30,7 +30,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Scatterv<'
     const NAME: &'static str = "scatterv";
 
     unsafe fn post<F: Form>(&mut self, comm: &Communicator, form: &mut F) -> Result<()> {
-        let (mut recv, root) = (self.buffers.1.span(), self.root);
+        let mut recv = self.buffers.1.span();
+        let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         let at_root = comm.rank() == root;
         let (send, blocks) = if at_root { (self.buffers.0.span(), self.blocks) } else { (Span::UNUSED, Blocks::NONE) };

@@ -31,7 +31,9 @@ impl Communicator {
         let (dest, sendtag) = envelope::outgoing(NAME, self, dest, sendtag)?;
         let (source, recvtag) = envelope::incoming(NAME, self, source, recvtag)?;
         let [dest, source] = [dest, source].map(|peer| peer.unwrap_or(api::MPI_PROC_NULL));
-        let (send, recv, status) = (Buffer::span(&mut send), Buffer::span(&mut recv), Cell::new(Status::NOTHING));
+        let send = Buffer::span(&mut send);
+        let recv = Buffer::span(&mut recv);
+        let status = Cell::new(Status::NOTHING);
         large::whole::<T, _>(&mut Blocking::<false>::new(NAME), send.len, |form, out| {
             large::whole::<T, _>(form, recv.len, |_, into| {
                 macro_rules! call {

@@ -49,7 +49,8 @@ impl ExactSum {
     /// Adds a term.
     #[inline]
     pub fn add(&mut self, term: f64) {
-        let (bits, is_negative) = (term.to_bits(), term.is_sign_negative());
+        let bits = term.to_bits();
+        let is_negative = term.is_sign_negative();
         if !term.is_finite() {
             self.seen |= if term.is_nan() { NAN } else { INFINITE << u8::from(is_negative) };
             return;

@@ -153,8 +153,10 @@ unsafe extern "C" fn extreme<T: Ord, const MAX: bool>(
     // SAFETY: MPI passes `len` elements at each address, but does not promise to align its own buffers.
     unsafe {
         for index in 0..*len as usize {
-            let (input, output) = (input.cast::<T>().add(index), output.cast::<T>().add(index));
-            let (a, b) = (input.read_unaligned(), output.read_unaligned());
+            let input = input.cast::<T>().add(index);
+            let output = output.cast::<T>().add(index);
+            let a = input.read_unaligned();
+            let b = output.read_unaligned();
             output.write_unaligned(if MAX { a.max(b) } else { a.min(b) });
         }
     }

@@ -104,13 +104,15 @@ pub(super) fn built_in<T: Pod>(
 }
 
 fn register<T: Pod>(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<Reducer> {
-    let (_pass, mut raw) = (Pass::to_begin()?, api::MPI_OP_NULL);
+    let _pass = Pass::to_begin()?;
+    let mut raw = api::MPI_OP_NULL;
     let datatype = Derived::elements::<T>(0, 1)?;
     // SAFETY: inside the gate. The operation is only ever paired with this datatype.
     unsafe { api::MPI_Op_create(Some(dispatch), commutes.into(), &mut raw) }?;
     let reducer = Reducer { raw, datatype: mem::ManuallyDrop::new(datatype).raw(), is_user_defined: true };
     let each = move |from: *const c_void, to: *mut c_void, len| {
-        let (from, to) = (from.cast::<T>(), to.cast::<T>());
+        let from = from.cast::<T>();
+        let to = to.cast::<T>();
         // SAFETY: MPI passes `len` elements at each address, but does not promise to align its own buffers.
         unsafe {
             if len > 0 && from.is_aligned() && to.is_aligned() && from != to.cast_const() {

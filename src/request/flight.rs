@@ -182,7 +182,8 @@ impl Flight {
     /// Like [`Flight::wait`], as far as it can go without waiting.
     pub(super) unsafe fn test(&mut self, status: *mut MPI_Status) {
         while !self.is_over() {
-            let (mut handle, mut complete) = (self.request, 0);
+            let mut handle = self.request;
+            let mut complete = 0;
             // SAFETY: a live request.
             let called = unsafe { api::MPI_Test(&mut handle, &mut complete, status) };
             if called.is_ok() && complete == 0 {
@@ -249,7 +250,8 @@ impl Flight {
 
     /// Starts a plan's next round. The last one is over.
     pub(super) unsafe fn restart(&mut self) -> Result<()> {
-        let (name, extra) = (self.label.name, self.extra.get_or_insert_default());
+        let name = self.label.name;
+        let extra = self.extra.get_or_insert_default();
         (extra.reached, extra.error) = (0, None);
         extra.before.iter().for_each(|step| step());
         extra.error = (extra.steps.iter_mut())

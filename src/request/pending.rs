@@ -260,7 +260,8 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     /// Takes a step on the flight, and says whether it is over.
     pub(super) fn advance(&mut self, step: unsafe fn(&mut Flight, *mut MPI_Status)) -> Result<bool> {
         if !self.with_flight(|flight| flight.is_over()) {
-            let (_pass, mut raw) = (Pass::to_finish()?, MPI_Status::default());
+            let _pass = Pass::to_finish()?;
+            let mut raw = MPI_Status::default();
             // SAFETY: inside the gate.
             self.with_flight(|flight| unsafe { step(flight, &mut raw) });
             if let Some(output) = self.idle_output() {

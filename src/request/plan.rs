@@ -145,7 +145,8 @@ impl Form for Persistent {
             impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()> {
-        let (Calls { collective, started, persistent, .. }, mut request) = (calls, MPI_REQUEST_NULL);
+        let Calls { collective, started, persistent, .. } = calls;
+        let mut request = MPI_REQUEST_NULL;
         let native = collective.is_none_or(library::trusts_persistent).then(|| persistent(comm.as_raw(), &mut request));
         let replay_on = match native {
             Some(Ok(())) => collective.is_none().then(|| comm.as_raw()),

@@ -120,7 +120,8 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
         while self.finished.is_empty() && !self.running.is_empty() {
             let _pass = Pass::to_finish()?;
             let _watch = checked::watch(|| format!("began to wait for any of {} operations", self.running.len()));
-            let (mut index, mut raw) = (api::MPI_UNDEFINED, MPI_Status::default());
+            let mut index = api::MPI_UNDEFINED;
+            let mut raw = MPI_Status::default();
             let count = self.requests.len().try_into().unwrap_or(c_int::MAX);
             // SAFETY: inside the gate, with that many live requests.
             let called = unsafe { api::MPI_Waitany(count, self.requests.as_mut_ptr(), &mut index, &mut raw) };
@@ -142,7 +143,8 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
 
     /// One call for each, since libraries disagree on how the calls for many report errors.
     fn step_each(&mut self, step: unsafe fn(&mut Flight, *mut MPI_Status)) -> Result<()> {
-        let (_pass, mut raw) = (Pass::to_finish()?, MPI_Status::default());
+        let _pass = Pass::to_finish()?;
+        let mut raw = MPI_Status::default();
         for index in (0..self.running.len()).rev() {
             let entry = &mut self.running[index];
             let status = if entry.status.is_some() { &raw mut raw } else { MPI_STATUS_IGNORE };

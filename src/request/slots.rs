@@ -84,7 +84,8 @@ impl Slots {
     #[inline(always)]
     pub(super) unsafe fn new(first: &mut FirstSlots) -> Self {
         let first = first.as_mut_ptr().cast::<Slot>();
-        let (next, end) = (first.into(), first.wrapping_add(FIRST_SLOTS).into());
+        let next = first.into();
+        let end = first.wrapping_add(FIRST_SLOTS).into();
         Self { first, next, end, in_use: Cell::new(0), rare: Cell::new(None) }
     }
 

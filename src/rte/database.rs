@@ -50,7 +50,8 @@ impl Runtime {
     /// The next [modex](Self::modex) publishes what is stored under this process's own name. More than 256 MiB of that
     /// between two is an error, and so is a key that starts with `rte.`.
     pub fn store(&mut self, name: ProcessName, key: &str, value: impl Into<Value>) -> Result<()> {
-        let (value, Database { own, values, news: (sizes, total) }) = (value.into(), &mut self.database);
+        let value = value.into();
+        let Database { own, values, news: (sizes, total) } = &mut self.database;
         let refused =
             |problem: &str| Error::invalid(MpiErrorClass::Arg, "store", format_args!("\"{key:.60}\" {problem}"));
         let size = wire::size_of(key, &value).ok_or_else(|| refused("cannot hold a locality"))?;
@@ -58,7 +59,8 @@ impl Runtime {
             return Err(refused("is the run time's own key"));
         }
         if name == *own {
-            let (sum, limit) = (*total - sizes.get(key).unwrap_or(&0) + size, wire::MOST_BYTES);
+            let sum = *total - sizes.get(key).unwrap_or(&0) + size;
+            let limit = wire::MOST_BYTES;
             if sum > limit {
                 return Err(refused(&format!("would make {sum} bytes for the next modex, but the limit is {limit}")));
             }

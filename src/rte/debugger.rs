@@ -23,7 +23,8 @@ impl Runtime {
     /// Each of those prints its host and process id, and waits until a debugger attaches. The others wait for them.
     /// The variable has ranks of the world, like `0,2-3`, or `all`. Anything else is an error on every process.
     pub fn wait_for_debugger(&self) -> Result<()> {
-        let (setting, size) = (&self.debug_setting, lifecycle::process().ok_or(Error::Finalized)?.size as u32);
+        let setting = &self.debug_setting;
+        let size = lifecycle::process().ok_or(Error::Finalized)?.size as u32;
         let ranks = match &*setting.to_lowercase() {
             "" => return Ok(()),
             "all" => Some(vec![0..=size - 1; 1]),
@@ -47,7 +48,9 @@ impl Runtime {
 
     fn wait_for_a_tracer(&self) -> Result<()> {
         let unknown = || Error::NotSupported("only Linux tells whether a debugger has attached".into());
-        let (name, host, pid) = (self.name(), &self.info.nodename, self.info.pid);
+        let name = self.name();
+        let host = &self.info.nodename;
+        let pid = self.info.pid;
         admit_tracers(true);
         let _ = io::stderr().write_all(format!("{name} waits for a debugger on {host}: gdb -p {pid}\n").as_bytes());
         while process_status("TracerPid").ok_or_else(unknown)? == "0" {

@@ -38,7 +38,8 @@ impl Runtime {
     /// Prints a line with this process's name, the error, and the caller's file and line.
     #[track_caller]
     pub fn log_error(&self, error: impl Display) {
-        let (name, place) = (self.name(), Location::caller());
+        let name = self.name();
+        let place = Location::caller();
         let line = format!("{name} error: {error}, in {} at line {}\n", place.file(), place.line());
         let _ = io::stderr().write_all(line.as_bytes());
     }

@@ -44,8 +44,10 @@ pub struct ProcessInfo {
 
 impl ProcessInfo {
     pub(super) fn gather(comm: &Communicator, node: &Communicator, dirs: [SessionDir; 2]) -> Result<Self> {
-        let (launcher, cpuset) = (Launcher::detect(), process_status("Cpus_allowed_list"));
-        let ([job_session_dir, proc_session_dir], my_local_rank) = (dirs, node.rank() as usize);
+        let launcher = Launcher::detect();
+        let cpuset = process_status("Cpus_allowed_list");
+        let [job_session_dir, proc_session_dir] = dirs;
+        let my_local_rank = node.rank() as usize;
         Ok(Self {
             app_num: app_num()?,
             pid: process::id(),
@@ -65,7 +67,9 @@ impl ProcessInfo {
 }
 
 fn app_num() -> Result<Option<usize>> {
-    let (_pass, mut number, mut is_set) = (Pass::to_begin()?, ptr::null::<c_int>(), 0);
+    let _pass = Pass::to_begin()?;
+    let mut number = ptr::null::<c_int>();
+    let mut is_set = 0;
     // SAFETY: inside the gate. The attribute points at an `int`.
     unsafe {
         api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_APPNUM, (&raw mut number).cast(), &mut is_set)?;

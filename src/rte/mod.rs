@@ -62,7 +62,8 @@ impl Runtime {
     /// Starts the services on a private duplicate of `comm`. Collective.
     pub fn new(comm: &Communicator) -> Result<Self> {
         let comm = comm.duplicate()?;
-        let (node, vpid) = (comm.split_shared()?, lifecycle::process().ok_or(Error::Finalized)?.rank as u32);
+        let node = comm.split_shared()?;
+        let vpid = lifecycle::process().ok_or(Error::Finalized)?.rank as u32;
         let mut peers = vec![ProcessName::INVALID; comm.size() as usize];
         comm.allgather(&[ProcessName { jobid: launcher::jobid(), vpid }], &mut peers)?;
         let jobid = peers[0].jobid;
@@ -72,7 +73,8 @@ impl Runtime {
         let job_dir = session::Claim::new(&node, jobid)?;
         let info = ProcessInfo::gather(&comm, &node, job_dir.dirs(vpid))?;
         let mut database = Database::new(name);
-        let (hosts, localities) = (gather_texts(&comm, &info.nodename)?, locality::of_peers(&comm, &node, &info)?);
+        let hosts = gather_texts(&comm, &info.nodename)?;
+        let localities = locality::of_peers(&comm, &node, &info)?;
         peers
             .iter()
             .zip(hosts)
@@ -101,7 +103,8 @@ impl Runtime {
 
     /// Drops it, and returns once the session directories are gone. Collective.
     pub fn finalize(mut self) -> Result<()> {
-        let (comm, wound_up) = (self.comm.clone(), self.modex.take().map_or(Ok(()), Modex::wind_up));
+        let comm = self.comm.clone();
+        let wound_up = self.modex.take().map_or(Ok(()), Modex::wind_up);
         drop(self);
         wound_up.and(comm.barrier())
     }

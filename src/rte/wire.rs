@@ -45,7 +45,8 @@ pub(crate) fn decode(mut payload: &[u8]) -> Option<Vec<(String, Value)>> {
     }
     let mut entries = Vec::new();
     while let Some(kind) = payload.split_off_first() {
-        let (key, bytes) = (str::from_utf8(field(&mut payload)?).ok()?, field(&mut payload)?);
+        let key = str::from_utf8(field(&mut payload)?).ok()?;
+        let bytes = field(&mut payload)?;
         let value = match kind {
             b's' => str::from_utf8(bytes).ok()?.into(),
             b'i' => Value::Integer(i128::from_le_bytes(bytes.try_into().ok()?)),
@@ -63,7 +64,8 @@ fn a_damaged_payload_is_refused_or_means_exactly_its_bytes() {
     let write = |entries: &[(String, Value)]| encode(entries.iter().map(|(key, value)| (key.as_str(), value)));
     let entries = [("é", "text".into()), ("", (-5).into()), ("x", 0.5.into()), ("y", b"".into())]
         .map(|(key, value)| (key.to_owned(), value));
-    let (whole, mut random) = (write(&entries), fastrand::Rng::with_seed(1));
+    let whole = write(&entries);
+    let mut random = fastrand::Rng::with_seed(1);
     assert_eq!(decode(&whole).unwrap(), entries);
     assert_eq!(whole.len(), entries.iter().filter_map(|(key, value)| size_of(key, value)).sum::<usize>());
     assert_eq!((0..whole.len()).filter(|end| decode(&whole[..*end]).is_some()).count(), entries.len());

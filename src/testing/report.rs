@@ -49,7 +49,8 @@ impl Ended {
         }
         if let Some(problem) = self.problem(job, ranks_report) {
             let launcher = [&self.exit.stdout, &self.exit.stderr].map(|text| text.trim()).join("\n");
-            let (size, transcript) = (self.size, self.transcript());
+            let size = self.size;
+            let transcript = self.transcript();
             panic!("the job of {size} rank(s) {problem}\n{transcript}--- the launcher ---\n{}", launcher.trim());
         }
     }

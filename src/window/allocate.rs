@@ -21,8 +21,10 @@ pub(super) fn window<T: Pod>(comm: &Communicator, count: usize) -> Result<(Handl
     let counts = agree_on_counts(comm, count, bytes)?;
 
     let pass = Pass::to_begin()?;
-    let (mut raw, mut base) = (api::MPI_WIN_NULL, ptr::null_mut::<c_void>());
-    let (size, unit) = (bytes(count) as api::MPI_Aint, size_of::<T>().try_into().unwrap_or(1));
+    let mut raw = api::MPI_WIN_NULL;
+    let mut base = ptr::null_mut::<c_void>();
+    let size = bytes(count) as api::MPI_Aint;
+    let unit = size_of::<T>().try_into().unwrap_or(1);
     // SAFETY: inside the gate, with a communicator of one node.
     let made = unsafe {
         api::MPI_Win_allocate_shared(size, unit, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), &mut raw)
@@ -37,7 +39,8 @@ pub(super) fn window<T: Pod>(comm: &Communicator, count: usize) -> Result<(Handl
     }
     let handle = Handle::new(raw, comm);
     let part = |(rank, &count): (i32, &usize)| {
-        let (mut size, mut base) = (0, ptr::null_mut::<u8>());
+        let mut size = 0;
+        let mut base = ptr::null_mut::<u8>();
         // The address of an empty part may be garbage.
         if count == 0 {
             return Some(NonNull::slice_from_raw_parts(NonNull::dangling(), 0));
@@ -62,7 +65,8 @@ pub(super) fn window<T: Pod>(comm: &Communicator, count: usize) -> Result<(Handl
 
 /// Every rank's count, if the ranks are on one node that has room.
 fn agree_on_counts(comm: &Communicator, count: usize, bytes: impl Fn(usize) -> u128) -> Result<Vec<usize>> {
-    let (size, on_node) = (comm.size(), comm.split_shared()?.size());
+    let size = comm.size();
+    let on_node = comm.split_shared()?.size();
     if on_node != size {
         let problem = format_args!("only {on_node} of the {size} ranks are on this node; use `split_shared`");
         return Err(Error::invalid(MpiErrorClass::Comm, NAME, problem));
@@ -93,7 +97,8 @@ fn spare_shared_memory(ranks: u64) -> usize {
 /// # Safety
 /// The part is mapped, and nothing else uses it.
 unsafe fn zero<T>(part: NonNull<[T]>) -> bool {
-    let (start, len) = (part.cast::<u8>().as_ptr(), part.len() * size_of::<T>());
+    let start = part.cast::<u8>().as_ptr();
+    let len = part.len() * size_of::<T>();
     #[cfg(target_os = "linux")]
     {
         let before = start.addr() % rustix::param::page_size();

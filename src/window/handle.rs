@@ -108,7 +108,9 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let (mut raw, hold, forgotten) = (self.raw, self.hold.take(), mem::take(&mut *self.epochs()));
+        let mut raw = self.raw;
+        let hold = self.hold.take();
+        let forgotten = mem::take(&mut *self.epochs());
         let free = move || {
             if let Ok(_pass) = Pass::to_finish() {
                 // SAFETY: inside the gate. The window is ours, and this is its last use.

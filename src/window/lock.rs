@@ -49,7 +49,8 @@ impl<T: Pod> SharedWindow<T> {
     /// Lets `write` change this rank's part, under an exclusive lock on it.
     pub fn write_locked<R>(&mut self, write: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         let rank = self.handle.comm.rank();
-        let (_guard, mut part) = (self.lock(LockType::Exclusive, rank)?, self.parts[rank as usize]);
+        let _guard = self.lock(LockType::Exclusive, rank)?;
+        let mut part = self.parts[rank as usize];
         // SAFETY: `self` is borrowed mutably, and the guard reaches no element.
         Ok(write(unsafe { part.as_mut() }))
     }

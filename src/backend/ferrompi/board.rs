@@ -101,7 +101,8 @@ impl Board {
         *round += 1;
         // SAFETY: the window lives as long as `self`, and every rank uses it through these atomics alone.
         let slots = unsafe { &*(self.window.address_of(0).as_ptr() as *const [[Lines<AtomicU64>; TURNS]]) };
-        let (rank, mut looks) = (self.silent.rank() as usize, 0_u32);
+        let rank = self.silent.rank() as usize;
+        let mut looks = 0_u32;
         let pause = || {
             looks = looks.saturating_add(1);
             if looks <= SPINS { hint::spin_loop() } else { self.stand_back(looks - SPINS) }

@@ -32,7 +32,9 @@ impl Pair {
 
     /// The arguments have been checked.
     pub(super) fn swap<T: Pod>(&self, send: &[T], recv: &mut [T], blocks: Blocks<'_, usize>) -> Result<(), CommError> {
-        let (operation, own, peer) = ("allgatherv", self.private.rank(), 1 - self.private.rank());
+        let operation = "allgatherv";
+        let own = self.private.rank();
+        let peer = 1 - self.private.rank();
         let theirs = &mut recv[blocks.range(peer as usize)];
         let expected = theirs.len();
         let swapped = self.private.sendrecv(send, peer, 0, theirs, peer, 0);

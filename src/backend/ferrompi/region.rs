@@ -59,7 +59,8 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
     }
 
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {
-        let (operation, [most, least]) = ("update_parts", self.greatest("update_parts", [row_len, !row_len])?);
+        let operation = "update_parts";
+        let [most, least] = self.greatest("update_parts", [row_len, !row_len])?;
         if most != !least {
             return Err(CommError::InvalidBufferSize { operation, expected: most, actual: !least });
         }

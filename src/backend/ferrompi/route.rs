@@ -121,7 +121,8 @@ impl Route {
     ) -> Result<()> {
         use crate::ReduceOp::{BitwiseOr, Max, Min, Sum};
         let named = [Sum, Min, Max, BitwiseOr][op as usize];
-        let (len, is_own) = (recv.len(), !matches!(self, Self::Blocking));
+        let len = recv.len();
+        let is_own = !matches!(self, Self::Blocking);
         if is_own {
             comm.announce("allreduce", |call| {
                 call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))

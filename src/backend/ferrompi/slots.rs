@@ -38,7 +38,8 @@ impl Turn {
         combine: impl Fn(u64, u64) -> u64,
         mut pause: impl FnMut(),
     ) -> Result<(), (usize, u16)> {
-        let (side, stamp) = (self.round as usize % TURNS, self.round << u16::BITS | u64::from(self.label));
+        let side = self.round as usize % TURNS;
+        let stamp = self.round << u16::BITS | u64::from(self.label);
         let own = &slots[self.rank][side];
         words.iter().enumerate().for_each(|(index, word)| own.set_word(index, *word));
         own.set_stamp(stamp, Release);

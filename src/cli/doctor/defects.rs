@@ -59,7 +59,8 @@ pub(super) fn examine(report: &mut Report, assumed: &[String], limit: Duration) 
 
 fn judge(report: &mut Report, assumed: &[String], verdicts: &[bool]) {
     for &defect in Defect::ALL {
-        let (name, probed) = (format!("{defect:?}"), PROBES.iter().zip(verdicts).find(|(it, _)| it.defect == defect));
+        let name = format!("{defect:?}");
+        let probed = PROBES.iter().zip(verdicts).find(|(it, _)| it.defect == defect);
         let assumed = assumed.contains(&name);
         if !assumed && probed.is_some_and(|(probe, &shown)| shown && probe.must_be_assumed) {
             let text = format!(

@@ -30,7 +30,8 @@ pub(super) fn measure(world: &Communicator, hosts: &[Host]) -> Result<Vec<Link>>
     let mut links = Vec::new();
     for (peer, same_host) in peers.into_iter().filter_map(|(peer, same_host)| Some((peer?.rank, same_host))) {
         if world.rank() == 0 {
-            let (latency_seconds, long) = (one_way(world, peer, SHORT)?, one_way(world, peer, LONG)?);
+            let latency_seconds = one_way(world, peer, SHORT)?;
+            let long = one_way(world, peer, LONG)?;
             links.push(Link { peer, same_host, latency_seconds, bytes_per_second: LONG as f64 / long });
         } else if world.rank() == peer {
             echo(world, SHORT)?;
@@ -43,8 +44,11 @@ pub(super) fn measure(world: &Communicator, hosts: &[Host]) -> Result<Vec<Link>>
 
 /// Half the median round trip, in seconds.
 fn one_way(world: &Communicator, peer: i32, bytes: usize) -> Result<f64> {
-    let (sent, mut back) = (Vec::from_iter((0..bytes).map(|index| (index % 251) as u8 + 1)), vec![0; bytes]);
-    let (start, mut times, mut tag) = (Instant::now(), Vec::new(), MORE);
+    let sent = Vec::from_iter((0..bytes).map(|index| (index % 251) as u8 + 1));
+    let mut back = vec![0; bytes];
+    let start = Instant::now();
+    let mut times = Vec::new();
+    let mut tag = MORE;
     while tag == MORE {
         let round = Instant::now();
         tag = if round - start > TIME && times.len() > 1 { LAST } else { MORE };
@@ -60,7 +64,8 @@ fn one_way(world: &Communicator, peer: i32, bytes: usize) -> Result<f64> {
 }
 
 fn echo(world: &Communicator, bytes: usize) -> Result<()> {
-    let (mut data, mut tag) = (vec![0_u8; bytes], MORE);
+    let mut data = vec![0_u8; bytes];
+    let mut tag = MORE;
     while tag == MORE {
         (_, tag, _) = world.recv(&mut data, 0, Communicator::ANY_TAG)?;
         world.send(&data, 0, tag)?;

@@ -38,7 +38,8 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 pub(super) fn run(json: bool, limit: Duration) -> Result<u8> {
     // The shell that `srun --pty` gives has a step's variables, and no peers.
     let is_shell = |job: &Launched| job.variable.starts_with("SLURM") && env::var_os("SLURM_PTY_PORT").is_some();
-    let (mut report, launched) = (Report::new(), library::launched().filter(|job| !is_shell(job)));
+    let mut report = Report::new();
+    let launched = library::launched().filter(|job| !is_shell(job));
     match (library::check_abi(), &launched) {
         (Err(text), _) => report.add(Trouble::Library, text),
         (Ok(()), Some(job)) => {

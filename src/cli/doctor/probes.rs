@@ -35,7 +35,8 @@ macro_rules! probes {
 
 probes! {
     UnsignedMinMax, true, |comm, rank| {
-        let (mine, mut most) = ([200_u8, 1][rank as usize], 0_u8);
+        let mine = [200_u8, 1][rank as usize];
+        let mut most = 0_u8;
         MPI_Allreduce(from(&mine), to(&mut most), 1, MPI_UINT8_T, MPI_MAX, comm)?;
         Ok(most != 200)
     }
@@ -59,7 +60,8 @@ probes! {
         Ok(sums != [144; 64])
     }
     NullPeerRequest, false, |comm, _| {
-        let (mut request, mut status) = (MPI_REQUEST_NULL, MPI_Status::default());
+        let mut request = MPI_REQUEST_NULL;
+        let mut status = MPI_Status::default();
         let mut nothing = 0;
         MPI_Irecv(to(&mut nothing), 1, MPI_INT, MPI_PROC_NULL, 0, comm, &mut request)?;
         MPI_Wait(&mut request, &mut status)?;
@@ -76,11 +78,16 @@ probes! {
     RepeatedNeighbor, true, |comm, _| {
         let mut is_wrong = false;
         for (comm, size) in [(MPI_COMM_SELF, 1), (comm, 2)] {
-            let (ring, sent, mut sides, mut request) = (ring(comm, size)?, [1, 2], [0; 2], MPI_REQUEST_NULL);
+            let ring = ring(comm, size)?;
+            let sent = [1, 2];
+            let mut sides = [0; 2];
+            let mut request = MPI_REQUEST_NULL;
             MPI_Neighbor_alltoall(from(&sent), 1, MPI_INT, to(&mut sides), 1, MPI_INT, ring)?;
             is_wrong |= sides != [2, 1];
-            let (ones, starts) = ([1, 1], [0, 1]);
-            let (ones, starts) = (ones.as_ptr(), starts.as_ptr());
+            let ones = [1, 1];
+            let starts = [0, 1];
+            let ones = ones.as_ptr();
+            let starts = starts.as_ptr();
             MPI_Ineighbor_alltoallv(from(&sent), ones, starts, MPI_INT, to(&mut sides), ones, starts, MPI_INT, ring, &mut request)?;
             wait(&mut request)?;
             is_wrong |= sides != [2, 1];
@@ -89,7 +96,8 @@ probes! {
     }
     PersistentLeak, false, |comm, _| {
         let kibibytes_after = |plans| {
-            let (mut sum, mut request) = (0, MPI_REQUEST_NULL);
+            let mut sum = 0;
+            let mut request = MPI_REQUEST_NULL;
             for _ in 0..plans {
                 MPI_Allreduce_init(MPI_IN_PLACE, to(&mut sum), 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &mut request)?;
                 MPI_Request_free(&mut request)?;
@@ -99,19 +107,26 @@ probes! {
         Ok(kibibytes_after(100)? + 500 < kibibytes_after(5000)?)
     }
     PersistentGather, true, |comm, rank| {
-        let (mut mine, mut all, mut request) = (0, [0; 2], MPI_REQUEST_NULL);
-        let (mine, all) = (&raw mut mine, &raw mut all);
+        let mut mine = 0;
+        let mut all = [0; 2];
+        let mut request = MPI_REQUEST_NULL;
+        let mine = &raw mut mine;
+        let all = &raw mut all;
         MPI_Allgather_init(mine.cast(), 1, MPI_INT, all.cast(), 1, MPI_INT, comm, MPI_INFO_NULL, &mut request)?;
         rounds(request, |round| *mine = round + rank, |round| *all != [round, round + 1])
     }
     PersistentScatter, true, |comm, rank| {
-        let (mut all, mut mine, mut request) = ([0; 2], 0, MPI_REQUEST_NULL);
-        let (all, mine) = (&raw mut all, &raw mut mine);
+        let mut all = [0; 2];
+        let mut mine = 0;
+        let mut request = MPI_REQUEST_NULL;
+        let all = &raw mut all;
+        let mine = &raw mut mine;
         MPI_Scatter_init(all.cast(), 1, MPI_INT, mine.cast(), 1, MPI_INT, 0, comm, MPI_INFO_NULL, &mut request)?;
         rounds(request, |round| *all = [round, round + 1], |round| *mine != round + rank)
     }
     PersistentOrder, true, |comm, rank| {
-        let (mut sums, mut requests) = ([1, 10], [MPI_REQUEST_NULL; 2]);
+        let mut sums = [1, 10];
+        let mut requests = [MPI_REQUEST_NULL; 2];
         for (sum, request) in sums.iter_mut().zip(&mut requests) {
             MPI_Allreduce_init(MPI_IN_PLACE, to(sum), 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, request)?;
         }
@@ -128,19 +143,29 @@ probes! {
     }
     NeighborDegrees, true, |comm, rank| {
         // One edge, from rank 0 to rank 1.
-        let (sources, targets, other, mut graph, mut got) = (rank, 1 - rank, 1 - rank, MPI_COMM_NULL, 0);
+        let sources = rank;
+        let targets = 1 - rank;
+        let other = 1 - rank;
+        let mut graph = MPI_COMM_NULL;
+        let mut got = 0;
         MPI_Dist_graph_create_adjacent(comm, sources, &other, &1, targets, &other, &1, MPI_INFO_NULL, 0, &mut graph)?;
         let [sent, received] = [targets, sources].map(|edges| before_a_cliff(&[MPI_INT][..edges as usize]));
         MPI_Neighbor_alltoallw(from(&7), &1, &0, sent, to(&mut got), &1, &0, received, graph)?;
         Ok(got != 7 * rank)
     }
     TypesPastTheEnd, false, |_, _| {
-        let (types, sent, mut got, mut request) = (before_a_cliff(&[MPI_INT]), 7, 0, MPI_REQUEST_NULL);
+        let types = before_a_cliff(&[MPI_INT]);
+        let sent = 7;
+        let mut got = 0;
+        let mut request = MPI_REQUEST_NULL;
         MPI_Ialltoallw(from(&sent), &1, &0, types, to(&mut got), &1, &0, types, ring(MPI_COMM_SELF, 1)?, &mut request)?;
         wait(&mut request).map(|()| got != sent)
     }
     GroupTagClash, false, |comm, rank| {
-        let (mut group, mut made, mut request, mut got) = (MPI_GROUP_NULL, MPI_COMM_NULL, MPI_REQUEST_NULL, [0; 64]);
+        let mut group = MPI_GROUP_NULL;
+        let mut made = MPI_COMM_NULL;
+        let mut request = MPI_REQUEST_NULL;
+        let mut got = [0; 64];
         MPI_Comm_group(comm, &mut group)?;
         MPI_Irecv(to(&mut got), 64, MPI_INT, 1 - rank, 7, comm, &mut request)?;
         MPI_Comm_create_group(comm, group, 7, &mut made)?;
@@ -184,7 +209,8 @@ unsafe fn rounds(mut request: MPI_Request, fill: impl Fn(c_int), is_wrong: impl 
 
 /// A copy that ends where readable memory does, so that reading past it is a crash.
 fn before_a_cliff(types: &[MPI_Datatype]) -> *const MPI_Datatype {
-    let (page, readable) = (rustix::param::page_size(), ProtFlags::READ | ProtFlags::WRITE);
+    let page = rustix::param::page_size();
+    let readable = ProtFlags::READ | ProtFlags::WRITE;
     // SAFETY: two new pages, and a few handles fit the first.
     unsafe {
         let cliff = mm::mmap_anonymous(null_mut(), 2 * page, readable, MapFlags::PRIVATE).expect("two pages").add(page);

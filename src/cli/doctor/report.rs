@@ -58,7 +58,9 @@ impl LauncherReport {
 
 impl Report {
     pub(super) fn new() -> Self {
-        let (loaded, built_for, file) = (library::loaded(), api::BUILT_FOR, api::loaded_file());
+        let loaded = library::loaded();
+        let built_for = api::BUILT_FOR;
+        let file = api::loaded_file();
         let standard = format!("{}.{}", loaded.standard_version().major, loaded.standard_version().minor);
         Self {
             library: LibraryReport { built_for, loaded: loaded.to_string(), standard, file },
@@ -107,13 +109,16 @@ impl Report {
             let free = host.free_shared_bytes.map(|bytes| format!(", {} MB of shared memory free", bytes / 1_000_000));
             writeln!(f, "  {}{}", host.name, free.unwrap_or_default())?;
             for rank in &host.ranks {
-                let (how, cpus) = (if rank.bound { "bound to" } else { "not bound, on" }, rank.cpus.as_deref());
+                let how = if rank.bound { "bound to" } else { "not bound, on" };
+                let cpus = rank.cpus.as_deref();
                 writeln!(f, "    rank {}: {how} processor(s) {}", rank.rank, cpus.unwrap_or("unknown"))?;
             }
         }
         for link in &job.links {
-            let (peer, host) = (link.peer, if link.same_host { "the same" } else { "another" });
-            let (latency, bandwidth) = (link.latency_seconds * 1e6, link.bytes_per_second / 1e6);
+            let peer = link.peer;
+            let host = if link.same_host { "the same" } else { "another" };
+            let latency = link.latency_seconds * 1e6;
+            let bandwidth = link.bytes_per_second / 1e6;
             writeln!(f, "  From rank 0 to {peer}, on {host} host: {latency:.2} µs, {bandwidth:.0} MB/s")?;
         }
         writeln!(f, "\nFeatures")?;

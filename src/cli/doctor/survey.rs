@@ -71,7 +71,8 @@ impl Survey {
                 warnings.push(format!("{name} has only {megabytes} MB of shared memory. In Docker, use --shm-size."));
             }
             let lists = ranks.iter().filter_map(|rank| crate::rte::parse_cpus(rank.cpus.as_ref()?));
-            let (cpus, ranks) = (lists.flatten().collect::<HashSet<_>>().len(), ranks.len());
+            let cpus = lists.flatten().collect::<HashSet<_>>().len();
+            let ranks = ranks.len();
             if (1..ranks).contains(&cpus) {
                 warnings.push(format!("{name} runs {ranks} ranks on {cpus} processor(s), which can be very slow."));
             }
@@ -86,8 +87,10 @@ pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
     step("starting MPI");
     let survey = |mpi: &Mpi| -> Result<()> {
         step("connecting the ranks");
-        let (world, runtime) = (mpi.world(), Runtime::new(&mpi.world())?);
-        let (info, node) = (runtime.info(), world.split_shared()?);
+        let world = mpi.world();
+        let runtime = Runtime::new(&mpi.world())?;
+        let info = runtime.info();
+        let node = world.split_shared()?;
         let ranks =
             node.gather_values(&Rank { rank: world.rank(), cpus: info.cpuset.clone(), bound: info.is_bound }, 0)?;
         let host = (node.rank() == 0).then(|| Host {
@@ -99,7 +102,8 @@ pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
         let hosts = Vec::from_iter(world.allgather_values(&host)?.into_iter().flatten());
 
         step("sending messages");
-        let (links, level) = (links::measure(&world, &hosts)?, mpi.thread_level());
+        let links = links::measure(&world, &hosts)?;
+        let level = mpi.thread_level();
         let assumed = Defect::ALL.iter().filter(|defect| defect.is_present());
         let survey = Survey {
             size: world.size() as usize,
