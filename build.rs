@@ -8,19 +8,21 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "mpi")]
     if let Err(error) = build() {
-        error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
+        for line in error.to_string().lines() {
+            println!("cargo::error={line}");
+        }
     }
 }
 
 #[cfg(feature = "mpi")]
-fn build() -> generator::Result<()> {
-    use generator::{discover, emit, header::Header, link, plan::Plan, probe, table};
+fn build() -> generator::error::Result<()> {
+    use generator::{discover, emit, header::Header, link, plan::Plan, probe, table::Table, version::Version};
 
-    let cap = table::Version::cap()?;
-    let table = table::Table::load();
+    let cap = Version::cap()?;
+    let table = Table::load();
     let mpi = discover::installation()?;
     let header = Header::read(&mpi, &table)?;
     let exports = probe::exports(&mpi, &header)?;
     emit::api(&Plan::new(&table, &header, &exports, cap), &mpi)?;
-    link::to(&mpi)
+    link::configure(&mpi)
 }

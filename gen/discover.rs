@@ -3,57 +3,45 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Result, launcher, output_of, setting, watch};
+use super::cargo::{setting, watch_path, watch_variable};
+use super::command::output_of;
+use super::error::Result;
+use super::installation::Installation;
+use super::launcher;
 
 const PKG_CONFIG_NAMES: [&str; 3] = ["mpi-c", "ompi", "mpich"];
 
-#[derive(Default)]
-pub struct Installation {
-    /// How it was chosen, for messages: `MPICC=mpicc.mpich`.
-    pub origin: String,
-    /// `-I` and `-D` flags.
-    pub compile_flags: Vec<String>,
-    pub link_dirs: Vec<PathBuf>,
-    pub libraries: Vec<String>,
-    pub launcher: Option<PathBuf>,
-}
-
-impl Installation {
-    /// The folder that holds the MPI library, unless the linker is left to find it.
-    pub fn library_dir(&self) -> Option<&Path> {
-        let files: Vec<String> = (self.libraries.iter().filter(|name| name.contains("mpi")))
-            .flat_map(|name| ["so", "dylib"].map(|extension| format!("lib{name}.{extension}")))
-            .collect();
-        self.link_dirs.iter().map(PathBuf::as_path).find(|dir| files.iter().any(|file| dir.join(file).exists()))
-    }
-}
-
+/// The first setting that the user has made decides. With none, `mpicc` is tried, and then pkg-config.
 pub fn installation() -> Result<Installation> {
-    type Finder = fn(&str) -> Result<Installation>;
-    let explicit: [(&str, Finder); 3] =
-        [("MPI_PKG_CONFIG", from_pkg_config), ("MPICC", from_wrapper), ("CRAY_MPICH_DIR", from_cray)];
-    for (name, find) in explicit {
-        if let Some(value) = setting(name) {
-            return attempt(format!("{name}={value}"), find(&value));
-        }
+    if let Some(name) = setting("MPI_PKG_CONFIG") {
+        return with_origin(format!("MPI_PKG_CONFIG={name}"), from_pkg_config(&name));
+    }
+    if let Some(program) = setting("MPICC") {
+        return with_origin(format!("MPICC={program}"), from_wrapper(&program));
+    }
+    if let Some(dir) = setting("CRAY_MPICH_DIR") {
+        return with_origin(format!("CRAY_MPICH_DIR={dir}"), from_cray(&dir));
     }
     if locate("mpicc").is_ok() {
-        return attempt("mpicc on PATH".into(), from_wrapper("mpicc"));
+        return with_origin("mpicc on PATH".into(), from_wrapper("mpicc"));
     }
-    let found = |name: &str| attempt(format!("pkg-config's {name}"), from_pkg_config(name)).ok();
-    PKG_CONFIG_NAMES.into_iter().find_map(found).ok_or_else(|| {
-        format!(
-            "no MPI library found. MPI_PKG_CONFIG, MPICC and CRAY_MPICH_DIR are unset, mpicc is not on PATH, \
-             and pkg-config knows none of {}.\n\
-             Install one (Debian, Ubuntu: libopenmpi-dev or libmpich-dev; Fedora: openmpi-devel) or load your \
-             cluster's MPI module. To do without MPI, turn off cobre-mpi's default features.",
-            PKG_CONFIG_NAMES.join(", ")
-        )
-        .into()
-    })
+    for name in PKG_CONFIG_NAMES {
+        if let Ok(mpi) = with_origin(format!("pkg-config's {name}"), from_pkg_config(name)) {
+            return Ok(mpi);
+        }
+    }
+    let message = format!(
+        "no MPI library found. MPI_PKG_CONFIG, MPICC and CRAY_MPICH_DIR are unset, mpicc is not on PATH, \
+         and pkg-config knows none of {}.\n\
+         Install one (Debian, Ubuntu: libopenmpi-dev or libmpich-dev; Fedora: openmpi-devel) or load your \
+         cluster's MPI module. To do without MPI, turn off cobre-mpi's default features.",
+        PKG_CONFIG_NAMES.join(", ")
+    );
+    Err(message.into())
 }
 
-fn attempt(origin: String, found: Result<Installation>) -> Result<Installation> {
+/// Records how the installation was chosen, in it or in the error, and drops link folders that do not exist.
+fn with_origin(origin: String, found: Result<Installation>) -> Result<Installation> {
     let mut mpi = found.map_err(|cause| format!("{origin} gives no usable MPI: {cause}"))?;
     mpi.origin = origin;
     mpi.link_dirs.retain(|dir| dir.is_dir());
@@ -62,7 +50,7 @@ fn attempt(origin: String, found: Result<Installation>) -> Result<Installation> 
 
 fn locate(program: &str) -> Result<PathBuf> {
     if !program.contains('/') {
-        setting("PATH");
+        watch_variable("PATH");
     }
     which::which(program).map_err(|_| format!("there is no program named `{program}`").into())
 }
@@ -70,16 +58,22 @@ fn locate(program: &str) -> Result<PathBuf> {
 /// Takes the flags from a compiler wrapper. Its compiler is not used: it need not be installed.
 fn from_wrapper(program: &str) -> Result<Installation> {
     let wrapper = locate(program)?;
-    let names: Vec<PathBuf> =
-        std::iter::successors(Some(wrapper.clone()), |link| Some(link.parent()?.join(link.read_link().ok()?)))
-            .collect();
-    watch(&wrapper);
-    // Debian switches MPI by repointing a link in this folder. Cargo sees that only if it watches the folder.
-    names.iter().filter_map(|name| name.parent()).filter(|dir| dir.ends_with("alternatives")).for_each(watch);
+    let names = follow_links(&wrapper);
+    watch_path(&wrapper);
+    for dir in names.iter().filter_map(|name| name.parent()) {
+        // Debian switches MPI by repointing a link in this folder. Cargo sees that only if it watches the folder.
+        if dir.ends_with("alternatives") {
+            watch_path(dir);
+        }
+    }
 
     let mut command = Command::new(&wrapper);
-    // Intel's wrapper prints a placeholder for its own prefix unless it is told it.
-    if let (None, Some(prefix)) = (setting("I_MPI_ROOT"), wrapper.canonicalize()?.ancestors().nth(2)) {
+    // Intel's wrapper prints a placeholder for its own prefix unless it is told the prefix.
+    let intel_root = setting("I_MPI_ROOT");
+    let real_wrapper = wrapper.canonicalize()?;
+    if intel_root.is_none()
+        && let Some(prefix) = real_wrapper.ancestors().nth(2)
+    {
         command.env("I_MPI_ROOT", prefix);
     }
     let shown = output_of(command.arg("-show")).map_err(|cause| format!("`{program} -show` failed: {cause}"))?;
@@ -103,6 +97,12 @@ fn from_wrapper(program: &str) -> Result<Installation> {
     Ok(mpi)
 }
 
+/// `path`, followed by the target of each symbolic link on the way to the real file.
+fn follow_links(path: &Path) -> Vec<PathBuf> {
+    let target_of = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), target_of).collect()
+}
+
 /// Takes a package's name, or the path of its `.pc` file.
 fn from_pkg_config(name: &str) -> Result<Installation> {
     let package = pkg_config::Config::new().cargo_metadata(false).statik(false).probe(name)?;
@@ -120,5 +120,7 @@ fn from_pkg_config(name: &str) -> Result<Installation> {
 
 /// Cray's compiler answers no `-show`, and its jobs start under Slurm.
 fn from_cray(dir: &str) -> Result<Installation> {
-    Ok(Installation { launcher: Some("srun".into()), ..from_pkg_config(&format!("{dir}/lib/pkgconfig/mpich.pc"))? })
+    let mut mpi = from_pkg_config(&format!("{dir}/lib/pkgconfig/mpich.pc"))?;
+    mpi.launcher = Some("srun".into());
+    Ok(mpi)
 }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use syn::{Expr, FnArg, ForeignItem, Item, Lit, Type};
+use syn::{FnArg, ForeignItem, Item, Type};
 
-use super::Result;
-use super::discover::Installation;
-use super::shape::Shape;
-use super::table::{Form, INTEGERS, Table};
+use super::error::Result;
+use super::installation::Installation;
+use super::shape::{Shape, integer_literal};
+use super::table::{Form, INTEGERS, IntegerType, Table};
 
 pub const INCLUDES: &str = "\
 #include <stddef.h>
@@ -34,7 +34,7 @@ impl Header {
              Install it (Debian, Ubuntu: libclang-dev; Fedora: clang-devel), or set LIBCLANG_PATH to its folder."
         })?;
         let bindings = bindgen::builder()
-            .header_contents("questions.h", &questions(table)?)
+            .header_contents("questions.h", &source_for_bindgen(table)?)
             .clang_args(&mpi.compile_flags)
             .parse_callbacks(Box::new(bindgen::CargoCallbacks::new().rerun_on_header_files(false)))
             .prepend_enum_name(false)
@@ -45,7 +45,7 @@ impl Header {
             .map_err(|cause| format!("cannot read the mpi.h of {}: {cause}", mpi.origin))?;
         let header = Self::from_items(syn::parse_file(&bindings.to_string())?.items);
 
-        for (name, rust, _) in INTEGERS {
+        for IntegerType { name, rust, .. } in INTEGERS {
             if header.definition(name).is_some_and(|shape| shape != Shape::of_name(rust)) {
                 return Err(format!("{name} in the mpi.h of {} is not as wide as Rust's {rust}", mpi.origin).into());
             }
@@ -58,9 +58,15 @@ impl Header {
         let mut foreign = Vec::new();
         for item in items {
             match item {
-                Item::Const(item) => header.integers.extend(integer(&item.expr).map(|n| (item.ident.to_string(), n))),
-                Item::Type(item) => header.aliases.extend([(item.ident.to_string(), *item.ty)]),
-                // bindgen's way to write the typedef of a named enum.
+                Item::Const(item) => {
+                    if let Some(value) = integer_literal(&item.expr) {
+                        header.integers.insert(item.ident.to_string(), value);
+                    }
+                }
+                Item::Type(item) => {
+                    header.aliases.insert(item.ident.to_string(), *item.ty);
+                }
+                // This is how bindgen writes the typedef of a named enum.
                 Item::Use(syn::ItemUse { tree: syn::UseTree::Path(path), .. }) => {
                     if let syn::UseTree::Rename(syn::UseRename { ident, rename, .. }) = *path.tree {
                         header.aliases.insert(rename.to_string(), syn::parse_quote!(#ident));
@@ -74,9 +80,12 @@ impl Header {
                 _ => {}
             }
         }
+        // Functions come last, because their shapes need every alias.
         for item in foreign {
             match item {
-                ForeignItem::Static(item) => header.variables.extend([item.ident.to_string()]),
+                ForeignItem::Static(item) => {
+                    header.variables.insert(item.ident.to_string());
+                }
                 ForeignItem::Fn(syn::ForeignItemFn { sig, .. }) => {
                     let parameters = sig.inputs.iter().filter_map(|input| match input {
                         FnArg::Typed(input) => Some(&*input.ty),
@@ -110,6 +119,7 @@ impl Header {
         Some(Shape::of_rust(self.aliases.get(name)?, &self.aliases))
     }
 
+    /// The name and shape of each field of a struct, which is named by its typedef or its tag.
     pub fn fields(&self, name: &str) -> Option<Vec<(&str, Shape)>> {
         let fields = match self.definition(name) {
             Some(Shape::Named(tag)) => self.structs.get(&tag),
@@ -120,7 +130,7 @@ impl Header {
 }
 
 /// bindgen skips macros with casts or arguments, so the compiler is asked about them in declarations.
-fn questions(table: &Table) -> Result<String> {
+fn source_for_bindgen(table: &Table) -> Result<String> {
     let mut source = String::from(INCLUDES);
     let procedures = table.procedures.iter().map(|procedure| procedure.prototype.name);
     for name in procedures.chain(table.constants.iter().map(|constant| constant.name)) {
@@ -134,12 +144,4 @@ fn questions(table: &Table) -> Result<String> {
         }
     }
     Ok(source)
-}
-
-pub fn integer(expression: &Expr) -> Option<i64> {
-    match expression {
-        Expr::Lit(syn::ExprLit { lit: Lit::Int(literal), .. }) => literal.base10_parse().ok(),
-        Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => integer(expr).map(|value| -value),
-        _ => None,
-    }
 }

@@ -1,8 +1,8 @@
 //! Finds the `mpiexec` that belongs to an installation. Another library's starts N jobs of one rank each.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::discover::Installation;
+use super::installation::Installation;
 
 /// `names` is the wrapper followed by each link's target. The last ones are the most specific:
 /// Debian's `mpicc` leads to `mpicc.mpich`, whose launcher is `mpiexec.mpich` whatever `mpiexec` is.
@@ -15,10 +15,17 @@ pub fn beside_wrapper(names: &[PathBuf]) -> Option<PathBuf> {
     names.iter().rev().filter_map(renamed).chain(names.iter().rev().map(plain)).find(|path| path.is_file())
 }
 
+/// Looks in the `bin` of each folder above the library, the nearest first.
 pub fn near_library(mpi: &Installation) -> Option<PathBuf> {
     let library_dir = mpi.library_dir()?;
     let debian_suffix = if mpi.libraries.iter().any(|name| name == "mpich") { "mpich" } else { "openmpi" };
-    let in_prefix =
-        |prefix: &Path| [format!("bin/mpiexec.{debian_suffix}"), "bin/mpiexec".into()].map(|p| prefix.join(p));
-    library_dir.ancestors().skip(1).flat_map(in_prefix).find(|path| path.is_file())
+    for prefix in library_dir.ancestors().skip(1) {
+        for name in [&format!("bin/mpiexec.{debian_suffix}"), "bin/mpiexec"] {
+            let path = prefix.join(name);
+            if path.is_file() {
+                return Some(path);
+            }
+        }
+    }
+    None
 }

@@ -2,10 +2,16 @@
 
 use std::fs;
 
-use super::discover::Installation;
-use super::{Result, out_dir, targets_apple};
+use super::cargo::{out_dir, targets_apple};
+use super::error::Result;
+use super::installation::Installation;
 
-pub fn to(mpi: &Installation) -> Result<()> {
+pub fn configure(mpi: &Installation) -> Result<()> {
+    link(mpi)?;
+    publish(mpi)
+}
+
+fn link(mpi: &Installation) -> Result<()> {
     for (index, dir) in mpi.link_dirs.iter().enumerate() {
         // The system's own folder needs no help, and moving it up the loader's path would shadow other libraries.
         if dir.join("libc.so.6").exists() {
@@ -25,23 +31,29 @@ pub fn to(mpi: &Installation) -> Result<()> {
         }
     }
     if !targets_apple() {
-        // Lets LD_LIBRARY_PATH swap in a compatible library.
+        // This lets LD_LIBRARY_PATH swap in a compatible library.
         println!("cargo::rustc-link-arg=-Wl,--enable-new-dtags");
     }
     for name in &mpi.libraries {
         println!("cargo::rustc-link-lib={name}");
     }
+    Ok(())
+}
 
+/// Passes the library's folder, its C flags and its launcher on to the crate and to dependants.
+fn publish(mpi: &Installation) -> Result<()> {
     if let Some(dir) = mpi.library_dir() {
         println!("cargo::metadata=lib_dir={}", dir.display());
         // This reaches `cargo build --message-format=json`, where the scripts read it.
         println!("cargo::rustc-env=COBRE_MPI_LIB_DIR={}", dir.display());
     }
-    let search =
-        mpi.link_dirs.iter().flat_map(|dir| ["-L", "-Wl,-rpath,"].map(|flag| format!("{flag}{}", dir.display())));
-    let libraries = mpi.libraries.iter().map(|name| format!("-l{name}"));
-    let flags = Vec::from_iter(mpi.compile_flags.iter().cloned().chain(search).chain(libraries));
-    // For our own tests' C programs. A wrapper may name a compiler that is not installed.
+    let mut flags = mpi.compile_flags.clone();
+    for dir in &mpi.link_dirs {
+        flags.push(format!("-L{}", dir.display()));
+        flags.push(format!("-Wl,-rpath,{}", dir.display()));
+    }
+    flags.extend(mpi.libraries.iter().map(|name| format!("-l{name}")));
+    // Our own tests compile C programs with these flags, since a wrapper may name a compiler that is not installed.
     println!("cargo::rustc-env=COBRE_MPI_C_FLAGS={}", shlex::try_join(flags.iter().map(String::as_str))?);
     let launcher = mpi.launcher.as_deref().unwrap_or("mpiexec".as_ref()).display();
     println!("cargo::metadata=mpiexec={launcher}");

@@ -3,7 +3,8 @@
 use super::header::Header;
 use super::probe::Exports;
 use super::shape::Shape;
-use super::table::{Constant, Form, Procedure, Table, Version, Widening};
+use super::table::{Constant, Form, Procedure, Table, Widening};
+use super::version::Version;
 
 /// What a call ends in.
 pub enum Callee {
@@ -13,6 +14,7 @@ pub enum Callee {
     Extension(String),
 }
 
+/// How this build provides a procedure.
 pub enum Provision<'a> {
     Direct(Callee),
     Narrowed { twin: &'a Procedure },
@@ -30,16 +32,20 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(table: &'a Table, header: &'a Header, exports: &'a Exports, cap: Option<Version>) -> Self {
         let mut plan = Self { table, header, exports, cap, has_large_count: false };
-        plan.has_large_count = (table.procedures.iter())
-            .filter(|procedure| procedure.twin().is_some() && procedure.since == Version::LARGE_COUNTS)
-            .all(|procedure| plan.callee(procedure).is_ok());
+        let is_large_count =
+            |procedure: &&Procedure| procedure.twin().is_some() && procedure.since == Version::LARGE_COUNTS;
+        plan.has_large_count =
+            table.procedures.iter().filter(is_large_count).all(|procedure| plan.callee(procedure).is_ok());
         plan
     }
 
     pub fn provision(&self, procedure: &Procedure) -> Provision<'a> {
-        let direct = || self.callee(procedure).map_or_else(|because| Provision::Missing { because }, Provision::Direct);
-        let Some(twin) = procedure.twin().map(|name| self.table.procedure(name)) else { return direct() };
-        let mut widened = (procedure.prototype.parameters.iter())
+        let Some(twin_name) = procedure.twin() else { return self.direct(procedure) };
+        let twin = self.table.procedure(twin_name);
+        let mut widened = procedure
+            .prototype
+            .parameters
+            .iter()
             .filter(|parameter| !matches!(parameter.widening, Widening::Unchanged))
             .map(|parameter| parameter.c_type);
 
@@ -47,11 +53,22 @@ impl<'a> Plan<'a> {
         let convertible =
             widened.all(|c_type| !c_type.is_callback() && (c_type.pointers == 0 || !self.has_large_count));
         if !convertible || (self.has_large_count && self.callee(procedure).is_ok()) {
-            return direct();
+            return self.direct(procedure);
         }
-        self.callee(twin).map_or_else(|because| Provision::Missing { because }, |_| Provision::Narrowed { twin })
+        match self.callee(twin) {
+            Ok(_) => Provision::Narrowed { twin },
+            Err(because) => Provision::Missing { because },
+        }
     }
 
+    fn direct(&self, procedure: &Procedure) -> Provision<'a> {
+        match self.callee(procedure) {
+            Ok(callee) => Provision::Direct(callee),
+            Err(because) => Provision::Missing { because },
+        }
+    }
+
+    /// What a call of the procedure itself would end in, or why this build cannot make that call.
     fn callee(&self, procedure: &Procedure) -> Result<Callee, &'static str> {
         let name = procedure.prototype.name;
         if self.is_capped(procedure.portable) {
@@ -61,24 +78,33 @@ impl<'a> Plan<'a> {
         if self.header.is_macro(name) {
             return Ok(Callee::Macro);
         }
+        if self.exports.symbols.contains(name) {
+            self.check_prototype(name, procedure)?;
+            return Ok(Callee::Export);
+        }
         // Of all `MPIX_` names, only the persistent collectives are known to mean what was later standardised.
-        let extension = name.ends_with("_init").then(|| name.replacen("MPI_", "MPIX_", 1));
-        let (symbol, callee) = match extension {
-            _ if self.exports.symbols.contains(name) => (name.to_owned(), Callee::Export),
-            Some(symbol) if self.exports.symbols.contains(&symbol) => (symbol.clone(), Callee::Extension(symbol)),
-            _ => return Err("the library lacks it"),
-        };
-        if self.header.functions[&symbol] != Shape::of_prototype(&procedure.prototype, self.table) {
+        let extension = name.replacen("MPI_", "MPIX_", 1);
+        if name.ends_with("_init") && self.exports.symbols.contains(&extension) {
+            self.check_prototype(&extension, procedure)?;
+            return Ok(Callee::Extension(extension));
+        }
+        Err("the library lacks it")
+    }
+
+    fn check_prototype(&self, symbol: &str, procedure: &Procedure) -> Result<(), &'static str> {
+        if self.header.functions[symbol] != Shape::of_prototype(&procedure.prototype, self.table) {
             return Err("the library's prototype is not the standard's");
         }
-        Ok(callee)
+        Ok(())
     }
 
     /// Whether the library's own constant is used, rather than a stand-in.
     pub fn has(&self, constant: &Constant) -> bool {
         let found = match constant.form {
             Form::Const => self.header.value(constant.name).is_some(),
-            _ => self.header.is_macro(constant.name) || self.exports.symbols.contains(constant.name),
+            Form::Static | Form::Function => {
+                self.header.is_macro(constant.name) || self.exports.symbols.contains(constant.name)
+            }
         };
         found && !self.is_capped(constant.since)
     }

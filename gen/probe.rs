@@ -6,9 +6,11 @@ use std::mem::ManuallyDrop;
 
 use libloading::Library;
 
-use super::discover::Installation;
+use super::cargo::{from_cargo, out_dir, targets_apple};
+use super::command::output_of;
+use super::error::Result;
 use super::header::Header;
-use super::{Result, from_cargo, out_dir, output_of, targets_apple};
+use super::installation::Installation;
 
 pub struct Exports {
     /// Those of the header's functions and variables that a program can link to.
@@ -21,18 +23,19 @@ pub fn exports(mpi: &Installation, header: &Header) -> Result<Exports> {
     let declared = header.functions.keys().chain(&header.variables).cloned();
     let machine = |triple: &str| from_cargo(triple).replace("-unknown", "").replace("-pc", "");
     if machine("HOST") != machine("TARGET") {
+        // A library for another machine cannot be loaded, so its header has to be believed.
         return Ok(Exports { symbols: declared.collect(), library: format!("the MPI of {}", mpi.origin) });
     }
 
     let library = load(mpi).map_err(|cause| format!("cannot load the MPI library of {}: {cause}", mpi.origin))?;
     // SAFETY: the address is only looked up, never used.
-    let symbols: HashSet<String> =
-        declared.filter(|name| unsafe { library.get::<*const ()>(name.as_bytes()) }.is_ok()).collect();
+    let is_exported = |name: &String| unsafe { library.get::<*const ()>(name.as_bytes()) }.is_ok();
+    let symbols: HashSet<String> = declared.filter(is_exported).collect();
     if !symbols.contains("MPI_Init") {
         let libraries = mpi.libraries.join(", ");
         return Err(format!("no shared library of {} ({libraries}) exports MPI_Init", mpi.origin).into());
     }
-    Ok(Exports { symbols, library: name(&library, header)? })
+    Ok(Exports { symbols, library: library_name(&library, header)? })
 }
 
 /// Has the linker make an empty library that depends on MPI, and loads that. So the files probed are the
@@ -53,15 +56,17 @@ fn load(mpi: &Installation) -> Result<ManuallyDrop<Library>> {
     Ok(ManuallyDrop::new(unsafe { Library::new(path) }?))
 }
 
-fn name(library: &Library, header: &Header) -> Result<String> {
+/// The start of the library's version string, such as `MPICH 4.0.2`.
+fn library_name(library: &Library, header: &Header) -> Result<String> {
     let capacity = header.value("MPI_MAX_LIBRARY_VERSION_STRING").ok_or("this mpi.h is older than MPI 3.0")?;
     let mut buffer = vec![0; capacity as usize + 1];
-    // SAFETY: the standard's prototype and buffer size. The call is allowed before MPI_Init.
+    // SAFETY: the prototype and the buffer's size are the standard's, and the call is allowed before MPI_Init.
     unsafe {
         let get = library.get::<unsafe extern "C" fn(*mut u8, *mut c_int) -> c_int>(b"MPI_Get_library_version")?;
         get(buffer.as_mut_ptr(), &mut 0);
     }
     let text = CStr::from_bytes_until_nul(&buffer)?.to_string_lossy();
-    let words = text.split([',', '\n']).take(1).flat_map(str::split_whitespace).filter(|word| *word != "Version:");
+    let first_phrase = text.split([',', '\n']).next().unwrap_or_default();
+    let words = first_phrase.split_whitespace().filter(|word| *word != "Version:");
     Ok(words.collect::<Vec<_>>().join(" "))
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use syn::{GenericArgument, PathArguments, ReturnType, Type};
+use syn::{Expr, GenericArgument, Lit, PathArguments, ReturnType, Type};
 
-use super::from_cargo;
+use super::cargo::from_cargo;
 use super::table::{CType, HANDLES, INTEGERS, Prototype, STATUSES, Table};
 
 /// A type without `const`, signedness or the names of integer typedefs.
@@ -28,17 +28,23 @@ impl Shape {
     }
 
     fn of_c(c_type: CType, table: &Table) -> Self {
-        let base = if c_type.is_callback() {
+        let mut shape = if c_type.is_callback() {
             Self::of_prototype(table.callback(c_type.base), table)
+        } else if let Some(integer) = INTEGERS.iter().find(|integer| integer.name == c_type.base) {
+            Self::of_name(integer.rust)
         } else {
-            let integer = INTEGERS.iter().find(|(name, ..)| *name == c_type.base);
-            Self::of_name(integer.map_or(c_type.base, |(_, rust, _)| rust))
+            Self::of_name(c_type.base)
         };
-        let pointee = c_type.array.into_iter().fold(base, |element, length| Self::Array(element.into(), length));
-        (0..c_type.pointers).fold(pointee, |inner, _| Self::Pointer(inner.into()))
+        if let Some(length) = c_type.array {
+            shape = Self::Array(shape.into(), length);
+        }
+        for _ in 0..c_type.pointers {
+            shape = Self::Pointer(shape.into());
+        }
+        shape
     }
 
-    /// Takes C's names and Rust's.
+    /// The shape of a type that has this name in C or in Rust.
     pub fn of_name(name: &str) -> Self {
         let bits = match name.trim_start_matches("c_") {
             "void" => return Self::Void,
@@ -57,7 +63,7 @@ impl Shape {
         match rust {
             Type::Ptr(pointer) => Self::Pointer(Self::of_rust(&pointer.elem, aliases).into()),
             Type::Array(array) => {
-                let length = super::header::integer(&array.len).unwrap_or_default();
+                let length = integer_literal(&array.len).unwrap_or_default();
                 Self::Array(Self::of_rust(&array.elem, aliases).into(), length as usize)
             }
             Type::BareFn(function) => {
@@ -67,7 +73,7 @@ impl Shape {
             Type::Path(path) => {
                 let last = path.path.segments.last().expect("a path has a segment");
                 let name = last.ident.to_string();
-                let opaque = HANDLES.iter().any(|(handle, _)| *handle == name) || STATUSES.contains(&&*name);
+                let opaque = HANDLES.iter().any(|handle| handle.name == name) || STATUSES.contains(&&*name);
                 // bindgen writes a function pointer as `Option<fn>`.
                 if let PathArguments::AngleBracketed(generics) = &last.arguments
                     && let Some(GenericArgument::Type(inner)) = generics.args.first()
@@ -95,5 +101,14 @@ impl Shape {
         };
         let parameters = parameters.map(|parameter| Self::of_rust(parameter, aliases)).collect();
         Self::Function { result: result.into(), parameters, variadic }
+    }
+}
+
+/// The value of an integer literal, which may have a minus sign.
+pub fn integer_literal(expression: &Expr) -> Option<i64> {
+    match expression {
+        Expr::Lit(syn::ExprLit { lit: Lit::Int(literal), .. }) => literal.base10_parse().ok(),
+        Expr::Unary(syn::ExprUnary { op: syn::UnOp::Neg(_), expr, .. }) => integer_literal(expr).map(|value| -value),
+        _ => None,
     }
 }

@@ -1,41 +1,12 @@
 //! Reads the tables in `versions/`. They are part of the crate, so a malformed row is a panic.
 
-use std::fmt;
-
-use super::{Result, setting};
-
-/// A version of the MPI standard.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u8, pub u8);
-
-impl Version {
-    pub const OLDEST: Self = Self(3, 1);
-    pub const LARGE_COUNTS: Self = Self(4, 0);
-    const ALL: [Self; 4] = [Self(3, 1), Self(4, 0), Self(4, 1), Self(5, 0)];
-
-    fn parse(text: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|version| [text.to_owned(), format!("{text}.0")].contains(&version.to_string()))
-    }
-
-    /// The version after which everything is to be treated as absent.
-    pub fn cap() -> Result<Option<Self>> {
-        let Some(text) = setting("COBRE_MPI_MAX_VERSION") else { return Ok(None) };
-        let choices = Self::ALL.map(|version| version.to_string()).join(", ");
-        Ok(Some(Self::parse(&text).ok_or(format!("COBRE_MPI_MAX_VERSION={text} is not one of {choices}"))?))
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.0, self.1)
-    }
-}
+use super::version::Version;
 
 /// A C type as the tables write it: `const int*`, `char***`, `int[3]*`.
 #[derive(Clone, Copy)]
 pub struct CType {
     pub text: &'static str,
-    pub constant: bool,
+    pub is_const: bool,
     pub base: &'static str,
     pub array: Option<usize>,
     /// Levels of indirection, not counting the one that every callback has.
@@ -50,7 +21,7 @@ impl CType {
             Some((base, length)) => (base, Some(length.trim_end_matches(']').parse().expect("an array length"))),
             None => (pointee, None),
         };
-        let mut c_type = Self { text, constant: unqualified != text, base, array, pointers: 0 };
+        let mut c_type = Self { text, is_const: unqualified != text, base, array, pointers: 0 };
         c_type.pointers = unqualified.len() - pointee.len() - usize::from(c_type.is_callback());
         c_type
     }
@@ -73,6 +44,13 @@ pub struct Parameter {
     pub name: &'static str,
     pub c_type: CType,
     pub widening: Widening,
+}
+
+impl Parameter {
+    /// Whether it is passed by value and is wider than the narrow twin's, so that narrowing has to convert it.
+    pub fn is_widened_value(&self) -> bool {
+        matches!(self.widening, Widening::From(_)) && self.c_type.pointers == 0
+    }
 }
 
 pub struct Prototype {
@@ -131,37 +109,48 @@ pub struct Constant {
     pub stand_in: Option<&'static str>,
 }
 
-/// Each handle type, and its null constant if it has one.
-pub const HANDLES: [(&str, Option<&str>); 17] = [
-    ("MPI_Comm", Some("MPI_COMM_NULL")),
-    ("MPI_Datatype", Some("MPI_DATATYPE_NULL")),
-    ("MPI_Errhandler", Some("MPI_ERRHANDLER_NULL")),
-    ("MPI_File", Some("MPI_FILE_NULL")),
-    ("MPI_Group", Some("MPI_GROUP_NULL")),
-    ("MPI_Info", Some("MPI_INFO_NULL")),
-    ("MPI_Message", Some("MPI_MESSAGE_NULL")),
-    ("MPI_Op", Some("MPI_OP_NULL")),
-    ("MPI_Request", Some("MPI_REQUEST_NULL")),
-    ("MPI_Session", Some("MPI_SESSION_NULL")),
-    ("MPI_Win", Some("MPI_WIN_NULL")),
-    ("MPI_T_cvar_handle", Some("MPI_T_CVAR_HANDLE_NULL")),
-    ("MPI_T_enum", Some("MPI_T_ENUM_NULL")),
-    ("MPI_T_event_instance", None),
-    ("MPI_T_event_registration", None),
-    ("MPI_T_pvar_handle", Some("MPI_T_PVAR_HANDLE_NULL")),
-    ("MPI_T_pvar_session", Some("MPI_T_PVAR_SESSION_NULL")),
+pub struct HandleType {
+    pub name: &'static str,
+    /// Its null constant, if it has one.
+    pub null: Option<&'static str>,
+}
+
+pub const HANDLES: [HandleType; 17] = [
+    HandleType { name: "MPI_Comm", null: Some("MPI_COMM_NULL") },
+    HandleType { name: "MPI_Datatype", null: Some("MPI_DATATYPE_NULL") },
+    HandleType { name: "MPI_Errhandler", null: Some("MPI_ERRHANDLER_NULL") },
+    HandleType { name: "MPI_File", null: Some("MPI_FILE_NULL") },
+    HandleType { name: "MPI_Group", null: Some("MPI_GROUP_NULL") },
+    HandleType { name: "MPI_Info", null: Some("MPI_INFO_NULL") },
+    HandleType { name: "MPI_Message", null: Some("MPI_MESSAGE_NULL") },
+    HandleType { name: "MPI_Op", null: Some("MPI_OP_NULL") },
+    HandleType { name: "MPI_Request", null: Some("MPI_REQUEST_NULL") },
+    HandleType { name: "MPI_Session", null: Some("MPI_SESSION_NULL") },
+    HandleType { name: "MPI_Win", null: Some("MPI_WIN_NULL") },
+    HandleType { name: "MPI_T_cvar_handle", null: Some("MPI_T_CVAR_HANDLE_NULL") },
+    HandleType { name: "MPI_T_enum", null: Some("MPI_T_ENUM_NULL") },
+    HandleType { name: "MPI_T_event_instance", null: None },
+    HandleType { name: "MPI_T_event_registration", null: None },
+    HandleType { name: "MPI_T_pvar_handle", null: Some("MPI_T_PVAR_HANDLE_NULL") },
+    HandleType { name: "MPI_T_pvar_session", null: Some("MPI_T_PVAR_SESSION_NULL") },
 ];
 
 pub const STATUSES: [&str; 2] = ["MPI_Status", "MPI_F08_status"];
 
-/// Each integer type, the Rust type that it is on every library, and what it holds.
-pub const INTEGERS: [(&str, &str, &str); 6] = [
-    ("MPI_Aint", "isize", "An address, or a difference of two."),
-    ("MPI_Count", "i64", "A large count."),
-    ("MPI_Offset", "i64", "A position in a file."),
-    ("MPI_Fint", "c_int", "Fortran's `INTEGER`."),
-    ("MPI_T_cb_safety", "c_int", "One of the `MPI_T_CB_REQUIRE_*` constants."),
-    ("MPI_T_source_order", "c_int", "One of the `MPI_T_SOURCE_*` constants."),
+pub struct IntegerType {
+    pub name: &'static str,
+    /// The Rust type that it is on every library.
+    pub rust: &'static str,
+    pub doc: &'static str,
+}
+
+pub const INTEGERS: [IntegerType; 6] = [
+    IntegerType { name: "MPI_Aint", rust: "isize", doc: "An address, or a difference of two." },
+    IntegerType { name: "MPI_Count", rust: "i64", doc: "A large count." },
+    IntegerType { name: "MPI_Offset", rust: "i64", doc: "A position in a file." },
+    IntegerType { name: "MPI_Fint", rust: "c_int", doc: "Fortran's `INTEGER`." },
+    IntegerType { name: "MPI_T_cb_safety", rust: "c_int", doc: "One of the `MPI_T_CB_REQUIRE_*` constants." },
+    IntegerType { name: "MPI_T_source_order", rust: "c_int", doc: "One of the `MPI_T_SOURCE_*` constants." },
 ];
 
 pub struct Table {
@@ -173,23 +162,30 @@ pub struct Table {
 impl Table {
     pub fn load() -> Self {
         let version = |text: &str| Version::parse(text).expect("a version of the standard");
-        let procedures = rows(include_str!("../versions/procedures.txt")).map(|row| Procedure {
-            since: version(row[0]),
-            portable: version(row[1]),
-            returns_code: row[2] == "code",
-            prototype: Prototype::parse(row[3]),
+        let procedures = rows(include_str!("../versions/procedures.txt")).map(|row| {
+            let [since, portable, returns, prototype] = row[..] else { panic!("a malformed procedure: {row:?}") };
+            Procedure {
+                since: version(since),
+                portable: version(portable),
+                returns_code: returns == "code",
+                prototype: Prototype::parse(prototype),
+            }
         });
         let callbacks = rows(include_str!("../versions/callbacks.txt")).map(|row| Prototype::parse(row[0]));
-        let constants = rows(include_str!("../versions/constants.txt")).map(|row| Constant {
-            since: version(row[0]),
-            form: match row[1] {
+        let constants = rows(include_str!("../versions/constants.txt")).map(|row| {
+            let [since, form, name, c_type, ref rest @ ..] = row[..] else { panic!("a malformed constant: {row:?}") };
+            let form = match form {
                 "const" => Form::Const,
                 "static" => Form::Static,
                 _ => Form::Function,
-            },
-            name: row[2],
-            c_type: CType::parse(row[3]),
-            stand_in: row.get(4).copied(),
+            };
+            Constant {
+                since: version(since),
+                form,
+                name,
+                c_type: CType::parse(c_type),
+                stand_in: rest.first().copied(),
+            }
         });
         Self { procedures: procedures.collect(), callbacks: callbacks.collect(), constants: constants.collect() }
     }
@@ -203,7 +199,7 @@ impl Table {
     }
 }
 
-/// Columns are two or more blanks apart.
+/// The cells of each row of a table. Columns are two or more blanks apart.
 fn rows(text: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
     let cells = |line: &'static str| line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
     text.lines().filter(|line| !line.starts_with('#')).map(cells)

@@ -4,14 +4,15 @@ use proc_macro2::Literal;
 use quote::quote;
 
 use super::super::plan::Plan;
-use super::super::table::{Constant, Form, HANDLES, Version};
-use super::{Output, PREFIX, ident, types};
+use super::super::table::{Constant, Form, HANDLES};
+use super::super::version::Version;
+use super::output::{Output, PREFIX, ident};
+use super::{docs, types};
 
 pub fn emit(plan: &Plan, output: &mut Output) {
     for (index, constant) in plan.table.constants.iter().enumerate() {
-        let Constant { name, since, .. } = constant;
-        let provision = if plan.has(constant) { "" } else { " In this build it is one of the [`STAND_IN_CONSTANTS`]." };
-        let doc = format!("C's `{name}`, from MPI {}.{provision}", super::procedures::versions(*since));
+        let name = constant.name;
+        let doc = docs::constant(plan, constant);
         let item = ident(name);
         let rust = types::rust(constant.c_type);
         let symbol = format!("{PREFIX}{name}");
@@ -22,12 +23,12 @@ pub fn emit(plan: &Plan, output: &mut Output) {
                 quote!(#[doc = #doc] pub const #item: #rust = #value;)
             }
             Form::Static => {
-                let (c_type, value) = expression(plan, constant);
+                let Expression { c_type, value } = expression(plan, constant);
                 output.c += &format!("{c_type} const {symbol} = {value};\n");
                 quote!(unsafe extern "C" { #[doc = #doc] #[link_name = #symbol] pub safe static #item: #rust; })
             }
             Form::Function => {
-                let (c_type, value) = expression(plan, constant);
+                let Expression { c_type, value } = expression(plan, constant);
                 output.c += &format!("{c_type} {symbol}(void) {{ return {value}; }}\n");
                 quote!(unsafe extern "C" { #[doc = #doc] #[link_name = #symbol] pub safe fn #item() -> #rust; })
             }
@@ -41,30 +42,44 @@ pub fn emit(plan: &Plan, output: &mut Output) {
     });
 }
 
+/// The value of an integer constant, which is row `index` of the table.
 fn integer(plan: &Plan, constant: &Constant, index: usize) -> i64 {
     let value = |name: &str| plan.header.value(name).unwrap_or_default();
-    let declared = Version(value("MPI_VERSION") as u8, value("MPI_SUBVERSION") as u8);
-    let version = plan.cap.map_or(declared, |cap| cap.min(declared));
-    match constant.name {
-        "MPI_VERSION" => version.0.into(),
-        "MPI_SUBVERSION" => version.1.into(),
-        name if plan.has(constant) => value(name),
-        // Distinct values, so that the constants can be arms of one `match`.
-        name => plan.header.stand_in(name).unwrap_or(i64::from(i32::MIN) + index as i64),
+    let mut version = Version { major: value("MPI_VERSION") as u8, minor: value("MPI_SUBVERSION") as u8 };
+    if let Some(cap) = plan.cap {
+        version = version.min(cap);
     }
+    match constant.name {
+        "MPI_VERSION" => return version.major.into(),
+        "MPI_SUBVERSION" => return version.minor.into(),
+        _ => {}
+    }
+    if plan.has(constant) {
+        return value(constant.name);
+    }
+    // The values are distinct, so that the constants can be arms of one `match`.
+    plan.header.stand_in(constant.name).unwrap_or(i64::from(i32::MIN) + index as i64)
 }
 
-/// The C type and value of a handle or pointer.
-fn expression(plan: &Plan, constant: &Constant) -> (&'static str, &'static str) {
+/// A handle or a pointer, as C source.
+struct Expression {
+    c_type: &'static str,
+    value: &'static str,
+}
+
+/// The library's own constant, or else a null handle or pointer.
+fn expression(plan: &Plan, constant: &Constant) -> Expression {
     let c_type = constant.c_type.text;
     if plan.has(constant) {
-        return (c_type, constant.name);
+        return Expression { c_type, value: constant.name };
     }
-    match HANDLES.iter().find(|(handle, _)| *handle == c_type) {
-        Some((_, null)) if plan.header.definition(c_type).is_some() => {
-            let null = plan.table.constants.iter().find(|other| Some(other.name) == *null && plan.has(other));
-            (c_type, null.map_or("0", |null| null.name))
-        }
-        _ => ("void*", "0"),
+    if let Some(handle) = HANDLES.iter().find(|handle| handle.name == c_type)
+        && plan.header.definition(c_type).is_some()
+    {
+        return match plan.table.constants.iter().find(|other| Some(other.name) == handle.null && plan.has(other)) {
+            Some(null) => Expression { c_type, value: null.name },
+            None => Expression { c_type, value: "0" },
+        };
     }
+    Expression { c_type: "void*", value: "0" }
 }

@@ -4,50 +4,42 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::super::plan::{Callee, Plan, Provision};
-use super::super::table::{CType, Parameter, Procedure, Prototype, Version, Widening};
-use super::{Output, PREFIX, ident, types};
+use super::super::table::{CType, Parameter, Procedure, Prototype, Widening};
+use super::super::version::Version;
+use super::output::{Output, PREFIX, ident};
+use super::{docs, types};
 
 pub fn emit(plan: &Plan, output: &mut Output) {
     let mut declarations = TokenStream::new();
     let mut entries = Vec::new();
     for procedure in &plan.table.procedures {
-        let Procedure { prototype, since, .. } = procedure;
+        let prototype = &procedure.prototype;
         let name = prototype.name;
-        let later = if *since > Version::OLDEST {
-            let Version(major, minor) = since;
-            quote!(Some((#major, #minor)))
-        } else {
-            quote!(None)
-        };
+        let item = ident(name);
+        let since = since(procedure.since);
+        let provision = plan.provision(procedure);
 
-        let (way, how, body) = match plan.provision(procedure) {
+        let body = match &provision {
             Provision::Direct(callee) => {
-                let (way, how, symbol) = match callee {
-                    Callee::Export => ("Native", "native".into(), name.into()),
+                let symbol = match callee {
+                    Callee::Export => name.to_owned(),
                     Callee::Macro => {
                         output.c += &macro_wrapper(prototype);
-                        ("Native", "native, through the header's macro".into(), format!("{PREFIX}{name}"))
+                        format!("{PREFIX}{name}")
                     }
-                    Callee::Extension(symbol) => ("Extension", format!("the extension `{symbol}`"), symbol),
+                    Callee::Extension(symbol) => symbol.clone(),
                 };
-                let item = ident(name);
                 let signature = types::signature(prototype);
                 declarations.extend(quote!(#[link_name = #symbol] pub fn #item #signature;));
-                (way, how, call(procedure, procedure))
+                call(procedure, procedure)
             }
-            Provision::Narrowed { twin } => {
-                ("Narrowed", format!("narrowed to [`{}`]", twin.prototype.name), narrowed(procedure, twin))
+            Provision::Narrowed { twin } => narrowed(procedure, twin),
+            Provision::Missing { .. } => {
+                quote!(Err(Error::FeatureLevel(FeatureLevelError { procedure: #name, since: #since })))
             }
-            Provision::Missing { because } => (
-                "Missing",
-                format!("missing, because {because}; it returns [`FeatureLevelError`]"),
-                quote!(Err(Error::FeatureLevel(FeatureLevelError { procedure: #name, since: #later }))),
-            ),
         };
 
-        let doc = format!("C's `{name}`, from MPI {}. In this build: {how}.", versions(*since));
-        let item = ident(name);
-        let way = ident(way);
+        let doc = docs::procedure(procedure, &provision);
         let parameters = prototype.parameters.iter().map(parameter);
         let result = if procedure.returns_code { quote!(()) } else { types::rust(prototype.result) };
         output.rust.extend(quote! {
@@ -55,7 +47,8 @@ pub fn emit(plan: &Plan, output: &mut Output) {
             #[inline(always)]
             pub unsafe fn #item(#(#parameters),*) -> Result<#result, Error> { #body }
         });
-        entries.push(quote!(Procedure { name: #name, provision: Provision::#way, since: #later }));
+        let provision = public_provision(&provision);
+        entries.push(quote!(Procedure { name: #name, provision: #provision, since: #since }));
     }
     output.rust.extend(quote! {
         /// Every procedure of MPI 5.0, and how this build provides it.
@@ -67,11 +60,23 @@ pub fn emit(plan: &Plan, output: &mut Output) {
     });
 }
 
-pub fn versions(since: Version) -> String {
-    format!("{since}{}", if since == Version::OLDEST { " or earlier" } else { "" })
+/// The version as a value of the crate's `Since`.
+fn since(version: Version) -> TokenStream {
+    let Version { major, minor } = version;
+    if version > Version::OLDEST { quote!(Some((#major, #minor))) } else { quote!(None) }
 }
 
-/// A count behind a pointer takes the alias that has its two widths.
+/// The provision as a value of the crate's `api::Provision`.
+fn public_provision(provision: &Provision) -> TokenStream {
+    match provision {
+        Provision::Direct(Callee::Export | Callee::Macro) => quote!(Provision::Native),
+        Provision::Direct(Callee::Extension(_)) => quote!(Provision::Extension),
+        Provision::Narrowed { .. } => quote!(Provision::Narrowed),
+        Provision::Missing { .. } => quote!(Provision::Missing),
+    }
+}
+
+/// Declares a parameter. A count behind a pointer takes the alias that has its two widths.
 fn parameter(parameter: &Parameter) -> TokenStream {
     let Parameter { name, mut c_type, widening } = *parameter;
     let narrow = match widening {
@@ -79,9 +84,11 @@ fn parameter(parameter: &Parameter) -> TokenStream {
         Widening::From(CType { base, .. }) => Some(base),
         Widening::Added => Some("int"),
     };
-    if let Some(narrow) = narrow.filter(|_| c_type.pointers > 0) {
-        let alias = types::WIDTH_ALIASES.iter().find(|alias| (alias.1, alias.2) == (c_type.base, narrow));
-        c_type.base = alias.expect("an alias for each way to widen").0;
+    if let Some(narrow) = narrow
+        && c_type.pointers > 0
+    {
+        let alias = types::WIDTH_ALIASES.iter().find(|alias| alias.large == c_type.base && alias.narrow == narrow);
+        c_type.base = alias.expect("an alias for each way to widen").name;
     }
     let name = ident(name);
     let rust = types::rust(c_type);
@@ -97,21 +104,24 @@ fn call(procedure: &Procedure, callee: &Procedure) -> TokenStream {
     if procedure.returns_code { quote!(check(#name, #call)) } else { quote!(Ok(#call)) }
 }
 
+/// Converts the arguments of a `_c` procedure, and calls its narrow twin.
 fn narrowed(procedure: &Procedure, twin: &Procedure) -> TokenStream {
     let name = procedure.prototype.name;
-    let conversions = procedure.prototype.parameters.iter().map(|parameter| {
+    let mut conversions = TokenStream::new();
+    for parameter in &procedure.prototype.parameters {
         let variable = ident(parameter.name);
-        match parameter.widening {
-            Widening::From(_) if parameter.c_type.pointers == 0 => quote!(let #variable = narrow(#name, #variable)?;),
+        if parameter.is_widened_value() {
+            conversions.extend(quote!(let #variable = narrow(#name, #variable)?;));
+        } else if matches!(parameter.widening, Widening::Added) && parameter.name.starts_with("num_") {
             // A datatype of a narrow library has no large counts to report.
-            Widening::Added if parameter.name.starts_with("num_") => quote!(unsafe { #variable.write(0) };),
-            _ => quote!(),
+            conversions.extend(quote!(unsafe { #variable.write(0) };));
         }
-    });
+    }
     let call = call(procedure, twin);
-    quote!(#(#conversions)* #call)
+    quote!(#conversions #call)
 }
 
+/// A C function that calls the header's macro.
 fn macro_wrapper(prototype: &Prototype) -> String {
     let list = |part: fn(&Parameter) -> String| prototype.parameters.iter().map(part).collect::<Vec<_>>().join(", ");
     let parameters = list(|parameter| format!("{} {}", parameter.c_type.text, parameter.name));

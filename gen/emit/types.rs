@@ -3,31 +3,52 @@
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 
-use super::super::Result;
+use super::super::error::Result;
 use super::super::plan::Plan;
 use super::super::shape::Shape;
-use super::super::table::{CType, HANDLES, INTEGERS, Prototype, STATUSES};
-use super::ident;
+use super::super::table::{CType, HANDLES, INTEGERS, IntegerType, Prototype, STATUSES};
+use super::output::ident;
 
-const PUBLIC_STATUS_FIELDS: [(&str, &str); 3] = [
-    ("MPI_SOURCE", "The sender's rank."),
-    ("MPI_TAG", "The message's tag."),
-    ("MPI_ERROR", "The operation's error code. Only calls that complete several requests set it."),
+struct StatusField {
+    name: &'static str,
+    doc: &'static str,
+}
+
+const PUBLIC_STATUS_FIELDS: [StatusField; 3] = [
+    StatusField { name: "MPI_SOURCE", doc: "The sender's rank." },
+    StatusField { name: "MPI_TAG", doc: "The message's tag." },
+    StatusField {
+        name: "MPI_ERROR",
+        doc: "The operation's error code. Only calls that complete several requests set it.",
+    },
 ];
 
-/// The aliases for counts behind pointers: name, large type, narrow type, use.
-pub const WIDTH_ALIASES: [(&str, &str, &str, &str); 3] = [
-    ("Count", "MPI_Count", "int", "A count"),
-    ("Displ", "MPI_Aint", "int", "A v-collective's displacement"),
-    ("TypeDispl", "MPI_Count", "MPI_Aint", "A datatype's byte displacement or extent"),
+/// The type of a count behind a pointer, which is `large` if the build has large counts and `narrow` if not.
+pub struct WidthAlias {
+    pub name: &'static str,
+    pub large: &'static str,
+    pub narrow: &'static str,
+    /// The start of its documentation.
+    purpose: &'static str,
+}
+
+pub const WIDTH_ALIASES: [WidthAlias; 3] = [
+    WidthAlias { name: "Count", large: "MPI_Count", narrow: "int", purpose: "A count" },
+    WidthAlias { name: "Displ", large: "MPI_Aint", narrow: "int", purpose: "A v-collective's displacement" },
+    WidthAlias {
+        name: "TypeDispl",
+        large: "MPI_Count",
+        narrow: "MPI_Aint",
+        purpose: "A datatype's byte displacement or extent",
+    },
 ];
 
 pub fn all(plan: &Plan) -> Result<TokenStream> {
     let mut items = TokenStream::new();
-    for (name, rust, doc) in INTEGERS {
+    for IntegerType { name, rust, doc } in INTEGERS {
         items.extend(alias(name, doc, base(rust)));
     }
-    for (name, large, narrow, purpose) in WIDTH_ALIASES {
+    for WidthAlias { name, large, narrow, purpose } in WIDTH_ALIASES {
         let doc = format!(
             "{purpose} that a `_c` procedure takes through a pointer: `{large}` with [`HAS_LARGE_COUNT`], else `{narrow}`."
         );
@@ -38,8 +59,8 @@ pub fn all(plan: &Plan) -> Result<TokenStream> {
         let doc = format!("A pointer to C's `{}`.", callback.name);
         items.extend(alias(callback.name, &doc, quote!(Option<unsafe extern "C" fn #signature>)));
     }
-    for (name, _) in HANDLES {
-        items.extend(handle(plan, name)?);
+    for handle_type in HANDLES {
+        items.extend(handle(plan, handle_type.name)?);
     }
     for name in STATUSES {
         items.extend(status(plan, name)?);
@@ -47,22 +68,31 @@ pub fn all(plan: &Plan) -> Result<TokenStream> {
     Ok(items)
 }
 
+/// The Rust type for a C type.
 pub fn rust(c_type: CType) -> TokenStream {
-    let element = base(c_type.base);
-    let pointee = c_type.array.map(Literal::usize_unsuffixed).map_or(element.clone(), |n| quote!([#element; #n]));
-    (0..c_type.pointers).fold(pointee, |inner, level| match level {
-        0 if c_type.constant => quote!(*const #inner),
-        _ => quote!(*mut #inner),
-    })
+    let mut rust = base(c_type.base);
+    if let Some(length) = c_type.array {
+        let length = Literal::usize_unsuffixed(length);
+        rust = quote!([#rust; #length]);
+    }
+    for level in 0..c_type.pointers {
+        // C's leading `const` applies to what the innermost pointer points to.
+        rust = if level == 0 && c_type.is_const { quote!(*const #rust) } else { quote!(*mut #rust) };
+    }
+    rust
 }
 
 /// The parameter list and result of a C function.
 pub fn signature(prototype: &Prototype) -> TokenStream {
     let names = prototype.parameters.iter().map(|parameter| ident(parameter.name));
     let types = prototype.parameters.iter().map(|parameter| rust(parameter.c_type));
-    let dots = prototype.variadic.then(|| quote!(...));
-    let result = (prototype.result.text != "void").then(|| rust(prototype.result)).into_iter();
-    quote!((#(#names: #types,)* #dots) #(-> #result)*)
+    let dots = if prototype.variadic { quote!(...) } else { quote!() };
+    let parameters = quote!((#(#names: #types,)* #dots));
+    if prototype.result.text == "void" {
+        return parameters;
+    }
+    let result = rust(prototype.result);
+    quote!(#parameters -> #result)
 }
 
 fn base(name: &str) -> TokenStream {
@@ -100,10 +130,11 @@ fn handle(plan: &Plan, name: &str) -> Result<TokenStream> {
 }
 
 fn status(plan: &Plan, name: &str) -> Result<TokenStream> {
-    let placeholder = || PUBLIC_STATUS_FIELDS.map(|(field, _)| (field, Shape::of_name("int"))).to_vec();
+    // A status type that the header lacks gets the public fields alone.
+    let placeholder = || PUBLIC_STATUS_FIELDS.map(|field| (field.name, Shape::of_name("int"))).to_vec();
     let mut fields = TokenStream::new();
     for (index, (field, shape)) in plan.header.fields(name).unwrap_or_else(placeholder).into_iter().enumerate() {
-        if let Some((_, doc)) = PUBLIC_STATUS_FIELDS.iter().find(|(public, _)| *public == field) {
+        if let Some(StatusField { doc, .. }) = PUBLIC_STATUS_FIELDS.iter().find(|public| public.name == field) {
             let field = ident(field);
             fields.extend(quote!(#[doc = #doc] pub #field: c_int,));
         } else {
@@ -122,6 +153,7 @@ fn status(plan: &Plan, name: &str) -> Result<TokenStream> {
     })
 }
 
+/// The Rust type for an integer or an array of integers.
 fn plain_data(shape: &Shape) -> Option<TokenStream> {
     match shape {
         Shape::Integer { bits } => Some(base(&format!("i{bits}"))),

@@ -17,32 +17,43 @@ pub(crate) enum Abi {
 /// MPICH gives the same version string under both of its ABIs; only `MPI_Abi_get_version` tells them apart.
 /// It is looked up at run time, since the library that is loaded may have it when the build's did not.
 pub(crate) fn loaded_is_standard_abi() -> bool {
-    let (Some((get_version, library)), Some((_, in_use))) = (find(c"PMPI_Abi_get_version"), find(c"PMPI_Init")) else {
-        return false;
-    };
+    let Some(abi_get_version) = find(c"PMPI_Abi_get_version") else { return false };
+    let Some(init) = find(c"PMPI_Init") else { return false };
     let mut major = 0;
     let mut minor = 0;
-    // SAFETY: the standard's prototype. The call is allowed at any time.
+    // SAFETY: the prototype is the standard's, and the call is allowed at any time.
     unsafe {
-        let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int = mem::transmute(get_version);
+        let get_version: unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int =
+            mem::transmute(abi_get_version.address);
         get_version(&mut major, &mut minor);
     }
-    library.dli_fbase == in_use.dli_fbase && major >= 1
+    // The answer counts only if it comes from the library that is in use.
+    abi_get_version.library.dli_fbase == init.library.dli_fbase && major >= 1
 }
 
 /// The file that the loader took MPI from.
 #[cfg(feature = "cli")]
 pub(crate) fn loaded_file() -> Option<String> {
+    let init = find(c"PMPI_Init")?;
     // SAFETY: `dladdr` gives a C string, which lasts while the library is loaded.
-    Some(unsafe { CStr::from_ptr(find(c"PMPI_Init")?.1.dli_fname) }.to_string_lossy().into())
+    let path = unsafe { CStr::from_ptr(init.library.dli_fname) };
+    Some(path.to_string_lossy().into())
 }
 
-/// A symbol's address, and the library that defines it.
-fn find(symbol: &CStr) -> Option<(*mut c_void, libc::Dl_info)> {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: `dladdr` accepts any address, and fills `info` when it returns non-zero.
-    unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr());
-        (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| (address, info.assume_init()))
+struct Symbol {
+    address: *mut c_void,
+    /// The library that defines the symbol.
+    library: libc::Dl_info,
+}
+
+fn find(name: &CStr) -> Option<Symbol> {
+    // SAFETY: `name` is a C string.
+    let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
+    let mut library = MaybeUninit::uninit();
+    // SAFETY: `dladdr` accepts any address, even null.
+    if unsafe { libc::dladdr(address, library.as_mut_ptr()) } == 0 {
+        return None;
     }
+    // SAFETY: `dladdr` has filled `library`, since it did not return 0.
+    Some(Symbol { address, library: unsafe { library.assume_init() } })
 }

@@ -4,7 +4,9 @@ use std::ffi::c_int;
 use std::fmt;
 
 use super::procedure::{Since, to_semver};
-use super::{BUILT_FOR, MPI_Count, MPI_SUCCESS};
+
+/// The same text as `api::BUILT_FOR`, which is part of the generated code that depends on this file.
+const BUILT_FOR: &str = env!("COBRE_MPI_BUILT_FOR");
 
 /// Why a procedure failed. It allocates nothing, and `?` turns it into a [`crate::Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -21,17 +23,19 @@ pub enum Error {
     /// This build does not have the procedure.
     #[error(transparent)]
     FeatureLevel(#[from] FeatureLevelError),
-    /// A narrowed `_c` procedure was given a count that its twin cannot take. MPI was not called.
+    /// A narrowed `_c` procedure was given a count that its narrow twin cannot take. MPI was not called.
     #[error("{procedure}: the count {value} needs large-count support, which {BUILT_FOR} lacks")]
     CountOverflow {
         /// The procedure that was called.
         procedure: &'static str,
-        /// The count.
-        value: MPI_Count,
+        /// The count, an `MPI_Count`.
+        value: i64,
     },
 }
 
 /// A procedure is missing from the library that the program was built for.
+///
+/// Its methods make no MPI call, and are not collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FeatureLevelError {
     pub(super) procedure: &'static str,
@@ -44,7 +48,7 @@ impl FeatureLevelError {
         self.procedure
     }
 
-    /// The version of the standard that introduced it; `None` for MPI 3.1 or earlier.
+    /// The version of the standard that introduced the procedure, or `None` for MPI 3.1 or earlier.
     pub fn min_version(&self) -> Option<semver::Version> {
         to_semver(self.since)
     }
@@ -61,18 +65,3 @@ impl fmt::Display for FeatureLevelError {
 }
 
 impl std::error::Error for FeatureLevelError {}
-
-#[inline(always)]
-pub(super) fn check(procedure: &'static str, code: c_int) -> Result<(), Error> {
-    if code == MPI_SUCCESS { Ok(()) } else { Err(Error::Mpi { procedure, code }) }
-}
-
-/// Converts an [`MPI_Count`] or an `MPI_Aint` for a narrow twin.
-#[allow(dead_code, reason = "a library with every `_c` procedure narrows nothing")]
-#[inline(always)]
-pub(super) fn narrow<Wide, Narrow>(procedure: &'static str, value: Wide) -> Result<Narrow, Error>
-where
-    Wide: Copy + TryInto<Narrow> + TryInto<MPI_Count>,
-{
-    value.try_into().map_err(|_| Error::CountOverflow { procedure, value: value.try_into().unwrap_or(MPI_Count::MAX) })
-}

@@ -1,11 +1,13 @@
 //! Every procedure, type and constant of MPI 5.0, one to one with C, on every library.
 //!
 //! The build script generates this module for the library that it finds. Nothing appears or vanishes with
-//! the library: what it lacks is narrowed or returns [`FeatureLevelError`], as each function's
-//! documentation and [`PROCEDURES`] say.
+//! the library. A large-count (`_c`) procedure that the library lacks is *narrowed*: it calls its narrow twin,
+//! the procedure of the same name without `_c`. Any other procedure that the library lacks returns
+//! [`FeatureLevelError`]. Each function's documentation and [`PROCEDURES`] say how this build provides it.
 //!
 //! - Functions take C's parameters in C's order, and turn the return code into a `Result`. MPI returns a
-//!   code only under the `MPI_ERRORS_RETURN` handler, which [`Mpi`](crate::Mpi) sets; by default it aborts.
+//!   code only under the `MPI_ERRORS_RETURN` handler, which [`Mpi`](crate::Mpi) sets; by default MPI aborts.
+//! - A function is collective exactly if its C procedure is.
 //! - Handles are distinct types, and constants are read without `unsafe`. The few constants that are
 //!   variables in some library, such as [`MPI_UNWEIGHTED`], are functions.
 //! - A `_c` procedure takes counts by value as [`MPI_Count`], and through pointers as [`Count`], [`Displ`]
@@ -16,7 +18,8 @@
 //! use cobre_mpi::api::{self, MPI_COMM_WORLD, MPI_DOUBLE, MPI_SUM};
 //!
 //! let mpi = cobre_mpi::Mpi::init()?;
-//! let (mine, mut total) = (1.0_f64, 0.0_f64);
+//! let mine = 1.0_f64;
+//! let mut total = 0.0_f64;
 //! // SAFETY: MPI is initialised on this thread, and each buffer holds one double.
 //! unsafe {
 //!     api::MPI_Allreduce_c((&raw const mine).cast(), (&raw mut total).cast(), 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD)?;
@@ -25,10 +28,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! A handle of the wrong kind does not compile:
+//!
 //! ```compile_fail,E0308
 //! # use cobre_mpi::api;
 //! let barrier = || unsafe { api::MPI_Barrier(api::MPI_DOUBLE) }; // not a communicator, even on MPICH
 //! ```
+//!
+//! The right kind does:
 //!
 //! ```
 //! # use cobre_mpi::api;
@@ -41,19 +48,9 @@
 
 mod abi;
 mod error;
+mod generated;
 mod procedure;
-
-#[allow(non_snake_case, non_camel_case_types, unused_variables)]
-#[allow(clippy::missing_safety_doc, clippy::too_many_arguments, clippy::undocumented_unsafe_blocks)]
-mod generated {
-    use std::ffi::{c_char, c_int, c_void};
-
-    #[allow(unused_imports, reason = "a library with every `_c` procedure narrows nothing")]
-    use super::error::{check, narrow};
-    use super::*;
-
-    include!(concat!(env!("OUT_DIR"), "/api.rs"));
-}
+mod text;
 
 #[cfg(feature = "cli")]
 pub(crate) use abi::loaded_file;
@@ -61,11 +58,7 @@ pub(crate) use abi::{Abi, loaded_is_standard_abi};
 pub use error::{Error, FeatureLevelError};
 pub use generated::*;
 pub use procedure::{Procedure, Provision};
+pub(crate) use text::text_of;
 
 /// The launcher that belongs to the library that this build is for.
 pub(crate) const LAUNCHER: &str = env!("COBRE_MPI_LAUNCHER");
-
-/// The text that a procedure wrote into a zeroed buffer.
-pub(crate) fn text_of(buffer: &[u8]) -> String {
-    std::ffi::CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().trim().to_owned()
-}

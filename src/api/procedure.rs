@@ -1,4 +1,4 @@
-//! The entries of [`PROCEDURES`](super::PROCEDURES).
+//! The entries of the list of procedures, `PROCEDURES`.
 
 /// The major and minor version of the standard that introduced a procedure, if later than 3.1.
 pub(super) type Since = Option<(u8, u8)>;
@@ -10,15 +10,17 @@ pub(super) fn to_semver(since: Since) -> Option<semver::Version> {
 /// One procedure of the standard, in this build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Procedure {
-    /// Its C name.
+    /// The procedure's C name.
     pub name: &'static str,
-    /// How this build provides it.
+    /// How this build provides the procedure.
     pub provision: Provision,
     pub(super) since: Since,
 }
 
 impl Procedure {
-    /// The version of the standard that introduced it; `None` for MPI 3.1 or earlier.
+    /// The version of the standard that introduced the procedure, or `None` for MPI 3.1 or earlier.
+    ///
+    /// Not collective. It makes no MPI call.
     pub fn min_version(&self) -> Option<semver::Version> {
         to_semver(self.since)
     }
@@ -28,12 +30,13 @@ impl Procedure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Provision {
-    /// The library exports it, or its header has it as a macro.
+    /// The library exports the procedure, or its header has the procedure as a macro.
     Native,
-    /// The library has it under another name, such as Open MPI 4.1's `MPIX_Allreduce_init`.
+    /// The library has the procedure under another name, such as Open MPI 4.1's `MPIX_Allreduce_init`.
     Extension,
     /// A `_c` procedure that calls its narrow twin, or fails with [`CountOverflow`](super::Error::CountOverflow).
     Narrowed,
-    /// It returns [`FeatureLevelError`](super::FeatureLevelError).
+    /// The library lacks the procedure, or the build rules it out. A call returns
+    /// [`FeatureLevelError`](super::FeatureLevelError).
     Missing,
 }

@@ -1,0 +1,8 @@
+//! Reads the strings that procedures return.
+
+use std::ffi::CStr;
+
+/// The text that a procedure wrote into a zeroed buffer.
+pub(crate) fn text_of(buffer: &[u8]) -> String {
+    CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().trim().to_owned()
+}
