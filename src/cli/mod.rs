@@ -1,13 +1,15 @@
 //! The command line.
 
 mod doctor;
+mod error;
+mod output;
 mod procedures;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use output::Format;
 
 /// Tells whether MPI is set up right, and what this library provides.
 #[derive(Parser)]
@@ -36,25 +38,20 @@ enum Command {
     Child(doctor::Child),
 }
 
-/// Runs the command.
+/// Runs the `cobre-mpi` command with this process's arguments, and returns its exit code.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Doctor { json, time_limit } => doctor::run(json, Duration::from_secs(time_limit.into())),
-        Command::Api { pattern, json } => procedures::list(&pattern.unwrap_or_default(), json),
+        Command::Doctor { json, time_limit } => {
+            doctor::run(Format::from_flag(json), Duration::from_secs(time_limit.into()))
+        }
+        Command::Api { pattern, json } => procedures::list(&pattern.unwrap_or_default(), Format::from_flag(json)),
         Command::Child(child) => child.run().map(|()| 0),
     };
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        eprintln!("cobre-mpi: {error}");
-        1
-    }))
-}
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-/// A reader such as `head` may leave early.
-fn print(text: &str) -> Result<()> {
-    match writeln!(io::stdout(), "{}", text.trim_end()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
+    match outcome {
+        Ok(code) => ExitCode::from(code),
+        Err(error) => {
+            eprintln!("cobre-mpi: {error}");
+            ExitCode::from(1)
+        }
     }
 }

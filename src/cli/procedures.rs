@@ -1,33 +1,70 @@
-//! `cobre-mpi api`.
+//! `cobre-mpi api`, which lists how this build provides each procedure.
+
+use std::fmt::Write;
 
 use serde_json::json;
 
-use super::{Result, print};
+use super::error::Result;
+use super::output::{Format, print};
 use crate::api::{BUILT_FOR, PROCEDURES, Procedure};
 
-pub(super) fn list(pattern: &str, json: bool) -> Result<u8> {
+struct Row {
+    name: &'static str,
+    provision: String,
+    /// `None` for MPI 3.1 or earlier.
+    since: Option<String>,
+}
+
+impl Row {
+    fn new(procedure: &Procedure) -> Self {
+        Self {
+            name: procedure.name,
+            provision: format!("{:?}", procedure.provision).to_lowercase(),
+            since: procedure.min_version().map(|version| format!("{}.{}", version.major, version.minor)),
+        }
+    }
+}
+
+/// Prints the procedures that match `pattern`, and returns the exit code.
+pub(super) fn list(pattern: &str, format: Format) -> Result<u8> {
     let pattern = pattern.trim().to_lowercase();
-    let matches = |procedure: &&Procedure| {
-        let name = procedure.name.to_lowercase();
-        pattern.split('*').try_fold(&*name, |rest, part| Some(rest.split_once(part)?.1)).is_some()
-    };
-    let rows = Vec::from_iter(PROCEDURES.iter().filter(matches).map(|procedure| {
-        let since = procedure.min_version().map(|version| format!("{}.{}", version.major, version.minor));
-        (procedure.name, format!("{:?}", procedure.provision).to_lowercase(), since)
-    }));
-    let Some(width) = rows.iter().map(|row| row.0.len()).max() else {
+    let matching = PROCEDURES.iter().filter(|procedure| matches(&procedure.name.to_lowercase(), &pattern));
+    let rows: Vec<Row> = matching.map(Row::new).collect();
+    if rows.is_empty() {
         return Err(format!("no procedure of MPI 5.0 matches \"{pattern:.60}\"").into());
-    };
-    if json {
-        let objects = rows.iter().map(|(name, how, since)| json!({ "name": name, "provision": how, "since": since }));
-        print(&serde_json::to_string_pretty(&Vec::from_iter(objects))?)?;
-    } else {
-        eprintln!("Built for {BUILT_FOR}");
-        let lines = rows.iter().map(|(name, how, since)| match since {
-            Some(since) => format!("{name:width$}  {how:9}  since MPI {since}\n"),
-            None => format!("{name:width$}  {how}\n"),
-        });
-        print(&String::from_iter(lines))?;
+    }
+    match format {
+        Format::Json => print_json(&rows)?,
+        Format::Text => print_table(&rows)?,
     }
     Ok(0)
+}
+
+/// Whether `name` contains, in order, the parts of `pattern` that its stars separate.
+fn matches(name: &str, pattern: &str) -> bool {
+    let mut rest = name;
+    for part in pattern.split('*') {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    true
+}
+
+fn print_json(rows: &[Row]) -> Result<()> {
+    let objects: Vec<_> =
+        rows.iter().map(|row| json!({ "name": row.name, "provision": row.provision, "since": row.since })).collect();
+    print(&serde_json::to_string_pretty(&objects)?)
+}
+
+fn print_table(rows: &[Row]) -> Result<()> {
+    eprintln!("Built for {BUILT_FOR}");
+    let width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
+    let mut table = String::new();
+    for Row { name, provision, since } in rows {
+        match since {
+            Some(since) => writeln!(table, "{name:width$}  {provision:9}  since MPI {since}")?,
+            None => writeln!(table, "{name:width$}  {provision}")?,
+        }
+    }
+    print(&table)
 }

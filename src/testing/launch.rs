@@ -1,4 +1,4 @@
-//! Starting a test's job, when its turn has come.
+//! Launches a test's job, once the user's other test jobs have ended.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -8,31 +8,41 @@ use std::{env, io, thread};
 
 use rustix::process::getuid;
 
-use super::report::Ended;
-use super::{Job, rank};
+use super::job::Job;
+use super::rank;
+use super::report::Outcome;
 use crate::{api, launch};
 
+/// Runs `program` to its end as job number `index` of the test. If `ranks` is `None`, no launcher is used.
 #[track_caller]
-pub(super) fn to_the_end(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Ended {
+pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Outcome {
     let chosen = launch::chosen_launcher().unwrap_or_else(|problem| panic!("{problem}"));
-    let one_host = launch::settings(if chosen.is_none() { launch::ONE_HOST } else { "" });
-    let launcher = ranks.map(|_| chosen.unwrap_or_else(|| vec![api::LAUNCHER.into()])).unwrap_or_default();
-    let mut command = launch::command(&launcher, ranks.unwrap_or(1), program);
-    command.envs(one_host.filter(|(name, _)| env::var_os(name).is_none()));
-    command.envs(job.variables.iter().cloned()).env(rank::INDEX, index.to_string());
-    if ranks > thread::available_parallelism().map(usize::from).ok() {
-        command.env(rank::CROWDED, "1");
+    let stays_on_this_host = chosen.is_none();
+    let launcher = match ranks {
+        Some(_) => chosen.unwrap_or_else(|| vec![api::LAUNCHER.into()]),
+        None => Vec::new(),
+    };
+    let size = ranks.unwrap_or(1);
+
+    let mut command = launch::command(&launcher, size, program);
+    if stays_on_this_host {
+        launch::set_defaults(&mut command, launch::ONE_HOST);
     }
-    match in_turn(&mut command, ranks.unwrap_or(1), job.time_limit) {
-        Ok(ended) => ended,
+    command.envs(job.variables.iter().cloned()).env(rank::INDEX, index.to_string());
+    let cores = thread::available_parallelism().map(usize::from).unwrap_or(0);
+    if ranks.is_some() && size > cores {
+        command.env(rank::OVERSUBSCRIBED, "1");
+    }
+    match run_under_lock(&mut command, size, job.time_limit) {
+        Ok(outcome) => outcome,
         Err(error) => panic!("cannot run {:?}: {error}. MPIEXEC chooses the launcher.", command.get_program()),
     }
 }
 
-fn in_turn(command: &mut Command, ranks: usize, time_limit: Duration) -> io::Result<Ended> {
-    let turn = File::create(env::temp_dir().join(format!("cobre-mpi-tests-{}.lock", getuid().as_raw())))?;
-    turn.lock()?;
+fn run_under_lock(command: &mut Command, ranks: usize, time_limit: Duration) -> io::Result<Outcome> {
+    let lock_file = File::create(env::temp_dir().join(format!("cobre-mpi-tests-{}.lock", getuid().as_raw())))?;
+    lock_file.lock()?;
     let folder = tempfile::Builder::new().prefix("cobre-mpi-job-").tempdir()?;
     let exit = launch::supervise(command, rank::FOLDER, folder.path(), time_limit)?;
-    Ended::read(folder.path(), ranks, exit)
+    Outcome::read(folder.path(), ranks, exit)
 }

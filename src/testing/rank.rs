@@ -1,4 +1,4 @@
-//! A test's life as one rank of a job. It reports through files in the job's folder, named by process id.
+//! Runs a test as one rank of a job. It reports through files in the job's folder, named by process id.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,60 +6,67 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, process, thread};
 
-use super::{Job, TestResult};
+use super::job::{Job, TestResult};
 use crate::lifecycle::{self, Stage};
 use crate::{library, pretence};
 
-/// The job's folder. It also marks the job's processes.
+/// The variable that names the job's folder. It also marks the job's processes.
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
-/// Which of the test's jobs this is.
+/// The variable that says which of the test's jobs this is.
 pub(super) const INDEX: &str = "COBRE_MPI_TEST_INDEX";
+/// The variable that is set if the job has more ranks than this host has cores.
+pub(super) const OVERSUBSCRIBED: &str = "COBRE_MPI_TEST_CROWDED";
 
-/// Set if the job has more ranks than this host has cores.
-pub(super) const CROWDED: &str = "COBRE_MPI_TEST_CROWDED";
-const TURN: Duration = Duration::from_micros(50);
+/// How often a rank of an oversubscribed job makes the scheduler choose again.
+const WAKE_INTERVAL: Duration = Duration::from_micros(50);
 
-/// The endings of a rank's files: its output, its rank and its world's size, the same once it has begun to
-/// finalise, and an empty one for success.
+/// The extension of the file that has a rank's output.
 pub(super) const LOG: &str = "log";
+/// The extension of the file that has its rank and its world's size, written once MPI is initialised.
 pub(super) const WORLD: &str = "world";
+/// The extension of the file that a rank writes when it begins to finalise MPI.
 pub(super) const CLOSED: &str = "closed";
+/// The extension of the empty file that a rank writes when the test's closure has succeeded.
 pub(super) const DONE: &str = "done";
 
 /// How long past the limit a rank lives if the test that should kill it has been killed itself.
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
 
+/// The job that this process is a rank of.
 pub(super) struct Assignment {
     folder: PathBuf,
     pub(super) index: usize,
 }
 
 impl Assignment {
+    /// Returns `None` in the test's own process.
     pub(super) fn from_env() -> Option<Self> {
         Some(Self { folder: env::var_os(FOLDER)?.into(), index: env::var(INDEX).ok()?.parse().ok()? })
     }
 
-    pub(super) fn carry_out(self, job: &Job, body: impl FnOnce() -> TestResult) -> ! {
-        self.take_over_output().expect("the job's folder is writable from every rank");
-        let seconds = job.time_limit.saturating_add(GRACE).as_secs();
-        // SAFETY: it has no preconditions.
+    pub(super) fn run_and_exit(self, job: &Job, body: impl FnOnce() -> TestResult) -> ! {
+        self.redirect_output().expect("the job's folder is writable from every rank");
+        let seconds = job.time_limit.saturating_add(GRACE_PERIOD).as_secs();
+        // SAFETY: `alarm` has no preconditions.
         unsafe { libc::alarm(seconds.try_into().unwrap_or(u32::MAX)) };
-        job.large_count_threshold.into_iter().for_each(library::lower_int_limit);
-        pretence::PRETENCE.get_or_init(|| job.pretence.clone());
+        if let Some(threshold) = job.large_count_threshold {
+            library::lower_int_limit(threshold);
+        }
+        pretence::PRETENCE.get_or_init(|| job.overrides.clone());
         lifecycle::OBSERVER.get_or_init(|| {
             |process, stage| {
                 let folder = Self::from_env().expect("the job's variables are still set").folder;
-                let ending = if stage == Stage::Open { WORLD } else { CLOSED };
-                fs::write(file(&folder, ending), format!("{} {}", process.rank, process.size))
+                let extension = if stage == Stage::Open { WORLD } else { CLOSED };
+                fs::write(file(&folder, extension), format!("{} {}", process.rank, process.size))
                     .expect("a written report");
             }
         });
 
-        if env::var_os(CROWDED).is_some() {
-            // Some libraries spin while they wait. Each time this wakes, another rank can get the core.
+        if env::var_os(OVERSUBSCRIBED).is_some() {
+            // Some libraries spin while they wait. Each time this thread wakes, another rank can get the core.
             thread::spawn(|| {
                 loop {
-                    thread::sleep(TURN)
+                    thread::sleep(WAKE_INTERVAL)
                 }
             });
         }
@@ -71,7 +78,7 @@ impl Assignment {
         process::exit(0)
     }
 
-    fn take_over_output(&self) -> io::Result<()> {
+    fn redirect_output(&self) -> io::Result<()> {
         io::stdout().flush()?;
         let log = File::create(file(&self.folder, LOG))?;
         rustix::stdio::dup2_stdout(&log)?;
@@ -79,6 +86,6 @@ impl Assignment {
     }
 }
 
-fn file(folder: &Path, ending: &str) -> PathBuf {
-    folder.join(format!("{}-{}.{ending}", gethostname::gethostname().display(), process::id()))
+fn file(folder: &Path, extension: &str) -> PathBuf {
+    folder.join(format!("{}-{}.{extension}", gethostname::gethostname().display(), process::id()))
 }

@@ -6,95 +6,152 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Job, SKIPPED, rank};
+use super::job::Job;
+use super::rank;
+use super::skipped::SKIPPED;
 use crate::launch::{Exit, read};
 
-pub(super) struct Ended {
-    size: usize,
-    pub(super) exit: Exit,
-    ranks: Vec<Rank>,
+/// What a job's ranks run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Program {
+    /// The calling test, whose ranks leave reports in the job's folder.
+    ThisTest,
+    /// Any other program, which need not leave any.
+    Other,
 }
 
+pub(super) struct Outcome {
+    /// How many ranks were asked for.
+    size: usize,
+    pub(super) exit: Exit,
+    ranks: Vec<RankReport>,
+}
+
+/// Reports are shown in the order that these fields give.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Rank {
+struct RankReport {
     finished: bool,
-    closed: bool,
-    /// Its rank and its world's size, if it got as far as initialising MPI.
-    world: Option<(usize, usize)>,
+    began_to_finalize: bool,
+    /// `None` unless the process got as far as initialising MPI.
+    world: Option<World>,
     output: String,
 }
 
-impl Ended {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct World {
+    rank: usize,
+    size: usize,
+}
+
+impl World {
+    fn read(path: &Path) -> Option<Self> {
+        let text = read(path).ok()?;
+        let (rank, size) = text.split_once(' ')?;
+        Some(Self { rank: rank.parse().ok()?, size: size.parse().ok()? })
+    }
+}
+
+impl Outcome {
     pub(super) fn read(folder: &Path, size: usize, exit: Exit) -> io::Result<Self> {
         let mut ranks = Vec::new();
         for entry in fs::read_dir(folder)? {
-            let log = entry?.path();
-            if log.extension().is_some_and(|ending| ending == rank::LOG) {
-                let world = read(&log.with_extension(rank::WORLD)).unwrap_or_default();
-                let world = world.split_once(' ').and_then(|(rank, size)| rank.parse().ok().zip(size.parse().ok()));
-                let [finished, closed] = [rank::DONE, rank::CLOSED].map(|ending| log.with_extension(ending).exists());
-                ranks.push(Rank { finished, closed, world, output: read(&log)? });
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == rank::LOG) {
+                ranks.push(RankReport {
+                    world: World::read(&path.with_extension(rank::WORLD)),
+                    finished: path.with_extension(rank::DONE).exists(),
+                    began_to_finalize: path.with_extension(rank::CLOSED).exists(),
+                    output: read(&path)?,
+                });
             }
         }
         ranks.sort();
         Ok(Self { size, exit, ranks })
     }
 
-    /// Panics with the whole story if something is wrong. Only a test's own ranks leave reports.
+    /// Shows what the ranks skipped. Then it panics, with all of the job's output, if something is wrong.
     #[track_caller]
-    pub(super) fn judge(&self, job: &Job, ranks_report: bool) {
+    pub(super) fn assert_expected(&self, job: &Job, program: Program) {
         let lines = self.ranks.iter().flat_map(|rank| rank.output.lines());
-        for skip in lines.filter(|line| line.starts_with(SKIPPED)).collect::<BTreeSet<_>>() {
+        let skips: BTreeSet<&str> = lines.filter(|line| line.starts_with(SKIPPED)).collect();
+        for skip in skips {
             let _ = writeln!(io::stderr(), "{skip}");
         }
-        if let Some(problem) = self.problem(job, ranks_report) {
-            let launcher = [&self.exit.stdout, &self.exit.stderr].map(|text| text.trim()).join("\n");
+        if let Some(problem) = self.problem(job, program) {
+            let launcher = format!("{}\n{}", self.exit.stdout.trim(), self.exit.stderr.trim());
             let size = self.size;
             let transcript = self.transcript();
             panic!("the job of {size} rank(s) {problem}\n{transcript}--- the launcher ---\n{}", launcher.trim());
         }
     }
 
-    fn problem(&self, job: &Job, ranks_report: bool) -> Option<String> {
-        let sizes: Vec<usize> = self.ranks.iter().filter_map(|rank| Some(rank.world?.1)).collect();
-        if let Some(size) = sizes.iter().find(|&&size| size != self.size) {
+    /// The first thing that is wrong, as the rest of a sentence about the job.
+    fn problem(&self, job: &Job, program: Program) -> Option<String> {
+        let worlds: Vec<World> = self.ranks.iter().filter_map(|rank| rank.world).collect();
+        if let Some(World { size, .. }) = worlds.iter().find(|world| world.size != self.size) {
             return Some(format!("had a world of {size}. The launcher probably belongs to another MPI library."));
         }
         let Some(status) = self.exit.status else { return Some(format!("was killed after {:?}", job.time_limit)) };
-        if status.success() == job.must_fail || job.status.is_some_and(|expected| status.code() != Some(expected)) {
-            let expected =
-                job.status.map_or(if job.must_fail { "a failure" } else { "success" }.into(), |n| n.to_string());
+        let has_wrong_code = job.expected_status.is_some_and(|expected| status.code() != Some(expected));
+        if status.success() == job.must_fail || has_wrong_code {
+            let expected = if let Some(code) = job.expected_status {
+                code.to_string()
+            } else if job.must_fail {
+                "a failure".into()
+            } else {
+                "success".into()
+            };
             return Some(format!("ended with {status}, but the test expects {expected}"));
         }
-        if self.exit.stragglers > 0 {
-            return Some(format!("ended, but the launcher left {} process(es) running", self.exit.stragglers));
+        if self.exit.left_running > 0 {
+            return Some(format!("ended, but the launcher left {} process(es) running", self.exit.left_running));
         }
-        let finished = self.ranks.iter().filter(|rank| rank.finished).count();
-        if ranks_report && !job.must_fail && finished != self.size {
-            return Some(format!("ended, but only {finished} rank(s) reached the end of the test"));
+        if program == Program::ThisTest {
+            let finished = self.ranks.iter().filter(|rank| rank.finished).count();
+            if !job.must_fail && finished != self.size {
+                return Some(format!("ended, but only {finished} rank(s) reached the end of the test"));
+            }
+            let must_initialize = if job.must_fail { 1 } else { self.size };
+            if worlds.len() < must_initialize {
+                return Some(format!("ended, but only {} rank(s) initialised MPI", worlds.len()));
+            }
         }
-        if ranks_report && sizes.len() < if job.must_fail { 1 } else { self.size } {
-            return Some(format!("ended, but only {} rank(s) initialised MPI", sizes.len()));
+        for text in &job.expected_texts {
+            if !self.has_printed(text) {
+                return Some(format!("did not print {text:?}"));
+            }
         }
-        let outputs = || self.ranks.iter().map(|rank| &rank.output).chain([&self.exit.stdout, &self.exit.stderr]);
-        let missing = job.texts.iter().find(|text| !outputs().any(|output| output.contains(*text)));
-        missing.map(|text| format!("did not print {text:?}"))
+        None
     }
 
-    /// Each rank's output, those that did not finish first.
+    fn has_printed(&self, text: &str) -> bool {
+        self.ranks.iter().any(|rank| rank.output.contains(text))
+            || self.exit.stdout.contains(text)
+            || self.exit.stderr.contains(text)
+    }
+
+    /// Each rank's output. The ranks that did not finish come first.
     pub(super) fn transcript(&self) -> String {
         let mut transcript = String::new();
-        for Rank { finished, closed, world, output } in
-            self.ranks.iter().filter(|rank| !rank.finished || !rank.output.is_empty())
-        {
-            let name = world.map_or("a process that did not initialise MPI".into(), |(rank, _)| format!("rank {rank}"));
-            let fate = match (finished, closed) {
-                (true, _) => "",
-                (false, true) => " (did not finish, but began to finalise MPI; did it return early?)",
-                (false, false) => " (did not finish)",
+        for report in &self.ranks {
+            if report.finished && report.output.is_empty() {
+                continue;
+            }
+            let name = match report.world {
+                Some(world) => format!("rank {}", world.rank),
+                None => "a process that did not initialise MPI".into(),
             };
-            let _ = writeln!(transcript, "--- {name}{fate} ---");
-            output.lines().for_each(|line| transcript.extend([line, "\n"]));
+            let note = if report.finished {
+                ""
+            } else if report.began_to_finalize {
+                " (did not finish, but began to finalise MPI; did it return early?)"
+            } else {
+                " (did not finish)"
+            };
+            let _ = writeln!(transcript, "--- {name}{note} ---");
+            for line in report.output.lines() {
+                let _ = writeln!(transcript, "{line}");
+            }
         }
         transcript
     }

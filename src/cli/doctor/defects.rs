@@ -1,16 +1,15 @@
-//! Running the probes. One job makes them in turn, and after a crash or a hang a new one carries on.
+//! Runs the probes. One job runs them in order, and after a crash or a hang a new job carries on.
 
+use std::env;
 use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
-use std::{env, io};
 
-use serde::Serialize;
-
-use super::probes::{PROBES, Probe};
-use super::report::{Report, Trouble};
-use super::{RANKS, Result, child};
+use super::super::error::Result;
+use super::job::{self, RANKS};
+use super::probes::PROBES;
+use super::report::{Finding, ProblemKind, Report};
 use crate::api::{self, LAUNCHER};
 use crate::library::Defect;
 use crate::{Mpi, ReduceOp, launch};
@@ -18,9 +17,9 @@ use crate::{Mpi, ReduceOp, launch};
 /// The first rank writes a digit to this file once MPI has started, and then whether each probe went wrong.
 const VERDICTS: &str = "verdicts";
 /// How long one probe may take.
-const SECONDS: u32 = 3;
-/// All that the job inherits. The variables of a launcher that is running would confuse its own.
-const KEPT: [&str; 9] = [
+const SECONDS_PER_PROBE: u32 = 3;
+/// The job inherits only these, because the variables of a launcher that is running would confuse the job's own.
+const INHERITED_VARIABLES: [&str; 9] = [
     "PATH",
     "LD_LIBRARY_PATH",
     "LD_PRELOAD",
@@ -32,98 +31,115 @@ const KEPT: [&str; 9] = [
     "FI_PROVIDER_PATH",
 ];
 
-#[derive(Serialize)]
-pub(super) struct Finding {
-    pub(super) name: String,
-    /// Whether the library is taken to have it.
-    pub(super) assumed: bool,
-    /// `None` if it was not probed.
-    pub(super) shown: Option<bool>,
-    pub(super) symptom: &'static str,
-    pub(super) remedy: &'static str,
-}
-
-pub(super) fn examine(report: &mut Report, assumed: &[String], limit: Duration) {
+/// Adds a finding for every defect to the report. `assumed` names those that the library is taken to have.
+pub(super) fn probe_all(report: &mut Report, assumed: &[String], timeout: Duration) {
     let mut verdicts = Vec::new();
     while verdicts.len() < PROBES.len() {
-        match verdicts_from(verdicts.len(), limit) {
+        match run_probes_from(verdicts.len(), timeout) {
             Ok(more) => verdicts.extend(more),
-            Err(fate) => {
-                report.warnings.push(format!("Not every defect was probed: a job of {LAUNCHER} {fate}"));
+            Err(failure) => {
+                report.warnings.push(format!("Not every defect was probed: a job of {LAUNCHER} {failure}"));
                 break;
             }
         }
     }
-    judge(report, assumed, &verdicts);
+    add_findings(report, assumed, &verdicts);
 }
 
-fn judge(report: &mut Report, assumed: &[String], verdicts: &[bool]) {
+/// `verdicts` says whether each probe went wrong, in the order of [`PROBES`], as far as they were run.
+fn add_findings(report: &mut Report, assumed: &[String], verdicts: &[bool]) {
     for &defect in Defect::ALL {
         let name = format!("{defect:?}");
-        let probed = PROBES.iter().zip(verdicts).find(|(it, _)| it.defect == defect);
         let assumed = assumed.contains(&name);
-        if !assumed && probed.is_some_and(|(probe, &shown)| shown && probe.must_be_assumed) {
-            let text = format!(
-                "The library shows {name}, which it is not known to have, so results can be wrong. \
-                 Add {name} to COBRE_MPI_DEFECTS on every rank."
-            );
-            report.add(Trouble::Defect, text);
+        let mut shown = None;
+        if let Some((probe, &went_wrong)) = PROBES.iter().zip(verdicts).find(|(probe, _)| probe.defect == defect) {
+            shown = Some(went_wrong);
+            if went_wrong && probe.must_be_assumed && !assumed {
+                let text = format!(
+                    "The library shows {name}, which it is not known to have, so results can be wrong. \
+                     Add {name} to COBRE_MPI_DEFECTS on every rank."
+                );
+                report.add_problem(ProblemKind::Defect, text);
+            }
         }
-        let shown = probed.map(|(_, &shown)| shown);
         report.defects.push(Finding { name, assumed, shown, symptom: defect.symptom(), remedy: defect.remedy() });
     }
 }
 
-/// At least one.
-fn verdicts_from(first: usize, limit: Duration) -> std::result::Result<Vec<bool>, String> {
-    let command = child::command(&[LAUNCHER.into()], RANKS, &["probes", &first.to_string()], limit).map(|mut it| {
-        it.env_clear().envs(KEPT.iter().filter_map(|name| Some((name, env::var_os(name)?))));
-        it.envs([launch::PERMISSIONS, launch::ONE_HOST].into_iter().flat_map(launch::settings));
-        it
-    });
-    child::run(command, limit, |exit, folder| {
+/// Runs one job, which starts at probe `first`. It gives at least one verdict, or else fails.
+fn run_probes_from(first: usize, timeout: Duration) -> std::result::Result<Vec<bool>, String> {
+    let mut command = job::command(&[LAUNCHER.into()], RANKS, &["probes", &first.to_string()], timeout)?;
+    command.env_clear();
+    for name in INHERITED_VARIABLES {
+        if let Some(value) = env::var_os(name) {
+            command.env(name, value);
+        }
+    }
+    command.envs(launch::settings(launch::PERMISSIONS));
+    command.envs(launch::settings(launch::ONE_HOST));
+
+    job::run(command, timeout, |exit, folder| {
         let digits = launch::read(&folder.join(VERDICTS)).ok()?;
-        let mut verdicts = Vec::from_iter(digits.get(1..)?.chars().map(|digit| digit == '1'));
-        // A probe that hangs ends the job too, so running out of time tells nothing about it.
-        verdicts.extend(exit.status.filter(|_| first + verdicts.len() < PROBES.len()).map(|_| true));
-        Some(verdicts).filter(|verdicts| !verdicts.is_empty())
+        // The first digit says only that MPI has started.
+        let mut verdicts: Vec<bool> = digits.get(1..)?.chars().map(|digit| digit == '1').collect();
+        // If the job ended early by itself, the next probe crashed, or hung until its alarm. A job that ran out of
+        // time tells nothing about that probe.
+        if exit.status.is_some() && first + verdicts.len() < PROBES.len() {
+            verdicts.push(true);
+        }
+        if verdicts.is_empty() { None } else { Some(verdicts) }
     })
 }
 
-pub(super) fn as_a_rank(first: usize) -> Result<()> {
+/// Does one rank's part of the probes, starting at probe `first`.
+pub(super) fn run_rank(first: usize) -> Result<()> {
     let mpi = Mpi::init()?;
     let world = mpi.world();
     if world.size() as usize != RANKS {
         return Err(format!("the job has {} rank(s), not {RANKS}", world.size()).into());
     }
-    let mut file: Box<dyn Write> = match env::var_os(child::FOLDER).filter(|_| world.rank() == 0) {
-        Some(folder) => Box::new(File::create(Path::new(&folder).join(VERDICTS))?),
-        None => Box::new(io::sink()),
-    };
-    // No rank goes on to crash before the last verdict is written.
-    let mut record = |is_wrong: bool| -> Result<()> {
-        write!(file, "{}", world.allreduce_scalar(i32::from(is_wrong), ReduceOp::Max)?)?;
+    let mut file = None;
+    if world.rank() == 0
+        && let Some(folder) = env::var_os(job::FOLDER)
+    {
+        file = Some(File::create(Path::new(&folder).join(VERDICTS))?);
+    }
+    let mut record = |went_wrong: bool| -> Result<()> {
+        let digit = world.allreduce_scalar(i32::from(went_wrong), ReduceOp::Max)?;
+        if let Some(file) = &mut file {
+            write!(file, "{digit}")?;
+        }
+        // No rank goes on to crash before this verdict is written.
         Ok(world.barrier()?)
     };
     record(false)?;
-    for Probe { goes_wrong, .. } in PROBES.iter().skip(first) {
-        child::end_in(SECONDS);
+    for probe in PROBES.iter().skip(first) {
+        job::set_alarm(SECONDS_PER_PROBE);
         let comm = world.duplicate()?;
-        record(match goes_wrong(comm.as_raw(), comm.rank()) {
+        // SAFETY: MPI is running on this thread, and both ranks pass a new communicator of two.
+        let went_wrong = match unsafe { (probe.goes_wrong)(comm.as_raw(), comm.rank()) } {
+            Ok(went_wrong) => went_wrong,
+            // A procedure that the library lacks cannot have the defect.
             Err(api::Error::FeatureLevel(_)) => false,
-            verdict => verdict.unwrap_or(true),
-        })?;
+            Err(_) => true,
+        };
+        record(went_wrong)?;
     }
     Ok(())
 }
 
 #[test]
 fn a_defect_is_a_problem_only_if_its_remedy_would_not_be_taken() {
-    let problems = |assumed: &[String]| {
-        let mut report = Report::new();
-        let shown = [Defect::InPlaceReduce, Defect::LoneAllgatherv];
-        judge(&mut report, assumed, &Vec::from_iter(PROBES.iter().map(|probe| shown.contains(&probe.defect))));
-        Vec::from_iter(report.problems.iter().map(|problem| (problem.code, problem.text.contains("Add InPlaceReduce"))))
-    };
-    assert_eq!((problems(&[]), problems(&["InPlaceReduce".into()])), (vec![(6, true)], vec![]));
+    let shown = [Defect::InPlaceReduce, Defect::LoneAllgatherv];
+    let verdicts: Vec<bool> = PROBES.iter().map(|probe| shown.contains(&probe.defect)).collect();
+
+    let mut report = Report::new();
+    add_findings(&mut report, &[], &verdicts);
+    assert_eq!(report.problems.len(), 1);
+    assert_eq!(report.problems[0].code, 6);
+    assert!(report.problems[0].text.contains("Add InPlaceReduce"));
+
+    let mut report = Report::new();
+    add_findings(&mut report, &["InPlaceReduce".into()], &verdicts);
+    assert!(report.problems.is_empty());
 }

@@ -11,25 +11,36 @@ pub(super) struct Feature {
     pub(super) provision: String,
 }
 
+impl Feature {
+    fn new(name: &str, provision: &str) -> Self {
+        Self { name: name.into(), provision: provision.into() }
+    }
+}
+
 fn has(name: &str) -> bool {
     PROCEDURES.iter().any(|procedure| procedure.name == name && procedure.provision != Provision::Missing)
 }
 
-/// MPI is initialised, having been asked for the highest level.
+/// The features that the report lists. MPI must be initialised, and `level` is the highest that it grants.
 pub(super) fn all(level: ThreadLevel) -> Vec<Feature> {
-    let persistent = ["MPI_Allreduce_init", "MPI_Gather_init", "MPI_Scatter_init"];
-    let trusted = persistent.map(|name| has(name) && library::trusts_persistent(name));
-    let emulated = if trusted.contains(&true) { "partly_emulated" } else { "emulated" };
-    let features = [
-        ("large_counts", HAS_LARGE_COUNT, "emulated"),
-        ("persistent_collectives", !trusted.contains(&false), emulated),
-        ("calls_from_any_thread", level == ThreadLevel::Multiple, "missing"),
-        ("sessions", has("MPI_Session_init"), "missing"),
-        ("partitioned_messages", has("MPI_Psend_init"), "missing"),
-    ];
-    let feature = |(name, is_native, otherwise): (&str, bool, &str)| Feature {
-        name: name.into(),
-        provision: if is_native { "native" } else { otherwise }.into(),
-    };
-    features.map(feature).into()
+    let native_or_missing = |is_native: bool| if is_native { "native" } else { "missing" };
+    vec![
+        Feature::new("large_counts", if HAS_LARGE_COUNT { "native" } else { "emulated" }),
+        Feature::new("persistent_collectives", persistent_collectives()),
+        Feature::new("calls_from_any_thread", native_or_missing(level == ThreadLevel::Multiple)),
+        Feature::new("sessions", native_or_missing(has("MPI_Session_init"))),
+        Feature::new("partitioned_messages", native_or_missing(has("MPI_Psend_init"))),
+    ]
+}
+
+fn persistent_collectives() -> &'static str {
+    let names = ["MPI_Allreduce_init", "MPI_Gather_init", "MPI_Scatter_init"];
+    let native = names.into_iter().filter(|name| has(name) && library::trusts_persistent(name)).count();
+    if native == names.len() {
+        "native"
+    } else if native > 0 {
+        "partly_emulated"
+    } else {
+        "emulated"
+    }
 }

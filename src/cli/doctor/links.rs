@@ -4,16 +4,19 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::Result;
-use super::survey::Host;
+use super::super::error::Result;
+use super::hosts::Host;
 use crate::Communicator;
 
+/// The bytes in a message that measures latency.
 const SHORT: usize = 8;
+/// The bytes in a message that measures bandwidth.
 const LONG: usize = 4 << 20;
-/// For each length.
-const TIME: Duration = Duration::from_millis(150);
-/// The tags of a round trip and of the last one.
+/// How long the messages of each length go back and forth.
+const TIME_PER_LENGTH: Duration = Duration::from_millis(150);
+/// The tag of a round trip that another follows.
 const MORE: i32 = 0;
+/// The tag of the last round trip.
 const LAST: i32 = 1;
 
 #[derive(Deserialize, Serialize)]
@@ -26,32 +29,42 @@ pub(super) struct Link {
 
 /// Collective. Only rank 0 gets the links.
 pub(super) fn measure(world: &Communicator, hosts: &[Host]) -> Result<Vec<Link>> {
-    let peers = [(hosts[0].ranks.get(1), true), (hosts.get(1).map(|host| &host.ranks[0]), false)];
     let mut links = Vec::new();
-    for (peer, same_host) in peers.into_iter().filter_map(|(peer, same_host)| Some((peer?.rank, same_host))) {
-        if world.rank() == 0 {
-            let latency_seconds = one_way(world, peer, SHORT)?;
-            let long = one_way(world, peer, LONG)?;
-            links.push(Link { peer, same_host, latency_seconds, bytes_per_second: LONG as f64 / long });
-        } else if world.rank() == peer {
-            echo(world, SHORT)?;
-            echo(world, LONG)?;
-        }
+    if let Some(neighbor) = hosts[0].ranks.get(1) {
+        links.extend(ping_pong(world, neighbor.rank, &hosts[0])?);
+    }
+    if let Some(next_host) = hosts.get(1) {
+        links.extend(ping_pong(world, next_host.ranks[0].rank, &hosts[0])?);
     }
     world.barrier()?;
     Ok(links)
 }
 
+/// Measures the link from rank 0, which is on `first_host`, to `peer`. Only rank 0 gets the link.
+fn ping_pong(world: &Communicator, peer: i32, first_host: &Host) -> Result<Option<Link>> {
+    if world.rank() == 0 {
+        let same_host = first_host.ranks.iter().any(|rank| rank.rank == peer);
+        let latency_seconds = one_way_seconds(world, peer, SHORT)?;
+        let bytes_per_second = LONG as f64 / one_way_seconds(world, peer, LONG)?;
+        return Ok(Some(Link { peer, same_host, latency_seconds, bytes_per_second }));
+    }
+    if world.rank() == peer {
+        echo(world, SHORT)?;
+        echo(world, LONG)?;
+    }
+    Ok(None)
+}
+
 /// Half the median round trip, in seconds.
-fn one_way(world: &Communicator, peer: i32, bytes: usize) -> Result<f64> {
-    let sent = Vec::from_iter((0..bytes).map(|index| (index % 251) as u8 + 1));
+fn one_way_seconds(world: &Communicator, peer: i32, bytes: usize) -> Result<f64> {
+    let sent: Vec<u8> = (0..bytes).map(|index| (index % 251) as u8 + 1).collect();
     let mut back = vec![0; bytes];
     let start = Instant::now();
     let mut times = Vec::new();
     let mut tag = MORE;
     while tag == MORE {
         let round = Instant::now();
-        tag = if round - start > TIME && times.len() > 1 { LAST } else { MORE };
+        tag = if round - start > TIME_PER_LENGTH && times.len() > 1 { LAST } else { MORE };
         world.send(&sent, peer, tag)?;
         world.recv(&mut back, peer, tag)?;
         times.push(round.elapsed());
@@ -63,6 +76,7 @@ fn one_way(world: &Communicator, peer: i32, bytes: usize) -> Result<f64> {
     Ok(times[times.len() / 2].as_secs_f64() / 2.0)
 }
 
+/// Sends each message of rank 0 back, up to the last one.
 fn echo(world: &Communicator, bytes: usize) -> Result<()> {
     let mut data = vec![0_u8; bytes];
     let mut tag = MORE;

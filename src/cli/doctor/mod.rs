@@ -3,19 +3,25 @@
 mod child;
 mod defects;
 mod features;
+mod hosts;
+mod job;
 mod links;
 mod probes;
 mod report;
 mod survey;
+mod text;
 
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs, mem, thread};
 
 pub(super) use child::Child;
-use report::{LauncherReport, Report, Trouble};
+use job::RANKS;
+use report::{LauncherReport, ProblemKind, Report};
 use survey::Survey;
 
-use super::{Result, print};
+use super::error::Result;
+use super::output::{Format, print};
 use crate::api::LAUNCHER;
 use crate::launch;
 use crate::library::{self, Launched, Vendor};
@@ -30,61 +36,90 @@ Exit codes:
   5  A job fails or hangs
   6  The library shows a defect that is not being gone round";
 
-/// How many ranks the doctor's own jobs have.
-const RANKS: usize = 2;
 /// A launcher ends the job as soon as one rank fails, so the others give the first this long to report.
 const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 
-pub(super) fn run(json: bool, limit: Duration) -> Result<u8> {
-    // The shell that `srun --pty` gives has a step's variables, and no peers.
-    let is_shell = |job: &Launched| job.variable.starts_with("SLURM") && env::var_os("SLURM_PTY_PORT").is_some();
+/// Makes every check, prints the report and returns the exit code. Each child job may take as long as `timeout`.
+pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
     let mut report = Report::new();
-    let launched = library::launched().filter(|job| !is_shell(job));
-    match (library::check_abi(), &launched) {
-        (Err(text), _) => report.add(Trouble::Library, text),
-        (Ok(()), Some(job)) => {
-            report.launcher = LauncherReport::named(format!("the one that set {}", job.variable));
-            let survey = Survey::take(&[], job.size, limit);
-            report.judge(survey, job.size);
-        }
-        (Ok(()), None) => launch_alone(&mut report, limit)?,
+    let launched = enclosing_job();
+    if let Err(text) = library::check_abi() {
+        report.add_problem(ProblemKind::Library, text);
+    } else if let Some(job) = &launched {
+        report.launcher = LauncherReport::named(format!("the one that set {}", job.variable));
+        report.add_job(Survey::take(&[], job.size, timeout), job.size);
+    } else {
+        check_launcher(&mut report, timeout)?;
     }
     if launched.is_some_and(|job| job.rank > 0) {
-        // The first rank has seen the same, unless the trouble is this host's alone.
-        let Some(problem) = report.problems.iter().find(|problem| problem.code != Trouble::Launcher as u8) else {
-            return Ok(0);
-        };
-        thread::sleep(TIME_TO_REPORT);
-        eprintln!("cobre-mpi: on {}: {}", gethostname::gethostname().display(), problem.text);
-        return Ok(problem.code);
+        return Ok(finish_on_other_rank(&report));
     }
-    if let Some(assumed) = report.job.as_mut().map(|job| mem::take(&mut job.assumed_defects)) {
-        defects::examine(&mut report, &assumed, limit);
+    if let Some(job) = &mut report.job {
+        let assumed = mem::take(&mut job.assumed_defects);
+        defects::probe_all(&mut report, &assumed, timeout);
     }
-    print(&if json { serde_json::to_string_pretty(&report)? } else { report.to_string() })?;
-    Ok(report.problems.first().map_or(0, |problem| problem.code))
+    match format {
+        Format::Json => print(&serde_json::to_string_pretty(&report)?)?,
+        Format::Text => print(&report.to_string())?,
+    }
+    match report.problems.first() {
+        Some(problem) => Ok(problem.code),
+        None => Ok(0),
+    }
+}
+
+/// The job that a launcher started this process in, if there is one.
+fn enclosing_job() -> Option<Launched> {
+    let job = library::launched()?;
+    // The shell that `srun --pty` gives has a step's variables, and no peers.
+    if job.variable.starts_with("SLURM") && env::var_os("SLURM_PTY_PORT").is_some() {
+        return None;
+    }
+    Some(job)
+}
+
+/// Returns the exit code of a rank other than the first, which prints no report.
+fn finish_on_other_rank(report: &Report) -> u8 {
+    // The first rank has seen the same, unless the problem is this host's alone.
+    let Some(problem) = report.problems.iter().find(|problem| problem.code != ProblemKind::Launcher as u8) else {
+        return 0;
+    };
+    thread::sleep(TIME_TO_REPORT);
+    eprintln!("cobre-mpi: on {}: {}", gethostname::gethostname().display(), problem.text);
+    problem.code
 }
 
 /// Tries the launcher that the user chose, or else the build's, and the one that the user would get by typing its name.
-fn launch_alone(report: &mut Report, limit: Duration) -> Result<()> {
+fn check_launcher(report: &mut Report, timeout: Duration) -> Result<()> {
     let chosen = launch::chosen_launcher()?;
     let launcher = chosen.clone().unwrap_or_else(|| vec![LAUNCHER.into()]);
     report.launcher = LauncherReport::named(launcher.join(" "));
-    report.judge(Survey::take(&launcher, RANKS, limit), RANKS);
+    report.add_job(Survey::take(&launcher, RANKS, timeout), RANKS);
 
     let is_refused = rustix::process::geteuid().is_root() && env::var_os("OMPI_ALLOW_RUN_AS_ROOT").is_none();
     if is_refused && library::loaded().vendor() == Vendor::OpenMpi {
         report.warnings.push("As root, Open MPI's launcher needs --allow-run-as-root.".into());
     }
-
-    let path = env::var_os("PATH").unwrap_or_default();
-    let typed = env::split_paths(&path).map(|folder| folder.join("mpiexec")).find(|file| file.is_file());
-    if let Some(typed) = typed.filter(|_| chosen.is_none() && report.problems.is_empty())
-        && fs::canonicalize(&typed).ok() != fs::canonicalize(LAUNCHER).ok()
-        && !Survey::take(&[typed.display().to_string()], RANKS, limit).is_ok_and(|job| job.size == RANKS)
-    {
-        let typed = typed.display();
-        report.warnings.push(format!("The mpiexec on PATH, {typed}, cannot run this library's jobs. Use {LAUNCHER}."));
+    if chosen.is_none() && report.problems.is_empty() {
+        check_mpiexec_on_path(report, timeout);
     }
     Ok(())
+}
+
+fn check_mpiexec_on_path(report: &mut Report, timeout: Duration) {
+    let Some(mpiexec) = mpiexec_on_path() else { return };
+    if fs::canonicalize(&mpiexec).ok() == fs::canonicalize(LAUNCHER).ok() {
+        return;
+    }
+    let mpiexec = mpiexec.display();
+    let works = Survey::take(&[mpiexec.to_string()], RANKS, timeout).is_ok_and(|job| job.size == RANKS);
+    if !works {
+        let warning = format!("The mpiexec on PATH, {mpiexec}, cannot run this library's jobs. Use {LAUNCHER}.");
+        report.warnings.push(warning);
+    }
+}
+
+fn mpiexec_on_path() -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).map(|folder| folder.join("mpiexec")).find(|file| file.is_file())
 }

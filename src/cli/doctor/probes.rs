@@ -12,210 +12,327 @@ use crate::api::*;
 use crate::library::Defect;
 use crate::system::process_status;
 
+/// Whether the library got it wrong.
 type Verdict = Result<bool, Error>;
 
 pub(super) struct Probe {
     pub(super) defect: Defect,
     /// Whether the remedy is taken only on libraries that are known to need it.
     pub(super) must_be_assumed: bool,
-    /// Takes a communicator of its own, and the rank. An error or a crash is as wrong as a wrong answer.
-    pub(super) goes_wrong: fn(MPI_Comm, c_int) -> Verdict,
+    /// Takes a communicator and this process's rank in it. An error or a crash is as wrong as a wrong answer.
+    ///
+    /// MPI must be running on this thread, and both ranks must call it with a new communicator of two.
+    pub(super) goes_wrong: unsafe fn(MPI_Comm, c_int) -> Verdict,
 }
 
-macro_rules! probes {
-    ($($defect:ident, $must_be_assumed:literal, |$comm:pat_param, $rank:pat_param| $body:block)*) => {
-        pub(super) const PROBES: &[Probe] = &[$(Probe {
-            defect: Defect::$defect,
-            must_be_assumed: $must_be_assumed,
-            // SAFETY: MPI is running on this thread, and each buffer has the length given and outlives its requests.
-            goes_wrong: |$comm, $rank| unsafe { $body },
-        }),*];
-    };
+pub(super) const PROBES: &[Probe] = &[
+    Probe { defect: Defect::UnsignedMinMax, must_be_assumed: true, goes_wrong: unsigned_min_max },
+    Probe { defect: Defect::EmptyBufferAddress, must_be_assumed: false, goes_wrong: empty_buffer_address },
+    Probe { defect: Defect::LoneAllgatherv, must_be_assumed: false, goes_wrong: lone_allgatherv },
+    Probe { defect: Defect::EmptyAllreduce, must_be_assumed: true, goes_wrong: empty_allreduce },
+    Probe { defect: Defect::NarrowSumSaturates, must_be_assumed: false, goes_wrong: narrow_sum_saturates },
+    Probe { defect: Defect::NullPeerRequest, must_be_assumed: false, goes_wrong: null_peer_request },
+    Probe { defect: Defect::TruncationOverrun, must_be_assumed: false, goes_wrong: truncation_overrun },
+    Probe { defect: Defect::RepeatedNeighbor, must_be_assumed: true, goes_wrong: repeated_neighbor },
+    Probe { defect: Defect::PersistentLeak, must_be_assumed: false, goes_wrong: persistent_leak },
+    Probe { defect: Defect::PersistentGather, must_be_assumed: true, goes_wrong: persistent_gather },
+    Probe { defect: Defect::PersistentScatter, must_be_assumed: true, goes_wrong: persistent_scatter },
+    Probe { defect: Defect::PersistentOrder, must_be_assumed: true, goes_wrong: persistent_order },
+    Probe { defect: Defect::InPlaceReduce, must_be_assumed: true, goes_wrong: in_place_reduce },
+    Probe { defect: Defect::NeighborDegrees, must_be_assumed: true, goes_wrong: neighbor_degrees },
+    Probe { defect: Defect::TypesPastTheEnd, must_be_assumed: false, goes_wrong: types_past_the_end },
+    Probe { defect: Defect::GroupTagClash, must_be_assumed: false, goes_wrong: group_tag_clash },
+];
+
+unsafe fn unsigned_min_max(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mine: u8 = if rank == 0 { 200 } else { 1 };
+    let mut most = 0_u8;
+    // SAFETY: each buffer is one `u8`.
+    unsafe { MPI_Allreduce(send_ptr(&mine), recv_ptr(&mut most), 1, MPI_UINT8_T, MPI_MAX, comm) }?;
+    Ok(most != 200)
 }
 
-probes! {
-    UnsignedMinMax, true, |comm, rank| {
-        let mine = [200_u8, 1][rank as usize];
-        let mut most = 0_u8;
-        MPI_Allreduce(from(&mine), to(&mut most), 1, MPI_UINT8_T, MPI_MAX, comm)?;
-        Ok(most != 200)
-    }
-    EmptyBufferAddress, false, |comm, _| {
-        MPI_Bcast(ptr::without_provenance_mut(1), 0, MPI_BYTE, 0, comm).map(|()| false)
-    }
-    LoneAllgatherv, false, |_, _| {
-        let mut all = [0; 3];
-        MPI_Allgatherv(from(&5), 1, MPI_INT, to(&mut all), &1, &2, MPI_INT, MPI_COMM_SELF)?;
-        Ok(all != [0, 0, 5])
-    }
-    EmptyAllreduce, true, |comm, _| {
-        unsafe extern "C" fn nothing(_: *mut c_void, _: *mut c_void, _: *mut c_int, _: *mut MPI_Datatype) {}
-        let mut op = MPI_OP_NULL;
+unsafe fn empty_buffer_address(comm: MPI_Comm, _rank: c_int) -> Verdict {
+    // SAFETY: the count is 0, so the address is never followed.
+    unsafe { MPI_Bcast(ptr::without_provenance_mut(1), 0, MPI_BYTE, 0, comm) }?;
+    Ok(false)
+}
+
+unsafe fn lone_allgatherv(_comm: MPI_Comm, _rank: c_int) -> Verdict {
+    let mut all = [0; 3];
+    // SAFETY: the only rank sends one `int`, and `all` has room for it at displacement 2.
+    unsafe { MPI_Allgatherv(send_ptr(&5), 1, MPI_INT, recv_ptr(&mut all), &1, &2, MPI_INT, MPI_COMM_SELF) }?;
+    Ok(all != [0, 0, 5])
+}
+
+unsafe fn empty_allreduce(comm: MPI_Comm, _rank: c_int) -> Verdict {
+    unsafe extern "C" fn nothing(_: *mut c_void, _: *mut c_void, _: *mut c_int, _: *mut MPI_Datatype) {}
+    let mut op = MPI_OP_NULL;
+    // SAFETY: the count is 0, and the operation touches nothing.
+    unsafe {
         MPI_Op_create(Some(nothing), 0, &mut op)?;
-        MPI_Allreduce(from(&0), to(&mut 1), 0, MPI_INT, op, comm).map(|()| false)
+        MPI_Allreduce(send_ptr(&0), recv_ptr(&mut 1), 0, MPI_INT, op, comm)?;
     }
-    NarrowSumSaturates, false, |_, _| {
-        let mut sums = [200_u8; 64];
-        MPI_Reduce_local(from(&[200_u8; 64]), to(&mut sums), 64, MPI_UINT8_T, MPI_SUM)?;
-        Ok(sums != [144; 64])
-    }
-    NullPeerRequest, false, |comm, _| {
-        let mut request = MPI_REQUEST_NULL;
-        let mut status = MPI_Status::default();
-        let mut nothing = 0;
-        MPI_Irecv(to(&mut nothing), 1, MPI_INT, MPI_PROC_NULL, 0, comm, &mut request)?;
+    Ok(false)
+}
+
+unsafe fn narrow_sum_saturates(_comm: MPI_Comm, _rank: c_int) -> Verdict {
+    let mut sums = [200_u8; 64];
+    // SAFETY: each buffer is 64 bytes.
+    unsafe { MPI_Reduce_local(send_ptr(&[200_u8; 64]), recv_ptr(&mut sums), 64, MPI_UINT8_T, MPI_SUM) }?;
+    Ok(sums != [144; 64])
+}
+
+unsafe fn null_peer_request(comm: MPI_Comm, _rank: c_int) -> Verdict {
+    let mut request = MPI_REQUEST_NULL;
+    let mut status = MPI_Status::default();
+    let mut nothing = 0;
+    // SAFETY: the buffer is one `int`, and outlives the wait.
+    unsafe {
+        MPI_Irecv(recv_ptr(&mut nothing), 1, MPI_INT, MPI_PROC_NULL, 0, comm, &mut request)?;
         MPI_Wait(&mut request, &mut status)?;
-        Ok(status.MPI_SOURCE != MPI_PROC_NULL)
     }
-    TruncationOverrun, false, |comm, rank| {
-        let mut data = vec![u8::from(rank == 0); 1 << 16];
-        if rank == 0 {
-            return MPI_Send(data.as_ptr().cast(), 1 << 16, MPI_BYTE, 1, 0, comm).map(|()| false);
-        }
-        let _ = MPI_Recv(data.as_mut_ptr().cast(), 1 << 13, MPI_BYTE, 0, 0, comm, &mut MPI_Status::default());
-        Ok(data[1 << 13..].contains(&1))
+    Ok(status.MPI_SOURCE != MPI_PROC_NULL)
+}
+
+unsafe fn truncation_overrun(comm: MPI_Comm, rank: c_int) -> Verdict {
+    const SENT: c_int = 1 << 16;
+    const ROOM: c_int = 1 << 13;
+    let mut data = vec![u8::from(rank == 0); SENT as usize];
+    if rank == 0 {
+        // SAFETY: `data` has `SENT` bytes.
+        unsafe { MPI_Send(data.as_ptr().cast(), SENT, MPI_BYTE, 1, 0, comm) }?;
+        return Ok(false);
     }
-    RepeatedNeighbor, true, |comm, _| {
-        let mut is_wrong = false;
-        for (comm, size) in [(MPI_COMM_SELF, 1), (comm, 2)] {
+    // SAFETY: `data` can hold the whole message, even if the library writes past `ROOM`.
+    let _ = unsafe { MPI_Recv(data.as_mut_ptr().cast(), ROOM, MPI_BYTE, 0, 0, comm, &mut MPI_Status::default()) };
+    Ok(data[ROOM as usize..].contains(&1))
+}
+
+unsafe fn repeated_neighbor(comm: MPI_Comm, _rank: c_int) -> Verdict {
+    let mut is_wrong = false;
+    for (comm, size) in [(MPI_COMM_SELF, 1), (comm, 2)] {
+        let sent = [1, 2];
+        let mut received = [0; 2];
+        let counts = [1, 1];
+        let displs = [0, 1];
+        let mut request = MPI_REQUEST_NULL;
+        // SAFETY: a rank of a ring has two neighbours. Each array has an `int` for both, and outlives the wait.
+        unsafe {
             let ring = ring(comm, size)?;
-            let sent = [1, 2];
-            let mut sides = [0; 2];
-            let mut request = MPI_REQUEST_NULL;
-            MPI_Neighbor_alltoall(from(&sent), 1, MPI_INT, to(&mut sides), 1, MPI_INT, ring)?;
-            is_wrong |= sides != [2, 1];
-            let ones = [1, 1];
-            let starts = [0, 1];
-            let ones = ones.as_ptr();
-            let starts = starts.as_ptr();
-            MPI_Ineighbor_alltoallv(from(&sent), ones, starts, MPI_INT, to(&mut sides), ones, starts, MPI_INT, ring, &mut request)?;
+            MPI_Neighbor_alltoall(send_ptr(&sent), 1, MPI_INT, recv_ptr(&mut received), 1, MPI_INT, ring)?;
+            is_wrong |= received != [2, 1];
+            MPI_Ineighbor_alltoallv(
+                send_ptr(&sent),
+                counts.as_ptr(),
+                displs.as_ptr(),
+                MPI_INT,
+                recv_ptr(&mut received),
+                counts.as_ptr(),
+                displs.as_ptr(),
+                MPI_INT,
+                ring,
+                &mut request,
+            )?;
             wait(&mut request)?;
-            is_wrong |= sides != [2, 1];
+            is_wrong |= received != [2, 1];
         }
-        Ok(is_wrong)
     }
-    PersistentLeak, false, |comm, _| {
-        let kibibytes_after = |plans| {
-            let mut sum = 0;
-            let mut request = MPI_REQUEST_NULL;
-            for _ in 0..plans {
-                MPI_Allreduce_init(MPI_IN_PLACE, to(&mut sum), 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, &mut request)?;
+    Ok(is_wrong)
+}
+
+unsafe fn persistent_leak(comm: MPI_Comm, _rank: c_int) -> Verdict {
+    let kibibytes_after = |requests: usize| -> Result<u64, Error> {
+        let mut sum = 0;
+        let mut request = MPI_REQUEST_NULL;
+        for _ in 0..requests {
+            // SAFETY: the buffer is one `int`, and the request is freed without being started.
+            unsafe {
+                MPI_Allreduce_init(
+                    MPI_IN_PLACE,
+                    recv_ptr(&mut sum),
+                    1,
+                    MPI_INT,
+                    MPI_SUM,
+                    comm,
+                    MPI_INFO_NULL,
+                    &mut request,
+                )?;
                 MPI_Request_free(&mut request)?;
             }
-            Ok::<_, Error>(process_status("RssAnon").and_then(|size| size.split(' ').next()?.parse().ok()).unwrap_or(0))
-        };
-        Ok(kibibytes_after(100)? + 500 < kibibytes_after(5000)?)
-    }
-    PersistentGather, true, |comm, rank| {
-        let mut mine = 0;
-        let mut all = [0; 2];
-        let mut request = MPI_REQUEST_NULL;
-        let mine = &raw mut mine;
-        let all = &raw mut all;
-        MPI_Allgather_init(mine.cast(), 1, MPI_INT, all.cast(), 1, MPI_INT, comm, MPI_INFO_NULL, &mut request)?;
-        rounds(request, |round| *mine = round + rank, |round| *all != [round, round + 1])
-    }
-    PersistentScatter, true, |comm, rank| {
-        let mut all = [0; 2];
-        let mut mine = 0;
-        let mut request = MPI_REQUEST_NULL;
-        let all = &raw mut all;
-        let mine = &raw mut mine;
-        MPI_Scatter_init(all.cast(), 1, MPI_INT, mine.cast(), 1, MPI_INT, 0, comm, MPI_INFO_NULL, &mut request)?;
-        rounds(request, |round| *all = [round, round + 1], |round| *mine != round + rank)
-    }
-    PersistentOrder, true, |comm, rank| {
-        let mut sums = [1, 10];
-        let mut requests = [MPI_REQUEST_NULL; 2];
-        for (sum, request) in sums.iter_mut().zip(&mut requests) {
-            MPI_Allreduce_init(MPI_IN_PLACE, to(sum), 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, request)?;
         }
-        requests.rotate_left(rank as usize);
-        requests.iter_mut().try_for_each(|request| MPI_Start(request))?;
-        requests.iter_mut().try_for_each(|request| wait(request).and(MPI_Request_free(request)))?;
-        Ok(sums != [2, 20])
-    }
-    InPlaceReduce, true, |comm, rank| {
-        let mut data = [1.0; 4000];
-        let (send, recv) = if rank == 1 { (MPI_IN_PLACE, to(&mut data)) } else { (to(&mut data), null_mut()) };
-        MPI_Reduce(send, recv, 4000, MPI_DOUBLE, MPI_SUM, 1, comm)?;
-        Ok(data != [f64::from(rank + 1); 4000])
-    }
-    NeighborDegrees, true, |comm, rank| {
-        // One edge, from rank 0 to rank 1.
-        let sources = rank;
-        let targets = 1 - rank;
-        let other = 1 - rank;
-        let mut graph = MPI_COMM_NULL;
-        let mut got = 0;
-        MPI_Dist_graph_create_adjacent(comm, sources, &other, &1, targets, &other, &1, MPI_INFO_NULL, 0, &mut graph)?;
-        let [sent, received] = [targets, sources].map(|edges| before_a_cliff(&[MPI_INT][..edges as usize]));
-        MPI_Neighbor_alltoallw(from(&7), &1, &0, sent, to(&mut got), &1, &0, received, graph)?;
-        Ok(got != 7 * rank)
-    }
-    TypesPastTheEnd, false, |_, _| {
-        let types = before_a_cliff(&[MPI_INT]);
-        let sent = 7;
-        let mut got = 0;
-        let mut request = MPI_REQUEST_NULL;
-        MPI_Ialltoallw(from(&sent), &1, &0, types, to(&mut got), &1, &0, types, ring(MPI_COMM_SELF, 1)?, &mut request)?;
-        wait(&mut request).map(|()| got != sent)
-    }
-    GroupTagClash, false, |comm, rank| {
-        let mut group = MPI_GROUP_NULL;
-        let mut made = MPI_COMM_NULL;
-        let mut request = MPI_REQUEST_NULL;
-        let mut got = [0; 64];
-        MPI_Comm_group(comm, &mut group)?;
-        MPI_Irecv(to(&mut got), 64, MPI_INT, 1 - rank, 7, comm, &mut request)?;
-        MPI_Comm_create_group(comm, group, 7, &mut made)?;
-        MPI_Send(from(&5), 1, MPI_INT, 1 - rank, 7, comm)?;
-        wait(&mut request).map(|()| got[0] != 5)
+        Ok(resident_kibibytes().unwrap_or(0))
+    };
+    let before = kibibytes_after(100)?;
+    let after = kibibytes_after(5000)?;
+    Ok(after > before + 500)
+}
+
+unsafe fn persistent_gather(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mut mine = 0;
+    let mut all = [0; 2];
+    let mut request = MPI_REQUEST_NULL;
+    let mine = &raw mut mine;
+    let all = &raw mut all;
+    // SAFETY: `all` has an `int` for each rank. The closures use the buffers only while the request is inactive.
+    unsafe {
+        MPI_Allgather_init(mine.cast(), 1, MPI_INT, all.cast(), 1, MPI_INT, comm, MPI_INFO_NULL, &mut request)?;
+        run_rounds(request, |round| *mine = round + rank, |round| *all != [round, round + 1])
     }
 }
 
-fn from<T>(data: &T) -> *const c_void {
+unsafe fn persistent_scatter(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mut all = [0; 2];
+    let mut mine = 0;
+    let mut request = MPI_REQUEST_NULL;
+    let all = &raw mut all;
+    let mine = &raw mut mine;
+    // SAFETY: `all` has an `int` for each rank. The closures use the buffers only while the request is inactive.
+    unsafe {
+        MPI_Scatter_init(all.cast(), 1, MPI_INT, mine.cast(), 1, MPI_INT, 0, comm, MPI_INFO_NULL, &mut request)?;
+        run_rounds(request, |round| *all = [round, round + 1], |round| *mine != round + rank)
+    }
+}
+
+unsafe fn persistent_order(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mut sums = [1, 10];
+    let mut requests = [MPI_REQUEST_NULL; 2];
+    // SAFETY: each request has an `int` of its own, which is not read until the request is freed.
+    unsafe {
+        for (sum, request) in sums.iter_mut().zip(&mut requests) {
+            MPI_Allreduce_init(MPI_IN_PLACE, recv_ptr(sum), 1, MPI_INT, MPI_SUM, comm, MPI_INFO_NULL, request)?;
+        }
+        // The two ranks start the requests in opposite orders.
+        requests.rotate_left(rank as usize);
+        for request in &mut requests {
+            MPI_Start(request)?;
+        }
+        for request in &mut requests {
+            let waited = wait(request);
+            let freed = MPI_Request_free(request);
+            waited?;
+            freed?;
+        }
+    }
+    Ok(sums != [2, 20])
+}
+
+unsafe fn in_place_reduce(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mut data = [1.0; 4000];
+    // SAFETY: `data` has 4000 doubles, and only the root, rank 1, needs a receive buffer.
+    unsafe {
+        if rank == 1 {
+            MPI_Reduce(MPI_IN_PLACE, recv_ptr(&mut data), 4000, MPI_DOUBLE, MPI_SUM, 1, comm)?;
+        } else {
+            MPI_Reduce(send_ptr(&data), null_mut(), 4000, MPI_DOUBLE, MPI_SUM, 1, comm)?;
+        }
+    }
+    Ok(data != [f64::from(rank + 1); 4000])
+}
+
+unsafe fn neighbor_degrees(comm: MPI_Comm, rank: c_int) -> Verdict {
+    // The graph has one edge, from rank 0 to rank 1.
+    let sources = rank;
+    let targets = 1 - rank;
+    let other = 1 - rank;
+    let mut graph = MPI_COMM_NULL;
+    let mut got = 0;
+    // SAFETY: a rank has at most one edge, and each array has an entry for every edge in its direction.
+    unsafe {
+        MPI_Dist_graph_create_adjacent(comm, sources, &other, &1, targets, &other, &1, MPI_INFO_NULL, 0, &mut graph)?;
+        let send_types = copy_before_guard_page(&[MPI_INT][..targets as usize]);
+        let recv_types = copy_before_guard_page(&[MPI_INT][..sources as usize]);
+        MPI_Neighbor_alltoallw(send_ptr(&7), &1, &0, send_types, recv_ptr(&mut got), &1, &0, recv_types, graph)?;
+    }
+    Ok(got != 7 * rank)
+}
+
+unsafe fn types_past_the_end(_comm: MPI_Comm, _rank: c_int) -> Verdict {
+    let types = copy_before_guard_page(&[MPI_INT]);
+    let sent = 7;
+    let mut got = 0;
+    let mut request = MPI_REQUEST_NULL;
+    // SAFETY: the ring has one rank. Each buffer and array has one entry, and outlives the wait.
+    unsafe {
+        let ring = ring(MPI_COMM_SELF, 1)?;
+        MPI_Ialltoallw(send_ptr(&sent), &1, &0, types, recv_ptr(&mut got), &1, &0, types, ring, &mut request)?;
+        wait(&mut request)?;
+    }
+    Ok(got != sent)
+}
+
+unsafe fn group_tag_clash(comm: MPI_Comm, rank: c_int) -> Verdict {
+    const TAG: c_int = 7;
+    let other = 1 - rank;
+    let mut group = MPI_GROUP_NULL;
+    let mut made = MPI_COMM_NULL;
+    let mut request = MPI_REQUEST_NULL;
+    let mut got = [0; 64];
+    // SAFETY: `got` has 64 `int`s, and outlives the wait.
+    unsafe {
+        MPI_Comm_group(comm, &mut group)?;
+        MPI_Irecv(recv_ptr(&mut got), 64, MPI_INT, other, TAG, comm, &mut request)?;
+        MPI_Comm_create_group(comm, group, TAG, &mut made)?;
+        MPI_Send(send_ptr(&5), 1, MPI_INT, other, TAG, comm)?;
+        wait(&mut request)?;
+    }
+    Ok(got[0] != 5)
+}
+
+fn send_ptr<T>(data: &T) -> *const c_void {
     ptr::from_ref(data).cast()
 }
 
-fn to<T>(data: &mut T) -> *mut c_void {
+fn recv_ptr<T>(data: &mut T) -> *mut c_void {
     ptr::from_mut(data).cast()
 }
 
-unsafe fn wait(request: *mut MPI_Request) -> Result<(), Error> {
-    // SAFETY: as for the probes.
+fn resident_kibibytes() -> Option<u64> {
+    process_status("RssAnon")?.split(' ').next()?.parse().ok()
+}
+
+/// Waits for a valid request, whose buffers must still be alive.
+unsafe fn wait(request: &mut MPI_Request) -> Result<(), Error> {
+    // SAFETY: the caller vouches for the request and its buffers.
     unsafe { MPI_Wait(request, &mut MPI_Status::default()) }
 }
 
+/// Makes a periodic Cartesian communicator of one dimension from a valid `comm`, which has `size` ranks.
 unsafe fn ring(comm: MPI_Comm, size: c_int) -> Result<MPI_Comm, Error> {
     let mut ring = MPI_COMM_NULL;
-    // SAFETY: as for the probes.
-    unsafe { MPI_Cart_create(comm, 1, &size, &1, 0, &mut ring) }.map(|()| ring)
+    // SAFETY: the caller vouches for `comm`, and each array has an entry for the one dimension.
+    unsafe { MPI_Cart_create(comm, 1, &size, &1, 0, &mut ring) }?;
+    Ok(ring)
 }
 
-/// Whether any of three rounds goes wrong.
-unsafe fn rounds(mut request: MPI_Request, fill: impl Fn(c_int), is_wrong: impl Fn(c_int) -> bool) -> Verdict {
-    let mut any = false;
-    // SAFETY: as for the probes.
+/// Runs an inactive persistent request three times, frees it, and says whether any round went wrong.
+unsafe fn run_rounds(mut request: MPI_Request, fill: impl Fn(c_int), is_wrong: impl Fn(c_int) -> bool) -> Verdict {
+    let mut any_wrong = false;
+    // SAFETY: the caller keeps the request's buffers alive, and each start is followed by a wait.
     unsafe {
         for round in [10, 20, 30] {
             fill(round);
-            MPI_Start(&mut request).and(wait(&mut request))?;
-            any |= is_wrong(round);
+            let started = MPI_Start(&mut request);
+            let waited = wait(&mut request);
+            started?;
+            waited?;
+            any_wrong |= is_wrong(round);
         }
-        MPI_Request_free(&mut request).map(|()| any)
+        MPI_Request_free(&mut request)?;
     }
+    Ok(any_wrong)
 }
 
-/// A copy that ends where readable memory does, so that reading past it is a crash.
-fn before_a_cliff(types: &[MPI_Datatype]) -> *const MPI_Datatype {
+/// Makes a copy that ends where readable memory does, so that reading past it is a crash.
+fn copy_before_guard_page(types: &[MPI_Datatype]) -> *const MPI_Datatype {
     let page = rustix::param::page_size();
     let readable = ProtFlags::READ | ProtFlags::WRITE;
-    // SAFETY: two new pages, and a few handles fit the first.
+    // SAFETY: both pages are new, and a few handles fit in the first.
     unsafe {
-        let cliff = mm::mmap_anonymous(null_mut(), 2 * page, readable, MapFlags::PRIVATE).expect("two pages").add(page);
-        mm::mprotect(cliff, page, MprotectFlags::empty()).expect("a page of our own");
-        let copy = cliff.cast::<MPI_Datatype>().sub(types.len());
+        let pages = mm::mmap_anonymous(null_mut(), 2 * page, readable, MapFlags::PRIVATE).expect("two pages");
+        let guard_page = pages.add(page);
+        mm::mprotect(guard_page, page, MprotectFlags::empty()).expect("a page of our own");
+        let copy = guard_page.cast::<MPI_Datatype>().sub(types.len());
         copy.copy_from(types.as_ptr(), types.len());
         copy
     }

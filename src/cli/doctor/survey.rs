@@ -1,132 +1,101 @@
 //! What a job finds out about itself.
 
-use std::collections::HashSet;
-use std::io::{self, Write};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::super::error::Result;
 use super::features::{self, Feature};
+use super::hosts::{self, Host};
+use super::job::{self, ANSWER};
 use super::links::{self, Link};
-use super::{Result, child};
-use crate::library::{self, Defect};
+use crate::library::Defect;
 use crate::rte::Runtime;
-use crate::{Mpi, ThreadLevel, lifecycle, system};
-
-/// Marks each line that is for the parent. A launcher may put a label before it.
-pub(super) const PREFIX: &str = "cobre-mpi-doctor ";
-pub(super) const STEP: &str = "cobre-mpi-doctor step: ";
-const ANSWER: &str = "cobre-mpi-doctor answer: ";
-
-/// Libraries keep their own buffers in shared memory too.
-const LITTLE_SHARED_MEMORY: u64 = 256 << 20;
+use crate::{Mpi, ThreadLevel, lifecycle};
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Survey {
     pub(super) size: usize,
-    /// The highest that the library grants.
+    /// The highest level that the library grants.
     pub(super) thread_level: String,
     pub(super) hosts: Vec<Host>,
     pub(super) links: Vec<Link>,
     pub(super) features: Vec<Feature>,
-    /// Only for the parent, which takes them out.
+    /// These are for the parent, which takes them out before it prints the report.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) assumed_defects: Vec<String>,
 }
 
-#[derive(Deserialize, Serialize)]
-pub(super) struct Host {
-    pub(super) name: String,
-    pub(super) library: String,
-    pub(super) free_shared_bytes: Option<u64>,
-    pub(super) ranks: Vec<Rank>,
-}
-
-#[derive(Deserialize, Serialize)]
-pub(super) struct Rank {
-    pub(super) rank: i32,
-    pub(super) cpus: Option<String>,
-    pub(super) bound: bool,
+/// How a rank of the survey was started.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Started {
+    /// One doctor launched the whole job.
+    ByLauncher,
+    /// The user launched a doctor for each rank, and this is the child of one of them.
+    InParentsPlace,
 }
 
 impl Survey {
+    /// Runs a child job that is to have `ranks` ranks. An error is the rest of a sentence about the job.
+    ///
     /// With an empty `launcher`, the child takes this process's place in the job that is running.
-    pub(super) fn take(launcher: &[String], ranks: usize, limit: Duration) -> std::result::Result<Self, String> {
+    pub(super) fn take(launcher: &[String], ranks: usize, timeout: Duration) -> std::result::Result<Self, String> {
         let task: &[&str] = if launcher.is_empty() { &["survey", "--stand-in"] } else { &["survey"] };
-        child::run(child::command(launcher, ranks, task, limit), limit, |exit, _| {
-            let mut answers = exit.stdout.lines().filter_map(|line| Some(line.split_once(ANSWER)?.1));
-            let survey: Self = answers.find_map(|answer| serde_json::from_str(answer).ok())?;
-            Some(survey).filter(|survey| exit.status.is_some_and(|it| it.success()) || survey.size < ranks)
+        let command = job::command(launcher, ranks, task, timeout)?;
+        job::run(command, timeout, |exit, _| {
+            let survey = exit.stdout.lines().find_map(Self::from_line)?;
+            let succeeded = exit.status.is_some_and(|status| status.success());
+            // A world that is too small shows a wrong launcher, however the job then ended.
+            if succeeded || survey.size < ranks { Some(survey) } else { None }
         })
     }
 
-    pub(super) fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for Host { name, library, free_shared_bytes, ranks } in &self.hosts {
-            if *library != self.hosts[0].library {
-                warnings.push(format!("{name} loads {library}, but rank 0 loads {}.", self.hosts[0].library));
-            }
-            if let Some(bytes) = free_shared_bytes.filter(|bytes| *bytes < LITTLE_SHARED_MEMORY) {
-                let megabytes = bytes / 1_000_000;
-                warnings.push(format!("{name} has only {megabytes} MB of shared memory. In Docker, use --shm-size."));
-            }
-            let lists = ranks.iter().filter_map(|rank| crate::rte::parse_cpus(rank.cpus.as_ref()?));
-            let cpus = lists.flatten().collect::<HashSet<_>>().len();
-            let ranks = ranks.len();
-            if (1..ranks).contains(&cpus) {
-                warnings.push(format!("{name} runs {ranks} ranks on {cpus} processor(s), which can be very slow."));
-            }
-        }
-        warnings
+    fn from_line(line: &str) -> Option<Self> {
+        let (_, json) = line.split_once(ANSWER)?;
+        serde_json::from_str(json).ok()
     }
 }
 
-/// A stand-in has a parent of its own to answer.
-pub(super) fn as_a_rank(is_stand_in: bool) -> Result<()> {
-    let step = |name: &str| drop(io::stderr().write_all(format!("{STEP}{name}\n").as_bytes()));
-    step("starting MPI");
-    let survey = |mpi: &Mpi| -> Result<()> {
-        step("connecting the ranks");
-        let world = mpi.world();
-        let runtime = Runtime::new(&mpi.world())?;
-        let info = runtime.info();
-        let node = world.split_shared()?;
-        let ranks =
-            node.gather_values(&Rank { rank: world.rank(), cpus: info.cpuset.clone(), bound: info.is_bound }, 0)?;
-        let host = (node.rank() == 0).then(|| Host {
-            name: info.nodename.clone(),
-            library: library::loaded().to_string(),
-            free_shared_bytes: system::free_shared_memory(),
-            ranks,
-        });
-        let hosts = Vec::from_iter(world.allgather_values(&host)?.into_iter().flatten());
-
-        step("sending messages");
-        let links = links::measure(&world, &hosts)?;
-        let level = mpi.thread_level();
-        let assumed = Defect::ALL.iter().filter(|defect| defect.is_present());
-        let survey = Survey {
-            size: world.size() as usize,
-            thread_level: format!("{level:?}"),
-            hosts,
-            links,
-            features: features::all(level),
-            assumed_defects: assumed.map(|defect| format!("{defect:?}")).collect(),
-        };
-        // Long lines from several ranks would be mixed on their way through a launcher.
-        if world.rank() == 0 || is_stand_in {
-            println!("{ANSWER}{}", serde_json::to_string(&survey)?);
-        }
-        step("finalising");
-        Ok(())
-    };
+/// Does one rank's part of the survey, from initialising MPI to finalising it.
+pub(super) fn run_rank(started: Started) -> Result<()> {
+    job::announce_step("starting MPI");
     Mpi::run(ThreadLevel::Multiple, |mpi| {
-        survey(mpi).inspect_err(|error| {
-            // An abort would have the launcher kill the parent before it can report.
-            if is_stand_in {
-                eprintln!("{error}");
-                lifecycle::exit_at_once(1)
-            }
-        })
+        let result = measure_and_answer(mpi, started);
+        // An abort would have the launcher kill the parent before it can report.
+        if let Err(error) = &result
+            && started == Started::InParentsPlace
+        {
+            eprintln!("{error}");
+            lifecycle::exit_at_once(1);
+        }
+        result
     })
+}
+
+fn measure_and_answer(mpi: &Mpi, started: Started) -> Result<()> {
+    job::announce_step("connecting the ranks");
+    let world = mpi.world();
+    let runtime = Runtime::new(&world)?;
+    let node = world.split_shared()?;
+    let hosts = hosts::gather(&world, &runtime, &node)?;
+
+    job::announce_step("sending messages");
+    let links = links::measure(&world, &hosts)?;
+    let level = mpi.thread_level();
+    let assumed = Defect::ALL.iter().filter(|defect| defect.is_present());
+    let survey = Survey {
+        size: world.size() as usize,
+        thread_level: format!("{level:?}"),
+        hosts,
+        links,
+        features: features::all(level),
+        assumed_defects: assumed.map(|defect| format!("{defect:?}")).collect(),
+    };
+    // Long lines from several ranks would be mixed on their way through a launcher, so only rank 0 answers,
+    // unless each rank has a parent of its own.
+    if world.rank() == 0 || started == Started::InParentsPlace {
+        println!("{ANSWER}{}", serde_json::to_string(&survey)?);
+    }
+    job::announce_step("finalising");
+    Ok(())
 }
