@@ -14,6 +14,7 @@ use cobre_mpi::halo::{
 use cobre_mpi::{Communicator, Mpi, Result};
 use duel::Duels;
 
+/// The system's allocator, with a count of the bytes in use and of their peak.
 struct Measuring;
 
 static IN_USE: AtomicUsize = AtomicUsize::new(0);
@@ -22,14 +23,15 @@ static PEAK: AtomicUsize = AtomicUsize::new(0);
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Measuring {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        PEAK.fetch_max(IN_USE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
-        // SAFETY: as for this function.
+        let in_use = IN_USE.fetch_add(layout.size(), Relaxed) + layout.size();
+        PEAK.fetch_max(in_use, Relaxed);
+        // SAFETY: the caller gives a layout whose size is not zero.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
         IN_USE.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: as for this function.
+        // SAFETY: the caller gives a block that `alloc` took from the system's allocator with this layout.
         unsafe { System.dealloc(address, layout) }
     }
 }
@@ -37,58 +39,75 @@ unsafe impl GlobalAlloc for Measuring {
 #[global_allocator]
 static ALLOCATOR: Measuring = Measuring;
 
+/// The send and receive buffers. An exchange that owns them takes them out while it runs.
 type Buffers = Option<(Vec<f64>, Vec<f64>)>;
 
 /// The plain calls go to the neighbours if `comm` has any.
 fn exchanges(duels: &mut Duels, kind: &str, comm: &Communicator, pattern: &impl CollectiveCommunicator) {
-    let [out, out_at, into, into_at] =
-        [pattern.send_sizes(), pattern.send_offsets(), pattern.recv_sizes(), pattern.recv_offsets()]
-            .map(|wide| Vec::from_iter(wide.iter().map(|each| *each as i32)));
+    let to_ints = |wide: &[usize]| Vec::from_iter(wide.iter().map(|each| *each as i32));
+    let send_counts = to_ints(pattern.send_sizes());
+    let send_displs = to_ints(pattern.send_offsets());
+    let recv_counts = to_ints(pattern.recv_sizes());
+    let recv_displs = to_ints(pattern.recv_offsets());
     let start = if comm.neighbors().is_some() { api::MPI_Ineighbor_alltoallv } else { api::MPI_Ialltoallv };
     let plain = |buffers: &mut Buffers| {
-        let ((send, recv), mut request) = (buffers.as_mut().unwrap(), api::MPI_REQUEST_NULL);
-        let (send, recv, comm) = (send.as_ptr().cast(), recv.as_mut_ptr().cast(), comm.as_raw());
-        // SAFETY: MPI is running on this thread, and the buffers are as the pattern describes them.
+        let (send, recv) = buffers.as_mut().unwrap();
+        let mut request = api::MPI_REQUEST_NULL;
+        // SAFETY: MPI is running on this thread. The buffers are as the pattern describes them, and outlive the wait.
         unsafe {
             start(
-                send,
-                out.as_ptr(),
-                out_at.as_ptr(),
+                send.as_ptr().cast(),
+                send_counts.as_ptr(),
+                send_displs.as_ptr(),
                 MPI_DOUBLE,
-                recv,
-                into.as_ptr(),
-                into_at.as_ptr(),
+                recv.as_mut_ptr().cast(),
+                recv_counts.as_ptr(),
+                recv_displs.as_ptr(),
                 MPI_DOUBLE,
-                comm,
+                comm.as_raw(),
                 &mut request,
             )
-            .and_then(|()| api::MPI_Wait(&mut request, api::MPI_STATUS_IGNORE))
+            .unwrap();
+            api::MPI_Wait(&mut request, api::MPI_STATUS_IGNORE).unwrap();
         }
-        .unwrap();
     };
-    let (bytes, buffers) =
-        (8 * pattern.recv_size(), || Some((vec![1.0; pattern.send_size()], vec![0.0; pattern.recv_size()])));
-    duels.run((&format!("{kind}-borrowed"), bytes), buffers, plain, |buffers| {
+    let bytes = 8 * pattern.recv_size();
+    let prepare = || Some((vec![1.0; pattern.send_size()], vec![0.0; pattern.recv_size()]));
+    duels.run(&format!("{kind}-borrowed"), bytes, prepare, plain, |buffers| {
         let (send, recv) = buffers.as_mut().unwrap();
         pattern.all_to_all_v(send, recv).unwrap();
     });
-    duels.run((&format!("{kind}-owned"), bytes), buffers, plain, |buffers| {
-        *buffers = buffers.take().map(|(send, recv)| pattern.i_all_to_all_v(send, recv).unwrap().wait().unwrap());
+    duels.run(&format!("{kind}-owned"), bytes, prepare, plain, |buffers| {
+        let (send, recv) = buffers.take().unwrap();
+        *buffers = Some(pattern.i_all_to_all_v(send, recv).unwrap().wait().unwrap());
     });
 }
 
-/// The seconds and the most heap bytes from a partition to a gatherer, for random indices in ranges of 100.
-fn set_up(world: &Communicator, count: usize) -> Result<[f64; 2]> {
-    let (ranks, mut random) = (world.size() as usize, fastrand::Rng::with_seed(1));
+struct Cost {
+    seconds: f64,
+    /// The most heap memory that was in use at once.
+    peak_bytes: f64,
+}
+
+/// The cost of going from a partition to a gatherer, for `count` random indices in ranges of 100.
+fn set_up(world: &Communicator, count: usize) -> Result<Cost> {
+    let ranks = world.size() as usize;
+    let mut random = fastrand::Rng::with_seed(1);
     let bounds = Vec::from_iter((0..=count).map(|range| 100 * range));
     let owners = Vec::from_iter((0..count).map(|_| random.usize(..ranks)));
     let wanted = Vec::from_iter((0..count).map(|_| random.usize(..100 * count)));
     world.barrier()?;
-    let (start, before) = (Instant::now(), IN_USE.load(Relaxed));
+    let start = Instant::now();
+    let before = IN_USE.load(Relaxed);
     PEAK.store(before, Relaxed);
     let map = IndexMap::new(&Partition::from_ranges(&bounds, &owners, ranks)?, world.rank() as usize, &wanted)?;
     let _gatherer = RowGatherer::new(DenseCommunicator::new(world, &map)?, &map)?;
-    Ok([start.elapsed().as_secs_f64(), (PEAK.load(Relaxed) - before) as f64])
+    Ok(Cost { seconds: start.elapsed().as_secs_f64(), peak_bytes: (PEAK.load(Relaxed) - before) as f64 })
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 fn main() -> Result<()> {
@@ -96,7 +115,8 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let mpi = Mpi::init()?;
-    let (world, mut duels) = (mpi.world(), Duels::new("halo"));
+    let world = mpi.world();
+    let mut duels = Duels::new("halo");
     for len in [8, 1 << 10, 1 << 17] {
         let map = IndexMap::new(
             &Partition::uniform(duels.size, len * duels.size),
@@ -109,26 +129,35 @@ fn main() -> Result<()> {
         exchanges(&mut duels, "neighborhood", &graph, &NeighborhoodCommunicator::new(&world, &map)?);
     }
     duels.finish();
+    report_set_up_growth(&world)
+}
+
+fn report_set_up_growth(world: &Communicator) -> Result<()> {
+    const ROUNDS: usize = 21;
 
     // Otherwise glibc keeps the smaller case's pages and gives back the larger's, which alone would pay for new ones.
     #[cfg(target_env = "gnu")]
     for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 1 << 25), (libc::M_TRIM_THRESHOLD, 1 << 30)] {
-        // SAFETY: it has no preconditions.
+        // SAFETY: `mallopt` has no preconditions.
         unsafe { libc::mallopt(setting, bytes) };
     }
-    let rounds =
-        (0..21).map(|_| Ok([set_up(&world, 100_000)?, set_up(&world, 1_000_000)?])).collect::<Result<Vec<_>>>()?;
-    let [time, memory] = [0, 1].map(|measure| {
-        let mut growth = Vec::from_iter(rounds.iter().map(|[small, large]| large[measure] / small[measure]));
-        growth.sort_by(f64::total_cmp);
-        growth[growth.len() / 2]
-    });
+    let mut time_growth = Vec::new();
+    let mut memory_growth = Vec::new();
+    let mut large = Cost { seconds: 0.0, peak_bytes: 0.0 };
+    for _ in 0..ROUNDS {
+        let small = set_up(world, 100_000)?;
+        large = set_up(world, 1_000_000)?;
+        time_growth.push(large.seconds / small.seconds);
+        memory_growth.push(large.peak_bytes / small.peak_bytes);
+    }
+    let time = median(time_growth);
+    let memory = median(memory_growth);
     if world.rank() == 0 {
         println!("From 10^5 to 10^6 wanted indices, set-up takes {time:.1} times as long (n log n is 12)");
         println!(
             "and {memory:.2} times the memory (n is 10): {:.0} ms and {:.0} MB.",
-            rounds[20][1][0] * 1e3,
-            rounds[20][1][1] / 1e6
+            large.seconds * 1e3,
+            large.peak_bytes / 1e6
         );
     }
     Ok(())

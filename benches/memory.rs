@@ -10,7 +10,7 @@ use cobre_mpi::backend::{Communicator, ReduceOp, SharedMemoryProvider, SharedReg
 
 const BYTES: usize = 256_000_000;
 
-/// In MB, at a moment when every rank is here.
+/// The ranks' summed proportional set size in MB, at a moment when every rank is here.
 fn summed_set_size(backend: &FerrompiBackend) -> Result<f64, Box<dyn Error>> {
     backend.barrier()?;
     let summary = fs::read_to_string("/proc/self/smaps_rollup")?;
@@ -31,9 +31,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     assert!(region.as_slice().iter().all(|each| *each == 1));
     let shared = summed_set_size(&backend)?;
     let _copy = std::hint::black_box(region.as_slice().to_vec());
-    let (as_region, as_copies) = (shared - before, summed_set_size(&backend)? - shared);
+    let as_region = shared - before;
+    let as_copies = summed_set_size(&backend)? - shared;
     if backend.rank() == 0 {
-        let (ranks, library) = (backend.size(), cobre_mpi::library::loaded());
+        let ranks = backend.size();
+        let library = cobre_mpi::library::loaded();
         println!(
             "{} MB on {ranks} ranks of {library}: {as_region:.0} MB as a region, {as_copies:.0} MB as copies",
             BYTES / 1_000_000

@@ -12,39 +12,59 @@ pub const STATISTICS: usize = 32;
 pub const CUTS: usize = 3_200_000;
 pub const TRIAL_POINTS: usize = 206_000_000;
 
+/// `case` is the name and the payload's bytes.
 pub fn allreduce(duels: &mut Duels, case: (&str, usize), mut rival: impl FnMut(&[f64], &mut [f64])) {
-    let plain = |[send, recv]: &mut [Vec<f64>; 2]| {
-        let (from, to, count) = (send.as_ptr().cast(), recv.as_mut_ptr().cast(), send.len() as c_int);
-        // SAFETY: here and below, MPI is running on this thread, and each buffer is as described.
-        unsafe { api::MPI_Allreduce(from, to, count, MPI_DOUBLE, api::MPI_SUM, WORLD) }.unwrap();
+    struct Buffers {
+        send: Vec<f64>,
+        recv: Vec<f64>,
+    }
+    let (name, bytes) = case;
+    let prepare = || Buffers { send: vec![1.0; bytes / 8], recv: vec![0.0; bytes / 8] };
+    let plain = |buffers: &mut Buffers| {
+        let send = buffers.send.as_ptr().cast();
+        let recv = buffers.recv.as_mut_ptr().cast();
+        let count = buffers.send.len() as c_int;
+        // SAFETY: MPI is running on this thread, and both buffers hold `count` doubles.
+        unsafe { api::MPI_Allreduce(send, recv, count, MPI_DOUBLE, api::MPI_SUM, WORLD) }.unwrap();
     };
-    duels.run(case, || [1.0, 0.0].map(|value| vec![value; case.1 / 8]), plain, |[send, recv]| rival(send, recv));
+    duels.run(name, bytes, prepare, plain, |buffers| rival(&buffers.send, &mut buffers.recv));
 }
 
 pub fn barrier(duels: &mut Duels, mut rival: impl FnMut()) {
-    // SAFETY: as above.
-    duels.run(("barrier", 0), || (), |()| unsafe { api::MPI_Barrier(WORLD) }.unwrap(), |()| rival());
+    // SAFETY: MPI is running on this thread.
+    let plain = |_: &mut ()| unsafe { api::MPI_Barrier(WORLD) }.unwrap();
+    duels.run("barrier", 0, || (), plain, |()| rival());
 }
 
-/// `rival` sends the data to a rank if it is told to, and else receives it from there.
+/// `rival` sends the data to the given rank if its first argument is true, and else receives the data from there.
 pub fn ping_pong(duels: &mut Duels, bytes: usize, mut rival: impl FnMut(bool, &mut [f64], c_int)) {
-    let (serves, peer) = (duels.rank.is_multiple_of(2), duels.rank as c_int ^ 1);
+    let sends_first = duels.rank.is_multiple_of(2);
+    let peer = duels.rank as c_int ^ 1;
     let plain = |sends: bool, data: &mut [f64]| {
-        let (start, count) = (data.as_mut_ptr().cast(), data.len() as c_int);
-        // SAFETY: as above.
+        let start = data.as_mut_ptr().cast();
+        let count = data.len() as c_int;
+        // SAFETY: MPI is running on this thread, and `data` holds `count` doubles.
         unsafe {
-            match sends {
-                true => api::MPI_Send(start, count, MPI_DOUBLE, peer, 0, WORLD),
-                false => api::MPI_Recv(start, count, MPI_DOUBLE, peer, 0, WORLD, api::MPI_STATUS_IGNORE),
+            if sends {
+                api::MPI_Send(start, count, MPI_DOUBLE, peer, 0, WORLD)
+            } else {
+                api::MPI_Recv(start, count, MPI_DOUBLE, peer, 0, WORLD, api::MPI_STATUS_IGNORE)
             }
         }
         .unwrap();
     };
     duels.run(
-        ("ping-pong", bytes),
+        "ping-pong",
+        bytes,
         || vec![1.0; bytes / 8],
-        |data| [serves, !serves].into_iter().for_each(|sends| plain(sends, data)),
-        |data| [serves, !serves].into_iter().for_each(|sends| rival(sends, data, peer)),
+        |data| {
+            plain(sends_first, data);
+            plain(!sends_first, data);
+        },
+        |data| {
+            rival(sends_first, data, peer);
+            rival(!sends_first, data, peer);
+        },
     );
 }
 
@@ -54,7 +74,7 @@ pub struct Gathering {
     pub recv: Vec<f64>,
     pub counts: Vec<usize>,
     pub displs: Vec<usize>,
-    /// The same two, as C takes them.
+    /// The counts and the displacements, as C takes them.
     pub ints: [Vec<c_int>; 2],
 }
 
@@ -62,19 +82,26 @@ impl Gathering {
     pub fn new(bytes: usize, rank: usize, size: usize) -> Self {
         let counts = per_rank_counts(bytes / 8, size);
         let displs = prefix_displs(&counts);
-        let ints = [&counts, &displs].map(|wide| wide.iter().map(|&each| each as c_int).collect());
+        let to_ints = |wide: &[usize]| wide.iter().map(|&each| each as c_int).collect();
+        let ints = [to_ints(&counts), to_ints(&displs)];
         Self { send: vec![1.0; counts[rank]], recv: vec![2.0; bytes / 8], counts, displs, ints }
     }
 
     pub fn plain(&mut self) {
-        let (send, recv) = (self.send.as_ptr().cast(), self.recv.as_mut_ptr().cast());
-        let (count, [counts, displs]) = (self.send.len() as c_int, self.ints.each_ref().map(|ints| ints.as_ptr()));
-        // SAFETY: as above.
-        unsafe { api::MPI_Allgatherv(send, count, MPI_DOUBLE, recv, counts, displs, MPI_DOUBLE, WORLD) }.unwrap();
+        let send = self.send.as_ptr().cast();
+        let recv = self.recv.as_mut_ptr().cast();
+        let count = self.send.len() as c_int;
+        let [counts, displs] = &self.ints;
+        // SAFETY: MPI is running on this thread, and `new` sized both buffers by these counts and displacements.
+        unsafe {
+            api::MPI_Allgatherv(send, count, MPI_DOUBLE, recv, counts.as_ptr(), displs.as_ptr(), MPI_DOUBLE, WORLD)
+        }
+        .unwrap();
     }
 }
 
 pub fn allgatherv(duels: &mut Duels, bytes: usize, rival: impl FnMut(&mut Gathering)) {
-    let (rank, size) = (duels.rank, duels.size);
-    duels.run(("allgatherv", bytes), || Gathering::new(bytes, rank, size), Gathering::plain, rival);
+    let rank = duels.rank;
+    let size = duels.size;
+    duels.run("allgatherv", bytes, || Gathering::new(bytes, rank, size), Gathering::plain, rival);
 }

@@ -1,15 +1,15 @@
-//! Times one way of doing a thing against the plain MPI call, in turns within one job.
+//! Times one way of doing a thing against the plain MPI call, alternating within one job.
 //!
 //! A round times three equal batches of calls, in an order that changes: the plain call, its rival, and the plain call
 //! again as a control. A batch takes as long as its slowest rank. Absolute times swing too much to mean anything, so
 //! what criterion measures, and compares with its last run, is the rival's time as a share of the plain call's. The
 //! table at the end gives the inverse.
 //!
-//! Criterion runs on rank 0, which tells the others how many rounds to play. MPI is used only through `api`, so any
+//! Criterion runs on rank 0, which tells the others how many rounds to run. MPI is used only through `api`, so any
 //! crate may have initialised it.
 
 use std::fmt::Write as _;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -18,11 +18,67 @@ use criterion::measurement::{Measurement, ValueFormatter};
 use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 
 const SHORTEST_BATCH: Duration = Duration::from_micros(500);
-const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [2, 1, 0], [1, 2, 0], [0, 2, 1], [2, 0, 1], [1, 0, 2]];
 const HEADER: &str = "case,bytes,plain_us,ratio,ratio_low,ratio_high,control,control_low,control_high\n";
 
-/// The seconds for one call: plain, rival and control.
-type Round = [f64; 3];
+#[derive(Clone, Copy)]
+enum Batch {
+    Plain,
+    Rival,
+    Control,
+}
+
+/// A cycle is one round in each of these orders.
+const ORDERS: [[Batch; 3]; 6] = [
+    [Batch::Plain, Batch::Rival, Batch::Control],
+    [Batch::Control, Batch::Rival, Batch::Plain],
+    [Batch::Rival, Batch::Control, Batch::Plain],
+    [Batch::Plain, Batch::Control, Batch::Rival],
+    [Batch::Control, Batch::Plain, Batch::Rival],
+    [Batch::Rival, Batch::Plain, Batch::Control],
+];
+
+/// The seconds for one call in each batch of a round.
+#[derive(Default)]
+struct Round {
+    plain: f64,
+    rival: f64,
+    control: f64,
+}
+
+/// A case's buffers, and how many calls make a batch.
+struct Prepared<S> {
+    state: S,
+    calls: u32,
+}
+
+impl<S> Prepared<S> {
+    /// Warms up both ways, and doubles the number of calls until a batch is long enough to time.
+    fn new(mut state: S, plain: &mut impl FnMut(&mut S), rival: &mut impl FnMut(&mut S)) -> Self {
+        time(&mut state, 2, rival);
+        time(&mut state, 2, plain);
+        let mut calls = 1;
+        while time(&mut state, calls, plain) < SHORTEST_BATCH.as_secs_f64() {
+            calls *= 2;
+        }
+        Self { state, calls }
+    }
+
+    fn round(&mut self, order: [Batch; 3], plain: &mut impl FnMut(&mut S), rival: &mut impl FnMut(&mut S)) -> Round {
+        let mut round = Round::default();
+        for batch in order {
+            match batch {
+                Batch::Plain => round.plain = self.seconds_per_call(plain),
+                Batch::Rival => round.rival = self.seconds_per_call(rival),
+                Batch::Control => round.control = self.seconds_per_call(plain),
+            }
+        }
+        round
+    }
+
+    fn seconds_per_call(&mut self, call: &mut impl FnMut(&mut S)) -> f64 {
+        time(&mut self.state, self.calls, call) / f64::from(self.calls)
+    }
+}
 
 pub struct Duels {
     /// `None` except on rank 0.
@@ -36,19 +92,16 @@ pub struct Duels {
 impl Duels {
     /// The results go to `NAME` and `NAME.csv`, in the folder that `BENCH_RESULTS` names.
     pub fn new(name: &str) -> Self {
-        let (mut rank, mut size) = (0, 0);
-        // SAFETY: here and below, MPI is running on this thread, and each buffer is as described.
-        unsafe { api::MPI_Comm_rank(WORLD, &mut rank).and(api::MPI_Comm_size(WORLD, &mut size)) }.unwrap();
+        let mut rank = 0;
+        let mut size = 0;
+        // SAFETY: MPI is running on this thread, and each call writes one `int`.
+        unsafe {
+            api::MPI_Comm_rank(WORLD, &mut rank).unwrap();
+            api::MPI_Comm_size(WORLD, &mut size).unwrap();
+        }
         assert!(size > 1, "this needs two ranks or more: run it with scripts/bench");
         let folder = PathBuf::from(env::var_os("BENCH_RESULTS").expect("scripts/bench sets BENCH_RESULTS")).join(name);
-        let criterion = (rank == 0).then(|| {
-            let quick =
-                Criterion::default().with_measurement(Ratio).output_directory(&folder).sample_size(10).nresamples(2000);
-            quick
-                .warm_up_time(Duration::from_millis(100))
-                .measurement_time(Duration::from_secs(1))
-                .configure_from_args()
-        });
+        let criterion = if rank == 0 { Some(quick_criterion(&folder)) } else { None };
         let path = folder.with_extension("csv");
         Self { criterion, table: HEADER.into(), path, rank: rank as usize, size: size as usize }
     }
@@ -56,47 +109,49 @@ impl Duels {
     /// `prepare` makes the buffers, if the case is selected. Both ways use the same ones where they can.
     pub fn run<S>(
         &mut self,
-        (case, bytes): (&str, usize),
+        case: &str,
+        bytes: usize,
         prepare: impl Fn() -> S,
         mut plain: impl FnMut(&mut S),
         mut rival: impl FnMut(&mut S),
     ) {
-        let (mut ready, mut rounds) = (None, Vec::<Round>::new());
-        let mut play = |turns: u64| {
-            let (state, calls) = ready.get_or_insert_with(|| {
-                let mut state = prepare();
-                time(&mut state, 2, &mut rival);
-                time(&mut state, 2, &mut plain);
-                let is_long_enough = |calls: &u32| time(&mut state, *calls, &mut plain) >= SHORTEST_BATCH.as_secs_f64();
-                let calls = (0..).map(|power| 1 << power).find(is_long_enough).unwrap();
-                (state, calls)
-            });
+        let mut prepared = None;
+        let mut rounds = Vec::new();
+        // Criterion divides the result by the number of cycles, which it takes for iterations.
+        let mut run_cycles = |cycles: u64| {
+            let prepared = prepared.get_or_insert_with(|| Prepared::new(prepare(), &mut plain, &mut rival));
             let first = rounds.len();
-            for order in ORDERS.iter().cycle().take(ORDERS.len() * turns as usize) {
-                let mut round = [0.0; 3];
-                for &way in order {
-                    let batch =
-                        if way == 1 { time(state, *calls, &mut rival) } else { time(state, *calls, &mut plain) };
-                    round[way] = batch / f64::from(*calls);
+            for _ in 0..cycles {
+                for order in ORDERS {
+                    rounds.push(prepared.round(order, &mut plain, &mut rival));
                 }
-                rounds.push(round);
             }
-            turns as f64 * median(&rounds[first..], |round| round[1] / round[0])[0]
+            cycles as f64 * estimate(&rounds[first..], |round| round.rival / round.plain).median
         };
         let Some(criterion) = &mut self.criterion else {
-            return std::iter::repeat_with(|| announce(0))
-                .take_while(|turns| *turns > 0)
-                .for_each(|turns| _ = play(turns));
+            // Rank 0 broadcasts how many cycles to run next, and 0 when the case is over.
+            loop {
+                let cycles = broadcast(0);
+                if cycles == 0 {
+                    return;
+                }
+                run_cycles(cycles);
+            }
         };
         let mut group = criterion.benchmark_group(case);
         group.sampling_mode(SamplingMode::Flat);
-        group
-            .bench_function(BenchmarkId::from_parameter(bytes), |each| each.iter_custom(|turns| play(announce(turns))));
-        announce(0);
+        group.bench_function(BenchmarkId::from_parameter(bytes), |bencher| {
+            bencher.iter_custom(|cycles| run_cycles(broadcast(cycles)));
+        });
+        broadcast(0);
         if !rounds.is_empty() {
-            write!(self.table, "{case},{bytes},{:.3}", median(&rounds, |round| round[0] * 1e6)[0]).unwrap();
-            let ratios = [1, 2].map(|way| median(&rounds, |round| round[0] / round[way]));
-            ratios.as_flattened().iter().for_each(|ratio| write!(self.table, ",{ratio:.3}").unwrap());
+            let plain_us = estimate(&rounds, |round| round.plain * 1e6).median;
+            let ratio = estimate(&rounds, |round| round.plain / round.rival);
+            let control = estimate(&rounds, |round| round.plain / round.control);
+            write!(self.table, "{case},{bytes},{plain_us:.3}").unwrap();
+            for Estimate { median, low, high } in [ratio, control] {
+                write!(self.table, ",{median:.3},{low:.3},{high:.3}").unwrap();
+            }
             self.table.push('\n');
         }
     }
@@ -119,21 +174,35 @@ impl Duels {
     }
 }
 
-/// Rank 0's number, on every rank.
-fn announce(mut turns: u64) -> u64 {
-    // SAFETY: see `Duels::new`.
-    unsafe { api::MPI_Bcast((&raw mut turns).cast(), 1, api::MPI_UINT64_T, 0, WORLD) }.unwrap();
-    turns
+fn quick_criterion(folder: &Path) -> Criterion<Ratio> {
+    Criterion::default()
+        .with_measurement(Ratio)
+        .output_directory(folder)
+        .sample_size(10)
+        .nresamples(2000)
+        .warm_up_time(Duration::from_millis(100))
+        .measurement_time(Duration::from_secs(1))
+        .configure_from_args()
 }
 
+/// Returns rank 0's number on every rank.
+fn broadcast(mut number: u64) -> u64 {
+    // SAFETY: MPI is running on this thread, and the buffer is one `u64`.
+    unsafe { api::MPI_Bcast((&raw mut number).cast(), 1, api::MPI_UINT64_T, 0, WORLD) }.unwrap();
+    number
+}
+
+/// The seconds that the slowest rank takes for a batch of calls.
 #[inline(never)]
 fn time<S>(state: &mut S, calls: u32, call: &mut impl FnMut(&mut S)) -> f64 {
-    // SAFETY: see `Duels::new`.
+    // SAFETY: MPI is running on this thread.
     unsafe { api::MPI_Barrier(WORLD) }.unwrap();
     let start = Instant::now();
-    (0..calls).for_each(|_| call(state));
+    for _ in 0..calls {
+        call(state);
+    }
     let mut seconds = start.elapsed().as_secs_f64();
-    // SAFETY: the same.
+    // SAFETY: MPI is running on this thread, and the buffer is one double.
     unsafe {
         api::MPI_Allreduce(api::MPI_IN_PLACE, (&raw mut seconds).cast(), 1, api::MPI_DOUBLE, api::MPI_MAX, WORLD)
     }
@@ -141,12 +210,23 @@ fn time<S>(state: &mut S, calls: u32, call: &mut impl FnMut(&mut S)) -> f64 {
     seconds
 }
 
-/// The median, and the ends of its 95% confidence interval.
-fn median(rounds: &[Round], value: impl Fn(&Round) -> f64) -> [f64; 3] {
+/// A median, and the ends of its 95% confidence interval.
+struct Estimate {
+    median: f64,
+    low: f64,
+    high: f64,
+}
+
+fn estimate(rounds: &[Round], value: impl Fn(&Round) -> f64) -> Estimate {
     let mut values = Vec::from_iter(rounds.iter().map(value));
     values.sort_by(f64::total_cmp);
-    let (middle, reach) = (values.len() / 2, (0.98 * (values.len() as f64).sqrt()).ceil() as usize);
-    [middle, middle.saturating_sub(reach), (middle + reach).min(values.len() - 1)].map(|index| values[index])
+    let middle = values.len() / 2;
+    let reach = (0.98 * (values.len() as f64).sqrt()).ceil() as usize;
+    Estimate {
+        median: values[middle],
+        low: values[middle.saturating_sub(reach)],
+        high: values[(middle + reach).min(values.len() - 1)],
+    }
 }
 
 /// A measurement that only `iter_custom` can give.

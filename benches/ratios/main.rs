@@ -25,7 +25,8 @@ fn main() {
         return;
     }
     let backend = FerrompiBackend::new().unwrap();
-    let (world, mut duels) = (backend.communicator(), Duels::new("ratios"));
+    let world = backend.communicator();
+    let mut duels = Duels::new("ratios");
 
     for bytes in REDUCED {
         let sum = |send: &[f64], recv: &mut [f64]| backend.allreduce(send, recv, ReduceOp::Sum).unwrap();
@@ -43,7 +44,7 @@ fn main() {
         let plain = |_: &mut ()| {
             _ = black_box(world.allreduce_scalar(black_box(&terms).iter().sum::<f64>(), cobre_mpi::ReduceOp::Sum))
         };
-        duels.run(("reproducible-sum", bytes), || (), plain, |()| _ = black_box(world.reproducible_sum(&terms)));
+        duels.run("reproducible-sum", bytes, || (), plain, |()| _ = black_box(world.reproducible_sum(&terms)));
     }
     for bytes in [8, 1 << 13, 1 << 20] {
         cases::ping_pong(&mut duels, bytes, |sends, data, peer| {
@@ -51,25 +52,26 @@ fn main() {
         });
     }
     for bytes in GATHERED {
-        cases::allgatherv(&mut duels, bytes, |it| {
-            backend.allgatherv(&it.send, &mut it.recv, &it.counts, &it.displs).unwrap()
+        cases::allgatherv(&mut duels, bytes, |Gathering { send, recv, counts, displs, .. }| {
+            backend.allgatherv(send, recv, counts, displs).unwrap()
         });
     }
     for bytes in GATHERED {
+        let prepare = || {
+            let gathering = Gathering::new(bytes, backend.rank(), backend.size());
+            let region = backend.create_shared_region(bytes / 8).unwrap();
+            (gathering, region)
+        };
         duels.run(
-            ("shared-and-read", bytes),
-            || {
-                (
-                    Gathering::new(bytes, backend.rank(), backend.size()),
-                    backend.create_shared_region(bytes / 8).unwrap(),
-                )
+            "shared-and-read",
+            bytes,
+            prepare,
+            |(gathering, _)| {
+                gathering.plain();
+                read(&gathering.recv);
             },
-            |(it, _)| {
-                it.plain();
-                read(&it.recv);
-            },
-            |(it, region)| {
-                backend.allgatherv_shared(&it.send, region, &it.counts, &it.displs).unwrap();
+            |(gathering, region)| {
+                backend.allgatherv_shared(&gathering.send, region, &gathering.counts, &gathering.displs).unwrap();
                 read(region.as_slice());
             },
         );
