@@ -1,6 +1,7 @@
 //! The checks that every backend makes, so that a bug shows on a laptop as it would on a cluster.
 
-use super::{CommData, CommError, Communicator, ReduceOp};
+use super::communicator::{CommData, Communicator, ReduceOp};
+use super::error::CommError;
 use crate::blocks::{Blocks, Fault};
 
 fn wrong_size<T>(operation: &'static str, expected: usize, actual: usize) -> Result<T, CommError> {
@@ -14,16 +15,24 @@ pub(super) fn allgatherv(
     recv_len: usize,
     blocks: Blocks<'_, usize>,
 ) -> Result<(), CommError> {
-    let usual = blocks.is_ascending(comm.size(), recv_len);
-    let (expected, actual) = match if usual { Ok(()) } else { blocks.check_disjoint(comm.size(), recv_len) } {
-        Ok(()) if send_len == blocks.count(comm.rank()) => return Ok(()),
-        Ok(()) => (blocks.count(comm.rank()), send_len),
-        Err(Fault::Counts { ranks, actual } | Fault::Displacements { ranks, actual }) => (ranks, actual),
-        Err(Fault::Outside { end, len, .. }) => (end.try_into().unwrap_or(usize::MAX), len),
-        Err(Fault::Overlap { end, start, .. }) => (end, start),
-        Err(Fault::Negative { .. }) => unreachable!("a usize is not negative"),
-    };
-    wrong_size(operation, expected, actual)
+    // Ascending blocks are the usual case, and need no sorting to be checked.
+    if !blocks.is_ascending(comm.size(), recv_len)
+        && let Err(error) = blocks.check_disjoint(comm.size(), recv_len)
+    {
+        return match error {
+            Fault::Counts { ranks, actual } | Fault::Displacements { ranks, actual } => {
+                wrong_size(operation, ranks, actual)
+            }
+            Fault::Outside { end, len, .. } => wrong_size(operation, end.try_into().unwrap_or(usize::MAX), len),
+            Fault::Overlap { end, start, .. } => wrong_size(operation, end, start),
+            Fault::Negative { .. } => unreachable!("a usize is not negative"),
+        };
+    }
+    let own_count = blocks.count(comm.rank());
+    if send_len != own_count {
+        return wrong_size(operation, own_count, send_len);
+    }
+    Ok(())
 }
 
 #[inline]
@@ -46,7 +55,7 @@ pub(super) fn root(comm: &impl Communicator, root: usize) -> Result<(), CommErro
     if root < comm.size() { Ok(()) } else { Err(CommError::InvalidRoot { root, size: comm.size() }) }
 }
 
-/// The number of rows in a region.
+/// The number of rows in a region of `len` elements, which must hold whole rows.
 pub(super) fn rows(len: usize, row_len: usize) -> Result<usize, CommError> {
     match len.checked_next_multiple_of(row_len) {
         Some(whole) if whole == len => Ok(len / row_len),

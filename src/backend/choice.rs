@@ -1,10 +1,17 @@
 //! Choosing a backend at run time.
 
 use std::env;
-use std::str::FromStr;
 
-use super::{BackendError, CommData, CommError, Communicator, ExecutionTopology, ReduceOp, TopologyProvider};
-use super::{HeapRegion, LocalBackend, LocalCommunicator, SharedMemoryProvider, SharedRegion};
+use super::communicator::{CommData, Communicator, ReduceOp};
+use super::error::{BackendError, CommError};
+#[cfg(feature = "mpi")]
+use super::ferrompi::{FerrompiBackend, FerrompiRegion, foreign_region};
+use super::kind::BackendKind;
+#[cfg(not(feature = "mpi"))]
+use super::kind::available_backends;
+use super::local::{HeapRegion, LocalBackend};
+use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
+use super::topology::{ExecutionTopology, TopologyProvider};
 
 /// A process that has one of these was started by an MPI launcher.
 const LAUNCHER_VARIABLES: [&str; 7] = [
@@ -17,62 +24,46 @@ const LAUNCHER_VARIABLES: [&str; 7] = [
     "SLURM_PROCID",
 ];
 
-/// Which backend to use. It parses from its name, in any letter case and with blanks around it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum BackendKind {
-    /// MPI if this build has it and a launcher started the process, and else local.
-    #[default]
-    Auto,
-    /// `FerrompiBackend`.
-    Mpi,
-    /// [`LocalBackend`].
-    Local,
-}
-
-impl FromStr for BackendKind {
-    type Err = BackendError;
-
-    fn from_str(name: &str) -> Result<Self, BackendError> {
-        match name.trim().to_lowercase().as_str() {
-            "auto" | "" => Ok(Self::Auto),
-            "mpi" => Ok(Self::Mpi),
-            "local" => Ok(Self::Local),
-            _ => Err(BackendError::InvalidBackend { requested: name.trim().into(), available: available_backends() }),
-        }
-    }
-}
-
-/// The names of the backends in this build.
-#[must_use]
-pub fn available_backends() -> Vec<String> {
-    cfg!(feature = "mpi").then_some("mpi").into_iter().chain(["local"]).map(String::from).collect()
-}
-
-/// Starts the backend that `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
+/// Starts the backend that the environment variable `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
+///
+/// If that is the MPI backend, this calls `MPI_Init_thread` and is collective.
+///
+/// # Errors
+///
+/// [`BackendError::InvalidBackend`] if the variable names no backend, and the errors of [`CommBackend::new`].
 pub fn create_communicator() -> Result<CommBackend, BackendError> {
-    CommBackend::new(env::var_os("COBRE_COMM_BACKEND").unwrap_or_default().to_string_lossy().parse()?)
+    let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
+    CommBackend::new(name.to_string_lossy().parse()?)
 }
 
-/// Either backend.
+/// A backend that was chosen at run time. Every method is passed on to the backend inside.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum CommBackend {
-    /// Over MPI.
+    /// The backend over MPI.
     #[cfg(feature = "mpi")]
-    Mpi(Box<super::FerrompiBackend>),
-    /// In one process.
+    Mpi(Box<FerrompiBackend>),
+    /// The backend of one process.
     Local(LocalBackend),
 }
 
 impl CommBackend {
-    /// Starts a backend. Collective, if it is MPI.
+    /// Starts a backend of the given kind.
+    ///
+    /// For the MPI backend, this calls `MPI_Init_thread` and is collective. The local backend makes no MPI call.
+    ///
+    /// # Errors
+    ///
+    /// - [`BackendError::BackendNotAvailable`] for [`BackendKind::Mpi`] in a build without the `mpi` feature.
+    /// - [`BackendError::InitializationFailed`] if the MPI backend cannot start, for example because MPI has been
+    ///   initialised before.
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
         let launched = || LAUNCHER_VARIABLES.iter().any(|name| env::var_os(name).is_some());
         match kind {
             BackendKind::Auto if cfg!(feature = "mpi") && launched() => Self::new(BackendKind::Mpi),
             BackendKind::Auto | BackendKind::Local => Ok(Self::Local(LocalBackend)),
             #[cfg(feature = "mpi")]
-            BackendKind::Mpi => Ok(Self::Mpi(Box::new(super::FerrompiBackend::new()?))),
+            BackendKind::Mpi => Ok(Self::Mpi(Box::new(FerrompiBackend::new()?))),
             #[cfg(not(feature = "mpi"))]
             BackendKind::Mpi => {
                 Err(BackendError::BackendNotAvailable { requested: "mpi".into(), available: available_backends() })
@@ -81,7 +72,8 @@ impl CommBackend {
     }
 }
 
-macro_rules! either {
+/// Evaluates `$call` on the value inside a [`CommBackend`] or a [`CommRegion`], whichever variant that is.
+macro_rules! dispatch {
     ($choice:expr, $inner:ident => $call:expr) => {
         match $choice {
             #[cfg(feature = "mpi")]
@@ -99,37 +91,37 @@ impl Communicator for CommBackend {
         counts: &[usize],
         displs: &[usize],
     ) -> Result<(), CommError> {
-        either!(self, backend => backend.allgatherv(send, recv, counts, displs))
+        dispatch!(self, backend => backend.allgatherv(send, recv, counts, displs))
     }
 
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
-        either!(self, backend => backend.allreduce(send, recv, op))
+        dispatch!(self, backend => backend.allreduce(send, recv, op))
     }
 
     fn broadcast<T: CommData>(&self, buf: &mut [T], root: usize) -> Result<(), CommError> {
-        either!(self, backend => backend.broadcast(buf, root))
+        dispatch!(self, backend => backend.broadcast(buf, root))
     }
 
     fn barrier(&self) -> Result<(), CommError> {
-        either!(self, backend => backend.barrier())
+        dispatch!(self, backend => backend.barrier())
     }
 
     fn rank(&self) -> usize {
-        either!(self, backend => backend.rank())
+        dispatch!(self, backend => backend.rank())
     }
 
     fn size(&self) -> usize {
-        either!(self, backend => backend.size())
+        dispatch!(self, backend => backend.size())
     }
 
     fn abort(&self, error_code: i32) -> ! {
-        either!(self, backend => backend.abort(error_code))
+        dispatch!(self, backend => backend.abort(error_code))
     }
 }
 
 impl TopologyProvider for CommBackend {
     fn topology(&self) -> &ExecutionTopology {
-        either!(self, backend => backend.topology())
+        dispatch!(self, backend => backend.topology())
     }
 }
 
@@ -145,11 +137,11 @@ impl SharedMemoryProvider for CommBackend {
     }
 
     fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
-        either!(self, backend => backend.split_local())
+        dispatch!(self, backend => backend.split_local())
     }
 
     fn is_leader(&self) -> bool {
-        either!(self, backend => backend.is_leader())
+        dispatch!(self, backend => backend.is_leader())
     }
 
     fn allgatherv_shared<T: CommData>(
@@ -165,43 +157,44 @@ impl SharedMemoryProvider for CommBackend {
             }
             #[cfg(feature = "mpi")]
             (Self::Mpi(backend), CommRegion::Mpi(region)) => backend.allgatherv_shared(send, region, counts, displs),
+            // This rank still joins the comparison of arguments, so that the others get an error instead of waiting.
             #[cfg(feature = "mpi")]
-            (Self::Mpi(backend), _) => backend.agree_to_gather(Err(super::ferrompi::foreign_region())),
+            (Self::Mpi(backend), CommRegion::Local(_)) => backend.agree_to_gather(Err(foreign_region())),
             #[cfg(feature = "mpi")]
-            _ => Err(super::ferrompi::foreign_region()),
+            (Self::Local(_), CommRegion::Mpi(_)) => Err(foreign_region()),
         }
     }
 }
 
-/// Either backend's region.
+/// The shared region of a [`CommBackend`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum CommRegion<T: CommData> {
-    /// A shared window.
+    /// The MPI backend's region, which is a shared window.
     #[cfg(feature = "mpi")]
-    Mpi(super::FerrompiRegion<T>),
-    /// A vector.
+    Mpi(FerrompiRegion<T>),
+    /// The local backend's region, which is a vector.
     Local(HeapRegion<T>),
 }
 
 impl<T: CommData> SharedRegion<T> for CommRegion<T> {
     fn as_slice(&self) -> &[T] {
-        either!(self, region => region.as_slice())
+        dispatch!(self, region => region.as_slice())
     }
 
     fn as_mut_slice(&mut self) -> &mut [T] {
-        either!(self, region => region.as_mut_slice())
+        dispatch!(self, region => region.as_mut_slice())
     }
 
     fn fence(&self) -> Result<(), CommError> {
-        either!(self, region => region.fence())
+        dispatch!(self, region => region.fence())
     }
 
     fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E> {
-        either!(self, region => region.try_update(write))
+        dispatch!(self, region => region.try_update(write))
     }
 
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {
-        either!(self, region => region.update_parts(row_len, write))
+        dispatch!(self, region => region.update_parts(row_len, write))
     }
 }

@@ -1,6 +1,18 @@
 //! How a backend fails.
 
 /// Why a backend's operation failed.
+///
+/// # Errors of every call
+///
+/// On the MPI backend, any method that communicates can fail in these ways:
+///
+/// - [`InvalidCommunicator`](Self::InvalidCommunicator) if MPI has been finalised.
+/// - [`CollectiveFailed`](Self::CollectiveFailed) if the thread level does not let this thread call MPI, or if checked
+///   mode finds that the ranks made different calls.
+/// - An error of the library's own. It becomes the variant that fits its class, and
+///   [`CollectiveFailed`](Self::CollectiveFailed) if none does.
+///
+/// The local backend has none of these errors.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum CommError {
@@ -41,7 +53,7 @@ pub enum CommError {
     AllocationFailed {
         /// The size that was asked for, or `usize::MAX` if that overflows.
         requested_bytes: usize,
-        /// Why.
+        /// Why the memory could not be had.
         message: String,
     },
 }
@@ -52,37 +64,38 @@ impl CommError {
         Self::CollectiveFailed { operation, mpi_error_code: -1, message: message.to_string() }
     }
 
+    /// The failure to allocate `count` elements of `T`.
     pub(super) fn no_memory<T>(count: usize, message: impl ToString) -> Self {
         Self::AllocationFailed { requested_bytes: count.saturating_mul(size_of::<T>()), message: message.to_string() }
     }
 }
 
-/// Why there is no backend.
+/// Why a backend could not be chosen or started.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum BackendError {
     /// The backend could not start.
     #[error("the {backend} backend could not start: {source}")]
     InitializationFailed {
-        /// Its name.
+        /// The backend's name.
         backend: String,
-        /// Why.
+        /// The error that stopped it.
         source: Box<dyn std::error::Error + Send + Sync>,
     },
     /// The backend was left out of this build.
     #[error("this build lacks the {requested} backend, and has: {}", available.join(", "))]
     BackendNotAvailable {
-        /// Its name.
+        /// The backend's name.
         requested: String,
-        /// See [`available_backends`](super::available_backends).
+        /// The backends in this build, as [`available_backends`](super::available_backends) lists them.
         available: Vec<String>,
     },
     /// No backend has this name.
     #[error("no backend is named {requested:?}; choose auto or one of: {}", available.join(", "))]
     InvalidBackend {
-        /// The name.
+        /// The name that was given.
         requested: String,
-        /// See [`available_backends`](super::available_backends).
+        /// The backends in this build, as [`available_backends`](super::available_backends) lists them.
         available: Vec<String>,
     },
 }

@@ -5,24 +5,30 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::CommData;
+use super::communicator::CommData;
+#[cfg(feature = "mpi")]
+use super::communicator::ReduceOp;
 use crate::DatatypeTag;
 
 /// Gives every NaN the same bits.
 #[inline]
-pub(super) fn settle_nans<T: CommData>(values: &mut [T]) {
-    macro_rules! settle {
+pub(super) fn canonicalize_nans<T: CommData>(values: &mut [T]) {
+    macro_rules! canonicalize {
         ($float:ty) => {{
             let floats = cast_slice_mut::<T, $float>(values);
             // A search that never stops early is vectorised.
             if floats.iter().fold(false, |found, x| found | x.is_nan()) {
-                floats.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = <$float>::NAN);
+                for x in floats {
+                    if x.is_nan() {
+                        *x = <$float>::NAN;
+                    }
+                }
             }
         }};
     }
     match T::TAG {
-        DatatypeTag::F32 => settle!(f32),
-        DatatypeTag::F64 => settle!(f64),
+        DatatypeTag::F32 => canonicalize!(f32),
+        DatatypeTag::F64 => canonicalize!(f64),
         _ => {}
     }
 }
@@ -30,8 +36,11 @@ pub(super) fn settle_nans<T: CommData>(values: &mut [T]) {
 /// The signed integer that is as wide as a float, used as a key with the float's order.
 #[cfg(feature = "mpi")]
 pub(super) trait Key: CommData {
-    /// Turns a float's bits into its key. A NaN gets the key that wins.
-    fn encode(self, greatest_wins: bool) -> Self;
+    /// Turns a float's bits into its key for `op`, which is `Min` or `Max`. A NaN gets the key that `op` prefers to all
+    /// others.
+    fn encode(self, op: ReduceOp) -> Self;
+
+    /// Turns a key back into a float's bits.
     fn decode(self) -> Self;
 }
 
@@ -40,12 +49,12 @@ macro_rules! keys {
         #[cfg(feature = "mpi")]
         impl Key for $key {
             #[inline]
-            fn encode(self, greatest_wins: bool) -> Self {
-                let winner = if greatest_wins { Self::MAX } else { Self::MIN };
-                if bytemuck::cast::<_, $float>(self).is_nan() { winner } else { self.decode() }
+            fn encode(self, op: ReduceOp) -> Self {
+                let nan_key = if op == ReduceOp::Max { Self::MAX } else { Self::MIN };
+                if bytemuck::cast::<_, $float>(self).is_nan() { nan_key } else { self.decode() }
             }
 
-            /// Reverses the order of the negative numbers, which undoes itself.
+            /// Reverses the order of the negative numbers. Doing so twice changes nothing, so `encode` uses it too.
             #[inline]
             fn decode(self) -> Self {
                 if self < 0 { self ^ Self::MAX } else { self }

@@ -2,34 +2,47 @@
 
 use std::sync::LazyLock;
 
-use super::{BackendKind, CommData, CommError, Communicator, ExecutionTopology, HostInfo, ReduceOp, TopologyProvider};
-use super::{LocalCommunicator, SharedMemoryProvider, SharedRegion, checks, floats};
+use super::communicator::{CommData, Communicator, ReduceOp};
+use super::error::CommError;
+use super::kind::BackendKind;
+use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
+use super::topology::{ExecutionTopology, HostInfo, TopologyProvider};
+use super::{checks, floats};
 use crate::blocks::Blocks;
 
-/// Rank 0 of 1. It needs no MPI, and refuses the same arguments as the MPI backend. It works on any thread.
+/// The backend of one process, which is rank 0 of 1.
+///
+/// It makes no MPI call and works on any thread. It refuses the same arguments as the MPI backend, so a mistake shows
+/// without a cluster.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LocalBackend;
 
-/// Both [`Communicator`] and [`LocalCommunicator`] have these. Being here too, they are never ambiguous.
+/// Both [`Communicator`] and [`LocalCommunicator`] have these methods. They are repeated here so that a call is not
+/// ambiguous when both traits are in scope.
 impl LocalBackend {
-    /// 0.
+    /// This process's rank, which is always 0.
     pub fn rank(&self) -> usize {
         0
     }
 
-    /// 1.
+    /// The number of ranks, which is always 1.
     pub fn size(&self) -> usize {
         1
     }
 
-    /// Returns at once.
+    /// Returns at once, since there is no other rank to wait for.
+    ///
+    /// # Errors
+    ///
+    /// It never fails. The `Result` matches the traits' methods.
     pub fn barrier(&self) -> Result<(), CommError> {
         Ok(())
     }
 }
 
 impl LocalBackend {
-    fn place<T: CommData>(
+    /// An allgatherv of one rank: checks the arguments, and copies `send` into its block.
+    fn gather_own_block<T: CommData>(
         &self,
         operation: &'static str,
         send: &[T],
@@ -42,28 +55,32 @@ impl LocalBackend {
     }
 }
 
-macro_rules! as_the_only_rank {
-    () => {
-        fn rank(&self) -> usize {
-            self.rank()
-        }
-
-        fn size(&self) -> usize {
-            self.size()
-        }
-
-        fn barrier(&self) -> Result<(), CommError> {
-            self.barrier()
-        }
-    };
-}
-
 impl LocalCommunicator for LocalBackend {
-    as_the_only_rank!();
+    fn rank(&self) -> usize {
+        self.rank()
+    }
+
+    fn size(&self) -> usize {
+        self.size()
+    }
+
+    fn barrier(&self) -> Result<(), CommError> {
+        self.barrier()
+    }
 }
 
 impl Communicator for LocalBackend {
-    as_the_only_rank!();
+    fn rank(&self) -> usize {
+        self.rank()
+    }
+
+    fn size(&self) -> usize {
+        self.size()
+    }
+
+    fn barrier(&self) -> Result<(), CommError> {
+        self.barrier()
+    }
 
     fn allgatherv<T: CommData>(
         &self,
@@ -72,13 +89,13 @@ impl Communicator for LocalBackend {
         counts: &[usize],
         displs: &[usize],
     ) -> Result<(), CommError> {
-        self.place("allgatherv", send, recv, Blocks { counts, displs })
+        self.gather_own_block("allgatherv", send, recv, Blocks { counts, displs })
     }
 
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
         checks::allreduce(send, recv, op)?;
         recv.copy_from_slice(send);
-        floats::settle_nans(recv);
+        floats::canonicalize_nans(recv);
         Ok(())
     }
 
@@ -87,7 +104,7 @@ impl Communicator for LocalBackend {
     }
 }
 
-/// [`LocalBackend`]'s region: a vector.
+/// The shared region of a [`LocalBackend`]. With one process there is nothing to share, so it is an ordinary vector.
 #[derive(Debug)]
 pub struct HeapRegion<T>(Vec<T>);
 
@@ -109,8 +126,10 @@ impl SharedMemoryProvider for LocalBackend {
     type Region<T: CommData> = HeapRegion<T>;
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<HeapRegion<T>, CommError> {
-        let refused = |()| CommError::no_memory::<T>(count, "the allocator refused");
-        bytemuck::try_zeroed_vec(count).map(HeapRegion).map_err(refused)
+        match bytemuck::try_zeroed_vec(count) {
+            Ok(zeros) => Ok(HeapRegion(zeros)),
+            Err(()) => Err(CommError::no_memory::<T>(count, "the allocator refused")),
+        }
     }
 
     fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
@@ -128,7 +147,7 @@ impl SharedMemoryProvider for LocalBackend {
         counts: &[usize],
         displs: &[usize],
     ) -> Result<(), CommError> {
-        self.place("allgatherv_shared", send, &mut region.0, Blocks { counts, displs })
+        self.gather_own_block("allgatherv_shared", send, &mut region.0, Blocks { counts, displs })
     }
 }
 

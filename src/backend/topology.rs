@@ -1,25 +1,26 @@
 //! Where a backend's ranks run. Cobre builds these structs itself, so they will not grow.
 
-use super::BackendKind;
+use super::kind::BackendKind;
 
 /// A backend that knows where its ranks run.
 pub trait TopologyProvider: Send + Sync {
-    /// What the backend found out when it started. It does not communicate, and any thread may ask.
+    /// Where the ranks run, as the backend found when it started. Not collective. It makes no MPI call, so any thread
+    /// may ask.
     fn topology(&self) -> &ExecutionTopology;
 }
 
-/// The ranks of a run, and what they run on.
+/// The ranks of a run, and what they run on. This is plain data: no method is collective or makes an MPI call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ExecutionTopology {
-    /// Never [`BackendKind::Auto`].
+    /// The kind of backend, which is never [`BackendKind::Auto`].
     pub backend: BackendKind,
     /// The number of ranks.
     pub world_size: usize,
     /// The hosts, in the order of their lowest ranks.
     pub hosts: Vec<HostInfo>,
-    /// `None` on the local backend.
+    /// The MPI library, or `None` on the local backend.
     pub mpi: Option<MpiRuntimeInfo>,
-    /// `None` on the local backend, and outside a Slurm job.
+    /// The Slurm job, or `None` on the local backend and outside a Slurm job.
     pub slurm: Option<SlurmJobInfo>,
 }
 
@@ -43,29 +44,29 @@ impl ExecutionTopology {
 /// One host.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HostInfo {
-    /// Its name.
+    /// The host's name.
     pub hostname: String,
-    /// The ranks on it, ascending.
+    /// The ranks on the host, ascending.
     pub ranks: Vec<usize>,
 }
 
 /// The MPI library of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MpiRuntimeInfo {
-    /// Its name and version on one line, like "MPICH 4.0.2".
+    /// The library's name and version on one line, like "MPICH 4.0.2".
     pub library_version: String,
-    /// The version of the standard that it claims, like "MPI 4.0".
+    /// The version of the standard that the library claims, like "MPI 4.0".
     pub standard_version: String,
-    /// The level that it granted, like "Funneled".
+    /// The thread level that the library granted, like "Funneled".
     pub thread_level: String,
 }
 
 /// The Slurm job of a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SlurmJobInfo {
-    /// Its id.
+    /// The job's id.
     pub job_id: String,
-    /// Its nodes in Slurm's short form.
+    /// The job's nodes, in Slurm's short form.
     pub node_list: Option<String>,
     /// The number of CPUs that each task was given.
     pub cpus_per_task: Option<u32>,

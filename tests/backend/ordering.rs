@@ -27,34 +27,38 @@ impl<const RELAXES_LOADS: bool, const RELAXES_STORES: bool> slots::Slot for Slot
     }
 
     fn word(&self, _: usize) -> u64 {
+        // SAFETY: loom panics before the read if it could race with a write.
         self.word.with(|word| unsafe { *word })
     }
 
     fn set_word(&self, _: usize, new: u64) {
+        // SAFETY: loom panics before the write if it could race with another access.
         self.word.with_mut(|word| unsafe { *word = new });
     }
 }
 
-/// Two ranks play until they have reused a slot.
+/// Two ranks run rounds until they have reused a slot.
 fn explore<S: slots::Slot + Default + 'static>(first_round: u64) {
     let mut model = loom::model::Builder::new();
     // Ranks also switch whenever one waits. `LOOM_MAX_PREEMPTIONS` searches deeper, at four times the cost a step.
     model.preemption_bound.get_or_insert(2);
     model.check(move || {
-        let slots = Arc::new(<[[S; slots::TURNS]; 2]>::default());
-        slots.as_flattened().iter().for_each(|slot| slot.set_stamp((first_round - 1) << u16::BITS, Relaxed));
-        let play = move |rank: usize, slots: &[[S; slots::TURNS]]| {
-            for round in first_round..=first_round + slots::TURNS as u64 {
+        let slots = Arc::new(<[[S; slots::SLOTS_PER_RANK]; 2]>::default());
+        for slot in slots.as_flattened() {
+            slot.set_stamp((first_round - 1) << u16::BITS, Relaxed);
+        }
+        let run_rank = move |rank: usize, slots: &[[S; slots::SLOTS_PER_RANK]]| {
+            for round in first_round..=first_round + slots::SLOTS_PER_RANK as u64 {
                 let mut words = [round + rank as u64];
-                slots::Turn { rank, round, label: 5 }
-                    .take(slots, &mut words, |a, b| 10 * a + b, thread::yield_now)
-                    .unwrap();
+                slots::Round { rank, number: round, label: 5 }
+                    .run(slots, &mut words, |a, b| 10 * a + b, thread::yield_now)
+                    .unwrap_or_else(|other| panic!("rank {} has label {}", other.rank, other.label));
                 assert_eq!(words, [11 * round + 1]);
             }
         };
         let theirs = Arc::clone(&slots);
-        let peer = thread::spawn(move || play(1, &*theirs));
-        play(0, &*slots);
+        let peer = thread::spawn(move || run_rank(1, &*theirs));
+        run_rank(0, &*slots);
         peer.join().unwrap();
     });
 }
@@ -65,18 +69,18 @@ fn no_round_races_with_another() {
 }
 
 #[test]
-fn nor_where_the_stamp_wraps() {
+fn no_round_races_where_the_stamp_wraps() {
     explore::<Slot<false, false>>((1 << 48) - 2);
 }
 
 #[test]
 #[should_panic = "Causality violation"]
-fn relaxed_loads_would() {
+fn relaxed_loads_would_race() {
     explore::<Slot<true, false>>(1);
 }
 
 #[test]
 #[should_panic = "Causality violation"]
-fn relaxed_stores_would() {
+fn relaxed_stores_would_race() {
     explore::<Slot<false, true>>(1);
 }

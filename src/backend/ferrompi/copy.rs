@@ -2,26 +2,31 @@
 
 /// glibc copies lengths between these with `rep movsb`. On AMD processors that is several times slower if the two
 /// addresses lie at nearly the same place in their pages, which blocks of even sizes often do.
-const STRING_BYTES: std::ops::RangeInclusive<usize> = 1 << 11..=1 << 20;
+const REP_MOVSB_BYTES: std::ops::RangeInclusive<usize> = 1 << 11..=1 << 20;
 
 /// A block this long will not stay in a cache, so it is written past them. glibc may wait until 200 MB to do that.
 #[cfg(target_arch = "x86_64")]
 const STREAMED_BYTES: usize = 1 << 24;
 
+/// Does what `to.copy_from_slice(from)` does, but avoids the lengths at which glibc's `memcpy` is slow.
 #[inline]
 pub(super) fn copy_block<T: bytemuck::Pod>(from: &[T], to: &mut [T]) {
-    let (from, to): (&[u8], &mut [u8]) = (bytemuck::cast_slice(from), bytemuck::cast_slice_mut(to));
+    let from: &[u8] = bytemuck::cast_slice(from);
+    let to: &mut [u8] = bytemuck::cast_slice_mut(to);
     #[cfg(target_arch = "x86_64")]
     if from.len() >= STREAMED_BYTES {
         return stream(from, to);
     }
-    if !STRING_BYTES.contains(&from.len()) {
+    if !REP_MOVSB_BYTES.contains(&from.len()) {
         return to.copy_from_slice(from);
     }
-    let piece = *STRING_BYTES.start();
-    to.chunks_mut(piece).zip(from.chunks(piece)).for_each(|(to, from)| to.copy_from_slice(from));
+    let piece = *REP_MOVSB_BYTES.start();
+    for (to, from) in to.chunks_mut(piece).zip(from.chunks(piece)) {
+        to.copy_from_slice(from);
+    }
 }
 
+/// Copies with non-temporal stores, which bypass the caches.
 #[cfg(target_arch = "x86_64")]
 fn stream(from: &[u8], to: &mut [u8]) {
     use std::arch::x86_64::{__m128i, _mm_sfence, _mm_stream_si128};
@@ -30,12 +35,12 @@ fn stream(from: &[u8], to: &mut [u8]) {
     let (pieces, last) = rest.split_at(size_of_val(body));
     head.copy_from_slice(first);
     tail.copy_from_slice(last);
-    // SAFETY: each place is aligned and ours, and the fence comes before any other use of it.
-    unsafe {
-        let pairs = body.iter_mut().zip(pieces.chunks_exact(size_of::<__m128i>()));
-        pairs.for_each(|(place, piece)| _mm_stream_si128(place, bytemuck::pod_read_unaligned(piece)));
-        _mm_sfence();
+    for (place, piece) in body.iter_mut().zip(pieces.chunks_exact(size_of::<__m128i>())) {
+        // SAFETY: `place` is an aligned, exclusive reference, and the fence below comes before any other use of it.
+        unsafe { _mm_stream_si128(place, bytemuck::pod_read_unaligned(piece)) };
     }
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe { _mm_sfence() };
 }
 
 #[test]

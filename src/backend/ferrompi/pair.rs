@@ -6,31 +6,35 @@
 use bytemuck::Pod;
 
 use super::copy::copy_block;
-use super::failure;
+use super::error::failure;
 use crate::backend::CommError;
 use crate::blocks::Blocks;
 use crate::{Communicator, Result, library};
 
 #[derive(Debug)]
 pub(super) struct Pair {
-    /// Out of the reach of the caller's receives.
+    /// A duplicate, so that none of the caller's receives can match the swap's messages.
     private: Communicator,
-    most_bytes: usize,
+    /// The greatest total of the two blocks for which a swap is faster.
+    max_bytes: usize,
 }
 
 impl Pair {
     /// Collective. `None` unless `node` has two ranks and their library gains by it.
     pub(super) fn new(node: &Communicator) -> Result<Option<Self>> {
-        let most_bytes = library::swapping_pays_up_to().filter(|_| node.size() == 2);
-        most_bytes.map(|most_bytes| Ok(Self { private: node.duplicate()?, most_bytes })).transpose()
+        if node.size() != 2 {
+            return Ok(None);
+        }
+        let Some(max_bytes) = library::swapping_pays_up_to() else { return Ok(None) };
+        Ok(Some(Self { private: node.duplicate()?, max_bytes }))
     }
 
     #[inline]
-    pub(super) fn pays_for<T>(&self, counts: &[usize]) -> bool {
-        matches!(*counts, [one, other] if one.saturating_add(other) <= self.most_bytes / size_of::<T>())
+    pub(super) fn is_faster_for<T>(&self, counts: &[usize]) -> bool {
+        matches!(*counts, [one, other] if one.saturating_add(other) <= self.max_bytes / size_of::<T>())
     }
 
-    /// The arguments have been checked.
+    /// Gathers both blocks into `recv`. The caller must have checked the arguments.
     pub(super) fn swap<T: Pod>(&self, send: &[T], recv: &mut [T], blocks: Blocks<'_, usize>) -> Result<(), CommError> {
         let operation = "allgatherv";
         let own = self.private.rank();
@@ -38,7 +42,8 @@ impl Pair {
         let theirs = &mut recv[blocks.range(peer as usize)];
         let expected = theirs.len();
         let swapped = self.private.sendrecv(send, peer, 0, theirs, peer, 0);
-        let actual = swapped.map_err(|error| failure::<T>(operation, expected, error))?.2 as usize;
+        let (_source, _tag, count) = swapped.map_err(|error| failure::<T>(operation, expected, error))?;
+        let actual = count as usize;
         copy_block(send, &mut recv[blocks.range(own as usize)]);
         if actual == expected { Ok(()) } else { Err(CommError::InvalidBufferSize { operation, expected, actual }) }
     }

@@ -3,8 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst, fence};
 
+use super::backend::FerrompiBackend;
 use super::copy::copy_block;
-use super::{FerrompiBackend, failure};
+use super::error::failure;
 use crate::backend::{CommData, CommError, Communicator, LocalCommunicator, ReduceOp};
 use crate::backend::{SharedMemoryProvider, SharedRegion, checks, per_rank_counts};
 use crate::blocks::Blocks;
@@ -13,22 +14,25 @@ use crate::{DatatypeTag, Error, MpiErrorClass, SharedWindow};
 const CREATE: &str = "create_shared_region";
 const GATHER: &str = "allgatherv_shared";
 
-/// [`FerrompiBackend`]'s region: a [`SharedWindow`] on each node.
+/// The shared region of a [`FerrompiBackend`]: a [`SharedWindow`] on each node.
 ///
-/// Dropping it is collective on its node, so all ranks drop their regions and backends in the same order. Up to
-/// [`Funneled`](crate::ThreadLevel::Funneled) the memory goes just before the rank's next call outside `api`, so an
-/// error can be returned past it to an `abort`. If it outlives the backend it stays usable, and MPI is finalised with it.
+/// Dropping a region calls `MPI_Win_free` and is collective over its node, so all ranks must drop their regions and
+/// backends in the same order. At thread levels up to [`Funneled`](crate::ThreadLevel::Funneled), the window is freed
+/// only just before the rank's next MPI call outside `api`. A rank can therefore drop a region while it returns an
+/// error, and still reach `abort`.
+///
+/// A region that outlives its backend stays usable, and MPI is then finalised when the region is dropped.
 #[derive(Debug)]
 pub struct FerrompiRegion<T: CommData> {
-    /// All of it is the leader's part.
+    /// The whole region is the leader's part of the window.
     window: SharedWindow<T>,
     node: crate::Communicator,
-    /// How many regions its backend made before it.
+    /// How many regions the backend made before this one.
     serial: u64,
 }
 
 impl<T: CommData> FerrompiRegion<T> {
-    /// Over the ranks of the node.
+    /// The greatest of each value over the ranks of the node.
     fn greatest<const N: usize>(&self, operation: &'static str, own: [usize; N]) -> Result<[usize; N], CommError> {
         let mut all = own;
         let reduced = self.node.allreduce_inplace(&mut all, crate::ReduceOp::Max);
@@ -74,6 +78,7 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
     }
 }
 
+/// The ranks on this rank's node.
 struct Node(crate::Communicator);
 
 impl LocalCommunicator for Node {
@@ -130,14 +135,17 @@ impl SharedMemoryProvider for FerrompiBackend {
         displs: &[usize],
     ) -> Result<(), CommError> {
         let blocks = Blocks { counts, displs };
-        let checked = match region.node.raw_handle() == self.node.raw_handle() {
-            true => checks::allgatherv(GATHER, self, send.len(), region.as_slice().len(), blocks),
-            false => Err(foreign_region()),
+        let checked = if region.node.raw_handle() == self.node.raw_handle() {
+            checks::allgatherv(GATHER, self, send.len(), region.as_slice().len(), blocks)
+        } else {
+            Err(foreign_region())
         };
         self.agree_to_gather(checked.map(|()| {
             let mut digest = DefaultHasher::new();
             region.serial.hash(&mut digest);
-            (0..self.size()).for_each(|rank| blocks.range(rank).hash(&mut digest));
+            for rank in 0..self.size() {
+                blocks.range(rank).hash(&mut digest);
+            }
             digest.finish()
         }))?;
         copy_block(send, &mut region.window.part_mut(0)[blocks.range(self.rank())]);
@@ -153,8 +161,10 @@ impl SharedMemoryProvider for FerrompiBackend {
 }
 
 impl FerrompiBackend {
-    /// No message would show up a disagreement, so the ranks compare digests of their checked arguments. That is also
-    /// the first fence: every rank has stopped reading.
+    /// Fails on every rank unless all give the same digest of their checked arguments. A gather through shared memory
+    /// sends no message that would reveal a disagreement.
+    ///
+    /// This also serves as the first fence: once it returns, every rank has stopped reading the region.
     pub(in crate::backend) fn agree_to_gather(&self, digest: Result<u64, CommError>) -> Result<(), CommError> {
         fence(SeqCst);
         let (least, most) = self.spread(GATHER, *digest.as_ref().unwrap_or(&0))?;
@@ -168,8 +178,9 @@ impl FerrompiBackend {
         self.greatest(operation, [!value, value]).map(|[least, most]| (!least, most))
     }
 
+    /// The greatest of each value over all of the backend's ranks.
     fn greatest(&self, operation: &'static str, mut values: [u64; 2]) -> Result<[u64; 2], CommError> {
-        let reduced = self.route.allreduce(&self.comm, (None, &mut values), ReduceOp::Max, DatatypeTag::U64);
+        let reduced = self.route.allreduce(&self.comm, None, &mut values, ReduceOp::Max, DatatypeTag::U64);
         reduced.map(|()| values).map_err(|error| failure::<u64>(operation, 2, error))
     }
 }

@@ -5,55 +5,82 @@ use std::{env, fmt};
 
 use bytemuck::cast_slice;
 
-use super::board::{self, Board};
+use super::shared_route::{self, SharedRoute};
 use crate::backend::{CommData, ReduceOp};
 use crate::ops::Allreduce;
 use crate::{Communicator, DatatypeTag, Error, MpiErrorClass, Plan, Result, library};
 
 const VARIABLE: &str = "COBRE_MPI_ALLREDUCE";
 /// The length of Cobre's statistics, which the persistent route is made for.
-const PLANNED: usize = 4;
+const PERSISTENT_LEN: usize = 4;
 
-/// How a [`FerrompiBackend`](super::FerrompiBackend) carries out small reductions. The rest are always blocking calls.
+/// How a [`FerrompiBackend`](super::FerrompiBackend) carries out small reductions. A reduction that its route does not
+/// cover is a blocking `MPI_Allreduce`.
 ///
-/// It displays as the name that `COBRE_MPI_ALLREDUCE` takes.
+/// The environment variable `COBRE_MPI_ALLREDUCE` chooses a route. A route displays as the name that the variable
+/// takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AllreduceRoute {
-    /// Up to 256 bytes, and barriers, go through memory that all ranks share. Values are combined in rank order, so
-    /// a sum has the same bits on every library, and ranks that meet here in different calls get an error.
+    /// Barriers, and reductions of up to 256 bytes, go through memory that all ranks share. Values are combined in rank
+    /// order, so a sum has the same bits on every library. Ranks that meet here in different calls get an error.
     Shared,
-    /// A sum of four `f64` is a round of one persistent operation.
+    /// A sum of four `f64` restarts one persistent allreduce.
     Persistent,
-    /// `MPI_Allreduce`.
+    /// Every reduction is an `MPI_Allreduce`.
     Blocking,
 }
 
 impl AllreduceRoute {
     const ALL: [Self; 3] = [Self::Shared, Self::Persistent, Self::Blocking];
 
-    /// What this rank's environment asks for.
-    pub(super) fn from_env() -> Result<Option<Self>> {
-        let setting = env::var_os(VARIABLE).unwrap_or_default();
-        let name = setting.to_string_lossy().trim().to_lowercase();
-        match Self::ALL.into_iter().find(|route| route.to_string() == name) {
-            None if !["", "auto"].contains(&&*name) => {
-                Err(bad_setting(format_args!("it is {setting:?}, but must be shared, persistent, blocking or auto")))
-            }
-            route => Ok(route),
+    fn name(self) -> &'static str {
+        match self {
+            Self::Shared => "shared",
+            Self::Persistent => "persistent",
+            Self::Blocking => "blocking",
         }
     }
 
-    /// The route that some rank asks for. Collective. Launchers do not always pass a variable to every node.
-    fn agreed(comm: &Communicator, wish: Result<Option<Self>>) -> Result<Option<Self>> {
-        const MISTYPED: u8 = 1 << 7;
-        let vote = wish.as_ref().map_or(MISTYPED, |wish| wish.map_or(0, |route| 1 << route as u8));
-        let votes = comm.allreduce_scalar(vote, crate::ReduceOp::BitwiseOr)?;
-        wish?;
-        match Vec::from_iter(Self::ALL.into_iter().filter(|route| votes & 1 << *route as u8 != 0))[..] {
-            _ if votes & MISTYPED != 0 => Err(bad_setting("another rank's value names no route")),
+    /// The bit that stands for this route when the ranks combine their requests.
+    fn bit(self) -> u8 {
+        1 << self as u8
+    }
+
+    /// The route that this rank's environment asks for, if any.
+    pub(super) fn from_env() -> Result<Option<Self>> {
+        let setting = env::var_os(VARIABLE).unwrap_or_default();
+        let name = setting.to_string_lossy().trim().to_lowercase();
+        if name.is_empty() || name == "auto" {
+            return Ok(None);
+        }
+        match Self::ALL.into_iter().find(|route| route.name() == name) {
+            Some(route) => Ok(Some(route)),
+            None => {
+                Err(bad_setting(format_args!("it is {setting:?}, but must be shared, persistent, blocking or auto")))
+            }
+        }
+    }
+
+    /// The route that any rank asks for, since launchers do not always pass a variable to every node. Collective.
+    fn agreed(comm: &Communicator, requested: Result<Option<Self>>) -> Result<Option<Self>> {
+        const INVALID: u8 = 1 << 7;
+        let own_bits = match &requested {
+            Ok(Some(route)) => route.bit(),
+            Ok(None) => 0,
+            Err(_) => INVALID,
+        };
+        let all_bits = comm.allreduce_scalar(own_bits, crate::ReduceOp::BitwiseOr)?;
+        // This rank's own error can be returned only now that the others have heard of it.
+        requested?;
+        if all_bits & INVALID != 0 {
+            return Err(bad_setting("another rank's value names no route"));
+        }
+        let routes = Vec::from_iter(Self::ALL.into_iter().filter(|route| all_bits & route.bit() != 0));
+        match routes[..] {
+            [] => Ok(None),
+            [route] => Ok(Some(route)),
             [one, other, ..] => Err(bad_setting(format_args!("some ranks ask for {one}, and some for {other}"))),
-            ref wished => Ok(wished.first().copied()),
         }
     }
 }
@@ -64,32 +91,40 @@ fn bad_setting(problem: impl fmt::Display) -> Error {
 
 impl fmt::Display for AllreduceRoute {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(["shared", "persistent", "blocking"][*self as usize])
+        formatter.pad(self.name())
     }
 }
 
-type Sums = Plan<(Vec<f64>, Vec<f64>)>;
+type PersistentSum = Plan<(Vec<f64>, Vec<f64>)>;
 
+/// An [`AllreduceRoute`], with what it needs to run.
 pub(super) enum Route {
-    Shared(Board),
-    Persistent(Mutex<Sums>),
+    Shared(SharedRoute),
+    Persistent(Mutex<PersistentSum>),
     Blocking,
 }
 
 impl Route {
-    /// Collective, and all ranks get the same one.
-    pub(super) fn open(comm: &Communicator, on_one_node: bool, wish: Result<Option<AllreduceRoute>>) -> Result<Self> {
-        let persistent = match AllreduceRoute::agreed(comm, wish)? {
-            None | Some(AllreduceRoute::Shared) => match on_one_node.then(|| Board::new(comm)) {
-                Some(Ok(board)) => return Ok(Self::Shared(board)),
-                _ => library::persistent_allreduce_pays(),
-            },
-            Some(route) => route == AllreduceRoute::Persistent,
+    /// Collective. All ranks get the same route.
+    pub(super) fn open(
+        comm: &Communicator,
+        on_one_node: bool,
+        requested: Result<Option<AllreduceRoute>>,
+    ) -> Result<Self> {
+        let persistent = match AllreduceRoute::agreed(comm, requested)? {
+            None | Some(AllreduceRoute::Shared) => {
+                if on_one_node && let Ok(shared) = SharedRoute::new(comm) {
+                    return Ok(Self::Shared(shared));
+                }
+                library::persistent_allreduce_pays()
+            }
+            Some(AllreduceRoute::Persistent) => true,
+            Some(AllreduceRoute::Blocking) => false,
         };
         if !persistent {
             return Ok(Self::Blocking);
         }
-        let sums = Allreduce::new(vec![0.0; PLANNED], vec![0.0; PLANNED], crate::ReduceOp::Sum);
+        let sums = Allreduce::new(vec![0.0; PERSISTENT_LEN], vec![0.0; PERSISTENT_LEN], crate::ReduceOp::Sum);
         Ok(Self::Persistent(Mutex::new(comm.persistent(sums)?)))
     }
 
@@ -103,43 +138,54 @@ impl Route {
 
     #[inline]
     pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
-        if let Self::Shared(board) = self {
-            comm.announce("barrier", |call| call).and_then(|()| board.barrier())
+        if let Self::Shared(shared) = self {
+            comm.announce("barrier", |call| call)?;
+            shared.barrier()
         } else {
             comm.barrier()
         }
     }
 
-    /// `send` is `None` in place. `given` is the type that the user gave, which `T` may stand for.
+    /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type, which
+    /// differs from `T` when floats are reduced as integer keys.
     #[inline(always)]
     pub(super) fn allreduce<T: CommData>(
         &self,
         comm: &Communicator,
-        (send, recv): (Option<&[T]>, &mut [T]),
+        send: Option<&[T]>,
+        recv: &mut [T],
         op: ReduceOp,
         given: DatatypeTag,
     ) -> Result<()> {
-        use crate::ReduceOp::{BitwiseOr, Max, Min, Sum};
-        let named = [Sum, Min, Max, BitwiseOr][op as usize];
+        let mpi_op = match op {
+            ReduceOp::Sum => crate::ReduceOp::Sum,
+            ReduceOp::Min => crate::ReduceOp::Min,
+            ReduceOp::Max => crate::ReduceOp::Max,
+            ReduceOp::BitwiseOr => crate::ReduceOp::BitwiseOr,
+        };
         let len = recv.len();
-        let is_own = !matches!(self, Self::Blocking);
-        if is_own {
+        // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
+        if !matches!(self, Self::Blocking) {
             comm.announce("allreduce", |call| {
                 call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
             })?;
         }
         match (self, send) {
-            (Self::Shared(board), _) if size_of_val(recv) <= board::MOST_BYTES => {
-                board.allreduce(send, recv, op, given)
+            (Self::Shared(shared), _) if size_of_val(recv) <= shared_route::MAX_BYTES => {
+                shared.allreduce(send, recv, op, given)
             }
-            (Self::Persistent(plan), Some(send)) if (T::TAG, named, send.len()) == (DatatypeTag::F64, Sum, PLANNED) => {
+            (Self::Persistent(plan), Some(send))
+                if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN =>
+            {
                 let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
-                plan.buffers()?.0.copy_from_slice(cast_slice(send));
-                recv.copy_from_slice(cast_slice(plan.run()?.1));
+                let (terms, _) = plan.buffers()?;
+                terms.copy_from_slice(cast_slice(send));
+                let (_, sums) = plan.run()?;
+                recv.copy_from_slice(cast_slice(sums));
                 Ok(())
             }
-            (_, Some(send)) => comm.allreduce(send, recv, named),
-            (_, None) => comm.allreduce_inplace(recv, named),
+            (_, Some(send)) => comm.allreduce(send, recv, mpi_op),
+            (_, None) => comm.allreduce_inplace(recv, mpi_op),
         }
     }
 }

@@ -1,0 +1,97 @@
+//! The collective operations that every backend has.
+
+use super::error::CommError;
+use crate::MpiDatatype;
+
+/// An element that a backend can move and reduce: any primitive number.
+pub trait CommData: MpiDatatype + Default + Send + Sync {}
+
+impl<T: MpiDatatype + Default + Send + Sync> CommData for T {}
+
+/// How [`Communicator::allreduce`] combines values. Every backend must support every variant, so none will be added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ReduceOp {
+    /// The sum. The last bits of a floating-point sum depend on the order of its terms, and so on the ranks, the route
+    /// and the library. On Open MPI, a sum of 8-bit or 16-bit integers that overflows may saturate.
+    Sum,
+    /// The least value. The result is NaN if any value is NaN, and -0 counts as less than 0.
+    Min,
+    /// The greatest value. The result is NaN if any value is NaN, and 0 counts as greater than -0.
+    Max,
+    /// The bitwise or, for integers only.
+    BitwiseOr,
+}
+
+/// Collective communication among a fixed set of ranks.
+///
+/// Every rank must make the same collective calls in the same order. A call that returns an error may have left the
+/// other ranks waiting, so unless all ranks are known to fail alike, follow it with [`Communicator::abort`].
+///
+/// The C calls that are named below are those of the MPI backend. [`LocalBackend`](super::LocalBackend) makes none.
+pub trait Communicator: Send + Sync {
+    /// Puts the `send` of each rank `r` at `recv[displs[r]..][..counts[r]]` on every rank. Collective.
+    ///
+    /// The blocks may come in any order, and the elements between them are left alone. There is no limit of 2^31
+    /// elements.
+    ///
+    /// The C call is `MPI_Allgatherv`. Two ranks on one node use `MPI_Sendrecv` instead on the libraries where that is
+    /// faster.
+    ///
+    /// # Errors
+    ///
+    /// [`CommError::InvalidBufferSize`] unless there is one count and one displacement for each rank, `send` is as long
+    /// as this rank's count, and the blocks lie inside `recv` without overlapping. Also the [usual
+    /// errors](CommError#errors-of-every-call).
+    fn allgatherv<T: CommData>(
+        &self,
+        send: &[T],
+        recv: &mut [T],
+        counts: &[usize],
+        displs: &[usize],
+    ) -> Result<(), CommError>;
+
+    /// Combines all ranks' `send` element by element into `recv`, with the same bits on every rank. Collective.
+    ///
+    /// The C call is `MPI_Allreduce`. A small reduction may instead go through shared memory or a persistent request,
+    /// as the MPI backend's `AllreduceRoute` describes.
+    ///
+    /// # Errors
+    ///
+    /// - [`CommError::InvalidBufferSize`] if the buffers are empty or differ in length.
+    /// - [`CommError::CollectiveFailed`] for [`ReduceOp::BitwiseOr`] on floats, or if the shared-memory route finds
+    ///   that the ranks made different calls.
+    /// - The [usual errors](CommError#errors-of-every-call).
+    fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError>;
+
+    /// Copies the root's `buf` into every other rank's `buf`, with `MPI_Bcast`. Collective.
+    ///
+    /// # Errors
+    ///
+    /// [`CommError::InvalidRoot`] if `root` is not less than [`size`](Self::size), and the [usual
+    /// errors](CommError#errors-of-every-call).
+    fn broadcast<T: CommData>(&self, buf: &mut [T], root: usize) -> Result<(), CommError>;
+
+    /// Waits until every rank has called it. Collective.
+    ///
+    /// The C call is `MPI_Barrier`, unless the ranks meet in shared memory, as the MPI backend's `AllreduceRoute`
+    /// describes.
+    ///
+    /// # Errors
+    ///
+    /// [`CommError::CollectiveFailed`] if the shared-memory route finds that the ranks made different calls, and the
+    /// [usual errors](CommError#errors-of-every-call).
+    fn barrier(&self) -> Result<(), CommError>;
+
+    /// This process's rank, from 0. Not collective. It makes no MPI call, so any thread may ask.
+    fn rank(&self) -> usize;
+
+    /// The number of ranks. Not collective. It makes no MPI call, so any thread may ask.
+    fn size(&self) -> usize;
+
+    /// Ends every rank, with `error_code` as the job's exit status. Not collective.
+    ///
+    /// The C call is `MPI_Abort`. The default implementation exits this process only.
+    fn abort(&self, error_code: i32) -> ! {
+        std::process::exit(error_code)
+    }
+}

@@ -1,0 +1,214 @@
+//! Starting the MPI backend, and its collective operations.
+
+use std::sync::atomic::AtomicU64;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::error::{failure, initialization_failed};
+use super::nodes::Leaders;
+use super::pair::Pair;
+use super::route::{AllreduceRoute, Route};
+use crate::backend::floats::{self, Key};
+use crate::backend::{BackendError, BackendKind, CommData, CommError, Communicator, ReduceOp, checks};
+use crate::backend::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
+use crate::blocks::Blocks;
+use crate::lifecycle::Lease;
+use crate::{DatatypeTag, Error, Mpi, MpiErrorClass, ThreadLevel, TopologyInfo, checked, library};
+
+/// The backend over MPI. Making it and dropping it are collective.
+///
+/// On a thread that may not call MPI, its operations give [`CommError::CollectiveFailed`]. If the backend is dropped on
+/// such a thread, MPI is finalised only when the process exits, either on the thread that initialised MPI or after that
+/// thread has ended.
+#[derive(Debug)]
+pub struct FerrompiBackend {
+    pub(super) comm: crate::Communicator,
+    /// The ranks of `comm` on this rank's node.
+    pub(super) node: crate::Communicator,
+    /// `None` unless this rank is a node's leader in a run on several nodes.
+    pub(super) leaders: Option<Leaders>,
+    pub(super) route: Route,
+    /// `None` unless an allgatherv may be done as a swap between two ranks.
+    pair: Option<Pair>,
+    pub(super) regions_made: AtomicU64,
+    topology: ExecutionTopology,
+    /// This is the last field, so that MPI is finalised after the others have been dropped.
+    _lease: Option<Lease>,
+}
+
+impl FerrompiBackend {
+    /// Initialises MPI at [`ThreadLevel::Funneled`] with `MPI_Init_thread`, and makes a backend of all the ranks of
+    /// `MPI_COMM_WORLD`. Collective.
+    ///
+    /// Dropping the backend finalises MPI.
+    ///
+    /// # Errors
+    ///
+    /// [`BackendError::InitializationFailed`] if MPI has been initialised before or cannot be initialised, and the
+    /// errors of [`Self::from_communicator`].
+    pub fn new() -> Result<Self, BackendError> {
+        let mpi = Mpi::init_thread(ThreadLevel::Funneled).map_err(initialization_failed)?;
+        let backend = Self::from_communicator(mpi.world())?;
+        Ok(Self { _lease: mpi.into_lease(), ..backend })
+    }
+
+    /// Makes a backend of the ranks of `comm`. Finalising MPI remains the caller's job. Collective.
+    ///
+    /// It finds the nodes with `MPI_Comm_split_type`, agrees on an [`AllreduceRoute`] with `MPI_Allreduce`, makes the
+    /// window, request or communicators that it will need, and gathers the hosts' names with `MPI_Allgatherv`.
+    ///
+    /// # Errors
+    ///
+    /// [`BackendError::InitializationFailed`] if `COBRE_MPI_ALLREDUCE` names no route on some rank, or if the ranks ask
+    /// for different routes. The [usual errors](crate::Error#errors-of-every-call) also come as the source of that
+    /// variant.
+    pub fn from_communicator(comm: crate::Communicator) -> Result<Self, BackendError> {
+        Self::start(comm, AllreduceRoute::from_env()).map_err(initialization_failed)
+    }
+
+    /// Like [`Self::from_communicator`], with `route` in place of what `COBRE_MPI_ALLREDUCE` says. Collective.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::from_communicator`].
+    pub fn with_allreduce_route(comm: crate::Communicator, route: AllreduceRoute) -> Result<Self, BackendError> {
+        Self::start(comm, Ok(Some(route))).map_err(initialization_failed)
+    }
+
+    /// `requested` may be an error, which the ranks must learn of together before any of them returns it.
+    fn start(comm: crate::Communicator, requested: crate::Result<Option<AllreduceRoute>>) -> crate::Result<Self> {
+        let node = comm.split_shared()?;
+        let on_one_node = node.size() == comm.size();
+        Ok(Self {
+            route: Route::open(&comm, on_one_node, requested)?,
+            pair: if on_one_node && !checked::is_on() { Pair::new(&node)? } else { None },
+            leaders: if on_one_node { None } else { Leaders::find(&comm, &node)? },
+            topology: execution_topology(&TopologyInfo::gather(&comm)?, comm.size() as usize),
+            comm,
+            node,
+            regions_made: AtomicU64::new(0),
+            _lease: None,
+        })
+    }
+
+    /// The route that all ranks took. Not collective, and it makes no MPI call.
+    ///
+    /// Even if [`AllreduceRoute::Shared`] was asked for, the route is another one when the ranks are on several nodes
+    /// or the shared window could not be made.
+    pub fn allreduce_route(&self) -> AllreduceRoute {
+        self.route.kind()
+    }
+
+    /// The [`Communicator`](crate::Communicator) of the same ranks, for operations that the backend lacks. Not
+    /// collective, and it makes no MPI call.
+    pub fn communicator(&self) -> &crate::Communicator {
+        &self.comm
+    }
+
+    pub(super) fn is_on_one_node(&self) -> bool {
+        self.node.size() == self.comm.size()
+    }
+
+    /// A minimum or maximum of floats, taken over their integer keys.
+    fn min_or_max<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> crate::Result<()> {
+        for (key, bits) in recv.iter_mut().zip(send) {
+            *key = bits.encode(op);
+        }
+        self.route.allreduce(&self.comm, None, recv, op, float)?;
+        for key in recv {
+            *key = key.decode();
+        }
+        Ok(())
+    }
+}
+
+impl Communicator for FerrompiBackend {
+    #[inline]
+    fn allgatherv<T: CommData>(
+        &self,
+        send: &[T],
+        recv: &mut [T],
+        counts: &[usize],
+        displs: &[usize],
+    ) -> Result<(), CommError> {
+        let blocks = Blocks { counts, displs };
+        if let Some(pair) = &self.pair
+            && pair.is_faster_for::<T>(counts)
+        {
+            checks::allgatherv("allgatherv", self, send.len(), recv.len(), blocks)?;
+            return pair.swap(send, recv, blocks);
+        }
+        if let Err(error) = self.comm.allgatherv_large(send, recv, counts, displs) {
+            // The communicator makes the same checks, so ours run only after a failure, to get the error's numbers.
+            checks::allgatherv("allgatherv", self, send.len(), recv.len(), blocks)?;
+            return Err(failure::<T>("allgatherv", recv.len(), error));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
+        use ReduceOp::{Max, Min};
+        self.comm.announce_fault("allreduce", checks::allreduce(send, recv, op))?;
+        let reduced = match (T::TAG, op) {
+            (DatatypeTag::F32, Min | Max) => self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
+            (DatatypeTag::F64, Min | Max) => self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
+            _ => self.route.allreduce(&self.comm, Some(send), recv, op, T::TAG),
+        };
+        reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
+        floats::canonicalize_nans(recv);
+        Ok(())
+    }
+
+    #[inline]
+    fn broadcast<T: CommData>(&self, buf: &mut [T], root: usize) -> Result<(), CommError> {
+        self.comm.announce_fault("broadcast", checks::root(self, root))?;
+        self.comm.broadcast(buf, root as i32).map_err(|error| match error {
+            Error::Mpi { class: MpiErrorClass::Root, .. } => CommError::InvalidRoot { root, size: self.size() },
+            other => failure::<T>("broadcast", buf.len(), other),
+        })
+    }
+
+    #[inline]
+    fn barrier(&self) -> Result<(), CommError> {
+        self.route.barrier(&self.comm).map_err(|error| failure::<u8>("barrier", 0, error))
+    }
+
+    #[inline]
+    fn rank(&self) -> usize {
+        self.comm.rank() as usize
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.comm.size() as usize
+    }
+
+    fn abort(&self, error_code: i32) -> ! {
+        self.comm.abort(error_code)
+    }
+}
+
+impl TopologyProvider for FerrompiBackend {
+    fn topology(&self) -> &ExecutionTopology {
+        &self.topology
+    }
+}
+
+fn execution_topology(found: &TopologyInfo, world_size: usize) -> ExecutionTopology {
+    let hosts = found.hosts().iter().map(|host| HostInfo {
+        hostname: host.hostname.clone(),
+        ranks: host.ranks.iter().map(|&rank| rank as usize).collect(),
+    });
+    let mpi = MpiRuntimeInfo {
+        library_version: library::loaded().to_string(),
+        standard_version: found.standard_version().into(),
+        thread_level: format!("{:?}", found.thread_level()),
+    };
+    let slurm = found.slurm().cloned().map(|job| SlurmJobInfo {
+        job_id: job.job_id,
+        node_list: job.node_list,
+        cpus_per_task: job.cpus_per_task.and_then(|cpus| cpus.try_into().ok()),
+    });
+    ExecutionTopology { backend: BackendKind::Mpi, world_size, hosts: hosts.collect(), mpi: Some(mpi), slurm }
+}
