@@ -5,38 +5,57 @@ use std::ops::AddAssign;
 
 use bytemuck::Pod;
 
+use super::communicator::CollectiveCommunicator;
+use super::index_map::IndexMap;
 use super::pattern::{Pattern, agree};
-use super::{CollectiveCommunicator, IndexMap};
 use crate::ops::Sealed;
 use crate::request::Scoped;
 use crate::{Error, MpiErrorClass, Pending, Result, Scope, scope};
 
-/// Fetches the rows that a rank wants from their owners, and takes contributions back to them.
+/// Fetches the rows that a rank wants from their owners, and takes contributions back to the owners.
 ///
-/// A row is `columns` elements in a row. Arrays hold their rows in [local or non-local](super::IndexSpace) order.
-/// Every method that moves rows is collective, and all ranks give it the same type and number of columns. Only the
-/// first call with those allocates.
+/// A row is `columns` consecutive elements. Arrays hold their rows in [local or non-local](super::IndexSpace) order.
+/// Every method that moves rows is collective, and all ranks give it the same element type and number of columns. Only
+/// the first call with a given type and number of columns allocates.
 #[derive(Debug)]
 pub struct RowGatherer {
-    /// Forwards and in reverse, for each number of columns that has been used.
-    patterns: BTreeMap<usize, [Pattern; 2]>,
+    /// The patterns for each number of columns that has been used. Those for one column are always here.
+    patterns: BTreeMap<usize, Patterns>,
     rows_sent: Vec<usize>,
     local_rows: usize,
     non_local_rows: usize,
+    /// Room for the rows in `rows_sent`. It is bytes because calls may differ in their element type.
     packed: Vec<u8>,
 }
 
-/// A gather that has been started. Dropping it leaves it to its scope.
+#[derive(Debug)]
+struct Patterns {
+    /// From the owners to the ranks that want their rows.
+    forward: Pattern,
+    /// Back to the owners.
+    reverse: Pattern,
+}
+
+/// A nonblocking gather, from [`RowGatherer::start_gather`]. If it is dropped, its scope waits for it.
 #[derive(Debug)]
 pub struct Gathering<'s, T>(Pending<(&'s [T], &'s mut [T]), Scoped<'s>>);
 
 impl<'s, T: Pod> Gathering<'s, T> {
-    /// Waits for the rows, and gives them back.
+    /// Waits for the rows with `MPI_Wait`, and gives back the buffer that holds them. Not collective.
+    ///
+    /// # Errors
+    ///
+    /// The [usual errors](crate::Error#errors-of-every-call).
     pub fn wait(self) -> Result<&'s mut [T]> {
-        Ok(self.0.wait()?.1)
+        let (_packed, rows) = self.0.wait()?;
+        Ok(rows)
     }
 
-    /// Whether they have come. See [`Pending::test`].
+    /// Whether the rows have arrived, by `MPI_Test`. Not collective. See [`Pending::test`].
+    ///
+    /// # Errors
+    ///
+    /// The [usual errors](crate::Error#errors-of-every-call).
     pub fn test(&mut self) -> Result<bool> {
         self.0.test()
     }
@@ -44,47 +63,71 @@ impl<'s, T: Pod> Gathering<'s, T> {
 
 /// What one call works with.
 struct Call<'a, T> {
-    patterns: &'a [Pattern; 2],
+    patterns: &'a Patterns,
     rows: &'a [usize],
     packed: &'a mut [T],
 }
 
 impl RowGatherer {
-    /// Learns which rows the other ranks want. Collective.
-    /// It fails on every rank unless each pattern was made from its `index_map`.
+    /// Makes a gatherer, which learns which of this rank's rows the other ranks want. Collective.
+    ///
+    /// It checks the arguments with `MPI_Allreduce`, makes the pattern's [inverse](CollectiveCommunicator::inverse),
+    /// and runs one exchange of that.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mpi`] of class `Arg` on every rank if any rank's `pattern` does not fit its `index_map`, or if the
+    /// ranks' partitions differ. Also the [usual errors](crate::Error#errors-of-every-call).
     pub fn new(pattern: impl CollectiveCommunicator, index_map: &IndexMap) -> Result<Self> {
+        let forward = pattern.pattern(Sealed);
+        let comm = forward.blocks.communicator();
         let wanted = pattern.recv_peers().iter().map(|peer| index_map.remote_global_idxs(*peer).len());
-        let comm = pattern.pattern(Sealed).blocks.communicator();
-        let fits = (index_map.rank, index_map.non_local_size()) == (comm.rank() as usize, pattern.recv_size())
+        let fits = index_map.rank == comm.rank() as usize
+            && index_map.non_local_size() == pattern.recv_size()
             && wanted.eq(pattern.recv_sizes().iter().copied());
-        agree(
-            comm,
-            "row gatherer",
-            index_map,
-            (!fits).then(|| "the pattern was made from another index map".into()),
-            0,
-        )?;
+        let problem = if fits { None } else { Some("the pattern was made from another index map".into()) };
+        agree(comm, "row gatherer", index_map, problem, 0)?;
 
-        let patterns = [pattern.pattern(Sealed).clone(), pattern.pattern(Sealed).inverse()?];
+        let reverse = forward.inverse()?;
         let mut rows_sent = vec![0; pattern.send_size()];
-        patterns[1].exchange(&index_map.on_owners, &mut rows_sent)?;
-        let local_rows = index_map.local_size();
-        let non_local_rows = index_map.non_local_size();
-        Ok(Self { patterns: [(1, patterns)].into(), rows_sent, local_rows, non_local_rows, packed: Vec::new() })
+        reverse.exchange(&index_map.on_owners, &mut rows_sent)?;
+        Ok(Self {
+            patterns: BTreeMap::from([(1, Patterns { forward: forward.clone(), reverse })]),
+            rows_sent,
+            local_rows: index_map.local_size(),
+            non_local_rows: index_map.non_local_size(),
+            packed: Vec::new(),
+        })
     }
 
-    /// The local rows that this rank sends, in the order of its pattern's send buffer.
+    /// The local rows that this rank sends, in the order of its pattern's send buffer. Not collective, and it makes no
+    /// MPI call.
     pub fn send_idxs(&self) -> &[usize] {
         &self.rows_sent
     }
 
-    /// Fills `out` with the non-local rows. `local` has this rank's own.
+    /// Fills `out` with the non-local rows, given this rank's own rows in `local`. Collective.
+    ///
+    /// The C calls are `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`, and then `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Mpi`] of class `Count` unless `local` holds exactly the local rows and `out` exactly the non-local
+    ///   rows.
+    /// - [`Error::Mpi`] of class `Arg` if `columns` is 0, or so large that a length overflows.
+    /// - The [usual errors](crate::Error#errors-of-every-call).
     pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
         scope(|s| self.start_gather(s, local, columns, out)?.wait().map(drop))
     }
 
-    /// Starts a [gather](Self::gather), which is complete when the scope ends. It has finished with `local` when it
-    /// returns.
+    /// Starts a nonblocking [gather](Self::gather), with `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`. Collective.
+    ///
+    /// The gather is complete at the latest when the scope ends. The rows to send are copied out of `local` before this
+    /// returns, so `local` may change meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`gather`](Self::gather).
     pub fn start_gather<'s, T: Pod>(
         &'s mut self,
         scope: &'s Scope<'s, '_>,
@@ -92,23 +135,42 @@ impl RowGatherer {
         columns: usize,
         out: &'s mut [T],
     ) -> Result<Gathering<'s, T>> {
-        let Call { patterns, rows, packed } = self.prepare("gather", local.len(), columns, ("out", out.len()))?;
+        check_len("gather", "local", local.len(), self.local_rows, columns)?;
+        check_len("gather", "out", out.len(), self.non_local_rows, columns)?;
+        let Call { patterns, rows, packed } = self.prepare(columns)?;
         if columns == 1 {
-            packed.iter_mut().zip(rows).for_each(|(place, row)| *place = local[*row]);
+            for (place, row) in packed.iter_mut().zip(rows) {
+                *place = local[*row];
+            }
         } else {
-            let pairs = packed.chunks_exact_mut(columns).zip(rows);
-            pairs.for_each(|(place, row)| place.copy_from_slice(&local[row * columns..][..columns]));
+            for (place, row) in packed.chunks_exact_mut(columns).zip(rows) {
+                place.copy_from_slice(&local[row * columns..][..columns]);
+            }
         }
-        patterns[0].blocks.start_in(scope, (&*packed, out)).map(Gathering)
+        patterns.forward.blocks.start_in(scope, &*packed, out).map(Gathering)
     }
 
-    /// The reverse of a gather: adds each of the non-local rows in `ghosts` to the row on its owner.
-    /// An owner adds them in rank order, so the result has the same bits on every library.
+    /// The reverse of a gather: adds each non-local row in `ghosts` to the row in its owner's `local`. Collective.
+    ///
+    /// An owner adds the contributions in rank order, so the result has the same bits on every library. The C calls are
+    /// those of [`gather`](Self::gather).
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Mpi`] of class `Count` unless `local` holds exactly the local rows and `ghosts` exactly the non-local
+    ///   rows.
+    /// - [`Error::Mpi`] of class `Arg` if `columns` is 0, or so large that a length overflows.
+    /// - The [usual errors](crate::Error#errors-of-every-call).
     pub fn scatter_add<T: Pod + AddAssign>(&mut self, ghosts: &[T], columns: usize, local: &mut [T]) -> Result<()> {
         self.scatter_with(ghosts, columns, local, T::add_assign)
     }
 
-    /// [`Self::scatter_add`] with another way to combine an owner's element with a ghost's.
+    /// Like [`scatter_add`](Self::scatter_add), but calls `combine` with the owner's element and the ghost's instead of
+    /// adding them. Collective.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`scatter_add`](Self::scatter_add).
     pub fn scatter_with<T: Pod>(
         &mut self,
         ghosts: &[T],
@@ -116,35 +178,43 @@ impl RowGatherer {
         local: &mut [T],
         mut combine: impl FnMut(&mut T, T),
     ) -> Result<()> {
-        let Call { patterns, rows, packed } =
-            self.prepare("scatter", local.len(), columns, ("ghosts", ghosts.len()))?;
-        patterns[1].exchange(ghosts, packed)?;
+        check_len("scatter", "local", local.len(), self.local_rows, columns)?;
+        check_len("scatter", "ghosts", ghosts.len(), self.non_local_rows, columns)?;
+        let Call { patterns, rows, packed } = self.prepare(columns)?;
+        patterns.reverse.exchange(ghosts, packed)?;
         for (arrived, row) in packed.chunks_exact(columns).zip(rows) {
-            local[row * columns..].iter_mut().zip(arrived).for_each(|(own, ghost)| combine(own, *ghost));
+            for (own, ghost) in local[row * columns..].iter_mut().zip(arrived) {
+                combine(own, *ghost);
+            }
         }
         Ok(())
     }
 
-    fn prepare<T: Pod>(
-        &mut self,
-        operation: &str,
-        local: usize,
-        columns: usize,
-        non_local: (&str, usize),
-    ) -> Result<Call<'_, T>> {
-        for ((name, len), rows) in [(("local", local), self.local_rows), (non_local, self.non_local_rows)] {
-            if rows.checked_mul(columns) != Some(len) {
-                let problem = format_args!("{name} has {len} elements, but must have {rows} rows of {columns}");
-                return Err(Error::invalid(MpiErrorClass::Count, operation, problem));
-            }
-        }
+    /// Finds or makes the patterns and the packing buffer for rows of `columns` elements of `T`.
+    fn prepare<T: Pod>(&mut self, columns: usize) -> Result<Call<'_, T>> {
         if !self.patterns.contains_key(&columns) {
-            let [forwards, reverse] = &self.patterns[&1];
-            self.patterns.insert(columns, [forwards.with_columns(columns)?, reverse.with_columns(columns)?]);
+            let one_column = &self.patterns[&1];
+            let forward = one_column.forward.with_columns(columns)?;
+            let reverse = one_column.reverse.with_columns(columns)?;
+            self.patterns.insert(columns, Patterns { forward, reverse });
         }
         let len = self.rows_sent.len() * columns;
+        // The extra bytes leave room to align the first element.
         self.packed.resize(self.packed.len().max(len * size_of::<T>() + align_of::<T>()), 0);
-        let packed = &mut bytemuck::pod_align_to_mut(&mut self.packed).1[..len];
+        let (_, aligned, _) = bytemuck::pod_align_to_mut(&mut self.packed);
+        let packed = &mut aligned[..len];
         Ok(Call { patterns: &self.patterns[&columns], rows: &self.rows_sent, packed })
     }
+}
+
+/// Checks that the argument `name`, of `len` elements, has `rows` rows of `columns` elements.
+#[inline]
+fn check_len(operation: &str, name: &str, len: usize, rows: usize, columns: usize) -> Result<()> {
+    if rows.checked_mul(columns) == Some(len) { Ok(()) } else { Err(wrong_len(operation, name, len, rows, columns)) }
+}
+
+#[cold]
+fn wrong_len(operation: &str, name: &str, len: usize, rows: usize, columns: usize) -> Error {
+    let problem = format_args!("{name} has {len} elements, but must have {rows} rows of {columns}");
+    Error::invalid(MpiErrorClass::Count, operation, problem)
 }

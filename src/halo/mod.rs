@@ -11,30 +11,27 @@
 //! use cobre_mpi::halo::{DenseCommunicator, IndexMap, Partition, RowGatherer};
 //! # let mpi = cobre_mpi::Mpi::init()?;
 //! # let world = mpi.world();
+//! // Each rank owns an equal share of 100 indices, and wants the last index and the first.
 //! let partition = Partition::uniform(world.size() as usize, 100);
 //! let map = IndexMap::new(&partition, world.rank() as usize, &[99, 0])?;
 //! let mut gatherer = RowGatherer::new(DenseCommunicator::new(&world, &map)?, &map)?;
 //!
-//! let (local, mut ghosts) = (vec![1.0; map.local_size()], vec![0.0; map.non_local_size()]);
+//! // `ghosts` has room for the wanted rows that other ranks own. Here a row has one column.
+//! let local = vec![1.0; map.local_size()];
+//! let mut ghosts = vec![0.0; map.non_local_size()];
 //! gatherer.gather(&local, 1, &mut ghosts)?;
 //! assert!(ghosts.iter().all(|ghost| *ghost == 1.0));
 //! # Ok::<(), cobre_mpi::Error>(())
 //! ```
 
+mod communicator;
+mod error;
 mod gatherer;
 mod index_map;
 mod partition;
 mod pattern;
 
-use std::fmt::Display;
-
+pub use communicator::{CollectiveCommunicator, DenseCommunicator, NeighborhoodCommunicator};
 pub use gatherer::{Gathering, RowGatherer};
 pub use index_map::{IndexMap, IndexSpace};
 pub use partition::Partition;
-pub use pattern::{CollectiveCommunicator, DenseCommunicator, NeighborhoodCommunicator};
-
-use crate::{Error, MpiErrorClass};
-
-fn refused(operation: &str, problem: impl Display) -> Error {
-    Error::invalid(MpiErrorClass::Arg, operation, problem)
-}

@@ -4,17 +4,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::refused;
+use super::error::refused;
 use crate::blocks::{per_rank_counts, prefix_displs};
 use crate::{Communicator, Result};
 
-/// A part is a rank.
-const MOST_PARTS: usize = i32::MAX as usize;
+/// A part is a rank, and MPI counts ranks in an `int`.
+const MAX_PARTS: usize = i32::MAX as usize;
 
-/// Cuts `0..size` into consecutive ranges, and gives each to a part.
+/// Cuts the indices `0..size` into consecutive ranges, and gives each range to a part, which is a rank.
 ///
-/// A part may own many ranges or none, and numbers its indices in ascending order. Memory follows the number of
-/// ranges and parts, and clones share it.
+/// A part may own many ranges or none, and numbers its own indices in ascending order. A partition's memory grows with
+/// the number of ranges and parts, not of indices, and clones share that memory.
+///
+/// Only [`Self::from_local_size`] is collective. No other method makes an MPI call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Partition(Arc<Ranges>);
 
@@ -27,33 +29,58 @@ struct Ranges {
     part_sizes: Vec<usize>,
 }
 
+/// An index, with its owner.
+pub(super) struct OwnedIndex {
+    pub(super) owner: usize,
+    pub(super) global: usize,
+    /// The owner's number for the index.
+    pub(super) local: usize,
+}
+
 impl Partition {
-    /// One range for each part. The first `size % parts` have one index more than the rest.
+    /// Cuts `size` indices into one range for each part. The first `size % parts` parts get one index more than the
+    /// rest.
     ///
     /// # Panics
+    ///
     /// If there are indices but no parts, or more than 2^31 - 1 parts.
     #[track_caller]
     pub fn uniform(parts: usize, size: usize) -> Self {
-        assert!(parts <= MOST_PARTS && (parts > 0 || size == 0), "{size} indices cannot be cut into {parts} parts");
-        Self::of_sizes(per_rank_counts(size, parts))
+        assert!(parts <= MAX_PARTS && (parts > 0 || size == 0), "{size} indices cannot be cut into {parts} parts");
+        Self::from_sizes(per_rank_counts(size, parts))
     }
 
-    /// Index `i` belongs to `owners[i]`, which must be less than `parts`.
+    /// The partition in which index `i` belongs to the part `owners[i]`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if an owner is not less than `parts`, or there are more than
+    /// 2^31 - 1 parts.
     pub fn from_mapping(owners: &[usize], parts: usize) -> Result<Self> {
         let (sizes, owners): (Vec<_>, Vec<_>) = owners.chunk_by(usize::eq).map(|run| (run.len(), run[0])).unzip();
         Self::from_ranges(&bounds_of(sizes), &owners, parts)
     }
 
-    /// Part `p` owns `bounds[p]..bounds[p + 1]`. The bounds start at 0 and never fall.
+    /// The partition in which part `p` owns `bounds[p]..bounds[p + 1]`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if the bounds do not start with 0, if they ever fall, or if
+    /// there are more than 2^31 - 1 parts.
     pub fn from_bounds(bounds: &[usize]) -> Result<Self> {
         let parts = bounds.len().saturating_sub(1);
         Self::from_ranges(bounds, &Vec::from_iter(0..parts), parts)
     }
 
-    /// Like [`Self::from_bounds`], where range `r` belongs to `owners[r]`.
+    /// The partition in which the range `bounds[r]..bounds[r + 1]` belongs to the part `owners[r]`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::from_bounds`], and the same error if there is not one owner for each range, or an owner is not
+    /// less than `parts`.
     pub fn from_ranges(bounds: &[usize], owners: &[usize], parts: usize) -> Result<Self> {
-        let problem = if parts > MOST_PARTS {
-            format!("there are {parts} parts, but the limit is {MOST_PARTS}")
+        let problem = if parts > MAX_PARTS {
+            format!("there are {parts} parts, but the limit is {MAX_PARTS}")
         } else if bounds.first() != Some(&0) {
             "the bounds must start with 0".into()
         } else if bounds.len() != owners.len() + 1 {
@@ -68,27 +95,35 @@ impl Partition {
         Err(refused("partition", problem))
     }
 
-    /// One range for each rank, in rank order, of the size that the rank gives. Collective.
+    /// The partition with one range for each rank, in rank order, of the size that the rank gives. Collective: the
+    /// sizes are gathered with `MPI_Allgather`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` on every rank if the sum of the sizes overflows, and the [usual
+    /// errors](crate::Error#errors-of-every-call).
     pub fn from_local_size(comm: &Communicator, local_size: usize) -> Result<Self> {
         let mut sizes = vec![0; comm.size() as usize];
         comm.allgather(&[local_size], &mut sizes)?;
         let total = sizes.iter().try_fold(0_usize, |total, size| total.checked_add(*size));
-        total.map(|_| Self::of_sizes(sizes)).ok_or_else(|| refused("partition", "the sum of the sizes overflows"))
+        if total.is_none() {
+            return Err(refused("partition", "the sum of the sizes overflows"));
+        }
+        Ok(Self::from_sizes(sizes))
     }
 
-    fn of_sizes(sizes: Vec<usize>) -> Self {
+    fn from_sizes(sizes: Vec<usize>) -> Self {
         let parts = sizes.len();
         Self::new(bounds_of(sizes), Vec::from_iter(0..parts), parts)
     }
 
     fn new(bounds: Vec<usize>, owners: Vec<usize>, parts: usize) -> Self {
         let mut part_sizes = vec![0; parts];
-        let start = |(pair, owner): (&[usize], &usize)| {
-            let start = part_sizes[*owner];
+        let mut local_starts = Vec::with_capacity(owners.len());
+        for (pair, owner) in bounds.windows(2).zip(&owners) {
+            local_starts.push(part_sizes[*owner]);
             part_sizes[*owner] += pair[1] - pair[0];
-            start
-        };
-        let local_starts = bounds.windows(2).zip(&owners).map(start).collect();
+        }
         Self(Arc::new(Ranges { bounds, owners, local_starts, part_sizes }))
     }
 
@@ -97,7 +132,7 @@ impl Partition {
         self.0.bounds[self.0.owners.len()]
     }
 
-    /// The number of parts, with those that own nothing.
+    /// The number of parts, including those that own nothing.
     pub fn num_parts(&self) -> usize {
         self.0.part_sizes.len()
     }
@@ -117,19 +152,20 @@ impl Partition {
         &self.0.part_sizes
     }
 
-    /// The part that owns an index, and its number there.
+    /// The part that owns a global index, and that part's number for the index. `None` if the index is not less than
+    /// [`Self::size`].
     pub fn locate(&self, index: usize) -> Option<(usize, usize)> {
         let range = self.0.bounds.partition_point(|bound| *bound <= index) - 1;
         Some((*self.0.owners.get(range)?, self.0.local_starts[range] + (index - self.0.bounds[range])))
     }
 
-    /// The owner, the index and its number there, for ascending indices that are all inside. It is one pass.
-    pub(super) fn locate_ascending(&self, indices: Vec<usize>) -> impl Iterator<Item = (usize, usize, usize)> {
+    /// [Locates](Self::locate) many indices in one pass. They must be ascending, and less than the size.
+    pub(super) fn locate_ascending(&self, indices: Vec<usize>) -> impl Iterator<Item = OwnedIndex> {
         let Ranges { bounds, owners, local_starts, .. } = &*self.0;
         let mut range = 0;
         indices.into_iter().map(move |index| {
             range += bounds[range + 1..].iter().take_while(|bound| **bound <= index).count();
-            (owners[range], index, local_starts[range] + (index - bounds[range]))
+            OwnedIndex { owner: owners[range], global: index, local: local_starts[range] + (index - bounds[range]) }
         })
     }
 
@@ -138,17 +174,23 @@ impl Partition {
         self.ranges().filter(move |(owner, _)| *owner == part).map(|(_, range)| range)
     }
 
+    /// Each range that is not empty, after its owner.
     fn ranges(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let ranges = self.0.bounds.windows(2).map(|pair| pair[0]..pair[1]);
         self.0.owners.iter().copied().zip(ranges).filter(|(_, range)| !range.is_empty())
     }
 
-    /// The same for two partitions that give each index the same owner.
+    /// A hash that is the same for two partitions that give each index the same owner, however they are cut into
+    /// ranges.
     pub(super) fn digest(&self) -> u64 {
         let mut digest = DefaultHasher::new();
-        let mut last = None;
-        let changes = self.ranges().filter(|(owner, _)| last.replace(*owner) != Some(*owner));
-        changes.for_each(|(owner, range)| (owner, range.start).hash(&mut digest));
+        let mut last_owner = None;
+        for (owner, range) in self.ranges() {
+            if last_owner != Some(owner) {
+                (owner, range.start).hash(&mut digest);
+                last_owner = Some(owner);
+            }
+        }
         self.size().hash(&mut digest);
         digest.finish()
     }

@@ -1,0 +1,9 @@
+//! The error for a bad argument to a halo type.
+
+use std::fmt::Display;
+
+use crate::{Error, MpiErrorClass};
+
+pub(super) fn refused(operation: &str, problem: impl Display) -> Error {
+    Error::invalid(MpiErrorClass::Arg, operation, problem)
+}
