@@ -3,12 +3,15 @@
 use std::ffi::{CStr, c_char, c_int};
 
 use super::protocol::{self, failed};
+use crate::Error;
 use crate::api::{self, MPI_Comm, MPI_Fint};
 use crate::communicator::{from_fortran, to_fortran};
-use crate::{Error, Result};
 
+/// The handshake for C. If it fails, every entry of `group_comms` is `MPI_COMM_NULL`.
+///
 /// # Safety
-/// MPI runs, this thread may call it, `comm` is live, and both arrays have `n` valid entries.
+/// MPI is running, this thread may call it, and `comm` is live. Both arrays have `n` entries, and each name ends in a
+/// NUL.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cobre_mpi_handshake(
     comm: MPI_Comm,
@@ -16,22 +19,38 @@ unsafe extern "C" fn cobre_mpi_handshake(
     group_names: *const *const c_char,
     group_comms: *mut MPI_Comm,
 ) -> c_int {
-    // SAFETY: as for this function.
-    unsafe {
-        let names = Vec::from_iter((0..n).map(|index| CStr::from_ptr(*group_names.add(index)).to_bytes()));
-        let made = protocol::run(comm, &names, |color, key| {
-            let mut new = api::MPI_COMM_NULL;
-            api::MPI_Comm_split(comm, color, key, &mut new).map_err(failed)?;
-            Ok((new != api::MPI_COMM_NULL).then_some(new))
-        });
-        (0..n)
-            .for_each(|index| group_comms.add(index).write(made.as_ref().map_or(api::MPI_COMM_NULL, |all| all[index])));
-        report(comm, made.map(drop))
+    let mut names = Vec::with_capacity(n);
+    for index in 0..n {
+        // SAFETY: the caller gives `n` strings that end in a NUL.
+        names.push(unsafe { CStr::from_ptr(*group_names.add(index)) }.to_bytes());
+    }
+    let split = |color, key| {
+        let mut new = api::MPI_COMM_NULL;
+        // SAFETY: the caller's communicator is live, and this thread may call MPI.
+        unsafe { api::MPI_Comm_split(comm, color, key, &mut new) }.map_err(failed)?;
+        Ok(if new == api::MPI_COMM_NULL { None } else { Some(new) })
+    };
+    // SAFETY: the caller's communicator is live, and this thread may call MPI.
+    let groups = unsafe { protocol::run(comm, &names, split) };
+    for index in 0..n {
+        let group = match &groups {
+            Ok(groups) => groups[index],
+            Err(_) => api::MPI_COMM_NULL,
+        };
+        // SAFETY: the caller gives room for `n` communicators.
+        unsafe { group_comms.add(index).write(group) };
+    }
+    match groups {
+        Ok(_) => api::MPI_SUCCESS,
+        // SAFETY: the caller's communicator is live, and this thread may call MPI.
+        Err(error) => unsafe { report(comm, error) },
     }
 }
 
+/// The handshake with Fortran's handles.
+///
 /// # Safety
-/// As for [`cobre_mpi_handshake`].
+/// The conditions of [`cobre_mpi_handshake`] hold.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cobre_mpi_handshake_f(
     comm: MPI_Fint,
@@ -39,24 +58,34 @@ unsafe extern "C" fn cobre_mpi_handshake_f(
     group_names: *const *const c_char,
     group_comms: *mut MPI_Fint,
 ) -> c_int {
-    let mut made = vec![api::MPI_COMM_NULL; n];
-    // SAFETY: as for this function.
-    unsafe {
-        let called = from_fortran(comm).and_then(|comm| {
-            let code = cobre_mpi_handshake(comm, n, group_names, made.as_mut_ptr());
-            (0..n).try_for_each(|index| to_fortran(made[index]).map(|group| group_comms.add(index).write(group)))?;
-            Ok(code)
-        });
-        called.unwrap_or_else(|error| report(api::MPI_COMM_WORLD, Err(failed(error))))
+    let with_c_handles = || {
+        let mut groups = vec![api::MPI_COMM_NULL; n];
+        // SAFETY: the caller's handle is that of a live communicator, and this thread may call MPI.
+        let comm = unsafe { from_fortran(comm) }?;
+        // SAFETY: the caller vouches for the communicator and the names, and `groups` has `n` entries.
+        let code = unsafe { cobre_mpi_handshake(comm, n, group_names, groups.as_mut_ptr()) };
+        for (index, group) in groups.into_iter().enumerate() {
+            // SAFETY: `group` is live or null, and the caller gives room for `n` handles.
+            unsafe { group_comms.add(index).write(to_fortran(group)?) };
+        }
+        Ok(code)
+    };
+    match with_c_handles() {
+        Ok(code) => code,
+        // SAFETY: MPI is running, so the world is live, and this thread may call MPI.
+        Err(error) => unsafe { report(api::MPI_COMM_WORLD, failed(error)) },
     }
 }
 
-/// Fails as an MPI procedure would: by the communicator's error handler, which by default ends the job.
-unsafe fn report(comm: MPI_Comm, result: Result<()>) -> c_int {
-    let Err(error) = result else { return api::MPI_SUCCESS };
+/// Fails as an MPI procedure would: calls the communicator's error handler, which by default ends the job, and returns
+/// the error's code.
+///
+/// # Safety
+/// `comm` is live, and this thread may call MPI.
+unsafe fn report(comm: MPI_Comm, error: Error) -> c_int {
     eprintln!("cobre-mpi: {error}");
     let code = if let Error::Mpi { code, .. } = error { code } else { api::MPI_ERR_OTHER };
-    // SAFETY: the caller's live communicator.
+    // SAFETY: the caller's communicator is live, and this thread may call MPI.
     let _ = unsafe { api::MPI_Comm_call_errhandler(comm, code) };
     code
 }

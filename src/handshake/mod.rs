@@ -6,26 +6,35 @@ mod protocol;
 use crate::lifecycle::Pass;
 use crate::{Communicator, Result, api};
 
-/// Gives a communicator for each name, in the same order, of all the ranks that gave that name. Collective.
+/// Makes a communicator for each name, which holds all the ranks that gave that name. Collective.
 ///
-/// Ranks may give any names, or none, and may run another implementation of the protocol, such as YAC's
-/// `yac_cmpi_handshake`. Names of up to 63 ASCII bytes work with every one that is known.
+/// The communicators come in the order of `names`. Ranks may give any names, or none, and may run another
+/// implementation of the protocol, such as YAC's `yac_cmpi_handshake`. Names of up to 63 ASCII bytes work with every
+/// implementation that is known.
 ///
-/// A name that is given twice, holds a NUL or is longer than 65,536 bytes is an error on that rank alone. The rank
-/// still takes part, with no names, so that the others are not left waiting.
+/// The C calls are `MPI_Allreduce`, `MPI_Bcast` and `MPI_Comm_split`, in one round for each distinct name.
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
+/// // The ranks of an atmosphere model might give `["atmosphere", "io"]`, and so share "io" with these.
 /// let groups = cobre_mpi::handshake(&mpi.world(), &["ocean", "io"])?;
-/// let (ocean, io) = (&groups[0], &groups[1]);
+/// let ocean = &groups[0];
+/// let io = &groups[1];
 /// assert!(ocean.size() >= 1 && io.size() >= 1);
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// - [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if a name is given twice, holds a NUL or is longer than 65,536
+///   bytes. Only that rank fails. It still takes part, with no names, so that the others are not left waiting.
+/// - The same error if another rank speaks an older version of the protocol, or announces a name that is too long.
+/// - The [usual errors](crate::Error#errors-of-every-call).
 pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator>> {
     let _pass = Pass::to_begin()?;
     let raw = comm.as_raw();
     let names = Vec::from_iter(names.iter().map(|name| name.as_bytes()));
-    // SAFETY: a live communicator, inside the gate.
+    // SAFETY: `comm` keeps `raw` live, and the `Pass` shows that this thread may call MPI.
     unsafe {
         protocol::run(raw, &names, |color, key| {
             Communicator::construct(protocol::NAME, |new| api::MPI_Comm_split(raw, color, key, new))
