@@ -1,12 +1,16 @@
-//! The modex and the barrier, blocking and started.
+//! The modex and the barrier, blocking and nonblocking.
 
 use std::time::Duration;
 use std::{fmt, mem};
 
-use super::{Modex, Runtime};
+use super::modex::{Completion, Modex};
+use super::runtime::Runtime;
 use crate::lifecycle::Pass;
 use crate::ops::Barrier;
-use crate::{Error, Pending, Result};
+use crate::{Pending, Result};
+
+/// How long a blocking modex goes on helping its long payload to leave, once the modex is complete.
+const SEND_TIMEOUT: Duration = Duration::from_secs(2);
 
 type Callback<'a> = Box<dyn FnOnce(Result<&Runtime>) + 'a>;
 
@@ -15,55 +19,91 @@ enum Work<'a> {
     Modex(&'a mut Runtime),
 }
 
-/// A modex or a barrier that has been started.
+/// A nonblocking modex or barrier.
 ///
-/// Dropping it calls no callback. A barrier is then waited for. A modex stays open until the next one, and
-/// [`Runtime::fetch`] gives the old values meanwhile.
+/// Dropping it calls no callback. A barrier that is dropped is waited for. A modex that is dropped stays open until the
+/// next modex, and [`Runtime::fetch`] gives the old values meanwhile.
 #[must_use = "it has only been started"]
 pub struct Collective<'a> {
     work: Work<'a>,
+    /// `None` until the operation is complete or has failed.
     result: Option<Result<()>>,
     callbacks: Vec<Callback<'a>>,
 }
 
 impl Runtime {
-    /// Gives every process what each has [stored](Self::store) under its own name. Collective, and a barrier.
-    /// It can be repeated, and then moves only what is new.
+    /// Gives every process what each process has [stored](Self::store) under its own name. Collective.
+    ///
+    /// A modex ("module exchange") also acts as a barrier. It can be repeated, and then moves only what was stored
+    /// since the last one.
+    ///
+    /// The C call is `MPI_Iallgather`. A process with more than 248 bytes to publish sends them with `MPI_Isend`, and
+    /// the others receive them with `MPI_Irecv`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mpi`](crate::Error::Mpi) if what another process publishes is malformed or too long, and the [usual
+    /// errors](crate::Error#errors-of-every-call).
     pub fn modex(&mut self) -> Result<()> {
         self.start_modex()?.wait()?;
-        self.exchange().help_sends(Duration::from_secs(2));
+        self.modex_mut().progress_sends(SEND_TIMEOUT);
         Ok(())
     }
 
-    /// Starts a [modex](Self::modex). Long values may go on leaving during MPI calls after it is complete.
+    /// Starts a nonblocking [modex](Self::modex). Collective.
+    ///
+    /// It first waits for an earlier modex that is still open. Long values may go on leaving this process during later
+    /// MPI calls, even after the modex is complete here.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Self::modex`].
     pub fn start_modex(&mut self) -> Result<Collective<'_>> {
-        // A refusal must come before the news are taken.
+        // If MPI cannot be called, fail before the stored values are marked as published.
         drop(Pass::to_begin()?);
-        self.advance_modex(true)?;
-        let news = self.database.take_news();
-        self.exchange().start(news)?;
+        self.advance_modex(Completion::Wait)?;
+        let payload = self.database.take_payload();
+        self.modex_mut().start(payload)?;
         Ok(Collective::new(Work::Modex(self)))
     }
 
-    /// Returns once every process has called it, or [started](Self::start_barrier) it.
+    /// Waits until every process has called this or [`Self::start_barrier`]. Collective.
+    ///
+    /// The C calls are `MPI_Ibarrier` and `MPI_Wait`.
+    ///
+    /// # Errors
+    ///
+    /// The [usual errors](crate::Error#errors-of-every-call).
     pub fn barrier(&self) -> Result<()> {
         self.start_barrier()?.wait()
     }
 
-    /// Starts a [barrier](Self::barrier).
+    /// Starts a nonblocking [barrier](Self::barrier), with `MPI_Ibarrier`. Collective.
+    ///
+    /// # Errors
+    ///
+    /// The [usual errors](crate::Error#errors-of-every-call).
     pub fn start_barrier(&self) -> Result<Collective<'_>> {
         Ok(Collective::new(Work::Barrier(self, self.comm.start(Barrier)?)))
     }
 
-    fn exchange(&mut self) -> &mut Modex {
-        self.modex.as_mut().expect("only the end takes it")
+    fn modex_mut(&mut self) -> &mut Modex {
+        self.modex.as_mut().expect("the modex is taken only when the run time ends")
     }
 
-    fn advance_modex(&mut self, waits: bool) -> Result<bool> {
-        let is_over = self.exchange().advance(waits)?;
-        let arrived = if is_over { mem::take(&mut self.exchange().arrived) } else { Vec::new() };
-        let learn = |(rank, payload): (usize, Vec<u8>)| self.database.learn(self.peers[rank], &payload).err();
-        Vec::from_iter(arrived.into_iter().filter_map(learn)).pop().map_or(Ok(is_over), Err)
+    /// Whether the modex is complete. If so, the other processes' values have been entered in the database.
+    fn advance_modex(&mut self, completion: Completion) -> Result<bool> {
+        if !self.modex_mut().advance(completion)? {
+            return Ok(false);
+        }
+        // One malformed payload does not keep the others out of the database.
+        let mut result = Ok(true);
+        for payload in mem::take(&mut self.modex_mut().arrived) {
+            if let Err(error) = self.database.insert_payload(self.peers[payload.rank], &payload.bytes) {
+                result = Err(error);
+            }
+        }
+        result
     }
 }
 
@@ -72,40 +112,62 @@ impl<'a> Collective<'a> {
         Self { work, result: None, callbacks: Vec::new() }
     }
 
-    /// Has `callback` called once, by the [`Self::is_active`] or [`Self::wait`] that finds it complete.
-    /// It gets the run time, with any new values, or the error.
+    /// Adds a callback, which is called once, by the [`Self::is_active`] or [`Self::wait`] that finds the operation
+    /// complete. Not collective, and it makes no MPI call.
+    ///
+    /// The callback gets the run time, with any new values, or the error.
     pub fn on_completion(mut self, callback: impl FnOnce(Result<&Runtime>) + 'a) -> Self {
         self.callbacks.push(Box::new(callback));
         self
     }
 
-    /// Moves it on, and says whether it is still under way. A failure ends it, and [`Self::wait`] then gives that.
+    /// Lets the operation make progress with `MPI_Test`, and says whether it is still under way. Not collective.
+    ///
+    /// A failure ends the operation, and [`Self::wait`] then returns the error.
     pub fn is_active(&mut self) -> bool {
-        self.advance(false).is_none()
+        self.advance(Completion::Test).is_none()
     }
 
-    /// Waits until it is complete. A failure also goes to the run time's [handlers](Runtime::register_error_handler).
+    /// Waits until the operation is complete, with `MPI_Wait`. Not collective.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Runtime::modex`] or [`Runtime::barrier`]. The error also goes to the run time's
+    /// [handlers](Runtime::register_error_handler).
     pub fn wait(mut self) -> Result<()> {
-        self.advance(true).unwrap_or(Ok(()))
+        self.advance(Completion::Wait).unwrap_or(Ok(()))
     }
 
-    fn advance(&mut self, waits: bool) -> Option<Result<()>> {
+    /// The operation's result, or `None` while it is under way.
+    fn advance(&mut self, completion: Completion) -> Option<Result<()>> {
         if self.result.is_none() {
-            let is_over = match &mut self.work {
-                Work::Barrier(_, pending) if waits => pending.wait_in_place().map(|()| true),
-                Work::Barrier(_, pending) => pending.test(),
-                Work::Modex(runtime) => runtime.advance_modex(waits),
-            };
-            self.result = (is_over != Ok(false))
-                .then(|| is_over.map(drop).inspect_err(|error: &Error| _ = self.work.runtime().offer(error)));
+            match self.work.advance(completion) {
+                Ok(false) => {}
+                Ok(true) => self.result = Some(Ok(())),
+                Err(error) => {
+                    self.work.runtime().call_handlers(&error);
+                    self.result = Some(Err(error));
+                }
+            }
         }
         let result = self.result.clone()?;
-        self.callbacks.drain(..).for_each(|callback| callback(result.clone().map(|()| self.work.runtime())));
+        for callback in self.callbacks.drain(..) {
+            callback(result.clone().map(|()| self.work.runtime()));
+        }
         Some(result)
     }
 }
 
 impl Work<'_> {
+    /// Whether the operation is complete.
+    fn advance(&mut self, completion: Completion) -> Result<bool> {
+        match (self, completion) {
+            (Self::Barrier(_, pending), Completion::Wait) => pending.wait_in_place().map(|()| true),
+            (Self::Barrier(_, pending), Completion::Test) => pending.test(),
+            (Self::Modex(runtime), _) => runtime.advance_modex(completion),
+        }
+    }
+
     fn runtime(&self) -> &Runtime {
         match self {
             Self::Barrier(runtime, _) => runtime,

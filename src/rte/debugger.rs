@@ -1,37 +1,36 @@
 //! Waiting for a debugger.
 
 use std::io::{self, Write};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
-use super::{Runtime, gather_texts, parse_list};
+#[cfg(target_os = "linux")]
+use rustix::process::{PTracer, set_ptracer};
+
+use super::runtime::Runtime;
 use crate::system::process_status;
-use crate::{Communicator, Error, MpiErrorClass, Result, lifecycle};
+use crate::{Error, Result, lifecycle};
 
-const VARIABLE: &str = "COBRE_MPI_DEBUG_RANK";
-const POLL: Duration = Duration::from_millis(20);
-
-/// The value on the first rank that has one. Launchers do not always pass a variable to every node.
-pub(super) fn agreed_setting(comm: &Communicator) -> Result<String> {
-    let settings = gather_texts(comm, env::var_os(VARIABLE).unwrap_or_default().to_string_lossy().trim())?;
-    Ok(settings.into_iter().find(|setting| !setting.is_empty()).unwrap_or_default())
-}
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 impl Runtime {
-    /// Returns at once, unless `COBRE_MPI_DEBUG_RANK` named some of its processes when the run time was made.
+    /// Waits until a debugger has attached to each process that `COBRE_MPI_DEBUG_RANK` names. Collective.
     ///
-    /// Each of those prints its host and process id, and waits until a debugger attaches. The others wait for them.
-    /// The variable has ranks of the world, like `0,2-3`, or `all`. Anything else is an error on every process.
+    /// The variable is read when the run time is made. It holds ranks of the world, like `0,2-3`, or `all`. Each named
+    /// process prints its host and process id, and waits for its debugger. All processes then meet in an
+    /// `MPI_Ibarrier`. If the variable names none of the run time's processes, this returns at once and makes no MPI
+    /// call.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Mpi`] of class `Arg` on every process if the variable is neither `all` nor a list of the world's
+    ///   ranks.
+    /// - [`Error::NotSupported`] on a named process if the system does not tell whether a debugger has attached. Only
+    ///   Linux does.
+    /// - The [usual errors](crate::Error#errors-of-every-call).
     pub fn wait_for_debugger(&self) -> Result<()> {
-        let setting = &self.debug_setting;
         let size = lifecycle::process().ok_or(Error::Finalized)?.size as u32;
-        let ranks = match &*setting.to_lowercase() {
-            "" => return Ok(()),
-            "all" => Some(vec![0..=size - 1; 1]),
-            list => parse_list(list).filter(|ranks| ranks.iter().all(|range| *range.end() < size)),
-        };
-        let problem = format_args!("it is \"{setting:.60}\", but must be `all` or ranks below {size}, like 0,2-3");
-        let ranks = ranks.ok_or_else(|| Error::invalid(MpiErrorClass::Arg, VARIABLE, problem))?;
+        let ranks = self.debug_ranks.parse(size)?;
         let is_named = |vpid| ranks.iter().any(|range| range.contains(&vpid));
         if !self.peers.iter().any(|peer| is_named(peer.vpid)) {
             return Ok(());
@@ -39,9 +38,10 @@ impl Runtime {
         if is_named(self.name().vpid) {
             self.wait_for_a_tracer()?;
         }
+        // Polling lets the process sleep, where `MPI_Wait` might keep a core busy for as long as the debugging takes.
         let mut others = self.start_barrier()?;
         while others.is_active() {
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
         others.wait()
     }
@@ -51,21 +51,15 @@ impl Runtime {
         let name = self.name();
         let host = &self.info.nodename;
         let pid = self.info.pid;
-        admit_tracers(true);
+        // Under Yama, as on Ubuntu, a debugger may otherwise attach only to its own children.
+        #[cfg(target_os = "linux")]
+        let _ = set_ptracer(PTracer::Any);
         let _ = io::stderr().write_all(format!("{name} waits for a debugger on {host}: gdb -p {pid}\n").as_bytes());
         while process_status("TracerPid").ok_or_else(unknown)? == "0" {
-            thread::sleep(POLL);
+            thread::sleep(POLL_INTERVAL);
         }
-        admit_tracers(false);
+        #[cfg(target_os = "linux")]
+        let _ = set_ptracer(PTracer::None);
         Ok(())
-    }
-}
-
-/// Under Yama, as on Ubuntu, a user may otherwise attach only to the debugger's own children.
-fn admit_tracers(_any: bool) {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::process::{PTracer, set_ptracer};
-        let _ = set_ptracer(if _any { PTracer::Any } else { PTracer::None });
     }
 }

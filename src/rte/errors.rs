@@ -6,36 +6,43 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::panic::Location;
 
-use super::{NameMask, ProcessName, Runtime};
+use super::name::{NameMask, ProcessName};
+use super::runtime::Runtime;
 use crate::{Error, MpiErrorClass, Result, lifecycle};
 
-pub(super) type Handler = Box<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>;
-
 impl Runtime {
-    /// Prints this process's name and `message`, removes this node's session directories, and ends the whole job with
-    /// `code` as its status.
+    /// Ends the whole job with `MPI_Abort`, and with `code` as its exit status. Not collective.
+    ///
+    /// It first prints this process's name and `message`, and removes this node's session directories.
     pub fn abort(&self, code: i32, message: impl Display) -> ! {
         lifecycle::abort(code, Some(&format_args!("{} {message}", self.name())))
     }
 
-    /// Ends the **whole job**, not only these processes: MPI has no way to end some. Wildcards are allowed.
-    /// It returns only if a name is none of [`Self::peers`], or there is no name.
+    /// Ends the **whole job**, not only the named processes, since MPI has no way to end only some. Not collective.
+    ///
+    /// This is [`Self::abort`], with a message that lists the names. Names may have wildcards.
+    ///
+    /// # Errors
+    ///
+    /// It returns only if it fails: with [`Error::Mpi`] of class `Arg` if `names` is empty, or a name matches none of
+    /// [`Self::peers`].
     pub fn abort_peers(&self, names: &[ProcessName], code: i32) -> Result<Infallible> {
-        let is_peer = |name: &&ProcessName| {
-            self.peers.iter().any(|peer| peer.compare(**name, NameMask::ALL | NameMask::WILD).is_eq())
-        };
-        let problem = match (names, names.iter().find(|name| !is_peer(name))) {
-            ([], _) => "no process is named".into(),
-            (_, Some(stranger)) => format!("{stranger} is not one of the run time's {} processes", self.peers.len()),
-            _ => self.abort(
-                code,
-                format_args!("aborts {}", Vec::from_iter(names.iter().map(ProcessName::to_string)).join(" ")),
-            ),
-        };
-        Err(Error::invalid(MpiErrorClass::Arg, "abort_peers", problem))
+        let refused = |problem: &str| Error::invalid(MpiErrorClass::Arg, "abort_peers", problem);
+        if names.is_empty() {
+            return Err(refused("no process is named"));
+        }
+        for name in names {
+            let is_peer = self.peers.iter().any(|peer| peer.compare(*name, NameMask::ALL | NameMask::WILD).is_eq());
+            if !is_peer {
+                return Err(refused(&format!("{name} is not one of the run time's {} processes", self.peers.len())));
+            }
+        }
+        let names = Vec::from_iter(names.iter().map(ProcessName::to_string)).join(" ");
+        self.abort(code, format_args!("aborts {names}"))
     }
 
-    /// Prints a line with this process's name, the error, and the caller's file and line.
+    /// Prints a line to standard error with this process's name, the error, and the caller's file and line. Not
+    /// collective, and it makes no MPI call.
     #[track_caller]
     pub fn log_error(&self, error: impl Display) {
         let name = self.name();
@@ -44,7 +51,10 @@ impl Runtime {
         let _ = io::stderr().write_all(line.as_bytes());
     }
 
-    /// Adds a handler, after those that there are. It returns whether it has taken the error.
+    /// Adds an error handler, after any that were added before. Not collective, and it makes no MPI call.
+    ///
+    /// Handlers get the errors given to [`Self::report_error`], and those that end a modex or a barrier. A handler
+    /// returns `true` if it has dealt with the error, and later handlers are then not called.
     pub fn register_error_handler(
         &mut self,
         handler: impl Fn(&(dyn StdError + 'static)) -> bool + Send + Sync + 'static,
@@ -52,17 +62,19 @@ impl Runtime {
         self.handlers.push(Box::new(handler));
     }
 
-    /// Offers an error to each handler until one takes it, and says whether one did. If not, it is [logged](Self::log_error).
+    /// Calls each [handler](Self::register_error_handler) until one deals with the error, and says whether one did. If
+    /// none did, the error is [logged](Self::log_error). Not collective, and it makes no MPI call.
     #[track_caller]
     pub fn report_error(&self, error: &(dyn StdError + 'static)) -> bool {
-        let taken = self.offer(error);
-        if !taken {
+        let handled = self.call_handlers(error);
+        if !handled {
             self.log_error(error);
         }
-        taken
+        handled
     }
 
-    pub(super) fn offer(&self, error: &(dyn StdError + 'static)) -> bool {
+    /// Whether a handler has dealt with the error.
+    pub(super) fn call_handlers(&self, error: &(dyn StdError + 'static)) -> bool {
         self.handlers.iter().any(|handler| handler(error))
     }
 }

@@ -3,50 +3,59 @@
 use std::ffi::c_int;
 use std::{process, ptr};
 
-use super::{Launcher, SessionDir, locality};
+use super::launcher::Launcher;
+use super::locality;
+use super::tmpdir::SessionDir;
 use crate::lifecycle::Pass;
 use crate::system::process_status;
 use crate::{Communicator, Result, api};
 
-/// Facts about this process, as they were when its [`Runtime`](super::Runtime) was made. Processes are counted among
-/// those that the run time covers. What neither the launcher nor the system tells is `None`.
+/// Facts about this process, as they were when its [`Runtime`](super::Runtime) was made.
+///
+/// Processes are counted among those that the run time covers. A fact that neither the launcher nor the system tells is
+/// `None`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct ProcessInfo {
     /// Which of the programs in `mpiexec A : B` this is, from 0.
     #[doc(alias = "MPI_APPNUM")]
     pub app_num: Option<usize>,
-    /// The operating system's id.
+    /// The operating system's id for this process.
     pub pid: u32,
-    /// The number of processes.
+    /// The number of processes that the run time covers.
     pub num_procs: usize,
-    /// This one's number among those on its node.
+    /// This process's number among the run time's processes on its node.
     pub my_local_rank: usize,
-    /// Its number among all that the launcher has put on the node. With no launcher, it is the local rank.
+    /// This process's number among all that the launcher has put on the node. If no launcher tells, it is the local
+    /// rank.
     pub my_node_rank: usize,
-    /// How many others are on its node.
+    /// How many other processes of the run time are on this node.
     pub num_local_peers: usize,
     /// The host's name.
     pub nodename: String,
-    /// The processors that it may run on, like `0-3,8`.
+    /// The processors that this process may run on, like `0-3,8`.
     pub cpuset: Option<String>,
-    /// Whether those are fewer than the node has.
+    /// Whether `cpuset` leaves out some of the node's processors.
     pub is_bound: bool,
-    /// What started it.
+    /// The program that started this process.
     pub launcher: Option<Launcher>,
-    /// Where the launcher listens.
+    /// The address at which the launcher listens.
     pub launcher_uri: Option<String>,
     /// A directory that the processes on this node share.
     pub job_session_dir: SessionDir,
-    /// This process's directory in that one.
+    /// This process's own directory, inside `job_session_dir`.
     pub proc_session_dir: SessionDir,
 }
 
 impl ProcessInfo {
-    pub(super) fn gather(comm: &Communicator, node: &Communicator, dirs: [SessionDir; 2]) -> Result<Self> {
+    pub(super) fn gather(
+        comm: &Communicator,
+        node: &Communicator,
+        job_session_dir: SessionDir,
+        proc_session_dir: SessionDir,
+    ) -> Result<Self> {
         let launcher = Launcher::detect();
         let cpuset = process_status("Cpus_allowed_list");
-        let [job_session_dir, proc_session_dir] = dirs;
         let my_local_rank = node.rank() as usize;
         Ok(Self {
             app_num: app_num()?,
@@ -64,15 +73,26 @@ impl ProcessInfo {
             proc_session_dir,
         })
     }
+
+    /// The list of the processors that this process is bound to, which is empty if it is not bound.
+    pub(super) fn binding(&self) -> &str {
+        match &self.cpuset {
+            Some(cpuset) if self.is_bound => cpuset,
+            _ => "",
+        }
+    }
 }
 
 fn app_num() -> Result<Option<usize>> {
     let _pass = Pass::to_begin()?;
     let mut number = ptr::null::<c_int>();
     let mut is_set = 0;
-    // SAFETY: inside the gate. The attribute points at an `int`.
-    unsafe {
-        api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_APPNUM, (&raw mut number).cast(), &mut is_set)?;
-        Ok(if is_set == 0 { None } else { (*number).try_into().ok() })
+    // SAFETY: the `Pass` shows that this thread may call MPI, and `number` has room for the attribute, a pointer.
+    unsafe { api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_APPNUM, (&raw mut number).cast(), &mut is_set) }?;
+    if is_set == 0 {
+        return Ok(None);
     }
+    // SAFETY: the attribute is set, so it points at an `int` that the library keeps.
+    let number = unsafe { *number };
+    Ok(number.try_into().ok())
 }

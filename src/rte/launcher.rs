@@ -14,13 +14,13 @@ use crate::slurm::{self, text};
 pub enum Launcher {
     /// The `mpiexec` of Open MPI 4 and earlier.
     Orte,
-    /// That of Open MPI 5.
+    /// The `mpiexec` of Open MPI 5.
     Prrte,
-    /// That of Intel MPI.
+    /// The `mpiexec` of Intel MPI.
     IntelHydra,
-    /// That of MPICH and MVAPICH.
+    /// The `mpiexec` of MPICH and MVAPICH.
     Hydra,
-    /// `srun`.
+    /// Slurm's `srun`.
     Slurm,
 }
 
@@ -74,7 +74,7 @@ fn hash(text: &str) -> u32 {
     text.bytes().fold(0x811C_9DC5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
-/// What this process proposes.
+/// The job id that this process proposes: the launcher's, or else one that is made up once.
 pub(super) fn jobid() -> u32 {
     static CHOSEN: OnceLock<u32> = OnceLock::new();
     *CHOSEN.get_or_init(|| {

@@ -4,86 +4,115 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::{ProcessInfo, gather_texts, parse_list};
+use super::gather::gather_texts;
+use super::range_list;
 use crate::{Communicator, Result};
 
-const CPUS: &str = "/sys/devices/system/cpu";
+const CPU_DIR: &str = "/sys/devices/system/cpu";
 
-/// What a process shares with the one that asks. Within a node that is known only if both are bound. A process that
-/// is bound to several processors shares what any of them does.
+/// What hardware a process shares with the process that asks.
+///
+/// For two processes on one node, the finer levels are known only if both are bound to processors, and are `None`
+/// otherwise. A process that is bound to several processors shares whatever any of them shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Locality {
-    /// Whether they can share memory, whatever their hosts are named.
+    /// Whether the processes can share memory, whatever their hosts are named.
     pub same_node: bool,
-    /// A NUMA node.
+    /// Whether they share a NUMA node.
     pub same_numa_node: Option<bool>,
-    /// A socket.
+    /// Whether they share a socket.
     pub same_socket: Option<bool>,
-    /// A cache of any level.
+    /// Whether they share a cache of any level.
     pub same_cache: Option<bool>,
-    /// A core.
+    /// Whether they share a core.
     pub same_core: Option<bool>,
 }
 
 type Cpus = BTreeSet<u32>;
 
-/// Far more than Linux allows.
-const MOST_CPUS: u32 = 1 << 16;
+/// This is far more than Linux allows. It keeps a bad list from taking much memory.
+const MAX_CPUS: u32 = 1 << 16;
 
+/// The processors in a list like `0-3,8`, or `None` if the list is malformed.
 pub(crate) fn parse_cpus(list: &str) -> Option<Cpus> {
-    let ranges = parse_list(list).filter(|ranges| ranges.iter().all(|range| *range.end() < MOST_CPUS))?;
-    Some(ranges.into_iter().flatten().collect())
+    Some(range_list::parse(list, MAX_CPUS)?.into_iter().flatten().collect())
 }
 
-fn read(file: impl AsRef<Path>) -> Option<Cpus> {
+fn read_cpus(file: &Path) -> Option<Cpus> {
     parse_cpus(&fs::read_to_string(file).ok()?)
 }
 
+/// Whether `cpuset` lacks some of the processors that are online.
 pub(super) fn leaves_some_out(cpuset: &str) -> bool {
-    parse_cpus(cpuset).zip(read(Path::new(CPUS).join("online"))).is_some_and(|(allowed, all)| !all.is_subset(&allowed))
+    let Some(allowed) = parse_cpus(cpuset) else { return false };
+    let Some(online) = read_cpus(&Path::new(CPU_DIR).join("online")) else { return false };
+    !online.is_subset(&allowed)
 }
 
-/// The processors that share a NUMA node, a socket, a cache and a core with any of `own`.
-fn surroundings(root: &Path, own: &Cpus) -> [Option<Cpus>; 4] {
-    let levels = [
-        ("", "node", "cpulist"),
-        ("", "topology", "core_siblings_list"),
-        ("cache", "index", "shared_cpu_list"),
-        ("", "topology", "thread_siblings_list"),
-    ];
-    levels.map(|(parent, prefix, file)| {
-        let entries = own
-            .iter()
-            .filter_map(|cpu| fs::read_dir(root.join(format!("cpu{cpu}")).join(parent)).ok())
-            .flatten()
-            .flatten();
-        let files = entries
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix))
-            .map(|entry| entry.path().join(file));
-        files.filter_map(read).reduce(|all, more| &all | &more)
-    })
+/// The processors that share each level of the hardware with any of this process's. A level is `None` if no file tells.
+struct NearbyCpus {
+    numa_node: Option<Cpus>,
+    socket: Option<Cpus>,
+    cache: Option<Cpus>,
+    core: Option<Cpus>,
 }
 
-impl Locality {
-    fn new(same_node: bool, [same_numa_node, same_socket, same_cache, same_core]: [Option<bool>; 4]) -> Self {
-        Self { same_node, same_numa_node, same_socket, same_cache, same_core }
+impl NearbyCpus {
+    fn read(root: &Path, own: &Cpus) -> Self {
+        Self {
+            numa_node: read_union(root, own, "", "node", "cpulist"),
+            socket: read_union(root, own, "", "topology", "core_siblings_list"),
+            cache: read_union(root, own, "cache", "index", "shared_cpu_list"),
+            core: read_union(root, own, "", "topology", "thread_siblings_list"),
+        }
     }
 
-    fn within_a_node(surroundings: &[Option<Cpus>; 4], theirs: Option<&Cpus>) -> Self {
-        Self::new(true, surroundings.each_ref().map(|near| Some(!near.as_ref()?.is_disjoint(theirs?))))
+    /// The locality of a process on this node that is bound to `theirs`, or is not bound.
+    fn locality_of(&self, theirs: Option<&Cpus>) -> Locality {
+        let shares = |nearby: &Option<Cpus>| Some(!nearby.as_ref()?.is_disjoint(theirs?));
+        Locality {
+            same_node: true,
+            same_numa_node: shares(&self.numa_node),
+            same_socket: shares(&self.socket),
+            same_cache: shares(&self.cache),
+            same_core: shares(&self.core),
+        }
     }
 }
 
-/// One for each rank of `comm`. Collective.
-pub(super) fn of_peers(comm: &Communicator, node: &Communicator, info: &ProcessInfo) -> Result<Vec<Locality>> {
-    let binding = info.cpuset.as_deref().filter(|_| info.is_bound).unwrap_or_default();
-    let near = surroundings(Path::new(CPUS), &parse_cpus(binding).unwrap_or_default());
+/// The union of the lists in `{root}/cpu{n}/{parent}/{prefix}*/{file}` for each `n` in `own`, if any can be read.
+fn read_union(root: &Path, own: &Cpus, parent: &str, prefix: &str, file: &str) -> Option<Cpus> {
+    let mut union: Option<Cpus> = None;
+    for cpu in own {
+        let Ok(entries) = fs::read_dir(root.join(format!("cpu{cpu}")).join(parent)) else { continue };
+        for entry in entries.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(prefix)
+                && let Some(cpus) = read_cpus(&entry.path().join(file))
+            {
+                union.get_or_insert_default().extend(cpus);
+            }
+        }
+    }
+    union
+}
+
+const ON_ANOTHER_NODE: Locality = Locality {
+    same_node: false,
+    same_numa_node: Some(false),
+    same_socket: Some(false),
+    same_cache: Some(false),
+    same_core: Some(false),
+};
+
+/// The locality of each rank of `comm`. Collective. `binding` lists this process's processors, or is empty.
+pub(super) fn of_peers(comm: &Communicator, node: &Communicator, binding: &str) -> Result<Vec<Locality>> {
+    let nearby = NearbyCpus::read(Path::new(CPU_DIR), &parse_cpus(binding).unwrap_or_default());
     let mut ranks = vec![0; node.size() as usize];
     node.allgather(&[comm.rank() as usize], &mut ranks)?;
-    let mut all = vec![Locality::new(false, [Some(false); 4]); comm.size() as usize];
+    let mut all = vec![ON_ANOTHER_NODE; comm.size() as usize];
     for (rank, binding) in ranks.into_iter().zip(gather_texts(node, binding)?) {
-        all[rank] = Locality::within_a_node(&near, parse_cpus(&binding).as_ref());
+        all[rank] = nearby.locality_of(parse_cpus(&binding).as_ref());
     }
     Ok(all)
 }
@@ -100,12 +129,14 @@ fn each_level_is_read_from_its_own_files() {
     ];
     for (file, list) in lists {
         let path = root.path().join("cpu0").join(file);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, format!("{list}\n"))).unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, format!("{list}\n")).unwrap();
     }
-    let near = surroundings(root.path(), &[0].into());
+    let nearby = NearbyCpus::read(root.path(), &[0].into());
     let shared = ["16", "17", "3,9", "4-5", "8"].map(|theirs| {
-        let it = Locality::within_a_node(&near, parse_cpus(theirs).as_ref());
-        [it.same_socket, it.same_numa_node, it.same_cache, it.same_core].map(|level| u8::from(level.unwrap()))
+        let found = nearby.locality_of(parse_cpus(theirs).as_ref());
+        [found.same_socket, found.same_numa_node, found.same_cache, found.same_core]
+            .map(|level| u8::from(level.unwrap()))
     });
     assert_eq!(shared, [[1, 1, 1, 1], [1, 1, 1, 0], [1, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0, 0]]);
 }

@@ -7,27 +7,46 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::wire::MOST_BYTES;
+use super::wire::MAX_BYTES;
 use crate::ops::{Allgather, RecvFrom, SendTo};
 use crate::request::Outcome;
 use crate::{Communicator, Error, MpiErrorClass, Pending, Result, Status};
 
-const HEADER: usize = size_of::<u64>();
-const SHORT: usize = 248;
-type Slot = [u8; HEADER + SHORT];
+const HEADER_BYTES: usize = size_of::<u64>();
+const MAX_SHORT_BYTES: usize = 248;
+/// A rank's part of the allgather: the length of its payload, and then the payload if it is short.
+type Slot = [u8; HEADER_BYTES + MAX_SHORT_BYTES];
 
 pub(super) struct Modex {
     comm: Communicator,
+    /// The allgather, while it is under way.
     slots: Option<Pending<(Vec<Slot>, Vec<Slot>)>>,
     receives: Vec<Pending<(Vec<u8>, Status)>>,
-    /// Only their receivers need them, so they may outlast their round.
+    /// This rank does not need its sends to be complete, so they may outlast their round.
     sends: Vec<Pending<Arc<[u8]>>>,
     /// The other ranks' payloads that have come.
-    pub(super) arrived: Vec<(usize, Vec<u8>)>,
+    pub(super) arrived: Vec<Payload>,
 }
 
-fn is_ready<T: Outcome>(pending: &mut Pending<T>, waits: bool) -> bool {
-    waits || pending.test() != Ok(false)
+/// What one rank has published in a round.
+pub(super) struct Payload {
+    pub(super) rank: usize,
+    pub(super) bytes: Vec<u8>,
+}
+
+/// Whether to wait for requests, or only to test them.
+#[derive(Clone, Copy)]
+pub(super) enum Completion {
+    Wait,
+    Test,
+}
+
+/// Whether to go on and wait for `pending`. A request that has failed is ready, since the wait returns its error.
+fn is_ready<T: Outcome>(pending: &mut Pending<T>, completion: Completion) -> bool {
+    match completion {
+        Completion::Wait => true,
+        Completion::Test => pending.test() != Ok(false),
+    }
 }
 
 impl Modex {
@@ -35,13 +54,13 @@ impl Modex {
         Self { comm: comm.clone(), slots: None, receives: Vec::new(), sends: Vec::new(), arrived: Vec::new() }
     }
 
-    /// The last round is over.
+    /// Starts a round. The round before must be complete.
     pub(super) fn start(&mut self, payload: Vec<u8>) -> Result<()> {
-        self.help_sends(Duration::ZERO);
+        self.progress_sends(Duration::ZERO);
         let mut slot = [0; size_of::<Slot>()];
-        slot[..HEADER].copy_from_slice(&(payload.len() as u64).to_le_bytes());
-        if payload.len() <= SHORT {
-            slot[HEADER..][..payload.len()].copy_from_slice(&payload);
+        slot[..HEADER_BYTES].copy_from_slice(&(payload.len() as u64).to_le_bytes());
+        if payload.len() <= MAX_SHORT_BYTES {
+            slot[HEADER_BYTES..][..payload.len()].copy_from_slice(&payload);
         } else {
             let payload = Arc::<[u8]>::from(payload);
             for peer in (0..self.comm.size()).filter(|peer| *peer != self.comm.rank()) {
@@ -52,36 +71,40 @@ impl Modex {
         Ok(())
     }
 
-    /// Whether the round is over, which it is afterwards if this `waits`.
-    pub(super) fn advance(&mut self, waits: bool) -> Result<bool> {
-        if let Some(slots) = self.slots.take_if(|slots| is_ready(slots, waits)) {
-            for (peer, slot) in (0..).zip(slots.wait()?.1).filter(|(peer, _)| *peer != self.comm.rank()) {
-                let len = u64::from_le_bytes(bytemuck::pod_read_unaligned(&slot[..HEADER]));
-                if len > MOST_BYTES as u64 {
-                    let problem = format_args!("rank {peer} announces {len} bytes, but the limit is {MOST_BYTES}");
+    /// Makes progress, and says whether the round is complete. After [`Completion::Wait`] it always is.
+    pub(super) fn advance(&mut self, completion: Completion) -> Result<bool> {
+        if let Some(slots) = self.slots.take_if(|slots| is_ready(slots, completion)) {
+            let (_own, slots) = slots.wait()?;
+            for (peer, slot) in (0..).zip(slots).filter(|(peer, _)| *peer != self.comm.rank()) {
+                let len = u64::from_le_bytes(bytemuck::pod_read_unaligned(&slot[..HEADER_BYTES]));
+                if len > MAX_BYTES as u64 {
+                    let problem = format_args!("rank {peer} announces {len} bytes, but the limit is {MAX_BYTES}");
                     return Err(Error::invalid(MpiErrorClass::Count, "modex", problem));
                 }
-                match slot[HEADER..].get(..len as usize) {
-                    Some(short) => self.arrived.push((peer as usize, short.into())),
+                match slot[HEADER_BYTES..].get(..len as usize) {
+                    Some(short) => self.arrived.push(Payload { rank: peer as usize, bytes: short.into() }),
                     None => self.receives.push(self.comm.start(RecvFrom::new(vec![0; len as usize], peer, 0))?),
                 }
             }
         }
-        while let Some(receive) = self.receives.pop_if(|receive| is_ready(receive, waits)) {
-            let (payload, status) = receive.wait()?;
-            self.arrived.push((status.source as usize, payload));
+        while let Some(receive) = self.receives.pop_if(|receive| is_ready(receive, completion)) {
+            let (bytes, status) = receive.wait()?;
+            self.arrived.push(Payload { rank: status.source as usize, bytes });
         }
         Ok(self.slots.is_none() && self.receives.is_empty())
     }
 
-    /// Helps this rank's payloads on their way, which some transports need. A peer that has only started its modex
-    /// takes none yet, and may be waiting for this rank, so that has a limit.
-    pub(super) fn help_sends(&mut self, patience: Duration) {
+    /// Tests this rank's sends until they are complete, since some transports move data only during MPI calls.
+    ///
+    /// A peer that has only started its modex receives nothing yet, and may be waiting for this rank, hence the
+    /// timeout.
+    pub(super) fn progress_sends(&mut self, timeout: Duration) {
         let start = Instant::now();
-        while {
-            self.sends.retain_mut(|send| !is_ready(send, false));
-            !self.sends.is_empty() && start.elapsed() < patience
-        } {
+        loop {
+            self.sends.retain_mut(|send| !is_ready(send, Completion::Test));
+            if self.sends.is_empty() || start.elapsed() >= timeout {
+                return;
+            }
             thread::yield_now();
         }
     }
@@ -90,8 +113,12 @@ impl Modex {
         self.slots.is_none() && self.receives.is_empty() && self.sends.is_empty()
     }
 
-    pub(super) fn wind_up(mut self) -> Result<()> {
-        self.advance(true)?;
-        self.sends.into_iter().try_for_each(|send| send.wait().map(drop))
+    /// Waits for everything that is under way, including the sends.
+    pub(super) fn finish(mut self) -> Result<()> {
+        self.advance(Completion::Wait)?;
+        for send in self.sends {
+            send.wait()?;
+        }
+        Ok(())
     }
 }

@@ -12,9 +12,11 @@ use crate::{Error, MpiErrorClass};
 
 const WILDCARD: u32 = 0xFFFF_FFFE;
 const INVALID: u32 = 0xFFFF_FFFF;
-const SPECIAL: [(u32, &str); 2] = [(WILDCARD, "WILDCARD"), (INVALID, "INVALID")];
 
-/// A process's name. It prints and parses as `[[family,local],vpid]`, and can be sent as any [`Pod`] can.
+/// A process's name: its job, and its rank there.
+///
+/// A name prints and parses as `[[family,local],vpid]`, and can be sent like any other [`Pod`]. No method is collective
+/// or makes an MPI call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(C)]
 pub struct ProcessName {
@@ -24,9 +26,9 @@ pub struct ProcessName {
     pub vpid: u32,
 }
 
-// SAFETY: two integers and no padding.
+// SAFETY: it is two integers, for which zero is valid.
 unsafe impl Zeroable for ProcessName {}
-// SAFETY: as above.
+// SAFETY: it is two `u32` in C layout, so it has no padding and any bits are valid.
 unsafe impl Pod for ProcessName {}
 
 /// What [`ProcessName::compare`] looks at. Join masks with `|`.
@@ -34,11 +36,11 @@ unsafe impl Pod for ProcessName {}
 pub struct NameMask(u8);
 
 impl NameMask {
-    /// The job.
+    /// Compares the jobs.
     pub const JOBID: Self = Self(1);
-    /// The rank.
+    /// Compares the ranks.
     pub const VPID: Self = Self(2);
-    /// Both.
+    /// Compares both the jobs and the ranks.
     pub const ALL: Self = Self(3);
     /// Lets a wildcard equal any value.
     pub const WILD: Self = Self(4);
@@ -57,21 +59,21 @@ impl BitOr for NameMask {
 }
 
 impl ProcessName {
-    /// Any process. Either field also serves alone.
+    /// The name that stands for any process. Either field can also be used alone, for any job or any rank.
     pub const WILDCARD: Self = Self { jobid: WILDCARD, vpid: WILDCARD };
-    /// No process. Either field also serves alone.
+    /// The name of no process. Either field can also be used alone.
     pub const INVALID: Self = Self { jobid: INVALID, vpid: INVALID };
 
     /// Compares the fields that `mask` names, the job first.
     pub fn compare(self, other: Self, mask: NameMask) -> Ordering {
         let field = |part, own: u32, others: u32| {
-            let is_wild = mask.has(NameMask::WILD) && [own, others].contains(&WILDCARD);
+            let is_wild = mask.has(NameMask::WILD) && (own == WILDCARD || others == WILDCARD);
             if mask.has(part) && !is_wild { own.cmp(&others) } else { Ordering::Equal }
         };
         field(NameMask::JOBID, self.jobid, other.jobid).then(field(NameMask::VPID, self.vpid, other.vpid))
     }
 
-    /// `jobid` × 2^32 + `vpid`, which no other name has.
+    /// The number `jobid` × 2^32 + `vpid`, which differs for every name.
     pub fn hash_value(self) -> u64 {
         u64::from(self.jobid) << 32 | u64::from(self.vpid)
     }
@@ -85,32 +87,60 @@ impl Hash for ProcessName {
 
 impl fmt::Display for ProcessName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = |value| SPECIAL.iter().find(|special| special.0 == value).map(|special| special.1.to_owned());
-        let job = word(self.jobid).unwrap_or_else(|| format!("{},{}", self.jobid >> 16, self.jobid & 0xFFFF));
-        f.pad(&format!("[[{job}],{}]", word(self.vpid).unwrap_or_else(|| self.vpid.to_string())))
+        let job = match self.jobid {
+            WILDCARD => "WILDCARD".into(),
+            INVALID => "INVALID".into(),
+            jobid => format!("{},{}", jobid >> 16, jobid & 0xFFFF),
+        };
+        let vpid = match self.vpid {
+            WILDCARD => "WILDCARD".into(),
+            INVALID => "INVALID".into(),
+            vpid => vpid.to_string(),
+        };
+        f.pad(&format!("[[{job}],{vpid}]"))
     }
 }
 
 impl FromStr for ProcessName {
     type Err = Error;
 
-    /// Blanks and letter case do not matter.
+    /// Reads a name as it prints. Blanks and letter case do not matter.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Mpi`] of class `Arg` if the text is not a name.
     fn from_str(text: &str) -> Result<Self, Error> {
-        fn within(text: &str) -> Option<&str> {
-            text.trim().strip_prefix('[')?.strip_suffix(']')
-        }
-        let word = |text: &str| {
-            SPECIAL.iter().find(|special| special.1.eq_ignore_ascii_case(text.trim())).map(|special| special.0)
-        };
-        let half = |text: &str| text.trim().parse::<u16>().ok().map(u32::from);
-        let parse = || {
-            let (job, vpid) = within(text)?.rsplit_once(',')?;
-            let job = within(job)?;
-            let jobid =
-                job.split_once(',').map_or(word(job), |(family, local)| Some(half(family)? << 16 | half(local)?))?;
-            Some(Self { jobid, vpid: word(vpid).or(vpid.trim().parse().ok())? })
-        };
         let problem = format_args!("\"{text:.60}\" is not like [[17435,1],0]");
-        parse().ok_or_else(|| Error::invalid(MpiErrorClass::Arg, "process name", problem))
+        parse_name(text).ok_or_else(|| Error::invalid(MpiErrorClass::Arg, "process name", problem))
+    }
+}
+
+fn parse_name(text: &str) -> Option<ProcessName> {
+    let (job, vpid) = strip_brackets(text)?.rsplit_once(',')?;
+    let job = strip_brackets(job)?;
+    let jobid = match job.split_once(',') {
+        Some((family, local)) => {
+            let family: u16 = family.trim().parse().ok()?;
+            let local: u16 = local.trim().parse().ok()?;
+            u32::from(family) << 16 | u32::from(local)
+        }
+        None => parse_keyword(job)?,
+    };
+    let vpid = match vpid.trim().parse() {
+        Ok(number) => number,
+        Err(_) => parse_keyword(vpid)?,
+    };
+    Some(ProcessName { jobid, vpid })
+}
+
+fn strip_brackets(text: &str) -> Option<&str> {
+    text.trim().strip_prefix('[')?.strip_suffix(']')
+}
+
+fn parse_keyword(text: &str) -> Option<u32> {
+    match text.trim().to_ascii_uppercase().as_str() {
+        "WILDCARD" => Some(WILDCARD),
+        "INVALID" => Some(INVALID),
+        _ => None,
     }
 }

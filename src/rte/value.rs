@@ -1,6 +1,6 @@
 //! What the database holds.
 
-use super::Locality;
+use super::locality::Locality;
 
 /// A value in the database. Strings, numbers and bytes convert into it.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,16 +10,16 @@ pub enum Value {
     String(String),
     /// An integer.
     Integer(i128),
-    /// An `f32` or an `f64`.
+    /// A floating-point number, stored from an `f32` or an `f64`.
     Float(f64),
-    /// Anything else.
+    /// Bytes, for any other kind of data.
     Bytes(Vec<u8>),
-    /// What [`LOCALITY`](super::LOCALITY) holds. It cannot be stored.
+    /// The value of the key [`LOCALITY`](super::LOCALITY). Only the run time can store one.
     Locality(Locality),
 }
 
 impl Value {
-    /// For an error message.
+    /// The value as an error message names it.
     pub(super) fn describe(&self) -> String {
         match self {
             Self::String(_) => "a string".into(),
@@ -31,13 +31,16 @@ impl Value {
     }
 }
 
-/// What [`Runtime::fetch`](super::Runtime::fetch) can give. References borrow from the database.
+/// A type that [`Runtime::fetch`](super::Runtime::fetch) can return. References borrow from the database.
 pub trait FromValue<'a>: Sized {
-    /// `None` if the value is of another kind, or is a number that this type cannot hold exactly.
+    /// Converts a stored value. Not collective, and it makes no MPI call.
+    ///
+    /// The result is `None` if the value is of another kind, or is a number that this type cannot hold exactly.
     fn from_value(value: &'a Value) -> Option<Self>;
 }
 
-macro_rules! stored {
+/// Implements `From<$type> for Value`. Each line gives a variant, the types that become it, and the conversion.
+macro_rules! into_value {
     ($($variant:ident: $($type:ty),* => |$it:ident| $inner:expr;)*) => {$($(
         impl From<$type> for Value {
             #[allow(clippy::useless_conversion)]
@@ -48,7 +51,7 @@ macro_rules! stored {
     )*)*};
 }
 
-stored! {
+into_value! {
     String: String, &str, &String => |it| it.into();
     Integer: i8, i16, i32, i64, i128, u8, u16, u32, u64 => |it| it.into();
     Integer: isize, usize => |it| it as i128;
@@ -63,7 +66,8 @@ impl<const N: usize> From<&[u8; N]> for Value {
     }
 }
 
-macro_rules! fetched {
+/// Implements [`FromValue`]. Each line gives a variant, the types that it can become, and the conversion.
+macro_rules! from_value {
     ($a:lifetime; $($variant:ident: $($type:ty),* => |$it:ident| $fetched:expr;)*) => {$($(
         impl<$a> FromValue<$a> for $type {
             #[allow(clippy::useless_conversion)]
@@ -74,14 +78,19 @@ macro_rules! fetched {
     )*)*};
 }
 
-fetched! {
+from_value! {
     'a;
     String: String, &'a str => |it| Some(it.as_str().into());
     Integer: i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, usize => |it| (*it).try_into().ok();
     Float: f64 => |it| Some(*it);
-    Float: f32 => |it| Some(*it as f32).filter(|narrow| f64::from(*narrow) == *it || it.is_nan());
+    Float: f32 => |it| exactly_f32(*it);
     Bytes: Vec<u8>, &'a [u8] => |it| Some(it.as_slice().into());
     Locality: Locality => |it| Some(*it);
+}
+
+fn exactly_f32(wide: f64) -> Option<f32> {
+    let narrow = wide as f32;
+    if f64::from(narrow) == wide || wide.is_nan() { Some(narrow) } else { None }
 }
 
 impl<'a> FromValue<'a> for &'a Value {

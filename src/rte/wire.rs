@@ -1,15 +1,16 @@
 //! What a rank publishes in a modex: entries of a kind, a key and a value.
 //!
-//! The kind is a byte. The other two are each a length of four bytes and that many more. Numbers are little-endian.
+//! The kind is one byte. The key and the value are each a length of four bytes, followed by that many bytes. Numbers
+//! are little-endian.
 
 use std::borrow::Cow;
 
-use super::Value;
+use super::value::Value;
 
 /// The most that one rank may publish at a time.
-pub(super) const MOST_BYTES: usize = 1 << 28;
+pub(super) const MAX_BYTES: usize = 1 << 28;
 
-/// `None` for what cannot be published.
+/// A value's kind and bytes, or `None` if the value cannot be published.
 fn kind_and_bytes(value: &Value) -> Option<(u8, Cow<'_, [u8]>)> {
     Some(match value {
         Value::String(text) => (b's', text.as_bytes().into()),
@@ -20,14 +21,18 @@ fn kind_and_bytes(value: &Value) -> Option<(u8, Cow<'_, [u8]>)> {
     })
 }
 
+/// The number of bytes that an entry takes, or `None` if the value cannot be published.
 pub(super) fn size_of(key: &str, value: &Value) -> Option<usize> {
-    Some(1 + 2 * 4 + key.len() + kind_and_bytes(value)?.1.len())
+    let (_, bytes) = kind_and_bytes(value)?;
+    Some(1 + 4 + key.len() + 4 + bytes.len())
 }
 
-/// The entries are within the limit.
+/// The payload of these entries, which must take no more than [`MAX_BYTES`]. Values that cannot be published are
+/// skipped.
 pub(crate) fn encode<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<u8> {
     let mut payload = Vec::new();
-    for (key, (kind, bytes)) in entries.filter_map(|(key, value)| Some((key, kind_and_bytes(value)?))) {
+    for (key, value) in entries {
+        let Some((kind, bytes)) = kind_and_bytes(value) else { continue };
         payload.push(kind);
         for field in [key.as_bytes(), &bytes] {
             payload.extend((field.len() as u32).to_le_bytes());
@@ -37,7 +42,7 @@ pub(crate) fn encode<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) ->
     payload
 }
 
-/// `None` if it is malformed.
+/// The entries of a payload, or `None` if the payload is malformed.
 pub(crate) fn decode(mut payload: &[u8]) -> Option<Vec<(String, Value)>> {
     fn field<'a>(payload: &mut &'a [u8]) -> Option<&'a [u8]> {
         let len = u32::from_le_bytes(payload.split_off(..4)?.try_into().ok()?);
@@ -71,7 +76,9 @@ fn a_damaged_payload_is_refused_or_means_exactly_its_bytes() {
     assert_eq!((0..whole.len()).filter(|end| decode(&whole[..*end]).is_some()).count(), entries.len());
     for _ in 0..20_000 {
         let mut damaged = whole.clone();
-        (0..random.u8(1..4)).for_each(|_| damaged[random.usize(..whole.len())] = random.u8(..));
+        for _ in 0..random.u8(1..4) {
+            damaged[random.usize(..whole.len())] = random.u8(..);
+        }
         assert!(decode(&damaged).is_none_or(|entries| write(&entries) == damaged));
     }
 }
