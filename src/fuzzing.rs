@@ -1,9 +1,10 @@
 //! What must hold of our parsers on any input. `scripts/fuzz` drives it.
 
 use crate::backend::BackendKind;
+use crate::base::slurm;
+use crate::comm::checked;
 use crate::library::Library;
 use crate::rte::{self, ProcessName, wire};
-use crate::{checked, slurm};
 
 /// Panics if a parser does, or if what it accepts does not survive being written and read again.
 pub fn parsers(bytes: &[u8]) {

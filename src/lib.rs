@@ -1,117 +1,84 @@
 //! MPI for Rust: one program, the same right answer on every MPI library, at the cost of the C call.
 //!
-//! | For | See |
-//! |---|---|
-//! | Safe MPI, under ferrompi's names | `Mpi`, `Communicator` and `ops` |
-//! | Code that also runs without MPI | [`backend`] |
-//! | Ghost rows of a distributed array | `halo` |
-//! | Communicators for the programs of a coupled job | `handshake` |
-//! | Process names, locality and a shared database | `rte` |
-//! | What Slurm says about the job | [`slurm`] |
-//! | Tests on several ranks under `cargo test` | `testing` |
-//! | Which library is loaded, and what it gets wrong | `library` |
-//! | Any procedure of MPI 5.0, as in C | `api` |
+//! ```
+//! # #[cfg(not(feature = "mpi"))] fn main() {}
+//! # #[cfg(feature = "mpi")]
+//! use cobre_mpi::{Mpi, ReduceOp, Result, ThreadLevel};
+//!
+//! # #[cfg(feature = "mpi")]
+//! fn main() -> Result<()> {
+//!     // Every rank runs the closure. If one of them fails, the whole job ends.
+//!     Mpi::run(ThreadLevel::Funneled, |mpi| {
+//!         let world = mpi.world();
+//!
+//!         // Rank 0 chooses a number, and broadcasts it.
+//!         let mut terms = [if world.rank() == 0 { 1000 } else { 0 }];
+//!         world.broadcast(&mut terms, 0)?;
+//!
+//!         // Each rank adds up its share of the terms, and an allreduce gives all of them the total.
+//!         let share: i32 = (world.rank()..terms[0]).step_by(world.size() as usize).sum();
+//!         let total = world.allreduce_scalar(share, ReduceOp::Sum)?;
+//!         assert_eq!(total, 499_500);
+//!         Ok(())
+//!     })
+//! }
+//! ```
+//!
+//! Build it with `cargo build --release`, and launch it with `mpiexec -n 4 target/release/my-program`. The package's
+//! `docs` folder has a tutorial. To find the call for a C procedure, search this reference for its C name.
+//!
+#![cfg_attr(feature = "mpi", doc = include_str!("contents.md"))]
 //!
 //! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default.
 
+// The modules, from the lowest layer to the highest. `tests/layers` holds them to that order.
+mod base;
+
+cfg_if::cfg_if! {
+    if #[cfg(feature = "mpi")] {
+        pub mod api;
+        pub mod library;
+        mod lifecycle;
+        mod error;
+        mod data;
+        mod comm;
+        pub mod request;
+        pub mod ops;
+        mod rma;
+        mod init;
+        pub mod halo;
+        mod handshake;
+        pub mod rte;
+        mod launch;
+        pub mod testing;
+
+        pub use backend::FerrompiBackend;
+        pub use comm::{CartesianCommunicator, Communicator, Comparison, Group, Info, Neighbors, SplitType, dims_create};
+        pub use data::{ExactSum, Layout, Located, ReduceOp, Reduction, UserOp};
+        pub use error::{Error, MpiErrorClass, Result};
+        pub use handshake::handshake;
+        pub use init::{HostEntry, Mpi, SlurmInfo, TopologyInfo};
+        pub use lifecycle::ThreadLevel;
+        #[cfg(feature = "ferrompi-requests")]
+        pub use ops::compat::{PersistentRequest, Request};
+        pub use ops::dynamic::parts::Parts;
+        pub use ops::p2p::array_exchange::{ArrayExchange, Transfer};
+        pub use request::status::Status;
+        pub use request::{Pending, PendingSet, Plan, Scope, scope, try_scope};
+        pub use rma::{LockAllGuard, LockGuard, LockType, SharedWindow};
+    }
+}
+
 pub mod backend;
-#[cfg_attr(not(feature = "mpi"), allow(dead_code, unused_imports))]
-mod blocks;
-mod element;
-mod scratch;
 
-pub use element::{DatatypeTag, MpiDatatype};
-
-#[cfg(feature = "mpi")]
-mod any_length;
-#[cfg(feature = "mpi")]
-pub mod api;
-#[cfg(feature = "mpi")]
-mod checked;
 /// The `cobre-mpi` command. It is no part of the API.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "mpi")]
-mod communicator;
-#[cfg(feature = "ferrompi-requests")]
-mod compat;
-#[cfg(feature = "mpi")]
-mod datatype;
-#[cfg(feature = "mpi")]
-mod error;
+
 #[cfg(all(feature = "mpi", any(fuzzing, test)))]
 #[doc(hidden)]
 pub mod fuzzing;
-#[cfg(feature = "mpi")]
-mod group;
-#[cfg(feature = "mpi")]
-pub mod halo;
-#[cfg(feature = "mpi")]
-mod handshake;
-#[cfg(feature = "mpi")]
-mod info;
-#[cfg(feature = "mpi")]
-mod launch;
-#[cfg(feature = "mpi")]
-mod layout;
-#[cfg(feature = "mpi")]
-pub mod library;
-#[cfg(feature = "mpi")]
-mod lifecycle;
-#[cfg(feature = "mpi")]
-mod mpi;
-#[cfg(feature = "mpi")]
-mod neighbors;
-#[cfg(feature = "mpi")]
-pub mod ops;
-#[cfg(feature = "mpi")]
-mod pretence;
-#[cfg(feature = "mpi")]
-mod reduction;
-#[cfg(feature = "mpi")]
-pub mod request;
-#[cfg(feature = "mpi")]
-pub mod rte;
-pub mod slurm;
-#[cfg(feature = "mpi")]
-mod status;
-#[cfg(feature = "mpi")]
-mod system;
-#[cfg(feature = "mpi")]
-pub mod testing;
-#[cfg(feature = "mpi")]
-mod topology;
-#[cfg(feature = "mpi")]
-mod window;
 
-#[cfg(feature = "ferrompi-requests")]
-pub use compat::{PersistentRequest, Request};
-#[cfg(feature = "mpi")]
-pub use {
-    any_length::Parts,
-    backend::FerrompiBackend,
-    communicator::{Communicator, SplitType},
-    error::{Error, MpiErrorClass, Result},
-    group::{Comparison, Group},
-    handshake::handshake,
-    info::Info,
-    layout::{ArrayExchange, Layout, Transfer},
-    mpi::{Mpi, ThreadLevel},
-    neighbors::{CartesianCommunicator, Neighbors, dims_create},
-    reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp},
-    request::{Pending, PendingSet, Plan, Scope, scope, try_scope},
-    status::Status,
-    topology::{HostEntry, SlurmInfo, TopologyInfo},
-    window::{LockAllGuard, LockGuard, LockType, SharedWindow},
-};
-
-/// Keeps the manual's code true.
-#[cfg(all(doctest, feature = "mpi"))]
-#[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/building.md")]
-#[doc = include_str!("../docs/guide.md")]
-#[doc = include_str!("../docs/halo.md")]
-#[doc = include_str!("../docs/handshake.md")]
-#[doc = include_str!("../docs/runtime.md")]
-struct Manual;
+pub use base::element::{DatatypeTag, MpiDatatype};
+pub use base::slurm;

@@ -2,7 +2,7 @@
 
 use super::communicator::{CommData, Communicator, ReduceOp};
 use super::error::CommError;
-use crate::blocks::{Blocks, Fault};
+use crate::base::blocks::{Blocks, BlocksError};
 
 fn wrong_size<T>(operation: &'static str, expected: usize, actual: usize) -> Result<T, CommError> {
     Err(CommError::InvalidBufferSize { operation, expected, actual })
@@ -20,12 +20,12 @@ pub(super) fn allgatherv(
         && let Err(error) = blocks.check_disjoint(comm.size(), recv_len)
     {
         return match error {
-            Fault::Counts { ranks, actual } | Fault::Displacements { ranks, actual } => {
+            BlocksError::Counts { ranks, actual } | BlocksError::Displacements { ranks, actual } => {
                 wrong_size(operation, ranks, actual)
             }
-            Fault::Outside { end, len, .. } => wrong_size(operation, end.try_into().unwrap_or(usize::MAX), len),
-            Fault::Overlap { end, start, .. } => wrong_size(operation, end, start),
-            Fault::Negative { .. } => unreachable!("a usize is not negative"),
+            BlocksError::Outside { end, len, .. } => wrong_size(operation, end.try_into().unwrap_or(usize::MAX), len),
+            BlocksError::Overlap { end, start, .. } => wrong_size(operation, end, start),
+            BlocksError::Negative { .. } => unreachable!("a usize is not negative"),
         };
     }
     let own_count = blocks.count(comm.rank());

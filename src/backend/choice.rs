@@ -12,17 +12,7 @@ use super::kind::available_backends;
 use super::local::{HeapRegion, LocalBackend};
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, TopologyProvider};
-
-/// A process that has one of these was started by an MPI launcher.
-const LAUNCHER_VARIABLES: [&str; 7] = [
-    "PMI_RANK",
-    "PMI_SIZE",
-    "PMIX_RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "OMPI_COMM_WORLD_SIZE",
-    "MPI_LOCALRANKID",
-    "SLURM_PROCID",
-];
+use crate::base::launchers;
 
 /// Starts the backend that the environment variable `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
 ///
@@ -58,9 +48,8 @@ impl CommBackend {
     /// - [`BackendError::InitializationFailed`] if the MPI backend cannot start, for example because MPI has been
     ///   initialised before.
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
-        let launched = || LAUNCHER_VARIABLES.iter().any(|name| env::var_os(name).is_some());
         match kind {
-            BackendKind::Auto if cfg!(feature = "mpi") && launched() => Self::new(BackendKind::Mpi),
+            BackendKind::Auto if cfg!(feature = "mpi") && launchers::was_launched() => Self::new(BackendKind::Mpi),
             BackendKind::Auto | BackendKind::Local => Ok(Self::Local(LocalBackend)),
             #[cfg(feature = "mpi")]
             BackendKind::Mpi => Ok(Self::Mpi(Box::new(FerrompiBackend::new()?))),

@@ -1,7 +1,7 @@
 //! The collective operations that every backend has.
 
 use super::error::CommError;
-use crate::MpiDatatype;
+use crate::base::element::MpiDatatype;
 
 /// An element that a backend can move and reduce: any primitive number.
 pub trait CommData: MpiDatatype + Default + Send + Sync {}

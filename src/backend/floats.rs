@@ -8,7 +8,7 @@ use bytemuck::cast_slice_mut;
 use super::communicator::CommData;
 #[cfg(feature = "mpi")]
 use super::communicator::ReduceOp;
-use crate::DatatypeTag;
+use crate::base::element::DatatypeTag;
 
 /// Gives every NaN the same bits.
 #[inline]

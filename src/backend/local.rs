@@ -8,7 +8,7 @@ use super::kind::BackendKind;
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, HostInfo, TopologyProvider};
 use super::{checks, floats};
-use crate::blocks::Blocks;
+use crate::base::blocks::Blocks;
 
 /// The backend of one process, which is rank 0 of 1.
 ///

@@ -40,4 +40,4 @@ pub use local::{HeapRegion, LocalBackend};
 pub use shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 pub use topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
 
-pub use crate::blocks::{per_rank_counts, prefix_displs};
+pub use crate::base::blocks::{per_rank_counts, prefix_displs};

@@ -6,7 +6,7 @@ use crate::api;
 
 macro_rules! classes {
     ($($variant:ident = $constant:ident,)*) => {
-        /// The kind of an MPI error, the same on every library.
+        /// The kind of an MPI error. Libraries number their classes differently, but this is the same on all of them.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum MpiErrorClass {
@@ -16,7 +16,7 @@ macro_rules! classes {
         }
 
         impl MpiErrorClass {
-            /// The class that this library numbers `class`.
+            /// The class that the library of this build numbers `class`. It makes no MPI call.
             pub fn from_raw(class: i32) -> Self {
                 match class {
                     $(api::$constant => Self::$variant,)*

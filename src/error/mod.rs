@@ -7,7 +7,7 @@ use std::fmt;
 pub use class::MpiErrorClass;
 
 use crate::api;
-use crate::lifecycle::Pass;
+use crate::lifecycle::{CallGuard, Refusal};
 
 /// The result of a call in the safe layer.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,6 +16,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// A call that fails its own checks has not reached MPI. If it is collective, the other ranks may be waiting
 /// in it: let the error out of [`Mpi::run`](crate::Mpi::run), which ends the job.
+///
+/// # Errors of every call
+///
+/// The reference calls these the *usual errors*. Any function that calls MPI can give them:
+///
+/// | Error | When |
+/// |---|---|
+/// | [`Error::Finalized`] | MPI is not running. |
+/// | [`Error::ThreadLevelViolation`] | The [thread level](crate::ThreadLevel) does not let this thread call MPI. |
+/// | [`Error::NotSupported`] | The call is made inside the closure of a [`UserOp`](crate::UserOp). |
+/// | [`Error::Mpi`] | The library reports an error. |
+/// | [`Error::Mpi`] of class `Arg` | In checked mode (`COBRE_MPI_CHECK=1`), the ranks' collective calls do not match. |
+///
+/// # Error classes
+///
+/// Where the reference says "class `Count`" or the like, the error is an [`Error::Mpi`] with that [`MpiErrorClass`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -56,13 +72,20 @@ pub enum Error {
 }
 
 impl Error {
-    /// The error for a code, with its class's message. Where MPI cannot be asked, the code stands for its class.
+    /// The error for a code that MPI has returned. Not collective.
+    ///
+    /// It asks `MPI_Error_class` for the class, and `MPI_Error_string` for that class's message. Where this thread may
+    /// not call MPI, the code stands for its class.
+    #[doc(alias("MPI_Error_class", "MPI_Error_string"))]
     pub fn from_code(code: i32) -> Self {
-        let (class, message) = explain(code, false);
+        let (class, message) = explain(code, Origin::Unknown);
         Self::Mpi { class, code, message }
     }
 
-    /// `Ok` for `MPI_SUCCESS`, and [`Error::from_code`] for anything else.
+    /// Turns a C return code into a `Result`. Not collective.
+    ///
+    /// # Errors
+    /// Any code but `MPI_SUCCESS` gives [`Error::from_code`].
     pub fn check(code: i32) -> Result<()> {
         if code == api::MPI_SUCCESS { Ok(()) } else { Err(Self::from_code(code)) }
     }
@@ -74,8 +97,8 @@ impl Error {
     }
 
     #[cold]
-    fn failed(operation: &str, code: i32, genuine: bool) -> Self {
-        let (class, message) = explain(code, genuine);
+    fn failed(operation: &str, code: i32, origin: Origin) -> Self {
+        let (class, message) = explain(code, origin);
         Self::Mpi { class, code, message: format!("{operation}: {message}") }
     }
 
@@ -83,7 +106,7 @@ impl Error {
     #[inline(always)]
     pub(crate) fn from_api(operation: &str, error: api::Error) -> Self {
         match error {
-            api::Error::Mpi { code, .. } => Self::failed(operation, code, true),
+            api::Error::Mpi { code, .. } => Self::failed(operation, code, Origin::Library),
             other => other.into(),
         }
     }
@@ -93,25 +116,52 @@ impl From<api::Error> for Error {
     #[cold]
     fn from(error: api::Error) -> Self {
         match error {
-            api::Error::Mpi { procedure, code } => Self::failed(procedure, code, false),
+            api::Error::Mpi { procedure, code } => Self::failed(procedure, code, Origin::Unknown),
             api::Error::FeatureLevel(_) | api::Error::CountOverflow { .. } => Self::NotSupported(error.to_string()),
         }
     }
 }
 
-/// MPICH crashes when asked for the message of a code that it did not make, so only a `genuine` one gets its own.
-fn explain(code: i32, genuine: bool) -> (MpiErrorClass, String) {
-    let mut class = code;
-    let mut text = [0; api::MPI_MAX_ERROR_STRING as usize + 1];
-    if let Ok(_pass) = Pass::to_finish() {
-        // SAFETY: the buffer has the size that the standard asks for.
-        unsafe {
-            let _ = api::MPI_Error_class(code, &mut class);
-            if genuine || !matches!(MpiErrorClass::from_raw(class), MpiErrorClass::Raw(_)) {
-                let _ = api::MPI_Error_string(if genuine { code } else { class }, text.as_mut_ptr().cast(), &mut 0);
-            }
+impl From<Refusal> for Error {
+    #[cold]
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NotRunning => Self::Finalized,
+            Refusal::WrongThread => Self::ThreadLevelViolation,
+            Refusal::InCallback => Self::NotSupported("MPI cannot be called inside a reduction".into()),
         }
     }
-    let text = api::text_of(&text);
-    (MpiErrorClass::from_raw(class), if text.is_empty() { format!("MPI error code {code}") } else { text })
+}
+
+/// Where an error code comes from. MPICH crashes when it is asked for the message of a code that it did not make.
+#[derive(Clone, Copy)]
+enum Origin {
+    /// The library has just returned the code.
+    Library,
+    /// A user may have made the code up, so only its class is explained.
+    Unknown,
+}
+
+/// A code's class and message.
+fn explain(code: i32, origin: Origin) -> (MpiErrorClass, String) {
+    let mut class = code;
+    let mut text = [0; api::MPI_MAX_ERROR_STRING as usize + 1];
+    if let Ok(_guard) = CallGuard::to_finish() {
+        // SAFETY: it takes any code.
+        let _ = unsafe { api::MPI_Error_class(code, &mut class) };
+        let explainable = match (origin, MpiErrorClass::from_raw(class)) {
+            (Origin::Library, _) => Some(code),
+            (Origin::Unknown, MpiErrorClass::Raw(_)) => None,
+            (Origin::Unknown, _) => Some(class),
+        };
+        if let Some(explainable) = explainable {
+            // SAFETY: the library knows the number, and the buffer has the size that the standard asks for.
+            let _ = unsafe { api::MPI_Error_string(explainable, text.as_mut_ptr().cast(), &mut 0) };
+        }
+    }
+    let mut message = api::text_of(&text);
+    if message.is_empty() {
+        message = format!("MPI error code {code}");
+    }
+    (MpiErrorClass::from_raw(class), message)
 }

@@ -4,9 +4,10 @@ use bytemuck::Pod;
 
 use super::index_map::IndexMap;
 use super::pattern::Pattern;
-use crate::ops::{Buffer, BufferMut, Sealed};
-use crate::request::Scoped;
-use crate::{Communicator, Pending, Plan, Result, Scope};
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut, Sealed};
+use crate::error::Result;
+use crate::request::{Pending, Plan, Scope, Scoped};
 
 /// Seals [`CollectiveCommunicator`].
 pub trait Kind: Sized {

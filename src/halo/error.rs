@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::{Error, MpiErrorClass};
+use crate::error::{Error, MpiErrorClass};
 
 pub(super) fn refused(operation: &str, problem: impl Display) -> Error {
     Error::invalid(MpiErrorClass::Arg, operation, problem)

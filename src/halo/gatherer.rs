@@ -7,10 +7,10 @@ use bytemuck::Pod;
 
 use super::communicator::CollectiveCommunicator;
 use super::index_map::IndexMap;
-use super::pattern::{Pattern, agree};
-use crate::ops::Sealed;
-use crate::request::Scoped;
-use crate::{Error, MpiErrorClass, Pending, Result, Scope, scope};
+use super::pattern::{Pattern, check_maps};
+use crate::data::Sealed;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::request::{Pending, Scope, Scoped, scope};
 
 /// Fetches the rows that a rank wants from their owners, and takes contributions back to the owners.
 ///
@@ -86,7 +86,7 @@ impl RowGatherer {
             && index_map.non_local_size() == pattern.recv_size()
             && wanted.eq(pattern.recv_sizes().iter().copied());
         let problem = if fits { None } else { Some("the pattern was made from another index map".into()) };
-        agree(comm, "row gatherer", index_map, problem, 0)?;
+        check_maps(comm, "row gatherer", index_map, problem, 0)?;
 
         let reverse = forward.inverse()?;
         let mut rows_sent = vec![0; pattern.send_size()];

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::error::refused;
 use super::partition::Partition;
-use crate::Result;
+use crate::error::Result;
 
 /// A way for one rank to number indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

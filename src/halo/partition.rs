@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::error::refused;
-use crate::blocks::{per_rank_counts, prefix_displs};
-use crate::{Communicator, Result};
+use crate::base::blocks::{per_rank_counts, prefix_displs};
+use crate::comm::Communicator;
+use crate::error::Result;
 
 /// A part is a rank, and MPI counts ranks in an `int`.
 const MAX_PARTS: usize = i32::MAX as usize;

@@ -4,8 +4,10 @@ use bytemuck::Pod;
 
 use super::error::refused;
 use super::index_map::IndexMap;
+use crate::comm::Communicator;
+use crate::error::Result;
 use crate::ops::FixedBlocks;
-use crate::{Communicator, ReduceOp, Result, scope};
+use crate::request::scope;
 
 /// The contents of both kinds of [`CollectiveCommunicator`](super::CollectiveCommunicator). It is `pub` because the
 /// trait that seals them mentions it, but other crates cannot name it.
@@ -50,7 +52,7 @@ impl Pattern {
         let mut send_sizes = vec![0; ranks];
         comm.alltoall(&recv_sizes, &mut send_sizes)?;
         let own_longest = map.non_local_size().max(send_sizes.iter().sum());
-        let longest = agree(comm, "halo pattern", map, problem, own_longest)?;
+        let longest = check_maps(comm, "halo pattern", map, problem, own_longest)?;
         let send = Peers::new(send_sizes, to_neighbors);
         let recv = Peers::new(recv_sizes, to_neighbors);
         Self::new(comm, to_neighbors, send, recv, longest)
@@ -101,25 +103,25 @@ impl Pattern {
     }
 }
 
-/// Fails on every rank if any rank gives a `fault`, or if the ranks' partitions differ. Otherwise it returns the
-/// greatest `number` of any rank. Collective.
-pub(super) fn agree(
+/// Fails on every rank if any rank has a `problem` with its map, or if the ranks' partitions differ. Otherwise it
+/// returns the greatest `number` of any rank. Collective.
+pub(super) fn check_maps(
     comm: &Communicator,
     operation: &str,
     map: &IndexMap,
-    fault: Option<String>,
+    problem: Option<String>,
     number: usize,
 ) -> Result<usize> {
-    let digest = map.partition.digest();
-    let faulty = fault.as_ref().map_or(0, |_| comm.rank() as u64 + 1);
-    let mut greatest = [faulty, digest, !digest, number as u64];
-    comm.allreduce_inplace(&mut greatest, ReduceOp::Max)?;
-    match (fault, greatest) {
-        (Some(fault), _) => Err(refused(operation, fault)),
-        (_, [0, most, least, number]) if most == !least => Ok(number as usize),
-        (_, [0, ..]) => Err(refused(operation, "the ranks' partitions differ")),
-        (_, [faulty, ..]) => {
-            Err(refused(operation, format_args!("rank {} gave an index map that does not fit", faulty - 1)))
-        }
+    let own = match problem {
+        Some(problem) => Err(refused(operation, problem)),
+        None => Ok(()),
+    };
+    let agreement = comm.agree(own.is_err(), [map.partition.digest(), number as u64])?;
+    agreement
+        .outcome(own, |rank| refused(operation, format_args!("rank {rank} gave an index map that does not fit")))?;
+    let [partitions, numbers] = agreement.spreads;
+    if !partitions.is_unanimous() {
+        return Err(refused(operation, "the ranks' partitions differ"));
     }
+    Ok(numbers.greatest as usize)
 }

@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char, c_int};
 
 use super::protocol::{self, failed};
-use crate::Error;
 use crate::api::{self, MPI_Comm, MPI_Fint};
-use crate::communicator::{from_fortran, to_fortran};
+use crate::comm::{from_fortran, to_fortran};
+use crate::error::Error;
 
 /// The handshake for C. If it fails, every entry of `group_comms` is `MPI_COMM_NULL`.
 ///

@@ -3,8 +3,10 @@
 mod export;
 mod protocol;
 
-use crate::lifecycle::Pass;
-use crate::{Communicator, Result, api};
+use crate::api;
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
 
 /// Makes a communicator for each name, which holds all the ranks that gave that name. Collective.
 ///
@@ -31,10 +33,10 @@ use crate::{Communicator, Result, api};
 /// - The same error if another rank speaks an older version of the protocol, or announces a name that is too long.
 /// - The [usual errors](crate::Error#errors-of-every-call).
 pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator>> {
-    let _pass = Pass::to_begin()?;
+    let _guard = CallGuard::to_begin()?;
     let raw = comm.as_raw();
     let names = Vec::from_iter(names.iter().map(|name| name.as_bytes()));
-    // SAFETY: `comm` keeps `raw` live, and the `Pass` shows that this thread may call MPI.
+    // SAFETY: `comm` keeps `raw` live, and the `CallGuard` shows that this thread may call MPI.
     unsafe {
         protocol::run(raw, &names, |color, key| {
             Communicator::construct(protocol::NAME, |new| api::MPI_Comm_split(raw, color, key, new))

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::fmt::Display;
 
 use crate::api::{self, MPI_Comm, MPI_INT};
-use crate::{Error, MpiErrorClass, Result};
+use crate::error::{Error, MpiErrorClass, Result};
 
 pub(super) const NAME: &str = "handshake";
 const VERSION: c_int = 1;

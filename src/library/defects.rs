@@ -1,13 +1,15 @@
 //! The table of what libraries get wrong.
 
 use std::env;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use semver::VersionReq;
 
-use super::{Vendor, loaded};
+use super::identity::{Vendor, loaded};
 use crate::api::{self, MPI_Datatype};
-use crate::{Error, MpiErrorClass, Result};
+
+/// The variable in which a user names further defects of the loaded library.
+pub(crate) const VARIABLE: &str = "COBRE_MPI_DEFECTS";
 
 /// How to tell whether the loaded library has a defect.
 enum Sign {
@@ -18,9 +20,20 @@ enum Sign {
     SelfTest(unsafe fn() -> bool),
 }
 
+/// One row of the table.
+struct Entry {
+    symptom: &'static str,
+    remedy: &'static str,
+    sign: Sign,
+    /// Whether the loaded library is taken to have the defect. It is set when MPI is initialised.
+    is_present: AtomicBool,
+    /// Whether [`VARIABLE`] names the defect.
+    is_named: AtomicBool,
+}
+
 macro_rules! defects {
     ($($name:ident { symptom: $symptom:literal, remedy: $remedy:literal, sign: $sign:expr, })*) => {
-        /// Something that an MPI library is known to get wrong.
+        /// Something that an MPI library is known to get wrong. Its methods make no MPI call.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Defect {
@@ -31,19 +44,19 @@ macro_rules! defects {
             /// Every known defect.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// What goes wrong in a C program.
-            pub fn symptom(self) -> &'static str {
-                [$($symptom),*][self as usize]
-            }
-
-            /// What this crate does about it, or what its user must do.
-            pub fn remedy(self) -> &'static str {
-                [$($remedy),*][self as usize]
-            }
-
-            fn sign(self) -> Sign {
+            #[inline(always)]
+            fn entry(self) -> &'static Entry {
                 match self {
-                    $(Self::$name => $sign,)*
+                    $(Self::$name => {
+                        static ENTRY: Entry = Entry {
+                            symptom: $symptom,
+                            remedy: $remedy,
+                            sign: $sign,
+                            is_present: AtomicBool::new(false),
+                            is_named: AtomicBool::new(false),
+                        };
+                        &ENTRY
+                    })*
                 }
             }
         }
@@ -103,7 +116,7 @@ defects! {
     }
     LargeStarted {
         symptom: "Above 2 GiB, `MPI_Ibcast`, `MPI_Iallgatherv` and in-place `MPI_Ialltoall` fail, even as `_c` calls.",
-        remedy: "Started forms do without large counts: a broadcast goes in pieces, an alltoall from a copy.",
+        remedy: "Nonblocking calls do without large counts: a broadcast goes in pieces, an alltoall from a copy.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
     }
     StartedAlltoallv {
@@ -155,47 +168,47 @@ defects! {
     }
 }
 
-static PRESENT: AtomicU32 = AtomicU32::new(0);
-static NAMED: AtomicU32 = AtomicU32::new(0);
-
 impl Defect {
-    /// Whether the loaded library is taken to have it, which is known once MPI is initialised.
+    /// What goes wrong in a C program.
+    pub fn symptom(self) -> &'static str {
+        self.entry().symptom
+    }
+
+    /// What this crate does about the defect, or what its user must do.
+    pub fn remedy(self) -> &'static str {
+        self.entry().remedy
+    }
+
+    /// Whether the loaded library is taken to have the defect. Before MPI is initialised, the answer is no.
     #[inline]
     pub fn is_present(self) -> bool {
-        self.is_in(&PRESENT)
+        self.entry().is_present.load(Relaxed)
     }
 
-    /// Whether `COBRE_MPI_DEFECTS` names it.
+    /// Whether [`VARIABLE`] names the defect.
     pub(crate) fn was_named(self) -> bool {
-        self.is_in(&NAMED)
-    }
-
-    #[inline]
-    fn is_in(self, set: &AtomicU32) -> bool {
-        set.load(Relaxed) & 1 << self as u32 != 0
-    }
-
-    fn add_to(self, set: &AtomicU32) {
-        set.fetch_or(1 << self as u32, Relaxed);
+        self.entry().is_named.load(Relaxed)
     }
 }
 
-/// Takes the way round each defect that `COBRE_MPI_DEFECTS` names.
-pub(crate) fn assume_named_defects() -> Result<()> {
-    const VARIABLE: &str = "COBRE_MPI_DEFECTS";
+/// Has the library be taken to have each defect that [`VARIABLE`] names. An error says which name is unknown.
+pub(crate) fn assume_named_defects() -> Result<(), String> {
     let list = env::var_os(VARIABLE).unwrap_or_default();
     for name in list.to_string_lossy().split(',').map(str::trim).filter(|name| !name.is_empty()) {
-        let defect = Defect::ALL.iter().find(|defect| format!("{defect:?}").eq_ignore_ascii_case(name));
-        let problem = format_args!("\"{name:.60}\" is none of {:?}", Defect::ALL);
-        defect.ok_or_else(|| Error::invalid(MpiErrorClass::Arg, VARIABLE, problem))?.add_to(&NAMED);
+        let Some(defect) = Defect::ALL.iter().find(|defect| format!("{defect:?}").eq_ignore_ascii_case(name)) else {
+            return Err(format!("\"{name:.60}\" is none of {:?}", Defect::ALL));
+        };
+        defect.entry().is_named.store(true, Relaxed);
     }
     Ok(())
 }
 
 /// Whether a persistent collective, given by its C name, is right if the library has it.
 pub(crate) fn trusts_persistent(procedure: &str) -> bool {
+    if Defect::PersistentOrder.is_present() {
+        return false;
+    }
     match procedure.trim_end_matches("_c") {
-        _ if Defect::PersistentOrder.is_present() => false,
         "MPI_Gather_init" | "MPI_Allgather_init" => !Defect::PersistentGather.is_present(),
         "MPI_Scatter_init" => !Defect::PersistentScatter.is_present(),
         _ => true,
@@ -209,17 +222,21 @@ fn is_among(ranges: &[(Vendor, &str)]) -> bool {
     })
 }
 
+/// Finds out which defects the loaded library has.
+///
 /// # Safety
 /// MPI is initialised, and this thread may call it.
 pub(crate) unsafe fn find_defects() {
-    let shows = |defect: &&Defect| match defect.sign() {
-        _ if defect.was_named() => true,
-        Sign::Always => true,
-        Sign::Versions(ranges) => is_among(ranges),
-        // SAFETY: as for this function.
-        Sign::SelfTest(test) => unsafe { test() },
-    };
-    Defect::ALL.iter().filter(shows).for_each(|defect| defect.add_to(&PRESENT));
+    for defect in Defect::ALL {
+        let entry = defect.entry();
+        let shows_its_sign = || match entry.sign {
+            Sign::Always => true,
+            Sign::Versions(ranges) => is_among(ranges),
+            // SAFETY: a self-test asks only what this function does.
+            Sign::SelfTest(test) => unsafe { test() },
+        };
+        entry.is_present.store(defect.was_named() || shows_its_sign(), Relaxed);
+    }
 }
 
 unsafe fn unsigned_compares_as_signed() -> bool {

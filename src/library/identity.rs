@@ -27,6 +27,8 @@ pub enum Vendor {
 }
 
 /// An MPI library. It prints as its name and version, like "MPICH 4.0.2".
+///
+/// Its methods give what [`loaded`] found out, and make no MPI call.
 #[derive(Clone, Debug)]
 pub struct Library {
     vendor: Vendor,
@@ -36,7 +38,9 @@ pub struct Library {
 }
 
 /// The library that this process runs on, which need not be the one that it was built with.
-/// Works at any time, on any thread.
+///
+/// The first call asks `MPI_Get_library_version` and `MPI_Get_version`. Not collective: it works at any time, on any
+/// thread.
 pub fn loaded() -> &'static Library {
     static LOADED: LazyLock<Library> = LazyLock::new(|| {
         let mut text = vec![0; LONGEST_DESCRIPTION];
@@ -52,40 +56,57 @@ pub fn loaded() -> &'static Library {
     &LOADED
 }
 
-const NAMES: [(Vendor, &str, &str); 4] = [
-    (Vendor::OpenMpi, "Open MPI", "Open MPI"),
-    (Vendor::Mpich, "MPICH", "MPICH"),
-    (Vendor::Mvapich, "MVAPICH", "MVAPICH"),
-    (Vendor::Intel, "Intel(R) MPI", "Intel MPI"),
+/// How to recognise a vendor, and what to call it.
+struct KnownVendor {
+    vendor: Vendor,
+    /// What the library's description starts with.
+    prefix: &'static str,
+    name: &'static str,
+}
+
+const KNOWN_VENDORS: [KnownVendor; 4] = [
+    KnownVendor { vendor: Vendor::OpenMpi, prefix: "Open MPI", name: "Open MPI" },
+    KnownVendor { vendor: Vendor::Mpich, prefix: "MPICH", name: "MPICH" },
+    KnownVendor { vendor: Vendor::Mvapich, prefix: "MVAPICH", name: "MVAPICH" },
+    KnownVendor { vendor: Vendor::Intel, prefix: "Intel(R) MPI", name: "Intel MPI" },
 ];
+
+/// Reads the first word that is like `4.0.2` or `v5.0.0rc12`. A number that is missing is 0.
+fn version_in(description: &str) -> Version {
+    let mut words = description.split_whitespace().map(|word| word.trim_start_matches('v'));
+    let word = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or_default();
+    let dotted = word.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default();
+    let mut numbers = dotted.split('.').map(|number| number.parse().unwrap_or(0));
+    let major = numbers.next().unwrap_or(0);
+    let minor = numbers.next().unwrap_or(0);
+    let patch = numbers.next().unwrap_or(0);
+    Version::new(major, minor, patch)
+}
 
 impl Library {
     pub(crate) fn described_as(description: String, standard: Version) -> Self {
-        let vendor = NAMES.iter().find(|name| description.starts_with(name.1)).map_or(Vendor::Other, |name| name.0);
-        let mut words = description.split_whitespace().map(|word| word.trim_start_matches('v'));
-        let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit())).unwrap_or_default();
-        let dotted = version.split(|c: char| !c.is_ascii_digit() && c != '.').take(1).flat_map(|v| v.split('.'));
-        let mut numbers = dotted.map(|number| number.parse().unwrap_or(0));
-        let [major, minor, patch] = [(); 3].map(|()| numbers.next().unwrap_or(0));
-        Self { vendor, version: Version::new(major, minor, patch), standard, description }
+        let known = KNOWN_VENDORS.iter().find(|known| description.starts_with(known.prefix));
+        let vendor = known.map_or(Vendor::Other, |known| known.vendor);
+        Self { vendor, version: version_in(&description), standard, description }
     }
 
-    /// Who makes it.
+    /// Who makes the library.
     pub fn vendor(&self) -> Vendor {
         self.vendor
     }
 
-    /// Its own version.
+    /// The library's own version, such as 4.1.4 for Open MPI 4.1.4.
     pub fn version(&self) -> &Version {
         &self.version
     }
 
-    /// The version of the standard that it claims. [`api::PROCEDURES`] tells what it really has.
+    /// The version of the standard that the library claims (`MPI_Get_version`). [`api::PROCEDURES`] tells what it
+    /// really has.
     pub fn standard_version(&self) -> &Version {
         &self.standard
     }
 
-    /// All that it says about itself, often several lines.
+    /// All that the library says about itself (`MPI_Get_library_version`), which is often several lines.
     #[doc(alias = "MPI_Get_library_version")]
     pub fn description(&self) -> &str {
         &self.description
@@ -95,9 +116,9 @@ impl Library {
 impl fmt::Display for Library {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Version { major, minor, patch, .. } = self.version;
-        match NAMES.iter().find(|name| name.0 == self.vendor) {
-            Some((.., name)) if patch == 0 => write!(f, "{name} {major}.{minor}"),
-            Some((.., name)) => write!(f, "{name} {major}.{minor}.{patch}"),
+        match KNOWN_VENDORS.iter().find(|known| known.vendor == self.vendor) {
+            Some(KnownVendor { name, .. }) if patch == 0 => write!(f, "{name} {major}.{minor}"),
+            Some(KnownVendor { name, .. }) => write!(f, "{name} {major}.{minor}.{patch}"),
             None => f.write_str(self.description.lines().next().unwrap_or_default()),
         }
     }

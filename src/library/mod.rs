@@ -20,10 +20,8 @@ mod status;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use defects::Defect;
-pub(crate) use defects::{assume_named_defects, find_defects, trusts_persistent};
+pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub use identity::{Library, Vendor, loaded};
-#[cfg(feature = "cli")]
-pub(crate) use mismatch::{Launched, launched};
 pub(crate) use mismatch::{check_abi, foreign_launcher_warning};
 pub use semver::Version;
 pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};

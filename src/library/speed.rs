@@ -1,6 +1,6 @@
 //! Which ways of doing a thing are faster on which library. `scripts/bench ratios` has the evidence.
 
-use super::{Vendor, loaded};
+use super::identity::{Vendor, loaded};
 
 /// Whether a round of a small persistent allreduce beats the blocking call.
 pub(crate) fn persistent_allreduce_pays() -> bool {

@@ -46,11 +46,12 @@ pub(crate) unsafe fn find_status_layout() {
     let shows_the_length = |offset: usize, bytes: u64| {
         let mut status = MPI_Status::default();
         // SAFETY: as for this function.
-        let (set, number) = unsafe {
-            let set = api::MPI_Status_set_elements_x(&mut status, api::MPI_BYTE, bytes as MPI_Count);
-            (set, number_at(&status, offset))
-        };
-        set.is_ok() && if bytes < PLAIN { number == bytes } else { number >= PLAIN }
+        if unsafe { api::MPI_Status_set_elements_x(&mut status, api::MPI_BYTE, bytes as MPI_Count) }.is_err() {
+            return false;
+        }
+        // SAFETY: the offsets that are tried lie inside the status.
+        let number = unsafe { number_at(&status, offset) };
+        if bytes < PLAIN { number == bytes } else { number >= PLAIN }
     };
     let lengths = || (0..48).flat_map(|bit| [1 << bit, (1 << bit) - 1]);
     let found = (0..=LAST_OFFSET).find(|&offset| lengths().all(|bytes| shows_the_length(offset, bytes)));

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{fmt, panic, process, thread};
 
-use super::{Stage, advance_to, stage};
+use super::state::{self, Stage, advance_to, stage};
 use crate::api;
 
 /// The status of a Rust program that panicked.
@@ -19,16 +20,28 @@ thread_local! {
     static ABORTING_HERE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether other ranks could be left waiting for this one.
+/// Tidies up what destructors will not, when the job is aborted or the process exits.
+pub(crate) static EXIT_HOOK: OnceLock<fn()> = OnceLock::new();
+
+pub(super) fn run_exit_hook() {
+    if let Some(hook) = EXIT_HOOK.get() {
+        hook();
+    }
+}
+
+/// Whether other processes could be left waiting for this one. Only here does the world's size stand for the job's.
 pub(crate) fn has_peers() -> bool {
-    super::process().is_some_and(|process| process.size > 1) && stage() != Stage::Finalized
+    state::process().is_some_and(|process| process.size > 1) && stage() != Stage::Finalized
 }
 
 /// Ends the job, giving `reason` if there is one. Any thread may: the process does not outlive the call.
 pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
     // An exit status has eight bits, and a failure must not turn into success.
     let code = if code != 0 && code % 256 == 0 { 1 } else { code };
-    let Some(process) = super::process().filter(|_| stage() != Stage::Finalized) else { process::exit(code) };
+    let Some(process) = state::process() else { process::exit(code) };
+    if stage() == Stage::Finalized {
+        process::exit(code);
+    }
     if advance_to(Stage::Aborting) {
         ABORTING_HERE.set(true);
         let _ = thread::Builder::new().spawn(move || {
@@ -41,7 +54,7 @@ pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
         }
         let _ = io::stdout().flush();
         thread::sleep(TIME_TO_FORWARD);
-        super::execute_last_will();
+        run_exit_hook();
         // SAFETY: MPI is initialised, and no thread can finalise it in this stage.
         let _ = unsafe { api::MPI_Abort(api::MPI_COMM_WORLD, code) };
     }

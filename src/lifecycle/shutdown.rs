@@ -1,192 +1,162 @@
 //! Finalising: when `Mpi` is dropped, or failing that when the process exits.
 
-use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{iter, mem, ptr, thread};
+use std::{ptr, thread};
 
-use super::{INITIALIZED_HERE, Pass, Stage, abort, advance_to, gate, stage, tcp};
-use crate::{api, checked, datatype, reduction};
+use super::finalize_guard::FinalizeGuard;
+use super::guard::{self, CallGuard};
+use super::state::{self, IS_MAIN_THREAD, Stage};
+use super::{abort, deferred, fast_path, tcp, watchdog};
+use crate::api;
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an exiting process waits for calls on its other threads.
-const PATIENCE_AT_EXIT: Duration = Duration::from_secs(5);
+const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
 
-/// Keeps MPI open. Dropped on any thread but the initialising one, it leaves finalising to the exit hook.
+/// Frees the handles that the layers above keep until the end.
+pub(super) static FREE_CACHES: OnceLock<unsafe fn(&CallGuard)> = OnceLock::new();
+
+/// Dropping this finalises MPI. On any thread but the main one, it leaves that until the process exits.
 #[derive(Debug)]
-pub(crate) struct Lease(pub(super) ());
+pub(crate) struct InitGuard(());
 
-impl Drop for Lease {
+impl Drop for InitGuard {
     fn drop(&mut self) {
         abort::abort_if_unwinding();
-        close(None);
+        close(Closing::WhenUnused);
     }
 }
 
-/// Puts off the real `MPI_Finalize`, for something that MPI is still using.
-#[derive(Debug)]
-pub(crate) struct Hold(());
-
-thread_local! {
-    /// Holds are counted in two parts, so that the fast lane needs no atomic. Either may be negative.
-    static HOLDS_IN_FAST_LANE: Cell<isize> = const { Cell::new(0) };
-}
-static OTHER_HOLDS: AtomicIsize = AtomicIsize::new(0);
-
-impl Hold {
-    /// Make it before the pass for the call that it is to protect is dropped.
-    #[inline(always)]
-    pub(crate) fn new() -> Self {
-        #[cold]
-        fn new_elsewhere() -> Hold {
-            OTHER_HOLDS.fetch_add(1, SeqCst);
-            Hold(())
-        }
-        if gate::in_fast_lane() { Self::new_in_fast_lane() } else { new_elsewhere() }
-    }
-
-    /// For a caller that has just found itself in the fast lane.
-    #[inline(always)]
-    pub(crate) fn new_in_fast_lane() -> Self {
-        HOLDS_IN_FAST_LANE.set(HOLDS_IN_FAST_LANE.get() + 1);
-        Self(())
-    }
-
-    #[inline(always)]
-    pub(crate) fn drop_in_fast_lane(self) {
-        HOLDS_IN_FAST_LANE.set(HOLDS_IN_FAST_LANE.get() - 1);
-        mem::forget(self);
-    }
-}
-
-impl Drop for Hold {
-    #[inline(always)]
-    fn drop(&mut self) {
-        #[cold]
-        fn drop_elsewhere() {
-            OTHER_HOLDS.fetch_sub(1, SeqCst);
-            finalize_if_due();
-        }
-        if gate::in_fast_lane() { Self(()).drop_in_fast_lane() } else { drop_elsewhere() }
-    }
-}
-
-fn is_held() -> bool {
-    HOLDS_IN_FAST_LANE.get() + OTHER_HOLDS.load(SeqCst) > 0
+/// When to call the real `MPI_Finalize`.
+#[derive(Clone, Copy)]
+enum Closing {
+    /// Not while a [`FinalizeGuard`] lives.
+    WhenUnused,
+    /// Whatever still lives. The job is aborted if other threads' calls last beyond the deadline.
+    AtExit { deadline: Instant },
 }
 
 pub(super) fn finalize_if_due() {
-    if stage() == Stage::Closed && may_finalize() && !is_held() {
+    if state::stage() == Stage::Closed && may_finalize() && !FinalizeGuard::any_is_alive() {
         abort::abort_if_unwinding();
-        close(None);
+        close(Closing::WhenUnused);
     }
 }
 
-/// Refuses new calls, and finalises once those on other threads have ended. Holds prevent that, except at exit,
-/// which has a deadline.
-fn close(deadline: Option<Instant>) {
-    let is_held = || deadline.is_none() && is_held();
+/// Refuses new calls, and finalises once the calls on other threads have ended.
+fn close(closing: Closing) {
+    let is_still_used = || matches!(closing, Closing::WhenUnused) && FinalizeGuard::any_is_alive();
     if may_finalize() {
-        gate::do_chores();
+        deferred::run_all();
     }
-    advance_to(Stage::Closed);
-    super::notify_observer();
-    while may_finalize() && !is_held() {
-        match Pass::try_alone() {
-            Some(_) if is_held() => {}
-            Some(pass) => finalize(pass),
-            None if deadline.is_some_and(|deadline| Instant::now() > deadline) => {
-                abort::abort(1, Some(&"it exits while another of its threads is still in an MPI call"))
+    state::advance_to(Stage::Closed);
+    state::notify_observer();
+    while may_finalize() && !is_still_used() {
+        if let Some(guard) = CallGuard::try_exclusive() {
+            // A call that has just ended on another thread may have left a request.
+            if !is_still_used() {
+                finalize(&guard);
             }
-            None => thread::sleep(POLL),
+        } else if matches!(closing, Closing::AtExit { deadline } if Instant::now() > deadline) {
+            abort::abort(1, Some(&"it exits while another of its threads is still in an MPI call"));
+        } else {
+            thread::sleep(POLL);
         }
     }
     abort::yield_to_abort();
 }
 
 fn may_finalize() -> bool {
-    let is_ours = super::process().is_some_and(|process| !process.is_hosted);
-    is_ours && INITIALIZED_HERE.get() && !gate::is_inside() && stage() < Stage::Finalized
+    let is_ours = state::process().is_some_and(|process| !process.is_hosted);
+    is_ours && IS_MAIN_THREAD.get() && !guard::is_in_a_call() && state::stage() < Stage::Finalized
 }
 
-fn finalize(_alone: Pass) {
+/// For the main thread, with an exclusive guard.
+fn finalize(guard: &CallGuard) {
+    let _watch = watchdog::watch(|| "called MPI_Finalize".into());
     let mut finalized = 0;
-    let _watch = checked::watch(|| "called MPI_Finalize".into());
-    // SAFETY: this is the initialising thread, and no other is in MPI. Someone may have finalised through `api`.
+    // SAFETY: this is the main thread, and no other is in MPI. Someone may have finalised through `api`.
     unsafe {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
-            free_what_is_left();
-            tcp::apply_remedy();
+            prepare_to_finalize(guard);
             let _advice = tcp::advise_if_stuck();
             let _ = api::MPI_Finalize();
         }
     }
-    advance_to(Stage::Finalized);
+    state::advance_to(Stage::Finalized);
 }
 
 /// # Safety
-/// MPI is about to end, on this thread, and no other is in it.
-unsafe fn free_what_is_left() {
-    // SAFETY: as for this function.
-    unsafe {
-        checked::finish_abandoned();
-        reduction::free_all();
-        datatype::free_cached();
+/// MPI ends next, and the guard is exclusive.
+unsafe fn prepare_to_finalize(guard: &CallGuard) {
+    if let Some(free_caches) = FREE_CACHES.get() {
+        // SAFETY: nothing uses the cached handles after this.
+        unsafe { free_caches(guard) };
     }
+    tcp::apply_remedy(guard);
 }
 
 /// Has the host's `MPI_Finalize` tell us, which it does by first deleting the attributes of `MPI_COMM_SELF`.
-///
-/// # Safety
-/// MPI is initialised, and this thread may call it.
-pub(super) unsafe fn follow_the_host() -> Result<(), api::Error> {
-    unsafe extern "C" fn ended(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-        gate::do_chores();
-        advance_to(Stage::Closed);
-        super::notify_observer();
-        let _alone = iter::repeat_with(|| Pass::try_alone().ok_or_else(|| thread::sleep(POLL))).find_map(Result::ok);
-        // SAFETY: MPI is still whole, and the pass keeps our other threads out.
-        unsafe {
-            free_what_is_left();
-            tcp::apply_remedy();
-        }
-        advance_to(Stage::Finalized);
-        super::execute_last_will();
-        api::MPI_SUCCESS
-    }
+pub(crate) fn follow_the_host(_: &CallGuard) -> Result<(), api::Error> {
     let mut key = 0;
-    // SAFETY: as for this function.
+    // SAFETY: the callback ignores the attribute and the state, so both may be null.
     unsafe {
-        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(ended), &mut key, ptr::null_mut())?;
+        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(host_finalizes), &mut key, ptr::null_mut())?;
         api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, ptr::null_mut())
     }
 }
 
+unsafe extern "C" fn host_finalizes(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    deferred::run_all();
+    state::advance_to(Stage::Closed);
+    state::notify_observer();
+    let guard = loop {
+        match CallGuard::try_exclusive() {
+            Some(guard) => break guard,
+            None => thread::sleep(POLL),
+        }
+    };
+    // SAFETY: MPI is still whole but ends next, and the guard keeps our other threads out.
+    unsafe { prepare_to_finalize(&guard) };
+    state::advance_to(Stage::Finalized);
+    abort::run_exit_hook();
+    api::MPI_SUCCESS
+}
+
+/// Has MPI finalised when the guard is dropped, or at the latest when the process exits.
+pub(crate) fn finalize_at_exit() -> InitGuard {
+    register_at_exit();
+    InitGuard(())
+}
+
 /// `status` is `None` where the C library does not tell it.
 fn at_exit(status: Option<c_int>) {
-    if super::process().is_none() {
+    if state::process().is_none() {
         return;
     }
     abort::yield_to_abort();
-    if abort::has_peers() && stage() < Stage::Finalized {
-        if let Some(status) = status.filter(|&status| status != 0) {
+    if abort::has_peers() && state::stage() < Stage::Finalized {
+        if let Some(status) = status
+            && status != 0
+        {
             abort::abort(status, Some(&format_args!("it exits with status {status} while MPI is running")));
         }
         // Left alone, MPICH's launcher would kill the other ranks and report success.
-        if !INITIALIZED_HERE.get() && gate::initializer_is_alive() {
+        if !IS_MAIN_THREAD.get() && fast_path::main_thread_is_alive() {
             abort::abort(1, Some(&"it exits on a thread that cannot finalise MPI"));
         }
     }
-    if !gate::initializer_is_alive() {
-        INITIALIZED_HERE.set(true);
+    if !fast_path::main_thread_is_alive() {
+        IS_MAIN_THREAD.set(true);
     }
-    close(Some(Instant::now() + PATIENCE_AT_EXIT));
-    super::execute_last_will();
+    close(Closing::AtExit { deadline: Instant::now() + TIMEOUT_AT_EXIT });
+    abort::run_exit_hook();
 }
 
 #[cfg(target_env = "gnu")]
-pub(super) fn finalize_at_exit() {
+fn register_at_exit() {
     unsafe extern "C" {
         fn on_exit(hook: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     }
@@ -198,7 +168,7 @@ pub(super) fn finalize_at_exit() {
 }
 
 #[cfg(not(target_env = "gnu"))]
-pub(super) fn finalize_at_exit() {
+fn register_at_exit() {
     extern "C" fn hook() {
         at_exit(None);
     }

@@ -1,27 +1,36 @@
-//! Operations that run while the program does something else.
+//! Nonblocking and persistent operations, which run while the program does something else.
 //!
 //! | Type | From | For |
 //! |---|---|---|
-//! | [`Pending`] | [`Communicator::start`](crate::Communicator::start) | An operation that owns its buffers |
-//! | [`Pending`] with a [`Scoped`] home | [`Scope::start`] | One that borrows them |
-//! | [`PendingSet`] | | Waiting for whichever is first |
-//! | [`Plan`] | [`Communicator::persistent`](crate::Communicator::persistent) | One that is repeated |
+//! | [`Pending`] | [`Communicator::start`](crate::Communicator::start) | A nonblocking operation that owns its buffers |
+//! | [`Pending`] with [`Scoped`] | [`Scope::start`] | A nonblocking operation that borrows its buffers |
+//! | [`PendingSet`] | [`PendingSet::new`] | Waiting for whichever of several operations completes first |
+//! | [`Plan`] | [`Communicator::persistent`](crate::Communicator::persistent) | A persistent operation, which is repeated |
 //!
-//! None of them lets safe code reach a buffer that MPI is using, and forgetting one leaks at worst.
+//! None of them lets safe code reach a buffer that MPI is using, and forgetting one leaks memory at worst.
 #![doc = include_str!("borrowing.md")]
 
-mod flight;
+mod discard;
+mod extra;
+mod mode;
+pub(crate) mod operation;
 mod outcome;
+mod owned;
 mod pending;
 mod plan;
+mod raw;
 mod scope;
 mod set;
 mod slots;
-mod start;
+pub(crate) mod status;
 
-pub(crate) use flight::Kind;
+pub(crate) use discard::discard_message;
+pub(crate) use mode::blocking::Blocking;
+pub(crate) use mode::{Calls, Mode, Posted};
+pub(crate) use operation::{Envelope, Kind, describe_wait};
 pub use outcome::Outcome;
-pub use pending::{Home, Owned, Pending};
+pub use owned::Owned;
+pub use pending::{Home, Pending};
 pub use plan::Plan;
 pub use scope::{Scope, Scoped, scope, try_scope};
 pub use set::{Completed, PendingSet};

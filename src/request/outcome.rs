@@ -1,10 +1,13 @@
 //! What operations give back.
 
-use crate::Status;
+use super::status::Status;
 use crate::api::MPI_Status;
-use crate::ops::{Buffer, BufferMut, Sealed};
+use crate::data::{Buffer, BufferMut, Sealed};
+use crate::lifecycle::CallGuard;
 
 /// What an operation gives back: `()`, a buffer, `(send, recv)`, or for a receive `(buffer, Status)`.
+///
+/// Other crates cannot implement this trait.
 pub trait Outcome: Sized {
     /// The same without a status.
     type Buffers;
@@ -17,16 +20,18 @@ pub trait Outcome: Sized {
     #[doc(hidden)]
     const HAS_STATUS: bool = false;
 
+    /// Fills in the status, if there is one.
+    ///
     /// # Safety
     /// As for [`Status::from_raw`].
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn record(&mut self, _: *const MPI_Status) {}
+    unsafe fn record(&mut self, _: &CallGuard, _: *const MPI_Status) {}
 
     #[doc(hidden)]
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_>;
 
-    /// Takes a pointer, since MPI may be using the buffers.
+    /// The buffers and the status. It works on pointers, since MPI may be using the buffers.
     ///
     /// # Safety
     /// It points to a `Self`.
@@ -76,9 +81,9 @@ impl<B: BufferMut> Outcome for (B, Status) {
     const HAS_STATUS: bool = true;
 
     #[inline(always)]
-    unsafe fn record(&mut self, raw: *const MPI_Status) {
-        // SAFETY: as for this function.
-        self.1 = unsafe { Status::from_raw::<B::Item>(raw) };
+    unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) {
+        // SAFETY: the caller has had the status filled.
+        self.1 = unsafe { Status::from_raw::<B::Item>(guard, raw) };
     }
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
@@ -86,7 +91,7 @@ impl<B: BufferMut> Outcome for (B, Status) {
     }
 
     unsafe fn parts(this: *mut Self, _: Sealed) -> (*mut B, Option<Status>) {
-        // SAFETY: as for this function.
+        // SAFETY: it points to a pair, of which MPI does not use the status.
         unsafe { (&raw mut (*this).0, Some((*this).1)) }
     }
 }

@@ -1,160 +1,77 @@
-//! A started operation.
+//! A nonblocking operation that has been started.
 
-use std::mem::{self, ManuallyDrop, MaybeUninit};
-use std::time::Duration;
-use std::{fmt, ptr, thread};
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::{fmt, ptr};
 
-use super::Outcome;
-use super::flight::Flight;
-use super::start::start;
+use super::mode::stop::{boxed_from_api, out_of_line};
+use super::outcome::Outcome;
+use super::owned::Owned;
+use super::raw::RawRequest;
+use super::status::Status;
 use crate::api::{self, MPI_STATUS_IGNORE, MPI_Status};
-use crate::lifecycle::{self, Hold, Pass};
-use crate::ops::form::{failed, out_of_line};
-use crate::ops::{BufferMut, Operation, Sealed};
-use crate::{Communicator, Error, Result, Status};
+use crate::data::{BufferMut, Sealed};
+use crate::error::{Error, Result};
+use crate::lifecycle::{CallGuard, FastPath};
 
-/// How long a drop waits before it is put off, where it [may be](lifecycle::should_not_wait).
-const PATIENCE: Duration = Duration::from_secs(2);
-
-/// Who sees a [`Pending`] operation through if it is dropped: itself ([`Owned`]), or a scope
-/// ([`Scoped`](super::Scoped)).
+/// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope
+/// ([`Scoped`](super::Scoped)). Other crates cannot implement this trait.
 pub trait Home: Sized {
-    /// Whether the flight is stored elsewhere. If not, taking its address would force it out of registers.
+    /// Whether the request is stored elsewhere. If not, taking its address would force it out of registers.
     #[doc(hidden)]
     const IS_ELSEWHERE: bool;
 
     #[doc(hidden)]
-    fn with_flight<R>(&mut self, _: Sealed, action: impl FnOnce(&mut Flight) -> R) -> R;
+    fn request(&mut self, _: Sealed) -> &mut RawRequest;
 
-    /// Ends the flight. `quickly` says that it has no `extra`, and that the caller is in the fast lane.
+    /// Drops the request.
     ///
     /// # Safety
-    /// It is over.
+    /// MPI has completed it.
     #[doc(hidden)]
-    unsafe fn leave(self, quickly: bool);
+    unsafe fn end(self, _: Sealed);
 
+    /// Drops a request that has no `extra`, on the fast path.
+    ///
     /// # Safety
-    /// `output` is this flight's.
+    /// MPI has completed it.
+    #[doc(hidden)]
+    unsafe fn end_plain(self, fast_path: FastPath);
+
+    /// Sees to a request whose [`Pending`] is dropped.
+    ///
+    /// # Safety
+    /// `output` is this request's.
     #[doc(hidden)]
     unsafe fn abandon<T>(self, output: MaybeUninit<T>);
 }
 
-/// The [`Home`] of an operation that owns its buffers. Dropping one cancels it if it is a receive, and waits.
-pub struct Owned {
-    flight: Flight,
-    hold: Hold,
-}
-
-impl Home for Owned {
-    const IS_ELSEWHERE: bool = false;
-
-    #[inline(always)]
-    fn with_flight<R>(&mut self, _: Sealed, action: impl FnOnce(&mut Flight) -> R) -> R {
-        action(&mut self.flight)
-    }
-
-    #[inline(always)]
-    unsafe fn leave(self, quickly: bool) {
-        let Self { flight, hold } = self;
-        flight.end(quickly);
-        if quickly {
-            hold.drop_in_fast_lane();
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
-        // SAFETY: an owned flight's output is `'static`.
-        unsafe { self.flight.keep_output(output) };
-        let mut cancelled = false;
-        if !self.flight.is_over() {
-            lifecycle::abort_if_unwinding();
-            if lifecycle::should_not_wait()
-                && let Ok(_pass) = Pass::to_clean_up()
-            {
-                // SAFETY: inside the gate.
-                unsafe {
-                    self.flight.cancel_and_wait_for(if lifecycle::has_chores() { Duration::ZERO } else { PATIENCE })
-                };
-                cancelled = true;
-            }
-        }
-        let is_over = self.flight.is_over();
-        let finish = move || {
-            let Ok(pass) = Pass::to_finish() else { return mem::forget(self) };
-            // SAFETY: inside the gate.
-            unsafe {
-                if !cancelled {
-                    self.flight.cancel();
-                }
-                if thread::panicking() {
-                    self.flight.wait_while_failing()
-                } else {
-                    self.flight.wait(MPI_STATUS_IGNORE)
-                }
-                drop(pass);
-                self.leave(false);
-            }
-        };
-        if is_over { lifecycle::release(finish) } else { lifecycle::release_collectively(finish) }
-    }
-}
-
-/// An operation that has been started, and holds its buffers until it is complete.
+/// The request of a nonblocking operation. It holds the operation's buffers until MPI has finished with them.
 ///
-/// `T` is what it then gives back. What dropping it does depends on its [`Home`].
+/// `T` is what it then gives back. [`Communicator::start`](crate::Communicator::start) and
+/// [`Scope::start`](crate::Scope::start) make one, and what dropping it does depends on which did: see [`Owned`] and
+/// [`Scoped`](super::Scoped).
+///
+/// None of its methods is collective, but a collective operation completes only if all ranks have started it.
 #[doc(alias = "MPI_Request")]
 pub struct Pending<T, H: Home = Owned> {
     home: ManuallyDrop<H>,
     output: MaybeUninit<T>,
 }
 
-impl Communicator {
-    /// Starts an operation that owns its buffers. For borrowed ones, see [`scope`](crate::scope).
-    ///
-    /// ```
-    /// # use cobre_mpi::{ReduceOp, ops::Allreduce};
-    /// # let mpi = cobre_mpi::Mpi::init()?;
-    /// # let world = mpi.world();
-    /// let pending = world.start(Allreduce::new(vec![1.5; 4], vec![0.0; 4], ReduceOp::Max))?;
-    /// // Do other work here.
-    /// let (_send, greatest) = pending.wait()?;
-    /// assert_eq!(greatest, [1.5; 4]);
-    /// # Ok::<(), cobre_mpi::Error>(())
-    /// ```
-    #[inline(always)]
-    pub fn start<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Pending<O::Output>> {
-        // SAFETY: the output borrows nothing that could end.
-        unsafe { self.start_unchecked(operation) }
-    }
-
-    /// # Safety
-    /// What the output borrows is left alone until the operation is complete.
-    #[inline(always)]
-    pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
-        // SAFETY: as for this function.
-        unsafe {
-            start::<O, true, _>(self, operation, |flight, hold| Owned { flight, hold: hold.expect("it was asked for") })
-        }
-    }
-}
+/// One of [`RawRequest`]'s ways to make progress.
+pub(super) type Progress = fn(&mut RawRequest, &CallGuard) -> MPI_Status;
 
 impl<T> Pending<T> {
-    #[inline(always)]
-    pub(super) fn owned(flight: Flight, hold: Hold, output: MaybeUninit<T>) -> Self {
-        Self::new(Owned { flight, hold }, output)
-    }
-
-    pub(super) fn flight(&self) -> &Flight {
-        &self.home.flight
+    pub(super) fn request(&self) -> &RawRequest {
+        &self.home.request
     }
 
     /// Forgets the output, and with it any borrows.
     #[cfg(feature = "ferrompi-requests")]
     #[inline(always)]
     pub(crate) fn without_output(self) -> Pending<()> {
-        Pending::new(self.into_parts().0, MaybeUninit::new(()))
+        let (home, _) = self.into_parts();
+        Pending::new(home, MaybeUninit::new(()))
     }
 }
 
@@ -165,66 +82,92 @@ impl<T, H: Home> Pending<T, H> {
     }
 
     #[inline(always)]
-    pub(super) fn into_parts(self) -> (H, MaybeUninit<T>) {
+    fn into_parts(self) -> (H, MaybeUninit<T>) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is never used or dropped again.
         unsafe { (ptr::read(&*this.home), ptr::read(&this.output)) }
     }
 
     #[inline(always)]
-    pub(super) fn with_flight<R>(&mut self, action: impl FnOnce(&mut Flight) -> R) -> R {
-        self.home.with_flight(Sealed, action)
+    pub(super) fn request_mut(&mut self) -> &mut RawRequest {
+        self.home.request(Sealed)
     }
 
     /// The output, unless MPI is using it.
     pub(super) fn idle_output(&mut self) -> Option<&mut T> {
+        if !self.request_mut().is_complete() {
+            return None;
+        }
         // SAFETY: it was initialised all along.
-        self.with_flight(|flight| flight.is_over()).then(|| unsafe { self.output.assume_init_mut() })
+        Some(unsafe { self.output.assume_init_mut() })
     }
 
     /// # Safety
-    /// The flight is over.
+    /// The request is complete.
     #[inline(always)]
-    pub(super) unsafe fn into_output(self, quickly: bool) -> T {
+    pub(super) unsafe fn into_output(self) -> T {
         let (home, output) = self.into_parts();
-        // SAFETY: as for this function.
+        // SAFETY: MPI has finished with the request and the output.
         unsafe {
-            home.leave(quickly);
+            home.end(Sealed);
             output.assume_init()
         }
     }
 }
 
 impl<T: Outcome, H: Home> Pending<T, H> {
-    /// Waits until the operation is complete, and gives back its buffers.
+    /// Waits until the operation is complete, and gives back its buffers. A receive gives its [`Status`] too.
+    ///
+    /// Calls `MPI_Wait`.
+    ///
+    /// # Errors
+    /// The error with which the operation failed, such as class `Truncate` for a message that is longer than its
+    /// buffer. The buffers are then dropped. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Wait")]
     #[inline(always)]
     pub fn wait(self) -> Result<T> {
         let mut this = ManuallyDrop::new(self);
-        if !(lifecycle::in_fast_lane() && this.with_flight(|flight| flight.extra.is_none())) {
-            // SAFETY: `this` is never dropped, so a panic leaks it.
-            let waited = unsafe { out_of_line(&mut *this, Self::wait_unhurried) };
-            let this = ManuallyDrop::into_inner(this);
-            // SAFETY: a wait that succeeds ends the flight.
-            return waited.map(|()| unsafe { this.into_output(false) }).map_err(|error| *error);
+        if let Some(fast_path) = FastPath::enter()
+            && this.request_mut().extra.is_none()
+        {
+            return ManuallyDrop::into_inner(this).wait_plain(fast_path);
         }
+        // SAFETY: `this` is never dropped, so a panic leaks it.
+        let waited = unsafe { out_of_line(&mut *this, Self::wait_slowly) };
+        let this = ManuallyDrop::into_inner(this);
+        match waited {
+            // SAFETY: a wait that succeeds completes the request.
+            Ok(()) => Ok(unsafe { this.into_output() }),
+            Err(error) => Err(*error),
+        }
+    }
+
+    /// For a request with no `extra`, which is one MPI request.
+    #[inline(always)]
+    fn wait_plain(self, fast_path: FastPath) -> Result<T> {
+        let (home, output) = self.into_parts();
+        let mut home = ManuallyDrop::new(home);
         let mut raw = MaybeUninit::uninit();
         let status = if T::HAS_STATUS { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
-        // SAFETY: this thread may call MPI, and the flight's one request is complete afterwards, even if it failed.
+        let request = home.request(Sealed);
+        // SAFETY: a live or null request, which is complete afterwards even if it has failed.
         unsafe {
-            let called = this.with_flight(|Flight { request, .. }| {
-                if H::IS_ELSEWHERE { api::MPI_Wait(request, status) } else { api::MPI_Wait(&mut { *request }, status) }
-            });
-            let mut this = ManuallyDrop::into_inner(this);
+            let called = if H::IS_ELSEWHERE {
+                api::MPI_Wait(&mut request.current, status)
+            } else {
+                api::MPI_Wait(&mut { request.current }, status)
+            };
             if let Err(error) = called {
-                let name = this.with_flight(|flight| flight.label.name);
-                drop(this.into_output(true));
-                return Err(*failed(name, error));
+                let name = request.label.name;
+                ManuallyDrop::into_inner(home).end_plain(fast_path);
+                drop(output.assume_init());
+                return Err(*boxed_from_api(name, error));
             }
-            let mut output = this.into_output(true);
-            // If a test has completed it, this status is an empty one, and the real one has been recorded.
+            ManuallyDrop::into_inner(home).end_plain(fast_path);
+            let mut output = output.assume_init();
+            // If a test has completed the request, this status is an empty one, and the real one has been recorded.
             if T::HAS_STATUS && Status::is_of_a_message(status) {
-                output.record(status);
+                output.record(fast_path.guard(), status);
             }
             Ok(output)
         }
@@ -232,19 +175,25 @@ impl<T: Outcome, H: Home> Pending<T, H> {
 
     #[cold]
     #[inline(never)]
-    fn wait_unhurried(&mut self) -> Result<(), Box<Error>> {
+    fn wait_slowly(&mut self) -> Result<(), Box<Error>> {
         Ok(self.wait_in_place()?)
     }
 
     pub(crate) fn wait_in_place(&mut self) -> Result<()> {
-        self.advance(Flight::wait).map(drop)
+        self.advance(RawRequest::wait)?;
+        Ok(())
     }
 
-    /// Whether the operation is complete, in which case [`Pending::wait`] returns at once. Most libraries move data
-    /// only during MPI calls, so calling this now and then helps a long transfer along.
+    /// Whether the operation is complete, in which case [`Pending::wait`] returns at once.
+    ///
+    /// Calls `MPI_Test`. Most libraries move data only during MPI calls, so calling this now and then helps a long
+    /// transfer along.
+    ///
+    /// # Errors
+    /// The error with which the operation failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
-        self.advance(Flight::test)
+        self.advance(RawRequest::test)
     }
 
     /// Splits off the status as it stands, which is for the caller to fill in from now on.
@@ -257,34 +206,41 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         }
     }
 
-    /// Takes a step on the flight, and says whether it is over.
-    pub(super) fn advance(&mut self, step: unsafe fn(&mut Flight, *mut MPI_Status)) -> Result<bool> {
-        if !self.with_flight(|flight| flight.is_over()) {
-            let _pass = Pass::to_finish()?;
-            let mut raw = MPI_Status::default();
-            // SAFETY: inside the gate.
-            self.with_flight(|flight| unsafe { step(flight, &mut raw) });
-            if let Some(output) = self.idle_output() {
-                // SAFETY: inside the gate, and the step that ended the flight has filled it.
-                unsafe { output.record(&raw) };
-            }
+    /// Makes progress, and says whether the request is complete.
+    fn advance(&mut self, progress: Progress) -> Result<bool> {
+        if !self.request_mut().is_complete() {
+            let guard = CallGuard::to_finish()?;
+            let status = progress(self.request_mut(), &guard);
+            let Some(output) = self.idle_output() else { return Ok(false) };
+            // SAFETY: the call that completed the request has filled the status.
+            unsafe { output.record(&guard, &status) };
         }
-        self.with_flight(|flight| if flight.is_over() { flight.result().map(|()| true) } else { Ok(false) })
+        self.request_mut().result()?;
+        Ok(true)
     }
 }
 
 impl<B: BufferMut, H: Home> Pending<(B, Status), H> {
-    /// Gives up a receive, and gives back its buffer. If a message had already been matched, that is received as
-    /// usual and its status comes too.
-    #[doc(alias = "MPI_Cancel")]
+    /// Gives up a receive, and gives back its buffer. If a message had already been matched, that message is received
+    /// as usual, and its status comes too.
+    ///
+    /// Calls `MPI_Cancel`, `MPI_Wait` and `MPI_Test_cancelled`.
+    ///
+    /// # Errors
+    /// Those of [`Pending::wait`].
+    #[doc(alias("MPI_Cancel", "MPI_Test_cancelled"))]
     pub fn cancel(mut self) -> Result<(B, Option<Status>)> {
         let status = self.cancel_in_place()?;
-        Ok((self.wait()?.0, status))
+        let (buffer, _) = self.wait()?;
+        Ok((buffer, status))
     }
 
     pub(super) fn cancel_in_place(&mut self) -> Result<Option<Status>> {
-        self.advance(Flight::cancel_and_wait)?;
-        Ok(self.idle_output().map(|output| output.1).filter(|status| *status != Status::NOTHING))
+        self.advance(RawRequest::cancel_and_wait)?;
+        match self.idle_output() {
+            Some((_, status)) if *status != Status::NOTHING => Ok(Some(*status)),
+            _ => Ok(None),
+        }
     }
 }
 

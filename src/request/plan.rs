@@ -1,22 +1,21 @@
-//! The persistent form.
+//! Persistent operations.
 
-use std::any::Any;
-use std::mem::ManuallyDrop;
+use super::mode::persistent;
+use super::operation::Operation;
+use super::outcome::Outcome;
+use super::pending::Pending;
+use super::status::Status;
+use crate::comm::Communicator;
+use crate::data::{BufferMut, Sealed};
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
 
-use super::flight::{Extra, Flight, Kind, Step};
-use super::start::output_of;
-use super::{Outcome, Pending};
-use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
-use crate::checked::{self, Verb};
-use crate::lifecycle::{Hold, Pass};
-use crate::ops::form::{Called, Calls, Form};
-use crate::ops::{BufferMut, Operation, Sealed};
-use crate::{Communicator, Error, MpiErrorClass, Result, Status, library};
-
-/// An operation that is checked once and carried out in many rounds, on every library.
+/// A persistent request: an operation that is checked once, and then carried out in many rounds.
 ///
-/// It owns its buffers, and lends them between rounds. Ranks may start their plans in different orders.
-/// Dropping it during a round cancels a receive, and waits.
+/// [`Communicator::persistent`] makes one. It works on every library, also where MPI has no persistent collectives. A
+/// plan owns its buffers, and lends them between rounds. Ranks may start their plans in different orders.
+///
+/// Dropping a plan calls `MPI_Request_free`. During a round it first cancels the round if that is a receive, and waits.
 ///
 /// ```
 /// # use cobre_mpi::{ReduceOp, ops::Allreduce};
@@ -24,19 +23,31 @@ use crate::{Communicator, Error, MpiErrorClass, Result, Status, library};
 /// # let world = mpi.world();
 /// let mut plan = world.persistent(Allreduce::new(vec![0], vec![0], ReduceOp::Max))?;
 /// for round in 0..3 {
-///     plan.buffers()?.0[0] = round;
+///     // Between rounds the buffers are ours to write.
+///     let (send, _recv) = plan.buffers()?;
+///     send[0] = round;
 ///     plan.start()?;
+///     // Do other work here.
 ///     let (_send, greatest) = plan.wait()?;
 ///     assert_eq!(greatest[0], round);
 /// }
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
+#[doc(alias = "MPI_Request_free")]
 #[derive(Debug)]
 #[must_use]
 pub struct Plan<T>(Pending<T>);
 
 impl Communicator {
-    /// Makes a plan of an operation that owns its buffers. For a collective, this is collective too.
+    /// Makes a persistent request of one of the [`ops`](crate::ops), which must own its buffers. No round is started.
+    ///
+    /// Calls the operation's persistent procedure, such as `MPI_Allreduce_init`. Where the library lacks that or gets
+    /// it wrong, it calls `MPI_Comm_dup`, and each round makes the nonblocking call on the duplicate. Collective if the
+    /// operation is.
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). A
+    /// [`RecvMatched`](crate::ops::RecvMatched) gives [`Error::NotSupported`].
     pub fn persistent<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Plan<O::Output>> {
         // SAFETY: the output borrows nothing that could end.
         unsafe { self.persistent_unchecked(operation) }
@@ -44,71 +55,87 @@ impl Communicator {
 
     /// # Safety
     /// What the output borrows outlives the plan, and is left alone during rounds.
-    pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, mut operation: O) -> Result<Plan<O::Output>> {
-        if O::KIND == Kind::Matched {
-            return Err(Error::NotSupported("a message is received once, so mrecv has no persistent form".into()));
-        }
-        let _pass = Pass::to_begin()?;
-        if O::KIND == Kind::Collective && checked::is_on() {
-            // SAFETY: inside the gate.
-            unsafe { checked::compare(self, Verb::Planned, &mut operation) }?;
-        }
-        let mut operation = ManuallyDrop::new(operation);
-        let mut form = Persistent { operation: O::NAME, extra: Box::default(), duplicate: None };
-        // SAFETY: inside the gate, and the plan keeps the output from now on.
-        if let Err(error) = unsafe { operation.post(self, &mut form) } {
-            drop((form, ManuallyDrop::into_inner(operation)));
-            return Err(error);
-        }
-        let duplicate = form.duplicate.take();
-        form.keep(duplicate);
-        let flight = Flight::new(self, &*operation, MPI_REQUEST_NULL, Some(form.extra));
-        // SAFETY: the operation is never used or dropped again.
-        Ok(Plan(Pending::owned(flight, Hold::new(), unsafe { output_of(&mut *operation) })))
+    pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, operation: O) -> Result<Plan<O::Output>> {
+        // SAFETY: the plan lends the output only between rounds, and the caller vouches for what that borrows.
+        unsafe { persistent::prepare(self, operation) }.map(Plan)
     }
 }
 
 impl<T: Outcome> Plan<T> {
-    /// Starts a round. It is an error if one is under way.
+    /// Starts a round.
+    ///
+    /// Calls `MPI_Start`. Collective if the operation is.
+    ///
+    /// # Errors
+    /// Class `Request` if a round is under way, or if the library has freed a collective's request after an earlier
+    /// round failed. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Start")]
     pub fn start(&mut self) -> Result<()> {
-        let _pass = Pass::to_begin()?;
+        let guard = CallGuard::to_begin()?;
         self.buffers()?;
-        // SAFETY: inside the gate, and no round is under way.
-        self.0.with_flight(|flight| unsafe { flight.restart() })
+        // SAFETY: no round is under way, and the plan lends no buffer until this one is complete.
+        unsafe { self.0.request_mut().restart(&guard) }
     }
 
     /// Waits for the round to end, if one is under way, and lends the buffers.
+    ///
+    /// Calls `MPI_Wait`. Not collective.
+    ///
+    /// # Errors
+    /// The error with which the last round failed, and the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Wait")]
     pub fn wait(&mut self) -> Result<T::Slices<'_>> {
-        self.0.advance(Flight::wait)?;
+        self.0.wait_in_place()?;
         self.buffers()
     }
 
-    /// Starts a round and waits for it.
+    /// Starts a round, waits for it, and lends the buffers.
+    ///
+    /// Calls `MPI_Start` and `MPI_Wait`. Collective if the operation is.
+    ///
+    /// # Errors
+    /// Those of [`Plan::start`] and [`Plan::wait`].
     pub fn run(&mut self) -> Result<T::Slices<'_>> {
         self.start()?;
         self.wait()
     }
 
-    /// Whether the round has ended. See [`Pending::test`].
+    /// Whether the round has ended. Calling this now and then helps a long transfer along.
+    ///
+    /// Calls `MPI_Test`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Plan::wait`].
+    #[doc(alias = "MPI_Test")]
     pub fn test(&mut self) -> Result<bool> {
         self.0.test()
     }
 
-    /// Whether a round has been started, and not yet been found to have ended.
+    /// Whether a round has been started, and not yet been found to have ended. It makes no MPI call.
     pub fn is_active(&self) -> bool {
-        !self.0.flight().is_over()
+        !self.0.request().is_complete()
     }
 
-    /// Lends the buffers. It is an error if a round is under way.
+    /// Lends the buffers as slices, to fill before a round or to read after it. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Request` if a round is under way.
     pub fn buffers(&mut self) -> Result<T::Slices<'_>> {
-        let name = self.0.flight().label.name;
-        let active =
-            || Error::invalid(MpiErrorClass::Request, name, "the plan's round is under way; wait for it first");
-        Ok(self.0.idle_output().ok_or_else(active)?.slices(Sealed))
+        let name = self.0.request().label.name;
+        match self.0.idle_output() {
+            Some(output) => Ok(output.slices(Sealed)),
+            None => {
+                Err(Error::invalid(MpiErrorClass::Request, name, "the plan's round is under way; wait for it first"))
+            }
+        }
     }
 
-    /// Waits like [`Plan::wait`], ends the plan, and gives back its buffers.
+    /// Waits for the round to end, if one is under way, ends the plan, and gives back its buffers.
+    ///
+    /// Calls `MPI_Wait` and `MPI_Request_free`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Plan::wait`]. The buffers are then dropped.
     pub fn into_buffers(self) -> Result<T> {
         self.0.wait()
     }
@@ -120,56 +147,15 @@ impl<T: Outcome> Plan<T> {
 }
 
 impl<B: BufferMut> Plan<(B, Status)> {
-    /// Ends a receive's round early. See [`Pending::cancel`].
+    /// Ends a receive's round early. If a message had already been matched, that message is received as usual, and this
+    /// gives its status.
+    ///
+    /// Calls `MPI_Cancel`, `MPI_Wait` and `MPI_Test_cancelled`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Plan::wait`].
+    #[doc(alias = "MPI_Cancel")]
     pub fn cancel(&mut self) -> Result<Option<Status>> {
         if self.is_active() { self.0.cancel_in_place() } else { Ok(None) }
-    }
-}
-
-struct Persistent {
-    operation: &'static str,
-    extra: Box<Extra>,
-    /// Where emulated collectives run. Nonblocking ones match by their order, so each plan needs its own.
-    duplicate: Option<Communicator>,
-}
-
-impl Form for Persistent {
-    const BLOCKS: bool = false;
-
-    fn post(
-        &mut self,
-        comm: &Communicator,
-        calls: Calls<
-            impl FnOnce(MPI_Comm) -> Called,
-            impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
-            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
-        >,
-    ) -> Result<()> {
-        let Calls { collective, started, persistent, .. } = calls;
-        let mut request = MPI_REQUEST_NULL;
-        let native = collective.is_none_or(library::trusts_persistent).then(|| persistent(comm.as_raw(), &mut request));
-        let replay_on = match native {
-            Some(Ok(())) => collective.is_none().then(|| comm.as_raw()),
-            None | Some(Err(api::Error::FeatureLevel(_))) => {
-                let duplicate = self.duplicate.take().map_or_else(|| comm.duplicate(), Ok)?;
-                Some(self.duplicate.insert(duplicate).as_raw())
-            }
-            Some(Err(error)) => return Err(Error::from_api(self.operation, error)),
-        };
-        let replay = replay_on.map(|comm| Box::new(move |request| started(comm, request)) as _);
-        self.extra.steps.push(Step { request, replay });
-        Ok(())
-    }
-
-    fn keep(&mut self, thing: impl Any) {
-        self.extra.kept.push(Box::new(thing));
-    }
-
-    fn before(&mut self, step: impl Fn() + 'static) {
-        self.extra.before.push(Box::new(step));
-    }
-
-    fn after(&mut self, step: impl Fn() + 'static) {
-        self.extra.after.push(Box::new(step));
     }
 }

@@ -1,30 +1,36 @@
-//! Started operations on borrowed buffers.
+//! Nonblocking operations on borrowed buffers.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
-use super::flight::Flight;
-use super::slots::{FirstSlots, Place, Slots};
-use super::start::start;
-use super::{Home, Pending};
-use crate::lifecycle::Hold;
-use crate::ops::{Operation, Sealed};
-use crate::{Communicator, Error, Result};
+use super::mode::nonblocking;
+use super::operation::Operation;
+use super::pending::{Home, Pending};
+use super::raw::RawRequest;
+use super::slots::{Ending, FirstSlots, SlotHandle, Slots};
+use crate::comm::Communicator;
+use crate::data::Sealed;
+use crate::error::{Error, Result};
+use crate::lifecycle::{FastPath, FinalizeGuard};
 
-/// Runs `body`, in which operations can be started on borrowed buffers. All are complete when this returns.
+/// Runs `body`, in which nonblocking operations can be started on borrowed buffers. All of them are complete when this
+/// returns, which is why they may borrow.
 ///
-/// If `body` gives `Ok`, the scope waits for every operation that is left, and gives the first error among those.
-/// If it gives `Err`, the scope cancels the receives first. For an error type of your own, see [`try_scope`].
+/// If `body` gives `Ok`, the scope calls `MPI_Wait` for every operation that is left. If `body` gives `Err`, the scope
+/// first calls `MPI_Cancel` for the receives. The scope itself is not collective.
 ///
 /// ```
 /// use cobre_mpi::ops::{RecvFrom, SendTo};
 /// # let mpi = cobre_mpi::Mpi::init()?;
 /// # let world = mpi.world();
-/// # let (left, right) = (0, 0);
-/// let (edge, mut ghost) = (vec![1.0; 8], vec![0.0; 8]);
+/// # let left = 0;
+/// # let right = 0;
+/// let edge = vec![1.0; 8];
+/// let mut ghost = vec![0.0; 8];
 /// cobre_mpi::scope(|s| {
 ///     let arriving = s.start(&world, RecvFrom::new(&mut ghost, left, 0))?;
+///     // The send's handle is not needed: the scope waits for the send.
 ///     s.start(&world, SendTo::new(&edge, right, 0))?;
 ///     // Compute the interior here.
 ///     let (ghost, status) = arriving.wait()?;
@@ -33,12 +39,19 @@ use crate::{Communicator, Error, Result};
 /// })?;
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
+///
+/// # Errors
+/// The error of `body`, or else the first error among the operations that were left. For an error type of your own, see
+/// [`try_scope`].
 #[inline(always)]
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>) -> Result<T> {
     try_scope(body)
 }
 
-/// [`scope`] with any error type that ours converts to.
+/// Does what [`scope`] does, for a `body` with any error type that [`Error`] converts to. Not collective.
+///
+/// # Errors
+/// The error of `body`, or else the first error among the operations that were left.
 #[inline(always)]
 pub fn try_scope<'env, T, E: From<Error>>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
@@ -47,33 +60,36 @@ pub fn try_scope<'env, T, E: From<Error>>(
     impl Drop for WhenUnwinding<'_> {
         fn drop(&mut self) {
             // SAFETY: the body has ended, and no handle can leave it.
-            let _ = unsafe { self.0.clear(true) };
+            let _ = unsafe { self.0.clear(Ending::Failure) };
         }
     }
 
-    let hold = Hold::new();
+    let keeps_running = FinalizeGuard::new();
     let mut first = FirstSlots::uninit();
     // SAFETY: `first` has no other use. Clearing the slots leaves nothing in them to drop.
     let scope = ManuallyDrop::new(Scope { slots: unsafe { Slots::new(&mut first) }, lifetimes: PhantomData });
-    let guard = WhenUnwinding(&scope.slots);
+    let when_unwinding = WhenUnwinding(&scope.slots);
     let result = body(&scope);
-    mem::forget(guard);
+    mem::forget(when_unwinding);
     match result {
         Ok(value) if !scope.slots.need_clearing() => {
-            drop(hold);
+            drop(keeps_running);
             Ok(value)
         }
-        // SAFETY: as above.
-        Ok(value) => unsafe { scope.slots.clear(false) }.map(|()| value).map_err(|error| (*error).into()),
+        // SAFETY: the body has ended, and no handle can leave it.
+        Ok(value) => match unsafe { scope.slots.clear(Ending::Success) } {
+            Ok(()) => Ok(value),
+            Err(error) => Err((*error).into()),
+        },
         Err(error) => {
-            // SAFETY: as above.
-            let _ = unsafe { scope.slots.clear(true) };
+            // SAFETY: the body has ended, and no handle can leave it.
+            let _ = unsafe { scope.slots.clear(Ending::Failure) };
             Err(error)
         }
     }
 }
 
-/// Starts operations whose buffers outlive it. See [`scope`].
+/// Starts nonblocking operations whose buffers outlive it. See [`scope`].
 pub struct Scope<'scope, 'env: 'scope> {
     slots: Slots,
     /// Neither may shrink, or a buffer could end before the scope.
@@ -81,19 +97,27 @@ pub struct Scope<'scope, 'env: 'scope> {
 }
 
 impl<'scope> Scope<'scope, '_> {
-    /// Starts an operation. If its result is not needed, drop the handle: that never waits.
+    /// Starts one of the [`ops`](crate::ops) on `comm` in nonblocking mode. The operation may borrow its buffers.
+    ///
+    /// To use a buffer before the scope ends, [wait](Pending::wait) for the result. Otherwise just drop the result.
+    /// That never waits, and leaves the operation to the scope.
+    ///
+    /// Calls the operation's nonblocking procedure, such as `MPI_Isend`. Collective if the operation is.
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
     #[inline(always)]
     pub fn start<O>(&'scope self, comm: &Communicator, operation: O) -> Result<Pending<O::Output, Scoped<'scope>>>
     where
         O: Operation<Output: 'scope>,
     {
-        // SAFETY: the borrows last until the scope has ended every flight.
+        // SAFETY: the borrows last until the scope has completed every request.
         unsafe {
-            start::<O, false, _>(
+            nonblocking::start(
                 comm,
                 operation,
                 #[inline(always)]
-                |flight, _| Scoped(self.slots.insert(flight)),
+                |request, ()| Scoped(self.slots.insert(request)),
             )
         }
     }
@@ -105,26 +129,33 @@ impl fmt::Debug for Scope<'_, '_> {
     }
 }
 
-/// The [`Home`] of an operation that a [`Scope`] started. Dropping one leaves it to the scope.
-pub struct Scoped<'scope>(Place<'scope>);
+/// The [`Home`] of an operation that a [`Scope`] started.
+///
+/// Dropping such a [`Pending`] never waits. It leaves the operation for the scope to complete.
+pub struct Scoped<'scope>(SlotHandle<'scope>);
 
 impl Home for Scoped<'_> {
     const IS_ELSEWHERE: bool = true;
 
     #[inline(always)]
-    fn with_flight<R>(&mut self, _: Sealed, action: impl FnOnce(&mut Flight) -> R) -> R {
-        action(self.0.flight())
+    fn request(&mut self, _: Sealed) -> &mut RawRequest {
+        self.0.request()
     }
 
     #[inline(always)]
-    unsafe fn leave(self, quickly: bool) {
-        self.0.take().end(quickly);
+    unsafe fn end(self, _: Sealed) {
+        drop(self.0.take());
+    }
+
+    #[inline(always)]
+    unsafe fn end_plain(self, _: FastPath) {
+        self.0.take().drop_plain();
     }
 
     #[inline(always)]
     unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
         // SAFETY: the output outlives the scope.
-        unsafe { self.0.flight().keep_output(output) };
-        self.0.let_stray();
+        unsafe { self.0.request().keep_output(output) };
+        self.0.detach();
     }
 }

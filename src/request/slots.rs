@@ -1,14 +1,13 @@
-//! Where a scope keeps its flights, so that dropping or forgetting a handle loses none.
+//! Where a scope keeps its requests, so that dropping or forgetting a handle loses none.
 
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::ptr;
 use std::rc::Rc;
+use std::{ptr, slice};
 
-use super::flight::Flight;
-use crate::api::MPI_STATUS_IGNORE;
-use crate::lifecycle::{self, Pass};
-use crate::{Error, Result};
+use super::raw::RawRequest;
+use crate::error::{Error, Result};
+use crate::lifecycle::{self, CallGuard};
 
 /// These take no allocation, and are enough for the faces of a 3-D block in both directions.
 const FIRST_SLOTS: usize = 16;
@@ -17,7 +16,7 @@ pub(super) type FirstSlots = MaybeUninit<[Slot; FIRST_SLOTS]>;
 
 pub(super) struct Slot {
     state: Cell<State>,
-    flight: UnsafeCell<MaybeUninit<Flight>>,
+    request: UnsafeCell<MaybeUninit<RawRequest>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,57 +24,67 @@ enum State {
     Free,
     /// Its handle is alive, or was forgotten.
     Held,
-    /// Its handle was dropped, so it can go as soon as it is over.
-    Stray,
+    /// Its handle was dropped, so the slot can be freed as soon as the request is complete.
+    Detached,
 }
 
 /// The one handle of a slot that is in use.
-pub(super) struct Place<'a> {
+pub(super) struct SlotHandle<'a> {
     slots: &'a Slots,
     slot: &'a Slot,
 }
 
-impl Place<'_> {
+impl SlotHandle<'_> {
     #[inline(always)]
-    pub(super) fn flight(&mut self) -> &mut Flight {
+    pub(super) fn request(&mut self) -> &mut RawRequest {
         // SAFETY: the slot is in use, and has no other handle.
-        unsafe { (*self.slot.flight.get()).assume_init_mut() }
+        unsafe { (*self.slot.request.get()).assume_init_mut() }
     }
 
+    /// Frees the slot.
     #[inline(always)]
-    pub(super) fn take(self) -> Flight {
+    pub(super) fn take(self) -> RawRequest {
         self.slot.state.set(State::Free);
         self.slots.in_use.set(self.slots.in_use.get() - 1);
         // SAFETY: the slot was in use, and is not read again.
-        unsafe { (*self.slot.flight.get()).assume_init_read() }
+        unsafe { (*self.slot.request.get()).assume_init_read() }
     }
 
-    /// Leaves the flight to the scope.
+    /// Leaves the request to the scope.
     #[inline(always)]
-    pub(super) fn let_stray(self) {
-        self.slot.state.set(State::Stray);
+    pub(super) fn detach(self) {
+        self.slot.state.set(State::Detached);
     }
 }
 
 /// Slots are handed out in order, from a run of free ones.
 pub(super) struct Slots {
-    /// Initialised as far as `next` until that first reaches their end, and all of them from then on.
+    /// They are initialised as far as `next` until that first reaches their end, and all of them from then on.
     first: *mut Slot,
     next: Cell<*mut Slot>,
     end: Cell<*mut Slot>,
-    /// The slots in use, and one more if there is a `rare`: the scope has nothing to clear when this is 0.
+    /// The slots in use, and one more if there is an `overflow`. The scope has nothing to clear when this is 0.
     in_use: Cell<usize>,
-    rare: Cell<Option<Box<Rare>>>,
+    overflow: Cell<Option<Box<Overflow>>>,
 }
 
+/// What a scope needs once it has been through its first slots.
 #[derive(Default)]
-struct Rare {
-    /// In `Rc`s, which unlike boxes may move while there are references into them.
+struct Overflow {
+    /// More slots. They are in `Rc`s, which unlike boxes may move while there are references into them.
     chunks: Vec<Rc<[Slot]>>,
-    /// Free slots that were found in the last pass over them all.
+    /// The free slots that were found in the last pass over them all.
     free: Vec<*mut Slot>,
     /// The first error that no handle has reported.
     error: Option<Error>,
+}
+
+/// How a scope's body has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ending {
+    Success,
+    /// With an `Err` or a panic.
+    Failure,
 }
 
 impl Slots {
@@ -84,73 +93,93 @@ impl Slots {
     #[inline(always)]
     pub(super) unsafe fn new(first: &mut FirstSlots) -> Self {
         let first = first.as_mut_ptr().cast::<Slot>();
-        let next = first.into();
-        let end = first.wrapping_add(FIRST_SLOTS).into();
-        Self { first, next, end, in_use: Cell::new(0), rare: Cell::new(None) }
+        let end = first.wrapping_add(FIRST_SLOTS);
+        Self { first, next: Cell::new(first), end: Cell::new(end), in_use: Cell::new(0), overflow: Cell::new(None) }
     }
 
     #[inline(always)]
-    pub(super) fn insert(&self, flight: Flight) -> Place<'_> {
-        let flight = ManuallyDrop::new(flight);
+    pub(super) fn insert(&self, request: RawRequest) -> SlotHandle<'_> {
+        // If making room panics, the request must not be dropped.
+        let request = ManuallyDrop::new(request);
         let slot = if self.next.get() == self.end.get() { self.make_room() } else { self.next.get() };
         self.next.set(slot.wrapping_add(1));
         self.in_use.set(self.in_use.get() + 1);
-        let flight = MaybeUninit::new(ManuallyDrop::into_inner(flight)).into();
+        let request = UnsafeCell::new(MaybeUninit::new(ManuallyDrop::into_inner(request)));
         // SAFETY: the slot is free, so nothing refers to it, and it stays until the scope ends.
         unsafe {
-            slot.write(Slot { state: Cell::new(State::Held), flight });
-            Place { slots: self, slot: &*slot }
+            slot.write(Slot { state: Cell::new(State::Held), request });
+            SlotHandle { slots: self, slot: &*slot }
         }
     }
 
-    /// Finds the next run of free slots. A pass over them all clears out finished strays, and adds slots until
-    /// half are free, so the passes cost a constant for each flight.
+    /// Finds the next run of free slots.
     #[cold]
     fn make_room(&self) -> *mut Slot {
         if self.in_use.get() == 0 {
             return self.first;
         }
-        let mut rare = self.rare.take().unwrap_or_else(|| {
+        let mut overflow = self.overflow.take().unwrap_or_else(|| {
             self.in_use.set(self.in_use.get() + 1);
             Box::default()
         });
-        if rare.free.is_empty() {
-            if let Ok(_pass) = Pass::to_finish() {
-                // SAFETY: inside the gate, and a stray has no handle.
-                unsafe { self.sweep(&mut rare, FIRST_SLOTS, &[State::Stray], |flight| flight.test(MPI_STATUS_IGNORE)) };
-            }
-            let lacking = (2 * self.in_use.get()).saturating_sub(self.all(&rare.chunks, FIRST_SLOTS).count());
-            let free_slot = |_| Slot { state: Cell::new(State::Free), flight: MaybeUninit::uninit().into() };
-            rare.chunks.extend((lacking > 0).then(|| (0..lacking.max(FIRST_SLOTS)).map(free_slot).collect()));
-            let free = self.all(&rare.chunks, FIRST_SLOTS).filter(|slot| slot.state.get() == State::Free);
-            rare.free.extend(free.map(|slot| ptr::from_ref(slot).cast_mut()));
+        if overflow.free.is_empty() {
+            self.find_free_slots(&mut overflow);
         }
-        let slot = rare.free.pop().expect("half the slots are free");
+        let slot = overflow.free.pop().expect("half the slots are free");
         self.end.set(slot.wrapping_add(1));
-        self.rare.set(Some(rare));
+        self.overflow.set(Some(overflow));
         slot
+    }
+
+    /// A pass over all slots. It frees those of detached requests that are complete, and adds slots until half are
+    /// free, so the passes cost a constant for each request.
+    fn find_free_slots(&self, overflow: &mut Overflow) {
+        if let Ok(guard) = CallGuard::to_finish() {
+            let test = |request: &mut RawRequest| {
+                request.test(&guard);
+            };
+            // SAFETY: a detached slot has no handle.
+            unsafe { self.sweep(overflow, FIRST_SLOTS, &[State::Detached], test) };
+        }
+        let lacking = (2 * self.in_use.get()).saturating_sub(self.all(&overflow.chunks, FIRST_SLOTS).count());
+        if lacking > 0 {
+            let free_slot = |_| Slot { state: Cell::new(State::Free), request: UnsafeCell::new(MaybeUninit::uninit()) };
+            overflow.chunks.push((0..lacking.max(FIRST_SLOTS)).map(free_slot).collect());
+        }
+        let free = self.all(&overflow.chunks, FIRST_SLOTS).filter(|slot| slot.state.get() == State::Free);
+        overflow.free.extend(free.map(|slot| ptr::from_ref(slot).cast_mut()));
     }
 
     /// `initialized` is how many of the first slots are.
     fn all<'a>(&'a self, chunks: &'a [Rc<[Slot]>], initialized: usize) -> impl Iterator<Item = &'a Slot> {
         // SAFETY: the callers in this file count them.
-        let first = unsafe { std::slice::from_raw_parts(self.first, initialized) };
+        let first = unsafe { slice::from_raw_parts(self.first, initialized) };
         first.iter().chain(chunks.iter().flat_map(|chunk| chunk.iter()))
     }
 
-    /// Takes a step on each flight in one of the `states`, and frees those that are then over.
+    /// Takes a step on each request in one of the `states`, and frees the slots of those that are then complete.
     ///
     /// # Safety
     /// Their handles are gone.
-    unsafe fn sweep(&self, rare: &mut Rare, initialized: usize, states: &[State], step: impl Fn(&mut Flight)) {
-        for slot in self.all(&rare.chunks, initialized).filter(|slot| states.contains(&slot.state.get())) {
-            let mut place = Place { slots: self, slot };
-            let was_reported = place.flight().is_over();
-            step(place.flight());
-            if place.flight().is_over() {
-                rare.error = rare.error.take().or(place.flight().result().err().filter(|_| !was_reported));
-                place.take().end(false);
+    unsafe fn sweep(
+        &self,
+        overflow: &mut Overflow,
+        initialized: usize,
+        states: &[State],
+        step: impl Fn(&mut RawRequest),
+    ) {
+        for slot in self.all(&overflow.chunks, initialized).filter(|slot| states.contains(&slot.state.get())) {
+            let mut handle = SlotHandle { slots: self, slot };
+            let request = handle.request();
+            let was_reported = request.is_complete();
+            step(request);
+            if !request.is_complete() {
+                continue;
             }
+            if !was_reported && overflow.error.is_none() {
+                overflow.error = request.result().err();
+            }
+            drop(handle.take());
         }
     }
 
@@ -159,34 +188,42 @@ impl Slots {
         self.in_use.get() != 0
     }
 
-    /// Ends every flight, and gives the first error that no handle has reported.
+    /// Completes every request, and gives the first error that no handle has reported.
     ///
     /// # Safety
     /// No handle is left.
     #[inline(never)]
-    pub(super) unsafe fn clear(&self, failing: bool) -> Result<(), Box<Error>> {
-        let rare = self.rare.take();
+    pub(super) unsafe fn clear(&self, ending: Ending) -> Result<(), Box<Error>> {
+        let mut overflow = Overflow::default();
         let mut initialized = FIRST_SLOTS;
-        if rare.is_none() {
+        let mut requests = self.in_use.get();
+        if let Some(taken) = self.overflow.take() {
+            overflow = *taken;
+            requests -= 1;
+        } else {
             initialized = (self.next.get().addr() - self.first.addr()) / size_of::<Slot>();
         }
-        let flights = self.in_use.get() - usize::from(rare.is_some());
-        let mut rare = rare.map_or_else(Rare::default, |rare| *rare);
-        if flights > 0 {
+        if requests > 0 {
             lifecycle::abort_if_unwinding();
-            // This thread has started these flights, and the scope holds MPI open, so only an exit can refuse.
-            let _pass = if failing { Pass::to_clean_up() } else { Pass::to_finish() }?;
-            let states = &[State::Held, State::Stray];
-            // SAFETY: inside the gate, and as for this function.
+            // This thread has started these requests, and the scope keeps MPI running, so only an exit can refuse.
+            let guard = if ending == Ending::Failure { CallGuard::to_clean_up() } else { CallGuard::to_finish() };
+            let guard = guard.map_err(Error::from)?;
+            let states = &[State::Held, State::Detached];
+            // SAFETY: no handle is left.
             unsafe {
-                if failing {
-                    self.sweep(&mut rare, initialized, states, |flight| flight.cancel());
-                    self.sweep(&mut rare, initialized, states, |flight| flight.wait_while_failing());
+                if ending == Ending::Failure {
+                    self.sweep(&mut overflow, initialized, states, |request| request.cancel(&guard));
+                    self.sweep(&mut overflow, initialized, states, |request| request.wait_while_failing(&guard));
                 } else {
-                    self.sweep(&mut rare, initialized, states, |flight| flight.wait(MPI_STATUS_IGNORE));
+                    self.sweep(&mut overflow, initialized, states, |request| {
+                        request.wait(&guard);
+                    });
                 }
             }
         }
-        rare.error.map_or(Ok(()), |error| Err(error.into()))
+        match overflow.error {
+            Some(error) => Err(Box::new(error)),
+            None => Ok(()),
+        }
     }
 }

@@ -5,9 +5,10 @@ use std::{fmt, mem};
 
 use super::modex::{Completion, Modex};
 use super::runtime::Runtime;
-use crate::lifecycle::Pass;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
 use crate::ops::Barrier;
-use crate::{Pending, Result};
+use crate::request::Pending;
 
 /// How long a blocking modex goes on helping its long payload to leave, once the modex is complete.
 const SEND_TIMEOUT: Duration = Duration::from_secs(2);
@@ -60,7 +61,7 @@ impl Runtime {
     /// Those of [`Self::modex`].
     pub fn start_modex(&mut self) -> Result<Collective<'_>> {
         // If MPI cannot be called, fail before the stored values are marked as published.
-        drop(Pass::to_begin()?);
+        drop(CallGuard::to_begin()?);
         self.advance_modex(Completion::Wait)?;
         let payload = self.database.take_payload();
         self.modex_mut().start(payload)?;

@@ -8,7 +8,7 @@ use super::locality::Locality;
 use super::name::ProcessName;
 use super::value::{FromValue, Value};
 use super::wire;
-use crate::{Error, MpiErrorClass, Result};
+use crate::error::{Error, MpiErrorClass, Result};
 
 /// The key of a process's host name, a string. The value is there for every peer, without a modex.
 pub const HOSTNAME: &str = "rte.hostname";

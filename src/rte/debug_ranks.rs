@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use super::gather::gather_texts;
 use super::range_list;
-use crate::{Communicator, Error, MpiErrorClass, Result};
+use crate::comm::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
 
 const VARIABLE: &str = "COBRE_MPI_DEBUG_RANK";
 

@@ -8,8 +8,9 @@ use std::time::Duration;
 use rustix::process::{PTracer, set_ptracer};
 
 use super::runtime::Runtime;
-use crate::system::process_status;
-use crate::{Error, Result, lifecycle};
+use crate::base::system::process_status;
+use crate::error::{Error, Result};
+use crate::lifecycle;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 

@@ -8,7 +8,8 @@ use std::panic::Location;
 
 use super::name::{NameMask, ProcessName};
 use super::runtime::Runtime;
-use crate::{Error, MpiErrorClass, Result, lifecycle};
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle;
 
 impl Runtime {
     /// Ends the whole job with `MPI_Abort`, and with `code` as its exit status. Not collective.

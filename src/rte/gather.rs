@@ -1,6 +1,7 @@
 //! Gathering a string from every rank.
 
-use crate::{Communicator, Result};
+use crate::comm::Communicator;
+use crate::error::Result;
 
 /// Every rank's `own`, in rank order. Collective.
 pub(super) fn gather_texts(comm: &Communicator, own: &str) -> Result<Vec<String>> {

@@ -6,9 +6,11 @@ use std::{process, ptr};
 use super::launcher::Launcher;
 use super::locality;
 use super::tmpdir::SessionDir;
-use crate::lifecycle::Pass;
-use crate::system::process_status;
-use crate::{Communicator, Result, api};
+use crate::api;
+use crate::base::system::process_status;
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
 
 /// Facts about this process, as they were when its [`Runtime`](super::Runtime) was made.
 ///
@@ -84,10 +86,10 @@ impl ProcessInfo {
 }
 
 fn app_num() -> Result<Option<usize>> {
-    let _pass = Pass::to_begin()?;
+    let _guard = CallGuard::to_begin()?;
     let mut number = ptr::null::<c_int>();
     let mut is_set = 0;
-    // SAFETY: the `Pass` shows that this thread may call MPI, and `number` has room for the attribute, a pointer.
+    // SAFETY: the `CallGuard` shows that this thread may call MPI, and `number` has room for the attribute, a pointer.
     unsafe { api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_APPNUM, (&raw mut number).cast(), &mut is_set) }?;
     if is_set == 0 {
         return Ok(None);

@@ -1,12 +1,13 @@
-//! What each launcher tells its processes through their environment.
+//! Which launcher started this process, and what it says about the job.
 
 use std::process;
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use super::ProcessName;
-use crate::lifecycle;
-use crate::slurm::{self, text};
+use super::name::ProcessName;
+use crate::base::launchers;
+use crate::base::slurm::{self, text};
+use crate::init;
 
 /// The program that started the job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,10 +32,10 @@ impl Launcher {
             (Self::Prrte, "PRTE_LAUNCHED"),
             (Self::Orte, "OMPI_MCA_orte_launch"),
             (Self::IntelHydra, "I_MPI_HYDRA_UUID"),
-            (Self::Hydra, "MPI_LOCALRANKID"),
+            (Self::Hydra, launchers::HYDRA.rank),
             (Self::Slurm, "SLURM_STEP_ID"),
         ];
-        signs.into_iter().find(|(_, variable)| lifecycle::was_given(variable)).map(|(launcher, _)| launcher)
+        signs.into_iter().find(|(_, variable)| init::was_given(variable)).map(|(launcher, _)| launcher)
     }
 
     fn jobid(self) -> Option<u32> {
@@ -48,12 +49,11 @@ impl Launcher {
     }
 
     pub(super) fn node_rank(self) -> Option<usize> {
-        let rank = number(match self {
-            Self::Orte | Self::Prrte => "OMPI_COMM_WORLD_NODE_RANK",
-            Self::IntelHydra | Self::Hydra => "MPI_LOCALRANKID",
-            Self::Slurm => "SLURM_LOCALID",
-        })?;
-        Some(rank as usize)
+        match self {
+            Self::Orte | Self::Prrte => launchers::OPEN_MPI.read_node_rank(),
+            Self::IntelHydra | Self::Hydra => launchers::HYDRA.read_node_rank(),
+            Self::Slurm => launchers::SLURM.read_node_rank(),
+        }
     }
 
     pub(super) fn uri(self) -> Option<String> {

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use super::gather::gather_texts;
 use super::range_list;
-use crate::{Communicator, Result};
+use crate::comm::Communicator;
+use crate::error::Result;
 
 const CPU_DIR: &str = "/sys/devices/system/cpu";
 

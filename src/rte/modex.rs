@@ -8,9 +8,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::wire::MAX_BYTES;
+use crate::comm::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
 use crate::ops::{Allgather, RecvFrom, SendTo};
-use crate::request::Outcome;
-use crate::{Communicator, Error, MpiErrorClass, Pending, Result, Status};
+use crate::request::status::Status;
+use crate::request::{Outcome, Pending};
 
 const HEADER_BYTES: usize = size_of::<u64>();
 const MAX_SHORT_BYTES: usize = 248;

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Error, MpiErrorClass};
+use crate::error::{Error, MpiErrorClass};
 
 const WILDCARD: u32 = 0xFFFF_FFFE;
 const INVALID: u32 = 0xFFFF_FFFF;

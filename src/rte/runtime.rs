@@ -13,7 +13,9 @@ use super::modex::Modex;
 use super::name::ProcessName;
 use super::tmpdir::JobDirGuard;
 use super::value::{FromValue, Value};
-use crate::{Communicator, Error, Result, lifecycle};
+use crate::comm::Communicator;
+use crate::error::{Error, Result};
+use crate::lifecycle;
 
 type ErrorHandler = Box<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>;
 

@@ -9,7 +9,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::{Communicator, Error, MpiErrorClass, Result, lifecycle};
+use crate::comm::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle;
 
 /// A directory under `TMPDIR` that only this user can enter. It is removed, with all that is in it, when its
 /// [`Runtime`](super::Runtime) ends.
@@ -59,7 +61,7 @@ impl JobDirGuard {
         let mut bytes = path::absolute(&proposed).unwrap_or(proposed).into_os_string().into_vec();
         node.broadcast_vec(&mut bytes, 0)?;
         let path = PathBuf::from(OsString::from_vec(bytes));
-        lifecycle::LAST_WILL.get_or_init(|| remove_live_dirs);
+        lifecycle::EXIT_HOOK.get_or_init(|| remove_live_dirs);
         live_dirs().push(path.clone());
         Ok(Self { path, node_rank: node.rank(), node_size: node.size() as usize })
     }

@@ -3,8 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
-use crate::ThreadLevel;
-use crate::pretence::Pretence;
+use crate::base::test_overrides::TestOverrides;
+use crate::lifecycle::ThreadLevel;
 
 /// What a test's closure returns, so that `?` takes any error.
 pub type TestResult = Result<(), Box<dyn std::error::Error>>;
@@ -22,7 +22,7 @@ pub struct Job {
     pub(super) level: ThreadLevel,
     pub(super) variables: Vec<(OsString, OsString)>,
     pub(super) large_count_threshold: Option<usize>,
-    pub(super) overrides: Pretence,
+    pub(super) overrides: TestOverrides,
     pub(super) must_fail: bool,
     pub(super) expected_status: Option<i32>,
     pub(super) expected_texts: Vec<String>,
@@ -48,7 +48,7 @@ impl Job {
             level: ThreadLevel::Funneled,
             variables: Vec::new(),
             large_count_threshold: None,
-            overrides: Pretence::default(),
+            overrides: TestOverrides::default(),
             must_fail: false,
             expected_status: None,
             expected_texts: Vec::new(),

@@ -7,8 +7,9 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use super::job::{Job, TestResult};
+use crate::base::test_overrides;
+use crate::library;
 use crate::lifecycle::{self, Stage};
-use crate::{library, pretence};
 
 /// The variable that names the job's folder. It also marks the job's processes.
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
@@ -52,7 +53,7 @@ impl Assignment {
         if let Some(threshold) = job.large_count_threshold {
             library::lower_int_limit(threshold);
         }
-        pretence::PRETENCE.get_or_init(|| job.overrides.clone());
+        test_overrides::TEST_OVERRIDES.get_or_init(|| job.overrides.clone());
         lifecycle::OBSERVER.get_or_init(|| {
             |process, stage| {
                 let folder = Self::from_env().expect("the job's variables are still set").folder;

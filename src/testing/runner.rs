@@ -8,7 +8,7 @@ use super::job::{Job, TestResult};
 use super::launch;
 use super::rank::Assignment;
 use super::report::Program;
-use crate::Mpi;
+use crate::init::Mpi;
 
 /// Runs `body` on every rank, once for each rank count. It is short for `Job::on(rank_counts).run(body)`.
 ///

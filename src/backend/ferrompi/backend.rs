@@ -8,12 +8,20 @@ use super::error::{failure, initialization_failed};
 use super::nodes::Leaders;
 use super::pair::Pair;
 use super::route::{AllreduceRoute, Route};
+use crate::backend::checks;
+use crate::backend::communicator::{CommData, Communicator, ReduceOp};
+use crate::backend::error::{BackendError, CommError};
 use crate::backend::floats::{self, Key};
-use crate::backend::{BackendError, BackendKind, CommData, CommError, Communicator, ReduceOp, checks};
-use crate::backend::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
-use crate::blocks::Blocks;
-use crate::lifecycle::Lease;
-use crate::{DatatypeTag, Error, Mpi, MpiErrorClass, ThreadLevel, TopologyInfo, checked, library};
+use crate::backend::kind::BackendKind;
+use crate::backend::topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
+use crate::base::blocks::Blocks;
+use crate::base::element::DatatypeTag;
+use crate::comm::checked;
+use crate::error::{Error, MpiErrorClass};
+use crate::init::{Mpi, TopologyInfo};
+use crate::library;
+use crate::lifecycle::{InitGuard, ThreadLevel};
+use crate::{comm, error};
 
 /// The backend over MPI. Making it and dropping it are collective.
 ///
@@ -22,9 +30,9 @@ use crate::{DatatypeTag, Error, Mpi, MpiErrorClass, ThreadLevel, TopologyInfo, c
 /// thread has ended.
 #[derive(Debug)]
 pub struct FerrompiBackend {
-    pub(super) comm: crate::Communicator,
+    pub(super) comm: comm::Communicator,
     /// The ranks of `comm` on this rank's node.
-    pub(super) node: crate::Communicator,
+    pub(super) node: comm::Communicator,
     /// `None` unless this rank is a node's leader in a run on several nodes.
     pub(super) leaders: Option<Leaders>,
     pub(super) route: Route,
@@ -33,7 +41,7 @@ pub struct FerrompiBackend {
     pub(super) regions_made: AtomicU64,
     topology: ExecutionTopology,
     /// This is the last field, so that MPI is finalised after the others have been dropped.
-    _lease: Option<Lease>,
+    _init_guard: Option<InitGuard>,
 }
 
 impl FerrompiBackend {
@@ -49,7 +57,7 @@ impl FerrompiBackend {
     pub fn new() -> Result<Self, BackendError> {
         let mpi = Mpi::init_thread(ThreadLevel::Funneled).map_err(initialization_failed)?;
         let backend = Self::from_communicator(mpi.world())?;
-        Ok(Self { _lease: mpi.into_lease(), ..backend })
+        Ok(Self { _init_guard: mpi.into_init_guard(), ..backend })
     }
 
     /// Makes a backend of the ranks of `comm`. Finalising MPI remains the caller's job. Collective.
@@ -62,7 +70,7 @@ impl FerrompiBackend {
     /// [`BackendError::InitializationFailed`] if `COBRE_MPI_ALLREDUCE` names no route on some rank, or if the ranks ask
     /// for different routes. The [usual errors](crate::Error#errors-of-every-call) also come as the source of that
     /// variant.
-    pub fn from_communicator(comm: crate::Communicator) -> Result<Self, BackendError> {
+    pub fn from_communicator(comm: comm::Communicator) -> Result<Self, BackendError> {
         Self::start(comm, AllreduceRoute::from_env()).map_err(initialization_failed)
     }
 
@@ -71,12 +79,12 @@ impl FerrompiBackend {
     /// # Errors
     ///
     /// Those of [`Self::from_communicator`].
-    pub fn with_allreduce_route(comm: crate::Communicator, route: AllreduceRoute) -> Result<Self, BackendError> {
+    pub fn with_allreduce_route(comm: comm::Communicator, route: AllreduceRoute) -> Result<Self, BackendError> {
         Self::start(comm, Ok(Some(route))).map_err(initialization_failed)
     }
 
     /// `requested` may be an error, which the ranks must learn of together before any of them returns it.
-    fn start(comm: crate::Communicator, requested: crate::Result<Option<AllreduceRoute>>) -> crate::Result<Self> {
+    fn start(comm: comm::Communicator, requested: error::Result<Option<AllreduceRoute>>) -> error::Result<Self> {
         let node = comm.split_shared()?;
         let on_one_node = node.size() == comm.size();
         Ok(Self {
@@ -87,7 +95,7 @@ impl FerrompiBackend {
             comm,
             node,
             regions_made: AtomicU64::new(0),
-            _lease: None,
+            _init_guard: None,
         })
     }
 
@@ -101,7 +109,7 @@ impl FerrompiBackend {
 
     /// The [`Communicator`](crate::Communicator) of the same ranks, for operations that the backend lacks. Not
     /// collective, and it makes no MPI call.
-    pub fn communicator(&self) -> &crate::Communicator {
+    pub fn communicator(&self) -> &comm::Communicator {
         &self.comm
     }
 
@@ -110,7 +118,7 @@ impl FerrompiBackend {
     }
 
     /// A minimum or maximum of floats, taken over their integer keys.
-    fn min_or_max<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> crate::Result<()> {
+    fn min_or_max<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> error::Result<()> {
         for (key, bits) in recv.iter_mut().zip(send) {
             *key = bits.encode(op);
         }
@@ -149,7 +157,7 @@ impl Communicator for FerrompiBackend {
     #[inline]
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
         use ReduceOp::{Max, Min};
-        self.comm.announce_fault("allreduce", checks::allreduce(send, recv, op))?;
+        self.comm.check_arguments("allreduce", checks::allreduce(send, recv, op))?;
         let reduced = match (T::TAG, op) {
             (DatatypeTag::F32, Min | Max) => self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
             (DatatypeTag::F64, Min | Max) => self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
@@ -162,7 +170,7 @@ impl Communicator for FerrompiBackend {
 
     #[inline]
     fn broadcast<T: CommData>(&self, buf: &mut [T], root: usize) -> Result<(), CommError> {
-        self.comm.announce_fault("broadcast", checks::root(self, root))?;
+        self.comm.check_arguments("broadcast", checks::root(self, root))?;
         self.comm.broadcast(buf, root as i32).map_err(|error| match error {
             Error::Mpi { class: MpiErrorClass::Root, .. } => CommError::InvalidRoot { root, size: self.size() },
             other => failure::<T>("broadcast", buf.len(), other),

@@ -1,7 +1,7 @@
 //! Turning the crate's [`Error`] into the backend's errors.
 
-use crate::backend::{BackendError, CommError};
-use crate::{Error, MpiErrorClass};
+use crate::backend::error::{BackendError, CommError};
+use crate::error::{Error, MpiErrorClass};
 
 /// The backend's error for a failed `operation`. `len` is the number of elements in the buffer that the error may be
 /// about.

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::blocks::Blocks;
+use crate::base::blocks::Blocks;
+use crate::comm::Communicator;
+use crate::error::Result;
 use crate::ops::Allgatherv;
-use crate::{Communicator, Result};
 
 /// What a node's leader knows in a run on several nodes.
 #[derive(Debug)]

@@ -7,9 +7,11 @@ use bytemuck::Pod;
 
 use super::copy::copy_block;
 use super::error::failure;
-use crate::backend::CommError;
-use crate::blocks::Blocks;
-use crate::{Communicator, Result, library};
+use crate::backend::error::CommError;
+use crate::base::blocks::Blocks;
+use crate::comm::Communicator;
+use crate::error::Result;
+use crate::library;
 
 #[derive(Debug)]
 pub(super) struct Pair {

@@ -6,10 +6,16 @@ use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst, fence};
 use super::backend::FerrompiBackend;
 use super::copy::copy_block;
 use super::error::failure;
-use crate::backend::{CommData, CommError, Communicator, LocalCommunicator, ReduceOp};
-use crate::backend::{SharedMemoryProvider, SharedRegion, checks, per_rank_counts};
-use crate::blocks::Blocks;
-use crate::{DatatypeTag, Error, MpiErrorClass, SharedWindow};
+use crate::backend::checks;
+use crate::backend::communicator::{CommData, Communicator, ReduceOp};
+use crate::backend::error::CommError;
+use crate::backend::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
+use crate::base::blocks::{Blocks, per_rank_counts};
+use crate::base::element::DatatypeTag;
+use crate::comm;
+use crate::error::{Error, MpiErrorClass};
+use crate::ops::{Agreement, Spread};
+use crate::rma::SharedWindow;
 
 const CREATE: &str = "create_shared_region";
 const GATHER: &str = "allgatherv_shared";
@@ -26,17 +32,20 @@ const GATHER: &str = "allgatherv_shared";
 pub struct FerrompiRegion<T: CommData> {
     /// The whole region is the leader's part of the window.
     window: SharedWindow<T>,
-    node: crate::Communicator,
+    node: comm::Communicator,
     /// How many regions the backend made before this one.
     serial: u64,
 }
 
 impl<T: CommData> FerrompiRegion<T> {
-    /// The greatest of each value over the ranks of the node.
-    fn greatest<const N: usize>(&self, operation: &'static str, own: [usize; N]) -> Result<[usize; N], CommError> {
-        let mut all = own;
-        let reduced = self.node.allreduce_inplace(&mut all, crate::ReduceOp::Max);
-        reduced.map(|()| all).map_err(|error| failure::<usize>(operation, N, error))
+    /// An agreement among the ranks of the node.
+    fn agree<const N: usize>(
+        &self,
+        operation: &'static str,
+        has_failed: bool,
+        numbers: [u64; N],
+    ) -> Result<Agreement<N>, CommError> {
+        self.node.agree(has_failed, numbers).map_err(|error| failure::<u64>(operation, N, error))
     }
 }
 
@@ -56,17 +65,14 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
     fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E> {
         let mut written = Ok(());
         self.update(|all| written = write(all))?;
-        match self.greatest("try_update", [usize::from(written.is_err())])? {
-            [0] => Ok(()),
-            _ => written.and(Err(CommError::refused("try_update", "the leader's write failed").into())),
-        }
+        let agreement = self.agree("try_update", written.is_err(), [])?;
+        agreement.outcome(written, |_| CommError::refused("try_update", "the leader's write failed").into())
     }
 
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {
-        let operation = "update_parts";
-        let [most, least] = self.greatest("update_parts", [row_len, !row_len])?;
-        if most != !least {
-            return Err(CommError::InvalidBufferSize { operation, expected: most, actual: !least });
+        let [row_lens] = self.agree("update_parts", false, [row_len as u64])?.spreads;
+        if !row_lens.is_unanimous() {
+            return Err(sizes_differ("update_parts", row_lens));
         }
         let rows = per_rank_counts(checks::rows(self.as_slice().len(), row_len)?, self.node.size() as usize);
         let rank = self.node.rank() as usize;
@@ -79,7 +85,7 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
 }
 
 /// The ranks on this rank's node.
-struct Node(crate::Communicator);
+struct Node(comm::Communicator);
 
 impl LocalCommunicator for Node {
     fn rank(&self) -> usize {
@@ -99,24 +105,25 @@ impl SharedMemoryProvider for FerrompiBackend {
     type Region<T: CommData> = FerrompiRegion<T>;
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<FerrompiRegion<T>, CommError> {
-        let (least, most) = self.spread(CREATE, T::TAG as u64)?;
-        if least != most {
+        let [types, counts] = self.agree(CREATE, false, [T::TAG as u64, count as u64])?.spreads;
+        if !types.is_unanimous() {
             return Err(CommError::refused(CREATE, "the ranks ask for different types"));
         }
-        let (least, most) = self.spread(CREATE, count as u64)?;
-        if least != most {
-            return Err(CommError::InvalidBufferSize { operation: CREATE, expected: most as _, actual: least as _ });
+        if !counts.is_unanimous() {
+            return Err(sizes_differ(CREATE, counts));
         }
-        let window = SharedWindow::allocate_freeing_lazily(&self.node, if self.is_leader() { count } else { 0 });
+        let window = SharedWindow::allocate_with_deferred_drop(&self.node, if self.is_leader() { count } else { 0 });
         let lacks_memory = matches!(window, Err(Error::Mpi { class: MpiErrorClass::NoMem, .. }));
-        let anywhere = self.greatest(CREATE, [window.is_err(), lacks_memory].map(u64::from))?;
-        match (window.map_err(|error| failure::<T>(CREATE, count, error))?, anywhere) {
-            (window, [0, _]) => {
-                Ok(FerrompiRegion { window, node: self.node.clone(), serial: self.regions_made.fetch_add(1, Relaxed) })
+        let agreement = self.agree(CREATE, window.is_err(), [lacks_memory.into()])?;
+        let [lacks_memory] = agreement.spreads;
+        let window = agreement.outcome(window.map_err(|error| failure::<T>(CREATE, count, error)), |_| {
+            if lacks_memory.greatest > 0 {
+                CommError::no_memory::<T>(count, "another node lacks the shared memory")
+            } else {
+                CommError::refused(CREATE, "it failed on another node")
             }
-            (_, [_, 0]) => Err(CommError::refused(CREATE, "it failed on another node")),
-            _ => Err(CommError::no_memory::<T>(count, "another node lacks the shared memory")),
-        }
+        })?;
+        Ok(FerrompiRegion { window, node: self.node.clone(), serial: self.regions_made.fetch_add(1, Relaxed) })
     }
 
     fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
@@ -167,22 +174,30 @@ impl FerrompiBackend {
     /// This also serves as the first fence: once it returns, every rank has stopped reading the region.
     pub(in crate::backend) fn agree_to_gather(&self, digest: Result<u64, CommError>) -> Result<(), CommError> {
         fence(SeqCst);
-        let (least, most) = self.spread(GATHER, *digest.as_ref().unwrap_or(&0))?;
+        let agreement = self.agree(GATHER, digest.is_err(), [*digest.as_ref().unwrap_or(&0)])?;
         fence(SeqCst);
         let problem = "another rank's arguments are wrong, or name another region, counts or displacements";
-        digest.and_then(|_| if least == most { Ok(()) } else { Err(CommError::refused(GATHER, problem)) })
+        agreement.outcome(digest, |_| CommError::refused(GATHER, problem))?;
+        let [digests] = agreement.spreads;
+        if digests.is_unanimous() { Ok(()) } else { Err(CommError::refused(GATHER, problem)) }
     }
 
-    /// The least and the greatest of the ranks' values.
-    fn spread(&self, operation: &'static str, value: u64) -> Result<(u64, u64), CommError> {
-        self.greatest(operation, [!value, value]).map(|[least, most]| (!least, most))
+    /// An agreement among all of the backend's ranks, on its route for small reductions.
+    fn agree<const N: usize>(
+        &self,
+        operation: &'static str,
+        has_failed: bool,
+        numbers: [u64; N],
+    ) -> Result<Agreement<N>, CommError> {
+        let maximum =
+            |words: &mut [u64]| self.route.allreduce(&self.comm, None, words, ReduceOp::Max, DatatypeTag::U64);
+        Agreement::by(self.comm.rank(), has_failed, numbers, maximum)
+            .map_err(|error| failure::<u64>(operation, N, error))
     }
+}
 
-    /// The greatest of each value over all of the backend's ranks.
-    fn greatest(&self, operation: &'static str, mut values: [u64; 2]) -> Result<[u64; 2], CommError> {
-        let reduced = self.route.allreduce(&self.comm, None, &mut values, ReduceOp::Max, DatatypeTag::U64);
-        reduced.map(|()| values).map_err(|error| failure::<u64>(operation, 2, error))
-    }
+fn sizes_differ(operation: &'static str, sizes: Spread) -> CommError {
+    CommError::InvalidBufferSize { operation, expected: sizes.greatest as usize, actual: sizes.least as usize }
 }
 
 pub(in crate::backend) fn foreign_region() -> CommError {

@@ -6,9 +6,14 @@ use std::{env, fmt};
 use bytemuck::cast_slice;
 
 use super::shared_route::{self, SharedRoute};
-use crate::backend::{CommData, ReduceOp};
+use crate::backend::communicator::{CommData, ReduceOp};
+use crate::base::element::DatatypeTag;
+use crate::comm::Communicator;
+use crate::data;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::library;
 use crate::ops::Allreduce;
-use crate::{Communicator, DatatypeTag, Error, MpiErrorClass, Plan, Result, library};
+use crate::request::Plan;
 
 const VARIABLE: &str = "COBRE_MPI_ALLREDUCE";
 /// The length of Cobre's statistics, which the persistent route is made for.
@@ -70,7 +75,7 @@ impl AllreduceRoute {
             Ok(None) => 0,
             Err(_) => INVALID,
         };
-        let all_bits = comm.allreduce_scalar(own_bits, crate::ReduceOp::BitwiseOr)?;
+        let all_bits = comm.allreduce_scalar(own_bits, data::ReduceOp::BitwiseOr)?;
         // This rank's own error can be returned only now that the others have heard of it.
         requested?;
         if all_bits & INVALID != 0 {
@@ -124,7 +129,7 @@ impl Route {
         if !persistent {
             return Ok(Self::Blocking);
         }
-        let sums = Allreduce::new(vec![0.0; PERSISTENT_LEN], vec![0.0; PERSISTENT_LEN], crate::ReduceOp::Sum);
+        let sums = Allreduce::new(vec![0.0; PERSISTENT_LEN], vec![0.0; PERSISTENT_LEN], data::ReduceOp::Sum);
         Ok(Self::Persistent(Mutex::new(comm.persistent(sums)?)))
     }
 
@@ -139,7 +144,7 @@ impl Route {
     #[inline]
     pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
         if let Self::Shared(shared) = self {
-            comm.announce("barrier", |call| call)?;
+            comm.check_collective("barrier", |call| call)?;
             shared.barrier()
         } else {
             comm.barrier()
@@ -158,15 +163,15 @@ impl Route {
         given: DatatypeTag,
     ) -> Result<()> {
         let mpi_op = match op {
-            ReduceOp::Sum => crate::ReduceOp::Sum,
-            ReduceOp::Min => crate::ReduceOp::Min,
-            ReduceOp::Max => crate::ReduceOp::Max,
-            ReduceOp::BitwiseOr => crate::ReduceOp::BitwiseOr,
+            ReduceOp::Sum => data::ReduceOp::Sum,
+            ReduceOp::Min => data::ReduceOp::Min,
+            ReduceOp::Max => data::ReduceOp::Max,
+            ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
         };
         let len = recv.len();
         // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
         if !matches!(self, Self::Blocking) {
-            comm.announce("allreduce", |call| {
+            comm.check_collective("allreduce", |call| {
                 call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
             })?;
         }

@@ -7,9 +7,12 @@ use std::{hint, thread};
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::slots::{Mismatch, Round, SLOTS_PER_RANK, Slot};
-use crate::backend::{CommData, ReduceOp};
-use crate::lifecycle::Pass;
-use crate::{Communicator, DatatypeTag, Error, MpiErrorClass, Result, SharedWindow};
+use crate::backend::communicator::{CommData, ReduceOp};
+use crate::base::element::DatatypeTag;
+use crate::comm::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
+use crate::rma::SharedWindow;
 
 /// Every rank reads every other rank's values, so longer reductions are left to MPI's trees.
 pub(super) const MAX_BYTES: usize = 256;
@@ -78,7 +81,7 @@ impl SharedRoute {
     /// Collective. It fails on all ranks or on none.
     pub(super) fn new(node: &Communicator) -> Result<Self> {
         let local_count = if node.rank() == 0 { node.size() as usize } else { 0 };
-        let window = SharedWindow::allocate_freeing_lazily(node, local_count)?;
+        let window = SharedWindow::allocate_with_deferred_drop(node, local_count)?;
         Ok(Self { window, for_progress: node.duplicate()?, last_round: Mutex::new(0) })
     }
 
@@ -108,7 +111,7 @@ impl SharedRoute {
     /// Runs the next round, which replaces `words` with the combination of all ranks' words.
     #[inline(always)]
     fn exchange(&self, label: u16, words: &mut [u64], combine: impl Fn(u64, u64) -> u64) -> Result<()> {
-        let _pass = Pass::to_begin()?;
+        let _guard = CallGuard::to_begin()?;
         let mut round = self.last_round.lock().unwrap_or_else(PoisonError::into_inner);
         *round += 1;
         // SAFETY: the window lives as long as `self`, and every rank uses it through these atomics alone.

@@ -11,8 +11,10 @@ use super::job::{self, RANKS};
 use super::probes::PROBES;
 use super::report::{Finding, ProblemKind, Report};
 use crate::api::{self, LAUNCHER};
+use crate::data::ReduceOp;
+use crate::init::Mpi;
+use crate::launch;
 use crate::library::Defect;
-use crate::{Mpi, ReduceOp, launch};
 
 /// The first rank writes a digit to this file once MPI has started, and then whether each probe went wrong.
 const VERDICTS: &str = "verdicts";

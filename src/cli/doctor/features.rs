@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::api::{HAS_LARGE_COUNT, PROCEDURES, Provision};
-use crate::{ThreadLevel, library};
+use crate::library;
+use crate::lifecycle::ThreadLevel;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Feature {

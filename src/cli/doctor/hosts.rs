@@ -5,8 +5,10 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::super::error::Result;
+use crate::base::system;
+use crate::comm::Communicator;
+use crate::library;
 use crate::rte::{Runtime, parse_cpus};
-use crate::{Communicator, library, system};
 
 /// Less free shared memory than this gets a warning, since libraries keep their own buffers there too.
 const LITTLE_SHARED_MEMORY: u64 = 256 << 20;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::super::error::Result;
 use super::hosts::Host;
-use crate::Communicator;
+use crate::comm::Communicator;
 
 /// The bytes in a message that measures latency.
 const SHORT: usize = 8;

@@ -23,8 +23,9 @@ use survey::Survey;
 use super::error::Result;
 use super::output::{Format, print};
 use crate::api::LAUNCHER;
+use crate::base::launchers::{self, Launched};
 use crate::launch;
-use crate::library::{self, Launched, Vendor};
+use crate::library::{self, Vendor};
 
 pub(super) const EXIT_CODES: &str = "\
 Exit codes:
@@ -70,7 +71,7 @@ pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
 
 /// The job that a launcher started this process in, if there is one.
 fn enclosing_job() -> Option<Launched> {
-    let job = library::launched()?;
+    let job = launchers::launched()?;
     // The shell that `srun --pty` gives has a step's variables, and no peers.
     if job.variable.starts_with("SLURM") && env::var_os("SLURM_PTY_PORT").is_some() {
         return None;

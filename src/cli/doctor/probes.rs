@@ -9,8 +9,8 @@ use std::ptr::{self, null_mut};
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
 use crate::api::*;
+use crate::base::system::process_status;
 use crate::library::Defect;
-use crate::system::process_status;
 
 /// Whether the library got it wrong.
 type Verdict = Result<bool, Error>;

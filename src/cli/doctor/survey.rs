@@ -9,9 +9,10 @@ use super::features::{self, Feature};
 use super::hosts::{self, Host};
 use super::job::{self, ANSWER};
 use super::links::{self, Link};
+use crate::init::Mpi;
 use crate::library::Defect;
+use crate::lifecycle::{self, ThreadLevel};
 use crate::rte::Runtime;
-use crate::{Mpi, ThreadLevel, lifecycle};
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Survey {

@@ -1,0 +1,87 @@
+//! The table of the environment variables by which launchers tell a process its place in the job.
+
+use std::env;
+
+/// The names of the variables that one family of launchers sets.
+pub(crate) struct Variables {
+    /// The process's rank.
+    pub(crate) rank: &'static str,
+    /// The number of processes that `rank` counts.
+    pub(crate) size: Option<&'static str>,
+    /// Whether `size` shows that a launcher started the process, even where `rank` is not set.
+    size_shows_a_launch: bool,
+    /// The process's number on its node.
+    pub(crate) node_rank: Option<&'static str>,
+}
+
+pub(crate) const OPEN_MPI: Variables = Variables {
+    rank: "OMPI_COMM_WORLD_RANK",
+    size: Some("OMPI_COMM_WORLD_SIZE"),
+    size_shows_a_launch: true,
+    node_rank: Some("OMPI_COMM_WORLD_NODE_RANK"),
+};
+
+const PMI: Variables =
+    Variables { rank: "PMI_RANK", size: Some("PMI_SIZE"), size_shows_a_launch: true, node_rank: None };
+
+const PMIX: Variables = Variables { rank: "PMIX_RANK", size: None, size_shows_a_launch: false, node_rank: None };
+
+/// The launcher of MPICH, MVAPICH and Intel MPI. Its own variables count only the processes of one node.
+pub(crate) const HYDRA: Variables = Variables {
+    rank: "MPI_LOCALRANKID",
+    size: Some("MPI_LOCALNRANKS"),
+    size_shows_a_launch: false,
+    node_rank: Some("MPI_LOCALRANKID"),
+};
+
+pub(crate) const SLURM: Variables = Variables {
+    rank: "SLURM_PROCID",
+    size: Some("SLURM_STEP_NUM_TASKS"),
+    size_shows_a_launch: false,
+    node_rank: Some("SLURM_LOCALID"),
+};
+
+/// Slurm comes last, because an `mpiexec` may run inside a Slurm step, and then its own variables are the right ones.
+const ALL: [Variables; 5] = [OPEN_MPI, PMI, PMIX, HYDRA, SLURM];
+
+impl Variables {
+    /// The value of the `size` variable.
+    pub(crate) fn read_size(&self) -> Option<usize> {
+        number(self.size?)
+    }
+
+    /// The value of the `node_rank` variable.
+    pub(crate) fn read_node_rank(&self) -> Option<usize> {
+        number(self.node_rank?)
+    }
+
+    fn show_a_launch(&self) -> bool {
+        let is_set = |name| env::var_os(name).is_some();
+        is_set(self.rank) || (self.size_shows_a_launch && self.size.is_some_and(is_set))
+    }
+}
+
+fn number(variable: &str) -> Option<usize> {
+    env::var(variable).ok()?.trim().parse().ok()
+}
+
+/// Whether an MPI launcher started this process.
+pub(crate) fn was_launched() -> bool {
+    ALL.iter().any(Variables::show_a_launch)
+}
+
+/// What a launcher has told this process.
+pub(crate) struct Launched {
+    /// The variable that has the size.
+    pub(crate) variable: &'static str,
+    pub(crate) size: usize,
+    pub(crate) rank: usize,
+}
+
+/// Ask before MPI is initialised, because Intel MPI then sets some of these variables itself.
+pub(crate) fn launched() -> Option<Launched> {
+    ALL.iter().find_map(|variables| {
+        let rank = number(variables.rank).unwrap_or(0);
+        Some(Launched { variable: variables.size?, size: variables.read_size()?, rank })
+    })
+}

@@ -1,0 +1,194 @@
+//! Comparing the ranks' calls. Whatever those are, each rank first starts the same `MPI_Ialltoall`, so these match.
+
+use std::ffi::c_int;
+use std::mem;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::signature::{CallMode, Signature, digest};
+use crate::api::{self, MPI_BYTE, MPI_Request, MPI_STATUS_IGNORE};
+use crate::comm::communicator::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::{self, CallGuard, watchdog};
+
+const NAME: &str = "checked mode";
+/// No more ranks' calls than this are named.
+const MOST_NAMED: usize = 4;
+
+/// What one rank tells another.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Record {
+    /// The number of elements that the rank sends to the other.
+    count: u64,
+    /// See [`balance`].
+    balance: u64,
+    /// The digest of the signature's whole text.
+    digest: u64,
+    is_nonblocking: u8,
+    /// The start of the signature's text, padded with zeros.
+    text: [u8; 167],
+}
+
+// SAFETY: integers with no padding.
+unsafe impl Zeroable for Record {}
+// SAFETY: integers with no padding.
+unsafe impl Pod for Record {}
+
+/// A checksum of all that a rank sends, less one of all that it expects. If all counts match, the balances of all
+/// ranks add up to 0.
+fn balance(rank: i32, signature: &Signature) -> u64 {
+    let checksum = |from: i32, to: i32, count: usize| if count == 0 { 0 } else { digest((from, to, count)) };
+    let mut balance = 0_u64;
+    for (&to, &count) in &signature.sent {
+        balance = balance.wrapping_add(checksum(rank, to, count));
+    }
+    for (&from, &count) in &signature.expected {
+        balance = balance.wrapping_sub(checksum(from, rank, count));
+    }
+    for block in &signature.downwards {
+        balance = balance.wrapping_add(checksum(rank, block.peer, block.sent));
+        balance = balance.wrapping_sub(checksum(block.peer, rank, block.expected));
+    }
+    balance
+}
+
+/// The ranks telling each other their signatures. It must not be dropped while its request is under way.
+pub(crate) struct SignatureExchange {
+    pub(crate) request: MPI_Request,
+    comm: Communicator,
+    signature: Signature,
+    _sent: Vec<Record>,
+    received: Vec<Record>,
+}
+
+/// The exchanges of nonblocking operations that failed their own checks.
+fn abandoned() -> MutexGuard<'static, Vec<SignatureExchange>> {
+    static ABANDONED: Mutex<Vec<SignatureExchange>> = Mutex::new(Vec::new());
+    ABANDONED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For just before MPI ends.
+pub(crate) fn finish_abandoned(_: &CallGuard) {
+    let all = mem::take(&mut *abandoned());
+    for mut exchange in all {
+        // SAFETY: a live request.
+        let _ = unsafe { api::MPI_Wait(&mut exchange.request, MPI_STATUS_IGNORE) };
+    }
+}
+
+impl SignatureExchange {
+    pub(crate) fn start(_: &CallGuard, comm: &Communicator, signature: Signature) -> Result<Self> {
+        const LEN: c_int = size_of::<Record>() as c_int;
+        let text = signature.to_string();
+        let mut record = Record {
+            balance: balance(comm.rank(), &signature),
+            digest: digest(&text),
+            is_nonblocking: (signature.mode == CallMode::Nonblocking).into(),
+            ..Record::zeroed()
+        };
+        for (place, byte) in record.text.iter_mut().zip(text.bytes()) {
+            *place = byte;
+        }
+        let record_for = |peer| Record { count: *signature.sent.get(&peer).unwrap_or(&0) as u64, ..record };
+        let sent = Vec::from_iter((0..comm.size()).map(record_for));
+        let mut received = sent.clone();
+        let mut request = api::MPI_REQUEST_NULL;
+        let send = sent.as_ptr().cast();
+        let recv = received.as_mut_ptr().cast();
+        // SAFETY: both buffers have a record for each rank, and the result keeps them.
+        unsafe { api::MPI_Ialltoall(send, LEN, MPI_BYTE, recv, LEN, MPI_BYTE, comm.as_raw(), &mut request) }?;
+        Ok(Self { request, comm: comm.clone(), signature, _sent: sent, received })
+    }
+
+    /// For a nonblocking operation, which does not wait for the other ranks even if it has failed its own checks.
+    pub(crate) fn unless_failed(self) -> Result<Self> {
+        let Some(error) = self.signature.error.clone() else { return Ok(self) };
+        abandoned().push(self);
+        Err(error)
+    }
+
+    /// Waits for the other ranks' signatures. The error is this rank's own, or else a mismatch.
+    pub(crate) fn wait(mut self, guard: &CallGuard) -> Result<()> {
+        let _watch = watchdog::watch(|| self.signature.to_string());
+        // SAFETY: a live request.
+        unsafe { api::MPI_Wait(&mut self.request, MPI_STATUS_IGNORE) }?;
+        // A rank with a nonblocking operation has already started it, so the communicator is of no more use.
+        if self.signature.error.is_none() && self.received.iter().any(|record| record.is_nonblocking != 0) {
+            self.abort_on_a_mismatch();
+        }
+        let mut mismatch = self.different_calls();
+        if mismatch.is_none() && self.is_unbalanced() {
+            mismatch = Some(self.first_ranks_different_count(guard));
+        }
+        match (self.signature.error, mismatch) {
+            (Some(error), _) => Err(error),
+            (None, Some(problem)) => Err(Error::invalid(MpiErrorClass::Arg, NAME, problem)),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// For an exchange whose request is complete.
+    pub(crate) fn abort_on_a_mismatch(&self) {
+        let mut mismatch = self.different_calls();
+        if mismatch.is_none() && self.is_unbalanced() {
+            mismatch = Some(self.different_count().unwrap_or_else(|| self.some_count()));
+        }
+        if let Some(problem) = mismatch {
+            lifecycle::abort(1, Some(&format_args!("{NAME}: {problem}")));
+        }
+    }
+
+    /// If the calls differ, names the first rank that made each.
+    fn different_calls(&self) -> Option<String> {
+        let mut digests = Vec::new();
+        let mut calls = Vec::new();
+        for (rank, record) in self.received.iter().enumerate() {
+            if digests.len() < MOST_NAMED && !digests.contains(&record.digest) {
+                digests.push(record.digest);
+                calls.push(format!("rank {rank} {}", api::text_of(&record.text)));
+            }
+        }
+        if calls.len() > 1 { Some(calls.join(", ")) } else { None }
+    }
+
+    fn is_unbalanced(&self) -> bool {
+        self.received.iter().map(|record| record.balance).fold(0, u64::wrapping_add) != 0
+    }
+
+    fn some_count(&self) -> String {
+        format!("the ranks {}, with counts that do not match", self.signature)
+    }
+
+    /// A count that this rank does not expect. Only the receiver knows.
+    fn different_count(&self) -> Option<String> {
+        let rank = self.comm.rank();
+        let call = &self.signature;
+        for (from, Record { count, .. }) in (0..).zip(&self.received) {
+            let expected = *call.expected.get(&from).unwrap_or(&0) as u64;
+            if *count != expected {
+                return Some(format!(
+                    "the ranks {call}, and rank {from} sends {count} to rank {rank}, which expects {expected}"
+                ));
+            }
+        }
+        None
+    }
+
+    /// [`Self::different_count`] on the first rank that has one. Collective.
+    fn first_ranks_different_count(&self, _: &CallGuard) -> String {
+        const LEN: c_int = 256;
+        let mut own = self.different_count().unwrap_or_default().into_bytes();
+        own.resize(LEN as usize, 0);
+        let mut all = vec![0_u8; own.len() * self.received.len()];
+        let send = own.as_ptr().cast();
+        let recv = all.as_mut_ptr().cast();
+        // SAFETY: `own` is one text, and `all` has room for one from each rank.
+        let _ = unsafe { api::MPI_Allgather(send, LEN, MPI_BYTE, recv, LEN, MPI_BYTE, self.comm.as_raw()) };
+        match all.chunks(own.len()).find(|text| text[0] != 0) {
+            Some(text) => api::text_of(text),
+            None => self.some_count(),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Checked mode's comparison of the ranks' collective calls, which gives errors instead of hangs.
+//!
+//! It lies here because making a communicator is collective too. `request::mode::checked` applies it to operations.
+//! While checked mode is on there is no fast path, so only the slow paths know of it.
+
+mod exchange;
+mod settings;
+mod signature;
+
+pub(crate) use exchange::{SignatureExchange, finish_abandoned};
+#[cfg(any(fuzzing, test))]
+pub(crate) use settings::parse_settings;
+pub(crate) use settings::{is_on, read_settings};
+pub(crate) use signature::{CallMode, Signature};
+
+use crate::comm::communicator::Communicator;
+use crate::error::{Error, Result};
+use crate::lifecycle::CallGuard;
+
+impl Communicator {
+    /// In checked mode, compares with the other ranks a collective that is not an `Operation`. `describe` adds what
+    /// they must agree on. Outside checked mode this does nothing.
+    #[inline(always)]
+    pub(crate) fn check_collective(
+        &self,
+        name: &'static str,
+        describe: impl FnOnce(&mut Signature) -> &mut Signature,
+    ) -> Result<()> {
+        #[cold]
+        fn compare(
+            comm: &Communicator,
+            name: &'static str,
+            describe: impl FnOnce(&mut Signature) -> &mut Signature,
+        ) -> Result<()> {
+            let mut signature = Signature::new(CallMode::Blocking, name);
+            describe(&mut signature);
+            let guard = CallGuard::to_finish()?;
+            SignatureExchange::start(&guard, comm, signature)?.wait(&guard)
+        }
+        if is_on() { compare(self, name, describe) } else { Ok(()) }
+    }
+
+    /// Passes on the result of this rank's checks of such a collective's arguments. In checked mode, it first tells the
+    /// other ranks if they have failed.
+    #[inline(always)]
+    pub(crate) fn check_arguments<T, E: ToString>(&self, name: &'static str, checked: Result<T, E>) -> Result<T, E> {
+        if let Err(error) = &checked {
+            let _ = self.check_collective(name, |call| call.fails(Error::Internal(error.to_string())));
+        }
+        checked
+    }
+}

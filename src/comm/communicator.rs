@@ -1,0 +1,179 @@
+//! The communicator, and what it knows without asking other ranks.
+
+use std::sync::Arc;
+use std::thread;
+
+use super::neighbors::Neighbors;
+use super::target::Target;
+use crate::api::{self, MPI_Comm};
+use crate::base::ids::next_id;
+use crate::error::Result;
+use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
+
+/// A group of ranks, and a space for their messages.
+///
+/// Start from [`Mpi::world`](crate::Mpi::world). Clones are the same communicator, and dropping the last one calls
+/// `MPI_Comm_free`.
+///
+/// A method that is marked *collective* must be called by every rank of the communicator, in the same order and with
+/// sizes that agree. No rank can check that alone, but `COBRE_MPI_CHECK=1` has the ranks check it together.
+///
+/// The methods that move data block until they are complete. Each is also a value in [`ops`](crate::ops), which can be
+/// run as a nonblocking or a persistent operation.
+#[doc(alias("MPI_Comm", "MPI_Comm_free"))]
+#[derive(Clone, Debug)]
+pub struct Communicator {
+    raw: MPI_Comm,
+    rank: i32,
+    size: i32,
+    /// The world does without, so that its requests touch no reference count.
+    shared: Option<Arc<Shared>>,
+}
+
+/// What the clones of a communicator share.
+#[derive(Debug)]
+struct Shared {
+    id: i32,
+    /// `None` if other code frees the handle.
+    owned: Option<OwnedHandle<MPI_Comm>>,
+    neighbors: Option<Neighbors>,
+}
+
+/// Who frees a communicator's handle.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ownership {
+    /// We do, and errors on the communicator are returned.
+    Owned,
+    /// Other code does, and its error handler stays.
+    Borrowed,
+}
+
+impl Handle for MPI_Comm {
+    fn needs_freeing(self) -> bool {
+        // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
+        !(thread::panicking() && lifecycle::has_peers())
+    }
+
+    unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {
+        // SAFETY: the caller gives up a live communicator.
+        unsafe { api::MPI_Comm_free(&mut self) }
+    }
+}
+
+impl Communicator {
+    /// The source that matches any rank, like `MPI_ANY_SOURCE`. Its value is the same on every library.
+    pub const ANY_SOURCE: i32 = -1;
+    /// The tag that matches any tag, like `MPI_ANY_TAG`. Its value is the same on every library.
+    pub const ANY_TAG: i32 = -1;
+    /// The peer that makes a send or a receive do nothing, like `MPI_PROC_NULL`. Its value is the same on every
+    /// library.
+    pub const PROC_NULL: i32 = -2;
+    /// The colour that leaves a rank out of a split, like `MPI_UNDEFINED`. Its value is the same on every library.
+    pub const UNDEFINED: i32 = -1;
+
+    pub(crate) fn world(rank: i32, size: i32) -> Self {
+        Self { raw: api::MPI_COMM_WORLD, rank, size, shared: None }
+    }
+
+    /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
+    ///
+    /// # Safety
+    /// The handle is a live intracommunicator. If it is to be owned, nothing else frees it.
+    pub(super) unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
+        let mut owned = None;
+        let mut rank = 0;
+        let mut size = 0;
+        // SAFETY: the caller vouches for the handle.
+        let neighbors = unsafe {
+            if ownership == Ownership::Owned {
+                owned = Some(OwnedHandle::new(raw));
+                api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
+            }
+            api::MPI_Comm_rank(raw, &mut rank)?;
+            api::MPI_Comm_size(raw, &mut size)?;
+            Neighbors::of(guard, raw, rank)?
+        };
+        Ok(Self { raw, rank, size, shared: Some(Arc::new(Shared { id: next_id(), owned, neighbors })) })
+    }
+
+    /// Gives the handle up, if this is its only owner.
+    pub(super) fn disown(self) -> Option<MPI_Comm> {
+        Some(Arc::into_inner(self.shared?)?.owned?.into_raw())
+    }
+
+    /// What keeps the communicator alive during a request.
+    #[inline(always)]
+    pub(crate) fn target(&self) -> Target {
+        match &self.shared {
+            Some(shared) => Target::new(shared),
+            None => Target::PREDEFINED,
+        }
+    }
+
+    /// This process's number in the communicator, from 0.
+    ///
+    /// This is what `MPI_Comm_rank` gave when the communicator was made, so it works at any time, on any thread. Not
+    /// collective.
+    #[doc(alias = "MPI_Comm_rank")]
+    #[inline(always)]
+    pub fn rank(&self) -> i32 {
+        self.rank
+    }
+
+    /// The number of ranks in the communicator.
+    ///
+    /// This is what `MPI_Comm_size` gave when the communicator was made, so it works at any time, on any thread. Not
+    /// collective.
+    #[doc(alias = "MPI_Comm_size")]
+    #[inline(always)]
+    pub fn size(&self) -> i32 {
+        self.size
+    }
+
+    /// This rank's neighbours, if the communicator is a grid or a distributed graph.
+    ///
+    /// This is what `MPI_Topo_test` and `MPI_Dist_graph_neighbors` or `MPI_Cart_get` gave when the communicator was
+    /// made. Not collective.
+    #[doc(alias("MPI_Dist_graph_neighbors", "MPI_Dist_graph_neighbors_count", "MPI_Topo_test"))]
+    pub fn neighbors(&self) -> Option<&Neighbors> {
+        self.shared.as_ref()?.neighbors.as_ref()
+    }
+
+    /// The library's handle, for [`api`] or for C code. It makes no MPI call.
+    ///
+    /// The handle is valid while a clone of the communicator lives and MPI runs. Do not free it.
+    #[inline(always)]
+    pub fn as_raw(&self) -> MPI_Comm {
+        self.raw
+    }
+
+    /// A number that tells this communicator from the process's others. The world's is 0. It makes no MPI call.
+    ///
+    /// The number means nothing to MPI. For the library's handle, see [`Self::as_raw`].
+    pub fn raw_handle(&self) -> i32 {
+        self.shared.as_ref().map_or(0, |shared| shared.id)
+    }
+
+    /// The name of this rank's host.
+    ///
+    /// Calls `MPI_Get_processor_name`. Not collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Get_processor_name")]
+    pub fn processor_name(&self) -> Result<String> {
+        let mut name = [0; api::MPI_MAX_PROCESSOR_NAME as usize + 1];
+        let _guard = CallGuard::to_begin()?;
+        // SAFETY: the buffer has the size that the standard asks for.
+        unsafe { api::MPI_Get_processor_name(name.as_mut_ptr().cast(), &mut 0) }?;
+        Ok(api::text_of(&name))
+    }
+
+    /// Ends every process of the job, not only this communicator's, with `errorcode` as the job's status.
+    ///
+    /// Calls `MPI_Abort` on the world. Not collective: one rank is enough, at any time and on any thread.
+    #[doc(alias = "MPI_Abort")]
+    pub fn abort(&self, errorcode: i32) -> ! {
+        lifecycle::abort(errorcode, None)
+    }
+}

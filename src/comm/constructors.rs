@@ -1,0 +1,117 @@
+//! Making a communicator from another: duplicates and splits.
+
+use super::communicator::{Communicator, Ownership};
+use crate::api::{self, MPI_Comm};
+use crate::base::test_overrides;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::{self, CallGuard, watchdog};
+
+/// What ranks must share to stay together in [`Communicator::split_type`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(i32)]
+pub enum SplitType {
+    /// Memory, which means a node: `MPI_COMM_TYPE_SHARED`.
+    Shared,
+}
+
+impl Communicator {
+    /// Makes a communicator of the same ranks, whose messages cannot be mixed up with this one's.
+    ///
+    /// Calls `MPI_Comm_dup`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Comm_dup")]
+    pub fn duplicate(&self) -> Result<Self> {
+        self.check_collective("duplicate", |call| call)?;
+        // SAFETY: a live communicator.
+        Self::construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.as_raw(), new) })
+    }
+
+    /// Makes one communicator for each `color`, of the ranks that give that colour. They are ordered by `key`, and then
+    /// by their present rank. A rank that gives [`Self::UNDEFINED`] gets `None`.
+    ///
+    /// Calls `MPI_Comm_split`. Collective.
+    ///
+    /// # Errors
+    /// Class `Arg` for any other negative colour. The rank still takes part, so that the others get their
+    /// communicators. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Comm_split")]
+    pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
+        self.check_collective("split", |call| call)?;
+        let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
+        // SAFETY: a live communicator and a valid colour.
+        let part = Self::construct("split", |new| unsafe { api::MPI_Comm_split(self.as_raw(), raw_color, key, new) })?;
+        if color < Self::UNDEFINED {
+            let problem = format_args!("color is {color}, but must be 0 or more, or UNDEFINED (-1)");
+            return Err(Error::invalid(MpiErrorClass::Arg, "split", problem));
+        }
+        Ok(part)
+    }
+
+    /// Makes one communicator for each set of ranks that share what `split_type` names. They are ordered by `key`, and
+    /// then by their present rank.
+    ///
+    /// Calls `MPI_Comm_split_type`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Comm_split_type")]
+    pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
+        self.check_collective("split_type", |call| call)?;
+        let raw_type = match split_type {
+            SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
+        };
+        // SAFETY: a live communicator.
+        let part = Self::construct("split_type", |new| unsafe {
+            api::MPI_Comm_split_type(self.as_raw(), raw_type, key, api::MPI_INFO_NULL, new)
+        })?;
+        if let Some(part) = &part
+            && let Some(process) = lifecycle::process()
+            && let Some(node) = test_overrides::node(process.rank)
+        {
+            return part.split(node.into(), part.rank());
+        }
+        Ok(part)
+    }
+
+    /// Makes a communicator of the ranks on this rank's node, in their present order.
+    ///
+    /// Calls `MPI_Comm_split_type` with `MPI_COMM_TYPE_SHARED`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    pub fn split_shared(&self) -> Result<Self> {
+        let node = self.split_type(SplitType::Shared, self.rank())?;
+        node.ok_or_else(|| no_communicator("split_shared"))
+    }
+
+    /// Takes charge of the communicator that `constructor` makes, if it makes one. It is called under a guard.
+    pub(crate) fn construct(
+        operation: &str,
+        constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
+    ) -> Result<Option<Self>> {
+        let guard = CallGuard::to_begin()?;
+        let _watch = watchdog::watch(|| format!("called {operation}"));
+        let mut raw = api::MPI_COMM_NULL;
+        constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
+        if raw == api::MPI_COMM_NULL {
+            return Ok(None);
+        }
+        // SAFETY: the communicator is new.
+        unsafe { Self::wrap(&guard, raw, Ownership::Owned) }.map(Some)
+    }
+
+    /// [`Self::construct`], where every rank must get a communicator.
+    pub(super) fn construct_always(
+        operation: &str,
+        constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
+    ) -> Result<Self> {
+        Self::construct(operation, constructor)?.ok_or_else(|| no_communicator(operation))
+    }
+}
+
+fn no_communicator(operation: &str) -> Error {
+    Error::Internal(format!("{operation}: MPI gave no communicator"))
+}

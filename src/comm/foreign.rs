@@ -1,0 +1,148 @@
+//! Communicators that come from other code, or go to it.
+
+use super::communicator::{Communicator, Ownership};
+use crate::api::{self, MPI_Comm};
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
+
+fn refused(operation: &str, problem: &str) -> Error {
+    Error::invalid(MpiErrorClass::Comm, operation, problem)
+}
+
+impl Communicator {
+    /// Uses a communicator that other code has made and will free. Its error handler stays as it is.
+    ///
+    /// This needs a running [`Mpi`](crate::Mpi), which may be [attached](crate::Mpi::attach). If the communicator is a
+    /// graph with repeated edges, the library decides which of those edges a block takes.
+    ///
+    /// Calls `MPI_Comm_rank`, `MPI_Comm_size` and other queries. Not collective.
+    ///
+    /// # Errors
+    /// Class `Comm` for `MPI_COMM_NULL` or an intercommunicator. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    ///
+    /// # Safety
+    /// The handle is this library's, and outlives the result, its clones and the operations on them.
+    pub unsafe fn borrow_raw(raw: MPI_Comm) -> Result<Self> {
+        let guard = CallGuard::to_begin()?;
+        // SAFETY: the caller vouches for the handle.
+        unsafe { Self::from_foreign(&guard, "borrow_raw", raw, Ownership::Borrowed) }
+    }
+
+    /// Takes over a communicator that other code has made. Dropping the last clone frees it.
+    ///
+    /// Makes the calls of [`Self::borrow_raw`], and `MPI_Comm_set_errhandler` so that errors are returned. Not
+    /// collective.
+    ///
+    /// # Errors
+    /// Class `Comm` for `MPI_COMM_NULL`, `MPI_COMM_WORLD`, `MPI_COMM_SELF` or an intercommunicator. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    ///
+    /// # Safety
+    /// The handle is this library's and live, and if this succeeds, nothing else frees it.
+    pub unsafe fn adopt_raw(raw: MPI_Comm) -> Result<Self> {
+        let guard = CallGuard::to_begin()?;
+        // SAFETY: the caller vouches for the handle.
+        unsafe { Self::from_foreign(&guard, "adopt_raw", raw, Ownership::Owned) }
+    }
+
+    /// [`Self::borrow_raw`] for a Fortran handle, such as mpi4py's `comm.py2f()`.
+    ///
+    /// Calls `MPI_Comm_f2c` first, or under the standard ABI `MPI_Comm_fromint`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::borrow_raw`].
+    ///
+    /// # Safety
+    /// As for [`Self::borrow_raw`].
+    #[doc(alias("MPI_Comm_f2c", "MPI_Comm_fromint"))]
+    pub unsafe fn borrow_fortran(handle: i32) -> Result<Self> {
+        let guard = CallGuard::to_begin()?;
+        // SAFETY: this thread has a guard, and the caller vouches for the handle.
+        unsafe { Self::from_foreign(&guard, "borrow_fortran", from_fortran(handle)?, Ownership::Borrowed) }
+    }
+
+    /// [`Self::adopt_raw`] for a Fortran handle.
+    ///
+    /// Calls `MPI_Comm_f2c` first, or under the standard ABI `MPI_Comm_fromint`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::adopt_raw`].
+    ///
+    /// # Safety
+    /// As for [`Self::adopt_raw`].
+    pub unsafe fn adopt_fortran(handle: i32) -> Result<Self> {
+        let guard = CallGuard::to_begin()?;
+        // SAFETY: this thread has a guard, and the caller vouches for the handle.
+        unsafe { Self::from_foreign(&guard, "adopt_fortran", from_fortran(handle)?, Ownership::Owned) }
+    }
+
+    /// # Safety
+    /// The handle is null or live. If it is to be owned, nothing else frees it.
+    unsafe fn from_foreign(guard: &CallGuard, operation: &str, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
+        if raw == api::MPI_COMM_NULL {
+            return Err(refused(operation, "the handle is MPI_COMM_NULL"));
+        }
+        if ownership == Ownership::Owned && [api::MPI_COMM_WORLD, api::MPI_COMM_SELF].contains(&raw) {
+            return Err(refused(operation, "the world and self can only be borrowed"));
+        }
+        let mut is_inter = 0;
+        // SAFETY: a live handle.
+        unsafe { api::MPI_Comm_test_inter(raw, &mut is_inter) }?;
+        if is_inter != 0 {
+            return Err(refused(operation, "it is an intercommunicator"));
+        }
+        // SAFETY: a live intracommunicator, and the caller vouches for the ownership.
+        unsafe { Self::wrap(guard, raw, ownership) }
+    }
+
+    /// [`Self::as_raw`] as a Fortran handle, which mpi4py's `Comm.f2py` takes too.
+    ///
+    /// Calls `MPI_Comm_c2f`, or under the standard ABI `MPI_Comm_toint`. Not collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias("MPI_Comm_c2f", "MPI_Comm_toint"))]
+    pub fn as_fortran(&self) -> Result<i32> {
+        let _guard = CallGuard::to_finish()?;
+        // SAFETY: this thread has a guard, and the handle is live.
+        Ok(unsafe { to_fortran(self.as_raw()) }?)
+    }
+
+    /// Gives the handle up, for the caller to free. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Comm` if the handle is not ours to give: it is the world or is borrowed, or a clone or an operation still
+    /// has it. In that case give up a [duplicate](Self::duplicate).
+    pub fn into_raw(self) -> Result<MPI_Comm> {
+        self.disown().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))
+    }
+
+    /// [`Self::into_raw`] as a Fortran handle. It makes the call of [`Self::as_fortran`]. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::into_raw`], and the [usual errors](crate::Error#errors-of-every-call).
+    pub fn into_fortran(self) -> Result<i32> {
+        let handle = self.as_fortran()?;
+        self.into_raw()?;
+        Ok(handle)
+    }
+}
+
+// These two take no guard, because the handshake's C interface uses them where only the C program runs MPI.
+
+/// The standard ABI has the conversion under another name.
+///
+/// # Safety
+/// This thread may call MPI.
+pub(crate) unsafe fn from_fortran(handle: i32) -> Result<MPI_Comm, api::Error> {
+    // SAFETY: either takes any number.
+    unsafe { api::MPI_Comm_f2c(handle).or_else(|_| api::MPI_Comm_fromint(handle)) }
+}
+
+/// # Safety
+/// This thread may call MPI, and the handle is live or null.
+pub(crate) unsafe fn to_fortran(raw: MPI_Comm) -> Result<i32, api::Error> {
+    // SAFETY: the caller vouches for the handle.
+    unsafe { api::MPI_Comm_c2f(raw).or_else(|_| api::MPI_Comm_toint(raw)) }
+}

@@ -1,0 +1,121 @@
+//! Hints for the library.
+
+use std::ffi::{CStr, CString, c_int};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::api::{self, MPI_Info};
+use crate::base::ids::next_id;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
+
+/// The [`Info::raw_handle`] of the null object.
+const NULL_ID: i32 = -1;
+
+/// Keys and values that give the library hints. Every library takes keys of 35 bytes and values of 255.
+///
+/// None of its methods is collective. Dropping it calls `MPI_Info_free`.
+#[doc(alias("MPI_Info", "MPI_Info_free"))]
+#[derive(Debug)]
+pub struct Info {
+    handle: Mutex<OwnedHandle<MPI_Info>>,
+    id: i32,
+}
+
+impl Handle for MPI_Info {
+    fn needs_freeing(self) -> bool {
+        self != api::MPI_INFO_NULL
+    }
+
+    unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {
+        // SAFETY: the caller gives up a live object.
+        unsafe { api::MPI_Info_free(&mut self) }
+    }
+}
+
+impl Info {
+    /// Makes an `Info` with no keys. Calls `MPI_Info_create`.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Info_create")]
+    pub fn new() -> Result<Self> {
+        let _guard = CallGuard::to_begin()?;
+        let mut raw = api::MPI_INFO_NULL;
+        // SAFETY: the object is new, so it has no other owner.
+        let handle = unsafe {
+            api::MPI_Info_create(&mut raw)?;
+            OwnedHandle::new(raw)
+        };
+        Ok(Self { handle: Mutex::new(handle), id: next_id() })
+    }
+
+    /// `MPI_INFO_NULL`, which can be neither set nor read. It makes no MPI call.
+    pub fn null() -> Self {
+        // SAFETY: the null handle needs no freeing.
+        Self { handle: Mutex::new(unsafe { OwnedHandle::new(api::MPI_INFO_NULL) }), id: NULL_ID }
+    }
+
+    /// Sets a key's value. Calls `MPI_Info_set`.
+    ///
+    /// # Errors
+    /// Class `Info` if the key or the value is empty, or too long for the library. [`Error::Internal`] if either holds
+    /// a NUL, or this is [`Info::null`]. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Info_set")]
+    pub fn set(&self, key: &str, value: &str) -> Result<()> {
+        let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
+        let value = self.text("value", value, api::MPI_MAX_INFO_VAL)?;
+        let _guard = CallGuard::to_begin()?;
+        let handle = self.lock();
+        // SAFETY: a live handle, and checked strings.
+        Ok(unsafe { api::MPI_Info_set(handle.raw(), key.as_ptr(), value.as_ptr()) }?)
+    }
+
+    /// A key's value, or `None` if the key is not set. Calls `MPI_Info_get`.
+    ///
+    /// # Errors
+    /// Those that [`Info::set`] gives for a key.
+    #[doc(alias("MPI_Info_get", "MPI_Info_get_string"))]
+    pub fn get(&self, key: &str) -> Result<Option<String>> {
+        const LONGEST: c_int = api::MPI_MAX_INFO_VAL;
+        let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
+        let _guard = CallGuard::to_begin()?;
+        let handle = self.lock();
+        let mut value = [0; LONGEST as usize + 1];
+        let mut found = 0;
+        // SAFETY: a live handle, and room for the longest value and its NUL.
+        unsafe { api::MPI_Info_get(handle.raw(), key.as_ptr(), LONGEST, value.as_mut_ptr().cast(), &mut found) }?;
+        if found == 0 {
+            return Ok(None);
+        }
+        Ok(Some(CStr::from_bytes_until_nul(&value).unwrap_or_default().to_string_lossy().into()))
+    }
+
+    /// The library's handle, for [`api`]. It makes no MPI call.
+    ///
+    /// The handle is valid while this `Info` lives and MPI runs. Do not free it.
+    pub fn as_raw(&self) -> MPI_Info {
+        self.lock().raw()
+    }
+
+    /// A number that tells this `Info` from others, or -1 if it is null. It means nothing to MPI, and makes no MPI
+    /// call.
+    pub fn raw_handle(&self) -> i32 {
+        self.id
+    }
+
+    fn lock(&self) -> MutexGuard<'_, OwnedHandle<MPI_Info>> {
+        self.handle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Checks a key or a value. Libraries differ on whether their limit counts the NUL, so it is taken to.
+    fn text(&self, what: &str, text: &str, limit: c_int) -> Result<CString> {
+        if self.id == NULL_ID {
+            return Err(Error::Internal("the null Info has no keys; make one with `Info::new`".into()));
+        }
+        if !(1..limit as usize).contains(&text.len()) {
+            let problem = format_args!("the {what} has {} bytes, but must have 1 to {}", text.len(), limit - 1);
+            return Err(Error::invalid(MpiErrorClass::Info, "info", problem));
+        }
+        CString::new(text).map_err(|_| Error::Internal(format!("an Info's {what} cannot hold a NUL")))
+    }
+}

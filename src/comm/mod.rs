@@ -1,0 +1,30 @@
+//! Communicators, groups, grids and graphs: making them, asking about them and freeing them.
+//!
+//! The operations on a communicator are in `ops`.
+
+mod cartesian;
+pub(crate) mod checked;
+mod communicator;
+mod constructors;
+mod dims;
+mod foreign;
+mod graph;
+mod grid;
+mod group;
+mod info;
+mod neighbors;
+mod ranks;
+#[cfg(feature = "mpi-sys")]
+mod sys;
+mod target;
+
+pub use cartesian::CartesianCommunicator;
+pub use communicator::Communicator;
+pub use constructors::SplitType;
+pub use dims::dims_create;
+pub(crate) use foreign::{from_fortran, to_fortran};
+pub use group::{Comparison, Group};
+pub use info::Info;
+pub use neighbors::Neighbors;
+pub(crate) use ranks::{check_tag, is_portable_tag};
+pub(crate) use target::Target;

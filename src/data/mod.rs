@@ -1,0 +1,13 @@
+//! What is sent: buffers, MPI datatypes, layouts and reductions.
+
+mod buffer;
+pub(crate) mod datatype;
+mod layout;
+mod reduction;
+
+pub use buffer::{Buffer, BufferMut};
+pub(crate) use buffer::{RawBuffer, Sealed, Span};
+pub(crate) use datatype::Derived;
+pub use layout::Layout;
+pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
+pub(crate) use reduction::{RawOp, create_substitutes, free_operations};

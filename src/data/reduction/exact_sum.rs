@@ -1,0 +1,154 @@
+//! Sums of `f64` that are rounded only once.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::predefined::ReduceOp;
+use super::raw::{RawOp, Reduction};
+use super::user;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+const DIGIT_BITS: usize = 32;
+/// Every finite `f64` is a multiple of 2^-1074 below 2^1024. This leaves room for 2^64 of them.
+const DIGITS: usize = 68;
+const LEAST_EXPONENT: i32 = -1074;
+const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
+
+/// What kinds of term there have been. A negative one has the next bit up.
+const FINITE: u64 = 1;
+const INFINITE: u64 = 1 << 2;
+const NAN: u64 = 1 << 4;
+
+/// A sum of `f64` that holds every bit, so the order of its terms does not matter. Its methods make no MPI call.
+///
+/// [`ReduceOp::Sum`] reduces it, in any kind of reduction and any mode. For the sum of one slice on each rank, see
+/// [`Communicator::reproducible_sum`](crate::Communicator::reproducible_sum).
+///
+/// ```
+/// // A plain sum would lose the 1.
+/// let sum: cobre_mpi::ExactSum = [1e100, 1.0, -1e100].into_iter().collect();
+/// assert_eq!(sum.value(), 1.0);
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct ExactSum {
+    /// The least first. Each has room for 2^42 terms before its carry must be passed on.
+    digits: [i128; DIGITS],
+    /// The kinds of term that there have been.
+    seen: u64,
+    /// The number of terms since the carries were last passed on.
+    terms: u64,
+}
+
+// SAFETY: integers, in a multiple of their greatest alignment.
+unsafe impl Zeroable for ExactSum {}
+// SAFETY: integers, in a multiple of their greatest alignment.
+unsafe impl Pod for ExactSum {}
+
+impl Default for ExactSum {
+    fn default() -> Self {
+        Self::zeroed()
+    }
+}
+
+impl ExactSum {
+    /// Adds a term.
+    #[inline]
+    pub fn add(&mut self, term: f64) {
+        let bits = term.to_bits();
+        let is_negative = term.is_sign_negative();
+        if !term.is_finite() {
+            self.seen |= if term.is_nan() { NAN } else { INFINITE << u8::from(is_negative) };
+            return;
+        }
+        self.seen |= FINITE << u8::from(is_negative);
+        let shift = ((bits << 1 >> (FRACTION_BITS + 1)) as usize).saturating_sub(1);
+        let mantissa = ((bits << 1 >> 1) - ((shift as u64) << FRACTION_BITS)) as i64;
+        let signed = if is_negative { -mantissa } else { mantissa };
+        let digit = &mut self.digits[shift / DIGIT_BITS];
+        *digit = digit.wrapping_add(i128::from(signed) * i128::from(1_i64 << (shift % DIGIT_BITS)));
+        self.terms = self.terms.wrapping_add(1);
+        if self.terms >= 1 << 41 {
+            self.carry();
+        }
+    }
+
+    /// Leaves every digit but the last below 2^32, and not negative.
+    #[cold]
+    fn carry(&mut self) {
+        for index in 0..DIGITS - 1 {
+            self.digits[index + 1] = self.digits[index + 1].wrapping_add(self.digits[index] >> DIGIT_BITS);
+            self.digits[index] &= (1 << DIGIT_BITS) - 1;
+        }
+        self.terms = 0;
+    }
+
+    /// Adds all the terms of another sum.
+    pub fn merge(&mut self, other: &Self) {
+        for (own, more) in self.digits.iter_mut().zip(&other.digits) {
+            *own = own.wrapping_add(*more);
+        }
+        self.seen |= other.seen;
+        self.carry();
+    }
+
+    /// The `f64` that is nearest to the sum, the even one at a tie. It is NaN if a term is, or both infinities are
+    /// among them, and -0 if all terms are.
+    pub fn value(&self) -> f64 {
+        let has_positive_infinity = self.seen & INFINITE != 0;
+        let has_negative_infinity = self.seen & (INFINITE << 1) != 0;
+        if self.seen & NAN != 0 || (has_positive_infinity && has_negative_infinity) {
+            return f64::NAN;
+        }
+        if has_positive_infinity {
+            return f64::INFINITY;
+        }
+        if has_negative_infinity {
+            return f64::NEG_INFINITY;
+        }
+        let mut sum = *self;
+        sum.carry();
+        let is_negative = sum.digits[DIGITS - 1] < 0 || self.seen == FINITE << 1;
+        if is_negative {
+            sum.digits = sum.digits.map(i128::wrapping_neg);
+            sum.carry();
+        }
+        // Three digits have more bits than an `f64`. Their last bit stands for all below, so that rounding sees those.
+        let first = sum.digits.iter().rposition(|digit| *digit != 0).unwrap_or(0).saturating_sub(2);
+        let top = sum.digits[first..][..3].iter().rfold(0, |top, digit| top << DIGIT_BITS | digit);
+        let rounded = (top | i128::from(sum.digits[..first].iter().any(|digit| *digit != 0))) as f64;
+        let exponent = LEAST_EXPONENT + (first * DIGIT_BITS) as i32;
+        let power_of_two = |exponent: i32| f64::from_bits(((exponent + f64::MAX_EXP - 1) as u64) << FRACTION_BITS);
+        let size = rounded * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
+        if is_negative { -size } else { size }
+    }
+}
+
+impl Extend<f64> for ExactSum {
+    fn extend<I: IntoIterator<Item = f64>>(&mut self, terms: I) {
+        for term in terms {
+            self.add(term);
+        }
+    }
+}
+
+impl FromIterator<f64> for ExactSum {
+    fn from_iter<I: IntoIterator<Item = f64>>(terms: I) -> Self {
+        let mut sum = Self::default();
+        sum.extend(terms);
+        sum
+    }
+}
+
+impl Reduction<ExactSum> for ReduceOp {
+    fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
+        if op != Self::Sum {
+            return Err(user::is_not_for::<ExactSum>(op, operation));
+        }
+        user::built_in(guard, op, |a: &ExactSum, b: &mut ExactSum| b.merge(a))
+    }
+
+    fn describe(op: Self) -> String {
+        format!("{op:?}")
+    }
+}

@@ -1,0 +1,28 @@
+//! Reduction operations.
+
+mod exact_sum;
+mod located;
+mod predefined;
+mod raw;
+mod substitutes;
+mod user;
+
+pub use exact_sum::ExactSum;
+pub use located::Located;
+pub use predefined::ReduceOp;
+pub(crate) use raw::RawOp;
+pub use raw::Reduction;
+pub(crate) use substitutes::create_substitutes;
+pub use user::UserOp;
+
+use crate::lifecycle::CallGuard;
+
+/// Frees every `MPI_Op` that is left.
+///
+/// # Safety
+/// MPI ends next.
+pub(crate) unsafe fn free_operations(guard: &CallGuard) {
+    user::free_all(guard);
+    // SAFETY: no reduction follows.
+    unsafe { substitutes::free_all(guard) };
+}

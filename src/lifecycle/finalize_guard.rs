@@ -1,0 +1,67 @@
+//! Keeping `MPI_Finalize` back while MPI is still using something.
+
+use std::cell::Cell;
+use std::mem;
+use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
+
+use super::fast_path::FastPath;
+use super::shutdown;
+
+// The guards are counted in two parts, so that the fast path needs no atomic. A guard may be made in one part and
+// dropped in the other, so either count may be negative.
+thread_local! {
+    static FAST_PATH_COUNT: Cell<isize> = const { Cell::new(0) };
+}
+static OTHER_COUNT: AtomicIsize = AtomicIsize::new(0);
+
+/// While this lives, dropping `Mpi` does not call the real `MPI_Finalize`. The last one to be dropped then does.
+#[derive(Debug)]
+pub(crate) struct FinalizeGuard(());
+
+impl FinalizeGuard {
+    /// Make it before dropping the `CallGuard` of the call that it is to protect.
+    #[inline(always)]
+    pub(crate) fn new() -> Self {
+        #[cold]
+        fn new_slowly() -> FinalizeGuard {
+            OTHER_COUNT.fetch_add(1, SeqCst);
+            FinalizeGuard(())
+        }
+        match FastPath::enter() {
+            Some(fast_path) => Self::new_on(fast_path),
+            None => new_slowly(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn new_on(_: FastPath) -> Self {
+        FAST_PATH_COUNT.set(FAST_PATH_COUNT.get() + 1);
+        Self(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn drop_on(self, _: FastPath) {
+        FAST_PATH_COUNT.set(FAST_PATH_COUNT.get() - 1);
+        mem::forget(self);
+    }
+
+    /// Only the main thread gets the right answer.
+    pub(super) fn any_is_alive() -> bool {
+        FAST_PATH_COUNT.get() + OTHER_COUNT.load(SeqCst) > 0
+    }
+}
+
+impl Drop for FinalizeGuard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        #[cold]
+        fn drop_slowly() {
+            OTHER_COUNT.fetch_sub(1, SeqCst);
+            shutdown::finalize_if_due();
+        }
+        match FastPath::enter() {
+            Some(fast_path) => Self(()).drop_on(fast_path),
+            None => drop_slowly(),
+        }
+    }
+}

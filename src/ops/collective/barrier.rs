@@ -1,0 +1,45 @@
+//! `MPI_Barrier`.
+
+use crate::comm::Communicator;
+use crate::data::Sealed;
+use crate::error::Result;
+use crate::ops::support::macros::post;
+use crate::request::operation::Operation;
+use crate::request::{Mode, Posted};
+
+/// Completes on no rank before every rank has begun it. Collective.
+///
+/// The C call is `MPI_Barrier`, `MPI_Ibarrier` or `MPI_Barrier_init`, according to the [mode](crate::ops).
+#[doc(alias("MPI_Ibarrier", "MPI_Barrier_init", "ibarrier", "barrier_init"))]
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Barrier;
+
+impl Operation for Barrier {
+    type Output = ();
+    const NAME: &'static str = "barrier";
+
+    #[inline(always)]
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        post!(mode, comm, (), [MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init])
+    }
+
+    #[inline(always)]
+    fn output(&mut self, _: Sealed) -> &mut () {
+        Box::leak(Box::new(()))
+    }
+}
+
+impl Communicator {
+    /// Waits until every rank has called it. [`Barrier`] is the same as a nonblocking or persistent operation.
+    ///
+    /// Calls `MPI_Barrier`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Barrier")]
+    #[inline(always)]
+    pub fn barrier(&self) -> Result<()> {
+        self.run(Barrier)
+    }
+}

@@ -1,0 +1,249 @@
+//! Collectives that exchange their counts first. All ranks then know enough to take one route, and to fail alike.
+
+use bytemuck::Pod;
+
+use super::fill::filled;
+use super::parts::Parts;
+use crate::base::blocks::{Index, prefix_displs};
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut};
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::library;
+use crate::ops::collective::allgatherv::Allgatherv;
+use crate::ops::collective::alltoallv::Alltoallv;
+use crate::ops::collective::broadcast::Broadcast;
+use crate::ops::collective::gatherv::Gatherv;
+use crate::ops::collective::scatterv::Scatterv;
+
+/// The counts and displacements of blocks that lie one after another.
+struct Packed<I> {
+    counts: Vec<I>,
+    displs: Vec<I>,
+}
+
+impl Packed<usize> {
+    fn new(counts: &[usize]) -> Self {
+        Self { counts: counts.to_vec(), displs: prefix_displs(counts) }
+    }
+
+    /// With `int`s, an operation makes the call of its name on every library. They must [fit](fits_ints).
+    fn to_ints(&self) -> Packed<i32> {
+        let narrow = |wide: &[usize]| wide.iter().map(|each| *each as i32).collect();
+        Packed { counts: narrow(&self.counts), displs: narrow(&self.displs) }
+    }
+}
+
+/// `longest` is the length of the longest buffer on any rank, so all ranks get the same answer.
+fn fits_ints(longest: usize) -> bool {
+    longest <= library::int_limit()
+}
+
+fn check_element_sizes<T>(operation: &str, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
+    let Some(other) = sizes.into_iter().find(|size| *size != size_of::<T>()) else { return Ok(()) };
+    let problem = format_args!("an element has {} bytes on this rank, but {other} on another", size_of::<T>());
+    Err(Error::invalid(MpiErrorClass::Type, operation, problem))
+}
+
+impl Communicator {
+    /// Every rank's `len`. Collective.
+    fn lengths<T>(&self, operation: &str, len: usize) -> Result<Vec<usize>> {
+        let mut all = vec![[0; 2]; self.size() as usize];
+        self.allgather(&[[len, size_of::<T>()]], &mut all)?;
+        check_element_sizes::<T>(operation, all.iter().map(|[_, size]| *size))?;
+        Ok(all.into_iter().map(|[len, _]| len).collect())
+    }
+
+    /// The greatest `len` of any rank. It fails on every rank if any rank's counts have failed their check. Collective.
+    fn longest<T>(&self, operation: &str, len: usize, counts_fit: Result<()>) -> Result<usize> {
+        let agreement = self.agree(counts_fit.is_err(), [len as u64, size_of::<T>() as u64])?;
+        agreement.outcome(counts_fit, |rank| {
+            Error::invalid(MpiErrorClass::Count, operation, format_args!("rank {rank}'s counts do not fit its data"))
+        })?;
+        let [lengths, sizes] = agreement.spreads;
+        check_element_sizes::<T>(operation, [sizes.greatest as usize, sizes.least as usize])?;
+        Ok(lengths.greatest as usize)
+    }
+
+    fn check_counts(&self, operation: &str, counts: &[usize], len: usize) -> Result<()> {
+        let total: u128 = counts.iter().map(|count| *count as u128).sum();
+        let ranks = self.size() as usize;
+        if counts.len() == ranks && total == len as u128 {
+            return Ok(());
+        }
+        let problem =
+            format!("{} counts add up to {total}, but there are {ranks} ranks and {len} elements", counts.len());
+        Err(Error::invalid(MpiErrorClass::Count, operation, problem))
+    }
+
+    /// Replaces every other rank's `data` with a copy of the root's, whatever their lengths.
+    ///
+    /// Calls `MPI_Allreduce` for the length, and then `MPI_Bcast`. Collective.
+    ///
+    /// # Errors
+    /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    pub fn broadcast_vec<T: Pod>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
+        let at_root = self.rank() == root;
+        let len = self.longest::<T>("broadcast_vec", if at_root { data.len() } else { 0 }, Ok(()))?;
+        if at_root {
+            return self.broadcast(data, root);
+        }
+        // SAFETY: the ranks have agreed on the length and on the size of an element.
+        *data = unsafe { filled(len, |room| self.run(Broadcast::new(room, root))) }?;
+        Ok(())
+    }
+
+    /// Gives every rank a new vector that holds each rank's `send`, in rank order. The lengths may differ.
+    ///
+    /// Calls `MPI_Allgather` for the lengths, and then `MPI_Allgatherv`. Collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// // Rank 0 gives one value, rank 1 gives two, and so on.
+    /// let mine = vec![1.5; 1 + world.rank() as usize];
+    /// let all = world.allgatherv_vec(&mine)?;
+    /// assert_eq!(all.len() as i32, (1..=world.size()).sum::<i32>());
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Class `Type`, on every rank, if the ranks' elements differ in size. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    pub fn allgatherv_vec<T: Pod>(&self, send: &[T]) -> Result<Vec<T>> {
+        self.allgatherv_parts(send).map(Parts::into_vec)
+    }
+
+    /// Does what [`Self::allgatherv_vec`] does, by the same calls, and also tells which rank sent each part.
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::allgatherv_vec`].
+    pub fn allgatherv_parts<T: Pod>(&self, send: &[T]) -> Result<Parts<T>> {
+        let counts = self.lengths::<T>("allgatherv_vec", send.len())?;
+        let total = counts.iter().sum();
+        let blocks = Packed::new(&counts);
+        let gather = |room| {
+            if fits_ints(total) {
+                let blocks = blocks.to_ints();
+                return self.run(Allgatherv::new(send, room, &blocks.counts, &blocks.displs));
+            }
+            self.run(Allgatherv::new(send, room, &blocks.counts, &blocks.displs))
+        };
+        // SAFETY: the ranks have agreed on the counts and on the size of an element.
+        Ok(Parts::new(unsafe { filled(total, gather) }?, &counts))
+    }
+
+    /// Gives the root a new vector that holds each rank's `send`, in rank order. The lengths may differ. The other
+    /// ranks get an empty vector.
+    ///
+    /// Calls `MPI_Allgather` for the lengths, and then `MPI_Gatherv`. Collective.
+    ///
+    /// # Errors
+    /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    pub fn gatherv_vec<T: Pod>(&self, send: &[T], root: i32) -> Result<Vec<T>> {
+        self.gatherv_parts(send, root).map(Parts::into_vec)
+    }
+
+    /// Does what [`Self::gatherv_vec`] does, by the same calls, and also tells the root which rank sent each part. The
+    /// other ranks get no parts. Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::gatherv_vec`].
+    pub fn gatherv_parts<T: Pod>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
+        let mut counts = self.lengths::<T>("gatherv_vec", send.len())?;
+        let total: usize = counts.iter().sum();
+        if self.rank() != root {
+            counts.clear();
+        }
+        let blocks = Packed::new(&counts);
+        let gather = |room| {
+            if fits_ints(total) {
+                let blocks = blocks.to_ints();
+                return self.run(Gatherv::new(send, room, &blocks.counts, &blocks.displs, root));
+            }
+            self.run(Gatherv::new(send, room, &blocks.counts, &blocks.displs, root))
+        };
+        // SAFETY: the ranks have agreed on the counts and on the size of an element.
+        Ok(Parts::new(unsafe { filled(counts.iter().sum(), gather) }?, &counts))
+    }
+
+    /// Gives each rank `r` a new vector of the next `counts[r]` elements of the root's `send`. Both arguments matter
+    /// only at the root.
+    ///
+    /// Calls `MPI_Allreduce` and `MPI_Scatter` for the lengths, and then `MPI_Scatterv`. Collective.
+    ///
+    /// # Errors
+    /// Class `Count`, on every rank, unless the root has a count for each rank and they add up to the length of `send`.
+    /// Also those of [`Self::gatherv_vec`].
+    pub fn scatterv_vec<T: Pod>(&self, mut send: &[T], mut counts: &[usize], root: i32) -> Result<Vec<T>> {
+        const NAME: &str = "scatterv_vec";
+        let mut counts_fit = Ok(());
+        if self.rank() == root {
+            counts_fit = self.check_counts(NAME, counts, send.len());
+        } else {
+            send = &[];
+            counts = &[];
+        }
+        let total = self.longest::<T>(NAME, send.len(), counts_fit)?;
+        let mut own_count = [0];
+        self.scatter(counts, &mut own_count, root)?;
+        let blocks = Packed::new(counts);
+        let scatter = |room| {
+            if fits_ints(total) {
+                let blocks = blocks.to_ints();
+                return self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room, root));
+            }
+            self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room, root))
+        };
+        // SAFETY: the ranks have agreed on the counts and on the size of an element.
+        unsafe { filled(own_count[0], scatter) }
+    }
+
+    /// Sends each rank `r` the next `counts[r]` elements of `send`. It gives a new vector of what all ranks have sent
+    /// to this one, in rank order.
+    ///
+    /// Calls `MPI_Alltoall` and `MPI_Allreduce` for the lengths, and then `MPI_Alltoallv`. Collective.
+    ///
+    /// # Errors
+    /// Class `Count`, on every rank, unless each has a count for each rank and they add up to the length of its `send`.
+    /// Also those of [`Self::allgatherv_vec`].
+    pub fn alltoallv_vec<T: Pod>(&self, send: &[T], counts: &[usize]) -> Result<Vec<T>> {
+        self.alltoallv_parts(send, counts).map(Parts::into_vec)
+    }
+
+    /// Does what [`Self::alltoallv_vec`] does, by the same calls, and also tells which rank sent each part. Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::alltoallv_vec`].
+    pub fn alltoallv_parts<T: Pod>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
+        const NAME: &str = "alltoallv_vec";
+        let counts_fit = self.check_counts(NAME, counts, send.len());
+        // A rank with wrong counts still takes part, so that all ranks get as far as the error.
+        let zeros = vec![0; self.size() as usize];
+        let mut recv_counts = zeros.clone();
+        self.alltoall(if counts_fit.is_ok() { counts } else { &zeros }, &mut recv_counts)?;
+        let total: usize = recv_counts.iter().sum();
+        let longest = self.longest::<T>(NAME, total.max(send.len()), counts_fit)?;
+        let sent = Packed::new(counts);
+        let received = Packed::new(&recv_counts);
+        let exchange = |room| {
+            if fits_ints(longest) {
+                return self.run(alltoallv(send, &sent.to_ints(), room, &received.to_ints()));
+            }
+            self.run(alltoallv(send, &sent, room, &received))
+        };
+        // SAFETY: the ranks have agreed on the counts and on the size of an element.
+        Ok(Parts::new(unsafe { filled(total, exchange) }?, &recv_counts))
+    }
+}
+
+fn alltoallv<'a, S: Buffer, R: BufferMut, I: Index>(
+    send: S,
+    sent: &'a Packed<I>,
+    recv: R,
+    received: &'a Packed<I>,
+) -> Alltoallv<'a, (S, R), I> {
+    Alltoallv::new(send, &sent.counts, &sent.displs, recv, &received.counts, &received.displs)
+}

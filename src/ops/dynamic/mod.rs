@@ -1,0 +1,8 @@
+//! Operations that find the lengths out for themselves. They take two steps, so they have only a blocking mode.
+
+mod collectives;
+mod fill;
+pub(crate) mod parts;
+mod recv;
+#[cfg(feature = "serde")]
+mod values;

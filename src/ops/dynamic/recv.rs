@@ -1,0 +1,56 @@
+//! Receiving a message of unknown length.
+
+use bytemuck::Pod;
+
+use super::fill::filled;
+use crate::comm::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::ops::p2p::recv_matched::{Message, RecvMatched};
+use crate::request::status::Status;
+
+impl Communicator {
+    /// Waits for a message of any length, and gives it as a new vector, with its status. `source` and `tag` may be
+    /// wildcards. No other thread can take the message between the probe and the receive.
+    ///
+    /// Calls `MPI_Mprobe` and `MPI_Mrecv`. Not collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// # let sending = world.start(cobre_mpi::ops::SendTo::new(vec![1.0; 3], 0, 7))?;
+    /// let (values, status) = world.recv_vec::<f64>(cobre_mpi::Communicator::ANY_SOURCE, 7)?;
+    /// println!("rank {} sent {} values", status.source, values.len());
+    /// # assert_eq!((values, status.source), (sending.wait()?, 0));
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Type` if the message is not a whole number of
+    /// elements, in which case it is thrown away. Also the [usual errors](crate::Error#errors-of-every-call).
+    pub fn recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
+        self.receive_whole(self.mprobe(source, tag)?)
+    }
+
+    /// Like [`Self::recv_vec`], but gives `None` at once if no such message has come.
+    ///
+    /// Calls `MPI_Improbe` and `MPI_Mrecv`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::recv_vec`].
+    pub fn try_recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
+        let Some(message) = self.improbe(source, tag)? else { return Ok(None) };
+        self.receive_whole(message).map(Some)
+    }
+
+    fn receive_whole<T: Pod>(&self, mut message: Message<T>) -> Result<(Vec<T>, Status)> {
+        let status = message.status();
+        let Ok(len) = usize::try_from(status.count) else {
+            let problem =
+                format_args!("rank {}'s message is not made of {}-byte elements", status.source, size_of::<T>());
+            return Err(Error::invalid(MpiErrorClass::Type, "recv_vec", problem));
+        };
+        // SAFETY: the message is that long.
+        let values = unsafe { filled(len, |room| self.run(RecvMatched::new(room, &mut message))) }?;
+        Ok((values, status))
+    }
+}

@@ -1,0 +1,124 @@
+//! Any serialisable value, as CBOR. No value is empty in it, so an empty message stands for one that would not encode.
+
+use std::any::type_name;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::parts::Parts;
+use crate::comm::Communicator;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::request::status::Status;
+
+/// There are always bytes to send, so that no peer is left waiting.
+struct Encoded {
+    bytes: Vec<u8>,
+    result: Result<()>,
+}
+
+fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
+    let mut bytes = Vec::new();
+    match ciborium::into_writer(value, &mut bytes) {
+        Ok(()) => Encoded { bytes, result: Ok(()) },
+        Err(error) => {
+            let problem = format_args!("the value does not encode: {error}");
+            Encoded { bytes: Vec::new(), result: Err(Error::invalid(MpiErrorClass::Type, operation, problem)) }
+        }
+    }
+}
+
+fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes: &[u8]) -> Result<T> {
+    if bytes.is_empty() {
+        let problem = format_args!("rank {rank} had no value that it could encode");
+        return Err(Error::invalid(MpiErrorClass::Type, operation, problem));
+    }
+    let problem = match ciborium::from_reader(&mut bytes) {
+        Ok(value) if bytes.is_empty() => return Ok(value),
+        Ok(_) => format!("{} bytes are left over", bytes.len()),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::WrongType(format!("{operation}: rank {rank}'s message is no {}: {problem}", type_name::<T>())))
+}
+
+fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result<Vec<T>> {
+    (0..).zip(parts.iter()).map(|(rank, bytes)| decode(operation, rank, bytes)).collect()
+}
+
+/// Any serialisable value, with the `serde` feature.
+///
+/// Values travel as CBOR, so all of serde's attributes work. As in JSON, `Some(None)` and `Some(())` arrive as `None`.
+/// Values may nest 256 deep.
+///
+/// A value that does not encode is an error on its own rank and on the ranks that were to get it, and leaves none of
+/// them waiting.
+impl Communicator {
+    /// Sends a value to the rank `dest`, which takes it with [`Self::recv_value`].
+    ///
+    /// Calls `MPI_Send`. Not collective.
+    ///
+    /// # Errors
+    /// Class `Type` if the value does not encode, and those of [`Self::send`].
+    pub fn send_value<T: Serialize + ?Sized>(&self, value: &T, dest: i32, tag: i32) -> Result<()> {
+        let encoded = encode("send_value", value);
+        self.send(&encoded.bytes, dest, tag)?;
+        encoded.result
+    }
+
+    /// Waits for a value from [`Self::send_value`]. `source` and `tag` may be wildcards. The status counts bytes.
+    ///
+    /// Calls `MPI_Mprobe` and `MPI_Mrecv`. Not collective.
+    ///
+    /// # Errors
+    /// [`Error::WrongType`] if the message is no `T`, and class `Type` if the sender's value did not encode. Also those
+    /// of [`Self::probe`].
+    pub fn recv_value<T: DeserializeOwned>(&self, source: i32, tag: i32) -> Result<(T, Status)> {
+        let (bytes, status) = self.recv_vec(source, tag)?;
+        Ok((decode("recv_value", status.source, &bytes)?, status))
+    }
+
+    /// Gives every rank a copy of the root's value. The other ranks may give `None`.
+    ///
+    /// Makes the calls of [`Self::broadcast_vec`]. Collective.
+    ///
+    /// # Errors
+    /// Class `Type` if the root gives `None` or a value that does not encode, and [`Error::WrongType`] if the root's
+    /// value is no `T`. Also those of [`Self::broadcast`].
+    pub fn broadcast_value<T: Serialize + DeserializeOwned>(&self, value: Option<&T>, root: i32) -> Result<T> {
+        const NAME: &str = "broadcast_value";
+        let mut encoded = match value {
+            Some(value) if self.rank() == root => encode(NAME, value),
+            _ => Encoded { bytes: Vec::new(), result: Ok(()) },
+        };
+        self.broadcast_vec(&mut encoded.bytes, root)?;
+        encoded.result?;
+        decode(NAME, root, &encoded.bytes)
+    }
+
+    /// Gives the root every rank's value, in rank order. The other ranks get an empty vector.
+    ///
+    /// Makes the calls of [`Self::gatherv_vec`]. Collective.
+    ///
+    /// # Errors
+    /// Class `Type` if a value does not encode, and [`Error::WrongType`] if another rank's value is no `T`. Also those
+    /// of [`Self::gatherv_vec`].
+    pub fn gather_values<T: Serialize + DeserializeOwned>(&self, value: &T, root: i32) -> Result<Vec<T>> {
+        let encoded = encode("gather_values", value);
+        let parts = self.gatherv_parts(&encoded.bytes, root)?;
+        encoded.result?;
+        decode_all("gather_values", &parts)
+    }
+
+    /// Gives every rank each rank's value, in rank order.
+    ///
+    /// Makes the calls of [`Self::allgatherv_vec`]. Collective.
+    ///
+    /// # Errors
+    /// Class `Type` if a value does not encode, and [`Error::WrongType`] if another rank's value is no `T`. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    pub fn allgather_values<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Vec<T>> {
+        let encoded = encode("allgather_values", value);
+        let parts = self.allgatherv_parts(&encoded.bytes)?;
+        encoded.result?;
+        decode_all("allgather_values", &parts)
+    }
+}

@@ -1,0 +1,76 @@
+//! `MPI_Neighbor_allgather`.
+
+use bytemuck::Pod;
+
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut};
+use crate::error::Result;
+use crate::ops::support::checks;
+use crate::ops::support::large::Elements;
+use crate::ops::support::macros::{gives_back_its_buffers, post};
+use crate::request::operation::Operation;
+use crate::request::{Mode, Posted};
+
+/// Every rank sends one block to all its [destinations](crate::Neighbors), and gets one block from each source. The
+/// blocks are equally long. The block of a source beyond a grid's edge is left alone. Collective.
+///
+/// The C call is `MPI_Neighbor_allgather`, `MPI_Ineighbor_allgather` or `MPI_Neighbor_allgather_init`, according to the
+/// [mode](crate::ops).
+///
+/// # Errors
+/// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` if `recv` is too short for a block
+/// from each source.
+#[doc(alias("MPI_Ineighbor_allgather", "MPI_Neighbor_allgather_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct NeighborAllgather<B> {
+    buffers: B,
+}
+
+impl<S: Buffer, R: BufferMut> NeighborAllgather<(S, R)> {
+    /// Describes a neighbourhood allgather in which `recv` has room for a block from each source. A rank with no
+    /// destinations may give an empty `send`, and then `recv` is exactly those blocks.
+    pub fn new(send: S, recv: R) -> Self {
+        Self { buffers: (send, recv) }
+    }
+}
+
+impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S, R)> {
+    type Output = (S, R);
+    const NAME: &'static str = "neighbor_allgather";
+
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
+        let neighbors = checks::neighbors(Self::NAME, comm)?;
+        let sources = neighbors.sources().len();
+        let only_receives = send.len == 0 && neighbors.destinations().is_empty();
+        let block = if only_receives { recv.len.checked_div(sources).unwrap_or(0) } else { send.len };
+        checks::room(Self::NAME, "recv", recv.len, block, sources as i32)?;
+        mode.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
+        let Elements { count, datatype, is_large } = Elements::of::<S::Item, M>(mode, block)?;
+        post!(
+            mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype),
+            [MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init],
+            if is_large => [MPI_Neighbor_allgather_c, MPI_Ineighbor_allgather_c, MPI_Neighbor_allgather_init_c]
+        )
+    }
+
+    gives_back_its_buffers!();
+}
+
+impl Communicator {
+    /// Sends `send` to all this rank's [destinations](crate::Neighbors), and puts each source's block into `recv`, in
+    /// the order of the sources. The blocks are equally long. [`NeighborAllgather`] is the same as a nonblocking or
+    /// persistent operation.
+    ///
+    /// Calls `MPI_Neighbor_allgather`. Collective.
+    ///
+    /// # Errors
+    /// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` if `recv` is too short for a
+    /// block from each source. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Neighbor_allgather")]
+    pub fn neighbor_allgather<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+        self.execute(&mut NeighborAllgather::new(send, recv))
+    }
+}

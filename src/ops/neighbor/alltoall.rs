@@ -1,0 +1,89 @@
+//! `MPI_Neighbor_alltoall`.
+
+use bytemuck::Pod;
+
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut};
+use crate::error::Result;
+use crate::ops::support::alltoallw::{self, BlocksIn};
+use crate::ops::support::checks;
+use crate::ops::support::large::Elements;
+use crate::ops::support::macros::{gives_back_its_buffers, post};
+use crate::request::operation::Operation;
+use crate::request::{Mode, Posted};
+
+/// Every rank sends a block to each of its [destinations](crate::Neighbors), and gets one block from each source. The
+/// blocks are equally long. Collective.
+///
+/// On a grid, a block that is sent upwards arrives as the one from below, also where a periodic dimension has only one
+/// or two ranks. The block of a source beyond an edge is left alone.
+///
+/// The C call is `MPI_Neighbor_alltoall`, `MPI_Ineighbor_alltoall` or `MPI_Neighbor_alltoall_init`, according to the
+/// [mode](crate::ops).
+///
+/// # Errors
+/// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` unless `send` is exactly one block
+/// for each destination, and `recv` one for each source.
+#[doc(alias("MPI_Ineighbor_alltoall", "MPI_Neighbor_alltoall_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct NeighborAlltoall<B> {
+    buffers: B,
+}
+
+impl<S: Buffer, R: BufferMut> NeighborAlltoall<(S, R)> {
+    /// Describes a neighbourhood alltoall in which `send` is one block for each destination, and `recv` is one for each
+    /// source.
+    pub fn new(send: S, recv: R) -> Self {
+        Self { buffers: (send, recv) }
+    }
+}
+
+impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S, R)> {
+    type Output = (S, R);
+    const NAME: &'static str = "neighbor_alltoall";
+
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
+        let neighbors = checks::neighbors(Self::NAME, comm)?;
+        let destinations = neighbors.destinations().len();
+        let sources = neighbors.sources().len();
+        let block = send.len.checked_div(destinations).or(recv.len.checked_div(sources)).unwrap_or(0);
+        checks::length(Self::NAME, "send", send.len, block * destinations)?;
+        checks::length(Self::NAME, "recv", recv.len, block.saturating_mul(sources))?;
+        mode.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
+        if alltoallw::confuses(neighbors) {
+            let block_in = |slot| slot * block..(slot + 1) * block;
+            let send = BlocksIn { buffer: send, block: &block_in };
+            let recv = BlocksIn { buffer: recv, block: &block_in };
+            // SAFETY: the lengths are checked, and the caller leaves the buffers alone.
+            return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
+        }
+        let Elements { count, datatype, is_large } = Elements::of::<S::Item, M>(mode, block)?;
+        post!(
+            mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype),
+            [MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init],
+            if is_large => [MPI_Neighbor_alltoall_c, MPI_Ineighbor_alltoall_c, MPI_Neighbor_alltoall_init_c]
+        )
+    }
+
+    gives_back_its_buffers!();
+}
+
+impl Communicator {
+    /// Cuts `send` into one block for each of this rank's [destinations](crate::Neighbors) and sends them, and puts
+    /// each source's block into `recv`, in the order of the sources. The blocks are equally long. [`NeighborAlltoall`]
+    /// is the same as a nonblocking or persistent operation.
+    ///
+    /// Calls `MPI_Neighbor_alltoall`. Collective.
+    ///
+    /// # Errors
+    /// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` unless `send` is exactly one
+    /// block for each destination, and `recv` one for each source. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Neighbor_alltoall")]
+    pub fn neighbor_alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+        self.execute(&mut NeighborAlltoall::new(send, recv))
+    }
+}

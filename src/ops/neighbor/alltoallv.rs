@@ -1,0 +1,128 @@
+//! `MPI_Neighbor_alltoallv`.
+
+use bytemuck::Pod;
+
+use crate::base::blocks::{Blocks, Index};
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut, Span, datatype};
+use crate::error::Result;
+use crate::ops::support::alltoallw::{self, BlocksIn};
+use crate::ops::support::arrays::Route;
+use crate::ops::support::checks;
+use crate::ops::support::macros::{gives_back_its_buffers, post};
+use crate::request::operation::Operation;
+use crate::request::{Mode, Posted};
+
+const NAME: &str = "neighbor_alltoallv";
+
+/// Every rank sends a block to each of its [destinations](crate::Neighbors), and gets one block from each source, where
+/// the blocks differ in length. Collective.
+///
+/// It is an [`Alltoallv`](crate::ops::Alltoallv) with a count and a displacement for each neighbour in place of each
+/// rank.
+///
+/// The C call is `MPI_Neighbor_alltoallv`, `MPI_Ineighbor_alltoallv` or `MPI_Neighbor_alltoallv_init`, according to the
+/// [mode](crate::ops).
+///
+/// # Errors
+/// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` unless there is one count and one
+/// displacement for each neighbour, and none is negative. Class `Buffer` if a block reaches past the end of its buffer,
+/// or two blocks of `recv` overlap. Class `Count` if a rank that is its own neighbour sends itself another length than
+/// it receives.
+#[doc(alias("MPI_Ineighbor_alltoallv", "MPI_Neighbor_alltoallv_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct NeighborAlltoallv<'a, B, I> {
+    buffers: B,
+    sent: Blocks<'a, I>,
+    received: Blocks<'a, I>,
+}
+
+impl<'a, S: Buffer, R: BufferMut, I: Index> NeighborAlltoallv<'a, (S, R), I> {
+    /// Describes a neighbourhood alltoallv. Both ends of an edge must give it the same count.
+    pub fn new(send: S, sendcounts: &'a [I], sdispls: &'a [I], recv: R, recvcounts: &'a [I], rdispls: &'a [I]) -> Self {
+        let received = Blocks { counts: recvcounts, displs: rdispls };
+        Self { buffers: (send, recv), sent: Blocks { counts: sendcounts, displs: sdispls }, received }
+    }
+}
+
+impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAlltoallv<'_, (S, R), I> {
+    type Output = (S, R);
+    const NAME: &'static str = NAME;
+
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
+        // SAFETY: the caller leaves the buffers alone.
+        unsafe { post_neighbor_alltoallv(comm, mode, send, self.sent, recv, self.received) }
+    }
+
+    gives_back_its_buffers!();
+}
+
+/// Checks the blocks, and posts the call.
+///
+/// # Safety
+/// The caller leaves the buffers alone until the call is complete.
+pub(crate) unsafe fn post_neighbor_alltoallv<T: Pod, M: Mode, I: Index>(
+    comm: &Communicator,
+    mode: &mut M,
+    send: Span<T>,
+    sent: Blocks<'_, I>,
+    recv: Span<T>,
+    received: Blocks<'_, I>,
+) -> Posted<M> {
+    let neighbors = checks::neighbors(NAME, comm)?;
+    checks::of_neighbors(NAME, "send", sent.check_inside(neighbors.destinations().len(), send.len))?;
+    checks::of_neighbors(NAME, "recv", received.check_disjoint(neighbors.sources().len(), recv.len))?;
+    checks::own_blocks(NAME, comm, neighbors, |slot| sent.count(slot), |slot| received.count(slot))?;
+    mode.declare(|call| call.blocks::<T, I>().between(neighbors, |slot| sent.count(slot), |slot| received.count(slot)));
+    let mut route = Route::choose::<M, I>(NAME, &[sent, received], 0)?;
+    if alltoallw::confuses(neighbors) {
+        route = Route::Alltoallw;
+    }
+    let Route::Named { is_large } = route else {
+        let send = BlocksIn { buffer: send, block: &|slot| sent.range(slot) };
+        let recv = BlocksIn { buffer: recv, block: &|slot| received.range(slot) };
+        // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
+        return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
+    };
+    let send = send.source();
+    let recv = recv.target();
+    let datatype = datatype::of::<T>(mode.guard())?;
+    sent.with_arrays(mode, is_large, |mode, out| {
+        received.with_arrays(mode, is_large, |mode, into| {
+            post!(
+                mode, comm, (send, out.counts(), out.displs(), datatype, recv, into.counts(), into.displs(), datatype),
+                [MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init],
+                if is_large => [MPI_Neighbor_alltoallv_c, MPI_Ineighbor_alltoallv_c, MPI_Neighbor_alltoallv_init_c]
+            )
+        })
+    })
+}
+
+impl Communicator {
+    /// Sends `send[sdispls[i]..][..sendcounts[i]]` to [destination](crate::Neighbors) number `i`, and puts the block of
+    /// source number `i` at `recv[rdispls[i]..][..recvcounts[i]]`. The counts are `i32` or `usize`, the same on all
+    /// ranks. [`NeighborAlltoallv`] is the same as a nonblocking or persistent operation.
+    ///
+    /// Calls `MPI_Neighbor_alltoallv`, or for `usize` counts without large counts `MPI_Neighbor_alltoallw`. Collective.
+    ///
+    /// # Errors
+    /// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` unless there is one count and
+    /// one displacement for each neighbour, and none is negative. Class `Buffer` if a block reaches past the end of its
+    /// buffer, or two blocks of `recv` overlap. Class `Count` if a rank that is its own neighbour sends itself another
+    /// length than it receives. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Neighbor_alltoallv")]
+    pub fn neighbor_alltoallv<T: Pod, I: Index>(
+        &self,
+        send: &[T],
+        sendcounts: &[I],
+        sdispls: &[I],
+        recv: &mut [T],
+        recvcounts: &[I],
+        rdispls: &[I],
+    ) -> Result<()> {
+        self.execute(&mut NeighborAlltoallv::new(send, sendcounts, sdispls, recv, recvcounts, rdispls))
+    }
+}

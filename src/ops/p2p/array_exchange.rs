@@ -1,0 +1,305 @@
+//! A stencil's exchange, whose faces interleave in one array, so that no borrows can describe it.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+use std::{fmt, mem, slice};
+
+use bytemuck::Pod;
+
+use super::envelope;
+use super::layout::{RecvLayout, SendLayout};
+use crate::comm::Communicator;
+use crate::data::{Layout, RawBuffer};
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
+use crate::request::Pending;
+use crate::request::status::Status;
+
+const NAME: &str = "array exchange";
+
+/// One message of an [`ArrayExchange`]. Its peer may be [`Communicator::PROC_NULL`]. Making one makes no MPI call.
+#[derive(Clone, Debug)]
+pub struct Transfer<T> {
+    layout: Layout<T>,
+    peer: i32,
+    tag: i32,
+    is_receive: bool,
+}
+
+impl<T> Transfer<T> {
+    /// A message that sends the elements of `layout` to `dest`.
+    pub fn send(layout: Layout<T>, dest: i32, tag: i32) -> Self {
+        Self { layout, peer: dest, tag, is_receive: false }
+    }
+
+    /// A message from `source` that is received into the elements of `layout`. It must fill them all.
+    pub fn recv(layout: Layout<T>, source: i32, tag: i32) -> Self {
+        Self { layout, peer: source, tag, is_receive: true }
+    }
+}
+
+/// The array, as an operation holds it. Each keeps it alive, even if it is forgotten or its drop is deferred.
+type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
+
+/// An array, and the messages into and out of it that each round repeats: the halo exchange of a stencil code.
+///
+/// [`Communicator::array_exchange`] makes one. During a round it lends the elements that no receive writes, so that the
+/// interior can be computed meanwhile. None of its methods is collective.
+///
+/// Wait for every round that you start. Dropping the exchange during a round cancels the receives, so a peer's send may
+/// never end, or may match a later receive.
+///
+/// ```
+/// # let mpi = cobre_mpi::Mpi::init()?;
+/// # let world = mpi.world();
+/// # let left = 0;
+/// # let right = 0;
+/// use cobre_mpi::{Layout, Transfer};
+///
+/// // In an array of two rows and three columns, the last column goes right, and the first comes from the left.
+/// let column = |index| Layout::subarray(&[2, 3], &[0..2, index..index + 1]);
+/// let transfers = vec![Transfer::send(column(2)?, right, 0), Transfer::recv(column(0)?, left, 0)];
+/// let mut exchange = world.array_exchange(vec![0, 1, 2, 0, 3, 4], transfers)?;
+///
+/// exchange.start()?;
+/// // No receive writes these, so they can be read during the round.
+/// assert_eq!(exchange.get(1..3)?, [1, 2]);
+/// assert_eq!(exchange.wait()?, [2, 1, 2, 4, 3, 4]);
+/// # Ok::<(), cobre_mpi::Error>(())
+/// ```
+pub struct ArrayExchange<T: Pod> {
+    /// In the order of `incoming`. They are dropped before the sends, which may be waiting for them to go.
+    receives: Vec<Pending<(SharedArray<T>, Status)>>,
+    sends: Vec<Pending<SharedArray<T>>>,
+    comm: Communicator,
+    incoming: Vec<Transfer<T>>,
+    outgoing: Vec<Transfer<T>>,
+    /// What the receives write, ascending.
+    written: Vec<Range<usize>>,
+    array: Arc<Vec<T>>,
+}
+
+// SAFETY: its pointers are into the array, which it owns.
+unsafe impl<T: Pod + Send + Sync> Send for ArrayExchange<T> {}
+// SAFETY: through a shared reference it lends only what nothing writes.
+unsafe impl<T: Pod + Send + Sync> Sync for ArrayExchange<T> {}
+
+fn refused(class: MpiErrorClass, problem: impl Display) -> Error {
+    Error::invalid(class, NAME, problem)
+}
+
+/// The first element of `range` that lies in one of the ascending `runs`.
+fn first_shared(runs: &[Range<usize>], range: &Range<usize>) -> Option<usize> {
+    let next = runs.get(runs.partition_point(|run| run.end <= range.start))?;
+    let element = next.start.max(range.start);
+    if element < range.end { Some(element) } else { None }
+}
+
+/// Pairs a rank's messages to itself as MPI will: each goes to the first receive that it matches.
+fn check_own_messages<T: Pod>(comm: &Communicator, incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<()> {
+    let is_own = |transfer: &&Transfer<T>| {
+        transfer.peer == comm.rank() || (transfer.peer == Communicator::ANY_SOURCE && comm.size() == 1)
+    };
+    let mut receives = Vec::from_iter(incoming.iter().filter(is_own));
+    for send in outgoing.iter().filter(is_own) {
+        let matches = |receive: &&Transfer<T>| receive.tag == send.tag || receive.tag == Communicator::ANY_TAG;
+        let Some(first) = receives.iter().position(matches) else { continue };
+        let sent = send.layout.len();
+        let room = receives.remove(first).layout.len();
+        if room != sent {
+            let problem = format_args!("this rank sends itself {sent} elements for a layout of {room}");
+            return Err(refused(MpiErrorClass::Count, problem));
+        }
+    }
+    Ok(())
+}
+
+/// The ascending runs that the receives write, if no other transfer touches them.
+fn written_runs<T: Pod>(incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<Vec<Range<usize>>> {
+    let overlap = |element: usize| {
+        refused(MpiErrorClass::Buffer, format_args!("element {element} is received into, and is in another layout too"))
+    };
+    let mut written = Vec::from_iter(incoming.iter().flat_map(|transfer| transfer.layout.runs()));
+    written.sort_unstable_by_key(|run| run.start);
+    if let Some(pair) = written.windows(2).find(|pair| pair[1].start < pair[0].end) {
+        return Err(overlap(pair[1].start));
+    }
+    for run in outgoing.iter().flat_map(|transfer| transfer.layout.runs()) {
+        if let Some(element) = first_shared(&written, &run) {
+            return Err(overlap(element));
+        }
+    }
+    Ok(written)
+}
+
+impl Communicator {
+    /// Makes an exchange that owns `array`, and carries out `transfers` in each round. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Buffer` if a layout does not fit the array, or if one that is received into overlaps any other. Class
+    /// `Rank` or `Tag` if a peer or a tag is out of range. Class `Count` if a rank sends itself another length than it
+    /// receives.
+    pub fn array_exchange<T: Pod>(&self, array: Vec<T>, transfers: Vec<Transfer<T>>) -> Result<ArrayExchange<T>> {
+        let mut incoming = Vec::new();
+        let mut outgoing = Vec::new();
+        for transfer in transfers {
+            transfer.layout.check(NAME, array.len())?;
+            if transfer.is_receive {
+                envelope::incoming(NAME, self, transfer.peer, transfer.tag)?;
+                incoming.push(transfer);
+            } else {
+                envelope::outgoing(NAME, self, transfer.peer, transfer.tag)?;
+                outgoing.push(transfer);
+            }
+        }
+        check_own_messages(self, &incoming, &outgoing)?;
+        Ok(ArrayExchange {
+            receives: Vec::new(),
+            sends: Vec::new(),
+            comm: self.clone(),
+            written: written_runs(&incoming, &outgoing)?,
+            incoming,
+            outgoing,
+            array: Arc::new(array),
+        })
+    }
+}
+
+impl<T: Pod> ArrayExchange<T> {
+    fn idle_array(&mut self) -> Result<&mut Vec<T>> {
+        Arc::get_mut(&mut self.array)
+            .ok_or_else(|| refused(MpiErrorClass::Request, "a round is under way; wait for it first"))
+    }
+
+    /// Starts a round. Calls `MPI_Irecv` for each receive, and then `MPI_Isend` for each send.
+    ///
+    /// # Errors
+    /// Class `Request` if a round is under way. Also the [usual errors](crate::Error#errors-of-every-call).
+    pub fn start(&mut self) -> Result<()> {
+        let _guard = CallGuard::to_begin()?;
+        let array = self.idle_array()?;
+        let len = array.len();
+        let start = array.as_mut_ptr();
+        // SAFETY: while any operation has the array, the exchange lends none of what they write, and nothing to write
+        // to.
+        let share = || unsafe { SharedArray::new(start, len, Arc::clone(&self.array)) };
+        for Transfer { layout, peer, tag, .. } in &self.incoming {
+            self.receives.push(self.comm.start(RecvLayout::new(share(), layout, *peer, *tag))?);
+        }
+        for Transfer { layout, peer, tag, .. } in &self.outgoing {
+            self.sends.push(self.comm.start(SendLayout::new(share(), layout, *peer, *tag))?);
+        }
+        Ok(())
+    }
+
+    /// Whether a round has been started and not yet waited for. It makes no MPI call.
+    pub fn is_active(&self) -> bool {
+        !(self.receives.is_empty() && self.sends.is_empty())
+    }
+
+    /// Whether [`Self::wait`] would return at once. Calls `MPI_Test` for each message, which helps long ones along.
+    ///
+    /// # Errors
+    /// The error of a message that has failed, and the [usual errors](crate::Error#errors-of-every-call).
+    pub fn test(&mut self) -> Result<bool> {
+        let mut all_are_complete = true;
+        for receive in &mut self.receives {
+            all_are_complete &= receive.test()?;
+        }
+        for send in &mut self.sends {
+            all_are_complete &= send.test()?;
+        }
+        Ok(all_are_complete)
+    }
+
+    /// Waits for the round to end, if one is under way, and lends the whole array. Calls `MPI_Wait` for each message.
+    ///
+    /// # Errors
+    /// The first error among the messages, once all have ended: class `Count` for one that does not fill its layout, or
+    /// class `Truncate` for one that is too long. Also the [usual errors](crate::Error#errors-of-every-call).
+    pub fn wait(&mut self) -> Result<&mut [T]> {
+        if self.is_active() {
+            let _guard = CallGuard::to_finish()?;
+            let mut first_error = None;
+            for (receive, transfer) in self.receives.drain(..).zip(&self.incoming) {
+                if let Err(error) = receive.wait().and_then(|(_, status)| check_filled(&transfer.layout, status)) {
+                    first_error.get_or_insert(error);
+                }
+            }
+            for send in self.sends.drain(..) {
+                if let Err(error) = send.wait() {
+                    first_error.get_or_insert(error);
+                }
+            }
+            if let Some(error) = first_error {
+                return Err(error);
+            }
+        }
+        self.array()
+    }
+
+    /// Lends some elements to read, also during a round. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Buffer` if the range is not inside the array. Class `Request` if a round is under way, and a receive
+    /// writes any of the elements.
+    pub fn get(&self, range: Range<usize>) -> Result<&[T]> {
+        let len = self.array.len();
+        if range.start > range.end || range.end > len {
+            return Err(refused(MpiErrorClass::Buffer, format_args!("{range:?} is not inside {len} elements")));
+        }
+        if self.is_active()
+            && let Some(element) = first_shared(&self.written, &range)
+        {
+            return Err(refused(MpiErrorClass::Request, format_args!("element {element} is being received into")));
+        }
+        // SAFETY: the range is inside, and nothing writes it before the next call that takes `&mut self`.
+        Ok(unsafe { slice::from_raw_parts(self.array.as_ptr().add(range.start), range.len()) })
+    }
+
+    /// Lends the whole array, to read or write between rounds. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Request` if a round is under way.
+    pub fn array(&mut self) -> Result<&mut [T]> {
+        self.idle_array().map(Vec::as_mut_slice)
+    }
+
+    /// Swaps the array for another, with no copy. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Request` if a round is under way, and class `Buffer` if the two differ in length.
+    pub fn swap(&mut self, other: &mut Vec<T>) -> Result<()> {
+        let array = self.idle_array()?;
+        if array.len() != other.len() {
+            let problem = format!("the other array has {} elements, not {}", other.len(), array.len());
+            return Err(refused(MpiErrorClass::Buffer, problem));
+        }
+        mem::swap(array, other);
+        Ok(())
+    }
+
+    /// Waits as [`Self::wait`] does, ends the exchange, and gives the array back.
+    ///
+    /// # Errors
+    /// Those of [`Self::wait`]. The array is then dropped.
+    pub fn into_array(mut self) -> Result<Vec<T>> {
+        self.wait()?;
+        self.idle_array().map(mem::take)
+    }
+}
+
+fn check_filled<T: Pod>(layout: &Layout<T>, Status { source, count, .. }: Status) -> Result<()> {
+    if count == layout.len() as i64 || source == Communicator::PROC_NULL {
+        return Ok(());
+    }
+    let problem = format_args!("rank {source} sent {count} elements for a layout of {}", layout.len());
+    Err(refused(MpiErrorClass::Count, problem))
+}
+
+impl<T: Pod> fmt::Debug for ArrayExchange<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ArrayExchange").field("is_active", &self.is_active()).finish_non_exhaustive()
+    }
+}

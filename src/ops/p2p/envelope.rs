@@ -1,0 +1,65 @@
+//! A message's peer and tag: checked, and in the library's own numbers.
+
+use std::ffi::c_int;
+
+use crate::api;
+use crate::comm::{Communicator, check_tag, is_portable_tag};
+use crate::error::{Error, MpiErrorClass, Result};
+
+/// A peer and a tag as MPI takes them.
+#[derive(Clone, Copy)]
+pub(super) struct RawEnvelope {
+    pub(super) peer: c_int,
+    pub(super) tag: c_int,
+}
+
+impl RawEnvelope {
+    /// A send or a receive with the null peer posts nothing, for `Defect::NullPeerRequest`.
+    #[inline(always)]
+    pub(super) fn has_null_peer(self) -> bool {
+        self.peer == api::MPI_PROC_NULL
+    }
+}
+
+/// Checks the envelope of a send.
+#[inline(always)]
+pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<RawEnvelope> {
+    let tag = check_tag(operation, tag)?;
+    let peer = if is_a_rank(comm, dest) { dest } else { null_peer(operation, "dest", dest, comm.size())? };
+    Ok(RawEnvelope { peer, tag })
+}
+
+/// Checks the envelope of a receive or a probe, which may have wildcards.
+#[inline(always)]
+pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<RawEnvelope> {
+    let tag = if tag == Communicator::ANY_TAG { api::MPI_ANY_TAG } else { check_tag(operation, tag)? };
+    let peer = if is_a_rank(comm, source) {
+        source
+    } else if source == Communicator::ANY_SOURCE {
+        api::MPI_ANY_SOURCE
+    } else {
+        null_peer(operation, "source", source, comm.size())?
+    };
+    Ok(RawEnvelope { peer, tag })
+}
+
+/// The envelope, if the message is to or from one rank, with a tag that every library takes.
+#[inline(always)]
+pub(super) fn ordinary(comm: &Communicator, peer: i32, tag: i32) -> Option<RawEnvelope> {
+    if is_a_rank(comm, peer) && is_portable_tag(tag) { Some(RawEnvelope { peer, tag }) } else { None }
+}
+
+#[inline(always)]
+fn is_a_rank(comm: &Communicator, peer: i32) -> bool {
+    (peer as u32) < comm.size() as u32
+}
+
+/// A peer that is no rank must be the null peer.
+#[cold]
+fn null_peer(operation: &str, argument: &str, peer: i32, size: i32) -> Result<c_int> {
+    if peer == Communicator::PROC_NULL {
+        return Ok(api::MPI_PROC_NULL);
+    }
+    let problem = format_args!("{argument} is {peer}, but there are {size} ranks");
+    Err(Error::invalid(MpiErrorClass::Rank, operation, problem))
+}

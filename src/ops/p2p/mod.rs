@@ -1,0 +1,10 @@
+//! Messages from one rank to another.
+
+pub(crate) mod array_exchange;
+pub(super) mod envelope;
+pub(super) mod layout;
+pub(super) mod probe;
+pub(super) mod recv;
+pub(super) mod recv_matched;
+pub(super) mod send;
+pub(super) mod sendrecv;

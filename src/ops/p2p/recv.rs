@@ -1,0 +1,188 @@
+//! `MPI_Recv`.
+
+use std::ffi::c_void;
+
+use bytemuck::Pod;
+
+use super::envelope::{self, RawEnvelope};
+use crate::api;
+use crate::comm::{Communicator, checked};
+use crate::data::BufferMut;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
+use crate::ops::support::large::Elements;
+use crate::ops::support::macros::gives_back_its_buffers;
+use crate::request::operation::Operation;
+use crate::request::status::Status;
+use crate::request::{Calls, Envelope, Kind, Mode, Posted, discard_message};
+
+/// Receives a message into the start of a buffer. Not collective.
+///
+/// The operation gives back the buffer and the message's [`Status`]. If you do not know how long the message is, use
+/// [`Communicator::recv_vec`].
+///
+/// The C call is `MPI_Recv`, `MPI_Irecv` or `MPI_Recv_init`, according to the [mode](crate::ops).
+///
+/// # Errors
+/// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than the
+/// buffer, but see [`TruncationOverrun`](crate::library::Defect::TruncationOverrun).
+#[doc(alias("MPI_Irecv", "MPI_Recv_init", "irecv", "recv_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct RecvFrom<B> {
+    buffers: (B, Status),
+    source: i32,
+    tag: i32,
+}
+
+impl<B: BufferMut> RecvFrom<B> {
+    /// Describes a receive into `data`. `source` is a rank, [`Communicator::ANY_SOURCE`] or
+    /// [`Communicator::PROC_NULL`], and `tag` may be [`Communicator::ANY_TAG`].
+    pub fn new(data: B, source: i32, tag: i32) -> Self {
+        Self { buffers: (data, Status::NOTHING), source, tag }
+    }
+}
+
+impl<B: BufferMut> Operation for RecvFrom<B> {
+    type Output = (B, Status);
+    const NAME: &'static str = "recv";
+    const KIND: Kind = Kind::Receive;
+
+    #[inline(always)]
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let envelope = match envelope::ordinary(comm, self.source, self.tag) {
+            Some(envelope) => envelope,
+            None => {
+                M::leave_fast_path()?;
+                let envelope = envelope::incoming(Self::NAME, comm, self.source, self.tag)?;
+                if envelope.has_null_peer() {
+                    return Ok(());
+                }
+                envelope
+            }
+        };
+        let data = self.buffers.0.span();
+        let elements = Elements::of::<B::Item, M>(mode, data.len)?;
+        let room = Room { start: data.target(), len: data.len, elements };
+        // SAFETY: the room is the buffer, which the caller leaves alone, and the status is the operation's own.
+        unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
+    }
+
+    fn envelope(&self) -> Option<Envelope> {
+        Some(Envelope { peer: self.source, tag: self.tag })
+    }
+
+    gives_back_its_buffers!();
+}
+
+/// Where a message goes.
+#[derive(Clone, Copy)]
+pub(super) struct Room {
+    pub(super) start: *mut c_void,
+    /// How many of the user's elements fit.
+    pub(super) len: usize,
+    pub(super) elements: Elements,
+}
+
+/// Only the blocking mode fills `status`.
+///
+/// # Safety
+/// The caller leaves the room alone until the receive is complete, and `status` can be written during this call.
+#[inline(always)]
+pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
+    comm: &Communicator,
+    mode: &mut M,
+    room: Room,
+    envelope: RawEnvelope,
+    status: *mut Status,
+) -> Posted<M> {
+    if M::IS_BLOCKING && !M::FAST_PATH && checked::is_on() {
+        // SAFETY: the caller vouches for the room and the status.
+        unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
+        return Ok(());
+    }
+    let data = room.start;
+    let Elements { count, datatype, is_large } = room.elements;
+    let RawEnvelope { peer, tag } = envelope;
+    macro_rules! receive {
+        ($blocking:ident, $nonblocking:ident, $persistent:ident) => {
+            // SAFETY: the envelope is checked, and the caller vouches for the room and the status.
+            mode.post(comm, unsafe {
+                Calls {
+                    collective: None,
+                    blocking: move |guard: &_, comm| {
+                        let call = |raw| api::$blocking(data, count as _, datatype, peer, tag, comm, raw);
+                        *status = Status::of::<T>(guard, call)?;
+                        Ok(())
+                    },
+                    nonblocking: move |comm, new| api::$nonblocking(data, count as _, datatype, peer, tag, comm, new),
+                    persistent: move |comm, new| api::$persistent(data, count as _, datatype, peer, tag, comm, new),
+                }
+            })
+        };
+    }
+    if is_large {
+        receive!(MPI_Recv_c, MPI_Irecv_c, MPI_Recv_init_c)
+    } else {
+        receive!(MPI_Recv, MPI_Irecv, MPI_Recv_init)
+    }
+}
+
+/// Checked mode looks at a message first, for `Defect::TruncationOverrun`. One that is too long is thrown away.
+///
+/// # Safety
+/// The room can be written.
+#[cold]
+unsafe fn receive_if_it_fits<T: Pod>(
+    guard: &CallGuard,
+    comm: &Communicator,
+    room: Room,
+    RawEnvelope { peer, tag }: RawEnvelope,
+) -> Result<Status> {
+    let failed = |error| Error::from_api("recv", error);
+    let mut message = api::MPI_MESSAGE_NULL;
+    // SAFETY: the envelope is checked, and the probe fills the status.
+    let found = unsafe { Status::of::<u8>(guard, |raw| api::MPI_Mprobe(peer, tag, comm.as_raw(), &mut message, raw)) };
+    let Status { source, count, .. } = found.map_err(failed)?;
+    let bytes = count as usize;
+    let room_in_bytes = room.len * size_of::<T>();
+    if bytes > room_in_bytes {
+        // SAFETY: the probe has just matched the message, and given its length.
+        let _ = unsafe { discard_message(guard, message, bytes) };
+        let problem = format_args!("the buffer has {room_in_bytes} bytes, but rank {source}'s message has {bytes}");
+        return Err(Error::invalid(MpiErrorClass::Truncate, "recv", problem));
+    }
+    let Elements { count, datatype, is_large } = room.elements;
+    // SAFETY: the message fits the room, and the receive fills the status.
+    let received = unsafe {
+        Status::of::<T>(guard, |raw| {
+            if is_large {
+                api::MPI_Mrecv_c(room.start, count as _, datatype, &mut message, raw)
+            } else {
+                api::MPI_Mrecv(room.start, count as _, datatype, &mut message, raw)
+            }
+        })
+    };
+    received.map_err(failed)
+}
+
+impl Communicator {
+    /// Waits for a message, and receives it into the start of `data`. It gives the message's source, its tag, and its
+    /// length in elements, in that order.
+    ///
+    /// `source` may be [`Self::ANY_SOURCE`], and `tag` may be [`Self::ANY_TAG`]. If you do not know how long the
+    /// message is, use [`Self::recv_vec`]. [`Self::send`] has an example, and [`RecvFrom`] is the nonblocking receive.
+    ///
+    /// Calls `MPI_Recv`. Not collective.
+    ///
+    /// # Errors
+    /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than
+    /// `data`, but see [`TruncationOverrun`](crate::library::Defect::TruncationOverrun). Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Recv")]
+    #[inline]
+    pub fn recv<T: Pod>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
+        let (_, status) = self.run(RecvFrom::new(data, source, tag))?;
+        Ok((status.source, status.tag, status.count))
+    }
+}

@@ -1,0 +1,158 @@
+//! `MPI_Mrecv`: receiving a message that a probe has matched.
+
+use std::marker::PhantomData;
+use std::mem;
+
+use bytemuck::Pod;
+
+use crate::api::{self, MPI_Message};
+use crate::comm::Communicator;
+use crate::data::BufferMut;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::{self, CallGuard, FinalizeGuard};
+use crate::ops::support::large::Elements;
+use crate::ops::support::macros::gives_back_its_buffers;
+use crate::request::operation::Operation;
+use crate::request::status::Status;
+use crate::request::{Calls, Kind, Mode, Posted, discard_message};
+
+/// A message that [`Communicator::mprobe`] has matched, so that nothing else can receive it.
+///
+/// If it is dropped before it is received, it is received and thrown away, so that its sender does not wait for ever.
+#[doc(alias = "MPI_Message")]
+#[derive(Debug)]
+pub struct Message<T> {
+    comm: Communicator,
+    /// Null once the message has been received.
+    handle: MPI_Message,
+    status: Status,
+    bytes: usize,
+    _keeps_running: FinalizeGuard,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Pod> Message<T> {
+    /// `in_bytes` describes the message as elements of `u8`. The guard is the probe's.
+    pub(super) fn new(_: &CallGuard, comm: &Communicator, handle: MPI_Message, in_bytes: Status) -> Self {
+        Self {
+            comm: comm.clone(),
+            handle,
+            status: Status { count: Status::count_of::<T>(in_bytes.count), ..in_bytes },
+            bytes: in_bytes.count as usize,
+            _keeps_running: FinalizeGuard::new(),
+            element: PhantomData,
+        }
+    }
+
+    /// The message's source, tag and length, as the probe found them. It makes no MPI call.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Receives the message into the start of `data`. [`RecvMatched`] does the same without blocking.
+    ///
+    /// Calls `MPI_Mrecv`. Not collective.
+    ///
+    /// # Errors
+    /// Class `Truncate` if `data` is too short. Nothing is written then, and the message can still be received. Class
+    /// `Request` if the message has already been received. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Mrecv")]
+    pub fn recv(&mut self, data: &mut [T]) -> Result<Status> {
+        // This guard lets the message be received even after `Mpi` has been dropped.
+        let _guard = CallGuard::to_finish()?;
+        let (_, status) = self.comm.clone().run(RecvMatched::new(data, self))?;
+        Ok(status)
+    }
+}
+
+impl<T> Drop for Message<T> {
+    fn drop(&mut self) {
+        // The null peer's message needs no receive.
+        if self.handle == api::MPI_MESSAGE_NULL || self.status == Status::NOTHING {
+            return;
+        }
+        lifecycle::abort_if_unwinding();
+        let Self { handle, bytes, .. } = *self;
+        let comm = self.comm.clone();
+        let keeps_running = FinalizeGuard::new();
+        lifecycle::release(move || {
+            if let Ok(guard) = CallGuard::to_finish() {
+                // SAFETY: the message has that length, and has not been received.
+                let _ = unsafe { discard_message(&guard, handle, bytes) };
+            }
+            drop(comm);
+            drop(keeps_running);
+        });
+    }
+}
+
+/// Receives a [`Message`] that a probe has matched. Run it on the communicator of that probe. Not collective.
+///
+/// The C call is `MPI_Mrecv` or `MPI_Imrecv`, according to the [mode](crate::ops). It has no persistent mode.
+///
+/// # Errors
+/// Class `Truncate` if the buffer is too short. On every library nothing is written then, and the message can still be
+/// received. Class `Request` if the message has already been received, and class `Comm` on another communicator.
+#[doc(alias("MPI_Imrecv", "imrecv"))]
+#[derive(Debug)]
+#[must_use]
+pub struct RecvMatched<'a, B: BufferMut> {
+    buffers: (B, Status),
+    message: &'a mut Message<B::Item>,
+}
+
+impl<'a, B: BufferMut> RecvMatched<'a, B> {
+    /// Describes a receive of `message` into the start of `data`.
+    pub fn new(data: B, message: &'a mut Message<B::Item>) -> Self {
+        Self { buffers: (data, message.status), message }
+    }
+}
+
+impl<B: BufferMut> Operation for RecvMatched<'_, B> {
+    type Output = (B, Status);
+    const NAME: &'static str = "mrecv";
+    const KIND: Kind = Kind::Matched;
+
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let data = self.buffers.0.span();
+        let message = &mut *self.message;
+        let refuse = |class, problem: &str| Err(Error::invalid(class, Self::NAME, problem).into());
+        if message.handle == api::MPI_MESSAGE_NULL {
+            return refuse(MpiErrorClass::Request, "the message has already been received");
+        }
+        if message.comm.as_raw() != comm.as_raw() {
+            return refuse(MpiErrorClass::Comm, "the message was claimed on another communicator");
+        }
+        let room = data.len * size_of::<B::Item>();
+        let bytes = message.bytes;
+        if room < bytes {
+            return refuse(MpiErrorClass::Truncate, &format!("data has {room} bytes, but the message has {bytes}"));
+        }
+        if message.status == Status::NOTHING {
+            M::leave_fast_path()?;
+            message.handle = api::MPI_MESSAGE_NULL;
+            return Ok(());
+        }
+        let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, data.len)?;
+        let data = data.target();
+        let handle = mem::replace(&mut message.handle, api::MPI_MESSAGE_NULL);
+        macro_rules! receive {
+            ($blocking:ident, $nonblocking:ident) => {
+                // SAFETY: the message fits the buffer, which the caller leaves alone.
+                mode.post(comm, unsafe {
+                    Calls {
+                        collective: None,
+                        blocking: move |_: &_, _| {
+                            api::$blocking(data, count as _, datatype, &mut { handle }, api::MPI_STATUS_IGNORE)
+                        },
+                        nonblocking: move |_, new| api::$nonblocking(data, count as _, datatype, &mut { handle }, new),
+                        persistent: |_, _| unreachable!("the persistent mode refuses this kind"),
+                    }
+                })
+            };
+        }
+        if is_large { receive!(MPI_Mrecv_c, MPI_Imrecv_c) } else { receive!(MPI_Mrecv, MPI_Imrecv) }
+    }
+
+    gives_back_its_buffers!();
+}

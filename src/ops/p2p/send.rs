@@ -1,0 +1,158 @@
+//! `MPI_Send` and `MPI_Ssend`.
+
+use std::ffi::c_void;
+
+use bytemuck::Pod;
+
+use super::envelope::{self, RawEnvelope};
+use crate::api;
+use crate::comm::Communicator;
+use crate::data::Buffer;
+use crate::error::Result;
+use crate::ops::support::large::Elements;
+use crate::ops::support::macros::gives_back_its_buffers;
+use crate::request::operation::Operation;
+use crate::request::{Calls, Envelope, Kind, Mode, Posted};
+
+/// Sends a message to one rank. Not collective.
+///
+/// A send is complete when its buffer may be reused. That can be before or after the matching receive begins, so a
+/// program that depends on either may hang on another library.
+///
+/// The C call is `MPI_Send`, `MPI_Isend` or `MPI_Send_init`, according to the [mode](crate::ops).
+///
+/// # Errors
+/// Class `Rank` if `dest` is neither a rank nor `PROC_NULL`. Class `Tag` if the library does not take the tag.
+#[doc(alias("MPI_Isend", "MPI_Send_init", "isend", "send_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct SendTo<B, const SYNCHRONOUS: bool = false> {
+    buffers: B,
+    dest: i32,
+    tag: i32,
+}
+
+impl<B: Buffer> SendTo<B> {
+    /// Describes a send of all of `data` to `dest`, which is a rank or [`Communicator::PROC_NULL`]. Every library takes
+    /// tags from 0 to 32,767.
+    pub fn new(data: B, dest: i32, tag: i32) -> Self {
+        Self { buffers: data, dest, tag }
+    }
+
+    /// Makes the send synchronous: it is complete only once the matching receive has begun.
+    ///
+    /// The C call is then `MPI_Ssend`, `MPI_Issend` or `MPI_Ssend_init`.
+    #[doc(alias("MPI_Issend", "MPI_Ssend_init", "issend", "ssend_init"))]
+    pub fn synchronous(self) -> SendTo<B, true> {
+        SendTo { buffers: self.buffers, dest: self.dest, tag: self.tag }
+    }
+}
+
+impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
+    type Output = B;
+    const NAME: &'static str = if SYNCHRONOUS { "ssend" } else { "send" };
+    const KIND: Kind = Kind::Send;
+
+    #[inline(always)]
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let envelope = match envelope::ordinary(comm, self.dest, self.tag) {
+            Some(envelope) => envelope,
+            None => {
+                M::leave_fast_path()?;
+                let envelope = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)?;
+                if envelope.has_null_peer() {
+                    return Ok(());
+                }
+                envelope
+            }
+        };
+        let data = self.buffers.span();
+        let elements = Elements::of::<B::Item, M>(mode, data.len)?;
+        // SAFETY: the elements are the buffer's, which the caller leaves alone.
+        unsafe { post_send::<SYNCHRONOUS, M>(comm, mode, data.source(), elements, envelope) }
+    }
+
+    #[inline(always)]
+    fn envelope(&self) -> Option<Envelope> {
+        Some(Envelope { peer: self.dest, tag: self.tag })
+    }
+
+    gives_back_its_buffers!();
+}
+
+/// # Safety
+/// The elements lie at `data`, and the caller leaves them alone until the send is complete.
+#[inline(always)]
+pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
+    comm: &Communicator,
+    mode: &mut M,
+    data: *const c_void,
+    Elements { count, datatype, is_large }: Elements,
+    RawEnvelope { peer, tag }: RawEnvelope,
+) -> Posted<M> {
+    macro_rules! send {
+        ($blocking:ident, $nonblocking:ident, $persistent:ident) => {
+            // SAFETY: the envelope is checked, and the caller vouches for the elements.
+            mode.post(comm, unsafe {
+                Calls {
+                    collective: None,
+                    blocking: move |_: &_, comm| api::$blocking(data, count as _, datatype, peer, tag, comm),
+                    nonblocking: move |comm, new| api::$nonblocking(data, count as _, datatype, peer, tag, comm, new),
+                    persistent: move |comm, new| api::$persistent(data, count as _, datatype, peer, tag, comm, new),
+                }
+            })
+        };
+    }
+    match (SYNCHRONOUS, is_large) {
+        (false, false) => send!(MPI_Send, MPI_Isend, MPI_Send_init),
+        (false, true) => send!(MPI_Send_c, MPI_Isend_c, MPI_Send_init_c),
+        (true, false) => send!(MPI_Ssend, MPI_Issend, MPI_Ssend_init),
+        (true, true) => send!(MPI_Ssend_c, MPI_Issend_c, MPI_Ssend_init_c),
+    }
+}
+
+impl Communicator {
+    /// Sends `data` to the rank `dest`, and returns when `data` may be reused.
+    ///
+    /// A long message usually waits for its receive, and a short one usually does not. Rely on neither: for ranks that
+    /// send to each other, use [`Self::sendrecv`] or a nonblocking [`SendTo`]. Every library takes tags from 0 to
+    /// 32,767.
+    ///
+    /// Calls `MPI_Send`. Not collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// const TAG: i32 = 7;
+    /// if world.rank() == 1 {
+    ///     world.send(&[1.5, 2.5], 0, TAG)?;
+    /// } else if world.rank() == 0 && world.size() > 1 {
+    ///     // The buffer may be longer than the message.
+    ///     let mut values = [0.0; 10];
+    ///     let (source, _tag, count) = world.recv(&mut values, 1, TAG)?;
+    ///     assert_eq!((source, count), (1, 2));
+    /// }
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Class `Rank` if `dest` is neither a rank nor [`Self::PROC_NULL`]. Class `Tag` if the library does not take the
+    /// tag. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Send")]
+    #[inline]
+    pub fn send<T: Pod>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+        self.execute(&mut SendTo::new(data, dest, tag))
+    }
+
+    /// Sends `data` to the rank `dest`, and returns only once that rank has begun to receive it.
+    ///
+    /// Calls `MPI_Ssend`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::send`].
+    #[doc(alias = "MPI_Ssend")]
+    #[inline]
+    pub fn ssend<T: Pod>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+        self.execute(&mut SendTo::new(data, dest, tag).synchronous())
+    }
+}

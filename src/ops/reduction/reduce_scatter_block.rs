@@ -1,0 +1,78 @@
+//! `MPI_Reduce_scatter_block`.
+
+use bytemuck::Pod;
+
+use super::pieces;
+use super::reduce_scatter::{ScatterRoute, one_root_at_a_time};
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut, Reduction};
+use crate::error::{Error, Result};
+use crate::ops::support::macros::{gives_back_its_buffers, post};
+use crate::request::operation::Operation;
+use crate::request::{Mode, Posted};
+
+/// Combines all ranks' values element by element, and gives each rank an equal part of the result. Collective.
+///
+/// The C call is `MPI_Reduce_scatter_block`, `MPI_Ireduce_scatter_block` or `MPI_Reduce_scatter_block_init`, according
+/// to the [mode](crate::ops).
+///
+/// # Errors
+/// [`Error::InvalidBuffer`] unless `send` has as many elements as `recv` for each rank. Class `Op` if the reduction is
+/// not defined for the element type.
+#[doc(alias("MPI_Ireduce_scatter_block", "MPI_Reduce_scatter_block_init"))]
+#[doc(alias("ireduce_scatter_block", "reduce_scatter_block_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct ReduceScatterBlock<B, O> {
+    buffers: B,
+    op: O,
+}
+
+impl<S: Buffer, R: BufferMut, O> ReduceScatterBlock<(S, R), O> {
+    /// Describes a reduce-scatter in which `send` has as many elements as `recv` for each rank.
+    pub fn new(send: S, recv: R, op: O) -> Self {
+        Self { buffers: (send, recv), op }
+    }
+}
+
+impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation for ReduceScatterBlock<(S, R), O> {
+    type Output = (S, R);
+    const NAME: &'static str = "reduce_scatter_block";
+
+    #[inline(always)]
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let send = self.buffers.0.span();
+        let recv = self.buffers.1.span();
+        if recv.len.checked_mul(comm.size() as usize) != Some(send.len) {
+            return Err(Error::InvalidBuffer.into());
+        }
+        mode.declare(|call| call.elements::<S::Item>(send.len));
+        let op = pieces::resolve(mode, Self::NAME, self.op)?;
+        let ScatterRoute::OneCall { is_large } = ScatterRoute::choose::<M>(send.len, op) else {
+            return one_root_at_a_time(comm, mode, send, recv, op, |_| recv.len);
+        };
+        post!(
+            mode, comm, (send.source(), recv.target(), recv.len as _, op.datatype, op.op),
+            [MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init],
+            if is_large => [MPI_Reduce_scatter_block_c, MPI_Ireduce_scatter_block_c, MPI_Reduce_scatter_block_init_c]
+        )
+    }
+
+    gives_back_its_buffers!();
+}
+
+impl Communicator {
+    /// Combines all ranks' `send` element by element, cuts the result into equal blocks, and puts block `r` into the
+    /// `recv` of rank `r`. [`ReduceScatterBlock`] is the same as a nonblocking or persistent operation.
+    ///
+    /// Calls `MPI_Reduce_scatter_block`. Collective.
+    ///
+    /// # Errors
+    /// [`Error::InvalidBuffer`] unless `send` has as many elements as `recv` for each rank. Class `Op` if the reduction
+    /// is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Reduce_scatter_block")]
+    #[inline]
+    pub fn reduce_scatter_block<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        self.execute(&mut ReduceScatterBlock::new(send, recv, op))
+    }
+}

@@ -1,0 +1,148 @@
+//! `MPI_Scan` and `MPI_Exscan`.
+
+use bytemuck::Pod;
+
+use super::pieces::{self, Piece};
+use crate::comm::Communicator;
+use crate::data::{Buffer, BufferMut, Reduction};
+use crate::error::Result;
+use crate::ops::support::exchange::Exchange;
+use crate::ops::support::macros::{gives_back_its_buffers, post};
+use crate::request::operation::Operation;
+use crate::request::{Mode, Posted};
+
+/// Gives each rank the combined values of the ranks from 0 up to its own, element by element. Collective.
+///
+/// The C call is `MPI_Scan`, `MPI_Iscan` or `MPI_Scan_init`, according to the [mode](crate::ops).
+///
+/// # Errors
+/// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for the
+/// element type.
+#[doc(alias("MPI_Iscan", "MPI_Scan_init", "iscan", "scan_init"))]
+#[derive(Debug)]
+#[must_use]
+pub struct Scan<B, O, const EXCLUSIVE: bool = false> {
+    buffers: B,
+    op: O,
+}
+
+impl<S: Buffer, R: BufferMut, O> Scan<(S, R), O> {
+    /// Describes a scan of `send` into `recv`, which must be just as long.
+    pub fn new(send: S, recv: R, op: O) -> Self {
+        Self { buffers: (send, recv), op }
+    }
+}
+
+impl<B: BufferMut, O> Scan<B, O> {
+    /// Describes a scan with `MPI_IN_PLACE`. The result replaces `data`.
+    pub fn in_place(data: B, op: O) -> Self {
+        Self { buffers: data, op }
+    }
+}
+
+impl<B, O> Scan<B, O> {
+    /// Makes the scan exclusive: it leaves each rank's own values out. Rank 0 then has no result, and its buffer stays
+    /// as it is.
+    ///
+    /// The C call is then `MPI_Exscan`, `MPI_Iexscan` or `MPI_Exscan_init`.
+    #[doc(alias("MPI_Iexscan", "MPI_Exscan_init", "Exscan", "iexscan", "exscan_init"))]
+    pub fn exclusive(self) -> Scan<B, O, true> {
+        Scan { buffers: self.buffers, op: self.op }
+    }
+}
+
+impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Scan<B, O, EXCLUSIVE> {
+    type Output = B;
+    const NAME: &'static str = if EXCLUSIVE { "exscan" } else { "scan" };
+
+    #[inline(always)]
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        let (send, recv) = self.buffers.spans();
+        pieces::elementwise(
+            Self::NAME,
+            mode,
+            send,
+            recv,
+            self.op,
+            #[inline(always)]
+            |mode, piece| {
+                let Piece { send, recv, count, datatype, op, is_large } = piece;
+                if EXCLUSIVE {
+                    post!(
+                        mode, comm, (send, recv, count as _, datatype, op),
+                        [MPI_Exscan, MPI_Iexscan, MPI_Exscan_init],
+                        if is_large => [MPI_Exscan_c, MPI_Iexscan_c, MPI_Exscan_init_c]
+                    )
+                } else {
+                    post!(
+                        mode, comm, (send, recv, count as _, datatype, op),
+                        [MPI_Scan, MPI_Iscan, MPI_Scan_init],
+                        if is_large => [MPI_Scan_c, MPI_Iscan_c, MPI_Scan_init_c]
+                    )
+                }
+            },
+        )
+    }
+
+    gives_back_its_buffers!();
+}
+
+impl Communicator {
+    /// Combines the `send` of the ranks from 0 up to and including this one, element by element, and puts the result
+    /// into `recv`. [`Scan`] is the same as a nonblocking or persistent operation.
+    ///
+    /// Calls `MPI_Scan`. Collective.
+    ///
+    /// # Errors
+    /// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for
+    /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Scan")]
+    #[inline]
+    pub fn scan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        self.execute(&mut Scan::new(send, recv, op))
+    }
+
+    /// Combines one value from each of the ranks from 0 up to and including this one, as in a running total.
+    ///
+    /// Calls `MPI_Scan`. Collective.
+    ///
+    /// # Errors
+    /// Class `Op` if the reduction is not defined for the element type. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    #[inline]
+    pub fn scan_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+        let mut result = [value];
+        self.scan(&[value], &mut result, op)?;
+        Ok(result[0])
+    }
+
+    /// Combines the `send` of the ranks before this one, element by element, and puts the result into `recv`. Rank 0
+    /// has no result, and its `recv` stays as it is.
+    ///
+    /// Calls `MPI_Exscan`. Collective.
+    ///
+    /// # Errors
+    /// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for
+    /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Exscan")]
+    #[inline]
+    pub fn exscan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        self.execute(&mut Scan::new(send, recv, op).exclusive())
+    }
+
+    /// Combines one value from each of the ranks before this one.
+    ///
+    /// **Rank 0 gets its own value back, not zero.** To find where a rank's part starts in a global array, use 0 there.
+    ///
+    /// Calls `MPI_Exscan`. Collective.
+    ///
+    /// # Errors
+    /// Class `Op` if the reduction is not defined for the element type. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    #[inline]
+    pub fn exscan_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+        let mut result = [value];
+        self.exscan(&[value], &mut result, op)?;
+        Ok(result[0])
+    }
+}

@@ -1,0 +1,46 @@
+//! Throwing a message away, so that its sender does not wait for ever.
+
+use std::ffi::c_int;
+
+use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Message, MPI_STATUS_IGNORE, MPI_Status};
+use crate::data::Derived;
+use crate::error::Result;
+use crate::library;
+use crate::lifecycle::CallGuard;
+
+/// Receives a matched message into memory that is dropped at once.
+///
+/// # Safety
+/// The message has that many bytes, and has not been received.
+pub(crate) unsafe fn discard_message(guard: &CallGuard, mut message: MPI_Message, bytes: usize) -> Result<()> {
+    // The spare byte gives an empty message a real address.
+    let mut room = vec![0_u8; bytes + 1];
+    let room = room.as_mut_ptr().cast();
+    if bytes <= library::int_limit() {
+        // SAFETY: there is room for the message.
+        unsafe { api::MPI_Mrecv(room, bytes as c_int, MPI_BYTE, &mut message, MPI_STATUS_IGNORE) }?;
+    } else {
+        let whole = Derived::elements::<u8>(guard, 0..bytes)?;
+        // SAFETY: there is room for one element of that datatype, which is the message.
+        unsafe { api::MPI_Mrecv(room, 1, whole.raw(), &mut message, MPI_STATUS_IGNORE) }?;
+    }
+    Ok(())
+}
+
+/// Discards the first message that has come with this tag, if there is one.
+///
+/// # Safety
+/// The communicator is live.
+pub(super) unsafe fn discard_next(guard: &CallGuard, comm: MPI_Comm, tag: c_int) -> Result<()> {
+    let mut found = 0;
+    let mut message = api::MPI_MESSAGE_NULL;
+    let mut status = MPI_Status::default();
+    // SAFETY: a live communicator. A probe that finds a message fills the status with its length.
+    unsafe {
+        api::MPI_Improbe(api::MPI_ANY_SOURCE, tag, comm, &mut found, &mut message, &mut status)?;
+        if found != 0 {
+            discard_message(guard, message, library::bytes_in(&status) as usize)?;
+        }
+    }
+    Ok(())
+}

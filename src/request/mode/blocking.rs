@@ -1,0 +1,119 @@
+//! The blocking mode.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use super::stop::{FastPathStop, Stop, out_of_line};
+use super::{Called, Calls, Mode, checked};
+use crate::api::{MPI_Comm, MPI_Datatype, MPI_Request};
+use crate::comm::Communicator;
+use crate::comm::checked::CallMode;
+use crate::data::{Derived, Sealed};
+use crate::error::{Error, Result};
+use crate::lifecycle::{CallGuard, FastPath, watchdog};
+use crate::request::operation::{Operation, describe_wait};
+
+pub(crate) struct Blocking<'g, S = Error> {
+    guard: &'g CallGuard,
+    operation: &'static str,
+    datatypes: Vec<Derived>,
+    stop: PhantomData<S>,
+}
+
+impl<'g, S> Blocking<'g, S> {
+    #[inline(always)]
+    pub(crate) fn new(guard: &'g CallGuard, operation: &'static str) -> Self {
+        Self { guard, operation, datatypes: Vec::new(), stop: PhantomData }
+    }
+}
+
+impl<S: Stop> Mode for Blocking<'_, S> {
+    type Stop = S;
+    const IS_BLOCKING: bool = true;
+
+    #[inline(always)]
+    fn guard(&self) -> &CallGuard {
+        self.guard
+    }
+
+    #[inline(always)]
+    fn post(
+        &mut self,
+        comm: &Communicator,
+        calls: Calls<
+            impl FnOnce(&CallGuard, MPI_Comm) -> Called,
+            impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
+            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+        >,
+    ) -> Result<(), S> {
+        match (calls.blocking)(self.guard, comm.as_raw()) {
+            Ok(()) => Ok(()),
+            Err(error) => Err(S::from_api(self.operation, error)),
+        }
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, _: impl Any) {}
+
+    fn keep_datatype(&mut self, datatype: Derived) -> MPI_Datatype {
+        let raw = datatype.raw();
+        self.datatypes.push(datatype);
+        raw
+    }
+
+    fn before(&mut self, step: impl Fn() + 'static) {
+        step();
+    }
+
+    fn after(&mut self, step: impl Fn() + 'static) {
+        step();
+    }
+}
+
+impl Communicator {
+    /// Runs one of the [`ops`](crate::ops) in blocking mode, and gives back its buffers when it is complete.
+    ///
+    /// Calls the operation's blocking procedure, such as `MPI_Allreduce`. Collective if the operation is.
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
+    #[inline(always)]
+    pub fn run<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
+        self.execute(&mut operation)?;
+        // SAFETY: the operation is never used or dropped again.
+        Ok(unsafe { ptr::read(ManuallyDrop::new(operation).output(Sealed)) })
+    }
+
+    /// [`Self::run`], for a caller that does not need the buffers back.
+    #[inline(always)]
+    pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
+        let attempt = match FastPath::enter() {
+            // SAFETY: the operation stays borrowed until its call has returned.
+            Some(fast_path) => unsafe { operation.post(self, &mut Blocking::new(fast_path.guard(), O::NAME)) },
+            None => Err(FastPathStop::TryAgain),
+        };
+        let error = match attempt {
+            Ok(()) => return Ok(()),
+            Err(FastPathStop::Failed(error)) => error,
+            // SAFETY: posting drops no part of an operation.
+            Err(FastPathStop::TryAgain) => match unsafe { out_of_line(operation, |moved| execute_slowly(self, moved)) }
+            {
+                Ok(()) => return Ok(()),
+                Err(error) => error,
+            },
+        };
+        Err(*error)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O) -> Result<(), Box<Error>> {
+    let guard = CallGuard::to_begin().map_err(Error::from)?;
+    checked::compare(&guard, comm, CallMode::Blocking, operation)?;
+    let _watch = watchdog::watch(|| describe_wait(O::NAME, operation.envelope()));
+    // SAFETY: the operation stays borrowed until its calls have returned.
+    Ok(unsafe { operation.post(comm, &mut Blocking::<Error>::new(&guard, O::NAME)) }?)
+}

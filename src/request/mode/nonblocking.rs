@@ -1,0 +1,228 @@
+//! The nonblocking mode.
+
+use std::any::Any;
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::ptr;
+
+use super::stop::{FastPathStop, Stop, out_of_line};
+use super::{Called, Calls, Mode, checked};
+use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE};
+use crate::comm::Communicator;
+use crate::comm::checked::CallMode;
+use crate::data::Sealed;
+use crate::error::{Error, Result};
+use crate::lifecycle::{CallGuard, FastPath, FinalizeGuard, OwnedHandle};
+use crate::request::extra::{Extra, Part};
+use crate::request::operation::Operation;
+use crate::request::pending::{Home, Pending};
+use crate::request::raw::RawRequest;
+
+struct Nonblocking<'g, S> {
+    guard: &'g CallGuard,
+    operation: &'static str,
+    first: Option<MPI_Request>,
+    extra: Option<Box<Extra>>,
+    stop: PhantomData<S>,
+}
+
+impl<'g, S> Nonblocking<'g, S> {
+    #[inline(always)]
+    fn new(guard: &'g CallGuard, operation: &'static str) -> Self {
+        Self { guard, operation, first: None, extra: None, stop: PhantomData }
+    }
+
+    fn add_later(&mut self, request: MPI_Request) {
+        // SAFETY: the request is new. It is complete, and so null, by the time that the extra is dropped.
+        let handle = unsafe { OwnedHandle::new(request) };
+        self.extra.get_or_insert_default().parts.push(Part { handle, start_anew: None });
+    }
+
+    /// For when a call has failed, so that MPI uses nothing of the operation afterwards.
+    fn wait_for_earlier_calls(&mut self) {
+        if let Some(request) = &mut self.first {
+            // SAFETY: a live request.
+            let _ = unsafe { api::MPI_Wait(request, MPI_STATUS_IGNORE) };
+        }
+        for part in self.extra.iter_mut().flat_map(|extra| &mut extra.parts) {
+            // SAFETY: a live request, which the call leaves null.
+            let _ = unsafe { api::MPI_Wait(part.handle.raw_mut(), MPI_STATUS_IGNORE) };
+        }
+    }
+}
+
+impl<S: Stop> Mode for Nonblocking<'_, S> {
+    type Stop = S;
+    const IS_BLOCKING: bool = false;
+
+    #[inline(always)]
+    fn guard(&self) -> &CallGuard {
+        self.guard
+    }
+
+    #[inline(always)]
+    fn post(
+        &mut self,
+        comm: &Communicator,
+        calls: Calls<
+            impl FnOnce(&CallGuard, MPI_Comm) -> Called,
+            impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
+            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+        >,
+    ) -> Result<(), S> {
+        debug_assert!(!S::FAST_PATH || self.first.is_none(), "an operation of several calls must leave the fast path");
+        let mut request = MaybeUninit::uninit();
+        if let Err(error) = (calls.nonblocking)(comm.as_raw(), request.as_mut_ptr()) {
+            let stop = S::from_api(self.operation, error);
+            if !S::FAST_PATH {
+                self.wait_for_earlier_calls();
+            }
+            return Err(stop);
+        }
+        // SAFETY: a call that succeeds has made a request.
+        let request = unsafe { request.assume_init() };
+        if S::FAST_PATH || self.first.is_none() {
+            self.first = Some(request);
+        } else {
+            self.add_later(request);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, thing: impl Any) {
+        self.extra.get_or_insert_default().kept.push(Box::new(thing));
+    }
+
+    fn before(&mut self, step: impl Fn() + 'static) {
+        step();
+    }
+
+    fn after(&mut self, step: impl Fn() + 'static) {
+        self.extra.get_or_insert_default().after.push(Box::new(step));
+    }
+}
+
+/// An operation's calls, once they have been made.
+struct Started<K> {
+    /// Null if there is nothing to wait for.
+    first: MPI_Request,
+    extra: Option<Box<Extra>>,
+    keeps_running: K,
+}
+
+/// What keeps MPI from being finalised under a request. It is made while the call's guard is still held.
+pub(crate) trait KeepsRunning {
+    fn new() -> Self;
+    fn new_on(fast_path: FastPath) -> Self;
+}
+
+impl KeepsRunning for FinalizeGuard {
+    fn new() -> Self {
+        FinalizeGuard::new()
+    }
+
+    #[inline(always)]
+    fn new_on(fast_path: FastPath) -> Self {
+        FinalizeGuard::new_on(fast_path)
+    }
+}
+
+/// A request in a scope needs nothing, because the scope has one guard for all.
+impl KeepsRunning for () {
+    fn new() {}
+
+    #[inline(always)]
+    fn new_on(_: FastPath) {}
+}
+
+/// Starts an operation, and has `home` take charge of its request.
+///
+/// # Safety
+/// The output is not touched, and what it borrows stays borrowed, until the request is complete.
+#[inline(always)]
+pub(crate) unsafe fn start<O: Operation, K: KeepsRunning, H: Home>(
+    comm: &Communicator,
+    operation: O,
+    home: impl FnOnce(RawRequest, K) -> H,
+) -> Result<Pending<O::Output, H>> {
+    let mut operation = ManuallyDrop::new(operation);
+    // SAFETY: the caller leaves the buffers alone, and posting drops no part of an operation.
+    let started = unsafe {
+        match start_on_fast_path(comm, &mut *operation) {
+            Ok(started) => Ok(started),
+            Err(FastPathStop::Failed(error)) => Err(error),
+            Err(FastPathStop::TryAgain) => out_of_line(&mut *operation, |moved| start_slowly(comm, moved)),
+        }
+    };
+    match started {
+        Ok(Started { first, extra, keeps_running }) => {
+            // SAFETY: the requests are the operation's own, and new.
+            let request = unsafe { RawRequest::new(comm, &*operation, first, extra) };
+            let home = home(request, keeps_running);
+            // SAFETY: the operation is never used or dropped again.
+            Ok(Pending::new(home, unsafe { output_of(&mut *operation) }))
+        }
+        Err(error) => {
+            drop(ManuallyDrop::into_inner(operation));
+            Err(*error)
+        }
+    }
+}
+
+/// # Safety
+/// As for [`start`].
+#[inline(always)]
+unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
+    comm: &Communicator,
+    operation: &mut O,
+) -> Result<Started<K>, FastPathStop> {
+    let Some(fast_path) = FastPath::enter() else { return Err(FastPathStop::TryAgain) };
+    let mut mode = Nonblocking::<FastPathStop>::new(fast_path.guard(), O::NAME);
+    // SAFETY: the caller leaves the buffers alone.
+    unsafe { operation.post(comm, &mut mode) }?;
+    let first = mode.first.unwrap_or(MPI_REQUEST_NULL);
+    Ok(Started { first, extra: mode.extra, keeps_running: K::new_on(fast_path) })
+}
+
+/// # Safety
+/// As for [`start`].
+#[cold]
+#[inline(never)]
+unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
+    comm: &Communicator,
+    operation: &mut O,
+) -> Result<Started<K>, Box<Error>> {
+    let guard = CallGuard::to_begin().map_err(Error::from)?;
+    let mut mode = Nonblocking::<Error>::new(&guard, O::NAME);
+    if let Some(exchange) = checked::start_comparing(&guard, comm, CallMode::Nonblocking, operation)? {
+        let exchange = exchange.unless_failed()?;
+        mode.first = Some(exchange.request);
+        mode.extra.get_or_insert_default().signatures = Some(Box::new(exchange));
+    }
+    // SAFETY: the caller leaves the buffers alone.
+    if let Err(error) = unsafe { operation.post(comm, &mut mode) } {
+        if let Some(extra) = &mut mode.extra {
+            // The exchange of signatures may still be under way.
+            mem::forget(extra.signatures.take());
+        }
+        return Err(Box::new(error));
+    }
+    let mut first = mode.first.unwrap_or(MPI_REQUEST_NULL);
+    if first == MPI_REQUEST_NULL
+        && let Some(extra) = &mut mode.extra
+    {
+        first = extra.next_request();
+    }
+    Ok(Started { first, extra: mode.extra, keeps_running: K::new() })
+}
+
+/// Moves the output out as mere bytes: moving a `Box` or a `&mut` would claim that nothing else points there.
+///
+/// # Safety
+/// The operation is never used or dropped again.
+#[inline(always)]
+pub(super) unsafe fn output_of<O: Operation>(operation: &mut O) -> MaybeUninit<O::Output> {
+    // SAFETY: the copy is the only one that is used from now on.
+    unsafe { ptr::from_mut(operation.output(Sealed)).cast::<MaybeUninit<O::Output>>().read() }
+}

@@ -1,0 +1,69 @@
+//! The one description of an operation, which every [mode](super::mode) runs.
+
+use super::mode::{Mode, Posted};
+use super::outcome::Outcome;
+use crate::comm::{Communicator, Target};
+use crate::data::Sealed;
+
+/// One of the operations in [`ops`](crate::ops). Other crates cannot implement this trait.
+pub trait Operation {
+    /// What the operation gives back when it is complete: its buffers, and for a receive the [`Status`](crate::Status).
+    type Output: Outcome;
+
+    /// Its name in error messages.
+    #[doc(hidden)]
+    const NAME: &'static str;
+
+    #[doc(hidden)]
+    const KIND: Kind = Kind::Collective;
+
+    /// Checks the arguments, and hands the MPI calls to `mode`. It drops and replaces no part of the operation.
+    ///
+    /// # Safety
+    /// The caller leaves the buffers alone until the calls are complete.
+    #[doc(hidden)]
+    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M>;
+
+    /// A send or a receive has one.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn envelope(&self) -> Option<Envelope> {
+        None
+    }
+
+    /// What the operation's request keeps alive.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn target(&self, comm: &Communicator) -> Target {
+        comm.target()
+    }
+
+    /// Nothing else in a posted operation needs dropping, so this can be moved out of it.
+    #[doc(hidden)]
+    fn output(&mut self, _: Sealed) -> &mut Self::Output;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Collective,
+    Send,
+    /// The only kind that can be cancelled.
+    Receive,
+    /// The receive of a message that a probe has matched.
+    Matched,
+}
+
+/// A message's peer and tag, as the user gave them.
+#[derive(Clone, Copy, Debug)]
+pub struct Envelope {
+    pub(crate) peer: i32,
+    pub(crate) tag: i32,
+}
+
+/// What the watchdog says of a rank that is kept waiting in a blocking call.
+pub(crate) fn describe_wait(operation: &str, envelope: Option<Envelope>) -> String {
+    let Some(Envelope { peer, tag }) = envelope else { return format!("called {operation}") };
+    let peer = if peer == Communicator::ANY_SOURCE { "any".into() } else { peer.to_string() };
+    let tag = if tag == Communicator::ANY_TAG { "any".into() } else { tag.to_string() };
+    format!("called {operation} (peer {peer}, tag {tag})")
+}

@@ -1,0 +1,232 @@
+//! An operation in MPI's hands: its requests, and everything but the buffers that they need kept alive.
+
+use std::ffi::c_int;
+use std::mem::{self, MaybeUninit};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::discard::discard_next;
+use super::extra::{Extra, Kept};
+use super::mode::Called;
+use super::operation::{Kind, Operation};
+use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
+use crate::comm::{Communicator, Target};
+use crate::error::{Error, Result};
+use crate::lifecycle::{self, CallGuard, watchdog};
+
+/// How long a rank that is failing waits for a request before it says so.
+const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
+
+/// What is known about an operation at compile time.
+#[derive(Debug)]
+pub(super) struct Label {
+    pub(super) name: &'static str,
+    pub(super) kind: Kind,
+}
+
+/// Where a send's message can be found.
+#[derive(Clone, Copy)]
+struct SentMessage {
+    comm: MPI_Comm,
+    tag: c_int,
+}
+
+/// It is complete exactly when `current` is null, and must not be dropped before.
+///
+/// A request that has failed counts as complete. The methods that give a status give the one of the call that completed
+/// the request. It means nothing if the request is not complete, or was so already.
+pub struct RawRequest {
+    /// The MPI request to wait for next.
+    pub(super) current: MPI_Request,
+    pub(super) label: &'static Label,
+    pub(super) extra: Option<Box<Extra>>,
+    target: Target,
+    /// It is set if the kind is [`Kind::Send`].
+    sent: MaybeUninit<SentMessage>,
+}
+
+// SAFETY: what it holds is handles and plain data, or buffers whose own type decides where they may go.
+unsafe impl Send for RawRequest {}
+// SAFETY: nothing is reached through a shared reference but `current` and `label`.
+unsafe impl Sync for RawRequest {}
+
+impl RawRequest {
+    /// # Safety
+    /// `first` is null or live, and it and the requests in `extra` are the operation's, on `comm`.
+    #[inline(always)]
+    pub(super) unsafe fn new<O: Operation>(
+        comm: &Communicator,
+        operation: &O,
+        first: MPI_Request,
+        extra: Option<Box<Extra>>,
+    ) -> Self {
+        let mut sent = MaybeUninit::uninit();
+        if O::KIND == Kind::Send {
+            let tag = operation.envelope().map_or(0, |envelope| envelope.tag);
+            sent.write(SentMessage { comm: comm.as_raw(), tag });
+        }
+        let label = const { &Label { name: O::NAME, kind: O::KIND } };
+        Self { current: first, label, extra, target: operation.target(comm), sent }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_complete(&self) -> bool {
+        self.current == MPI_REQUEST_NULL
+    }
+
+    /// Drops a request that is complete and has no `extra`, with less code than `drop` takes.
+    #[inline(always)]
+    pub(super) fn drop_plain(self) {
+        let Self { extra, target, .. } = self;
+        mem::forget(extra);
+        target.release();
+    }
+
+    /// Keeps the operation's output until the request is dropped.
+    ///
+    /// # Safety
+    /// The output is initialised, and what it borrows outlives the request.
+    pub(super) unsafe fn keep_output<T>(&mut self, output: MaybeUninit<T>) {
+        struct Output<T>(MaybeUninit<T>);
+        impl<T> Drop for Output<T> {
+            fn drop(&mut self) {
+                // SAFETY: the request is complete when it is dropped.
+                unsafe { self.0.assume_init_drop() }
+            }
+        }
+        if mem::needs_drop::<T>() {
+            let output: Box<dyn Kept + '_> = Box::new(Output(output));
+            // SAFETY: what the output borrows outlives the request, and so the box.
+            let output = unsafe { mem::transmute::<Box<dyn Kept + '_>, Box<dyn Kept>>(output) };
+            self.extra.get_or_insert_default().kept.push(output);
+        }
+    }
+
+    /// How it ended, or has gone so far.
+    pub(super) fn result(&self) -> Result<()> {
+        match self.extra.as_ref().and_then(|extra| extra.error.as_ref()) {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes note of a call that has completed `current`, and moves on to the next MPI request.
+    ///
+    /// # Safety
+    /// There was such a call, and `handle` is what it left of `current`.
+    pub(super) unsafe fn note_completion(&mut self, _: &CallGuard, handle: MPI_Request, called: Called) {
+        self.current = MPI_REQUEST_NULL;
+        if let Err(error) = called {
+            self.extra.get_or_insert_default().error.get_or_insert(Error::from_api(self.label.name, error));
+        }
+        if let Some(extra) = &mut self.extra {
+            // SAFETY: the caller vouches for the handle.
+            unsafe { extra.note_completion(handle) };
+            self.current = extra.next_request();
+        }
+    }
+
+    pub(super) fn wait(&mut self, guard: &CallGuard) -> MPI_Status {
+        let _watch = watchdog::watch(|| format!("began to wait for its {}", self.label.name));
+        let mut status = MPI_Status::default();
+        while !self.is_complete() {
+            let mut handle = self.current;
+            // SAFETY: a live request, which the call completes even if it fails.
+            unsafe {
+                let called = api::MPI_Wait(&mut handle, &mut status);
+                self.note_completion(guard, handle, called);
+            }
+        }
+        status
+    }
+
+    /// Like [`Self::wait`], as far as it can go without waiting.
+    pub(super) fn test(&mut self, guard: &CallGuard) -> MPI_Status {
+        let mut status = MPI_Status::default();
+        while !self.is_complete() {
+            let mut handle = self.current;
+            let mut complete = 0;
+            // SAFETY: a live request.
+            let called = unsafe { api::MPI_Test(&mut handle, &mut complete, &mut status) };
+            if called.is_ok() && complete == 0 {
+                break;
+            }
+            // SAFETY: the call has completed the request.
+            unsafe { self.note_completion(guard, handle, called) };
+        }
+        status
+    }
+
+    /// Cancels the request if it is a receive. It must still be waited for.
+    pub(super) fn cancel(&mut self, _: &CallGuard) {
+        if self.label.kind == Kind::Receive && !self.is_complete() {
+            let mut handle = self.current;
+            // SAFETY: a live receive.
+            let _ = unsafe { api::MPI_Cancel(&mut handle) };
+        }
+    }
+
+    /// A receive that was cancelled in time gets the status of no message.
+    pub(super) fn cancel_and_wait(&mut self, guard: &CallGuard) -> MPI_Status {
+        self.cancel(guard);
+        let mut status = self.wait(guard);
+        let mut cancelled = 0;
+        // SAFETY: an initialised status.
+        if unsafe { api::MPI_Test_cancelled(&status, &mut cancelled) }.is_ok() && cancelled != 0 {
+            status.MPI_SOURCE = api::MPI_PROC_NULL;
+        }
+        status
+    }
+
+    /// Waits, but for no longer than `timeout`.
+    pub(super) fn wait_timeout(&mut self, guard: &CallGuard, timeout: Duration) {
+        let deadline = Instant::now() + timeout;
+        while !self.is_complete() && Instant::now() < deadline {
+            self.test(guard);
+        }
+    }
+
+    /// Waits, on a rank that is on its way out with a panic or an error, and so will post no more receives.
+    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
+        let start = Instant::now();
+        let mut has_warned = false;
+        loop {
+            self.test(guard);
+            if self.is_complete() {
+                return;
+            }
+            if self.label.kind == Kind::Send && !lifecycle::has_peers() {
+                // Only this rank could receive its own message. Earlier ones with its tag go with it.
+                // SAFETY: a send has set `sent`, and the target keeps its communicator alive.
+                let _ = unsafe {
+                    let SentMessage { comm, tag } = self.sent.assume_init();
+                    discard_next(guard, comm, tag)
+                };
+            }
+            if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {
+                has_warned = true;
+                let name = self.label.name;
+                eprintln!(
+                    "cobre-mpi: warning: after an error, a scope still waits for a {name} that no rank has matched"
+                );
+            }
+            thread::yield_now();
+        }
+    }
+
+    /// Starts a persistent operation's next round.
+    ///
+    /// # Safety
+    /// The last round is complete, and the buffers are left alone until this one is.
+    pub(super) unsafe fn restart(&mut self, guard: &CallGuard) -> Result<()> {
+        let extra = self.extra.get_or_insert_default();
+        // SAFETY: the last round is complete.
+        unsafe { extra.start_round(guard, self.label.name) };
+        self.current = extra.next_request();
+        if extra.error.is_some() {
+            // Some parts may have started. Waiting for those that have not returns at once.
+            self.wait(guard);
+        }
+        self.result()
+    }
+}
