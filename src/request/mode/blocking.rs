@@ -90,8 +90,12 @@ impl Communicator {
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
         let attempt = match FastPath::enter() {
-            // SAFETY: the operation stays borrowed until its call has returned.
-            Some(fast_path) => unsafe { operation.post(self, &mut Blocking::new(fast_path.guard(), O::NAME)) },
+            Some(fast_path) => {
+                // The fast path makes no datatype, so there is nothing to drop, and the mode stays out of memory.
+                let mut mode = ManuallyDrop::new(Blocking::new(fast_path.guard(), O::NAME));
+                // SAFETY: the operation stays borrowed until its call has returned.
+                unsafe { operation.post(self, &mut *mode) }
+            }
             None => Err(FastPathStop::TryAgain),
         };
         let error = match attempt {
