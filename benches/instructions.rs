@@ -35,10 +35,10 @@ struct Case {
 }
 
 const CASES: &[Case] = &[
-    Case { call: "allreduce", layers: &[("api", 0), ("safe", 16), ("backend", 75)] },
+    Case { call: "allreduce", layers: &[("api", 0), ("safe", 16), ("backend", 70)] },
     Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 9)] },
-    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 62), ("backend", 103)] },
-    Case { call: "exchange", layers: &[("owned", 116), ("scoped", 142), ("ferrompi", 92)] },
+    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 58), ("backend", 96)] },
+    Case { call: "exchange", layers: &[("owned", 109), ("scoped", 139), ("ferrompi", 90)] },
 ];
 
 mod c {

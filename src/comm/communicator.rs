@@ -1,14 +1,13 @@
 //! The communicator, and what it knows without asking other ranks.
 
 use std::sync::Arc;
-use std::thread;
 
 use super::neighbors::Neighbors;
 use super::target::Target;
 use crate::api::{self, MPI_Comm};
 use crate::base::ids::next_id;
 use crate::error::Result;
-use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
+use crate::lifecycle::{self, CallGuard, OwnedHandle};
 
 /// A group of ranks, and a space for their messages.
 ///
@@ -26,17 +25,9 @@ pub struct Communicator {
     raw: MPI_Comm,
     rank: i32,
     size: i32,
-    /// The world does without, so that its requests touch no reference count.
-    shared: Option<Arc<Shared>>,
-}
-
-/// What the clones of a communicator share.
-#[derive(Debug)]
-struct Shared {
     id: i32,
-    /// `None` if other code frees the handle.
-    owned: Option<OwnedHandle<MPI_Comm>>,
-    neighbors: Option<Neighbors>,
+    neighbors: Option<Arc<Neighbors>>,
+    pub(super) target: Target,
 }
 
 /// Who frees a communicator's handle.
@@ -46,18 +37,6 @@ pub(super) enum Ownership {
     Owned,
     /// Other code does, and its error handler stays.
     Borrowed,
-}
-
-impl Handle for MPI_Comm {
-    fn needs_freeing(self) -> bool {
-        // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
-        !(thread::panicking() && lifecycle::has_peers())
-    }
-
-    unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {
-        // SAFETY: the caller gives up a live communicator.
-        unsafe { api::MPI_Comm_free(&mut self) }
-    }
 }
 
 impl Communicator {
@@ -72,7 +51,7 @@ impl Communicator {
     pub const UNDEFINED: i32 = -1;
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {
-        Self { raw: api::MPI_COMM_WORLD, rank, size, shared: None }
+        Self { raw: api::MPI_COMM_WORLD, rank, size, id: 0, neighbors: None, target: Target::WORLD }
     }
 
     /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
@@ -80,34 +59,29 @@ impl Communicator {
     /// # Safety
     /// The handle is a live intracommunicator. If it is to be owned, nothing else frees it.
     pub(super) unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
-        let mut owned = None;
+        let target = match ownership {
+            // SAFETY: nothing else frees the handle.
+            Ownership::Owned => Target::owned(unsafe { OwnedHandle::new(raw) }),
+            Ownership::Borrowed => Target::borrowed(raw),
+        };
         let mut rank = 0;
         let mut size = 0;
-        // SAFETY: the caller vouches for the handle.
+        // SAFETY: the handle is a live intracommunicator.
         let neighbors = unsafe {
             if ownership == Ownership::Owned {
-                owned = Some(OwnedHandle::new(raw));
                 api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
             }
             api::MPI_Comm_rank(raw, &mut rank)?;
             api::MPI_Comm_size(raw, &mut size)?;
             Neighbors::of(guard, raw, rank)?
         };
-        Ok(Self { raw, rank, size, shared: Some(Arc::new(Shared { id: next_id(), owned, neighbors })) })
-    }
-
-    /// Gives the handle up, if this is its only owner.
-    pub(super) fn disown(self) -> Option<MPI_Comm> {
-        Some(Arc::into_inner(self.shared?)?.owned?.into_raw())
+        Ok(Self { raw, rank, size, id: next_id(), neighbors: neighbors.map(Arc::new), target })
     }
 
     /// What keeps the communicator alive during a request.
     #[inline(always)]
     pub(crate) fn target(&self) -> Target {
-        match &self.shared {
-            Some(shared) => Target::new(shared),
-            None => Target::PREDEFINED,
-        }
+        self.target.share()
     }
 
     /// This process's number in the communicator, from 0.
@@ -136,7 +110,7 @@ impl Communicator {
     /// made. Not collective.
     #[doc(alias("MPI_Dist_graph_neighbors", "MPI_Dist_graph_neighbors_count", "MPI_Topo_test"))]
     pub fn neighbors(&self) -> Option<&Neighbors> {
-        self.shared.as_ref()?.neighbors.as_ref()
+        self.neighbors.as_deref()
     }
 
     /// The library's handle, for [`api`] or for C code. It makes no MPI call.
@@ -151,7 +125,7 @@ impl Communicator {
     ///
     /// The number means nothing to MPI. For the library's handle, see [`Self::as_raw`].
     pub fn raw_handle(&self) -> i32 {
-        self.shared.as_ref().map_or(0, |shared| shared.id)
+        self.id
     }
 
     /// The name of this rank's host.

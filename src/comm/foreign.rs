@@ -115,7 +115,7 @@ impl Communicator {
     /// Class `Comm` if the handle is not ours to give: it is the world or is borrowed, or a clone or an operation still
     /// has it. In that case give up a [duplicate](Self::duplicate).
     pub fn into_raw(self) -> Result<MPI_Comm> {
-        self.disown().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))
+        self.target.into_raw().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))
     }
 
     /// [`Self::into_raw`] as a Fortran handle. It makes the call of [`Self::as_fortran`]. Not collective.

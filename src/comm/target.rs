@@ -1,20 +1,84 @@
 //! What a request acts on.
 
-use std::any::Any;
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
+use std::thread;
 
-/// Keeps alive the MPI object that a request acts on, until the request is complete.
+use crate::api::{self, MPI_Comm};
+use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
+
+/// Keeps alive what a request acts on: a communicator, or an object that was made on one, such as a window or a file.
 ///
-/// The request engine needs to know nothing more about the object, so it may be a communicator, a window or a file.
-pub struct Target(Option<Arc<dyn Any + Send + Sync>>);
+/// It is one thin pointer, because every request carries one. The world needs none, and so costs no reference count.
+#[derive(Clone, Debug)]
+pub struct Target(Option<Arc<Owner>>);
+
+#[derive(Debug)]
+enum Owner {
+    /// A communicator that we free.
+    Owned(OwnedHandle<MPI_Comm>),
+    /// A communicator that other code frees, or that is predefined.
+    Borrowed(MPI_Comm),
+    /// The object is dropped before its communicator.
+    Object { _object: Arc<dyn Object>, comm: Target },
+}
+
+/// What a target can keep. The bounds keep the types that hold a target `Send`, `Sync` and unwind safe.
+pub(crate) trait Object: Debug + Send + Sync + RefUnwindSafe {}
+
+impl<T: Debug + Send + Sync + RefUnwindSafe> Object for T {}
+
+impl Handle for MPI_Comm {
+    fn needs_freeing(self) -> bool {
+        // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
+        !(thread::panicking() && lifecycle::has_peers())
+    }
+
+    unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {
+        // SAFETY: the caller gives up a live communicator.
+        unsafe { api::MPI_Comm_free(&mut self) }
+    }
+}
 
 impl Target {
-    /// For an object that lasts as long as MPI does. It costs no reference count.
-    pub(crate) const PREDEFINED: Self = Self(None);
+    pub(super) const WORLD: Self = Self(None);
 
+    pub(super) fn owned(comm: OwnedHandle<MPI_Comm>) -> Self {
+        Self(Some(Arc::new(Owner::Owned(comm))))
+    }
+
+    pub(super) fn borrowed(comm: MPI_Comm) -> Self {
+        Self(Some(Arc::new(Owner::Borrowed(comm))))
+    }
+
+    /// The target for an object that was made on this one.
+    pub(crate) fn with_object(self, object: Arc<dyn Object>) -> Self {
+        Self(Some(Arc::new(Owner::Object { _object: object, comm: self })))
+    }
+
+    /// The communicator that the target is, or was made on.
+    pub(crate) fn communicator(&self) -> MPI_Comm {
+        match self.0.as_deref() {
+            None => api::MPI_COMM_WORLD,
+            Some(Owner::Owned(comm)) => comm.raw(),
+            Some(Owner::Borrowed(comm)) => *comm,
+            Some(Owner::Object { comm, .. }) => comm.communicator(),
+        }
+    }
+
+    /// Gives up a communicator that we would free, if nothing else has it.
+    pub(super) fn into_raw(self) -> Option<MPI_Comm> {
+        match Arc::into_inner(self.0?)? {
+            Owner::Owned(comm) => Some(comm.into_raw()),
+            Owner::Borrowed(_) | Owner::Object { .. } => None,
+        }
+    }
+
+    /// Clones it. Unlike `clone`, this is sure to be inlined.
     #[inline(always)]
-    pub(crate) fn new(owner: &Arc<impl Any + Send + Sync>) -> Self {
-        Self(Some(owner.clone()))
+    pub(crate) fn share(&self) -> Self {
+        Self(self.0.clone())
     }
 
     /// Drops it. Unlike `drop`, this is sure to be inlined.

@@ -127,25 +127,18 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     #[inline(always)]
     pub fn wait(self) -> Result<T> {
         let mut this = ManuallyDrop::new(self);
-        if let Some(fast_path) = FastPath::enter()
-            && this.request_mut().extra.is_none()
-        {
-            return ManuallyDrop::into_inner(this).wait_plain(fast_path);
-        }
-        // SAFETY: `this` is never dropped, so a panic leaks it.
-        let waited = unsafe { out_of_line(&mut *this, Self::wait_slowly) };
-        let this = ManuallyDrop::into_inner(this);
-        match waited {
-            // SAFETY: a wait that succeeds completes the request.
-            Ok(()) => Ok(unsafe { this.into_output() }),
-            Err(error) => Err(*error),
-        }
-    }
-
-    /// For a request with no `extra`, which is one MPI request.
-    #[inline(always)]
-    fn wait_plain(self, fast_path: FastPath) -> Result<T> {
-        let (home, output) = self.into_parts();
+        // Both ways stand in one function, since the compiler then sees which `Result` each gives.
+        let fast_path = match FastPath::enter() {
+            Some(fast_path) if this.request_mut().extra.is_none() => fast_path,
+            _ => {
+                // SAFETY: `this` is never dropped, so a panic leaks it.
+                let waited = unsafe { out_of_line(&mut *this, Self::wait_slowly) };
+                let this = ManuallyDrop::into_inner(this);
+                // SAFETY: a wait that succeeds completes the request.
+                return waited.map(|()| unsafe { this.into_output() }).map_err(|error| *error);
+            }
+        };
+        let (home, output) = ManuallyDrop::into_inner(this).into_parts();
         let mut home = ManuallyDrop::new(home);
         let mut raw = MaybeUninit::uninit();
         let status = if T::HAS_STATUS { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };

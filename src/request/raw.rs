@@ -9,7 +9,7 @@ use super::discard::discard_next;
 use super::extra::{Extra, Kept};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
-use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
+use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::comm::{Communicator, Target};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, watchdog};
@@ -24,13 +24,6 @@ pub(super) struct Label {
     pub(super) kind: Kind,
 }
 
-/// Where a send's message can be found.
-#[derive(Clone, Copy)]
-struct SentMessage {
-    comm: MPI_Comm,
-    tag: c_int,
-}
-
 /// It is complete exactly when `current` is null, and must not be dropped before.
 ///
 /// A request that has failed counts as complete. The methods that give a status give the one of the call that completed
@@ -41,8 +34,8 @@ pub struct RawRequest {
     pub(super) label: &'static Label,
     pub(super) extra: Option<Box<Extra>>,
     target: Target,
-    /// It is set if the kind is [`Kind::Send`].
-    sent: MaybeUninit<SentMessage>,
+    /// A send's tag, and 0 for any other kind.
+    tag: c_int,
 }
 
 // SAFETY: what it holds is handles and plain data, or buffers whose own type decides where they may go.
@@ -60,13 +53,12 @@ impl RawRequest {
         first: MPI_Request,
         extra: Option<Box<Extra>>,
     ) -> Self {
-        let mut sent = MaybeUninit::uninit();
-        if O::KIND == Kind::Send {
-            let tag = operation.envelope().map_or(0, |envelope| envelope.tag);
-            sent.write(SentMessage { comm: comm.as_raw(), tag });
-        }
+        let tag = match operation.envelope() {
+            Some(envelope) if O::KIND == Kind::Send => envelope.tag,
+            _ => 0,
+        };
         let label = const { &Label { name: O::NAME, kind: O::KIND } };
-        Self { current: first, label, extra, target: operation.target(comm), sent }
+        Self { current: first, label, extra, target: operation.target(comm), tag }
     }
 
     #[inline(always)]
@@ -197,11 +189,8 @@ impl RawRequest {
             }
             if self.label.kind == Kind::Send && !lifecycle::has_peers() {
                 // Only this rank could receive its own message. Earlier ones with its tag go with it.
-                // SAFETY: a send has set `sent`, and the target keeps its communicator alive.
-                let _ = unsafe {
-                    let SentMessage { comm, tag } = self.sent.assume_init();
-                    discard_next(guard, comm, tag)
-                };
+                // SAFETY: the target keeps its communicator alive.
+                let _ = unsafe { discard_next(guard, self.target.communicator(), self.tag) };
             }
             if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {
                 has_warned = true;

@@ -18,7 +18,10 @@ use crate::request::{Blocking, Mode, Pending, Plan, Posted, Scope, Scoped};
 /// Packed blocks to send and to receive, for each rank or for each neighbour in a graph.
 #[derive(Clone, Debug)]
 pub(crate) struct FixedBlocks {
-    shared: Arc<Shared>,
+    comm: Communicator,
+    arrays: Arc<IntArrays>,
+    /// It keeps the arrays and the communicator alive for each request.
+    target: Target,
     pub(crate) to_neighbors: bool,
     pub(crate) send: Side,
     pub(crate) recv: Side,
@@ -34,10 +37,9 @@ pub(crate) struct Side {
     pub(crate) offsets: Vec<usize>,
 }
 
-/// What MPI uses during an exchange. Each request keeps it alive as its target.
+/// What MPI reads during an exchange.
 #[derive(Debug)]
-struct Shared {
-    comm: Communicator,
+struct IntArrays {
     send: Ints,
     recv: Ints,
 }
@@ -88,13 +90,14 @@ impl FixedBlocks {
             assert!(send.sizes.len() == comm.size() as usize && recv.sizes.len() == comm.size() as usize);
         }
         assert!(send.total() <= longest && recv.total() <= longest);
-        let shared = Shared { comm: comm.clone(), send: send.to_ints(), recv: recv.to_ints() };
-        Self { shared: Arc::new(shared), to_neighbors, send, recv, longest }
+        let arrays = Arc::new(IntArrays { send: send.to_ints(), recv: recv.to_ints() });
+        let target = comm.target().with_object(arrays.clone());
+        Self { comm: comm.clone(), arrays, target, to_neighbors, send, recv, longest }
     }
 
     #[inline(always)]
     pub(crate) fn communicator(&self) -> &Communicator {
-        &self.shared.comm
+        &self.comm
     }
 
     #[inline(always)]
@@ -181,10 +184,10 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for Fixed<'_, (S, R)> {
                 _ => call.sends(blocks.send.blocks().by_rank()).expects(blocks.recv.blocks().by_rank()),
             }
         });
-        let send_counts = blocks.shared.send.counts.as_ptr();
-        let send_displs = blocks.shared.send.displs.as_ptr();
-        let recv_counts = blocks.shared.recv.counts.as_ptr();
-        let recv_displs = blocks.shared.recv.displs.as_ptr();
+        let send_counts = blocks.arrays.send.counts.as_ptr();
+        let send_displs = blocks.arrays.send.displs.as_ptr();
+        let recv_counts = blocks.arrays.recv.counts.as_ptr();
+        let recv_displs = blocks.arrays.recv.displs.as_ptr();
         post!(
             mode, comm,
             (send.source(), send_counts, send_displs, datatype, recv.target(), recv_counts, recv_displs, datatype),
@@ -195,7 +198,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for Fixed<'_, (S, R)> {
 
     #[inline(always)]
     fn target(&self, _: &Communicator) -> Target {
-        Target::new(&self.blocks.shared)
+        self.blocks.target.share()
     }
 
     gives_back_its_buffers!();

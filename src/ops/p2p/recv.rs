@@ -68,6 +68,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }
 
+    #[inline(always)]
     fn envelope(&self) -> Option<Envelope> {
         Some(Envelope { peer: self.source, tag: self.tag })
     }
