@@ -20,7 +20,7 @@ pub struct Status {
     pub tag: i32,
     /// The message's length in elements, as `MPI_Get_count` gives it. It is [`Communicator::UNDEFINED`] if the message
     /// is not a whole number of elements.
-    #[doc(alias("MPI_Get_count", "MPI_Get_count_c"))]
+    #[doc(alias = "MPI_Get_count")]
     pub count: i64,
 }
 

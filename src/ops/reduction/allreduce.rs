@@ -16,8 +16,8 @@ use crate::request::{Mode, Posted};
 /// The C call is `MPI_Allreduce`, `MPI_Iallreduce` or `MPI_Allreduce_init`, according to the [mode](crate::ops).
 ///
 /// # Errors
-/// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for the
-/// element type.
+/// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the reduction is
+/// not defined for the element type.
 #[doc(alias("MPI_Iallreduce", "MPI_Allreduce_init", "iallreduce", "allreduce_init"))]
 #[derive(Debug)]
 #[must_use]
@@ -90,8 +90,8 @@ impl Communicator {
     /// ```
     ///
     /// # Errors
-    /// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for
-    /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the
+    /// reduction is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Allreduce")]
     #[inline(always)]
     pub fn allreduce<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {

@@ -16,8 +16,8 @@ use crate::request::{Mode, Posted};
 /// The C call is `MPI_Scan`, `MPI_Iscan` or `MPI_Scan_init`, according to the [mode](crate::ops).
 ///
 /// # Errors
-/// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for the
-/// element type.
+/// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the reduction is
+/// not defined for the element type.
 #[doc(alias("MPI_Iscan", "MPI_Scan_init", "iscan", "scan_init"))]
 #[derive(Debug)]
 #[must_use]
@@ -94,8 +94,8 @@ impl Communicator {
     /// Calls `MPI_Scan`. Collective.
     ///
     /// # Errors
-    /// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for
-    /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the
+    /// reduction is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Scan")]
     #[inline]
     pub fn scan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
@@ -122,8 +122,8 @@ impl Communicator {
     /// Calls `MPI_Exscan`. Collective.
     ///
     /// # Errors
-    /// [`Error::InvalidBuffer`] if `send` and `recv` differ in length. Class `Op` if the reduction is not defined for
-    /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the
+    /// reduction is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Exscan")]
     #[inline]
     pub fn exscan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
