@@ -54,7 +54,8 @@ fn defects_on_record(library: &str) -> Option<&'static [&'static str]> {
 #[test]
 fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     let report = doctor(Job::without_launcher(), 0, &[]);
-    let (job, library) = (&report["job"], library::loaded().to_string());
+    let job = &report["job"];
+    let library = library::loaded().to_string();
     assert_eq!([&report["library"]["loaded"], &report["launcher"]["matches"]], [&json!(library), &json!(true)]);
     assert_eq!([&job["size"], &job["thread_level"]], [&json!(2), &json!("Multiple")]);
     let fields = Vec::from_iter(job.as_object().unwrap().keys());

@@ -30,7 +30,8 @@ fn blocks_land_in_any_order_and_gaps_stay(comm: &impl Communicator) {
         let mut own = fastrand::Rng::with_seed(1000 * seed + comm.rank() as u64);
         let mut order: Vec<usize> = (0..comm.size()).collect();
         own.shuffle(&mut order);
-        let (mut expected, mut displs) = (Vec::new(), vec![0; comm.size()]);
+        let mut expected = Vec::new();
+        let mut displs = vec![0; comm.size()];
         for rank in order {
             expected.extend(vec![-1; own.usize(..3)]);
             displs[rank] = if counts[rank] == 0 { own.usize(..) } else { expected.len() };
@@ -49,7 +50,8 @@ fn reduce<T: CommData + Debug, const N: usize>(comm: &impl Communicator, send: [
 }
 
 fn integers_reduce(comm: &impl Communicator) {
-    let (rank, size) = (comm.rank() as i64, comm.size() as i64);
+    let rank = comm.rank() as i64;
+    let size = comm.size() as i64;
     assert_eq!(reduce(comm, [rank + 1, -1], ReduceOp::Sum), [size * (size + 1) / 2, -size]);
     assert_eq!(reduce(comm, [rank, -rank], ReduceOp::Min), [0, 1 - size]);
     assert_eq!(reduce(comm, [1_u32 << rank], ReduceOp::BitwiseOr), [(1 << size) - 1]);
@@ -59,14 +61,17 @@ fn integers_reduce(comm: &impl Communicator) {
 }
 
 fn floats_reduce_to_the_same_bits_everywhere(comm: &impl Communicator) {
-    let (rank, last) = (comm.rank() as f64, (comm.size() - 1) as f64);
+    let rank = comm.rank() as f64;
+    let last = (comm.size() - 1) as f64;
     let bits = |values: [f64; 5]| values.map(f64::to_bits);
     let own_nan = f64::from_bits(0xFFF8_0000_0000_0001 + comm.rank() as u64);
-    let (nan_on_last, zero) = (if rank == last { own_nan } else { 1.0 }, if rank == 0.0 { -0.0 } else { 0.0 });
+    let nan_on_last = if rank == last { own_nan } else { 1.0 };
+    let zero = if rank == 0.0 { -0.0 } else { 0.0 };
     let send = [rank - 1.5, -rank * 1e300, nan_on_last, own_nan, zero];
     let greatest_zero = if last == 0.0 { -0.0 } else { 0.0 };
 
-    let (nan, sum) = (f64::NAN, (last + 1.0) * (last / 2.0 - 1.5));
+    let nan = f64::NAN;
+    let sum = (last + 1.0) * (last / 2.0 - 1.5);
     assert_eq!(bits(reduce(comm, send, ReduceOp::Min)), bits([-1.5, -last * 1e300, nan, nan, -0.0]));
     assert_eq!(bits(reduce(comm, send, ReduceOp::Max)), bits([last - 1.5, -0.0, nan, nan, greatest_zero]));
     let sums = reduce(comm, [send[0], 0.5, nan_on_last, own_nan, f64::INFINITY], ReduceOp::Sum);
@@ -111,7 +116,8 @@ fn errors_carry_the_real_numbers(comm: &impl Communicator) {
     }
 
     let counts = vec![2; size];
-    let (displs, recv) = (prefix_displs(&counts), &mut vec![0; 2 * size]);
+    let displs = prefix_displs(&counts);
+    let recv = &mut vec![0; 2 * size];
     assert_eq!(comm.allgatherv(&[0; 2], recv, &[2; 7], &displs), wrong("allgatherv", size, 7));
     assert_eq!(comm.allgatherv(&[0; 2], recv, &counts, &[]), wrong("allgatherv", size, 0));
     assert_eq!(comm.allgatherv(&[0; 3], recv, &counts, &displs), wrong("allgatherv", 2, 3));

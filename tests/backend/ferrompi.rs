@@ -52,7 +52,8 @@ fn it_describes_the_run() {
         Job::on(&[2]).env("SLURM_JOB_ID", "77").env("SLURM_CPUS_PER_TASK", "1").env("I_MPI_HYDRA_BOOTSTRAP", "fork");
     job.env("HYDRA_RMK", "user").env("HYDRA_LAUNCHER", "fork").run_uninitialized(|| {
         let backend = FerrompiBackend::new()?;
-        let (mpi, slurm) = (backend.topology().mpi.as_ref().unwrap(), backend.topology().slurm.as_ref().unwrap());
+        let mpi = backend.topology().mpi.as_ref().unwrap();
+        let slurm = backend.topology().slurm.as_ref().unwrap();
         assert_eq!((&*mpi.thread_level, &mpi.standard_version), ("Funneled", &Mpi::version()?));
         assert!(!mpi.library_version.contains('\n'));
         assert_eq!((&*slurm.job_id, slurm.cpus_per_task), ("77", Some(1)));
@@ -127,12 +128,13 @@ fn a_region_that_one_node_cannot_hold_fails_on_all() {
 #[test]
 fn gathers_of_any_size_leave_the_callers_receives_and_other_backends_regions_alone() {
     testing::run(&[2], |mpi| {
-        let (world, backend) = (mpi.world(), FerrompiBackend::from_communicator(mpi.world())?);
+        let world = mpi.world();
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
         let any = cobre_mpi::Communicator::ANY_SOURCE;
         let mut waiting = world.start(RecvFrom::new(vec![0_u8; 9], any, any))?;
         for counts in [[0, 0], [5, 0], [3, 1 << 19], [1 << 20, 1 << 21]] {
-            let (send, mut recv) =
-                (vec![1 + backend.rank() as u8; counts[backend.rank()]], vec![0; counts[0] + counts[1]]);
+            let send = vec![1 + backend.rank() as u8; counts[backend.rank()]];
+            let mut recv = vec![0; counts[0] + counts[1]];
             backend.allgatherv(&send, &mut recv, &counts, &[counts[1], 0])?;
             assert!(recv == [vec![2; counts[1]], vec![1; counts[0]]].concat());
         }

@@ -24,7 +24,8 @@ fn dawdle(late: bool) {
 }
 
 fn all_read_what_the_leader_writes(comm: &impl Backend) {
-    let (node, mut region) = (comm.split_local().unwrap(), comm.create_shared_region::<u16>(5).unwrap());
+    let node = comm.split_local().unwrap();
+    let mut region = comm.create_shared_region::<u16>(5).unwrap();
     assert_eq!(comm.is_leader(), node.rank() == 0);
     assert_eq!(region.as_slice(), [0; 5]);
     node.barrier().unwrap();
@@ -70,7 +71,8 @@ fn each_rank_fills_whole_rows(comm: &impl Backend) {
 }
 
 fn an_empty_region_works(comm: &impl Backend) {
-    let (mut region, zeros) = (comm.create_shared_region::<f64>(0).unwrap(), vec![0; comm.size()]);
+    let mut region = comm.create_shared_region::<f64>(0).unwrap();
+    let zeros = vec![0; comm.size()];
     assert_eq!((region.update(|_| ()), region.update_parts(4, |_, part| part.len())), (Ok(()), Ok(0)));
     comm.allgatherv_shared(&[], &mut region, &zeros, &zeros).unwrap();
     assert!(region.as_slice().is_empty() && region.as_mut_slice().is_empty());
@@ -92,7 +94,9 @@ fn blocks_are_gathered_in_any_order_and_gaps_stay(comm: &impl Backend) {
         let block = |rank: usize| {
             Vec::from_iter((0..counts[rank]).map(|index| (1000 * seed as usize + 10 * rank + index) as i32))
         };
-        let (mut order, mut displs, mut end) = (Vec::from_iter(0..comm.size()), vec![0; comm.size()], 0);
+        let mut order = Vec::from_iter(0..comm.size());
+        let mut displs = vec![0; comm.size()];
+        let mut end = 0;
         random.shuffle(&mut order);
         for rank in order {
             let start = end + random.usize(..2) * random.usize(..4);
@@ -107,7 +111,8 @@ fn blocks_are_gathered_in_any_order_and_gaps_stay(comm: &impl Backend) {
 }
 
 fn one_ranks_mistake_fails_a_gather_everywhere(comm: &impl Backend) {
-    let (size, is_last) = (comm.size(), comm.rank() == comm.size() - 1);
+    let size = comm.size();
+    let is_last = comm.rank() == comm.size() - 1;
     let mut regions = [(); 2].map(|()| comm.create_shared_region::<u8>(size).unwrap());
     let counts = vec![1; size];
     let displs = prefix_displs(&counts);

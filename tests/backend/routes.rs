@@ -113,9 +113,12 @@ fn a_waiting_rank_completes_what_its_peer_waits_for() {
     // Without a single copy between processes, a long message needs its sender's help all the way.
     let job = job.env("OMPI_MCA_btl_vader_single_copy_mechanism", "none").env("OMPI_MCA_smsc", "^cma");
     job.run(|mpi| {
-        let (world, backend) = (mpi.world(), FerrompiBackend::with_allreduce_route(mpi.world(), Shared)?);
+        let world = mpi.world();
+        let backend = FerrompiBackend::with_allreduce_route(mpi.world(), Shared)?;
         let long = || vec![1_u8; 1 << 23];
-        let (mut send, mut recv, mut sums) = (long(), long(), long());
+        let mut send = long();
+        let mut recv = long();
+        let mut sums = long();
         if world.rank() == 1 {
             // A message that nobody receives yet must not distract the waiting rank.
             world.send(&[0], 0, 9)?;
@@ -172,7 +175,8 @@ fn agrees<T: CommData>(
 ) {
     let value =
         |rank: usize, index: usize| make((seed ^ (rank << 32 | index) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15));
-    let (mut send, mut recv) = (Vec::with_capacity(len), vec![T::default(); len]);
+    let mut send = Vec::with_capacity(len);
+    let mut recv = vec![T::default(); len];
     send.extend((0..len).map(|index| value(comm.rank(), index)));
     comm.allreduce(&send, &mut recv, op).unwrap();
     for (index, found) in recv.iter().enumerate() {
@@ -183,7 +187,8 @@ fn agrees<T: CommData>(
 
 fn mixed_round(comm: &FerrompiBackend, shared: &mut fastrand::Rng) {
     use ReduceOp::*;
-    let (seed, usual_len) = (shared.u64(..), shared.usize(1..=8));
+    let seed = shared.u64(..);
+    let usual_len = shared.usize(1..=8);
     let mut len = |width: usize| if shared.u8(..32) == 0 { shared.usize(1..=256 / width) } else { usual_len };
     macro_rules! integer {
         ($type:ty) => {{
@@ -218,7 +223,8 @@ fn mixed_round(comm: &FerrompiBackend, shared: &mut fastrand::Rng) {
 fn a_million_mixed_rounds_with_delays_give_the_bits_of_a_fold_in_rank_order() {
     Job::on(&[2, 3]).time_limit(Duration::from_secs(240)).run(|mpi| {
         let backend = FerrompiBackend::with_allreduce_route(mpi.world(), Shared)?;
-        let (mut shared, mut own) = (fastrand::Rng::with_seed(1), fastrand::Rng::with_seed(2 + backend.rank() as u64));
+        let mut shared = fastrand::Rng::with_seed(1);
+        let mut own = fastrand::Rng::with_seed(2 + backend.rank() as u64);
         for _ in 0..1_000_000 {
             match own.u16(..4096) {
                 0 => thread::sleep(Duration::from_micros(own.u64(..300))),

@@ -31,7 +31,8 @@ fn exact_expected_cost() -> f64 {
 
 #[test]
 fn the_lower_bound_rises_to_the_exact_expected_cost() {
-    let (bounds, exact) = (example::train(&LocalBackend).unwrap(), exact_expected_cost());
+    let bounds = example::train(&LocalBackend).unwrap();
+    let exact = exact_expected_cost();
     assert!(bounds[0] < 0.99 * exact, "the first bound, {}, leaves nothing to learn", bounds[0]);
     assert!(bounds.windows(2).all(|pair| pair[1] >= pair[0] - 1e-9 * exact));
     let last = bounds.last().unwrap();

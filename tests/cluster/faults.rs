@@ -34,7 +34,8 @@ fn soon(fault: fn()) {
 #[test]
 fn during_a_collective_the_job_ends() {
     with_each_fault(|mpi, fault| {
-        let (world, mut data) = (mpi.world(), vec![0.0; 1 << 18]);
+        let world = mpi.world();
+        let mut data = vec![0.0; 1 << 18];
         world.barrier()?;
         soon(fault);
         loop {
@@ -58,7 +59,8 @@ fn inside_the_shared_route_the_job_ends() {
 #[test]
 fn inside_a_scope_the_job_ends() {
     with_each_fault(|mpi, fault| {
-        let (world, mut never) = (mpi.world(), [0; 8]);
+        let world = mpi.world();
+        let mut never = [0; 8];
         Ok(scope(|s| {
             let arrival = s.start(&world, RecvFrom::new(&mut never, (world.rank() + 1) % 3, 0))?;
             s.start(&world, Barrier)?.wait()?;

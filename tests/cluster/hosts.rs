@@ -20,7 +20,8 @@ fn neighbours(rank: usize) -> Vec<usize> {
 fn across_hosts_each_has_one_leader_and_one_region() {
     testing::run(&[6], |mpi| {
         let comm = FerrompiBackend::with_allreduce_route(mpi.world(), AllreduceRoute::Shared)?;
-        let (rank, leader) = (comm.rank(), neighbours(comm.rank())[0]);
+        let rank = comm.rank();
+        let leader = neighbours(comm.rank())[0];
         assert_ne!(comm.allreduce_route(), AllreduceRoute::Shared);
         assert_eq!((comm.is_leader(), comm.split_local()?.size()), (rank == leader, neighbours(rank).len()));
         let mut region = comm.create_shared_region(3)?;
@@ -40,7 +41,8 @@ fn across_hosts_each_has_one_leader_and_one_region() {
 #[ignore = "needs scripts/hosts"]
 fn across_hosts_a_window_is_refused_on_every_rank() {
     testing::run(&[6], |mpi| {
-        let (world, on_node) = (mpi.world(), neighbours(mpi.world().rank() as usize).len());
+        let world = mpi.world();
+        let on_node = neighbours(mpi.world().rank() as usize).len();
         let refusal = SharedWindow::<f64>::allocate(&world, 1).err().ok_or("it was made")?.to_string();
         assert!(refusal.contains(&format!("only {on_node} of the 6 ranks are on this node")), "{refusal}");
         assert_eq!(SharedWindow::<f64>::allocate(&world.split_shared()?, 1)?.comm_size() as usize, on_node);
@@ -52,11 +54,13 @@ fn across_hosts_a_window_is_refused_on_every_rank() {
 #[ignore = "needs scripts/hosts"]
 fn across_hosts_topology_and_locality_tell_who_is_where() {
     testing::run(&[6], |mpi| {
-        let (comm, runtime) = (FerrompiBackend::from_communicator(mpi.world())?, Runtime::new(&mpi.world())?);
+        let comm = FerrompiBackend::from_communicator(mpi.world())?;
+        let runtime = Runtime::new(&mpi.world())?;
         let hosts = Vec::from_iter(comm.topology().hosts.iter().map(|host| (&*host.hostname, &*host.ranks)));
         assert_eq!(hosts, [("host1", &[0, 1][..]), ("host2", &[2]), ("host3", &[3, 4, 5])]);
 
-        let (info, near) = (runtime.info(), neighbours(comm.rank()));
+        let info = runtime.info();
+        let near = neighbours(comm.rank());
         let local_rank = comm.rank() - near[0];
         assert_eq!(
             (info.my_local_rank, info.my_node_rank, info.num_local_peers),
@@ -77,11 +81,13 @@ fn across_hosts_topology_and_locality_tell_who_is_where() {
 #[ignore = "needs scripts/hosts"]
 fn across_hosts_ghost_rows_arrive() {
     testing::run(&[6], |mpi| {
-        let (world, rank) = (mpi.world(), mpi.world().rank() as usize);
+        let world = mpi.world();
+        let rank = mpi.world().rank() as usize;
         let own = 10_000 * rank..10_000 * (rank + 1);
         let wanted = Vec::from_iter((rank..60_000).step_by(7).filter(|row| !own.contains(row)));
         let map = IndexMap::new(&Partition::uniform(6, 60_000), rank, &wanted)?;
-        let (dense, sparse) = (DenseCommunicator::new(&world, &map)?, NeighborhoodCommunicator::new(&world, &map)?);
+        let dense = DenseCommunicator::new(&world, &map)?;
+        let sparse = NeighborhoodCommunicator::new(&world, &map)?;
         for mut gatherer in [RowGatherer::new(dense, &map)?, RowGatherer::new(sparse, &map)?] {
             let mut ghosts = vec![0; wanted.len()];
             gatherer.gather(&Vec::from_iter(own.clone()), 1, &mut ghosts)?;

@@ -10,7 +10,8 @@ use cobre_mpi::testing::{self, Job};
 #[ignore = "needs scripts/slurm"]
 fn under_slurm_the_run_time_knows_the_job() {
     testing::run(&[3], |mpi| {
-        let (world, runtime) = (mpi.world(), Runtime::new(&mpi.world())?);
+        let world = mpi.world();
+        let runtime = Runtime::new(&mpi.world())?;
         let [job, step] = ["SLURM_JOB_ID", "SLURM_STEP_ID"].map(|name| env::var(name).unwrap());
         assert_eq!(runtime.name().to_string(), format!("[[{job},{step}],{}]", world.rank()));
         let info = runtime.info();

@@ -24,11 +24,15 @@ fn sums(seed: u64, len: usize) -> Vec<u64> {
 }
 
 fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fastrand::Rng) -> TestResult {
-    let (rank, other) = (comm.rank() as usize, 1 - comm.rank());
-    let (seed, len, root) =
-        (random.u64(..1 << 40), 1 + (random.usize(..1 << 14) >> random.u8(..14)), random.usize(..RANKS));
-    let (mut mine, mut got) = (values(seed, rank, len), vec![0; len]);
-    let (theirs, both) = (|| values(seed, other as usize, len), || [0, 1].map(|rank| values(seed, rank, len)).concat());
+    let rank = comm.rank() as usize;
+    let other = 1 - comm.rank();
+    let seed = random.u64(..1 << 40);
+    let len = 1 + (random.usize(..1 << 14) >> random.u8(..14));
+    let root = random.usize(..RANKS);
+    let mut mine = values(seed, rank, len);
+    let mut got = vec![0; len];
+    let theirs = || values(seed, other as usize, len);
+    let both = || [0, 1].map(|rank| values(seed, rank, len)).concat();
     let kind = random.u8(..10);
     let (got, right) = match kind {
         0 => backend.allreduce(&mine, &mut got, backend::ReduceOp::Sum).map(|()| (got, sums(seed, len)))?,
@@ -78,10 +82,12 @@ fn kibibytes_in_use() -> u64 {
 
 /// Gives the number of operations, and the memory in use after each period.
 fn work(comm: Communicator, seed: u64, time: Duration) -> Result<(u64, Vec<u64>), Box<dyn std::error::Error>> {
-    let (backend, mut random) =
-        (FerrompiBackend::from_communicator(comm.duplicate()?)?, fastrand::Rng::with_seed(seed));
+    let backend = FerrompiBackend::from_communicator(comm.duplicate()?)?;
+    let mut random = fastrand::Rng::with_seed(seed);
     let mut plan = comm.persistent(Allreduce::in_place(vec![0; PLANNED], ReduceOp::Sum))?;
-    let (start, mut count, mut memory) = (Instant::now(), 0, Vec::new());
+    let start = Instant::now();
+    let mut count = 0;
+    let mut memory = Vec::new();
     while memory.len() < PERIODS {
         one_operation(&backend, &comm, &mut random)?;
         plan.buffers()?.copy_from_slice(&values(count, comm.rank() as usize, PLANNED));

@@ -46,10 +46,13 @@ fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
 fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> TestResult {
     let world = mpi.world();
     let size = world.size() as usize;
-    let (mut random, mut wrong) = (Rng::with_seed(size as u64), Vec::new());
+    let mut random = Rng::with_seed(size as u64);
+    let mut wrong = Vec::new();
     for ((collective, in_place), form) in COLLECTIVES.into_iter().flat_map(|each| FORMS.map(|form| (each, form))) {
         let case = |random: &mut Rng, op, length| {
-            let (root, seed, usize_counts) = (random.usize(..size), random.u64(..1 << 32), random.bool());
+            let root = random.usize(..size);
+            let seed = random.u64(..1 << 32);
+            let usize_counts = random.bool();
             Case { collective, in_place, form, op, length, root, usize_counts, size, seed }
         };
         let (types, ops) =
@@ -92,7 +95,8 @@ fn ranks_may_start_their_plans_in_different_orders() {
     let job = Job::on(&[2, 3, 4]).env("COBRE_MPI_DEFECTS", "PersistentGather,PersistentScatter");
     job.run(|mpi| {
         let world = mpi.world();
-        let (me, size) = (world.rank() as usize, world.size() as usize);
+        let me = world.rank() as usize;
+        let size = world.size() as usize;
         let mut plans = [
             world.persistent(Allgather::in_place(vec![0; size]))?,
             world.persistent(Allgather::in_place(vec![0; size]))?,

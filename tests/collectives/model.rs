@@ -83,15 +83,21 @@ impl Case {
 
     /// What a rank sends, and what it receives. In place, both are in the second buffer.
     pub fn sides(&self, me: usize) -> (Side, Side) {
-        let (n, ranks, at_root) = (self.length, 0..self.size, me == self.root);
+        let n = self.length;
+        let ranks = 0..self.size;
+        let at_root = me == self.root;
         let side = |len, part: &dyn Fn(usize) -> Range<usize>| Side { len, parts: ranks.clone().map(part).collect() };
         let whole = |len, with: &dyn Fn(usize) -> bool| side(len, &|peer| 0..if with(peer) { len } else { 0 });
-        let (to_all, to_root) = (|len| whole(len, &|_| true), |len| whole(len, &|peer| peer == self.root));
-        let (blocks, nothing) = (side(n * self.size, &|peer| peer * n..(peer + 1) * n), to_all(0));
+        let to_all = |len| whole(len, &|_| true);
+        let to_root = |len| whole(len, &|peer| peer == self.root);
+        let blocks = side(n * self.size, &|peer| peer * n..(peer + 1) * n);
+        let nothing = to_all(0);
         let if_root = |side| if at_root { side } else { nothing.clone() };
         let scattered = |key, count: &dyn Fn(usize) -> usize| {
-            let (mut random, mut order) = (self.random([key, me, 0]), Vec::from_iter(ranks.clone()));
-            let (mut side, widest_gap) = (nothing.clone(), random.usize(..2) * 7);
+            let mut random = self.random([key, me, 0]);
+            let mut order = Vec::from_iter(ranks.clone());
+            let mut side = nothing.clone();
+            let widest_gap = random.usize(..2) * 7;
             random.shuffle(&mut order);
             for peer in order {
                 let start = side.len + random.usize(..=widest_gap);
@@ -135,7 +141,8 @@ impl Case {
 
     /// What a rank's send buffer (0) or receive buffer (1) holds before a round.
     pub fn data<T: Element>(&self, rank: usize, buffer: usize, round: usize) -> Vec<T> {
-        let (mut random, (send, recv)) = (self.random([3 + buffer, rank, round]), self.sides(rank));
+        let mut random = self.random([3 + buffer, rank, round]);
+        let (send, recv) = self.sides(rank);
         let small = self.op == Sum && size_of::<T>() <= 2 && Defect::NarrowSumSaturates.is_present();
         // Long buffers repeat, with a period that no block has.
         let len = [send.len, recv.len][buffer];
@@ -146,10 +153,12 @@ impl Case {
     }
 
     pub fn expected<T: Element>(&self, me: usize, round: usize) -> Vec<T> {
-        let (mut result, mut first) = (self.data::<T>(me, 1, round), true);
+        let mut result = self.data::<T>(me, 1, round);
+        let mut first = true;
         for (from, part) in self.sides(me).1.parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty()) {
             let source = self.data::<T>(from, self.in_place.into(), round);
-            let (source, target) = (&source[self.sides(from).0.parts[me].clone()], &mut result[part]);
+            let source = &source[self.sides(from).0.parts[me].clone()];
+            let target = &mut result[part];
             if std::mem::take(&mut first) || !self.collective.reduces() {
                 target.copy_from_slice(source);
             } else {

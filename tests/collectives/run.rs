@@ -120,8 +120,10 @@ fn move_uneven<T: Element, I: Index>(
     let arrays = |side: Side| -> (Vec<I>, Vec<I>) {
         side.parts.iter().map(|part| (index(part.len()), index(part.start))).unzip()
     };
-    let ((sent, received), root) = (case.sides(world.rank() as usize), case.root as i32);
-    let ((scounts, sdispls), (counts, displs)) = (&arrays(sent), &arrays(received));
+    let (sent, received) = case.sides(world.rank() as usize);
+    let root = case.root as i32;
+    let (scounts, sdispls) = &arrays(sent);
+    let (counts, displs) = &arrays(received);
     match (case.collective, case.in_place) {
         (Gatherv, _) => carry_out(world, case, ops::Gatherv::new(send, recv, counts, displs, root)),
         (Scatterv, _) => carry_out(world, case, ops::Scatterv::new(send, scounts, sdispls, recv, root)),
@@ -132,7 +134,8 @@ fn move_uneven<T: Element, I: Index>(
 }
 
 fn reduce<T: Element + MpiDatatype>(world: &Communicator, case: &Case, (send, recv): (Vec<T>, Vec<T>)) -> Rounds<T> {
-    let (op, root) = (case.op, case.root as i32);
+    let op = case.op;
+    let root = case.root as i32;
     let counts: Vec<usize> = (0..case.size).map(|rank| case.count(rank, rank)).collect();
     match (case.collective, case.in_place) {
         (Reduce, false) => carry_out(world, case, ops::Reduce::new(send, recv, op, root)),

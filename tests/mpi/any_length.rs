@@ -6,7 +6,8 @@ use cobre_mpi::{Communicator, MpiErrorClass, ThreadLevel};
 use crate::assert_refused;
 
 fn agree_with_the_model(world: &Communicator) -> TestResult {
-    let (size, me) = (world.size() as usize, world.rank() as usize);
+    let size = world.size() as usize;
+    let me = world.rank() as usize;
     for seed in 0..12 {
         let block = |from: usize, to: usize| {
             let len = [0, 0, 1, 3, 9, 2000][fastrand::Rng::with_seed((100 * seed + 10 * from + to) as u64).usize(..6)];
@@ -16,7 +17,8 @@ fn agree_with_the_model(world: &Communicator) -> TestResult {
             |rank| Vec::from_iter((0..size).map(|to| block(rank, to))),
             |rank| Vec::from_iter((0..size).map(|from| block(from, rank))),
         );
-        let (root, counts) = (seed % size, Vec::from_iter(from(me).iter().map(Vec::len)));
+        let root = seed % size;
+        let counts = Vec::from_iter(from(me).iter().map(Vec::len));
         let mut data = block(me, 0);
         world.broadcast_vec(&mut data, root as i32)?;
         assert_eq!(data, block(root, 0));
@@ -42,7 +44,8 @@ fn collectives_find_their_counts() {
 #[test]
 fn one_ranks_mistake_fails_on_all() {
     testing::run(&[2], |mpi| {
-        let (world, first) = (mpi.world(), mpi.world().rank() == 0);
+        let world = mpi.world();
+        let first = mpi.world().rank() == 0;
         let text = if first { "2 counts add up to 3" } else { "rank 0's counts" };
         assert_refused(world.alltoallv_vec(&[0; 2], &[1, 1 + usize::from(first)]), MpiErrorClass::Count, text);
         assert_refused(world.scatterv_vec(&[0; 2], &[1, 2], 0), MpiErrorClass::Count, text);
@@ -95,7 +98,8 @@ fn values_travel_and_one_that_does_not_encode_strands_no_rank() {
         Path(PathBuf),
     }
     testing::run(&[3], |mpi| {
-        let (world, me) = (mpi.world(), mpi.world().rank());
+        let world = mpi.world();
+        let me = mpi.world().rank();
         let of = |rank: i32| {
             if rank == 1 {
                 Any::Path("/é".into())

@@ -46,15 +46,19 @@ fn each_known_library_provides_what_it_exports() {
 #[test]
 fn large_count_procedures_work_or_refuse_to_truncate() {
     testing::run(&[2], |mpi| unsafe {
-        let (mine, mut sums) = ([mpi.world().rank() + 1, 10], [0; 2]);
+        let mine = [mpi.world().rank() + 1, 10];
+        let mut sums = [0; 2];
         MPI_Allreduce_c(mine.as_ptr().cast(), sums.as_mut_ptr().cast(), 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD)?;
         assert_eq!(sums, [3, 20]);
         let (counts, displs): ([Count; 2], [Displ; 2]) = ([1, 1], [1, 0]);
-        let (send, recv) = (mine.as_ptr().cast(), sums.as_mut_ptr().cast());
+        let send = mine.as_ptr().cast();
+        let recv = sums.as_mut_ptr().cast();
         MPI_Allgatherv_c(send, 1, MPI_INT, recv, counts.as_ptr(), displs.as_ptr(), MPI_INT, MPI_COMM_WORLD)?;
         assert_eq!(sums, [2, 1]);
 
-        let (value, mut datatype, mut size) = ((1 << 32) + 1, MPI_DATATYPE_NULL, 0);
+        let value = (1 << 32) + 1;
+        let mut datatype = MPI_DATATYPE_NULL;
+        let mut size = 0;
         let created = MPI_Type_contiguous_c(value, MPI_BYTE, &mut datatype);
         if HAS_LARGE_COUNT {
             MPI_Type_size_x(datatype, &mut size)?;
@@ -68,7 +72,8 @@ fn large_count_procedures_work_or_refuse_to_truncate() {
         let (mut lower, mut extent): (TypeDispl, TypeDispl) = (-1, -1);
         MPI_Type_get_extent_c(datatype, &mut lower, &mut extent)?;
         assert_eq!((lower, extent), (0, 48));
-        let ([mut integers, mut addresses, mut large, mut types], mut combiner) = ([-1; 4], 0);
+        let [mut integers, mut addresses, mut large, mut types] = [-1; 4];
+        let mut combiner = 0;
         MPI_Type_get_envelope_c(datatype, &mut integers, &mut addresses, &mut large, &mut types, &mut combiner)?;
         assert_eq!((integers + large, addresses, types, combiner), (3, 0, 1, MPI_COMBINER_VECTOR));
         Ok(MPI_Type_free(&mut datatype)?)
@@ -78,7 +83,8 @@ fn large_count_procedures_work_or_refuse_to_truncate() {
 #[test]
 fn a_persistent_allreduce_works_or_names_mpi_4() {
     testing::run(&[2], |_| unsafe {
-        let (mut value, mut request) = (0, MPI_REQUEST_NULL);
+        let mut value = 0;
+        let mut request = MPI_REQUEST_NULL;
         let data = &raw mut value;
         match MPI_Allreduce_init(
             MPI_IN_PLACE,
@@ -93,7 +99,8 @@ fn a_persistent_allreduce_works_or_names_mpi_4() {
             Err(Error::FeatureLevel(error)) => {
                 assert_eq!(provision("MPI_Allreduce_init"), Provision::Missing);
                 assert_eq!((error.procedure(), error.min_version().unwrap().major), ("MPI_Allreduce_init", 4));
-                let (message, version) = (error.to_string(), library::loaded().version());
+                let message = error.to_string();
+                let version = library::loaded().version();
                 assert!(message.contains("MPI_Allreduce_init needs MPI 4.0"), "{message}");
                 assert!(message.contains(&format!("{}.{}", version.major, version.minor)), "{message}");
                 return Ok(());
@@ -122,8 +129,9 @@ fn macros_variables_statuses_and_codes_behave_as_in_c() {
         }
 
         // Two statuses side by side show a wrong size, and the count a wrong layout.
-        let (mut room, mut requests, mut statuses) =
-            ([[0_u8; 8]; 2], [MPI_REQUEST_NULL; 2], [MPI_Status::default(); 2]);
+        let mut room = [[0_u8; 8]; 2];
+        let mut requests = [MPI_REQUEST_NULL; 2];
+        let mut statuses = [MPI_Status::default(); 2];
         for (room, request) in room.iter_mut().zip(&mut requests) {
             MPI_Irecv(room.as_mut_ptr().cast(), 8, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, request)?;
         }

@@ -16,8 +16,10 @@ fn checked(ranks: usize) -> Job {
 #[test]
 fn a_blocking_mismatch_is_the_same_error_on_every_rank_and_the_next_call_works() {
     checked(3).run(|mpi| {
-        let (world, odd) = (mpi.world(), mpi.world().rank() == 1);
-        let (one, line) = (usize::from(odd), world.cart_create(&[3], &[false], false)?.unwrap());
+        let world = mpi.world();
+        let odd = mpi.world().rank() == 1;
+        let one = usize::from(odd);
+        let line = world.cart_create(&[3], &[false], false)?.unwrap();
         let fails = |result: cobre_mpi::Result<()>, text| assert_refused(result, MpiErrorClass::Arg, text);
         let sum = || world.allreduce_scalar(1, Sum).map(drop);
         fails(if odd { sum() } else { world.barrier() }, "rank 0 called barrier, rank 1 called allreduce");
@@ -108,7 +110,8 @@ fn a_waiting_rank_says_what_it_waits_in() {
         "wait for its barrier",
     ];
     texts.into_iter().fold(checked(2), Job::expect_output).env("COBRE_MPI_CHECK_TIMEOUT", "0.1 s").run(|mpi| {
-        let (world, late) = (mpi.world(), mpi.world().rank() == 0);
+        let world = mpi.world();
+        let late = mpi.world().rank() == 0;
         let dawdle = || std::thread::sleep(Duration::from_millis(if late { 600 } else { 0 }));
         dawdle();
         if late {
@@ -126,7 +129,9 @@ fn a_waiting_rank_says_what_it_waits_in() {
 #[test]
 fn a_long_message_is_not_written_past_a_short_buffer() {
     checked(2).run(|mpi| {
-        let (world, long, mut room) = (mpi.world(), [1_u8; 1 << 16], vec![0_u8; 1 << 17]);
+        let world = mpi.world();
+        let long = [1_u8; 1 << 16];
+        let mut room = vec![0_u8; 1 << 17];
         let peer = 1 - world.rank();
         let too_long =
             |result: cobre_mpi::Result<()>| assert_refused(result, MpiErrorClass::Truncate, "has 8192 bytes, but rank");

@@ -31,7 +31,8 @@ fn bad_arguments_are_refused_with_their_numbers() {
         );
         assert_refused(gather(&[1, 1], &[0, 1]), Class::Count, "send has 2 elements, but must have 1");
 
-        let (sum, me) = (ReduceOp::Sum, world.rank());
+        let sum = ReduceOp::Sum;
+        let me = world.rank();
         let mismatched = [
             world.reduce(&[0; 2], &mut [0], sum, 0),
             world.scan(&[0; 2], &mut [0], sum),
@@ -56,7 +57,9 @@ fn bad_arguments_are_refused_with_their_numbers() {
         assert_refused(world.gatherv_large(&[0; 2], &mut [0; 2], &[1, 1], &[0, 1], me), Class::Count, "send has 2");
         assert_refused(world.scatterv(&[0], &[1, 1], &[0, 1], &mut [0], me), Class::Buffer, "scatterv: for send");
         assert_refused(world.scatterv(&[0], &[1, 1], &[0, 0], &mut [], me), Class::Count, "recv has 0");
-        let (ones, twos, far) = (&[1, 1], &[2, 2], &[0, usize::MAX]);
+        let ones = &[1, 1];
+        let twos = &[2, 2];
+        let far = &[0, usize::MAX];
         assert_refused(
             world.alltoallv_large(&[0; 4], ones, far, &mut [0; 4], ones, &[0, 1]),
             Class::Buffer,
@@ -78,7 +81,9 @@ fn bad_arguments_are_refused_with_their_numbers() {
 fn what_only_the_root_needs_may_be_empty_elsewhere_and_read_blocks_may_overlap() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let (at_root, mut one, mut three) = (world.rank() == 1, [9], [9; 3]);
+        let at_root = world.rank() == 1;
+        let mut one = [9];
+        let mut three = [9; 3];
         let (len, ints) = if at_root { (3, &[1, 1][..]) } else { (0, &[][..]) };
         world.scatterv(&[4, 5, 6][..len], ints, ints, &mut one, 1)?;
         world.gather(&one, &mut three[..len], 1)?;

@@ -30,7 +30,8 @@ fn the_last_clone_frees_a_communicator() {
         // MPICH runs out after about 2,000.
         for _ in 0..20_000 {
             let original = world.duplicate()?;
-            let (clone, id) = (original.clone(), original.raw_handle());
+            let clone = original.clone();
+            let id = original.raw_handle();
             drop(original);
             clone.barrier()?;
             assert!(clone.raw_handle() == id && id > world.raw_handle());
@@ -45,7 +46,8 @@ fn the_last_clone_frees_a_communicator() {
 #[test]
 fn info_keeps_text_and_refuses_what_a_library_could_not_hold() {
     testing::run(&[1], |_| {
-        let (info, longest) = (Info::new()?, ("k".repeat(35), "é".repeat(127) + "v"));
+        let info = Info::new()?;
+        let longest = ("k".repeat(35), "é".repeat(127) + "v");
         for (key, value) in [("key", "old"), ("key", "new value"), (&longest.0, &longest.1)] {
             info.set(key, value)?;
             assert_eq!(info.get(key)?.as_deref(), Some(value));

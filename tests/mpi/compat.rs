@@ -5,8 +5,11 @@ use cobre_mpi::{Error, PersistentRequest, ReduceOp, Request, testing};
 #[test]
 fn requests_wait_when_dropped_and_keep_their_counts() {
     testing::run(&[2], |mpi| {
-        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
-        let (mine, mut theirs, mut both) = ([world.rank()], [9], [9; 2]);
+        let world = mpi.world();
+        let peer = 1 - mpi.world().rank();
+        let mine = [world.rank()];
+        let mut theirs = [9];
+        let mut both = [9; 2];
         let mut arriving = world.irecv(&mut theirs, peer, 0)?;
         assert!(!arriving.test()? && !arriving.is_completed());
         world.barrier()?;

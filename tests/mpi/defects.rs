@@ -14,7 +14,8 @@ fn unsigned_extremes(mpi: &Mpi) -> TestResult {
     macro_rules! check {
         ($($unsigned:ty),*) => {$({
             let large = <$unsigned>::MAX / 4 * 3;
-            let (send, mut recv) = ([if world.rank() == 0 { large } else { 1 }; 70], [0; 70]);
+            let send = [if world.rank() == 0 { large } else { 1 }; 70];
+            let mut recv = [0; 70];
             world.allreduce(&send, &mut recv, ReduceOp::Max)?;
             assert_eq!(recv, [large; 70]);
             world.allreduce(&send, &mut recv, ReduceOp::Min)?;
@@ -62,7 +63,8 @@ fn a_variable_adds_defects_and_a_mistyped_one_is_named() {
 #[test]
 fn empty_buffers_are_not_taken_for_in_place_or_for_each_other() {
     testing::run(&[2], |mpi| {
-        let (world, mut empty) = (mpi.world(), Vec::<u8>::new());
+        let world = mpi.world();
+        let mut empty = Vec::<u8>::new();
         assert_eq!(empty.as_ptr().addr(), 1);
         world.broadcast(&mut empty, 0)?;
         world.allreduce(&Vec::new(), &mut empty, ReduceOp::Sum)?;
@@ -83,7 +85,8 @@ fn allgatherv_on_one_rank_heeds_the_displacement() {
 #[test]
 fn an_in_place_reduce_reaches_a_root_other_than_0() {
     testing::run(&[2, 4], |mpi| {
-        let (world, mut data) = (mpi.world(), vec![1.0; 4000]);
+        let world = mpi.world();
+        let mut data = vec![1.0; 4000];
         world.reduce_inplace(&mut data, ReduceOp::Sum, 1)?;
         assert_eq!(data, vec![if world.rank() == 1 { world.size().into() } else { 1.0 }; 4000]);
         Ok(())
@@ -93,12 +96,14 @@ fn an_in_place_reduce_reaches_a_root_other_than_0() {
 #[test]
 fn persistent_gathers_and_scatters_move_each_rounds_data() {
     testing::run(&[2, 4], |mpi| {
-        let (world, size) = (mpi.world(), mpi.world().size() as usize);
+        let world = mpi.world();
+        let size = mpi.world().size() as usize;
         let mut gather = world.persistent(Gather::new(vec![0], vec![0; size], 0))?;
         let mut allgather = world.persistent(Allgather::new(vec![0], vec![0; size]))?;
         let mut scatter = world.persistent(Scatter::new(vec![0; size], vec![0], 0))?;
         for round in 1..4 {
-            let (mine, all) = (10 * round + world.rank(), Vec::from_iter((10 * round..).take(size)));
+            let mine = 10 * round + world.rank();
+            let all = Vec::from_iter((10 * round..).take(size));
             (gather.buffers()?.0[0], allgather.buffers()?.0[0]) = (mine, mine);
             scatter.buffers()?.0.copy_from_slice(&all);
             let gathered = gather.run()?.1;

@@ -11,11 +11,15 @@ static REALLY_FINALIZED: AtomicBool = AtomicBool::new(false);
 fn drop_in(order: [usize; 4]) -> TestResult {
     let mpi = Mpi::init()?;
     crate::lifecycle::watch(api::MPI_COMM_SELF, || REALLY_FINALIZED.store(true, SeqCst));
-    let (world, node) = (mpi.world(), mpi.world().split_shared()?);
+    let world = mpi.world();
+    let node = mpi.world().split_shared()?;
     let mut window = SharedWindow::<i32>::allocate(&node, 1)?;
     window.local_slice_mut()[0] = 7;
     let request = node.start(Allreduce::in_place(vec![1; 50_000], ReduceOp::Sum))?;
-    let (mut mpi, mut node, mut window, mut request) = (Some(mpi), Some(node), Some(window), Some(request));
+    let mut mpi = Some(mpi);
+    let mut node = Some(node);
+    let mut window = Some(window);
+    let mut request = Some(request);
     for next in order {
         match next {
             0 => drop(mpi.take()),
@@ -51,7 +55,9 @@ fn a_claimed_message_can_be_received_or_dropped_after_mpi() {
         let mpi = Mpi::init()?;
         let world = mpi.world();
         let sends = [0, 1].map(|tag| world.start(SendTo::new(vec![tag], 0, tag).synchronous()));
-        let (dropped, mut kept, mut room) = (world.mprobe::<i32>(0, 0)?, world.mprobe(0, 1)?, [9]);
+        let dropped = world.mprobe::<i32>(0, 0)?;
+        let mut kept = world.mprobe(0, 1)?;
+        let mut room = [9];
         drop((mpi, dropped));
         assert_eq!((kept.recv(&mut room)?.tag, room), (1, [1]));
         Ok(sends.into_iter().try_for_each(|send| send?.wait().map(drop))?)

@@ -21,11 +21,13 @@ fn case(seed: u64) -> (Vec<f64>, f64) {
 
 #[test]
 fn it_is_the_exact_sum_rounded_once() {
-    let (sum, half) = (|terms: &[f64]| terms.iter().copied().collect::<ExactSum>().value(), f64::EPSILON / 2.0);
+    let sum = |terms: &[f64]| terms.iter().copied().collect::<ExactSum>().value();
+    let half = f64::EPSILON / 2.0;
     for (terms, expected) in (0..1000).map(case) {
         assert_eq!(sum(&terms), expected, "{terms:?}");
     }
-    let (most, infinity) = (f64::MAX, f64::INFINITY);
+    let most = f64::MAX;
+    let infinity = f64::INFINITY;
     let known: [(&[f64], f64); 13] = [
         (&[], 0.0),
         (&[-0.0, -0.0], -0.0),
@@ -47,7 +49,8 @@ fn it_is_the_exact_sum_rounded_once() {
 #[test]
 fn any_split_over_any_number_of_ranks_gives_those_bits() {
     testing::run(&[1, 2, 3, 4], |mpi| {
-        let (world, mut random) = (mpi.world(), fastrand::Rng::with_seed(9));
+        let world = mpi.world();
+        let mut random = fastrand::Rng::with_seed(9);
         let specials = [(vec![f64::INFINITY, 1.0, f64::NEG_INFINITY], f64::NAN), (vec![-0.0], -0.0)];
         for (mut terms, expected) in (0..40).map(case).chain(specials) {
             terms.retain(|_| random.i32(0..world.size()) == world.rank());

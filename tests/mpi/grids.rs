@@ -33,14 +33,16 @@ fn dims_create_gives_the_first_of_all_shapes() {
 }
 
 fn agrees_with_the_library(grid: &CartesianCommunicator) -> cobre_mpi::Result<()> {
-    let (raw, count) = (grid.as_raw(), grid.dims().len());
+    let raw = grid.as_raw();
+    let count = grid.dims().len();
     for rank in 0..grid.size() {
         let mut coords = vec![0; count];
         unsafe { api::MPI_Cart_coords(raw, rank, count as i32, coords.as_mut_ptr()) }?;
         assert_eq!((grid.rank_at(&coords), grid.coords_of(rank)), (Some(rank), Some(coords)));
     }
     for (dimension, steps) in (0..count).flat_map(|dimension| (-7..=7).map(move |steps| (dimension, steps))) {
-        let (mut source, mut dest) = (0, 0);
+        let mut source = 0;
+        let mut dest = 0;
         unsafe { api::MPI_Cart_shift(raw, dimension as i32, steps, &mut source, &mut dest) }?;
         let ours = |rank| if rank == api::MPI_PROC_NULL { Communicator::PROC_NULL } else { rank };
         assert_eq!(grid.shift(dimension, steps)?, (ours(source), ours(dest)));
@@ -51,7 +53,8 @@ fn agrees_with_the_library(grid: &CartesianCommunicator) -> cobre_mpi::Result<()
 #[test]
 fn a_grid_knows_its_places_and_refuses_what_it_lacks() {
     testing::run(&[6], |mpi| {
-        let (world, me) = (mpi.world(), mpi.world().rank());
+        let world = mpi.world();
+        let me = mpi.world().rank();
         let grid = world.cart_create(&[2, 3], &[false, true], false)?.unwrap();
         assert_eq!((grid.coords(), grid.coords_of(6)), (vec![me / 3, me % 3], None));
         assert_eq!([&[1, -1][..], &[2, 0], &[0]].map(|coords| grid.rank_at(coords)), [Some(5), None, None]);

@@ -20,7 +20,8 @@ fn agrees_with_lists(all: &Group, seed: u64) -> cobre_mpi::Result<()> {
         Vec::from_iter(list.iter().copied().filter(|rank| other.contains(rank) == inside))
     };
     let position = |list: &[i32], rank| list.iter().position(|each| *each == rank).map(|position| position as i32);
-    let (one, other) = (all.include(&a)?, all.include(&b)?);
+    let one = all.include(&a)?;
+    let other = all.include(&b)?;
     assert_eq!((members(&one, all), one.rank()), (a.clone(), position(&a, all.rank().unwrap())));
     assert_eq!(members(&all.exclude(&a)?, all), those_of(&members(all, all), &a, false));
     assert_eq!(members(&one.union(&other)?, all), [a.clone(), those_of(&b, &a, false)].concat());
@@ -60,7 +61,9 @@ fn groups_behave_as_lists_on_several_threads_at_once() {
 #[test]
 fn communicators_are_made_from_groups_and_compared() {
     testing::run(&[4], |mpi| {
-        let (world, all, me) = (mpi.world(), mpi.world().group()?, mpi.world().rank());
+        let world = mpi.world();
+        let all = mpi.world().group()?;
+        let me = mpi.world().rank();
         let reversed = world.create(&all.include(&[3, 2, 1, 0])?)?.unwrap();
         let half = world.create(&all.include(&[me % 2 + 2, me % 2])?)?.unwrap();
         assert_eq!((reversed.rank(), half.rank()), (3 - me, 1 - me / 2));

@@ -29,8 +29,10 @@ fn attaching_leaves_the_hosts_mpi_as_it_is() {
             (Some(Error::AlreadyInitialized), Some(Error::ThreadLevelViolation))
         );
         assert_eq!(Mpi::attach()?.thread_level(), ThreadLevel::Funneled);
-        let (world, mut theirs) = (Mpi::attach()?.world(), WORLD);
-        let (ours, op) = (world.duplicate()?, UserOp::commutative(|a: &u8, b: &mut u8| *b ^= a)?);
+        let world = Mpi::attach()?.world();
+        let mut theirs = WORLD;
+        let ours = world.duplicate()?;
+        let op = UserOp::commutative(|a: &u8, b: &mut u8| *b ^= a)?;
         api::MPI_Comm_dup(WORLD, &mut theirs)?;
         assert_eq!(
             Communicator::borrow_raw(theirs)?.allreduce_scalar(200_u8 * world.rank() as u8, ReduceOp::Max)?,

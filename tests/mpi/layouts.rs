@@ -9,7 +9,9 @@ type Element = [u16; 3];
 /// A layout, the indices that it names, and the length of its array.
 fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize) {
     if random.bool() {
-        let (start, count, run) = (random.usize(..5), random.usize(..3) * random.usize(..900), random.usize(..12));
+        let start = random.usize(..5);
+        let count = random.usize(..3) * random.usize(..900);
+        let run = random.usize(..12);
         let stride = run + random.usize(..3);
         let indices = (0..count).flat_map(|index| (start + index * stride..).take(run)).collect();
         return (Layout::strided(start, count, run, stride).unwrap(), indices, start + count * stride);
@@ -17,7 +19,8 @@ fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize
     let dims = Vec::from_iter((0..random.usize(1..5)).map(|_| random.usize(1..7)));
     let range =
         |dim: &usize| if random.bool() { 0..*dim } else { random.usize(..=dim / 2)..random.usize(dim / 2..=*dim) };
-    let (ranges, len) = (Vec::from_iter(dims.iter().map(range)), dims.iter().product());
+    let ranges = Vec::from_iter(dims.iter().map(range));
+    let len = dims.iter().product();
     let is_inside = |index: &usize| {
         dims.iter()
             .zip(&ranges)
@@ -28,12 +31,15 @@ fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize
 }
 
 fn agree_with_their_indices(world: &Communicator) -> TestResult {
-    let (mut random, peer) = (fastrand::Rng::with_seed(1), 1 - world.rank());
+    let mut random = fastrand::Rng::with_seed(1);
+    let peer = 1 - world.rank();
     for form in (0..3).cycle().take(300) {
         let (layout, indices, len) = any_layout(&mut random);
         assert_eq!(layout.len(), indices.len());
-        let (full, mut expected) = (Vec::from_iter((0..len).map(|index| [index as u16, 1, 2])), vec![[0; 3]; len]);
-        let (packed, mut blank) = (Vec::from_iter(indices.iter().map(|index| full[*index])), expected.clone());
+        let full = Vec::from_iter((0..len).map(|index| [index as u16, 1, 2]));
+        let mut expected = vec![[0; 3]; len];
+        let packed = Vec::from_iter(indices.iter().map(|index| full[*index]));
+        let mut blank = expected.clone();
         indices.iter().for_each(|index| expected[*index] = full[*index]);
         if peer == 0 {
             assert_eq!(world.recv_vec::<Element>(0, 0)?.0, packed);
@@ -77,7 +83,8 @@ fn layouts_move_exactly_their_elements_in_every_form() {
 #[test]
 fn what_does_not_fit_is_refused() {
     testing::run(&[1], |mpi| {
-        let (world, huge) = (mpi.world(), usize::MAX / 2);
+        let world = mpi.world();
+        let huge = usize::MAX / 2;
         assert_refused(Layout::<u8>::strided(0, 2, 3, 2), Arg, "overlap");
         assert_refused(Layout::<u8>::strided(0, 1 << 31, 1, 2), Arg, "the limit is 2147483647");
         assert_refused(Layout::<u8>::strided(1, 4, 1, huge), Arg, "larger than any array");
@@ -96,12 +103,12 @@ fn what_does_not_fit_is_refused() {
 #[test]
 fn an_exchange_guards_its_array() {
     testing::run(&[2], |mpi| {
-        let (world, me, peer) = (mpi.world(), mpi.world().rank(), 1 - mpi.world().rank());
+        let world = mpi.world();
+        let me = mpi.world().rank();
+        let peer = 1 - mpi.world().rank();
         let every_fourth = |start, count| Layout::strided(start, count, 1, 4).unwrap();
-        let (send, recv) = (
-            |start| Transfer::send(every_fourth(start, 2), peer, 0),
-            |start| Transfer::recv(every_fourth(start, 2), peer, 0),
-        );
+        let send = |start| Transfer::send(every_fourth(start, 2), peer, 0);
+        let recv = |start| Transfer::recv(every_fourth(start, 2), peer, 0);
         for clashing in [vec![recv(0), recv(4)], vec![send(4), recv(0)]] {
             assert_refused(world.array_exchange(vec![0; 12], clashing), Buffer, "element 4 is received into");
         }

@@ -29,7 +29,8 @@ fn mpi_starts_once_and_communicators_may_outlive_it() {
         let mpi = Mpi::init()?;
         assert!(Mpi::is_initialized() && !Mpi::is_finalized());
         assert_eq!(Mpi::init().err(), Some(Error::AlreadyInitialized));
-        let (world, duplicate) = (mpi.world(), mpi.world().duplicate()?);
+        let world = mpi.world();
+        let duplicate = mpi.world().duplicate()?;
         drop(mpi);
 
         assert!(Mpi::is_initialized() && Mpi::is_finalized());
@@ -70,7 +71,8 @@ fn threads_reduce(level: ThreadLevel, ranks: usize) {
         let sums = |comm: Communicator| {
             (0..100).all(|n| comm.duplicate().and_then(|own| own.allreduce_scalar(n, ReduceOp::Sum)) == Ok(n * ranks))
         };
-        let (first, second) = (mpi.world().duplicate()?, mpi.world().duplicate()?);
+        let first = mpi.world().duplicate()?;
+        let second = mpi.world().duplicate()?;
         assert!(thread::scope(|threads| {
             let other = threads.spawn(|| sums(first));
             sums(second) && other.join().unwrap()

@@ -40,7 +40,8 @@ pub fn kilobytes(name: &str) -> u64 {
 fn sends_receives_and_rounds_allocate_nothing() {
     testing::run(&[1], |mpi| {
         let world = mpi.world().duplicate()?;
-        let (mut send, mut recv) = (vec![1.0; 4], vec![0.0; 4]);
+        let mut send = vec![1.0; 4];
+        let mut recv = vec![0.0; 4];
         let mut plan = world.persistent(Allreduce::in_place(vec![0], ReduceOp::Sum))?;
         let before = ALLOCATIONS.get();
         for _ in 0..50 {
@@ -63,7 +64,8 @@ fn sends_receives_and_rounds_allocate_nothing() {
 #[test]
 fn memory_is_flat_over_100_000_requests_of_each_kind() {
     testing::run(&[1], |mpi| {
-        let (world, mut set) = (mpi.world(), PendingSet::new());
+        let world = mpi.world();
+        let mut set = PendingSet::new();
         let mut plan = world.persistent(Allreduce::in_place(vec![0], ReduceOp::Sum))?;
         Ok(scope(|s| {
             let mut rounds = |count| -> Result<_> {
@@ -77,7 +79,8 @@ fn memory_is_flat_over_100_000_requests_of_each_kind() {
                 }
                 Ok((LIVE_BYTES.get(), kilobytes("VmRSS:")))
             };
-            let (before, after) = (rounds(2000)?, rounds(100_000)?);
+            let before = rounds(2000)?;
+            let after = rounds(100_000)?;
             // Less than a byte for each round is ours, and 16 the whole process's.
             assert!(after.0 - before.0 < 10_000 && after.1 < before.1 + 1600, "from {before:?} to {after:?}");
             Ok(())
@@ -91,10 +94,12 @@ fn the_backends_collectives_allocate_nothing_once_warm() {
     testing::run(&[2, 3], |mpi| {
         let comm = cobre_mpi::FerrompiBackend::from_communicator(mpi.world())?;
         for len in [4, 200_000] {
-            let (send, mut recv, counts) = (vec![1.0; len], vec![0.0; len * comm.size()], vec![len; comm.size()]);
+            let send = vec![1.0; len];
+            let mut recv = vec![0.0; len * comm.size()];
+            let counts = vec![len; comm.size()];
             let ascending = backend::prefix_displs(&counts);
-            let (descending, mut region) =
-                (Vec::from_iter(ascending.iter().rev().copied()), comm.create_shared_region(recv.len())?);
+            let descending = Vec::from_iter(ascending.iter().rev().copied());
+            let mut region = comm.create_shared_region(recv.len())?;
             let mut round = || -> testing::TestResult {
                 for displs in [&ascending, &descending] {
                     comm.allgatherv(&send, &mut recv, &counts, displs)?;
@@ -119,7 +124,8 @@ fn halo_exchanges_allocate_nothing_once_warm() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
         let map = IndexMap::new(&Partition::uniform(2, 8), world.rank() as usize, &[0, 1, 6, 7])?;
-        let (dense, sparse) = (DenseCommunicator::new(&world, &map)?, NeighborhoodCommunicator::new(&world, &map)?);
+        let dense = DenseCommunicator::new(&world, &map)?;
+        let sparse = NeighborhoodCommunicator::new(&world, &map)?;
         let mut gatherers = [RowGatherer::new(dense.clone(), &map)?, RowGatherer::new(sparse, &map)?];
         let mut owned = Some((vec![0_u8; 2], vec![0; 2]));
         let mut round = || -> testing::TestResult {

@@ -12,8 +12,10 @@ fn status(source: i32, tag: i32, count: usize) -> Status {
 
 fn ring(mpi: &Mpi) -> TestResult {
     let world = mpi.world().duplicate()?;
-    let (me, size) = (world.rank(), world.size());
-    let (left, right) = ((me + size - 1) % size, (me + 1) % size);
+    let me = world.rank();
+    let size = world.size();
+    let left = (me + size - 1) % size;
+    let right = (me + 1) % size;
     for len in [0, 1, 5, 6, 17, 30_000] {
         let data =
             |rank: i32, tag: i32| (0..len).map(|index| [rank as u16, tag as u16, index as u16]).collect::<Vec<_>>();
@@ -68,7 +70,8 @@ fn messages_arrive_whole_and_counted_in_every_form() {
 #[test]
 fn the_null_peer_is_the_same_on_every_library() {
     testing::run(&[1], |mpi| {
-        let (world, nothing) = (mpi.world(), status(-2, -1, 0));
+        let world = mpi.world();
+        let nothing = status(-2, -1, 0);
         world.send(&[1], Comm::PROC_NULL, 0)?;
         assert_eq!(world.recv(&mut [0], Comm::PROC_NULL, 0)?, (-2, -1, 0));
         assert_eq!(world.sendrecv(&[1], -2, 0, &mut [0], -2, 0)?, (-2, -1, 0));

@@ -29,7 +29,8 @@ impl Case<'_> {
 
     /// The buffer, the counts and the displacements. Uneven blocks lie backwards, with gaps.
     fn lay_out(&self, blocks: Vec<Vec<i32>>) -> (Vec<i32>, Vec<usize>, Vec<usize>) {
-        let (mut all, mut starts) = (Vec::new(), vec![0; blocks.len()]);
+        let mut all = Vec::new();
+        let mut starts = vec![0; blocks.len()];
         for slot in (0..blocks.len()).map(|slot| if self.uneven { blocks.len() - 1 - slot } else { slot }) {
             all.extend(self.uneven.then_some(UNTOUCHED));
             starts[slot] = all.len();
@@ -39,7 +40,8 @@ impl Case<'_> {
     }
 
     fn sent(&self, round: i32) -> (Vec<i32>, Vec<usize>, Vec<usize>) {
-        let (me, slots) = (self.comm.rank(), 0..self.comm.neighbors().unwrap().destinations().len());
+        let me = self.comm.rank();
+        let slots = 0..self.comm.neighbors().unwrap().destinations().len();
         if self.gathers {
             (self.block(me, 0, round), vec![], vec![])
         } else {
@@ -57,7 +59,8 @@ impl Case<'_> {
             let output = if self.form == 0 { self.comm.run(operation) } else { self.comm.start(operation)?.wait() };
             return Ok(output?.1 == self.expected(0).0);
         }
-        let (mut plan, mut right) = (self.comm.persistent(operation)?, true);
+        let mut plan = self.comm.persistent(operation)?;
+        let mut right = true;
         for round in 1..=3 {
             plan.buffers()?.0.copy_from_slice(&self.sent(round).0);
             right &= plan.run()?.1 == self.expected(round).0;
@@ -66,7 +69,8 @@ impl Case<'_> {
     }
 
     fn run<I: Index>(&self, index: fn(usize) -> I) -> Result<bool> {
-        let ((send, out, out_at), (expected, into, into_at)) = (self.sent(0), self.expected(0));
+        let (send, out, out_at) = self.sent(0);
+        let (expected, into, into_at) = self.expected(0);
         let [out, out_at, into, into_at] =
             [out, out_at, into, into_at].map(|wide| Vec::from_iter(wide.into_iter().map(index)));
         let recv = vec![UNTOUCHED; expected.len()];
@@ -82,7 +86,10 @@ impl Case<'_> {
 /// The cases that go wrong.
 fn sweep(name: String, comm: &Communicator, slots_there: &[usize], seed: u64) -> Vec<String> {
     let cases = (0..24_u8).filter_map(|bits| {
-        let (gathers, uneven, narrow, form) = (bits & 1 == 1, bits & 2 == 2, bits & 4 == 4, bits / 8);
+        let gathers = bits & 1 == 1;
+        let uneven = bits & 2 == 2;
+        let narrow = bits & 4 == 4;
+        let form = bits / 8;
         let case = Case { comm, slots_there, seed: 100 * seed + u64::from(bits), gathers, uneven, form };
         let right = if narrow { case.run(|count| count as i32) } else { case.run(|count| count) };
         (right != Ok(true))
@@ -92,7 +99,9 @@ fn sweep(name: String, comm: &Communicator, slots_there: &[usize], seed: u64) ->
 }
 
 fn all_topologies(world: &Communicator) -> testing::TestResult {
-    let (size, me, mut wrong) = (world.size(), world.rank(), Vec::new());
+    let size = world.size();
+    let me = world.rank();
+    let mut wrong = Vec::new();
     for seed in 0..5 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut shuffled = |mut ranks: Vec<i32>, cut: bool| {

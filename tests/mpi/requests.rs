@@ -16,8 +16,11 @@ const LONG: usize = 1 << 20;
 #[test]
 fn a_scope_completes_what_was_dropped_or_forgotten() {
     testing::run(&[2], |mpi| {
-        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
-        let (mut dropped, mut forgotten, mut gathered) = (vec![9; LONG], [9], [9; 2]);
+        let world = mpi.world();
+        let peer = 1 - mpi.world().rank();
+        let mut dropped = vec![9; LONG];
+        let mut forgotten = [9];
+        let mut gathered = [9; 2];
         let (mine, shared): ([i32; 1], Arc<[i32]>) = ([world.rank()], vec![world.rank(); LONG].into());
         scope(|s| {
             // It cannot have waited: nothing has been sent yet.
@@ -37,7 +40,9 @@ fn a_scope_completes_what_was_dropped_or_forgotten() {
 #[test]
 fn a_scope_that_fails_cancels_its_receives_and_keeps_the_callers_error() {
     testing::run(&[2], |mpi| {
-        let (world, peer, mut untouched) = (mpi.world(), 1 - mpi.world().rank(), [9]);
+        let world = mpi.world();
+        let peer = 1 - mpi.world().rank();
+        let mut untouched = [9];
         let failed: TestResult = try_scope(|s| {
             s.start(&world, RecvFrom::new(&mut untouched, peer, 0))?;
             s.start(&world, Barrier)?;
@@ -55,7 +60,9 @@ fn a_scope_that_fails_cancels_its_receives_and_keeps_the_callers_error() {
 #[test]
 fn one_rank_unwinds_through_unmatched_requests() {
     testing::run(&[1], |mpi| {
-        let (world, mut untouched, long) = (mpi.world(), [9], vec![1; LONG]);
+        let world = mpi.world();
+        let mut untouched = [9];
+        let long = vec![1; LONG];
         let unwound = panic::catch_unwind(panic::AssertUnwindSafe(|| {
             let _owned = world.start(SendTo::new(long.clone(), 0, 2).synchronous())?;
             scope::<()>(|s| {
@@ -116,7 +123,8 @@ fn cancelling_or_dropping_a_receive_loses_no_message() {
 #[test]
 fn forgotten_requests_keep_their_buffers_and_let_the_job_end() {
     testing::run(&[2], |mpi| {
-        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let world = mpi.world();
+        let peer = 1 - mpi.world().rank();
         let duplicate = world.duplicate()?;
         mem::forget(duplicate.start(RecvFrom::new(vec![0_u8; LONG], peer, 0))?);
         mem::forget(world.start(RecvFrom::new(vec![0], peer, 77))?);
@@ -154,7 +162,8 @@ fn a_forbidden_thread_cannot_wait_and_its_drop_is_carried_out_later() {
 #[test]
 fn under_multiple_a_request_may_end_on_another_thread() {
     Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
-        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let world = mpi.world();
+        let peer = 1 - mpi.world().rank();
         let arriving = world.start(RecvFrom::new(vec![9], peer, 0))?;
         let waiter = thread::spawn(move || arriving.wait());
         world.send(&[4], peer, 0)?;
@@ -166,7 +175,8 @@ fn under_multiple_a_request_may_end_on_another_thread() {
 #[test]
 fn a_set_gives_back_each_key_with_its_buffer() {
     Job::on(&[2]).large_count_threshold(2).run(|mpi| {
-        let (world, peer) = (mpi.world(), 1 - mpi.world().rank());
+        let world = mpi.world();
+        let peer = 1 - mpi.world().rank();
         let mut set = PendingSet::new();
         for tag in 0..6 {
             set.insert(tag, world.start(RecvFrom::new(vec![9; 4], peer, tag))?);
@@ -186,7 +196,8 @@ fn a_set_gives_back_each_key_with_its_buffer() {
         [(0, 1), (1, 5), (2, 1), (4, 1), (5, 1)]
             .iter()
             .try_for_each(|&(tag, len)| world.send(&vec![tag; len], peer, tag))?;
-        let (mut keys, mut errors) = (BTreeSet::new(), 0);
+        let mut keys = BTreeSet::new();
+        let mut errors = 0;
         while !set.is_empty() {
             match if keys.is_empty() { set.wait_some() } else { set.wait_all() } {
                 Ok(done) => {
@@ -203,7 +214,8 @@ fn a_set_gives_back_each_key_with_its_buffer() {
 #[test]
 fn there_is_no_limit_of_ours_on_live_requests() {
     testing::run(&[1], |mpi| {
-        let (world, mut arrived) = (mpi.world(), vec![0; 40_000]);
+        let world = mpi.world();
+        let mut arrived = vec![0; 40_000];
         let sent = Vec::from_iter(0..arrived.len());
         scope(|s| {
             let mut set = PendingSet::new();

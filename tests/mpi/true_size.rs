@@ -47,7 +47,8 @@ fn compare(
 ) {
     Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| -> TestResult {
         let world = mpi.world();
-        let (mut send, mut recv) = (vec![0; send_len(world.rank())], vec![0; LEN + 3]);
+        let mut send = vec![0; send_len(world.rank())];
+        let mut recv = vec![0; LEN + 3];
         fill(&mut send, world.rank() as u8 + 1);
         for started in [false, true] {
             fill(&mut recv, world.rank() as u8 + 1);
@@ -139,8 +140,10 @@ fn allreduce() {
 #[test]
 #[ignore = "needs 10 GB"]
 fn allgatherv() {
-    let (counts, displs) = ([LEN, 3], [0, LEN]);
-    let (c_counts, c_displs) = (counts.map(|count| count as api::Count), displs.map(|start| start as api::Displ));
+    let counts = [LEN, 3];
+    let displs = [0, LEN];
+    let c_counts = counts.map(|count| count as api::Count);
+    let c_displs = displs.map(|start| start as api::Displ);
     compare(
         false,
         |rank| [LEN, 3][rank as usize],
@@ -149,7 +152,9 @@ fn allgatherv() {
             assert!(holds(&recv[..LEN], 1) && holds(&recv[LEN..], 2));
         },
         |rank, send, recv, request| {
-            let (count, counts, displs) = (counts[rank as usize] as i64, c_counts.as_ptr(), c_displs.as_ptr());
+            let count = counts[rank as usize] as i64;
+            let counts = c_counts.as_ptr();
+            let displs = c_displs.as_ptr();
             either!(
                 request,
                 MPI_Allgatherv_c | MPI_Iallgatherv_c,
@@ -169,7 +174,8 @@ fn allgatherv() {
 #[ignore = "needs 10 GB"]
 fn an_unsigned_maximum_sees_every_element() {
     Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| {
-        let (world, mut data) = (mpi.world(), vec![0; LEN]);
+        let world = mpi.world();
+        let mut data = vec![0; LEN];
         fill(&mut data, 1 + 3 * world.rank() as u8);
         world.allreduce_inplace(&mut data, ReduceOp::Max)?;
         assert!(holds(&data, 4));
@@ -180,7 +186,8 @@ fn an_unsigned_maximum_sees_every_element() {
 /// Runs `check` on a buffer of two blocks, which rank 0 fills by the factors 1 and 2, and rank 1 by 3 and 4.
 fn on_two_blocks(check: impl Fn(&Communicator, bool, &mut [u8])) {
     Job::on(&[2]).time_limit(Duration::from_secs(200)).run(|mpi| {
-        let (world, mut data) = (mpi.world(), vec![0; 2 * LEN]);
+        let world = mpi.world();
+        let mut data = vec![0; 2 * LEN];
         for started in [false, true] {
             (1..).zip(data.chunks_mut(LEN)).for_each(|(block, part)| fill(part, block + 2 * world.rank() as u8));
             println!("started: {started}");
@@ -216,7 +223,8 @@ fn allgather() {
 #[ignore = "needs 20 GB"]
 fn alltoall() {
     on_two_blocks(|world, started, data| {
-        let (data, me) = (carry_out(world, started, Alltoall::in_place(data)), world.rank() as u8);
+        let data = carry_out(world, started, Alltoall::in_place(data));
+        let me = world.rank() as u8;
         assert!(holds(&data[..LEN], 1 + me) && holds(&data[LEN..], 3 + me));
     });
 }

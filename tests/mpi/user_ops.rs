@@ -35,7 +35,9 @@ fn in_form(
 }
 
 fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> TestResult {
-    let (size, me, op) = (world.size() as usize, world.rank() as usize, &UserOp::non_commutative(then)?);
+    let size = world.size() as usize;
+    let me = world.rank() as usize;
+    let op = &UserOp::non_commutative(then)?;
     for (form, block) in (0..3).flat_map(|form| lengths.iter().map(move |block| (form, *block))) {
         let len = block * size;
         let of = |rank: usize| {
@@ -49,8 +51,9 @@ fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> TestResult {
                 next
             })
         };
-        let (all, blank, case) =
-            (fold(size).unwrap(), |len| vec![Map::zeroed(); len], format!("form {form}, block {block}"));
+        let all = fold(size).unwrap();
+        let blank = |len| vec![Map::zeroed(); len];
+        let case = format!("form {form}, block {block}");
         assert!(in_form(world, form, Allreduce::new(of(me), blank(len), op))? == all, "allreduce, {case}");
         let reduced = in_form(world, form, Reduce::new(of(me), blank(len), op, size as i32 - 1))?;
         assert!(me < size - 1 || reduced == all, "reduce, {case}");
@@ -82,7 +85,8 @@ fn every_reduction_keeps_rank_order_in_every_form() {
 #[test]
 fn thousands_live_at_once_and_a_request_keeps_its_own() {
     Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
-        let (world, witness) = (mpi.world(), Arc::new(()));
+        let world = mpi.world();
+        let witness = Arc::new(());
         let adding = |extra: u64| {
             let witness = Arc::clone(&witness);
             UserOp::commutative(move |a: &u64, b: &mut u64| *b += a + extra + size_of_val(&*witness) as u64)
@@ -104,7 +108,8 @@ fn thousands_live_at_once_and_a_request_keeps_its_own() {
 #[test]
 fn a_closure_cannot_call_mpi_and_its_panic_ends_the_job() {
     Job::on(&[2]).expect_status(101).expect_output("in the closure").run(|mpi| {
-        let (world, inner) = (mpi.world(), mpi.world());
+        let world = mpi.world();
+        let inner = mpi.world();
         let meddling = UserOp::commutative(move |_: &u8, b: &mut u8| *b = inner.barrier().is_err().into())?;
         assert_eq!(world.allreduce_scalar(0, &meddling)?, 1);
         world.barrier()?;
@@ -116,7 +121,8 @@ fn a_closure_cannot_call_mpi_and_its_panic_ends_the_job() {
 #[test]
 fn extremes_come_with_their_lowest_location() {
     testing::run(&[4], |mpi| {
-        let (world, me) = (mpi.world(), mpi.world().rank() as usize);
+        let world = mpi.world();
+        let me = mpi.world().rank() as usize;
         let floats = [[1.0, 7.0, 7.0, 1.0], [0.0, f32::NAN, 9.0, f32::NAN], [0.0, -0.0, 0.0, 0.0]]
             .map(|values| Located::new(values[me], 10 - me));
         for (op, expected) in

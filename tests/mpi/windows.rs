@@ -18,7 +18,8 @@ fn parts_are_zeroed_aligned_and_seen_by_all_after_a_fence() {
     testing::run(&[1, 3], |mpi| {
         let world = mpi.world();
         for counts in [[3, 0, 5], [0, 1, 0], [0, 0, 0], [3, 0, 5]] {
-            let (me, count) = (world.rank() as u8, counts[world.rank() as usize]);
+            let me = world.rank() as u8;
+            let count = counts[world.rank() as usize];
             let mut bytes = SharedWindow::<u8>::allocate(&world, count)?;
             let mut aligned = SharedWindow::<Aligned>::allocate(&world, count)?;
             assert_eq!(
@@ -67,7 +68,8 @@ fn an_exclusive_lock_keeps_readers_from_seeing_half_a_write() {
 #[test]
 fn clashing_locks_are_refused_and_forgotten_ones_are_undone() {
     testing::run(&[2], |mpi| {
-        let (world, me) = (mpi.world(), mpi.world().rank());
+        let world = mpi.world();
+        let me = mpi.world().rank();
         let window = SharedWindow::<f32>::allocate(&world, 1)?;
         window.fence()?;
         let guard = window.lock(LockType::Exclusive, me)?;

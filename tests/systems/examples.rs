@@ -44,7 +44,8 @@ fn the_heat_solver_has_a_serial_ones_bits() {
 #[test]
 fn the_sample_sort_sorts() {
     testing::run(&[1, 3], |mpi| {
-        let (world, mut random) = (mpi.world(), fastrand::Rng::with_seed(mpi.world().rank() as u64));
+        let world = mpi.world();
+        let mut random = fastrand::Rng::with_seed(mpi.world().rank() as u64);
         for len in [0, world.rank() as u32, 500] {
             let records = Vec::from_iter((0..len).map(|id| sample_sort::Record { key: random.u32(..40), id }));
             let mut all = world.allgatherv_vec(&records)?;

@@ -24,10 +24,12 @@ fn ginkgos_map(world: &Communicator) -> cobre_mpi::Result<IndexMap> {
 fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicator) -> TestResult {
     let me = world.rank() as usize;
     assert_eq!((pattern.recv_size(), pattern.send_size()), ([4, 5, 3, 4, 6, 4][me], [4, 6, 2, 4, 7, 3][me]));
-    let (send, blank) = (Vec::from_iter(SENDS[me].iter().map(|row| 3 * me + row)), vec![99; WANTS[me].len()]);
+    let send = Vec::from_iter(SENDS[me].iter().map(|row| 3 * me + row));
+    let blank = vec![99; WANTS[me].len()];
     let (send, wanted) = pattern.i_all_to_all_v(send, blank.clone())?.wait()?;
     assert_eq!(wanted, WANTS[me]);
-    let (inverse, mut back) = (pattern.inverse()?, vec![99; send.len()]);
+    let inverse = pattern.inverse()?;
+    let mut back = vec![99; send.len()];
     assert_eq!((inverse.send_peers(), inverse.recv_offsets()), (pattern.recv_peers(), pattern.send_offsets()));
     scope(|s| inverse.i_all_to_all_v_in(s, &wanted, &mut back).map(drop))?;
     assert_eq!(back, send);
@@ -38,7 +40,8 @@ fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicato
         plan.buffers()?.0.iter_mut().for_each(|each| *each += 1);
         assert_eq!(plan.run()?.1, Vec::from_iter(WANTS[me].iter().map(|each| each + round)));
     }
-    let (mut gatherer, mut out) = (RowGatherer::new(pattern, &ginkgos_map(world)?)?, vec![99; wanted.len()]);
+    let mut gatherer = RowGatherer::new(pattern, &ginkgos_map(world)?)?;
+    let mut out = vec![99; wanted.len()];
     gatherer.gather(&[0, 1, 2].map(|row| 3 * me + row), 1, &mut out)?;
     assert_eq!((gatherer.send_idxs(), &out[..]), (SENDS[me], WANTS[me]));
     Ok(())
@@ -47,8 +50,10 @@ fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicato
 #[test]
 fn ginkgos_case_gives_its_numbers_with_both_kinds() {
     testing::run(&[6], |mpi| {
-        let (world, map) = (mpi.world(), ginkgos_map(&mpi.world())?);
-        let (dense, sparse) = (DenseCommunicator::new(&world, &map)?, NeighborhoodCommunicator::new(&world, &map)?);
+        let world = mpi.world();
+        let map = ginkgos_map(&mpi.world())?;
+        let dense = DenseCommunicator::new(&world, &map)?;
+        let sparse = NeighborhoodCommunicator::new(&world, &map)?;
         if world.rank() == 0 {
             assert_eq!(
                 (dense.recv_sizes(), dense.send_offsets()),
@@ -81,8 +86,12 @@ fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
     make: fn(usize) -> T,
     add: fn(T, T) -> T,
 ) -> TestResult {
-    let (ranks, me, mut random) = (world.size() as usize, world.rank() as usize, fastrand::Rng::with_seed(seed));
-    let (size, columns, idle) = (random.usize(..60), random.usize(1..5), random.usize(..ranks + 1));
+    let ranks = world.size() as usize;
+    let me = world.rank() as usize;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let size = random.usize(..60);
+    let columns = random.usize(1..5);
+    let idle = random.usize(..ranks + 1);
     let owners =
         Vec::from_iter((0..size).map(|_| random.usize(..ranks)).map(|owner| if owner == idle { 0 } else { owner }));
     let wishes = Vec::from_iter(
@@ -103,7 +112,8 @@ fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
     ];
     for mut gatherer in gatherers {
         let own = |index, column| value(me, index, column);
-        let (mut local, mut out) = (rows(&owned(me), &own), rows(&ghosts, &|_, _| make(0)));
+        let mut local = rows(&owned(me), &own);
+        let mut out = rows(&ghosts, &|_, _| make(0));
         // The two forms match each other.
         match me % 2 {
             0 => gatherer.gather(&local, columns, &mut out)?,
@@ -140,16 +150,18 @@ fn scattered_partitions_agree_with_a_serial_model_both_ways() {
 #[test]
 fn one_ranks_mistake_in_the_set_up_fails_on_all() {
     testing::run(&[3], |mpi| {
-        let (world, me) = (mpi.world(), mpi.world().rank() as usize);
+        let world = mpi.world();
+        let me = mpi.world().rank() as usize;
         let partition = Partition::from_local_size(&world, [2, 0, 3][me])?;
         assert_eq!(partition.range_bounds(), [0, 2, 2, 5]);
         assert_says(Partition::from_local_size(&world, usize::MAX), "overflows");
-        let (map, other) =
-            (IndexMap::new(&partition, me, &[0, 4])?, IndexMap::new(&Partition::uniform(3, 5), me, &[])?);
+        let map = IndexMap::new(&partition, me, &[0, 4])?;
+        let other = IndexMap::new(&Partition::uniform(3, 5), me, &[])?;
         assert_says(DenseCommunicator::new(&world, if me == 1 { &other } else { &map }), "partitions differ");
         let misplaced = NeighborhoodCommunicator::new(&world, &IndexMap::new(&partition, me.min(1), &[0])?);
         assert_says(misplaced, if me == 2 { "for rank 1 of 3, but this is 2" } else { "rank 2 gave" });
-        let (dense, sparse) = (DenseCommunicator::empty(&world)?, NeighborhoodCommunicator::empty(&world)?);
+        let dense = DenseCommunicator::empty(&world)?;
+        let sparse = NeighborhoodCommunicator::empty(&world)?;
         dense.all_to_all_v::<u8>(&[], &mut []).and(sparse.inverse()?.all_to_all_v::<u8>(&[], &mut []))?;
         assert_says(dense.all_to_all_v(&[1], &mut []), "send has 1 elements, but must have 0");
         assert_says(sparse.with_columns(0), "0 columns");
@@ -158,8 +170,8 @@ fn one_ranks_mistake_in_the_set_up_fails_on_all() {
         // The same owners, from other ranges.
         let same = Partition::from_mapping(&[0, 0, 2, 2, 2], 3)?;
         let map = IndexMap::new(if me == 0 { &same } else { &partition }, me, &[0])?;
-        let (mut gatherer, mut local) =
-            (RowGatherer::new(DenseCommunicator::new(&world, &map)?, &map)?, vec![1; map.local_size()]);
+        let mut gatherer = RowGatherer::new(DenseCommunicator::new(&world, &map)?, &map)?;
+        let mut local = vec![1; map.local_size()];
         assert_says(gatherer.gather(&[0; 7], 2, &mut []), "local has 7 elements, but must have");
         gatherer.scatter_add(&[10][..map.non_local_size()], 1, &mut local)?;
         assert_eq!(local, [&[21, 1][..], &[], &[1; 3]][me]);
@@ -171,7 +183,8 @@ fn one_ranks_mistake_in_the_set_up_fails_on_all() {
 fn the_poisson_example_matches_a_serial_gauss_seidel() {
     const SIDE: usize = 9;
     testing::run(&[1, 2, 4], |mpi| {
-        let (source, h) = ((|x, y| (3.0 * x).exp() - 9.0 * y * y) as fn(f64, f64) -> f64, 0.1);
+        let source = (|x, y| (3.0 * x).exp() - 9.0 * y * y) as fn(f64, f64) -> f64;
+        let h = 0.1;
         let mut u = [[0.0; SIDE + 2]; SIDE + 2];
         for (i, j) in (0..1000 * SIDE * SIDE).map(|step| (step / SIDE % SIDE + 1, step % SIDE + 1)) {
             u[i][j] =

@@ -12,7 +12,8 @@ mod coupled;
 
 /// Each group's members, as bits of their world ranks.
 fn members(world: &Communicator, names: &[&str]) -> cobre_mpi::Result<Vec<i32>> {
-    let (groups, all) = (handshake(world, names)?, world.group()?);
+    let groups = handshake(world, names)?;
+    let all = world.group()?;
     let bits = |group: &Communicator| {
         let ranks = group.group()?.translate_ranks(&Vec::from_iter(0..group.size()), &all)?;
         assert!(ranks.is_sorted());
@@ -24,7 +25,8 @@ fn members(world: &Communicator, names: &[&str]) -> cobre_mpi::Result<Vec<i32>> 
 #[test]
 fn yacs_case_and_odd_names_give_the_right_groups() {
     testing::run(&[6], |mpi| {
-        let (world, me) = (mpi.world(), mpi.world().rank() as usize);
+        let world = mpi.world();
+        let me = mpi.world().rank() as usize;
         let (names, expected): (&[&str], &[i32]) = match me {
             0 | 1 => (&["main", "group a"], &[0b11111, 0b11]),
             2 | 3 => (&["group b", "main"], &[0b1100, 0b11111]),
@@ -105,7 +107,9 @@ unsafe extern "C" {
 #[test]
 fn the_exported_functions_refuse_an_intercommunicator_and_take_fortrans_handles() {
     testing::run(&[2], |mpi| unsafe {
-        let (names, mut inter, mut made) = ([c"all".as_ptr()], WORLD, WORLD);
+        let names = [c"all".as_ptr()];
+        let mut inter = WORLD;
+        let mut made = WORLD;
         api::MPI_Intercomm_create(api::MPI_COMM_SELF, 0, WORLD, 1 - mpi.world().rank(), 0, &mut inter)?;
         assert_eq!(
             (cobre_mpi_handshake(inter, 1, names.as_ptr(), &mut made), made),

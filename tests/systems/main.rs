@@ -30,7 +30,8 @@ fn library(example: &str) -> String {
 
 /// Builds a C example against such a library, and gives its path.
 fn c_program(source: &str, example: &str) -> String {
-    let (program, mut cc) = (format!("{SCRATCH}/c-{example}"), Command::new("cc"));
+    let program = format!("{SCRATCH}/c-{example}");
+    let mut cc = Command::new("cc");
     cc.args(["-Wall", "-Werror", "-o", &program, &format!("{ROOT}/examples/{source}"), &library(example)]);
     assert!(cc.args(shlex::split(env!("COBRE_MPI_C_FLAGS")).unwrap()).status().unwrap().success());
     program
@@ -44,7 +45,8 @@ fn assert_says<T>(result: cobre_mpi::Result<T>, text: &str) {
 
 /// The command that runs this test again, in which [`role`] then gives `role`.
 fn myself(role: &str) -> Vec<String> {
-    let (program, test) = (env::current_exe().unwrap(), thread::current());
+    let program = env::current_exe().unwrap();
+    let test = thread::current();
     let words =
         [program.to_str().unwrap(), test.name().unwrap(), "--exact", "--include-ignored", "--nocapture", "--quiet"];
     words.into_iter().map(String::from).chain([format!("role={role}")]).collect()

@@ -47,11 +47,13 @@ fn what_does_not_fit_is_named() {
 fn each_space_is_a_list_that_maps_both_ways() {
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (parts, ranges) = (random.usize(1..5), random.usize(..9));
+        let parts = random.usize(1..5);
+        let ranges = random.usize(..9);
         let (sizes, ids): (Vec<_>, Vec<_>) = (0..ranges).map(|_| (random.usize(..4), random.usize(..parts))).unzip();
         let owners = Vec::from_iter(sizes.iter().zip(&ids).flat_map(|(size, id)| vec![*id; *size]));
         let bounds = Vec::from_iter((0..=ranges).map(|range| sizes[..range].iter().sum()));
-        let (rank, all) = (random.usize(..parts), 0..owners.len());
+        let rank = random.usize(..parts);
+        let all = 0..owners.len();
         let wanted = Vec::from_iter((0..random.usize(..12)).filter_map(|_| random.choice(all.clone())));
         let of = |part| Vec::from_iter(all.clone().filter(|index| owners[*index] == part));
         let remote =

@@ -19,7 +19,9 @@ fn a_job_of_two_programs_is_described_as_its_launcher_tells() {
     };
     let mpi = Mpi::init().unwrap();
     let runtime = Runtime::new(&mpi.world()).unwrap();
-    let (info, rank, library) = (runtime.info(), mpi.world().rank() as usize, library::loaded());
+    let info = runtime.info();
+    let rank = mpi.world().rank() as usize;
+    let library = library::loaded();
     assert_eq!((info.app_num, info.pid, info.num_procs), (role.parse().ok(), process::id(), 3));
     assert_eq!((info.my_local_rank, info.my_node_rank, info.num_local_peers), (rank, rank, 2));
     let launcher = match library.vendor() {
@@ -63,8 +65,10 @@ fn slurms_variables_give_the_job_and_the_uri_but_never_a_reserved_id() {
 
 fn has_session_dirs(mpi: &Mpi) -> TestResult {
     let world = mpi.world();
-    let (runtime, other) = (Runtime::new(&world)?, Runtime::new(&world)?);
-    let (job, own) = (runtime.info().job_session_dir.path()?.to_owned(), runtime.info().proc_session_dir.path()?);
+    let runtime = Runtime::new(&world)?;
+    let other = Runtime::new(&world)?;
+    let job = runtime.info().job_session_dir.path()?.to_owned();
+    let own = runtime.info().proc_session_dir.path()?;
     assert!(
         own.parent() == Some(&job)
             && [&job, own].iter().all(|dir| dir.metadata().unwrap().permissions().mode() & 0o777 == 0o700)
@@ -142,7 +146,8 @@ fn bind(wanted: impl Iterator<Item = usize>) -> Vec<usize> {
 #[test]
 fn locality_is_finer_than_the_node_only_between_bound_ranks() {
     Job::on(&[5]).assume_nodes(&[0, 0, 0, 0, 1]).run(|mpi| {
-        let (me, all) = (mpi.world().rank() as usize, bind(0..1024));
+        let me = mpi.world().rank() as usize;
+        let all = bind(0..1024);
         if all.len() < 2 || all.len() != unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } as usize {
             testing::skip("it needs two processors, and the use of all that there are");
             return Ok(());
@@ -160,7 +165,8 @@ fn locality_is_finer_than_the_node_only_between_bound_ranks() {
         let id =
             |cpu: usize, file| fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{file}")).unwrap();
         for (rank, peer) in runtime.peers().iter().enumerate() {
-            let (found, near) = (runtime.locality(*peer)?, (rank < 4) == (me < 4));
+            let found = runtime.locality(*peer)?;
+            let near = (rank < 4) == (me < 4);
             let same = |files: &[_]| match cpus[me].zip(cpus[rank]) {
                 _ if !near => Some(false),
                 both => both.map(|(own, theirs)| files.iter().all(|file| id(own, *file) == id(theirs, *file))),
@@ -188,7 +194,9 @@ fn a_real_tracer_releases_the_debugger_wait() {
         for mistyped in ["3", "1-0", "one", "0,"] {
             assert_says(with(mistyped)?.wait_for_debugger(), "must be `all` or ranks below 3");
         }
-        let (runtime, mut pid, start) = (with(" 1 - 1 ")?, [process::id()], Instant::now());
+        let runtime = with(" 1 - 1 ")?;
+        let mut pid = [process::id()];
+        let start = Instant::now();
         world.broadcast(&mut pid, 1)?;
         let (release, released) = std::sync::mpsc::channel::<()>();
         let tracer = (world.rank() == 0).then(|| {

@@ -12,7 +12,8 @@ use crate::assert_says;
 
 fn shares_values(mpi: &Mpi) -> TestResult {
     let mut runtime = Runtime::new(&mpi.world())?;
-    let (me, peers) = (runtime.name(), runtime.peers().to_vec());
+    let me = runtime.name();
+    let peers = runtime.peers().to_vec();
     let stranger = ProcessName { vpid: 99, ..me };
     runtime.store(stranger, "private", me.vpid)?;
     runtime.store(me, "text", format!("rank {} é", me.vpid))?;
@@ -62,8 +63,11 @@ fn a_repeated_modex_shares_empty_and_huge_values() {
 #[test]
 fn started_collectives_never_block_and_call_back_once() {
     testing::run(&[2], |mpi| {
-        let (world, mut runtime) = (mpi.world(), Runtime::new(&mpi.world())?);
-        let (me, other, calls) = (runtime.name(), runtime.peers()[1 - world.rank() as usize], Cell::new(0));
+        let world = mpi.world();
+        let mut runtime = Runtime::new(&mpi.world())?;
+        let me = runtime.name();
+        let other = runtime.peers()[1 - world.rank() as usize];
+        let calls = Cell::new(0);
         runtime.store(me, "long", vec![7; 1 << 20])?;
         for is_modex in [true, false] {
             if world.rank() == 1 {
@@ -130,7 +134,8 @@ fn an_error_gets_past_a_run_time_at_any_thread_level() {
 fn handlers_run_in_order_until_one_takes_the_error() {
     let logged = format!("],0] error: nobody's, in {} at line {}", file!(), line!() + 11);
     Job::on(&[1]).expect_output(&logged).run(|mpi| {
-        let (mut runtime, seen) = (Runtime::new(&mpi.world())?, Arc::new(Mutex::new(Vec::new())));
+        let mut runtime = Runtime::new(&mpi.world())?;
+        let seen = Arc::new(Mutex::new(Vec::new()));
         for (index, seen) in (0..3).zip(std::iter::repeat(seen.clone())) {
             runtime.register_error_handler(move |error| {
                 seen.lock().unwrap().push(index);

@@ -19,7 +19,8 @@ fn all_systems_work_on_one_group_while_the_others_do_something_else() {
             assert_eq!(total, [100 + 102 + 104]);
             return Ok(());
         }
-        let (mut runtime, backend) = (Runtime::new(&group)?, FerrompiBackend::from_communicator(group.clone())?);
+        let mut runtime = Runtime::new(&group)?;
+        let backend = FerrompiBackend::from_communicator(group.clone())?;
         assert_eq!(Vec::from_iter(runtime.peers().iter().map(|peer| peer.vpid)), [0, 2, 4]);
         assert_eq!(runtime.info().my_local_rank, backend.rank());
         // The launcher numbers all five, and Open MPI 5's does so in an order of its own.
@@ -32,7 +33,8 @@ fn all_systems_work_on_one_group_while_the_others_do_something_else() {
         let next = runtime.peers()[(backend.rank() + 1) % 3];
         let map =
             IndexMap::new(&Partition::from_local_size(&group, 1)?, backend.rank(), &[runtime.fetch(next, "row")?])?;
-        let (mut ghost, mut total) = ([0], [0]);
+        let mut ghost = [0];
+        let mut total = [0];
         RowGatherer::new(NeighborhoodCommunicator::new(&group, &map)?, &map)?.gather(
             &[100 + runtime.name().vpid],
             1,

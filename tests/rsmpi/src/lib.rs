@@ -15,12 +15,14 @@ use mpi::traits::{Communicator as _, CommunicatorCollectives};
 fn communicators_go_both_ways() {
     Job::on(&[3]).run_uninitialized(|| {
         let universe = mpi::initialize().unwrap();
-        let (ours, theirs) = (unsafe { Mpi::attach() }?.world(), universe.world().duplicate());
+        let ours = unsafe { Mpi::attach() }?.world();
+        let theirs = universe.world().duplicate();
         assert_eq!(unsafe { Communicator::borrow_sys(theirs.as_raw()) }?.allreduce_scalar(1, ReduceOp::Sum)?, 3);
         assert!(ours.as_sys()? == universe.world().as_raw());
 
         let half = ours.split(ours.rank() % 2, 0)?.unwrap();
-        let (half, mut size) = (unsafe { SimpleCommunicator::from_raw(half.into_sys()?) }, 0);
+        let half = unsafe { SimpleCommunicator::from_raw(half.into_sys()?) };
+        let mut size = 0;
         half.all_reduce_into(&1, &mut size, SystemOperation::sum());
         theirs.barrier();
         assert_eq!(size, 2 - ours.rank() % 2);
