@@ -39,7 +39,7 @@ fn source() -> String {
 /// program, or Cargo's complaint.
 fn build(name: &str, prefix: &[&str]) -> Result<PathBuf, String> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
+    let _guard = ONE_AT_A_TIME.lock();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("downstream");
     fs::create_dir_all(folder.join("src")).unwrap();
     let package = "[workspace]\n[package]\nname = 'downstream'\nedition = '2024'\n[profile.dev]\ndebug = false";

@@ -145,9 +145,15 @@ fn the_local_backend_conforms() {
 
 #[test]
 fn shares_are_even_and_follow_each_other() {
-    for (total, ranks) in (0..40).flat_map(|total| (1..9).map(move |ranks| (total, ranks))) {
-        let dealt: Vec<usize> = (0..ranks).map(|rank| (0..total).filter(|item| item % ranks == rank).count()).collect();
-        assert_eq!(per_rank_counts(total, ranks), dealt);
-        assert_eq!(prefix_displs(&dealt), (0..ranks).map(|rank| dealt[..rank].iter().sum()).collect::<Vec<usize>>());
+    for total in 0..40 {
+        for ranks in 1..9 {
+            let dealt: Vec<usize> =
+                (0..ranks).map(|rank| (0..total).filter(|item| item % ranks == rank).count()).collect();
+            assert_eq!(per_rank_counts(total, ranks), dealt);
+            assert_eq!(
+                prefix_displs(&dealt),
+                (0..ranks).map(|rank| dealt[..rank].iter().sum()).collect::<Vec<usize>>()
+            );
+        }
     }
 }

@@ -156,6 +156,10 @@ fn an_error_gets_past_a_region_and_a_backend_to_its_abort() {
             let _region = backend.create_shared_region::<u8>(1)?;
             Ok(backend.broadcast(&mut [0], 1 + backend.rank())?)
         };
-        work().inspect_err(|_| mpi.world().abort(7))
+        let result = work();
+        if result.is_err() {
+            mpi.world().abort(7);
+        }
+        result
     });
 }

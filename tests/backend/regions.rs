@@ -20,7 +20,9 @@ pub fn check(comm: &impl Backend) {
 
 /// Gives a missing fence the time to show.
 fn dawdle(late: bool) {
-    std::thread::sleep(Duration::from_millis(if late { 3 } else { 0 }));
+    if late {
+        std::thread::sleep(Duration::from_millis(3));
+    }
 }
 
 fn all_read_what_the_leader_writes(comm: &impl Backend) {
@@ -54,7 +56,9 @@ fn each_rank_fills_whole_rows(comm: &impl Backend) {
         let mut region = comm.create_shared_region::<usize>(3 * rows).unwrap();
         let add_index = |start: usize, part: &mut [usize]| {
             dawdle(!comm.is_leader());
-            (start..).zip(&mut *part).for_each(|(index, each)| *each += index + 1);
+            for (index, each) in (start..).zip(&mut *part) {
+                *each += index + 1;
+            }
             (start % 3, part.len())
         };
         let (misalignment, len) = region.update_parts(3, add_index).unwrap();
@@ -100,8 +104,8 @@ fn blocks_are_gathered_in_any_order_and_gaps_stay(comm: &impl Backend) {
         random.shuffle(&mut order);
         for rank in order {
             let start = end + random.usize(..2) * random.usize(..4);
-            (displs[rank], end) =
-                (if counts[rank] == 0 { usize::MAX - comm.rank() } else { start }, start + counts[rank]);
+            displs[rank] = if counts[rank] == 0 { usize::MAX - comm.rank() } else { start };
+            end = start + counts[rank];
             expected[start..end].copy_from_slice(&block(rank));
         }
         comm.allgatherv_shared(&block(comm.rank()), &mut region, &counts, &displs).unwrap();
@@ -118,7 +122,8 @@ fn one_ranks_mistake_fails_a_gather_everywhere(comm: &impl Backend) {
     let displs = prefix_displs(&counts);
     let is_refused = |result| matches!(result, Err(CollectiveFailed { operation: "allgatherv_shared", .. }));
 
-    let too_long = comm.allgatherv_shared(&[1, 1][..1 + usize::from(is_last)], &mut regions[0], &counts, &displs);
+    let send: &[u8] = if is_last { &[1, 1] } else { &[1] };
+    let too_long = comm.allgatherv_shared(send, &mut regions[0], &counts, &displs);
     let with_numbers = Err(InvalidBufferSize { operation: "allgatherv_shared", expected: 1, actual: 2 });
     assert!(if is_last { too_long == with_numbers } else { is_refused(too_long) });
     if size > 1 {
@@ -129,8 +134,9 @@ fn one_ranks_mistake_fails_a_gather_everywhere(comm: &impl Backend) {
             &counts,
             if is_last { &reversed } else { &displs }
         )));
-        assert!(is_refused(comm.allgatherv_shared(&[1], &mut regions[usize::from(is_last)], &counts, &displs)));
-        let uneven = comm.create_shared_region::<u8>(4 + usize::from(is_last)).map(drop);
+        let region = if is_last { &mut regions[1] } else { &mut regions[0] };
+        assert!(is_refused(comm.allgatherv_shared(&[1], region, &counts, &displs)));
+        let uneven = comm.create_shared_region::<u8>(if is_last { 5 } else { 4 }).map(drop);
         assert_eq!(uneven, Err(InvalidBufferSize { operation: "create_shared_region", expected: 5, actual: 4 }));
         let mixed = if is_last {
             comm.create_shared_region::<f64>(1).map(drop)

@@ -155,9 +155,10 @@ fn different_calls_fail_on_every_rank_and_the_next_works() {
             assert!(message.contains(text), "{message}");
             thread::scope(|threads| threads.spawn(|| adds_up(&backend)).join().unwrap())?;
         }
-        let float_and_integer = match backend.rank() {
-            1 => backend.allreduce(&[1.0_f64], &mut [0.0], ReduceOp::Max),
-            _ => backend.allreduce(&[1_i64], &mut [0], ReduceOp::Max),
+        let float_and_integer = if backend.rank() == 1 {
+            backend.allreduce(&[1.0_f64], &mut [0.0], ReduceOp::Max)
+        } else {
+            backend.allreduce(&[1_i64], &mut [0], ReduceOp::Max)
         };
         assert!(float_and_integer.unwrap_err().to_string().contains("on another type"));
         Ok(())

@@ -10,11 +10,13 @@ use example::{CAPACITY, DEMAND, FIRST_LEVEL, INFLOWS, PLANTS, TURBINE_LIMIT};
 fn exact_expected_cost() -> f64 {
     let thermal_cost = |release: usize| {
         let mut unmet = DEMAND - release as f64;
-        PLANTS.iter().fold(0.0, |cost, &(capacity, price)| {
+        let mut cost = 0.0;
+        for &(capacity, price) in PLANTS.iter() {
             let output = unmet.min(capacity);
             unmet -= output;
-            cost + output * price
-        })
+            cost += output * price;
+        }
+        cost
     };
     let full = CAPACITY as usize;
     let mut to_come = vec![0.0; full + 1];

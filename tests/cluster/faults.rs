@@ -97,7 +97,16 @@ fn in_64_mb_of_shared_memory_a_region_that_does_not_fit_is_an_error() {
         assert!(matches!(fill(256), Err(CommError::AllocationFailed { .. })));
         // Regions that each fit are kept until one more does not, and then the library must still work.
         let mut kept = Vec::new();
-        let refusal = (0..64).find_map(|_| fill(2).map(|region| kept.push(region)).err());
+        let mut refusal = None;
+        for _ in 0..64 {
+            match fill(2) {
+                Ok(region) => kept.push(region),
+                Err(error) => {
+                    refusal = Some(error);
+                    break;
+                }
+            }
+        }
         assert!(matches!(refusal, Some(CommError::AllocationFailed { .. })), "{refusal:?}");
         assert!(!kept.is_empty());
         println!("{} MiB of regions fitted", 2 * kept.len());

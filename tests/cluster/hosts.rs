@@ -42,7 +42,7 @@ fn across_hosts_each_has_one_leader_and_one_region() {
 fn across_hosts_a_window_is_refused_on_every_rank() {
     testing::run(&[6], |mpi| {
         let world = mpi.world();
-        let on_node = neighbours(mpi.world().rank() as usize).len();
+        let on_node = neighbours(world.rank() as usize).len();
         let refusal = SharedWindow::<f64>::allocate(&world, 1).err().ok_or("it was made")?.to_string();
         assert!(refusal.contains(&format!("only {on_node} of the 6 ranks are on this node")), "{refusal}");
         assert_eq!(SharedWindow::<f64>::allocate(&world.split_shared()?, 1)?.comm_size() as usize, on_node);
@@ -82,7 +82,7 @@ fn across_hosts_topology_and_locality_tell_who_is_where() {
 fn across_hosts_ghost_rows_arrive() {
     testing::run(&[6], |mpi| {
         let world = mpi.world();
-        let rank = mpi.world().rank() as usize;
+        let rank = world.rank() as usize;
         let own = 10_000 * rank..10_000 * (rank + 1);
         let wanted = Vec::from_iter((rank..60_000).step_by(7).filter(|row| !own.contains(row)));
         let map = IndexMap::new(&Partition::uniform(6, 60_000), rank, &wanted)?;

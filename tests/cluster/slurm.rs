@@ -11,8 +11,9 @@ use cobre_mpi::testing::{self, Job};
 fn under_slurm_the_run_time_knows_the_job() {
     testing::run(&[3], |mpi| {
         let world = mpi.world();
-        let runtime = Runtime::new(&mpi.world())?;
-        let [job, step] = ["SLURM_JOB_ID", "SLURM_STEP_ID"].map(|name| env::var(name).unwrap());
+        let runtime = Runtime::new(&world)?;
+        let job = env::var("SLURM_JOB_ID").unwrap();
+        let step = env::var("SLURM_STEP_ID").unwrap();
         assert_eq!(runtime.name().to_string(), format!("[[{job},{step}],{}]", world.rank()));
         let info = runtime.info();
         assert_eq!((info.launcher, info.my_node_rank), (Some(Launcher::Slurm), world.rank() as usize));

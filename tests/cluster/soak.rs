@@ -35,8 +35,14 @@ fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fa
     let both = || [0, 1].map(|rank| values(seed, rank, len)).concat();
     let kind = random.u8(..10);
     let (got, right) = match kind {
-        0 => backend.allreduce(&mine, &mut got, backend::ReduceOp::Sum).map(|()| (got, sums(seed, len)))?,
-        1 => comm.allreduce(&mine, &mut got, ReduceOp::Max).map(|()| (got, values(seed, 1, len)))?,
+        0 => {
+            backend.allreduce(&mine, &mut got, backend::ReduceOp::Sum)?;
+            (got, sums(seed, len))
+        }
+        1 => {
+            comm.allreduce(&mine, &mut got, ReduceOp::Max)?;
+            (got, values(seed, 1, len))
+        }
         2 => (comm.start(Broadcast::new(mine, root as i32))?.wait()?, values(seed, root, len)),
         3 => (comm.allgatherv_vec(&mine)?, both()),
         4 => {
@@ -48,7 +54,9 @@ fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fa
         }
         5 => {
             let sending = comm.start(SendTo::new(mine, other, 1))?;
-            (comm.recv_vec(other, 1).and_then(|(got, _)| sending.wait().map(|_| got))?, theirs())
+            let (got, _) = comm.recv_vec(other, 1)?;
+            sending.wait()?;
+            (got, theirs())
         }
         6 => {
             comm.allreduce_inplace(&mut mine, &UserOp::commutative(|a: &u64, b: &mut u64| *b += a)?)?;
@@ -66,7 +74,8 @@ fn one_operation(backend: &FerrompiBackend, comm: &Communicator, random: &mut fa
         9 if random.u8(..20) == 0 => (comm.duplicate()?.allgatherv_vec(&mine)?, both()),
         _ => {
             let mut all = vec![0; RANKS * len];
-            backend.allgatherv(&mine, &mut all, &[len; RANKS], &[0, len]).map(|()| (all, both()))?
+            backend.allgatherv(&mine, &mut all, &[len; RANKS], &[0, len])?;
+            (all, both())
         }
     };
     assert!(got == right, "operation {kind} on {len} elements from seed {seed}");
@@ -122,7 +131,10 @@ fn threads_mix_operations_and_get_no_wrong_value() {
 #[test]
 #[ignore = "takes ten minutes, or SOAK_SECONDS"]
 fn over_a_long_soak_memory_is_flat() {
-    let seconds = env::var("SOAK_SECONDS").map_or(600, |text| text.trim().parse().expect("SOAK_SECONDS is a number"));
+    let seconds = match env::var("SOAK_SECONDS") {
+        Ok(text) => text.trim().parse().expect("SOAK_SECONDS is a number"),
+        Err(_) => 600,
+    };
     soak(Duration::from_secs(seconds), |memory| {
         // The first half lets the library fill its pools. The least of a quarter leaves out what is in use just then.
         let least = |quarter: usize| memory.chunks(PERIODS / 4).nth(quarter).unwrap().iter().min().unwrap();

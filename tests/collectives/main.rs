@@ -1,4 +1,4 @@
-//! Every collective, in every form, for every element type and reduction, against a serial model.
+//! Every collective, in every mode, for every element type and reduction, against a serial model.
 
 mod model;
 mod run;
@@ -10,15 +10,17 @@ use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Communicator, Mpi, ReduceOp};
 use fastrand::Rng;
 use model::{COLLECTIVES, Case, REDUCTIONS};
-use run::{FORMS, Typed};
+use run::{MODES, Typed};
 
 const PRIMITIVES: usize = 12;
 
 /// Runs a case on the `index`th element type, and gives what went wrong.
 fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
     fn on<T: Typed>(world: &Communicator, case: &Case) -> Option<String> {
-        let right = !T::suits(case.op) || run::is_right::<T>(world, case);
-        (!right).then(|| format!("{} {case:?}", std::any::type_name::<T>()))
+        if !T::suits(case.op) || run::is_right::<T>(world, case) {
+            return None;
+        }
+        Some(format!("{} {case:?}", std::any::type_name::<T>()))
     }
     let checks: [_; PRIMITIVES + 1] = [
         on::<f32>,
@@ -42,27 +44,31 @@ fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
     checks[index](world, case)
 }
 
-/// Every combination with one of `lengths`, and then every collective and form with each of `long_lengths`.
+/// Every combination with one of `lengths`, and then every collective and mode with each of `long_lengths`.
 fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> TestResult {
     let world = mpi.world();
     let size = world.size() as usize;
     let mut random = Rng::with_seed(size as u64);
     let mut wrong = Vec::new();
-    for ((collective, in_place), form) in COLLECTIVES.into_iter().flat_map(|each| FORMS.map(|form| (each, form))) {
-        let case = |random: &mut Rng, op, length| {
-            let root = random.usize(..size);
-            let seed = random.u64(..1 << 32);
-            let usize_counts = random.bool();
-            Case { collective, in_place, form, op, length, root, usize_counts, size, seed }
-        };
-        let (types, ops) =
-            if collective.reduces() { (PRIMITIVES, &REDUCTIONS[..]) } else { (PRIMITIVES + 1, &REDUCTIONS[..1]) };
-        for (index, &op) in (0..types).flat_map(|index| ops.iter().map(move |op| (index, op))) {
-            let length = lengths[random.usize(..lengths.len())];
-            wrong.extend(check(&world, index, &case(&mut random, op, length)));
-        }
-        for &length in long_lengths {
-            wrong.extend(check(&world, 1, &case(&mut random, ReduceOp::Sum, length)));
+    for (collective, in_place) in COLLECTIVES {
+        for mode in MODES {
+            let case = |random: &mut Rng, op, length| {
+                let root = random.usize(..size);
+                let seed = random.u64(..1 << 32);
+                let usize_counts = random.bool();
+                Case { collective, in_place, mode, op, length, root, usize_counts, size, seed }
+            };
+            let (types, ops) =
+                if collective.reduces() { (PRIMITIVES, &REDUCTIONS[..]) } else { (PRIMITIVES + 1, &REDUCTIONS[..1]) };
+            for index in 0..types {
+                for &op in ops {
+                    let length = lengths[random.usize(..lengths.len())];
+                    wrong.extend(check(&world, index, &case(&mut random, op, length)));
+                }
+            }
+            for &length in long_lengths {
+                wrong.extend(check(&world, 1, &case(&mut random, ReduceOp::Sum, length)));
+            }
         }
     }
     assert!(wrong.is_empty(), "{} cases are wrong:\n{}", wrong.len(), wrong.join("\n"));

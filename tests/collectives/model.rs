@@ -7,10 +7,10 @@ use cobre_mpi::ReduceOp::{self, *};
 use cobre_mpi::library::Defect;
 use fastrand::Rng;
 
-use crate::run::Form;
+use crate::run::Mode;
 use Collective::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Collective {
     Barrier,
     Broadcast,
@@ -32,7 +32,7 @@ pub enum Collective {
 
 impl Collective {
     pub fn reduces(self) -> bool {
-        self >= Reduce
+        matches!(self, Reduce | Allreduce | Scan | Exscan | ReduceScatterBlock | ReduceScatter)
     }
 }
 
@@ -53,7 +53,7 @@ pub const REDUCTIONS: [ReduceOp; 10] =
 pub struct Case {
     pub collective: Collective,
     pub in_place: bool,
-    pub form: Form,
+    pub mode: Mode,
     pub op: ReduceOp,
     /// Of a block; the most, where blocks differ.
     pub length: usize,
@@ -61,6 +61,12 @@ pub struct Case {
     pub usize_counts: bool,
     pub size: usize,
     pub seed: u64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Buffer {
+    Send,
+    Recv,
 }
 
 /// One of a rank's buffers: its length, and the part that goes to or comes from each peer.
@@ -139,13 +145,16 @@ impl Case {
         }
     }
 
-    /// What a rank's send buffer (0) or receive buffer (1) holds before a round.
-    pub fn data<T: Element>(&self, rank: usize, buffer: usize, round: usize) -> Vec<T> {
-        let mut random = self.random([3 + buffer, rank, round]);
+    /// What a rank's send buffer or receive buffer holds before a round.
+    pub fn data<T: Element>(&self, rank: usize, buffer: Buffer, round: usize) -> Vec<T> {
         let (send, recv) = self.sides(rank);
+        let (key, len) = match buffer {
+            Buffer::Send => (3, send.len),
+            Buffer::Recv => (4, recv.len),
+        };
+        let mut random = self.random([key, rank, round]);
         let small = self.op == Sum && size_of::<T>() <= 2 && Defect::NarrowSumSaturates.is_present();
         // Long buffers repeat, with a period that no block has.
-        let len = [send.len, recv.len][buffer];
         let period: Vec<T> = (0..len.min(1009)).map(|_| T::draw(&mut random, small)).collect();
         let mut data = period.repeat(len.div_ceil(1009));
         data.truncate(len);
@@ -153,17 +162,25 @@ impl Case {
     }
 
     pub fn expected<T: Element>(&self, me: usize, round: usize) -> Vec<T> {
-        let mut result = self.data::<T>(me, 1, round);
+        let mut result = self.data::<T>(me, Buffer::Recv, round);
         let mut first = true;
-        for (from, part) in self.sides(me).1.parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty()) {
-            let source = self.data::<T>(from, self.in_place.into(), round);
+        let sent_from = if self.in_place { Buffer::Recv } else { Buffer::Send };
+        let (_, recv) = self.sides(me);
+        for (from, part) in recv.parts.into_iter().enumerate() {
+            if part.is_empty() {
+                continue;
+            }
+            let source = self.data::<T>(from, sent_from, round);
             let source = &source[self.sides(from).0.parts[me].clone()];
             let target = &mut result[part];
-            if std::mem::take(&mut first) || !self.collective.reduces() {
+            if first || !self.collective.reduces() {
                 target.copy_from_slice(source);
             } else {
-                target.iter_mut().zip(source).for_each(|(a, b)| *a = a.combine(*b, self.op));
+                for (a, b) in target.iter_mut().zip(source) {
+                    *a = a.combine(*b, self.op);
+                }
             }
+            first = false;
         }
         result
     }
@@ -197,11 +214,17 @@ macro_rules! floats {
             }
 
             fn combine(self, other: Self, op: ReduceOp) -> Self {
-                [self + other, self.max(other), self.min(other), self * other][op as usize]
+                match op {
+                    Sum => self + other,
+                    Max => self.max(other),
+                    Min => self.min(other),
+                    Prod => self * other,
+                    _ => unreachable!("{op:?} is not for floats"),
+                }
             }
 
             fn suits(op: ReduceOp) -> bool {
-                REDUCTIONS[..4].contains(&op)
+                matches!(op, Sum | Max | Min | Prod)
             }
         }
     )*};

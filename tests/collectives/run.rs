@@ -4,17 +4,18 @@ use cobre_mpi::ops::{self, Index, Operation};
 use cobre_mpi::request::Outcome;
 use cobre_mpi::{Communicator, MpiDatatype, Plan, Result};
 
-use crate::model::{Case, Collective::*, Element, Side};
+use crate::model::{Buffer, Case, Collective::*, Element, Side};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Form {
+pub enum Mode {
     Blocking,
-    Started,
+    Nonblocking,
+    /// Nonblocking, and completed by `test` instead of `wait`.
     Tested,
     Persistent,
 }
 
-pub const FORMS: [Form; 4] = [Form::Blocking, Form::Started, Form::Tested, Form::Persistent];
+pub const MODES: [Mode; 4] = [Mode::Blocking, Mode::Nonblocking, Mode::Tested, Mode::Persistent];
 const ROUNDS: usize = 4;
 
 /// An operation's buffers: the second is the one that receives.
@@ -57,45 +58,47 @@ impl<T> Held<T> for () {
 type Rounds<T> = Result<Vec<Vec<T>>>;
 
 fn carry_out<T: Element, O: Operation<Output: Held<T>>>(world: &Communicator, case: &Case, operation: O) -> Rounds<T> {
-    let output = match case.form {
-        Form::Blocking => world.run(operation)?,
-        Form::Started | Form::Tested => {
+    let output = match case.mode {
+        Mode::Blocking => world.run(operation)?,
+        Mode::Nonblocking | Mode::Tested => {
             let mut pending = world.start(operation)?;
-            while matches!(case.form, Form::Tested) && !pending.test()? {}
+            while matches!(case.mode, Mode::Tested) && !pending.test()? {}
             pending.wait()?
         }
-        Form::Persistent => return repeat(world.persistent(operation)?, case, world.rank() as usize),
+        Mode::Persistent => return repeat(world.persistent(operation)?, case, world.rank() as usize),
     };
     Ok(vec![output.received()])
 }
 
 /// No round has the data that the plan was made with.
 fn repeat<T: Element, H: Held<T>>(mut plan: Plan<H>, case: &Case, me: usize) -> Rounds<T> {
-    let round = |round| {
+    let mut results = Vec::new();
+    for round in (1..=ROUNDS).rev() {
         let (send, recv) = H::lend(&mut plan);
-        send.copy_from_slice(&case.data(me, 0, round)[..send.len()]);
-        recv.copy_from_slice(&case.data(me, 1, round));
+        send.copy_from_slice(&case.data(me, Buffer::Send, round)[..send.len()]);
+        recv.copy_from_slice(&case.data(me, Buffer::Recv, round));
         plan.run()?;
-        Ok(H::lend(&mut plan).1.to_vec())
-    };
-    (1..=ROUNDS).rev().map(round).collect()
+        results.push(H::lend(&mut plan).1.to_vec());
+    }
+    Ok(results)
 }
 
 pub fn is_right<T: Typed>(world: &Communicator, case: &Case) -> bool {
     let me = world.rank() as usize;
-    let buffers = (case.data(me, 0, 0), case.data(me, 1, 0));
+    let send = case.data(me, Buffer::Send, 0);
+    let recv = case.data(me, Buffer::Recv, 0);
     let results = match case.collective {
-        Gatherv | Scatterv | Allgatherv | Alltoallv if case.usize_counts => move_uneven(world, case, buffers, |n| n),
-        Gatherv | Scatterv | Allgatherv | Alltoallv => move_uneven(world, case, buffers, |n| n as i32),
-        collective if collective.reduces() => T::reduce(world, case, buffers),
-        _ => move_even(world, case, buffers),
+        Gatherv | Scatterv | Allgatherv | Alltoallv if case.usize_counts => move_uneven(world, case, send, recv, |n| n),
+        Gatherv | Scatterv | Allgatherv | Alltoallv => move_uneven(world, case, send, recv, |n| n as i32),
+        collective if collective.reduces() => T::reduce(world, case, send, recv),
+        _ => move_even(world, case, send, recv),
     };
     let results = results.unwrap_or_else(|error| panic!("{case:?}: {error}"));
-    let rounds = if let Form::Persistent = case.form { 1..=ROUNDS } else { 0..=0 };
+    let rounds = if let Mode::Persistent = case.mode { 1..=ROUNDS } else { 0..=0 };
     results == rounds.rev().map(|round| case.expected::<T>(me, round)).collect::<Vec<_>>()
 }
 
-fn move_even<T: Element>(world: &Communicator, case: &Case, (send, recv): (Vec<T>, Vec<T>)) -> Rounds<T> {
+fn move_even<T: Element>(world: &Communicator, case: &Case, send: Vec<T>, recv: Vec<T>) -> Rounds<T> {
     let root = case.root as i32;
     match (case.collective, case.in_place) {
         (Barrier, _) => carry_out(world, case, ops::Barrier),
@@ -114,7 +117,8 @@ fn move_even<T: Element>(world: &Communicator, case: &Case, (send, recv): (Vec<T
 fn move_uneven<T: Element, I: Index>(
     world: &Communicator,
     case: &Case,
-    (send, recv): (Vec<T>, Vec<T>),
+    send: Vec<T>,
+    recv: Vec<T>,
     index: fn(usize) -> I,
 ) -> Rounds<T> {
     let arrays = |side: Side| -> (Vec<I>, Vec<I>) {
@@ -133,7 +137,7 @@ fn move_uneven<T: Element, I: Index>(
     }
 }
 
-fn reduce<T: Element + MpiDatatype>(world: &Communicator, case: &Case, (send, recv): (Vec<T>, Vec<T>)) -> Rounds<T> {
+fn reduce<T: Element + MpiDatatype>(world: &Communicator, case: &Case, send: Vec<T>, recv: Vec<T>) -> Rounds<T> {
     let op = case.op;
     let root = case.root as i32;
     let counts: Vec<usize> = (0..case.size).map(|rank| case.count(rank, rank)).collect();
@@ -147,7 +151,9 @@ fn reduce<T: Element + MpiDatatype>(world: &Communicator, case: &Case, (send, re
         (Exscan, false) => carry_out(world, case, ops::Scan::new(send, recv, op).exclusive()),
         (Exscan, true) => carry_out(world, case, ops::Scan::in_place(recv, op).exclusive()),
         (ReduceScatterBlock, _) => carry_out(world, case, ops::ReduceScatterBlock::new(send, recv, op)),
-        _ if case.usize_counts => carry_out(world, case, ops::ReduceScatter::new(send, recv, &counts, op)),
+        (ReduceScatter, _) if case.usize_counts => {
+            carry_out(world, case, ops::ReduceScatter::new(send, recv, &counts, op))
+        }
         _ => {
             let counts: Vec<i32> = counts.iter().map(|&count| count as i32).collect();
             carry_out(world, case, ops::ReduceScatter::new(send, recv, &counts, op))
@@ -157,7 +163,7 @@ fn reduce<T: Element + MpiDatatype>(world: &Communicator, case: &Case, (send, re
 
 /// Only primitives can be reduced.
 pub trait Typed: Element {
-    fn reduce(_: &Communicator, _: &Case, _: (Vec<Self>, Vec<Self>)) -> Rounds<Self> {
+    fn reduce(_: &Communicator, _: &Case, _send: Vec<Self>, _recv: Vec<Self>) -> Rounds<Self> {
         unreachable!()
     }
 }
@@ -165,8 +171,8 @@ pub trait Typed: Element {
 macro_rules! primitives {
     ($($primitive:ty),*) => {$(
         impl Typed for $primitive {
-            fn reduce(world: &Communicator, case: &Case, buffers: (Vec<Self>, Vec<Self>)) -> Rounds<Self> {
-                reduce(world, case, buffers)
+            fn reduce(world: &Communicator, case: &Case, send: Vec<Self>, recv: Vec<Self>) -> Rounds<Self> {
+                reduce(world, case, send, recv)
             }
         }
     )*};

@@ -24,14 +24,18 @@ fn the_table_has_all_of_mpi_5() {
 fn each_known_library_provides_what_it_exports() {
     use Provision::*;
     let name = library::loaded().to_string();
-    let (large, persistent, sessions) = match name.as_str() {
-        _ if option_env!("COBRE_MPI_MAX_VERSION") == Some("3.1") => (false, Missing, Missing),
-        "Open MPI 4.1.4" => (false, Extension, Missing),
-        "Open MPI 5.0.11" => (false, Native, Native),
-        "MPICH 3.4.3" => (false, Missing, Missing),
-        "Intel MPI 2021.11" => (false, Missing, Native),
-        "MPICH 4.0.2" | "MPICH 5.0.2" | "MVAPICH 4.1" | "Intel MPI 2021.17" => (true, Native, Native),
-        _ => return testing::skip(&format!("what {name} exports is not on record")),
+    let is_capped = option_env!("COBRE_MPI_MAX_VERSION") == Some("3.1");
+    let (large, persistent, sessions) = if is_capped {
+        (false, Missing, Missing)
+    } else {
+        match name.as_str() {
+            "Open MPI 4.1.4" => (false, Extension, Missing),
+            "Open MPI 5.0.11" => (false, Native, Native),
+            "MPICH 3.4.3" => (false, Missing, Missing),
+            "Intel MPI 2021.11" => (false, Missing, Native),
+            "MPICH 4.0.2" | "MPICH 5.0.2" | "MVAPICH 4.1" | "Intel MPI 2021.17" => (true, Native, Native),
+            _ => return testing::skip(&format!("what {name} exports is not on record")),
+        }
     };
     assert_eq!((HAS_LARGE_COUNT, provision("MPI_Allreduce_init")), (large, persistent));
     assert_eq!(provision("MPI_Session_init"), sessions);
@@ -50,7 +54,8 @@ fn large_count_procedures_work_or_refuse_to_truncate() {
         let mut sums = [0; 2];
         MPI_Allreduce_c(mine.as_ptr().cast(), sums.as_mut_ptr().cast(), 2, MPI_INT, MPI_SUM, MPI_COMM_WORLD)?;
         assert_eq!(sums, [3, 20]);
-        let (counts, displs): ([Count; 2], [Displ; 2]) = ([1, 1], [1, 0]);
+        let counts: [Count; 2] = [1, 1];
+        let displs: [Displ; 2] = [1, 0];
         let send = mine.as_ptr().cast();
         let recv = sums.as_mut_ptr().cast();
         MPI_Allgatherv_c(send, 1, MPI_INT, recv, counts.as_ptr(), displs.as_ptr(), MPI_INT, MPI_COMM_WORLD)?;
@@ -69,10 +74,14 @@ fn large_count_procedures_work_or_refuse_to_truncate() {
         }
 
         MPI_Type_vector_c(3, 2, 5, MPI_INT, &mut datatype)?;
-        let (mut lower, mut extent): (TypeDispl, TypeDispl) = (-1, -1);
+        let mut lower: TypeDispl = -1;
+        let mut extent: TypeDispl = -1;
         MPI_Type_get_extent_c(datatype, &mut lower, &mut extent)?;
         assert_eq!((lower, extent), (0, 48));
-        let [mut integers, mut addresses, mut large, mut types] = [-1; 4];
+        let mut integers = -1;
+        let mut addresses = -1;
+        let mut large = -1;
+        let mut types = -1;
         let mut combiner = 0;
         MPI_Type_get_envelope_c(datatype, &mut integers, &mut addresses, &mut large, &mut types, &mut combiner)?;
         assert_eq!((integers + large, addresses, types, combiner), (3, 0, 1, MPI_COMBINER_VECTOR));

@@ -17,7 +17,7 @@ fn checked(ranks: usize) -> Job {
 fn a_blocking_mismatch_is_the_same_error_on_every_rank_and_the_next_call_works() {
     checked(3).run(|mpi| {
         let world = mpi.world();
-        let odd = mpi.world().rank() == 1;
+        let odd = world.rank() == 1;
         let one = usize::from(odd);
         let line = world.cart_create(&[3], &[false], false)?.unwrap();
         let fails = |result: cobre_mpi::Result<()>, text| assert_refused(result, MpiErrorClass::Arg, text);
@@ -104,15 +104,18 @@ fn a_started_operation_never_blocks_and_aborts_on_a_mismatch() {
 
 #[test]
 fn a_waiting_rank_says_what_it_waits_in() {
-    let texts = [
-        "rank 1 of 2 has waited 100ms since it called recv (peer 0, tag any)",
-        "since it called barrier",
-        "wait for its barrier",
-    ];
-    texts.into_iter().fold(checked(2), Job::expect_output).env("COBRE_MPI_CHECK_TIMEOUT", "0.1 s").run(|mpi| {
+    let job = checked(2)
+        .expect_output("rank 1 of 2 has waited 100ms since it called recv (peer 0, tag any)")
+        .expect_output("since it called barrier")
+        .expect_output("wait for its barrier");
+    job.env("COBRE_MPI_CHECK_TIMEOUT", "0.1 s").run(|mpi| {
         let world = mpi.world();
-        let late = mpi.world().rank() == 0;
-        let dawdle = || std::thread::sleep(Duration::from_millis(if late { 600 } else { 0 }));
+        let late = world.rank() == 0;
+        let dawdle = || {
+            if late {
+                std::thread::sleep(Duration::from_millis(600));
+            }
+        };
         dawdle();
         if late {
             world.send::<u8>(&[], 1, 3)?
@@ -137,7 +140,10 @@ fn a_long_message_is_not_written_past_a_short_buffer() {
             |result: cobre_mpi::Result<()>| assert_refused(result, MpiErrorClass::Truncate, "has 8192 bytes, but rank");
         too_long(world.sendrecv(&long, peer, 0, &mut room[..8192], peer, 0).map(drop));
         if peer == 1 {
-            return Ok([&long[..], &long, &[5]].into_iter().try_for_each(|data| world.send(data, 1, 0))?);
+            for data in [&long[..], &long, &[5]] {
+                world.send(data, 1, 0)?;
+            }
+            return Ok(());
         }
         too_long(world.recv(&mut room[..8192], 0, 0).map(drop));
         too_long(world.recv_layout(&mut room, &Layout::strided(0, 2, 4096, 5000)?, 0, 0).map(drop));
@@ -155,9 +161,10 @@ fn mistyped_settings_are_named() {
             ("1", "-1", "positive number"),
             ("1", "soon", "\"soon\""),
         ] {
-            [("COBRE_MPI_CHECK", switch), ("COBRE_MPI_CHECK_TIMEOUT", timeout)]
-                .into_iter()
-                .for_each(|(name, value)| unsafe { std::env::set_var(name, value) });
+            unsafe {
+                std::env::set_var("COBRE_MPI_CHECK", switch);
+                std::env::set_var("COBRE_MPI_CHECK_TIMEOUT", timeout);
+            }
             assert_refused(Mpi::init(), MpiErrorClass::Arg, text);
         }
         unsafe { std::env::set_var("COBRE_MPI_CHECK", "0") };

@@ -47,8 +47,9 @@ fn the_last_clone_frees_a_communicator() {
 fn info_keeps_text_and_refuses_what_a_library_could_not_hold() {
     testing::run(&[1], |_| {
         let info = Info::new()?;
-        let longest = ("k".repeat(35), "é".repeat(127) + "v");
-        for (key, value) in [("key", "old"), ("key", "new value"), (&longest.0, &longest.1)] {
+        let longest_key = "k".repeat(35);
+        let longest_value = "é".repeat(127) + "v";
+        for (key, value) in [("key", "old"), ("key", "new value"), (&longest_key, &longest_value)] {
             info.set(key, value)?;
             assert_eq!(info.get(key)?.as_deref(), Some(value));
         }

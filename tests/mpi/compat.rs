@@ -6,7 +6,7 @@ use cobre_mpi::{Error, PersistentRequest, ReduceOp, Request, testing};
 fn requests_wait_when_dropped_and_keep_their_counts() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let peer = 1 - mpi.world().rank();
+        let peer = 1 - world.rank();
         let mine = [world.rank()];
         let mut theirs = [9];
         let mut both = [9; 2];

@@ -97,14 +97,15 @@ fn an_in_place_reduce_reaches_a_root_other_than_0() {
 fn persistent_gathers_and_scatters_move_each_rounds_data() {
     testing::run(&[2, 4], |mpi| {
         let world = mpi.world();
-        let size = mpi.world().size() as usize;
+        let size = world.size() as usize;
         let mut gather = world.persistent(Gather::new(vec![0], vec![0; size], 0))?;
         let mut allgather = world.persistent(Allgather::new(vec![0], vec![0; size]))?;
         let mut scatter = world.persistent(Scatter::new(vec![0; size], vec![0], 0))?;
         for round in 1..4 {
             let mine = 10 * round + world.rank();
             let all = Vec::from_iter((10 * round..).take(size));
-            (gather.buffers()?.0[0], allgather.buffers()?.0[0]) = (mine, mine);
+            gather.buffers()?.0[0] = mine;
+            allgather.buffers()?.0[0] = mine;
             scatter.buffers()?.0.copy_from_slice(&all);
             let gathered = gather.run()?.1;
             if world.rank() == 0 {

@@ -8,11 +8,21 @@ use cobre_mpi::{Error, Mpi, ReduceOp, SharedWindow, api};
 
 static REALLY_FINALIZED: AtomicBool = AtomicBool::new(false);
 
-fn drop_in(order: [usize; 4]) -> TestResult {
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Object {
+    Mpi,
+    Communicator,
+    Window,
+    Request,
+}
+
+const OBJECTS: [Object; 4] = [Object::Mpi, Object::Communicator, Object::Window, Object::Request];
+
+fn drop_in(order: [Object; 4]) -> TestResult {
     let mpi = Mpi::init()?;
     crate::lifecycle::watch(api::MPI_COMM_SELF, || REALLY_FINALIZED.store(true, SeqCst));
     let world = mpi.world();
-    let node = mpi.world().split_shared()?;
+    let node = world.split_shared()?;
     let mut window = SharedWindow::<i32>::allocate(&node, 1)?;
     window.local_slice_mut()[0] = 7;
     let request = node.start(Allreduce::in_place(vec![1; 50_000], ReduceOp::Sum))?;
@@ -22,20 +32,24 @@ fn drop_in(order: [usize; 4]) -> TestResult {
     let mut request = Some(request);
     for next in order {
         match next {
-            0 => drop(mpi.take()),
-            1 => drop(node.take()),
-            2 => drop(window.take()),
-            _ if order[0] < 2 => assert_eq!(request.take().unwrap().wait()?, vec![2; 50_000]),
-            _ => drop(request.take()),
+            Object::Mpi => drop(mpi.take()),
+            Object::Communicator => drop(node.take()),
+            Object::Window => drop(window.take()),
+            Object::Request => {
+                // Half of the orders wait for the request, and half drop it while it is active.
+                if matches!(order[0], Object::Mpi | Object::Communicator) {
+                    assert_eq!(request.take().unwrap().wait()?, vec![2; 50_000]);
+                } else {
+                    drop(request.take());
+                }
+            }
         }
         if let Some(window) = &window {
             window.fence()?;
             assert_eq!(window.remote_slice(1 - world.rank())?, [7]);
         }
-        assert_eq!(
-            (Mpi::is_finalized(), world.barrier().err()),
-            (mpi.is_none(), mpi.is_none().then_some(Error::Finalized))
-        );
+        let expected = if mpi.is_none() { Some(Error::Finalized) } else { None };
+        assert_eq!((Mpi::is_finalized(), world.barrier().err()), (mpi.is_none(), expected));
         assert_eq!(REALLY_FINALIZED.load(SeqCst), mpi.is_none() && window.is_none() && request.is_none(), "{order:?}");
     }
     Ok(())
@@ -43,9 +57,12 @@ fn drop_in(order: [usize; 4]) -> TestResult {
 
 #[test]
 fn every_order_is_safe_and_the_last_user_finalises() {
-    let all = (0..256).map(|digits: usize| [0, 2, 4, 6].map(|shift| digits >> shift & 3));
-    for order in all.filter(|order| (0..4).all(|thing| order.contains(&thing))) {
-        Job::on(&[2]).run_uninitialized(|| drop_in(order));
+    for digits in 0..256_usize {
+        // Each digit in base 4 picks an object.
+        let order = [0, 2, 4, 6].map(|shift| OBJECTS[digits >> shift & 3]);
+        if OBJECTS.iter().all(|object| order.contains(object)) {
+            Job::on(&[2]).run_uninitialized(|| drop_in(order));
+        }
     }
 }
 
@@ -60,6 +77,9 @@ fn a_claimed_message_can_be_received_or_dropped_after_mpi() {
         let mut room = [9];
         drop((mpi, dropped));
         assert_eq!((kept.recv(&mut room)?.tag, room), (1, [1]));
-        Ok(sends.into_iter().try_for_each(|send| send?.wait().map(drop))?)
+        for send in sends {
+            send?.wait()?;
+        }
+        Ok(())
     });
 }

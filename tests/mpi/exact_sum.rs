@@ -43,7 +43,9 @@ fn it_is_the_exact_sum_rounded_once() {
         (&[infinity, -infinity], f64::NAN),
         (&[1.0, -f64::NAN], f64::NAN),
     ];
-    known.into_iter().for_each(|(terms, expected)| assert_eq!(sum(terms).to_bits(), expected.to_bits(), "{terms:?}"));
+    for (terms, expected) in known {
+        assert_eq!(sum(terms).to_bits(), expected.to_bits(), "{terms:?}");
+    }
 }
 
 #[test]

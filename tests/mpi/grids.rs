@@ -5,7 +5,7 @@ use crate::assert_refused;
 /// Every descending list of `count` factors, none above `most`.
 fn shapes(number: i32, count: usize, most: i32) -> Vec<Vec<i32>> {
     if count == 0 {
-        return vec![vec![]; usize::from(number == 1)];
+        return if number == 1 { vec![vec![]] } else { vec![] };
     }
     let firsts = (1..=most.min(number)).filter(|first| number % first == 0);
     firsts
@@ -21,8 +21,10 @@ fn dims_create_gives_the_first_of_all_shapes() {
         let mut dims = dims.to_vec();
         dims_create(ranks, &mut dims).map(|()| dims)
     };
-    for (ranks, count) in (1..=500).flat_map(|ranks| (1..=4).map(move |count| (ranks, count))) {
-        assert_eq!(made(ranks, &vec![0; count]).ok(), shapes(ranks, count, ranks).into_iter().min());
+    for ranks in 1..=500 {
+        for count in 1..=4 {
+            assert_eq!(made(ranks, &vec![0; count]).ok(), shapes(ranks, count, ranks).into_iter().min());
+        }
     }
     assert_eq!(made(6, &[0, 3, 0]), Ok(vec![2, 3, 1]));
     assert_eq!(made(i32::MAX, &[0, 0]), Ok(vec![i32::MAX, 1]));
@@ -40,12 +42,14 @@ fn agrees_with_the_library(grid: &CartesianCommunicator) -> cobre_mpi::Result<()
         unsafe { api::MPI_Cart_coords(raw, rank, count as i32, coords.as_mut_ptr()) }?;
         assert_eq!((grid.rank_at(&coords), grid.coords_of(rank)), (Some(rank), Some(coords)));
     }
-    for (dimension, steps) in (0..count).flat_map(|dimension| (-7..=7).map(move |steps| (dimension, steps))) {
-        let mut source = 0;
-        let mut dest = 0;
-        unsafe { api::MPI_Cart_shift(raw, dimension as i32, steps, &mut source, &mut dest) }?;
-        let ours = |rank| if rank == api::MPI_PROC_NULL { Communicator::PROC_NULL } else { rank };
-        assert_eq!(grid.shift(dimension, steps)?, (ours(source), ours(dest)));
+    for dimension in 0..count {
+        for steps in -7..=7 {
+            let mut source = 0;
+            let mut dest = 0;
+            unsafe { api::MPI_Cart_shift(raw, dimension as i32, steps, &mut source, &mut dest) }?;
+            let ours = |rank| if rank == api::MPI_PROC_NULL { Communicator::PROC_NULL } else { rank };
+            assert_eq!(grid.shift(dimension, steps)?, (ours(source), ours(dest)));
+        }
     }
     Ok(())
 }
@@ -54,7 +58,7 @@ fn agrees_with_the_library(grid: &CartesianCommunicator) -> cobre_mpi::Result<()
 fn a_grid_knows_its_places_and_refuses_what_it_lacks() {
     testing::run(&[6], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank();
+        let me = world.rank();
         let grid = world.cart_create(&[2, 3], &[false, true], false)?.unwrap();
         assert_eq!((grid.coords(), grid.coords_of(6)), (vec![me / 3, me % 3], None));
         assert_eq!([&[1, -1][..], &[2, 0], &[0]].map(|coords| grid.rank_at(coords)), [Some(5), None, None]);
@@ -65,7 +69,11 @@ fn a_grid_knows_its_places_and_refuses_what_it_lacks() {
         assert!(world.neighbors().is_none() && grid.split(0, 0)?.unwrap().as_cartesian().is_none());
         let smaller = world.cart_create(&[2, 1, 2], &[true, true, false], true)?;
         assert_eq!(world.allreduce_scalar(i32::from(smaller.is_some()), cobre_mpi::ReduceOp::Sum)?, 4);
-        [&grid, &row].into_iter().chain(&smaller).try_for_each(agrees_with_the_library)?;
+        agrees_with_the_library(&grid)?;
+        agrees_with_the_library(&row)?;
+        if let Some(smaller) = &smaller {
+            agrees_with_the_library(smaller)?;
+        }
 
         for dims in [&[][..], &[7], &[0, 2], &[-2, -3], &[1 << 16, 1 << 16]] {
             assert_refused(

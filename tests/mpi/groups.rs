@@ -11,11 +11,13 @@ fn members(group: &Group, all: &Group) -> Vec<i32> {
 
 fn agrees_with_lists(all: &Group, seed: u64) -> cobre_mpi::Result<()> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let [a, b] = [(); 2].map(|()| {
+    let mut some_ranks = || {
         let mut ranks = Vec::from_iter(0..all.size());
         random.shuffle(&mut ranks);
         ranks.split_off(random.usize(..=ranks.len()))
-    });
+    };
+    let a = some_ranks();
+    let b = some_ranks();
     let those_of = |list: &[i32], other: &[i32], inside| {
         Vec::from_iter(list.iter().copied().filter(|rank| other.contains(rank) == inside))
     };
@@ -48,7 +50,11 @@ fn groups_behave_as_lists_on_several_threads_at_once() {
         let all = &mpi.world().group()?;
         thread::scope(|threads| {
             for start in [0, 1000, 2000] {
-                threads.spawn(move || (start..start + 1000).for_each(|seed| agrees_with_lists(all, seed).unwrap()));
+                threads.spawn(move || {
+                    for seed in start..start + 1000 {
+                        agrees_with_lists(all, seed).unwrap();
+                    }
+                });
             }
         });
         assert_refused(all.include(&[1, 1]), MpiErrorClass::Rank, "ranks has 1 twice");
@@ -62,8 +68,8 @@ fn groups_behave_as_lists_on_several_threads_at_once() {
 fn communicators_are_made_from_groups_and_compared() {
     testing::run(&[4], |mpi| {
         let world = mpi.world();
-        let all = mpi.world().group()?;
-        let me = mpi.world().rank();
+        let all = world.group()?;
+        let me = world.rank();
         let reversed = world.create(&all.include(&[3, 2, 1, 0])?)?.unwrap();
         let half = world.create(&all.include(&[me % 2 + 2, me % 2])?)?.unwrap();
         assert_eq!((reversed.rank(), half.rank()), (3 - me, 1 - me / 2));

@@ -39,7 +39,8 @@ fn attaching_leaves_the_hosts_mpi_as_it_is() {
             200
         );
         assert_eq!([WORLD, api::MPI_COMM_SELF, theirs, ours.as_raw()].map(is_fatal), [true, true, true, false]);
-        api::MPI_Comm_free(&mut theirs).and(api::MPI_Finalize())?;
+        api::MPI_Comm_free(&mut theirs)?;
+        api::MPI_Finalize()?;
         assert_eq!(
             (ours.allreduce_scalar(1, &op), Mpi::attach().err()),
             (Err(Error::Finalized), Some(Error::Finalized))

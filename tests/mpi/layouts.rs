@@ -2,7 +2,7 @@ use cobre_mpi::ops::{RecvLayout, SendLayout};
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Layout, MpiErrorClass::*, Transfer};
 
-use crate::assert_refused;
+use crate::{MODES, Mode, assert_refused};
 
 type Element = [u16; 3];
 
@@ -22,10 +22,14 @@ fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize
     let ranges = Vec::from_iter(dims.iter().map(range));
     let len = dims.iter().product();
     let is_inside = |index: &usize| {
-        dims.iter()
-            .zip(&ranges)
-            .try_rfold(*index, |rest, (dim, range)| range.contains(&(rest % dim)).then_some(rest / dim))
-            .is_some()
+        let mut rest = *index;
+        for (dim, range) in dims.iter().zip(&ranges).rev() {
+            if !range.contains(&(rest % dim)) {
+                return false;
+            }
+            rest /= dim;
+        }
+        true
     };
     (Layout::subarray(&dims, &ranges).unwrap(), (0..len).filter(is_inside).collect(), len)
 }
@@ -33,40 +37,43 @@ fn any_layout(random: &mut fastrand::Rng) -> (Layout<Element>, Vec<usize>, usize
 fn agree_with_their_indices(world: &Communicator) -> TestResult {
     let mut random = fastrand::Rng::with_seed(1);
     let peer = 1 - world.rank();
-    for form in (0..3).cycle().take(300) {
+    for mode in MODES.into_iter().cycle().take(300) {
         let (layout, indices, len) = any_layout(&mut random);
         assert_eq!(layout.len(), indices.len());
         let full = Vec::from_iter((0..len).map(|index| [index as u16, 1, 2]));
         let mut expected = vec![[0; 3]; len];
         let packed = Vec::from_iter(indices.iter().map(|index| full[*index]));
         let mut blank = expected.clone();
-        indices.iter().for_each(|index| expected[*index] = full[*index]);
+        for &index in &indices {
+            expected[index] = full[index];
+        }
         if peer == 0 {
             assert_eq!(world.recv_vec::<Element>(0, 0)?.0, packed);
             world.send(&packed, 0, 0)?;
             continue;
         }
-        let (array, status) = match form {
-            0 => world
-                .send_layout(&full, &layout, 1, 0)
-                .and_then(|()| world.recv_layout(&mut blank, &layout, 1, 0))
-                .map(|status| (blank, status))?,
-            1 => {
-                let both = (
-                    world.start(SendLayout::new(full, &layout, 1, 0))?,
-                    world.start(RecvLayout::new(blank, &layout, 1, 0))?,
-                );
-                drop(layout);
-                both.0.wait().and(both.1.wait())?
+        let (array, status) = match mode {
+            Mode::Blocking => {
+                world.send_layout(&full, &layout, 1, 0)?;
+                let status = world.recv_layout(&mut blank, &layout, 1, 0)?;
+                (blank, status)
             }
-            _ => {
-                let mut both = (
-                    world.persistent(SendLayout::new(full, &layout, 1, 0))?,
-                    world.persistent(RecvLayout::new(blank, &layout, 1, 0))?,
-                );
+            Mode::Nonblocking => {
+                let sending = world.start(SendLayout::new(full, &layout, 1, 0))?;
+                let receiving = world.start(RecvLayout::new(blank, &layout, 1, 0))?;
                 drop(layout);
-                both.0.run()?;
-                both.1.run().map(|(array, status)| (array.to_vec(), status))?
+                sending.wait()?;
+                receiving.wait()?
+            }
+            Mode::Persistent => {
+                let mut send = world.persistent(SendLayout::new(full, &layout, 1, 0))?;
+                let mut recv = world.persistent(RecvLayout::new(blank, &layout, 1, 0))?;
+                drop(layout);
+                send.run()?;
+                let (array, status) = recv.run()?;
+                let array = array.to_vec();
+                drop(send);
+                (array, status)
             }
         };
         assert_eq!((array, status.count), (expected, indices.len() as i64));
@@ -104,8 +111,8 @@ fn what_does_not_fit_is_refused() {
 fn an_exchange_guards_its_array() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank();
-        let peer = 1 - mpi.world().rank();
+        let me = world.rank();
+        let peer = 1 - world.rank();
         let every_fourth = |start, count| Layout::strided(start, count, 1, 4).unwrap();
         let send = |start| Transfer::send(every_fourth(start, 2), peer, 0);
         let recv = |start| Transfer::recv(every_fourth(start, 2), peer, 0);

@@ -30,7 +30,7 @@ fn mpi_starts_once_and_communicators_may_outlive_it() {
         assert!(Mpi::is_initialized() && !Mpi::is_finalized());
         assert_eq!(Mpi::init().err(), Some(Error::AlreadyInitialized));
         let world = mpi.world();
-        let duplicate = mpi.world().duplicate()?;
+        let duplicate = world.duplicate()?;
         drop(mpi);
 
         assert!(Mpi::is_initialized() && Mpi::is_finalized());
@@ -118,8 +118,13 @@ fn a_lone_rank_warns_when_the_launcher_started_more() {
 #[test]
 fn mpi_that_outlives_its_thread_is_finalised_at_exit() {
     Job::on(&[2]).expect_output("finalised").run_uninitialized(|| {
-        let start =
-            || cobre_mpi::FerrompiBackend::new().inspect(|_| watch(api::MPI_COMM_SELF, || println!("finalised")));
+        let start = || {
+            let backend = cobre_mpi::FerrompiBackend::new();
+            if backend.is_ok() {
+                watch(api::MPI_COMM_SELF, || println!("finalised"));
+            }
+            backend
+        };
         drop(thread::spawn(start).join().unwrap()?);
         Ok(())
     });

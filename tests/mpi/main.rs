@@ -1,7 +1,6 @@
 //! The generated bindings, the safe layer and the test harness, on the library that they were built with.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
-mod any_length;
 mod api;
 mod checked;
 mod collectives;
@@ -10,6 +9,7 @@ mod communicators;
 mod compat;
 mod defects;
 mod drop_order;
+mod dynamic;
 mod exact_sum;
 mod failures;
 mod grids;
@@ -27,6 +27,16 @@ mod user_ops;
 mod windows;
 
 use cobre_mpi::{Error, MpiErrorClass};
+
+/// The ways to run an operation.
+#[derive(Clone, Copy, Debug)]
+enum Mode {
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+const MODES: [Mode; 3] = [Mode::Blocking, Mode::Nonblocking, Mode::Persistent];
 
 #[track_caller]
 fn assert_refused<T>(result: cobre_mpi::Result<T>, expected: MpiErrorClass, text: &str) {

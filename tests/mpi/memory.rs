@@ -46,13 +46,16 @@ fn sends_receives_and_rounds_allocate_nothing() {
         let before = ALLOCATIONS.get();
         for _ in 0..50 {
             let arriving = world.start(RecvFrom::new(recv, 0, 0))?;
-            (send, (recv, _)) = (world.start(SendTo::new(send, 0, 0))?.wait()?, arriving.wait()?);
+            send = world.start(SendTo::new(send, 0, 0))?.wait()?;
+            (recv, _) = arriving.wait()?;
             scope(|s| {
                 s.start(&world, RecvFrom::new(&mut recv, 0, 0))?;
                 s.start(&world, SendTo::new(&send, 0, 0)).map(drop)
             })?;
             #[cfg(feature = "ferrompi-requests")]
-            [world.irecv(&mut recv, 0, 0)?, world.isend(&send, 0, 0)?].into_iter().try_for_each(|each| each.wait())?;
+            for request in [world.irecv(&mut recv, 0, 0)?, world.isend(&send, 0, 0)?] {
+                request.wait()?;
+            }
             plan.run()?;
             world.allgatherv_large(&send, &mut recv, &[4], &[0])?;
         }
@@ -79,10 +82,11 @@ fn memory_is_flat_over_100_000_requests_of_each_kind() {
                 }
                 Ok((LIVE_BYTES.get(), kilobytes("VmRSS:")))
             };
-            let before = rounds(2000)?;
-            let after = rounds(100_000)?;
+            let (bytes_before, resident_before) = rounds(2000)?;
+            let (bytes_after, resident_after) = rounds(100_000)?;
             // Less than a byte for each round is ours, and 16 the whole process's.
-            assert!(after.0 - before.0 < 10_000 && after.1 < before.1 + 1600, "from {before:?} to {after:?}");
+            assert!(bytes_after - bytes_before < 10_000, "from {bytes_before} to {bytes_after} bytes");
+            assert!(resident_after < resident_before + 1600, "from {resident_before} to {resident_after} kB");
             Ok(())
         })?)
     });

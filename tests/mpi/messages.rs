@@ -110,7 +110,10 @@ fn a_short_message_that_does_not_fit_is_an_error_in_every_form() {
     testing::run(&[2], |mpi| {
         let world = mpi.world().duplicate()?;
         if world.rank() == 0 {
-            return Ok([3, 3, 3, 3, 3, 2].into_iter().try_for_each(|len| world.send(&[5; 3][..len], 1, 0))?);
+            for len in [3, 3, 3, 3, 3, 2] {
+                world.send(&[5; 3][..len], 1, 0)?;
+            }
+            return Ok(());
         }
         let receive = || RecvFrom::new(vec![0; 2], 0, 0);
         assert_refused(world.run(receive()), Class::Truncate, "recv: ");

@@ -1,10 +1,10 @@
-//! Neighbourhood collectives, in every form, against a serial model.
+//! Neighbourhood collectives, in every mode, against a serial model.
 
 use cobre_mpi::ops::{Index, NeighborAllgather, NeighborAllgatherv, NeighborAlltoall, NeighborAlltoallv, Operation};
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{Communicator, MpiErrorClass, Result};
 
-use crate::assert_refused;
+use crate::{MODES, Mode, assert_refused};
 
 const UNTOUCHED: i32 = -1;
 
@@ -15,7 +15,14 @@ struct Case<'a> {
     seed: u64,
     gathers: bool,
     uneven: bool,
-    form: u8,
+    mode: Mode,
+}
+
+/// A buffer, and where each neighbour's block lies in it.
+struct Blocks {
+    data: Vec<i32>,
+    counts: Vec<usize>,
+    displs: Vec<usize>,
 }
 
 impl Case<'_> {
@@ -27,53 +34,61 @@ impl Case<'_> {
         (0..len).map(|index| if rank < 0 { UNTOUCHED } else { 1_000_000 * round + 10_000 * id + index }).collect()
     }
 
-    /// The buffer, the counts and the displacements. Uneven blocks lie backwards, with gaps.
-    fn lay_out(&self, blocks: Vec<Vec<i32>>) -> (Vec<i32>, Vec<usize>, Vec<usize>) {
+    /// Uneven blocks lie backwards, with gaps.
+    fn lay_out(&self, blocks: Vec<Vec<i32>>) -> Blocks {
         let mut all = Vec::new();
         let mut starts = vec![0; blocks.len()];
         for slot in (0..blocks.len()).map(|slot| if self.uneven { blocks.len() - 1 - slot } else { slot }) {
-            all.extend(self.uneven.then_some(UNTOUCHED));
+            if self.uneven {
+                all.push(UNTOUCHED);
+            }
             starts[slot] = all.len();
             all.extend(&blocks[slot]);
         }
-        (all, blocks.iter().map(Vec::len).collect(), starts)
+        Blocks { data: all, counts: blocks.iter().map(Vec::len).collect(), displs: starts }
     }
 
-    fn sent(&self, round: i32) -> (Vec<i32>, Vec<usize>, Vec<usize>) {
+    fn sent(&self, round: i32) -> Blocks {
         let me = self.comm.rank();
         let slots = 0..self.comm.neighbors().unwrap().destinations().len();
         if self.gathers {
-            (self.block(me, 0, round), vec![], vec![])
+            Blocks { data: self.block(me, 0, round), counts: vec![], displs: vec![] }
         } else {
             self.lay_out(slots.map(|slot| self.block(me, slot, round)).collect())
         }
     }
 
-    fn expected(&self, round: i32) -> (Vec<i32>, Vec<usize>, Vec<usize>) {
+    fn expected(&self, round: i32) -> Blocks {
         let sources = self.comm.neighbors().unwrap().sources().iter().zip(self.slots_there);
         self.lay_out(sources.map(|(source, slot)| self.block(*source, *slot, round)).collect())
     }
 
     fn is_right(&self, operation: impl Operation<Output = (Vec<i32>, Vec<i32>)>) -> Result<bool> {
-        if self.form < 2 {
-            let output = if self.form == 0 { self.comm.run(operation) } else { self.comm.start(operation)?.wait() };
-            return Ok(output?.1 == self.expected(0).0);
+        match self.mode {
+            Mode::Blocking => Ok(self.comm.run(operation)?.1 == self.expected(0).data),
+            Mode::Nonblocking => Ok(self.comm.start(operation)?.wait()?.1 == self.expected(0).data),
+            Mode::Persistent => {
+                let mut plan = self.comm.persistent(operation)?;
+                let mut right = true;
+                for round in 1..=3 {
+                    plan.buffers()?.0.copy_from_slice(&self.sent(round).data);
+                    right &= plan.run()?.1 == self.expected(round).data;
+                }
+                Ok(right)
+            }
         }
-        let mut plan = self.comm.persistent(operation)?;
-        let mut right = true;
-        for round in 1..=3 {
-            plan.buffers()?.0.copy_from_slice(&self.sent(round).0);
-            right &= plan.run()?.1 == self.expected(round).0;
-        }
-        Ok(right)
     }
 
     fn run<I: Index>(&self, index: fn(usize) -> I) -> Result<bool> {
-        let (send, out, out_at) = self.sent(0);
-        let (expected, into, into_at) = self.expected(0);
-        let [out, out_at, into, into_at] =
-            [out, out_at, into, into_at].map(|wide| Vec::from_iter(wide.into_iter().map(index)));
-        let recv = vec![UNTOUCHED; expected.len()];
+        let sent = self.sent(0);
+        let expected = self.expected(0);
+        let convert = |wide: Vec<usize>| Vec::from_iter(wide.into_iter().map(index));
+        let out = convert(sent.counts);
+        let out_at = convert(sent.displs);
+        let into = convert(expected.counts);
+        let into_at = convert(expected.displs);
+        let send = sent.data;
+        let recv = vec![UNTOUCHED; expected.data.len()];
         match (self.gathers, self.uneven) {
             (true, false) => self.is_right(NeighborAllgather::new(send, recv)),
             (true, true) => self.is_right(NeighborAllgatherv::new(send, recv, &into, &into_at)),
@@ -85,17 +100,25 @@ impl Case<'_> {
 
 /// The cases that go wrong.
 fn sweep(name: String, comm: &Communicator, slots_there: &[usize], seed: u64) -> Vec<String> {
-    let cases = (0..24_u8).filter_map(|bits| {
-        let gathers = bits & 1 == 1;
-        let uneven = bits & 2 == 2;
-        let narrow = bits & 4 == 4;
-        let form = bits / 8;
-        let case = Case { comm, slots_there, seed: 100 * seed + u64::from(bits), gathers, uneven, form };
-        let right = if narrow { case.run(|count| count as i32) } else { case.run(|count| count) };
-        (right != Ok(true))
-            .then(|| format!("{name}, gathers {gathers}, uneven {uneven}, i32 {narrow}, form {form}: {right:?}"))
-    });
-    cases.collect()
+    let mut wrong = Vec::new();
+    let mut seed = 100 * seed;
+    for mode in MODES {
+        for narrow in [false, true] {
+            for uneven in [false, true] {
+                for gathers in [false, true] {
+                    let case = Case { comm, slots_there, seed, gathers, uneven, mode };
+                    let right = if narrow { case.run(|count| count as i32) } else { case.run(|count| count) };
+                    if right != Ok(true) {
+                        wrong.push(format!(
+                            "{name}, gathers {gathers}, uneven {uneven}, i32 {narrow}, {mode:?}: {right:?}"
+                        ));
+                    }
+                    seed += 1;
+                }
+            }
+        }
+    }
+    wrong
 }
 
 fn all_topologies(world: &Communicator) -> testing::TestResult {
@@ -104,12 +127,15 @@ fn all_topologies(world: &Communicator) -> testing::TestResult {
     let mut wrong = Vec::new();
     for seed in 0..5 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut shuffled = |mut ranks: Vec<i32>, cut: bool| {
+        let mut outs = Vec::new();
+        for _ in 0..size {
+            // The first graph has no edges.
+            let mut ranks = if seed == 0 { Vec::new() } else { Vec::from_iter(0..size) };
             random.shuffle(&mut ranks);
-            ranks.split_off(if cut { random.usize(..=ranks.len()) } else { 0 })
-        };
-        let outs = Vec::from_iter((0..size).map(|_| shuffled((0..size).filter(|_| seed > 0).collect(), true)));
-        let sources = shuffled((0..size).filter(|rank| outs[*rank as usize].contains(&me)).collect(), false);
+            outs.push(ranks.split_off(random.usize(..=ranks.len())));
+        }
+        let mut sources = Vec::from_iter((0..size).filter(|rank| outs[*rank as usize].contains(&me)));
+        random.shuffle(&mut sources);
         let graph = world.dist_graph_create_adjacent(&sources, &outs[me as usize], false)?;
         let found = graph.neighbors().unwrap();
         assert_eq!((found.sources(), found.destinations()), (&sources[..], &outs[me as usize][..]));
@@ -118,16 +144,23 @@ fn all_topologies(world: &Communicator) -> testing::TestResult {
     }
     let grids =
         [(&[size][..], &[false][..]), (&[size], &[true]), (&[2, 2], &[true, false]), (&[1, 1, size], &[true; 3])];
-    for (seed, (dims, periods)) in (0..).zip(grids).filter(|(_, grid)| grid.0.iter().product::<i32>() == size) {
+    for (seed, (dims, periods)) in (0..).zip(grids) {
+        if dims.iter().product::<i32>() != size {
+            continue;
+        }
         let grid = world.cart_create(dims, periods, false)?.unwrap();
         wrong.extend(sweep(format!("grid {dims:?} {periods:?}"), &grid, &[1, 0, 3, 2, 5, 4], seed));
     }
     let all = Vec::from_iter(1..size);
-    let star =
-        world.dist_graph_create_adjacent(if me == 0 { &all } else { &[] }, &[0][..usize::from(me > 0)], false)?;
-    let mut got = vec![0; if me == 0 { all.len() } else { 0 }];
-    star.neighbor_allgather(&[me][..usize::from(me > 0)], &mut got)?;
-    assert!(me > 0 || got == all);
+    if me == 0 {
+        let star = world.dist_graph_create_adjacent(&all, &[], false)?;
+        let mut got = vec![0; all.len()];
+        star.neighbor_allgather(&[], &mut got)?;
+        assert_eq!(got, all);
+    } else {
+        let star = world.dist_graph_create_adjacent(&[], &[0], false)?;
+        star.neighbor_allgather(&[me], &mut [])?;
+    }
     assert!(wrong.is_empty(), "{wrong:#?}");
     Ok(())
 }

@@ -17,11 +17,12 @@ const LONG: usize = 1 << 20;
 fn a_scope_completes_what_was_dropped_or_forgotten() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let peer = 1 - mpi.world().rank();
+        let peer = 1 - world.rank();
         let mut dropped = vec![9; LONG];
         let mut forgotten = [9];
         let mut gathered = [9; 2];
-        let (mine, shared): ([i32; 1], Arc<[i32]>) = ([world.rank()], vec![world.rank(); LONG].into());
+        let mine = [world.rank()];
+        let shared: Arc<[i32]> = vec![world.rank(); LONG].into();
         scope(|s| {
             // It cannot have waited: nothing has been sent yet.
             drop(s.start(&world, RecvFrom::new(&mut dropped, peer, 0))?);
@@ -41,7 +42,7 @@ fn a_scope_completes_what_was_dropped_or_forgotten() {
 fn a_scope_that_fails_cancels_its_receives_and_keeps_the_callers_error() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let peer = 1 - mpi.world().rank();
+        let peer = 1 - world.rank();
         let mut untouched = [9];
         let failed: TestResult = try_scope(|s| {
             s.start(&world, RecvFrom::new(&mut untouched, peer, 0))?;
@@ -124,7 +125,7 @@ fn cancelling_or_dropping_a_receive_loses_no_message() {
 fn forgotten_requests_keep_their_buffers_and_let_the_job_end() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let peer = 1 - mpi.world().rank();
+        let peer = 1 - world.rank();
         let duplicate = world.duplicate()?;
         mem::forget(duplicate.start(RecvFrom::new(vec![0_u8; LONG], peer, 0))?);
         mem::forget(world.start(RecvFrom::new(vec![0], peer, 77))?);
@@ -163,7 +164,7 @@ fn a_forbidden_thread_cannot_wait_and_its_drop_is_carried_out_later() {
 fn under_multiple_a_request_may_end_on_another_thread() {
     Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
         let world = mpi.world();
-        let peer = 1 - mpi.world().rank();
+        let peer = 1 - world.rank();
         let arriving = world.start(RecvFrom::new(vec![9], peer, 0))?;
         let waiter = thread::spawn(move || arriving.wait());
         world.send(&[4], peer, 0)?;
@@ -176,7 +177,7 @@ fn under_multiple_a_request_may_end_on_another_thread() {
 fn a_set_gives_back_each_key_with_its_buffer() {
     Job::on(&[2]).large_count_threshold(2).run(|mpi| {
         let world = mpi.world();
-        let peer = 1 - mpi.world().rank();
+        let peer = 1 - world.rank();
         let mut set = PendingSet::new();
         for tag in 0..6 {
             set.insert(tag, world.start(RecvFrom::new(vec![9; 4], peer, tag))?);
@@ -193,17 +194,24 @@ fn a_set_gives_back_each_key_with_its_buffer() {
         assert_eq!(firsts, [(-2, vec![2; 5], None), (-1, vec![3; 3], None), (3, vec![3, 3, 3, 9], Some((3, 3)))]);
 
         world.barrier()?;
-        [(0, 1), (1, 5), (2, 1), (4, 1), (5, 1)]
-            .iter()
-            .try_for_each(|&(tag, len)| world.send(&vec![tag; len], peer, tag))?;
+        for (tag, len) in [(0, 1), (1, 5), (2, 1), (4, 1), (5, 1)] {
+            world.send(&vec![tag; len], peer, tag)?;
+        }
         let mut keys = BTreeSet::new();
         let mut errors = 0;
         while !set.is_empty() {
-            match if keys.is_empty() { set.wait_some() } else { set.wait_all() } {
-                Ok(done) => {
-                    keys.extend(done.iter().inspect(|done| assert_eq!(done.buffer[0], done.key)).map(|done| done.key))
+            let result = if keys.is_empty() { set.wait_some() } else { set.wait_all() };
+            match result {
+                Ok(completed) => {
+                    for done in completed {
+                        assert_eq!(done.buffer[0], done.key);
+                        keys.insert(done.key);
+                    }
                 }
-                failed => (assert_refused(failed, MpiErrorClass::Truncate, "recv: "), errors += 1).0,
+                failed => {
+                    assert_refused(failed, MpiErrorClass::Truncate, "recv: ");
+                    errors += 1;
+                }
             }
         }
         assert_eq!((Vec::from_iter(keys), errors, set.wait_any()?.is_none()), (vec![0, 2, 4, 5], 1, true));
@@ -222,7 +230,9 @@ fn there_is_no_limit_of_ours_on_live_requests() {
             for (key, room) in arrived.chunks_mut(1).enumerate() {
                 set.insert(key, s.start(&world, RecvFrom::new(room, 0, 0))?);
             }
-            sent.chunks(1).try_for_each(|value| s.start(&world, SendTo::new(value, 0, 0)).map(drop))?;
+            for value in sent.chunks(1) {
+                s.start(&world, SendTo::new(value, 0, 0))?;
+            }
             assert!(set.wait_all()?.iter().all(|done| done.buffer == [done.key]));
             Ok(())
         })?;
@@ -234,13 +244,15 @@ fn there_is_no_limit_of_ours_on_live_requests() {
 #[test]
 fn a_long_lived_scope_lets_go_of_what_is_finished() {
     testing::run(&[1], |mpi| {
-        let (world, data): (_, Arc<[u8]>) = (mpi.world(), [1].into());
+        let world = mpi.world();
+        let data: Arc<[u8]> = [1].into();
         Ok(scope(|s| {
-            (0..2000).try_for_each(|_| {
+            for _ in 0..2000 {
                 s.start(&world, SendTo::new(Arc::clone(&data), 0, 0))?;
                 assert!(Arc::strong_count(&data) < 64);
-                world.recv(&mut [0_u8], 0, 0).map(drop)
-            })
+                world.recv(&mut [0_u8], 0, 0)?;
+            }
+            Ok(())
         })?)
     });
 }
@@ -250,14 +262,22 @@ fn a_set_keeps_the_keys_of_several_failures_and_can_be_cancelled() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
         let mut set = PendingSet::new();
-        for tag in (0..3).filter(|_| world.rank() == 1) {
-            set.insert(tag, world.start(RecvFrom::new(vec![9], 0, tag))?);
+        if world.rank() == 1 {
+            for tag in 0..3 {
+                set.insert(tag, world.start(RecvFrom::new(vec![9], 0, tag))?);
+            }
         }
         world.barrier()?;
-        (0..2).filter(|_| world.rank() == 0).try_for_each(|tag| world.send(&[1, 2], 1, tag))?;
+        if world.rank() == 0 {
+            for tag in 0..2 {
+                world.send(&[1, 2], 1, tag)?;
+            }
+        }
         world.barrier()?;
         if world.rank() == 1 {
-            (0..2).for_each(|_| assert_refused(set.wait_any(), MpiErrorClass::Truncate, "recv: "));
+            for _ in 0..2 {
+                assert_refused(set.wait_any(), MpiErrorClass::Truncate, "recv: ");
+            }
             assert_eq!(BTreeSet::from_iter(set.take_failed().into_iter().map(|(key, _)| key)), [0, 1].into());
             let rest: Vec<_> = set.cancel_all()?.into_iter().map(|done| (done.key, done.buffer, done.status)).collect();
             assert_eq!(rest, [(2, vec![9], None)]);
@@ -271,8 +291,10 @@ fn a_failing_scope_on_one_rank_spares_other_messages() {
     testing::run(&[1], |mpi| {
         let world = mpi.world();
         let earlier = world.start(SendTo::new(vec![4], 0, 1))?;
-        let failed =
-            scope::<()>(|s| s.start(&world, SendTo::new(&[5], 0, 2).synchronous()).and(Err(Error::InvalidBuffer)));
+        let failed = scope::<()>(|s| {
+            s.start(&world, SendTo::new(&[5], 0, 2).synchronous())?;
+            Err(Error::InvalidBuffer)
+        });
         assert_eq!((failed, world.recv(&mut [0], 0, -1)?), (Err(Error::InvalidBuffer), (0, 1, 1)));
         Ok(earlier.wait().map(drop)?)
     });

@@ -19,7 +19,9 @@ fn period(factor: u8) -> Vec<u8> {
 
 fn fill(data: &mut [u8], factor: u8) {
     let period = period(factor);
-    data.chunks_mut(PERIOD).for_each(|chunk| chunk.copy_from_slice(&period[..chunk.len()]));
+    for chunk in data.chunks_mut(PERIOD) {
+        chunk.copy_from_slice(&period[..chunk.len()]);
+    }
 }
 
 fn holds(data: &[u8], factor: u8) -> bool {
@@ -34,11 +36,11 @@ fn peak_during(action: impl FnOnce()) -> u64 {
     crate::memory::kilobytes("VmHWM:")
 }
 
-fn carry_out<O: Operation>(world: &Communicator, started: bool, operation: O) -> O::Output {
-    if started { cobre_mpi::scope(|s| s.start(world, operation)?.wait()) } else { world.run(operation) }.unwrap()
+fn carry_out<O: Operation>(world: &Communicator, nonblocking: bool, operation: O) -> O::Output {
+    if nonblocking { cobre_mpi::scope(|s| s.start(world, operation)?.wait()) } else { world.run(operation) }.unwrap()
 }
 
-/// `ours` carries the operation out and checks the result. `in_c` is the plain call, started if it gets a request.
+/// `ours` carries the operation out and checks the result. `in_c` is the plain call, nonblocking if it gets a request.
 fn compare(
     c_can_start: bool,
     send_len: fn(i32) -> usize,
@@ -50,19 +52,20 @@ fn compare(
         let mut send = vec![0; send_len(world.rank())];
         let mut recv = vec![0; LEN + 3];
         fill(&mut send, world.rank() as u8 + 1);
-        for started in [false, true] {
+        for nonblocking in [false, true] {
             fill(&mut recv, world.rank() as u8 + 1);
-            let our_peak = peak_during(|| ours(&world, started, &send, &mut recv));
-            if !api::HAS_LARGE_COUNT || (started && !c_can_start && Defect::LargeStarted.is_present()) {
+            let our_peak = peak_during(|| ours(&world, nonblocking, &send, &mut recv));
+            if !api::HAS_LARGE_COUNT || (nonblocking && !c_can_start && Defect::LargeStarted.is_present()) {
                 testing::skip("C cannot make this call here, so memory is not compared");
                 continue;
             }
             let peak_in_c = peak_during(|| {
                 let mut request = api::MPI_REQUEST_NULL;
-                in_c(world.rank(), send.as_ptr(), recv.as_mut_ptr(), started.then_some(&mut request)).unwrap();
+                let wanted = if nonblocking { Some(&mut request) } else { None };
+                in_c(world.rank(), send.as_ptr(), recv.as_mut_ptr(), wanted).unwrap();
                 unsafe { api::MPI_Wait(&mut request, MPI_STATUS_IGNORE) }.unwrap();
             });
-            println!("started: {started}, peak {our_peak} kB, in C {peak_in_c} kB");
+            println!("nonblocking: {nonblocking}, peak {our_peak} kB, in C {peak_in_c} kB");
             assert!(our_peak <= peak_in_c + peak_in_c / 10);
         }
         Ok(())
@@ -70,11 +73,11 @@ fn compare(
 }
 
 macro_rules! either {
-    ($request:ident, $blocking:ident | $started:ident, $($argument:expr),*) => {
+    ($request:ident, $blocking:ident | $nonblocking:ident, $($argument:expr),*) => {
         unsafe {
             match $request {
                 None => api::$blocking($($argument,)* WORLD),
-                Some(request) => api::$started($($argument,)* WORLD, request),
+                Some(request) => api::$nonblocking($($argument,)* WORLD, request),
             }
         }
     };
@@ -83,11 +86,11 @@ macro_rules! either {
 #[test]
 #[ignore = "needs 10 GB"]
 fn send_and_receive() {
-    let ours = |world: &Communicator, started, _: &[u8], data: &mut [u8]| {
+    let ours = |world: &Communicator, nonblocking, _: &[u8], data: &mut [u8]| {
         if world.rank() == 0 {
-            carry_out(world, started, SendTo::new(&data[..LEN], 1, 0));
+            carry_out(world, nonblocking, SendTo::new(&data[..LEN], 1, 0));
         } else {
-            let (data, status) = carry_out(world, started, RecvFrom::new(data, 0, 0));
+            let (data, status) = carry_out(world, nonblocking, RecvFrom::new(data, 0, 0));
             assert!(status.count == LEN as i64 && holds(&data[..LEN], 1));
         }
     };
@@ -109,7 +112,9 @@ fn broadcast() {
     compare(
         false,
         |_| 0,
-        |world, started, _, data| assert!(holds(carry_out(world, started, Broadcast::new(&mut data[..LEN], 1)), 2)),
+        |world, nonblocking, _, data| {
+            assert!(holds(carry_out(world, nonblocking, Broadcast::new(&mut data[..LEN], 1)), 2))
+        },
         |_, _, data, request| either!(request, MPI_Bcast_c | MPI_Ibcast_c, data.cast(), LEN as i64, BYTE, 1),
     );
 }
@@ -120,8 +125,8 @@ fn allreduce() {
     compare(
         true,
         |_| 0,
-        |world, started, _, data| {
-            assert!(holds(carry_out(world, started, Allreduce::in_place(&mut data[..LEN], ReduceOp::Sum)), 3));
+        |world, nonblocking, _, data| {
+            assert!(holds(carry_out(world, nonblocking, Allreduce::in_place(&mut data[..LEN], ReduceOp::Sum)), 3));
         },
         |_, _, data, request| {
             either!(
@@ -147,8 +152,8 @@ fn allgatherv() {
     compare(
         false,
         |rank| [LEN, 3][rank as usize],
-        |world, started, send, recv| {
-            let (_, recv) = carry_out(world, started, Allgatherv::new(send, recv, &counts, &displs));
+        |world, nonblocking, send, recv| {
+            let (_, recv) = carry_out(world, nonblocking, Allgatherv::new(send, recv, &counts, &displs));
             assert!(holds(&recv[..LEN], 1) && holds(&recv[LEN..], 2));
         },
         |rank, send, recv, request| {
@@ -188,10 +193,12 @@ fn on_two_blocks(check: impl Fn(&Communicator, bool, &mut [u8])) {
     Job::on(&[2]).time_limit(Duration::from_secs(200)).run(|mpi| {
         let world = mpi.world();
         let mut data = vec![0; 2 * LEN];
-        for started in [false, true] {
-            (1..).zip(data.chunks_mut(LEN)).for_each(|(block, part)| fill(part, block + 2 * world.rank() as u8));
-            println!("started: {started}");
-            check(&world, started, &mut data);
+        for nonblocking in [false, true] {
+            for (block, part) in (1..).zip(data.chunks_mut(LEN)) {
+                fill(part, block + 2 * world.rank() as u8);
+            }
+            println!("nonblocking: {nonblocking}");
+            check(&world, nonblocking, &mut data);
         }
         Ok(())
     });
@@ -200,12 +207,12 @@ fn on_two_blocks(check: impl Fn(&Communicator, bool, &mut [u8])) {
 #[test]
 #[ignore = "needs 20 GB"]
 fn gather_and_scatter() {
-    on_two_blocks(|world, started, data| {
+    on_two_blocks(|world, nonblocking, data| {
         let data = &mut data[..if world.rank() == 0 { 2 * LEN } else { LEN }];
-        carry_out(world, started, Gather::in_place(&mut *data, 0));
+        carry_out(world, nonblocking, Gather::in_place(&mut *data, 0));
         assert!(holds(&data[data.len() - LEN..], 3));
         fill(&mut data[..LEN], 1);
-        carry_out(world, started, Scatter::in_place(&mut *data, 0));
+        carry_out(world, nonblocking, Scatter::in_place(&mut *data, 0));
         assert!(holds(&data[data.len() - LEN..], 3));
     });
 }
@@ -213,8 +220,8 @@ fn gather_and_scatter() {
 #[test]
 #[ignore = "needs 20 GB"]
 fn allgather() {
-    on_two_blocks(|world, started, data| {
-        let data = carry_out(world, started, Allgather::in_place(data));
+    on_two_blocks(|world, nonblocking, data| {
+        let data = carry_out(world, nonblocking, Allgather::in_place(data));
         assert!(holds(&data[..LEN], 1) && holds(&data[LEN..], 4));
     });
 }
@@ -222,8 +229,8 @@ fn allgather() {
 #[test]
 #[ignore = "needs 20 GB"]
 fn alltoall() {
-    on_two_blocks(|world, started, data| {
-        let data = carry_out(world, started, Alltoall::in_place(data));
+    on_two_blocks(|world, nonblocking, data| {
+        let data = carry_out(world, nonblocking, Alltoall::in_place(data));
         let me = world.rank() as u8;
         assert!(holds(&data[..LEN], 1 + me) && holds(&data[LEN..], 3 + me));
     });

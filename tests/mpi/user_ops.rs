@@ -5,7 +5,7 @@ use cobre_mpi::ops::{Allreduce, Operation, Reduce, ReduceScatter, ReduceScatterB
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Located, MpiErrorClass, ReduceOp, ThreadLevel, UserOp};
 
-use crate::assert_refused;
+use crate::{MODES, Mode, assert_refused};
 
 /// The map x -> ax + b. It needs more alignment than a library gives its own buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -18,15 +18,15 @@ fn then(first: &Map, second: &mut Map) {
     second.0[..2].copy_from_slice(&[a.wrapping_mul(first.0[0]), a.wrapping_mul(first.0[1]).wrapping_add(b)]);
 }
 
-fn in_form(
+fn run_in(
     world: &Communicator,
-    form: u8,
+    mode: Mode,
     operation: impl Operation<Output = (Vec<Map>, Vec<Map>)>,
 ) -> cobre_mpi::Result<Vec<Map>> {
-    Ok(match form {
-        0 => world.run(operation)?.1,
-        1 => world.start(operation)?.wait()?.1,
-        _ => {
+    Ok(match mode {
+        Mode::Blocking => world.run(operation)?.1,
+        Mode::Nonblocking => world.start(operation)?.wait()?.1,
+        Mode::Persistent => {
             let mut plan = world.persistent(operation)?;
             plan.run()?;
             plan.run()?.1.to_vec()
@@ -38,40 +38,46 @@ fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> TestResult {
     let size = world.size() as usize;
     let me = world.rank() as usize;
     let op = &UserOp::non_commutative(then)?;
-    for (form, block) in (0..3).flat_map(|form| lengths.iter().map(move |block| (form, *block))) {
-        let len = block * size;
-        let of = |rank: usize| {
-            Vec::from_iter(
-                (0..len).map(|index| Map([3 + 2 * rank as u64, (index + rank * rank) as u64, 0, 0, 0, 0, 0, 0])),
-            )
-        };
-        let fold = |ranks| {
-            (0..ranks).map(of).reduce(|sum, mut next| {
-                sum.iter().zip(&mut next).for_each(|(a, b)| then(a, b));
-                next
-            })
-        };
-        let all = fold(size).unwrap();
-        let blank = |len| vec![Map::zeroed(); len];
-        let case = format!("form {form}, block {block}");
-        assert!(in_form(world, form, Allreduce::new(of(me), blank(len), op))? == all, "allreduce, {case}");
-        let reduced = in_form(world, form, Reduce::new(of(me), blank(len), op, size as i32 - 1))?;
-        assert!(me < size - 1 || reduced == all, "reduce, {case}");
-        assert!(Some(in_form(world, form, Scan::new(of(me), blank(len), op))?) == fold(me + 1), "scan, {case}");
-        let before = in_form(world, form, Scan::new(of(me), blank(len), op).exclusive())?;
-        assert!(before == fold(me).unwrap_or(blank(len)), "exscan, {case}");
-        let own = &all[me * block..][..block];
-        assert!(
-            in_form(world, form, ReduceScatterBlock::new(of(me), blank(block), op))? == own,
-            "reduce_scatter_block, {case}"
-        );
-        assert!(
-            in_form(world, form, ReduceScatter::new(of(me), blank(block), &vec![block; size], op))? == own,
-            "reduce_scatter, {case}"
-        );
-        let [mut everywhere, mut at_root] = [of(me), of(me)];
-        world.allreduce_inplace(&mut everywhere, op).and(world.reduce_inplace(&mut at_root, op, size as i32 / 2))?;
-        assert!(everywhere == all && (me != size / 2 || at_root == all), "in place, {case}");
+    for mode in MODES {
+        for &block in lengths {
+            let len = block * size;
+            let of = |rank: usize| {
+                Vec::from_iter(
+                    (0..len).map(|index| Map([3 + 2 * rank as u64, (index + rank * rank) as u64, 0, 0, 0, 0, 0, 0])),
+                )
+            };
+            let fold = |ranks| {
+                (0..ranks).map(of).reduce(|sum, mut next| {
+                    for (a, b) in sum.iter().zip(&mut next) {
+                        then(a, b);
+                    }
+                    next
+                })
+            };
+            let all = fold(size).unwrap();
+            let blank = |len| vec![Map::zeroed(); len];
+            let case = format!("{mode:?}, block {block}");
+            assert!(run_in(world, mode, Allreduce::new(of(me), blank(len), op))? == all, "allreduce, {case}");
+            let reduced = run_in(world, mode, Reduce::new(of(me), blank(len), op, size as i32 - 1))?;
+            assert!(me < size - 1 || reduced == all, "reduce, {case}");
+            assert!(Some(run_in(world, mode, Scan::new(of(me), blank(len), op))?) == fold(me + 1), "scan, {case}");
+            let before = run_in(world, mode, Scan::new(of(me), blank(len), op).exclusive())?;
+            assert!(before == fold(me).unwrap_or(blank(len)), "exscan, {case}");
+            let own = &all[me * block..][..block];
+            assert!(
+                run_in(world, mode, ReduceScatterBlock::new(of(me), blank(block), op))? == own,
+                "reduce_scatter_block, {case}"
+            );
+            assert!(
+                run_in(world, mode, ReduceScatter::new(of(me), blank(block), &vec![block; size], op))? == own,
+                "reduce_scatter, {case}"
+            );
+            let mut everywhere = of(me);
+            let mut at_root = of(me);
+            world.allreduce_inplace(&mut everywhere, op)?;
+            world.reduce_inplace(&mut at_root, op, size as i32 / 2)?;
+            assert!(everywhere == all && (me != size / 2 || at_root == all), "in place, {case}");
+        }
     }
     Ok(())
 }
@@ -122,7 +128,7 @@ fn a_closure_cannot_call_mpi_and_its_panic_ends_the_job() {
 fn extremes_come_with_their_lowest_location() {
     testing::run(&[4], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank() as usize;
+        let me = world.rank() as usize;
         let floats = [[1.0, 7.0, 7.0, 1.0], [0.0, f32::NAN, 9.0, f32::NAN], [0.0, -0.0, 0.0, 0.0]]
             .map(|values| Located::new(values[me], 10 - me));
         for (op, expected) in

@@ -69,7 +69,7 @@ fn an_exclusive_lock_keeps_readers_from_seeing_half_a_write() {
 fn clashing_locks_are_refused_and_forgotten_ones_are_undone() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank();
+        let me = world.rank();
         let window = SharedWindow::<f32>::allocate(&world, 1)?;
         window.fence()?;
         let guard = window.lock(LockType::Exclusive, me)?;
@@ -77,7 +77,12 @@ fn clashing_locks_are_refused_and_forgotten_ones_are_undone() {
         assert_refused(window.lock_all(), Class::Win, "lock_all: ");
         assert_refused(window.fence(), Class::Win, "fence: ");
         assert_refused(window.lock(LockType::Shared, 2), Class::Rank, "rank is 2, but there are 2 ranks");
-        let refused = thread::scope(|threads| threads.spawn(move || (guard.flush(), drop(guard)).0).join().unwrap());
+        let flush_and_drop = move || {
+            let flushed = guard.flush();
+            drop(guard);
+            flushed
+        };
+        let refused = thread::scope(|threads| threads.spawn(flush_and_drop).join().unwrap());
         assert_eq!(refused, Err(Error::ThreadLevelViolation));
         window.fence()?;
         let all = window.lock_all()?;

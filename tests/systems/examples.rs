@@ -45,7 +45,7 @@ fn the_heat_solver_has_a_serial_ones_bits() {
 fn the_sample_sort_sorts() {
     testing::run(&[1, 3], |mpi| {
         let world = mpi.world();
-        let mut random = fastrand::Rng::with_seed(mpi.world().rank() as u64);
+        let mut random = fastrand::Rng::with_seed(world.rank() as u64);
         for len in [0, world.rank() as u32, 500] {
             let records = Vec::from_iter((0..len).map(|id| sample_sort::Record { key: random.u32(..40), id }));
             let mut all = world.allgatherv_vec(&records)?;
@@ -63,10 +63,15 @@ fn the_sample_sort_sorts() {
 fn the_search_finds_the_distances_in_a_lattice() {
     testing::run(&[1, 3], |mpi| {
         let edges = |vertex: usize| {
-            [(vertex % 5 < 4).then_some(vertex + 1), (vertex < 20).then_some(vertex + 5), Some(6)]
-                .into_iter()
-                .flatten()
-                .collect()
+            let mut targets = Vec::new();
+            if vertex % 5 < 4 {
+                targets.push(vertex + 1);
+            }
+            if vertex < 20 {
+                targets.push(vertex + 5);
+            }
+            targets.push(6);
+            targets
         };
         let own = (6..25)
             .filter(|vertex| vertex % 5 > 0 && vertex % mpi.world().size() as usize == mpi.world().rank() as usize);

@@ -37,7 +37,9 @@ fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicato
     // The plan outlives the pattern that it was made from.
     let mut plan = inverse.inverse()?.all_to_all_v_init(send, blank)?;
     for round in 1..=3 {
-        plan.buffers()?.0.iter_mut().for_each(|each| *each += 1);
+        for each in plan.buffers()?.0 {
+            *each += 1;
+        }
         assert_eq!(plan.run()?.1, Vec::from_iter(WANTS[me].iter().map(|each| each + round)));
     }
     let mut gatherer = RowGatherer::new(pattern, &ginkgos_map(world)?)?;
@@ -51,7 +53,7 @@ fn has_ginkgos_numbers(world: &Communicator, pattern: impl CollectiveCommunicato
 fn ginkgos_case_gives_its_numbers_with_both_kinds() {
     testing::run(&[6], |mpi| {
         let world = mpi.world();
-        let map = ginkgos_map(&mpi.world())?;
+        let map = ginkgos_map(&world)?;
         let dense = DenseCommunicator::new(&world, &map)?;
         let sparse = NeighborhoodCommunicator::new(&world, &map)?;
         if world.rank() == 0 {
@@ -74,7 +76,9 @@ fn and_with_the_blocking_fallback_whose_request_is_born_complete() {
     Job::on(&[6]).env("COBRE_MPI_DEFECTS", "StartedAlltoallv").run(|mpi| {
         let world = mpi.world();
         let dense = DenseCommunicator::new(&world, &ginkgos_map(&world)?)?;
-        std::thread::sleep(std::time::Duration::from_millis(if world.rank() == 0 { 100 } else { 0 }));
+        if world.rank() == 0 {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
         assert!(dense.i_all_to_all_v(vec![0; dense.send_size()], vec![0; dense.recv_size()])?.test()?);
         has_ginkgos_numbers(&world, dense)
     });
@@ -114,10 +118,11 @@ fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
         let own = |index, column| value(me, index, column);
         let mut local = rows(&owned(me), &own);
         let mut out = rows(&ghosts, &|_, _| make(0));
-        // The two forms match each other.
-        match me % 2 {
-            0 => gatherer.gather(&local, columns, &mut out)?,
-            _ => scope(|s| gatherer.start_gather(s, &local, columns, &mut out).map(drop))?,
+        // The blocking and the nonblocking mode match each other.
+        if me.is_multiple_of(2) {
+            gatherer.gather(&local, columns, &mut out)?;
+        } else {
+            scope(|s| gatherer.start_gather(s, &local, columns, &mut out).map(drop))?;
         }
         assert_eq!(out, rows(&ghosts, &|index, column| value(owners[index], index, column)), "seed {seed}");
 
@@ -133,11 +138,14 @@ fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
 }
 
 fn sweep(world: &Communicator, seeds: u64) -> TestResult {
-    (0..seeds).try_for_each(|seed| match seed % 3 {
-        0 => agrees_with_the_model(world, seed, |number| number as u8, u8::wrapping_add),
-        1 => agrees_with_the_model(world, seed, |number| 1.0 / (1.0 + number as f64), |a, b| a + b),
-        _ => agrees_with_the_model(world, seed, |number| [number as u128, 5], |a, b| [3 * a[0] + b[0], 5]),
-    })
+    for seed in 0..seeds {
+        match seed % 3 {
+            0 => agrees_with_the_model(world, seed, |number| number as u8, u8::wrapping_add),
+            1 => agrees_with_the_model(world, seed, |number| 1.0 / (1.0 + number as f64), |a, b| a + b),
+            _ => agrees_with_the_model(world, seed, |number| [number as u128, 5], |a, b| [3 * a[0] + b[0], 5]),
+        }?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -151,7 +159,7 @@ fn scattered_partitions_agree_with_a_serial_model_both_ways() {
 fn one_ranks_mistake_in_the_set_up_fails_on_all() {
     testing::run(&[3], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank() as usize;
+        let me = world.rank() as usize;
         let partition = Partition::from_local_size(&world, [2, 0, 3][me])?;
         assert_eq!(partition.range_bounds(), [0, 2, 2, 5]);
         assert_says(Partition::from_local_size(&world, usize::MAX), "overflows");
@@ -162,7 +170,8 @@ fn one_ranks_mistake_in_the_set_up_fails_on_all() {
         assert_says(misplaced, if me == 2 { "for rank 1 of 3, but this is 2" } else { "rank 2 gave" });
         let dense = DenseCommunicator::empty(&world)?;
         let sparse = NeighborhoodCommunicator::empty(&world)?;
-        dense.all_to_all_v::<u8>(&[], &mut []).and(sparse.inverse()?.all_to_all_v::<u8>(&[], &mut []))?;
+        dense.all_to_all_v::<u8>(&[], &mut [])?;
+        sparse.inverse()?.all_to_all_v::<u8>(&[], &mut [])?;
         assert_says(dense.all_to_all_v(&[1], &mut []), "send has 1 elements, but must have 0");
         assert_says(sparse.with_columns(0), "0 columns");
         assert_says(RowGatherer::new(sparse, &map), "another index map");
@@ -183,13 +192,16 @@ fn one_ranks_mistake_in_the_set_up_fails_on_all() {
 fn the_poisson_example_matches_a_serial_gauss_seidel() {
     const SIDE: usize = 9;
     testing::run(&[1, 2, 4], |mpi| {
-        let source = (|x, y| (3.0 * x).exp() - 9.0 * y * y) as fn(f64, f64) -> f64;
+        let source = |x: f64, y: f64| (3.0 * x).exp() - 9.0 * y * y;
         let h = 0.1;
         let mut u = [[0.0; SIDE + 2]; SIDE + 2];
-        for (i, j) in (0..1000 * SIDE * SIDE).map(|step| (step / SIDE % SIDE + 1, step % SIDE + 1)) {
-            u[i][j] =
-                (u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1] + h * h * source(h * i as f64, h * j as f64))
-                    / 4.0;
+        for _ in 0..1000 {
+            for i in 1..=SIDE {
+                for j in 1..=SIDE {
+                    let around = u[i - 1][j] + u[i + 1][j] + u[i][j - 1] + u[i][j + 1];
+                    u[i][j] = (around + h * h * source(h * i as f64, h * j as f64)) / 4.0;
+                }
+            }
         }
         let values = poisson::solve(&mpi.world(), SIDE, source)?.0;
         assert!(values.len() >= SIDE * SIDE / 4);

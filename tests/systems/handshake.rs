@@ -26,7 +26,7 @@ fn members(world: &Communicator, names: &[&str]) -> cobre_mpi::Result<Vec<i32>> 
 fn yacs_case_and_odd_names_give_the_right_groups() {
     testing::run(&[6], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank() as usize;
+        let me = world.rank() as usize;
         let (names, expected): (&[&str], &[i32]) = match me {
             0 | 1 => (&["main", "group a"], &[0b11111, 0b11]),
             2 | 3 => (&["group b", "main"], &[0b1100, 0b11111]),
@@ -43,9 +43,10 @@ fn yacs_case_and_odd_names_give_the_right_groups() {
 
         let too_long = longest.clone() + "x";
         for (bad, text) in [("a", "\"a\" is given twice"), ("b\0", "holds a NUL"), (&too_long, "has 65537 bytes")] {
-            match me {
-                1 => assert_says(handshake(&world, &["a", bad]), text),
-                _ => assert_eq!(members(&world, &["a"])?, [0b111101]),
+            if me == 1 {
+                assert_says(handshake(&world, &["a", bad]), text);
+            } else {
+                assert_eq!(members(&world, &["a"])?, [0b111101]);
             }
         }
         Ok(())
@@ -70,10 +71,12 @@ fn a_peer_that_is_not_ours_meets_exactly_the_protocols_calls() {
             value
         };
         let length = |mut len: c_int, root| unsafe {
-            api::MPI_Bcast((&raw mut len).cast(), 1, MPI_INT, root, WORLD).map(|()| len).unwrap()
+            api::MPI_Bcast((&raw mut len).cast(), 1, MPI_INT, root, WORLD).unwrap();
+            len
         };
         let name = |mut name: [u8; 2], root| unsafe {
-            api::MPI_Bcast(name.as_mut_ptr().cast(), 2, api::MPI_CHAR, root, WORLD).map(|()| name).unwrap()
+            api::MPI_Bcast(name.as_mut_ptr().cast(), 2, api::MPI_CHAR, root, WORLD).unwrap();
+            name
         };
         let size_of_split = || unsafe {
             let mut part = WORLD;
@@ -84,7 +87,9 @@ fn a_peer_that_is_not_ours_meets_exactly_the_protocols_calls() {
         // This name is not UTF-8.
         assert_eq!((least(1), length(2, 1), name([0xFF; 2], 1), size_of_split(), least(2)), (1, 2, [0xFF; 2], 1, 2));
         assert_eq!(least(0), 0);
-        [-1, c_int::MAX].into_iter().for_each(|len| assert_eq!((least(1), least(1), length(len, 1)), (1, 1, len)));
+        for len in [-1, c_int::MAX] {
+            assert_eq!((least(1), least(1), length(len, 1)), (1, 1, len));
+        }
         Ok(())
     });
 }

@@ -20,10 +20,14 @@ const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
 /// Builds an example that is a library, and gives its path. With these tests' features, little is compiled again.
 fn library(example: &str) -> String {
-    let features = [(cfg!(feature = "ferrompi-requests"), "ferrompi-requests"), (cfg!(feature = "cli"), "cli")];
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--example", example, "--target-dir", &format!("{SCRATCH}/..")]);
-    cargo.args(features.into_iter().filter(|(is_on, _)| *is_on).flat_map(|(_, feature)| ["--features", feature]));
+    if cfg!(feature = "ferrompi-requests") {
+        cargo.args(["--features", "ferrompi-requests"]);
+    }
+    if cfg!(feature = "cli") {
+        cargo.args(["--features", "cli"]);
+    }
     assert!(cargo.current_dir(ROOT).status().unwrap().success());
     format!("{SCRATCH}/../debug/examples/lib{example}.so")
 }

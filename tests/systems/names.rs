@@ -16,7 +16,9 @@ fn names_print_and_parse_as_open_mpi_writes_them() {
         (name(0xFFFF_FFFF, 0xFFFF_FFFF), "[[INVALID],INVALID]"),
         (name(5, 0xFFFF_FFFE), "[[0,5],WILDCARD]"),
     ];
-    known.into_iter().for_each(|(name, text)| assert_eq!((name.to_string(), text.parse()), (text.into(), Ok(name))));
+    for (name, text) in known {
+        assert_eq!((name.to_string(), text.parse()), (text.into(), Ok(name)));
+    }
     assert_eq!([ProcessName::WILDCARD, ProcessName::INVALID], [known[1].0, known[2].0]);
     assert_eq!(" [ [0, 5] , wildcard ]\n".parse(), Ok(known[3].0));
     for text in ["", "[[1,2],]", "[[65536,0],0]", "[[1],0]", "[[1,2,3],0]", "[[1,2],-1]", "[1,2]", "[[1,2],3]x"] {

@@ -25,7 +25,8 @@ fn a_job_of_two_programs_is_described_as_its_launcher_tells() {
     assert_eq!((info.app_num, info.pid, info.num_procs), (role.parse().ok(), process::id(), 3));
     assert_eq!((info.my_local_rank, info.my_node_rank, info.num_local_peers), (rank, rank, 2));
     let launcher = match library.vendor() {
-        Vendor::OpenMpi => [Launcher::Orte, Launcher::Prrte][usize::from(library.version().major > 4)],
+        Vendor::OpenMpi if library.version().major > 4 => Launcher::Prrte,
+        Vendor::OpenMpi => Launcher::Orte,
         Vendor::Intel => Launcher::IntelHydra,
         _ => Launcher::Hydra,
     };
@@ -54,7 +55,9 @@ fn slurms_variables_give_the_job_and_the_uri_but_never_a_reserved_id() {
             // Set only now, or the library would look for Slurm's services.
             let variables =
                 [("JOB_ID", job), ("STEP_ID", step), ("SRUN_COMM_HOST", "127.0.0.1"), ("SRUN_COMM_PORT", "4000")];
-            variables.into_iter().for_each(|(name, value)| unsafe { env::set_var(format!("SLURM_{name}"), value) });
+            for (name, value) in variables {
+                unsafe { env::set_var(format!("SLURM_{name}"), value) };
+            }
             let runtime = Runtime::new(&mpi.world())?;
             let found = (runtime.info().launcher, runtime.info().launcher_uri.as_deref(), runtime.name().jobid);
             assert_eq!(found, (Some(Launcher::Slurm), Some("127.0.0.1:4000"), jobid));
@@ -112,8 +115,10 @@ fn however_a_job_ends_its_session_directories_go() {
     ];
     let jobs = endings.into_iter().map(|ending| (Job::on(&[2]), ending)).chain([(Job::without_launcher(), endings[0])]);
     for (job, (status, text, end)) in jobs {
-        let note = env::var_os("NOTE")
-            .map_or_else(|| env::temp_dir().join(format!("cobre-mpi-note-{}", process::id())), PathBuf::from);
+        let note = match env::var_os("NOTE") {
+            Some(path) => PathBuf::from(path),
+            None => env::temp_dir().join(format!("cobre-mpi-note-{}", process::id())),
+        };
         job.env("NOTE", &note).expect_status(status).expect_output(text).run(|mpi| {
             let runtime = Runtime::new(&mpi.world())?;
             runtime.info().proc_session_dir.path()?;
@@ -136,7 +141,9 @@ fn however_a_job_ends_its_session_directories_go() {
 fn bind(wanted: impl Iterator<Item = usize>) -> Vec<usize> {
     unsafe {
         let mut set = mem::zeroed();
-        wanted.for_each(|cpu| libc::CPU_SET(cpu, &mut set));
+        for cpu in wanted {
+            libc::CPU_SET(cpu, &mut set);
+        }
         assert_eq!(libc::sched_setaffinity(process::id() as i32, size_of_val(&set), &set), 0);
         libc::sched_getaffinity(process::id() as i32, size_of_val(&set), &mut set);
         (0..1024).filter(|cpu| libc::CPU_ISSET(*cpu, &set)).collect()
@@ -153,23 +160,31 @@ fn locality_is_finer_than_the_node_only_between_bound_ranks() {
             return Ok(());
         }
         let cpus = [Some(all[0]), Some(all[0]), Some(all[1]), None, Some(all[0])];
-        cpus[me].map(|cpu| bind([cpu].into_iter()));
+        if let Some(cpu) = cpus[me] {
+            bind([cpu].into_iter());
+        }
         let runtime = Runtime::new(&mpi.world())?;
         let info = runtime.info();
         assert_eq!(
             (info.is_bound, info.my_local_rank, info.num_local_peers),
             (me != 3, me % 4, if me < 4 { 3 } else { 0 })
         );
-        assert!(cpus[me].is_none_or(|cpu| info.cpuset == Some(cpu.to_string())));
+        if let Some(cpu) = cpus[me] {
+            assert_eq!(info.cpuset, Some(cpu.to_string()));
+        }
 
         let id =
             |cpu: usize, file| fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{file}")).unwrap();
         for (rank, peer) in runtime.peers().iter().enumerate() {
             let found = runtime.locality(*peer)?;
             let near = (rank < 4) == (me < 4);
-            let same = |files: &[_]| match cpus[me].zip(cpus[rank]) {
-                _ if !near => Some(false),
-                both => both.map(|(own, theirs)| files.iter().all(|file| id(own, *file) == id(theirs, *file))),
+            let same = |files: &[_]| {
+                if !near {
+                    return Some(false);
+                }
+                let own = cpus[me]?;
+                let theirs = cpus[rank]?;
+                Some(files.iter().all(|file| id(own, *file) == id(theirs, *file)))
             };
             assert_eq!((found.same_node, found.same_socket), (near, same(&["physical_package_id"])));
             assert_eq!(
@@ -199,17 +214,20 @@ fn a_real_tracer_releases_the_debugger_wait() {
         let start = Instant::now();
         world.broadcast(&mut pid, 1)?;
         let (release, released) = std::sync::mpsc::channel::<()>();
-        let tracer = (world.rank() == 0).then(|| {
-            thread::spawn(move || {
+        let mut tracer = None;
+        if world.rank() == 0 {
+            tracer = Some(thread::spawn(move || {
                 thread::sleep(Duration::from_millis(600));
                 assert_eq!(unsafe { libc::ptrace(libc::PTRACE_SEIZE, pid[0], 0_usize, 0_usize) }, 0);
                 released.recv().unwrap_err();
-            })
-        });
+            }));
+        }
         runtime.wait_for_debugger()?;
         assert!(start.elapsed() > Duration::from_millis(300));
         drop(release);
-        tracer.into_iter().for_each(|tracer| tracer.join().unwrap());
+        if let Some(tracer) = tracer {
+            tracer.join().unwrap();
+        }
         Ok(())
     });
 }

@@ -64,7 +64,7 @@ fn a_repeated_modex_shares_empty_and_huge_values() {
 fn started_collectives_never_block_and_call_back_once() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let mut runtime = Runtime::new(&mpi.world())?;
+        let mut runtime = Runtime::new(&world)?;
         let me = runtime.name();
         let other = runtime.peers()[1 - world.rank() as usize];
         let calls = Cell::new(0);
@@ -81,7 +81,8 @@ fn started_collectives_never_block_and_call_back_once() {
             if world.rank() == 0 {
                 assert!(started.is_active());
                 // Rank 1 starts and completes it while this rank is in other calls.
-                world.send::<u8>(&[], 1, 0).and(world.recv::<u8>(&mut [], 1, 0))?;
+                world.send::<u8>(&[], 1, 0)?;
+                world.recv::<u8>(&mut [], 1, 0)?;
                 assert_eq!(calls.get(), 0);
             } else {
                 while started.is_active() {}
@@ -94,7 +95,12 @@ fn started_collectives_never_block_and_call_back_once() {
         // A modex that is dropped or forgotten is completed by the next one, or at the end.
         for key in ["dropped", "forgotten"] {
             runtime.store(me, key, vec![1; 1 << 20])?;
-            (if key == "dropped" { drop } else { std::mem::forget })(runtime.start_modex()?);
+            let modex = runtime.start_modex()?;
+            if key == "dropped" {
+                drop(modex);
+            } else {
+                std::mem::forget(modex);
+            }
         }
         assert!(runtime.fetch::<&[u8]>(other, "dropped").is_ok());
         Ok(runtime.barrier()?)
@@ -110,9 +116,11 @@ fn a_refused_modex_loses_nothing_and_a_blocking_one_matches_a_started_one() {
         assert_eq!(elsewhere, Err(Error::ThreadLevelViolation));
         if runtime.name().vpid == 0 {
             let started = runtime.start_modex()?;
-            mpi.world().barrier().and(started.wait())?;
+            mpi.world().barrier()?;
+            started.wait()?;
         } else {
-            runtime.modex().and(mpi.world().barrier())?;
+            runtime.modex()?;
+            mpi.world().barrier()?;
         }
         assert!(runtime.peers().iter().all(|peer| runtime.fetch::<&[u8]>(*peer, "long").is_ok()));
         Ok(())
@@ -132,11 +140,12 @@ fn an_error_gets_past_a_run_time_at_any_thread_level() {
 
 #[test]
 fn handlers_run_in_order_until_one_takes_the_error() {
-    let logged = format!("],0] error: nobody's, in {} at line {}", file!(), line!() + 11);
+    let logged = format!("],0] error: nobody's, in {} at line {}", file!(), line!() + 13);
     Job::on(&[1]).expect_output(&logged).run(|mpi| {
         let mut runtime = Runtime::new(&mpi.world())?;
         let seen = Arc::new(Mutex::new(Vec::new()));
-        for (index, seen) in (0..3).zip(std::iter::repeat(seen.clone())) {
+        for index in 0..3 {
+            let seen = Arc::clone(&seen);
             runtime.register_error_handler(move |error| {
                 seen.lock().unwrap().push(index);
                 index == 1 && error.is::<fmt::Error>()

@@ -1,3 +1,5 @@
+//! Messages and collectives whose lengths the receiver does not know beforehand.
+
 use std::thread;
 
 use cobre_mpi::testing::{self, Job, TestResult};
@@ -13,10 +15,8 @@ fn agree_with_the_model(world: &Communicator) -> TestResult {
             let len = [0, 0, 1, 3, 9, 2000][fastrand::Rng::with_seed((100 * seed + 10 * from + to) as u64).usize(..6)];
             Vec::from_iter((0..len * seed.min(1)).map(|index| [from as u16, to as u16, index as u16]))
         };
-        let (from, to) = (
-            |rank| Vec::from_iter((0..size).map(|to| block(rank, to))),
-            |rank| Vec::from_iter((0..size).map(|from| block(from, rank))),
-        );
+        let from = |rank| Vec::from_iter((0..size).map(|to| block(rank, to)));
+        let to = |rank| Vec::from_iter((0..size).map(|from| block(from, rank)));
         let root = seed % size;
         let counts = Vec::from_iter(from(me).iter().map(Vec::len));
         let mut data = block(me, 0);
@@ -45,7 +45,7 @@ fn collectives_find_their_counts() {
 fn one_ranks_mistake_fails_on_all() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
-        let first = mpi.world().rank() == 0;
+        let first = world.rank() == 0;
         let text = if first { "2 counts add up to 3" } else { "rank 0's counts" };
         assert_refused(world.alltoallv_vec(&[0; 2], &[1, 1 + usize::from(first)]), MpiErrorClass::Count, text);
         assert_refused(world.scatterv_vec(&[0; 2], &[1, 2], 0), MpiErrorClass::Count, text);
@@ -64,19 +64,33 @@ fn threads_do_not_take_each_others_messages() {
         let world = mpi.world();
         if world.rank() == 0 {
             world.barrier()?;
-            (0..300).try_for_each(|len| world.send(&vec![len; 10 * len], 1, len as i32))?;
+            for len in 0..300 {
+                world.send(&vec![len; 10 * len], 1, len as i32)?;
+            }
             return Ok(world.send(&[0_u8; 3], 1, 0)?);
         }
         assert_eq!(world.try_recv_vec::<u8>(0, Communicator::ANY_TAG)?, None);
         world.barrier()?;
         let receive = |polls: bool| {
-            let mut tries = std::iter::repeat_with(|| world.try_recv_vec::<usize>(0, Communicator::ANY_TAG).unwrap());
-            let (data, status) =
-                if polls { tries.find_map(|found| found).unwrap() } else { world.recv_vec(-1, -1).unwrap() };
+            let (data, status) = if polls {
+                loop {
+                    if let Some(found) = world.try_recv_vec::<usize>(0, Communicator::ANY_TAG).unwrap() {
+                        break found;
+                    }
+                }
+            } else {
+                world.recv_vec(-1, -1).unwrap()
+            };
             assert!(data == vec![status.tag as usize; 10 * status.tag as usize] && status.count == data.len() as i64);
         };
         thread::scope(|threads| {
-            [true, false, false].map(|polls| drop(threads.spawn(move || (0..100).for_each(|_| receive(polls)))))
+            for polls in [true, false, false] {
+                threads.spawn(move || {
+                    for _ in 0..100 {
+                        receive(polls);
+                    }
+                });
+            }
         });
         assert_refused(world.recv_vec::<u16>(0, 0), MpiErrorClass::Type, "not made of 2-byte elements");
         assert_eq!(world.recv_vec::<u8>(Communicator::PROC_NULL, 0)?.0, b"");
@@ -99,7 +113,7 @@ fn values_travel_and_one_that_does_not_encode_strands_no_rank() {
     }
     testing::run(&[3], |mpi| {
         let world = mpi.world();
-        let me = mpi.world().rank();
+        let me = world.rank();
         let of = |rank: i32| {
             if rank == 1 {
                 Any::Path("/é".into())
@@ -118,12 +132,16 @@ fn values_travel_and_one_that_does_not_encode_strands_no_rank() {
         assert_eq!(world.gather_values(&own, 0).is_ok(), me == 2);
         if me == 1 {
             assert_refused(world.send_value(&own, 0, 0), MpiErrorClass::Type, text);
-            ["text", "more"].into_iter().try_for_each(|text| world.send_value(text, 0, 0))?;
+            for text in ["text", "more"] {
+                world.send_value(text, 0, 0)?;
+            }
             world.send(&[1_u8, 2], 0, 0)?;
         } else if me == 0 {
             assert_refused(world.recv_value::<Any>(1, 0), MpiErrorClass::Type, text);
             assert_eq!(world.recv_value::<String>(-1, -1)?.0, "text");
-            (0..2).for_each(|_| assert!(matches!(world.recv_value::<u8>(1, 0), Err(cobre_mpi::Error::WrongType(_)))));
+            for _ in 0..2 {
+                assert!(matches!(world.recv_value::<u8>(1, 0), Err(cobre_mpi::Error::WrongType(_))));
+            }
         }
         Ok(())
     });
