@@ -55,7 +55,7 @@ fn it_describes_the_run() {
         let mpi = backend.topology().mpi.as_ref().unwrap();
         let slurm = backend.topology().slurm.as_ref().unwrap();
         assert_eq!((&*mpi.thread_level, &mpi.standard_version), ("Funneled", &Mpi::version()?));
-        assert!(!mpi.library_version.contains('\n'));
+        assert!(!mpi.library_version.is_empty() && !mpi.library_version.contains('\n'));
         assert_eq!((&*slurm.job_id, slurm.cpus_per_task), ("77", Some(1)));
         assert_eq!(backend.topology().leader_hostname(), backend.communicator().processor_name()?);
         Ok(())
@@ -102,7 +102,7 @@ fn a_region_outlives_its_backend() {
         let mut region = backend.create_shared_region::<u32>(1 << 20)?;
         region.update(|all| all.fill(3))?;
         drop(backend);
-        assert!(region.as_slice().iter().all(|each| *each == 3));
+        assert!(region.as_slice() == vec![3; 1 << 20]);
         region.update(|all| all[9] = 4)?;
         assert_eq!(region.as_slice()[9], 4);
         Ok(())

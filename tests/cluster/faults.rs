@@ -91,6 +91,7 @@ fn in_64_mb_of_shared_memory_a_region_that_does_not_fit_is_an_error() {
         let fill = |megabytes: usize| -> Result<_, CommError> {
             let mut region = comm.create_shared_region::<u8>(megabytes << 20)?;
             region.update(|all| all.fill(7))?;
+            assert_eq!(region.as_slice().len(), megabytes << 20);
             assert!(region.as_slice().iter().step_by(1024).all(|byte| *byte == 7));
             Ok(region)
         };

@@ -67,6 +67,7 @@ fn across_hosts_topology_and_locality_tell_who_is_where() {
             (local_rank, local_rank, near.len() - 1)
         );
         let folders = mpi.world().allgatherv_parts(info.job_session_dir.path()?.as_os_str().as_encoded_bytes())?;
+        assert_eq!(runtime.peers().len(), 6);
         for (rank, &peer) in runtime.peers().iter().enumerate() {
             assert_eq!(runtime.fetch::<&str>(peer, HOSTNAME)?, HOST_OF[rank]);
             assert_eq!(runtime.locality(peer)?.same_node, near.contains(&rank));

@@ -95,7 +95,7 @@ fn a_persistent_allreduce_works_or_names_mpi_4() {
         let mut value = 0;
         let mut request = MPI_REQUEST_NULL;
         let data = &raw mut value;
-        match MPI_Allreduce_init(
+        let created = MPI_Allreduce_init(
             MPI_IN_PLACE,
             data.cast(),
             1,
@@ -104,25 +104,27 @@ fn a_persistent_allreduce_works_or_names_mpi_4() {
             MPI_COMM_WORLD,
             MPI_INFO_NULL,
             &mut request,
-        ) {
-            Err(Error::FeatureLevel(error)) => {
-                assert_eq!(provision("MPI_Allreduce_init"), Provision::Missing);
-                assert_eq!((error.procedure(), error.min_version().unwrap().major), ("MPI_Allreduce_init", 4));
-                let message = error.to_string();
-                let version = library::loaded().version();
-                assert!(message.contains("MPI_Allreduce_init needs MPI 4.0"), "{message}");
-                assert!(message.contains(&format!("{}.{}", version.major, version.minor)), "{message}");
-                return Ok(());
+        );
+        if provision("MPI_Allreduce_init") == Provision::Missing {
+            let Err(Error::FeatureLevel(error)) = created else { panic!("a missing procedure gave {created:?}") };
+            assert_eq!(request, MPI_REQUEST_NULL);
+            assert_eq!((error.procedure(), error.min_version().unwrap().major), ("MPI_Allreduce_init", 4));
+            let message = error.to_string();
+            let version = library::loaded().version();
+            assert!(message.contains("MPI_Allreduce_init needs MPI 4.0"), "{message}");
+            assert!(message.contains(&format!("{}.{}", version.major, version.minor)), "{message}");
+        } else {
+            created?;
+            assert_ne!(request, MPI_REQUEST_NULL);
+            for round in 1..4 {
+                *data = round;
+                MPI_Start(&mut request)?;
+                MPI_Wait(&mut request, MPI_STATUS_IGNORE)?;
+                assert_eq!(*data, 2 * round);
             }
-            other => other?,
+            MPI_Request_free(&mut request)?;
         }
-        for round in 1..4 {
-            *data = round;
-            MPI_Start(&mut request)?;
-            MPI_Wait(&mut request, MPI_STATUS_IGNORE)?;
-            assert_eq!(*data, 2 * round);
-        }
-        Ok(MPI_Request_free(&mut request)?)
+        Ok(())
     });
 }
 

@@ -9,9 +9,11 @@ fn splits_group_by_colour_and_order_by_key() {
         assert_eq!(half.allreduce_scalar(world.rank(), ReduceOp::Sum)?, 2 + 2 * (world.rank() % 2));
 
         let colour = [0, Communicator::UNDEFINED, -7, 0][world.rank() as usize];
-        match world.split(colour, 0) {
-            Ok(part) => assert_eq!(part.map(|part| part.size()), (colour == 0).then_some(2)),
-            refused => crate::assert_refused(refused, MpiErrorClass::Arg, &format!("color is {colour}")),
+        let part = world.split(colour, 0);
+        match colour {
+            0 => assert_eq!(part?.map(|part| part.size()), Some(2)),
+            Communicator::UNDEFINED => assert!(part?.is_none()),
+            _ => crate::assert_refused(part, MpiErrorClass::Arg, "color is -7"),
         }
         let node = world.split_shared()?;
         assert_eq!((node.size(), node.rank()), (4, world.rank()));

@@ -72,6 +72,7 @@ fn agree_with_their_indices(world: &Communicator) -> TestResult {
                 send.run()?;
                 let (array, status) = recv.run()?;
                 let array = array.to_vec();
+                // The plans are freed in the order in which they were made.
                 drop(send);
                 (array, status)
             }

@@ -233,7 +233,12 @@ fn there_is_no_limit_of_ours_on_live_requests() {
             for value in sent.chunks(1) {
                 s.start(&world, SendTo::new(value, 0, 0))?;
             }
-            assert!(set.wait_all()?.iter().all(|done| done.buffer == [done.key]));
+            let mut completed = set.wait_all()?;
+            assert_eq!(completed.len(), 40_000);
+            completed.sort_by_key(|done| done.key);
+            for (key, done) in completed.iter().enumerate() {
+                assert_eq!((done.key, &*done.buffer), (key, &[key][..]));
+            }
             Ok(())
         })?;
         assert!(arrived == sent);

@@ -12,10 +12,22 @@ use cobre_mpi::{Mpi, ReduceOp};
 
 use crate::{assert_says, myself, output_of, role};
 
+/// Launches the calling test as a job of two programs, and gives the job id that all three ranks report.
+fn jobid_of_a_launch() -> u32 {
+    let output = output_of(&[(1, myself("0")), (2, myself("1"))]);
+    let reports = output.split("described job ").skip(1);
+    let jobids: Vec<u32> = reports.map(|rest| rest.split_once(';').expect(&output).0.parse().expect(&output)).collect();
+    assert_eq!(jobids.len(), 3, "{output}");
+    assert_eq!(jobids, [jobids[0]; 3], "{output}");
+    jobids[0]
+}
+
 #[test]
 fn a_job_of_two_programs_is_described_as_its_launcher_tells() {
     let Some(role) = role() else {
-        return assert_eq!(output_of(&[(1, myself("0")), (2, myself("1"))]).matches("described").count(), 3);
+        // Most launchers' ids are hashes, whose value is not promised. Every launcher's id tells two jobs apart.
+        assert_ne!(jobid_of_a_launch(), jobid_of_a_launch());
+        return;
     };
     let mpi = Mpi::init().unwrap();
     let runtime = Runtime::new(&mpi.world()).unwrap();
@@ -31,9 +43,11 @@ fn a_job_of_two_programs_is_described_as_its_launcher_tells() {
         _ => Launcher::Hydra,
     };
     assert_eq!((info.launcher, info.launcher_uri.is_some()), (Some(launcher), launcher == Launcher::Orte));
-    assert!(launcher != Launcher::Orte || env::var("OMPI_MCA_ess_base_jobid") == Ok(runtime.name().jobid.to_string()));
+    if launcher == Launcher::Orte {
+        assert_eq!(env::var("OMPI_MCA_ess_base_jobid"), Ok(runtime.name().jobid.to_string()));
+    }
     assert_eq!(mpi.world().allreduce_scalar(runtime.name().jobid, ReduceOp::Min), Ok(runtime.name().jobid));
-    println!("described");
+    println!("described job {};", runtime.name().jobid);
 }
 
 #[test]
@@ -175,6 +189,7 @@ fn locality_is_finer_than_the_node_only_between_bound_ranks() {
 
         let id =
             |cpu: usize, file| fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/{file}")).unwrap();
+        assert_eq!(runtime.peers().len(), 5);
         for (rank, peer) in runtime.peers().iter().enumerate() {
             let found = runtime.locality(*peer)?;
             let near = (rank < 4) == (me < 4);

@@ -14,6 +14,7 @@ fn shares_values(mpi: &Mpi) -> TestResult {
     let mut runtime = Runtime::new(&mpi.world())?;
     let me = runtime.name();
     let peers = runtime.peers().to_vec();
+    assert_eq!(peers.len(), mpi.world().size() as usize);
     let stranger = ProcessName { vpid: 99, ..me };
     runtime.store(stranger, "private", me.vpid)?;
     runtime.store(me, "text", format!("rank {} é", me.vpid))?;
@@ -102,7 +103,7 @@ fn started_collectives_never_block_and_call_back_once() {
                 std::mem::forget(modex);
             }
         }
-        assert!(runtime.fetch::<&[u8]>(other, "dropped").is_ok());
+        assert!(runtime.fetch::<&[u8]>(other, "dropped")? == vec![1; 1 << 20]);
         Ok(runtime.barrier()?)
     });
 }
@@ -122,7 +123,10 @@ fn a_refused_modex_loses_nothing_and_a_blocking_one_matches_a_started_one() {
             runtime.modex()?;
             mpi.world().barrier()?;
         }
-        assert!(runtime.peers().iter().all(|peer| runtime.fetch::<&[u8]>(*peer, "long").is_ok()));
+        assert_eq!(runtime.peers().len(), 2);
+        for &peer in runtime.peers() {
+            assert!(runtime.fetch::<&[u8]>(peer, "long")? == vec![7; 1 << 20]);
+        }
         Ok(())
     });
 }
