@@ -118,9 +118,12 @@ fn ferrompi_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> co
 
 #[inline(never)]
 fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: &str, times: u64) {
-    let (send, recv) = (&[1.0_f64; 4][..], &mut [0.0_f64; 4][..]);
-    let (counts, displs) = (&[4][..], &[0][..]);
-    let (from, to) = (send.as_ptr().cast(), recv.as_mut_ptr().cast());
+    let send = &[1.0_f64; 4][..];
+    let recv = &mut [0.0_f64; 4][..];
+    let counts = &[4][..];
+    let displs = &[0][..];
+    let from = send.as_ptr().cast();
+    let to = recv.as_mut_ptr().cast();
 
     macro_rules! as_in_c {
         ($procedure:ident($($argument:expr),*)) => {
@@ -170,7 +173,8 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
         ("exchange", "ferrompi") => repeat(times, move || ferrompi_exchange(world, send, recv).is_ok()),
         // SAFETY: as above. Each request is made before it is waited for.
         ("exchange", "c") => repeat(times, move || unsafe {
-            let [mut arriving, mut leaving] = [MaybeUninit::uninit(); 2];
+            let mut arriving = MaybeUninit::uninit();
+            let mut leaving = MaybeUninit::uninit();
             c::MPI_Irecv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), arriving.as_mut_ptr()) == 0
                 && c::MPI_Isend(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), leaving.as_mut_ptr())
                     == 0

@@ -25,7 +25,7 @@ pub fn parsers(bytes: &[u8]) {
     assert!(!described(&text).to_string().contains('\n'));
     assert_eq!(text.parse::<BackendKind>().ok(), format!(" {} ", text.to_ascii_uppercase()).parse().ok());
     for (switch, timeout) in [(&*text, ""), ("1", &text)] {
-        assert!(checked::parse_settings(switch, timeout).ok().flatten().is_none_or(|patience| !patience.is_zero()));
+        assert!(checked::parse_settings(switch, timeout).ok().flatten().is_none_or(|timeout| !timeout.is_zero()));
     }
 }
 

@@ -22,7 +22,9 @@
 //! let mut total = 0.0_f64;
 //! // SAFETY: MPI is initialised on this thread, and each buffer holds one double.
 //! unsafe {
-//!     api::MPI_Allreduce_c((&raw const mine).cast(), (&raw mut total).cast(), 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD)?;
+//!     let send = (&raw const mine).cast();
+//!     let recv = (&raw mut total).cast();
+//!     api::MPI_Allreduce_c(send, recv, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD)?;
 //! }
 //! assert_eq!(total, f64::from(mpi.world().size()));
 //! # Ok::<(), Box<dyn std::error::Error>>(())

@@ -97,7 +97,12 @@ defects! {
     PersistentScatter {
         symptom: "A persistent scatter gives old data, or hangs.",
         remedy: "Each round makes the nonblocking call.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[
+            (Vendor::Mpich, "<5.0"),
+            (Vendor::Intel, "*"),
+            (Vendor::Mvapich, "*"),
+            (Vendor::Other, "*"),
+        ]),
     }
     PersistentOrder {
         symptom: "Persistent collectives that ranks start in different orders get each other's data.",
@@ -116,7 +121,7 @@ defects! {
     }
     LargeStarted {
         symptom: "Above 2 GiB, `MPI_Ibcast`, `MPI_Iallgatherv` and in-place `MPI_Ialltoall` fail, even as `_c` calls.",
-        remedy: "Nonblocking calls do without large counts: a broadcast goes in pieces, an alltoall from a copy.",
+        remedy: "Only blocking calls use large counts. Else a broadcast goes in pieces, an alltoall from a copy.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
     }
     StartedAlltoallv {
@@ -128,7 +133,11 @@ defects! {
         symptom: "Where a periodic dimension has one or two ranks, a neighbourhood alltoall mixes up the two sides.",
         remedy: "On such a grid it is an `MPI_Alltoallw` with one message for each neighbour.",
         sign: Sign::Versions(&[
-            (Vendor::Mpich, "<5.0"), (Vendor::OpenMpi, "*"), (Vendor::Intel, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*"),
+            (Vendor::Mpich, "<5.0"),
+            (Vendor::OpenMpi, "*"),
+            (Vendor::Intel, "*"),
+            (Vendor::Mvapich, "*"),
+            (Vendor::Other, "*"),
         ]),
     }
     NeighborDegrees {

@@ -17,7 +17,7 @@ static OFFSET: AtomicUsize = AtomicUsize::new(usize::MAX);
 /// This thread may call MPI, and a receive or a probe has filled the status.
 #[inline(always)]
 pub(crate) unsafe fn bytes_in(status: *const MPI_Status) -> MPI_Count {
-    // SAFETY: as for this function. The number is the length's, which the library has set.
+    // SAFETY: the offset lies inside the status, at the length, which the library has set.
     unsafe {
         match OFFSET.load(Relaxed) {
             offset @ ..=LAST_OFFSET if number_at(status, offset) < PLAIN => number_at(status, offset) as MPI_Count,
@@ -35,7 +35,7 @@ unsafe fn number_at(status: *const MPI_Status, offset: usize) -> u64 {
 #[cold]
 unsafe fn ask(status: *const MPI_Status) -> MPI_Count {
     let mut bytes = 0;
-    // SAFETY: as for `bytes_in`. Libraries count in bytes, whatever the datatype was.
+    // SAFETY: the caller has had the status filled. Libraries count in bytes, whatever the datatype was.
     let _ = unsafe { api::MPI_Get_elements_x(status, api::MPI_BYTE, &mut bytes) };
     bytes
 }
@@ -45,7 +45,7 @@ unsafe fn ask(status: *const MPI_Status) -> MPI_Count {
 pub(crate) unsafe fn find_status_layout() {
     let shows_the_length = |offset: usize, bytes: u64| {
         let mut status = MPI_Status::default();
-        // SAFETY: as for this function.
+        // SAFETY: this thread may call MPI, and the status is ours.
         if unsafe { api::MPI_Status_set_elements_x(&mut status, api::MPI_BYTE, bytes as MPI_Count) }.is_err() {
             return false;
         }

@@ -67,10 +67,12 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Gatherv<'_
             return unsafe { alltoallw::post_to_ranks(comm, mode, send, recv) };
         };
         let datatype = datatype::of::<S::Item>(mode.guard())?;
+        let source = send.source();
+        let target = recv.target();
         blocks.with_arrays(mode, is_large, |mode, arrays| {
             post!(
                 mode, comm,
-                (send.source(), send.len as _, datatype, recv.target(), arrays.counts(), arrays.displs(), datatype, root),
+                (source, send.len as _, datatype, target, arrays.counts(), arrays.displs(), datatype, root),
                 [MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init],
                 if is_large => [MPI_Gatherv_c, MPI_Igatherv_c, MPI_Gatherv_init_c]
             )

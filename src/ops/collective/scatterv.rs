@@ -68,10 +68,12 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Scatterv<'
             return unsafe { alltoallw::post_to_ranks(comm, mode, send, recv) };
         };
         let datatype = datatype::of::<S::Item>(mode.guard())?;
+        let source = send.source();
+        let target = recv.target();
         blocks.with_arrays(mode, is_large, |mode, arrays| {
             post!(
                 mode, comm,
-                (send.source(), arrays.counts(), arrays.displs(), datatype, recv.target(), recv.len as _, datatype, root),
+                (source, arrays.counts(), arrays.displs(), datatype, target, recv.len as _, datatype, root),
                 [MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init],
                 if is_large => [MPI_Scatterv_c, MPI_Iscatterv_c, MPI_Scatterv_init_c]
             )

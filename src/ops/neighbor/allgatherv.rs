@@ -60,9 +60,12 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAl
             return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
         };
         let datatype = datatype::of::<S::Item>(mode.guard())?;
-        blocks.with_arrays(mode, is_large, |mode, into| {
+        let source = send.source();
+        let target = recv.target();
+        blocks.with_arrays(mode, is_large, |mode, arrays| {
             post!(
-                mode, comm, (send.source(), send.len as _, datatype, recv.target(), into.counts(), into.displs(), datatype),
+                mode, comm,
+                (source, send.len as _, datatype, target, arrays.counts(), arrays.displs(), datatype),
                 [MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, MPI_Neighbor_allgatherv_init],
                 if is_large => [MPI_Neighbor_allgatherv_c, MPI_Ineighbor_allgatherv_c, MPI_Neighbor_allgatherv_init_c]
             )
