@@ -1,8 +1,8 @@
 //! Every procedure, type and constant of MPI 5.0, one to one with C, on every library.
 //!
 //! The build script generates this module for the library that it finds. Nothing appears or vanishes with
-//! the library. A large-count (`_c`) procedure that the library lacks is *narrowed*: it calls its narrow twin,
-//! the procedure of the same name without `_c`. Any other procedure that the library lacks returns
+//! the library. A large-count (`_c`) procedure that the library lacks is *narrowed* where that is possible: it calls
+//! its narrow twin, the procedure of the same name without `_c`. Whatever else the library lacks returns
 //! [`FeatureLevelError`]. Each function's documentation and [`PROCEDURES`] say how this build provides it.
 //!
 //! - Functions take C's parameters in C's order, and turn the return code into a `Result`. MPI returns a

@@ -14,8 +14,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
 ///
-/// A call that fails its own checks has not reached MPI. If it is collective, the other ranks may be waiting
-/// in it: let the error out of [`Mpi::run`](crate::Mpi::run), which ends the job.
+/// Unless its own doc says otherwise, a call that fails its checks has not reached MPI. If it is collective, the other
+/// ranks may be waiting in it: let the error out of [`Mpi::run`](crate::Mpi::run), which ends the job.
 ///
 /// # Errors of every call
 ///
@@ -27,7 +27,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// | [`Error::ThreadLevelViolation`] | The [thread level](crate::ThreadLevel) does not let this thread call MPI. |
 /// | [`Error::NotSupported`] | The call is made inside the closure of a [`UserOp`](crate::UserOp). |
 /// | [`Error::Mpi`] | The library reports an error. |
-/// | [`Error::Mpi`] of class `Arg` | In checked mode (`COBRE_MPI_CHECK=1`), the ranks' collective calls do not match. |
+/// | [`Error::Mpi`] of class `Arg` | In checked mode (`COBRE_MPI_CHECK=1`), the ranks' collective calls do not match. If one of them is nonblocking, the job ends instead. |
 ///
 /// # Error classes
 ///

@@ -114,7 +114,7 @@ impl RowGatherer {
     ///
     /// - [`Error::Mpi`] of class `Count` unless `local` holds exactly the local rows and `out` exactly the non-local
     ///   rows.
-    /// - [`Error::Mpi`] of class `Arg` if `columns` is 0, or so large that a length overflows.
+    /// - [`Error::Mpi`] of class `Arg` if those lengths are right, but `columns` is 0 or overflows another length.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
         scope(|s| self.start_gather(s, local, columns, out)?.wait().map(drop))
@@ -159,7 +159,7 @@ impl RowGatherer {
     ///
     /// - [`Error::Mpi`] of class `Count` unless `local` holds exactly the local rows and `ghosts` exactly the non-local
     ///   rows.
-    /// - [`Error::Mpi`] of class `Arg` if `columns` is 0, or so large that a length overflows.
+    /// - [`Error::Mpi`] of class `Arg` if those lengths are right, but `columns` is 0 or overflows another length.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     pub fn scatter_add<T: Pod + AddAssign>(&mut self, ghosts: &[T], columns: usize, local: &mut [T]) -> Result<()> {
         self.scatter_with(ghosts, columns, local, T::add_assign)

@@ -6,7 +6,7 @@ use super::error::refused;
 use super::index_map::IndexMap;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::ops::FixedBlocks;
+use crate::ops::{FixedBlocks, Report};
 use crate::request::scope;
 
 /// The contents of both kinds of [`CollectiveCommunicator`](super::CollectiveCommunicator). It is `pub` because the
@@ -116,12 +116,12 @@ pub(super) fn check_maps(
         Some(problem) => Err(refused(operation, problem)),
         None => Ok(()),
     };
-    let agreement = comm.agree(own.is_err(), [map.partition.digest(), number as u64])?;
+    let agreement =
+        comm.agree(Report { has_failed: own.is_err(), must_match: map.partition.digest(), amount: number as u64 })?;
     agreement
         .outcome(own, |rank| refused(operation, format_args!("rank {rank} gave an index map that does not fit")))?;
-    let [partitions, numbers] = agreement.spreads;
-    if !partitions.is_unanimous() {
+    if agreement.mismatch.is_some() {
         return Err(refused(operation, "the ranks' partitions differ"));
     }
-    Ok(numbers.greatest as usize)
+    Ok(agreement.greatest_amount as usize)
 }

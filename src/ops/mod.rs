@@ -15,11 +15,15 @@
 //! [`Communicator::persistent`]: crate::Communicator::persistent
 //!
 //! An operation's arguments are checked when it is run, and each operation lists the errors that this can give.
-//! Arguments that matter only at the root are checked only there, and may be empty elsewhere. Counts and displacements
-//! are copied if need be, so they never have to outlive the call that takes them.
+//! Arguments that matter only at the root may be empty elsewhere. Counts and displacements are copied if need be, so
+//! they never have to outlive the call that takes them. The displacement of an empty block is ignored.
 //!
 //! Any buffer may have more than 2^31 - 1 elements. The call is then the large-count one, such as `MPI_Allreduce_c`, or
-//! is emulated on a library that lacks it.
+//! is emulated on a library that lacks it. In an operation that takes counts, so long a block needs `usize` counts, and
+//! with `i32` counts is an error of class `Count`.
+//!
+//! Where a library has a [defect](crate::library::Defect), another C call may stand in for the one that is named here.
+//! The manual's page on libraries lists every such case.
 //!
 //! ```
 //! use cobre_mpi::{Mpi, ReduceOp, ops::Allreduce};
@@ -71,7 +75,7 @@ pub use p2p::layout::{RecvLayout, SendLayout};
 pub use p2p::recv::RecvFrom;
 pub use p2p::recv_matched::{Message, RecvMatched};
 pub use p2p::send::SendTo;
-pub(crate) use reduction::agreement::{Agreement, Spread};
+pub(crate) use reduction::agreement::{Agreement, Mismatch, Report};
 pub use reduction::allreduce::Allreduce;
 pub use reduction::reduce::Reduce;
 pub use reduction::reduce_scatter::ReduceScatter;

@@ -27,17 +27,19 @@ pub(crate) unsafe fn discard_message(guard: &CallGuard, mut message: MPI_Message
     Ok(())
 }
 
-/// Discards the first message that has come with this tag, if there is one.
+/// Discards the first message that this process has sent to itself with this tag, if there is one.
 ///
 /// # Safety
 /// The communicator is live.
-pub(super) unsafe fn discard_next(guard: &CallGuard, comm: MPI_Comm, tag: c_int) -> Result<()> {
+pub(super) unsafe fn discard_own_message(guard: &CallGuard, comm: MPI_Comm, tag: c_int) -> Result<()> {
+    let mut rank = 0;
     let mut found = 0;
     let mut message = api::MPI_MESSAGE_NULL;
     let mut status = MPI_Status::default();
     // SAFETY: a live communicator. A probe that finds a message fills the status with its length.
     unsafe {
-        api::MPI_Improbe(api::MPI_ANY_SOURCE, tag, comm, &mut found, &mut message, &mut status)?;
+        api::MPI_Comm_rank(comm, &mut rank)?;
+        api::MPI_Improbe(rank, tag, comm, &mut found, &mut message, &mut status)?;
         if found != 0 {
             discard_message(guard, message, library::bytes_in(&status) as usize)?;
         }

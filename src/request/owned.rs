@@ -18,7 +18,9 @@ const TIME_BEFORE_DEFERRING: Duration = Duration::from_secs(2);
 
 /// The [`Home`] of an operation that owns its buffers.
 ///
-/// Dropping such a [`Pending`] cancels the operation if it is a receive, and waits until it is complete.
+/// Dropping such a [`Pending`] cancels the operation if it is a receive, and waits until it is complete. In
+/// [`Mpi::run`](crate::Mpi::run) at `Funneled` or below, a drop waits for at most two seconds, so that an `Err` can end
+/// the job. The rest of the waiting is then done before the next MPI call.
 pub struct Owned {
     pub(super) request: RawRequest,
     keeps_running: FinalizeGuard,

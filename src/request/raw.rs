@@ -5,7 +5,7 @@ use std::mem::{self, MaybeUninit};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::discard::discard_next;
+use super::discard::discard_own_message;
 use super::extra::{Extra, Kept};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
@@ -190,7 +190,7 @@ impl RawRequest {
             if self.label.kind == Kind::Send && !lifecycle::has_peers() {
                 // Only this rank could receive its own message. Earlier ones with its tag go with it.
                 // SAFETY: the target keeps its communicator alive.
-                let _ = unsafe { discard_next(guard, self.target.communicator(), self.tag) };
+                let _ = unsafe { discard_own_message(guard, self.target.communicator(), self.tag) };
             }
             if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {
                 has_warned = true;

@@ -72,7 +72,7 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
         self.len() == 0
     }
 
-    /// Adds an operation, with a key by which to know it later. Keys need not differ. It makes no MPI call.
+    /// Adds an operation, with a key by which to know it later. Keys need not differ. It does not communicate.
     pub fn insert<T: Outcome<Buffers = B>>(&mut self, key: K, pending: Pending<T, H>) {
         let (mut pending, status) = pending.without_status();
         self.requests.push(pending.request_mut().current);

@@ -130,7 +130,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// Those of [`Self::modex`] if one was unfinished, and the [usual errors](crate::Error#errors-of-every-call).
+    /// [`Error::Mpi`] of class `Count` if a peer announces too much for an unfinished modex, and the
+    /// [usual errors](crate::Error#errors-of-every-call).
     pub fn finalize(mut self) -> Result<()> {
         let comm = self.comm.clone();
         let finished = match self.modex.take() {

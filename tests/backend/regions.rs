@@ -144,6 +144,12 @@ fn one_ranks_mistake_fails_a_gather_everywhere(comm: &impl Backend) {
             comm.create_shared_region::<i64>(1).map(drop)
         };
         assert!(mixed.unwrap_err().to_string().contains("different types"));
+        let different_calls = if is_last {
+            comm.create_shared_region::<f64>(8).map(drop)
+        } else {
+            comm.allgatherv_shared(&[1], &mut regions[0], &counts, &displs)
+        };
+        assert!(matches!(different_calls, Err(CollectiveFailed { mpi_error_code: -1, .. })), "{different_calls:?}");
     }
     assert!(regions.iter().all(|region| region.as_slice() == vec![0; size]));
 }

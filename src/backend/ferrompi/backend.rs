@@ -78,7 +78,7 @@ impl FerrompiBackend {
     ///
     /// # Errors
     ///
-    /// Those of [`Self::from_communicator`].
+    /// Those of [`Self::from_communicator`], except that this rank's `COBRE_MPI_ALLREDUCE` is not read.
     pub fn with_allreduce_route(comm: comm::Communicator, route: AllreduceRoute) -> Result<Self, BackendError> {
         Self::start(comm, Ok(Some(route))).map_err(initialization_failed)
     }

@@ -14,7 +14,7 @@ use crate::base::blocks::{Blocks, per_rank_counts};
 use crate::base::element::DatatypeTag;
 use crate::comm;
 use crate::error::{Error, MpiErrorClass};
-use crate::ops::{Agreement, Spread};
+use crate::ops::{Agreement, Mismatch, Report};
 use crate::rma::SharedWindow;
 
 const CREATE: &str = "create_shared_region";
@@ -39,13 +39,8 @@ pub struct FerrompiRegion<T: CommData> {
 
 impl<T: CommData> FerrompiRegion<T> {
     /// An agreement among the ranks of the node.
-    fn agree<const N: usize>(
-        &self,
-        operation: &'static str,
-        has_failed: bool,
-        numbers: [u64; N],
-    ) -> Result<Agreement<N>, CommError> {
-        self.node.agree(has_failed, numbers).map_err(|error| failure::<u64>(operation, N, error))
+    fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
+        self.node.agree(own).map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
     }
 }
 
@@ -65,13 +60,12 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
     fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E> {
         let mut written = Ok(());
         self.update(|all| written = write(all))?;
-        let agreement = self.agree("try_update", written.is_err(), [])?;
+        let agreement = self.agree("try_update", Report { has_failed: written.is_err(), ..Report::default() })?;
         agreement.outcome(written, |_| CommError::refused("try_update", "the leader's write failed").into())
     }
 
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError> {
-        let [row_lens] = self.agree("update_parts", false, [row_len as u64])?.spreads;
-        if !row_lens.is_unanimous() {
+        if let Some(row_lens) = self.agree("update_parts", matching(row_len as u64))?.mismatch {
             return Err(sizes_differ("update_parts", row_lens));
         }
         let rows = per_rank_counts(checks::rows(self.as_slice().len(), row_len)?, self.node.size() as usize);
@@ -105,19 +99,18 @@ impl SharedMemoryProvider for FerrompiBackend {
     type Region<T: CommData> = FerrompiRegion<T>;
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<FerrompiRegion<T>, CommError> {
-        let [types, counts] = self.agree(CREATE, false, [T::TAG as u64, count as u64])?.spreads;
-        if !types.is_unanimous() {
+        if self.agree(CREATE, matching(T::TAG as u64))?.mismatch.is_some() {
             return Err(CommError::refused(CREATE, "the ranks ask for different types"));
         }
-        if !counts.is_unanimous() {
+        if let Some(counts) = self.agree(CREATE, matching(count as u64))?.mismatch {
             return Err(sizes_differ(CREATE, counts));
         }
         let window = SharedWindow::allocate_with_deferred_drop(&self.node, if self.is_leader() { count } else { 0 });
         let lacks_memory = matches!(window, Err(Error::Mpi { class: MpiErrorClass::NoMem, .. }));
-        let agreement = self.agree(CREATE, window.is_err(), [lacks_memory.into()])?;
-        let [lacks_memory] = agreement.spreads;
+        let own = Report { has_failed: window.is_err(), amount: lacks_memory.into(), ..Report::default() };
+        let agreement = self.agree(CREATE, own)?;
         let window = agreement.outcome(window.map_err(|error| failure::<T>(CREATE, count, error)), |_| {
-            if lacks_memory.greatest > 0 {
+            if agreement.greatest_amount > 0 {
                 CommError::no_memory::<T>(count, "another node lacks the shared memory")
             } else {
                 CommError::refused(CREATE, "it failed on another node")
@@ -174,29 +167,28 @@ impl FerrompiBackend {
     /// This also serves as the first fence: once it returns, every rank has stopped reading the region.
     pub(in crate::backend) fn agree_to_gather(&self, digest: Result<u64, CommError>) -> Result<(), CommError> {
         fence(SeqCst);
-        let agreement = self.agree(GATHER, digest.is_err(), [*digest.as_ref().unwrap_or(&0)])?;
+        let own = Report { has_failed: digest.is_err(), ..matching(*digest.as_ref().unwrap_or(&0)) };
+        let agreement = self.agree(GATHER, own)?;
         fence(SeqCst);
         let problem = "another rank's arguments are wrong, or name another region, counts or displacements";
         agreement.outcome(digest, |_| CommError::refused(GATHER, problem))?;
-        let [digests] = agreement.spreads;
-        if digests.is_unanimous() { Ok(()) } else { Err(CommError::refused(GATHER, problem)) }
+        if agreement.mismatch.is_none() { Ok(()) } else { Err(CommError::refused(GATHER, problem)) }
     }
 
     /// An agreement among all of the backend's ranks, on its route for small reductions.
-    fn agree<const N: usize>(
-        &self,
-        operation: &'static str,
-        has_failed: bool,
-        numbers: [u64; N],
-    ) -> Result<Agreement<N>, CommError> {
+    fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
         let maximum =
             |words: &mut [u64]| self.route.allreduce(&self.comm, None, words, ReduceOp::Max, DatatypeTag::U64);
-        Agreement::by(self.comm.rank(), has_failed, numbers, maximum)
-            .map_err(|error| failure::<u64>(operation, N, error))
+        Agreement::by(self.comm.rank(), own, maximum)
+            .map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
     }
 }
 
-fn sizes_differ(operation: &'static str, sizes: Spread) -> CommError {
+fn matching(must_match: u64) -> Report {
+    Report { must_match, ..Report::default() }
+}
+
+fn sizes_differ(operation: &'static str, sizes: Mismatch) -> CommError {
     CommError::InvalidBufferSize { operation, expected: sizes.greatest as usize, actual: sizes.least as usize }
 }
 

@@ -22,7 +22,9 @@ use crate::lifecycle::CallGuard;
 /// # Safety
 /// MPI ends next.
 pub(crate) unsafe fn free_operations(guard: &CallGuard) {
-    user::free_all(guard);
     // SAFETY: no reduction follows.
-    unsafe { substitutes::free_all(guard) };
+    unsafe {
+        user::free_all(guard);
+        substitutes::free_all(guard);
+    }
 }

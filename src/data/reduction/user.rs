@@ -201,8 +201,9 @@ impl Drop for Registration {
     }
 }
 
-/// For just before MPI ends.
-pub(super) fn free_all(guard: &CallGuard) {
+/// # Safety
+/// No reduction follows.
+pub(super) unsafe fn free_all(guard: &CallGuard) {
     let live = mem::take(&mut registry().live);
     for entry in live.into_values() {
         entry.op.free_now(guard);

@@ -14,6 +14,7 @@ use crate::ops::collective::alltoallv::Alltoallv;
 use crate::ops::collective::broadcast::Broadcast;
 use crate::ops::collective::gatherv::Gatherv;
 use crate::ops::collective::scatterv::Scatterv;
+use crate::ops::reduction::agreement::Report;
 
 /// The counts and displacements of blocks that lie one after another.
 struct Packed<I> {
@@ -55,13 +56,15 @@ impl Communicator {
 
     /// The greatest `len` of any rank. It fails on every rank if any rank's counts have failed their check. Collective.
     fn longest<T>(&self, operation: &str, len: usize, counts_fit: Result<()>) -> Result<usize> {
-        let agreement = self.agree(counts_fit.is_err(), [len as u64, size_of::<T>() as u64])?;
+        let own = Report { has_failed: counts_fit.is_err(), must_match: size_of::<T>() as u64, amount: len as u64 };
+        let agreement = self.agree(own)?;
         agreement.outcome(counts_fit, |rank| {
             Error::invalid(MpiErrorClass::Count, operation, format_args!("rank {rank}'s counts do not fit its data"))
         })?;
-        let [lengths, sizes] = agreement.spreads;
-        check_element_sizes::<T>(operation, [sizes.greatest as usize, sizes.least as usize])?;
-        Ok(lengths.greatest as usize)
+        if let Some(sizes) = agreement.mismatch {
+            check_element_sizes::<T>(operation, [sizes.greatest as usize, sizes.least as usize])?;
+        }
+        Ok(agreement.greatest_amount as usize)
     }
 
     fn check_counts(&self, operation: &str, counts: &[usize], len: usize) -> Result<()> {

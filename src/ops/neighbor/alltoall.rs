@@ -78,6 +78,8 @@ impl Communicator {
     ///
     /// Calls `MPI_Neighbor_alltoall`. Collective.
     ///
+    /// Where a periodic dimension has only one or two ranks, most libraries get an `MPI_Alltoallw` instead.
+    ///
     /// # Errors
     /// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` unless `send` is exactly one
     /// block for each destination, and `recv` one for each source. Also the

@@ -108,6 +108,8 @@ impl Communicator {
     ///
     /// Calls `MPI_Neighbor_alltoallv`, or for `usize` counts without large counts `MPI_Neighbor_alltoallw`. Collective.
     ///
+    /// Where a periodic dimension has only one or two ranks, most libraries get an `MPI_Alltoallw` instead.
+    ///
     /// # Errors
     /// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` unless there is one count and
     /// one displacement for each neighbour, and none is negative. Class `Buffer` if a block reaches past the end of its

@@ -4,52 +4,48 @@ use crate::comm::Communicator;
 use crate::data::ReduceOp;
 use crate::error::{Error, Result};
 
-/// The least and the greatest of the ranks' values for one number.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Spread {
+/// What one rank brings to an agreement. Leave what is not needed at its default.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Report {
+    pub(crate) has_failed: bool,
+    /// A number that should be the same on all ranks.
+    pub(crate) must_match: u64,
+    /// A number of which the ranks want the greatest.
+    pub(crate) amount: u64,
+}
+
+/// What every rank knows after [`Communicator::agree`].
+pub(crate) struct Agreement {
+    /// The highest rank that has failed.
+    failed_rank: Option<i32>,
+    /// Set if the ranks' [`Report::must_match`] differ.
+    pub(crate) mismatch: Option<Mismatch>,
+    pub(crate) greatest_amount: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Mismatch {
     pub(crate) least: u64,
     pub(crate) greatest: u64,
 }
 
-impl Spread {
-    pub(crate) fn is_unanimous(self) -> bool {
-        self.least == self.greatest
-    }
-}
+impl Agreement {
+    /// Every agreement reduces this many words, so ranks that meet in different ones still make matching MPI calls.
+    pub(crate) const WORDS: usize = 4;
 
-/// What every rank knows after [`Communicator::agree`].
-pub(crate) struct Agreement<const N: usize> {
-    /// The highest rank that has failed.
-    failed_rank: Option<i32>,
-    pub(crate) spreads: [Spread; N],
-}
-
-/// The most numbers that one agreement takes.
-const MOST_NUMBERS: usize = 2;
-
-impl<const N: usize> Agreement<N> {
-    /// [`Communicator::agree`], by a caller's own way to take the maximum of words over all ranks.
-    pub(crate) fn by<E>(
-        rank: i32,
-        has_failed: bool,
-        numbers: [u64; N],
-        maximum: impl FnOnce(&mut [u64]) -> Result<(), E>,
-    ) -> Result<Self, E> {
-        const { assert!(N <= MOST_NUMBERS) };
-        let mut words = [0; 1 + 2 * MOST_NUMBERS];
-        let words = &mut words[..1 + 2 * N];
-        if has_failed {
-            words[0] = rank as u64 + 1;
-        }
+    /// [`Communicator::agree`], by a caller's own way to take the maximum of each word over all ranks.
+    pub(crate) fn by<E>(rank: i32, own: Report, maximum: impl FnOnce(&mut [u64]) -> Result<(), E>) -> Result<Self, E> {
+        let failure = if own.has_failed { rank as u64 + 1 } else { 0 };
         // The greatest complement is that of the least number.
-        for (pair, number) in words[1..].chunks_exact_mut(2).zip(numbers) {
-            pair.copy_from_slice(&[!number, number]);
-        }
-        maximum(words)?;
-        let failed_rank = words[0].checked_sub(1).map(|rank| rank as i32);
-        let spreads =
-            std::array::from_fn(|index| Spread { least: !words[1 + 2 * index], greatest: words[2 + 2 * index] });
-        Ok(Self { failed_rank, spreads })
+        let mut words: [u64; Self::WORDS] = [own.amount, failure, own.must_match, !own.must_match];
+        maximum(&mut words)?;
+        let [greatest_amount, failure, greatest, complement] = words;
+        let least = !complement;
+        Ok(Self {
+            failed_rank: failure.checked_sub(1).map(|rank| rank as i32),
+            mismatch: if least == greatest { None } else { Some(Mismatch { least, greatest }) },
+            greatest_amount,
+        })
     }
 
     /// This rank's own result if that is an error or no rank has failed. Otherwise it is the error that `elsewhere`
@@ -64,14 +60,14 @@ impl<const N: usize> Agreement<N> {
 }
 
 impl Communicator {
-    /// Tells every rank whether any has failed, and the spread of each of some numbers. Collective.
-    pub(crate) fn agree<const N: usize>(&self, has_failed: bool, numbers: [u64; N]) -> Result<Agreement<N>> {
-        Agreement::by(self.rank(), has_failed, numbers, |words| self.allreduce_inplace(words, ReduceOp::Max))
+    /// Tells every rank what all the ranks' reports come to. Collective.
+    pub(crate) fn agree(&self, own: Report) -> Result<Agreement> {
+        Agreement::by(self.rank(), own, |words| self.allreduce_inplace(words, ReduceOp::Max))
     }
 
     /// Gives `own` if it is an error or every rank has succeeded, and otherwise the error that `elsewhere` makes for a
     /// rank that has failed. Collective.
     pub(crate) fn agree_on_success<T>(&self, own: Result<T>, elsewhere: impl FnOnce(i32) -> Error) -> Result<T> {
-        self.agree(own.is_err(), [])?.outcome(own, elsewhere)
+        self.agree(Report { has_failed: own.is_err(), ..Report::default() })?.outcome(own, elsewhere)
     }
 }

@@ -91,7 +91,8 @@ impl Communicator {
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
         let attempt = match FastPath::enter() {
             Some(fast_path) => {
-                // The fast path makes no datatype, so there is nothing to drop, and the mode stays out of memory.
+                // The fast path never calls `keep_datatype`, so there is nothing to drop. Saying so keeps the mode out
+                // of memory.
                 let mut mode = ManuallyDrop::new(Blocking::new(fast_path.guard(), O::NAME));
                 // SAFETY: the operation stays borrowed until its call has returned.
                 unsafe { operation.post(self, &mut *mode) }
