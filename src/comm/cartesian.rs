@@ -126,7 +126,7 @@ impl CartesianCommunicator {
     }
 
     /// The source and the destination of data that moves `steps` along a dimension, as `MPI_Cart_shift` gives them.
-    /// Beyond an edge they are [`Communicator::PROC_NULL`].
+    /// Beyond an edge they are [`Communicator::PROC_NULL`], which need not equal [`api::MPI_PROC_NULL`].
     ///
     /// # Errors
     /// Class `Dims` if the grid has no such dimension.

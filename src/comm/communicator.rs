@@ -40,14 +40,21 @@ pub(super) enum Ownership {
 }
 
 impl Communicator {
-    /// The source that matches any rank, like `MPI_ANY_SOURCE`. Its value is the same on every library.
+    /// The source that matches any rank, like `MPI_ANY_SOURCE`.
+    ///
+    /// It is this crate's own number, which need not equal [`api::MPI_ANY_SOURCE`]. Do not mix the two.
     pub const ANY_SOURCE: i32 = -1;
-    /// The tag that matches any tag, like `MPI_ANY_TAG`. Its value is the same on every library.
+    /// The tag that matches any tag, like `MPI_ANY_TAG`.
+    ///
+    /// It is this crate's own number, which need not equal [`api::MPI_ANY_TAG`]. Do not mix the two.
     pub const ANY_TAG: i32 = -1;
-    /// The peer that makes a send or a receive do nothing, like `MPI_PROC_NULL`. Its value is the same on every
-    /// library.
+    /// The peer that makes a send or a receive do nothing, like `MPI_PROC_NULL`.
+    ///
+    /// It is this crate's own number, which need not equal [`api::MPI_PROC_NULL`]. Do not mix the two.
     pub const PROC_NULL: i32 = -2;
-    /// The colour that leaves a rank out of a split, like `MPI_UNDEFINED`. Its value is the same on every library.
+    /// The colour that leaves a rank out of a split, like `MPI_UNDEFINED`.
+    ///
+    /// It is this crate's own number, which need not equal [`api::MPI_UNDEFINED`]. Do not mix the two.
     pub const UNDEFINED: i32 = -1;
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {

@@ -149,7 +149,6 @@ impl PersistentRequest {
     /// # Errors
     /// [`Error::Internal`] if a round of any is under way, in which case none is started. Also those of
     /// [`Plan::start`].
-    #[doc(alias = "MPI_Startall")]
     pub fn start_all(requests: &mut [PersistentRequest]) -> Result<()> {
         if requests.iter().any(Self::is_active) {
             return Err(Error::Internal("a request is already active; wait for it first".into()));

@@ -64,12 +64,12 @@ impl Communicator {
 impl<T: Outcome> Plan<T> {
     /// Starts a round.
     ///
-    /// Calls `MPI_Start`. Collective if the operation is.
+    /// Calls `MPI_Start`. For `MPI_Startall`, call this on each plan. Collective if the operation is.
     ///
     /// # Errors
     /// Class `Request` if a round is under way, or if the library has freed a collective's request after an earlier
     /// round failed. Also the [usual errors](crate::Error#errors-of-every-call).
-    #[doc(alias = "MPI_Start")]
+    #[doc(alias("MPI_Start", "MPI_Startall"))]
     pub fn start(&mut self) -> Result<()> {
         let guard = CallGuard::to_begin()?;
         self.buffers()?;

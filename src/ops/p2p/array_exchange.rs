@@ -44,8 +44,8 @@ type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
 
 /// An array, and the messages into and out of it that each round repeats: the halo exchange of a stencil code.
 ///
-/// [`Communicator::array_exchange`] makes one. During a round it lends the elements that no receive writes, so that the
-/// interior can be computed meanwhile. None of its methods is collective.
+/// [`Communicator::array_exchange`] makes one. During a round it lends the elements outside its receives' layouts, so
+/// that the interior can be computed meanwhile. None of its methods is collective.
 ///
 /// Wait for every round that you start. Dropping the exchange during a round cancels the receives, so a peer's send may
 /// never end, or may match a later receive.
@@ -242,8 +242,8 @@ impl<T: Pod> ArrayExchange<T> {
     /// Lends some elements to read, also during a round. It makes no MPI call.
     ///
     /// # Errors
-    /// Class `Buffer` if the range is not inside the array. Class `Request` if a round is under way, and a receive
-    /// writes any of the elements.
+    /// Class `Buffer` if the range is not inside the array. Class `Request` if a round is under way, and any of
+    /// the elements is in a receive's layout, even if that receive's peer is `PROC_NULL`.
     pub fn get(&self, range: Range<usize>) -> Result<&[T]> {
         let len = self.array.len();
         if range.start > range.end || range.end > len {
