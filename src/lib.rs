@@ -31,7 +31,7 @@
 //!
 //! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default.
 
-// The modules, from the lowest layer to the highest. `tests/layers` holds them to that order.
+// `docs/development.md` gives the modules' layers, and `tests/layers` holds the source to them.
 mod base;
 
 cfg_if::cfg_if! {

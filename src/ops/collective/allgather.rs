@@ -68,8 +68,8 @@ impl Communicator {
     /// Puts every rank's `send` into `recv` on every rank, one after another in rank order. `send` must be equally long
     /// on all ranks.
     ///
-    /// For lengths that differ, use [`Self::allgatherv_vec`]. [`Allgather`] is the same as a nonblocking or persistent
-    /// operation.
+    /// For lengths that differ, use [`Self::allgatherv_vec`]. For the nonblocking and persistent modes, use
+    /// [`Allgather`].
     ///
     /// Calls `MPI_Allgather`. Collective.
     ///

@@ -201,8 +201,8 @@ impl Communicator {
     /// Puts the `send` of each rank `r` at `recv[displs[r]..][..recvcounts[r]]` on every rank. All ranks give the same
     /// counts. The blocks may lie in any order, and what lies between them is left alone.
     ///
-    /// [`Self::allgatherv_vec`] works the counts out for you. [`Allgatherv`] is the same as a nonblocking or persistent
-    /// operation.
+    /// [`Self::allgatherv_vec`] works the counts out for you. For the nonblocking and persistent modes, use
+    /// [`Allgatherv`].
     ///
     /// Calls `MPI_Allgatherv`. Collective.
     ///

@@ -85,8 +85,8 @@ impl Communicator {
     /// Cuts `send` into one block for each rank, and sends block `r` to rank `r`. The block from rank `r` becomes block
     /// `r` of `recv`.
     ///
-    /// For lengths that differ, use [`Self::alltoallv_vec`]. [`Alltoall`] is the same as a nonblocking or persistent
-    /// operation.
+    /// For lengths that differ, use [`Self::alltoallv_vec`]. For the nonblocking and persistent modes, use
+    /// [`Alltoall`].
     ///
     /// Calls `MPI_Alltoall`. Collective.
     ///

@@ -98,8 +98,8 @@ impl Communicator {
     /// Sends `send[sdispls[r]..][..sendcounts[r]]` to each rank `r`, and receives that rank's block into
     /// `recv[rdispls[r]..][..recvcounts[r]]`. Sender and receiver must give each block the same count.
     ///
-    /// [`Self::alltoallv_vec`] finds the receive counts out for you. [`Alltoallv`] is the same as a nonblocking or
-    /// persistent operation.
+    /// [`Self::alltoallv_vec`] finds the receive counts out for you. For the nonblocking and persistent modes, use
+    /// [`Alltoallv`].
     ///
     /// Calls `MPI_Alltoallv`. Collective.
     ///

@@ -31,7 +31,7 @@ impl Operation for Barrier {
 }
 
 impl Communicator {
-    /// Waits until every rank has called it. [`Barrier`] is the same as a nonblocking or persistent operation.
+    /// Waits until every rank has called it. For the nonblocking and persistent modes, use [`Barrier`].
     ///
     /// Calls `MPI_Barrier`. Collective.
     ///

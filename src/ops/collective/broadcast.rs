@@ -70,8 +70,8 @@ fn post_piece<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>,
 impl Communicator {
     /// Copies the root's `data` into every other rank's `data`, which must be just as long.
     ///
-    /// If only the root knows the length, use [`Self::broadcast_vec`]. [`Broadcast`] is the same as a nonblocking or
-    /// persistent operation.
+    /// If only the root knows the length, use [`Self::broadcast_vec`]. For the nonblocking and persistent modes, use
+    /// [`Broadcast`].
     ///
     /// Calls `MPI_Bcast`. Collective.
     ///

@@ -79,8 +79,7 @@ impl Communicator {
     /// Puts every rank's `send` into the root's `recv`, one after another in rank order. `send` must be equally long on
     /// all ranks. On the other ranks `recv` is not used, and may be empty.
     ///
-    /// For lengths that differ, use [`Self::gatherv_vec`]. [`Gather`] is the same as a nonblocking or persistent
-    /// operation.
+    /// For lengths that differ, use [`Self::gatherv_vec`]. For the nonblocking and persistent modes, use [`Gather`].
     ///
     /// Calls `MPI_Gather`. Collective.
     ///

@@ -86,8 +86,7 @@ impl Communicator {
     /// Puts the `send` of each rank `r` at the root's `recv[displs[r]..][..recvcounts[r]]`. On the other ranks `recv`,
     /// `recvcounts` and `displs` are not used, and may be empty.
     ///
-    /// [`Self::gatherv_vec`] works the counts out for you. [`Gatherv`] is the same as a nonblocking or persistent
-    /// operation.
+    /// [`Self::gatherv_vec`] works the counts out for you. For the nonblocking and persistent modes, use [`Gatherv`].
     ///
     /// Calls `MPI_Gatherv`. Collective.
     ///

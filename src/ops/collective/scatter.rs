@@ -82,8 +82,7 @@ impl Communicator {
     /// Cuts the root's `send` into blocks as long as `recv`, and puts block `r` into the `recv` of rank `r`. `recv`
     /// must be equally long on all ranks. On the other ranks `send` is not used, and may be empty.
     ///
-    /// For lengths that differ, use [`Self::scatterv_vec`]. [`Scatter`] is the same as a nonblocking or persistent
-    /// operation.
+    /// For lengths that differ, use [`Self::scatterv_vec`]. For the nonblocking and persistent modes, use [`Scatter`].
     ///
     /// Calls `MPI_Scatter`. Collective.
     ///

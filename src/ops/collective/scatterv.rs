@@ -87,8 +87,8 @@ impl Communicator {
     /// Puts the root's `send[displs[r]..][..sendcounts[r]]` into the `recv` of each rank `r`, which must be that long.
     /// On the other ranks `send`, `sendcounts` and `displs` are not used, and may be empty.
     ///
-    /// [`Self::scatterv_vec`] tells the ranks their counts for you. [`Scatterv`] is the same as a nonblocking or
-    /// persistent operation.
+    /// [`Self::scatterv_vec`] tells the ranks their counts for you. For the nonblocking and persistent modes, use
+    /// [`Scatterv`].
     ///
     /// Calls `MPI_Scatterv`. Collective.
     ///

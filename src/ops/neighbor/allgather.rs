@@ -61,8 +61,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S
 
 impl Communicator {
     /// Sends `send` to all this rank's [destinations](crate::Neighbors), and puts each source's block into `recv`, in
-    /// the order of the sources. The blocks are equally long. [`NeighborAllgather`] is the same as a nonblocking or
-    /// persistent operation.
+    /// the order of the sources. The blocks are equally long. For the nonblocking and persistent modes, use
+    /// [`NeighborAllgather`].
     ///
     /// Calls `MPI_Neighbor_allgather`. Collective.
     ///

@@ -77,8 +77,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAl
 
 impl Communicator {
     /// Sends `send` to all this rank's [destinations](crate::Neighbors), and puts the block of source number `i` at
-    /// `recv[displs[i]..][..counts[i]]`. The counts are `i32` or `usize`, the same on all ranks. [`NeighborAllgatherv`]
-    /// is the same as a nonblocking or persistent operation.
+    /// `recv[displs[i]..][..counts[i]]`. The counts are `i32` or `usize`, the same on all ranks. For the nonblocking
+    /// and persistent modes, use [`NeighborAllgatherv`].
     ///
     /// Calls `MPI_Neighbor_allgatherv`, or for `usize` counts without large counts `MPI_Neighbor_alltoallw`.
     /// Collective.

@@ -73,8 +73,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S,
 
 impl Communicator {
     /// Cuts `send` into one block for each of this rank's [destinations](crate::Neighbors) and sends them, and puts
-    /// each source's block into `recv`, in the order of the sources. The blocks are equally long. [`NeighborAlltoall`]
-    /// is the same as a nonblocking or persistent operation.
+    /// each source's block into `recv`, in the order of the sources. The blocks are equally long. For the nonblocking
+    /// and persistent modes, use [`NeighborAlltoall`].
     ///
     /// Calls `MPI_Neighbor_alltoall`. Collective.
     ///

@@ -104,7 +104,7 @@ pub(crate) unsafe fn post_neighbor_alltoallv<T: Pod, M: Mode, I: Index>(
 impl Communicator {
     /// Sends `send[sdispls[i]..][..sendcounts[i]]` to [destination](crate::Neighbors) number `i`, and puts the block of
     /// source number `i` at `recv[rdispls[i]..][..recvcounts[i]]`. The counts are `i32` or `usize`, the same on all
-    /// ranks. [`NeighborAlltoallv`] is the same as a nonblocking or persistent operation.
+    /// ranks. For the nonblocking and persistent modes, use [`NeighborAlltoallv`].
     ///
     /// Calls `MPI_Neighbor_alltoallv`, or for `usize` counts without large counts `MPI_Neighbor_alltoallw`. Collective.
     ///

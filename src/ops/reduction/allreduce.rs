@@ -71,8 +71,8 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
 impl Communicator {
     /// Combines all ranks' `send` element by element, and puts the result into `recv` on every rank.
     ///
-    /// `op` is a [`ReduceOp`](crate::ReduceOp) or a reference to a [`UserOp`](crate::UserOp). [`Allreduce`] is the same
-    /// as a nonblocking or persistent operation.
+    /// `op` is a [`ReduceOp`](crate::ReduceOp) or a reference to a [`UserOp`](crate::UserOp). For the nonblocking and
+    /// persistent modes, use [`Allreduce`].
     ///
     /// Calls `MPI_Allreduce`. Collective.
     ///

@@ -78,8 +78,7 @@ impl Communicator {
     /// Combines all ranks' `send` element by element, and puts the result into the root's `recv`. On the other ranks
     /// `recv` is not used, and may be empty.
     ///
-    /// [`Self::allreduce`] gives every rank the result. [`Reduce`] is the same as a nonblocking or persistent
-    /// operation.
+    /// [`Self::allreduce`] gives every rank the result. For the nonblocking and persistent modes, use [`Reduce`].
     ///
     /// Calls `MPI_Reduce`. Collective.
     ///

@@ -117,8 +117,8 @@ pub(super) fn one_root_at_a_time<T: Pod, M: Mode>(
 
 impl Communicator {
     /// Combines all ranks' `send` element by element, and puts the next `counts[r]` elements of the result into the
-    /// `recv` of each rank `r`. All ranks give the same counts. [`ReduceScatter`] is the same as a nonblocking or
-    /// persistent operation.
+    /// `recv` of each rank `r`. All ranks give the same counts. For the nonblocking and persistent modes, use
+    /// [`ReduceScatter`].
     ///
     /// Calls `MPI_Reduce_scatter`. Collective.
     ///

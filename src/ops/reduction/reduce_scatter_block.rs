@@ -63,7 +63,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation f
 
 impl Communicator {
     /// Combines all ranks' `send` element by element, cuts the result into equal blocks, and puts block `r` into the
-    /// `recv` of rank `r`. [`ReduceScatterBlock`] is the same as a nonblocking or persistent operation.
+    /// `recv` of rank `r`. For the nonblocking and persistent modes, use [`ReduceScatterBlock`].
     ///
     /// Calls `MPI_Reduce_scatter_block`. Collective.
     ///

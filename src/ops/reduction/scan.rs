@@ -89,7 +89,7 @@ impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Sc
 
 impl Communicator {
     /// Combines the `send` of the ranks from 0 up to and including this one, element by element, and puts the result
-    /// into `recv`. [`Scan`] is the same as a nonblocking or persistent operation.
+    /// into `recv`. For the nonblocking and persistent modes, use [`Scan`].
     ///
     /// Calls `MPI_Scan`. Collective.
     ///
