@@ -12,7 +12,8 @@ use super::kind::available_backends;
 use super::local::{HeapRegion, LocalBackend};
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, TopologyProvider};
-use crate::base::launchers;
+#[cfg(feature = "mpi")]
+use crate::{base::launchers, init};
 
 /// Starts the backend that the environment variable `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
 ///
@@ -23,7 +24,18 @@ use crate::base::launchers;
 /// [`BackendError::InvalidBackend`] if the variable names no backend, and the errors of [`CommBackend::new`].
 pub fn create_communicator() -> Result<CommBackend, BackendError> {
     let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
-    CommBackend::new(name.to_string_lossy().parse()?)
+    let kind = name.to_string_lossy().parse();
+    #[cfg(feature = "mpi")]
+    if kind.is_err() {
+        init::join_the_job_at_exit();
+    }
+    CommBackend::new(kind?)
+}
+
+/// Whether a launcher has started this process, and not a process that a launcher has started.
+#[cfg(feature = "mpi")]
+fn is_a_rank() -> bool {
+    launchers::was_launched() && init::rank_that_started_us().is_none()
 }
 
 /// A backend that was chosen at run time. Every method is passed on to the backend inside.
@@ -49,7 +61,8 @@ impl CommBackend {
     ///   initialised before.
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
         match kind {
-            BackendKind::Auto if cfg!(feature = "mpi") && launchers::was_launched() => Self::new(BackendKind::Mpi),
+            #[cfg(feature = "mpi")]
+            BackendKind::Auto if is_a_rank() => Self::new(BackendKind::Mpi),
             BackendKind::Auto | BackendKind::Local => Ok(Self::Local(LocalBackend)),
             #[cfg(feature = "mpi")]
             BackendKind::Mpi => Ok(Self::Mpi(Box::new(FerrompiBackend::new()?))),

@@ -27,8 +27,9 @@ pub enum CommError {
         message: String,
     },
     /// A length is wrong. Where two blocks overlap, `expected` is where the first ends and `actual` is where
-    /// the second starts.
-    #[error("{operation}: a length or position is {actual}, where {expected} is needed")]
+    /// the second starts. Where the ranks' sizes differ, they are the greatest and the least. Where the library has
+    /// refused a buffer, both are its length.
+    #[error("{operation}: {}", describe_sizes(operation, *expected, *actual))]
     InvalidBufferSize {
         /// The method that was called.
         operation: &'static str,
@@ -56,6 +57,21 @@ pub enum CommError {
         /// Why the memory could not be had.
         message: String,
     },
+}
+
+/// Programs match the fields of [`CommError::InvalidBufferSize`], so its cause has to be told from those alone.
+fn describe_sizes(operation: &str, expected: usize, actual: usize) -> String {
+    if expected == actual {
+        return format!("MPI refused a buffer of {actual} elements; do all ranks give sizes that agree?");
+    }
+    match operation {
+        "create_shared_region" => format!("the ranks ask for different sizes, from {actual} to {expected} elements"),
+        "update_parts" => format!(
+            "a length is {actual}, where {expected} is needed: the region must hold whole rows, and all ranks must \
+             give the same row length"
+        ),
+        _ => format!("a length or position is {actual}, where {expected} is needed"),
+    }
 }
 
 impl CommError {

@@ -24,6 +24,25 @@ pub(crate) const OPEN_MPI: Variables = Variables {
 const PMI: Variables =
     Variables { rank: "PMI_RANK", size: Some("PMI_SIZE"), size_shows_a_launch: true, node_rank: None };
 
+/// MVAPICH's `mpirun_rsh`, from version 3.
+const MVAPICH: Variables = Variables {
+    rank: "MVP_COMM_WORLD_RANK",
+    size: Some("MVP_COMM_WORLD_SIZE"),
+    size_shows_a_launch: true,
+    node_rank: Some("MVP_COMM_WORLD_LOCAL_RANK"),
+};
+
+/// MVAPICH2's `mpirun_rsh`.
+const MVAPICH2: Variables = Variables {
+    rank: "MV2_COMM_WORLD_RANK",
+    size: Some("MV2_COMM_WORLD_SIZE"),
+    size_shows_a_launch: true,
+    node_rank: Some("MV2_COMM_WORLD_LOCAL_RANK"),
+};
+
+/// PMI through a port, where the process learns the job's size only once it has connected.
+const PMI_BY_PORT: Variables = Variables { rank: "PMI_ID", size: None, size_shows_a_launch: false, node_rank: None };
+
 const PMIX: Variables = Variables { rank: "PMIX_RANK", size: None, size_shows_a_launch: false, node_rank: None };
 
 /// The launcher of MPICH, MVAPICH and Intel MPI. Its own variables count only the processes of one node.
@@ -42,7 +61,7 @@ pub(crate) const SLURM: Variables = Variables {
 };
 
 /// Slurm comes last, because an `mpiexec` may run inside a Slurm step, and then its own variables are the right ones.
-const ALL: [Variables; 5] = [OPEN_MPI, PMI, PMIX, HYDRA, SLURM];
+const ALL: [Variables; 8] = [OPEN_MPI, PMI, MVAPICH, MVAPICH2, PMI_BY_PORT, PMIX, HYDRA, SLURM];
 
 impl Variables {
     /// The value of the `size` variable.
@@ -68,6 +87,13 @@ fn number(variable: &str) -> Option<usize> {
 /// Whether an MPI launcher started this process.
 pub(crate) fn was_launched() -> bool {
     ALL.iter().any(Variables::show_a_launch)
+}
+
+/// The launchers' variables that tell this process from the other ranks, and its job from other jobs, as one text.
+pub(crate) fn identity() -> String {
+    let of_the_job = ["PMIX_NAMESPACE", "PMI_PORT", "SLURM_JOB_ID", "SLURM_STEP_ID"];
+    let of_the_rank = ALL.iter().flat_map(|variables| [Some(variables.rank), variables.size]).flatten();
+    format!("{:?}", Vec::from_iter(of_the_rank.chain(of_the_job).map(env::var_os)))
 }
 
 /// What a launcher has told this process.

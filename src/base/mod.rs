@@ -2,11 +2,15 @@
 #![cfg_attr(not(feature = "mpi"), allow(dead_code, unused_imports, reason = "the rest is for the safe layer"))]
 
 pub(crate) mod blocks;
+#[cfg(feature = "mpi")]
+pub(crate) mod digest;
 pub(crate) mod element;
 pub(crate) mod ids;
 pub(crate) mod launchers;
 pub(crate) mod scratch;
+pub(crate) mod settings;
 pub mod slurm;
+pub(crate) mod stderr;
 #[cfg(feature = "mpi")]
 pub(crate) mod system;
 pub(crate) mod test_overrides;

@@ -32,11 +32,10 @@ pub fn local_rank() -> Option<i32> {
 
 /// The number of tasks on this node.
 pub fn local_size() -> Option<i32> {
-    if let Some(tasks) = number(&["SLURM_NTASKS_PER_NODE"]) {
-        return Some(tasks);
-    }
     let node = number(&["SLURM_NODEID"]).unwrap_or(0);
-    tasks_on_node(&text(&["SLURM_TASKS_PER_NODE"])?, node)
+    let placed = text(&["SLURM_TASKS_PER_NODE"]).and_then(|list| tasks_on_node(&list, node));
+    // The second variable is only what the job asked for, and a node may have got fewer.
+    placed.or_else(|| number(&["SLURM_NTASKS_PER_NODE"]))
 }
 
 /// The number of nodes in the job.

@@ -19,16 +19,27 @@ fn number(file: &Path, label: &str) -> Option<u64> {
     field(file, label)?.split_whitespace().next()?.parse().ok()
 }
 
-/// The least of what `/dev/shm`, the node's memory and this process's control groups have room for, in bytes.
+/// The bytes that `/dev/shm` has room for.
 pub(crate) fn free_shared_memory() -> Option<u64> {
-    let shm = rustix::fs::statvfs("/dev/shm").ok().filter(|shm| shm.f_blocks > 0);
+    let shm = rustix::fs::statvfs("/dev/shm").ok().filter(|shm| shm.f_blocks > 0)?;
+    Some(shm.f_bavail.saturating_mul(shm.f_frsize))
+}
+
+/// The bytes that both the node's memory and this process's control groups have room for.
+pub(crate) fn free_memory() -> Option<u64> {
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = [
-        shm.map(|shm| shm.f_bavail.saturating_mul(shm.f_frsize)),
         number("/proc/meminfo".as_ref(), "MemAvailable:").map(|kibibytes| kibibytes << 10),
         room_in_control_groups("/sys/fs/cgroup".as_ref(), &groups),
     ];
     limits.into_iter().flatten().min()
+}
+
+/// The bytes that this process may still map under `ulimit -v`, if that is set.
+pub(crate) fn free_address_space() -> Option<u64> {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::As).current?;
+    let mapped = number("/proc/self/status".as_ref(), "VmSize:").unwrap_or(0) << 10;
+    Some(limit.saturating_sub(mapped))
 }
 
 /// Slurm and containers limit memory this way, and a process that goes past the limit is killed.

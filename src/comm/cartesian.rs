@@ -64,7 +64,7 @@ impl Communicator {
     #[doc(alias = "MPI_Cart_create")]
     pub fn cart_create(&self, dims: &[i32], periods: &[bool], reorder: bool) -> Result<Option<CartesianCommunicator>> {
         const NAME: &str = "cart_create";
-        self.check_collective(NAME, |call| call.add(format_args!("dims {dims:?}, periods {periods:?}")))?;
+        let _turn = self.begin_collective(NAME, |call| call.add(format_args!("dims {dims:?}, periods {periods:?}")))?;
         let periods = one_for_each(NAME, "periods", periods, dims)?;
         if !fits(dims, self.size()) {
             let problem = format_args!("dims is {dims:?}, but must be positive lengths that fit {} ranks", self.size());
@@ -151,7 +151,7 @@ impl CartesianCommunicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Cart_sub")]
     pub fn sub(&self, keep: &[bool]) -> Result<Self> {
-        self.check_collective("sub", |call| call.add(format_args!("{keep:?}")))?;
+        let _turn = self.begin_collective("sub", |call| call.add(format_args!("{keep:?}")))?;
         let flags = one_for_each("sub", "keep", keep, self.dims())?;
         if !keep.contains(&true) {
             return Err(bad_dims("sub", "keep names no dimension"));

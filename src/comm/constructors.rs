@@ -24,7 +24,7 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_dup")]
     pub fn duplicate(&self) -> Result<Self> {
-        self.check_collective("duplicate", |call| call)?;
+        let _turn = self.begin_collective("duplicate", |call| call)?;
         // SAFETY: a live communicator.
         Self::construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.as_raw(), new) })
     }
@@ -39,7 +39,7 @@ impl Communicator {
     /// communicators. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split")]
     pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
-        self.check_collective("split", |call| call)?;
+        let _turn = self.begin_collective("split", |call| call)?;
         let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
         // SAFETY: a live communicator and a valid colour.
         let part = Self::construct("split", |new| unsafe { api::MPI_Comm_split(self.as_raw(), raw_color, key, new) })?;
@@ -59,7 +59,7 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split_type")]
     pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
-        self.check_collective("split_type", |call| call)?;
+        let _turn = self.begin_collective("split_type", |call| call)?;
         let raw_type = match split_type {
             SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
         };

@@ -38,7 +38,7 @@ impl Communicator {
     pub fn dist_graph_create_adjacent(&self, sources: &[i32], destinations: &[i32], reorder: bool) -> Result<Self> {
         self.check_arguments(NAME, check_distinct(NAME, "sources", sources, self.size()))?;
         self.check_arguments(NAME, check_distinct(NAME, "destinations", destinations, self.size()))?;
-        self.check_collective(NAME, |call| {
+        let _turn = self.begin_collective(NAME, |call| {
             call.sends(destinations.iter().map(|to| (*to, 1))).expects(sources.iter().map(|from| (*from, 1)))
         })?;
         // SAFETY: a live communicator, and checked ranks.

@@ -246,7 +246,7 @@ impl Communicator {
     #[doc(alias = "MPI_Comm_create")]
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
         self.check_arguments("create", self.check_members("create", group))?;
-        self.check_collective("create", |call| call)?;
+        let _turn = self.begin_collective("create", |call| call)?;
         // SAFETY: a live communicator, and a group of its processes.
         Self::construct("create", |new| unsafe { api::MPI_Comm_create(self.as_raw(), group.as_raw(), new) })
     }

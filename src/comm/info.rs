@@ -1,6 +1,7 @@
 //! Hints for the library.
 
 use std::ffi::{CStr, CString, c_int};
+use std::fmt::Display;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::api::{self, MPI_Info};
@@ -58,8 +59,8 @@ impl Info {
     /// Sets a key's value. Calls `MPI_Info_set`.
     ///
     /// # Errors
-    /// Class `Info` if the key or the value is empty, or too long for the library. [`Error::Internal`] if either holds
-    /// a NUL, or this is [`Info::null`]. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// Class `Info` if the key or the value is empty, is too long for the library or holds a NUL, or if this is
+    /// [`Info::null`]. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Info_set")]
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
         let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
@@ -110,12 +111,16 @@ impl Info {
     /// Checks a key or a value. Libraries differ on whether their limit counts the NUL, so it is taken to.
     fn text(&self, what: &str, text: &str, limit: c_int) -> Result<CString> {
         if self.id == NULL_ID {
-            return Err(Error::Internal("the null Info has no keys; make one with `Info::new`".into()));
+            return Err(refused("the null Info has no keys; make one with `Info::new`"));
         }
         if !(1..limit as usize).contains(&text.len()) {
             let problem = format_args!("the {what} has {} bytes, but must have 1 to {}", text.len(), limit - 1);
-            return Err(Error::invalid(MpiErrorClass::Info, "info", problem));
+            return Err(refused(problem));
         }
-        CString::new(text).map_err(|_| Error::Internal(format!("an Info's {what} cannot hold a NUL")))
+        CString::new(text).map_err(|_| refused(format_args!("the {what} {text:?} holds a NUL")))
     }
+}
+
+fn refused(problem: impl Display) -> Error {
+    Error::invalid(MpiErrorClass::Info, "info", problem)
 }

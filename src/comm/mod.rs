@@ -17,6 +17,7 @@ mod ranks;
 #[cfg(feature = "mpi-sys")]
 mod sys;
 mod target;
+mod turn;
 
 pub use cartesian::CartesianCommunicator;
 pub use communicator::Communicator;
@@ -28,3 +29,4 @@ pub use info::Info;
 pub use neighbors::Neighbors;
 pub(crate) use ranks::{check_tag, is_portable_tag};
 pub(crate) use target::Target;
+pub(crate) use turn::Turn;

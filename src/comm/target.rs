@@ -67,6 +67,15 @@ impl Target {
         }
     }
 
+    /// Whether other code frees the communicator.
+    pub(crate) fn is_borrowed(&self) -> bool {
+        match self.0.as_deref() {
+            None | Some(Owner::Owned(_)) => false,
+            Some(Owner::Borrowed(_)) => true,
+            Some(Owner::Object { comm, .. }) => comm.is_borrowed(),
+        }
+    }
+
     /// Gives up a communicator that we would free, if nothing else has it.
     pub(super) fn into_raw(self) -> Option<MPI_Comm> {
         match Arc::into_inner(self.0?)? {

@@ -36,7 +36,10 @@ macro_rules! classes {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 match self {
                     $(Self::$variant => f.write_str(&stringify!($constant)["MPI_".len()..]),)*
-                    Self::Raw(class) => write!(f, "ERR_CLASS({class})"),
+                    Self::Raw(class) => match name_of_other_class(*class) {
+                        Some(name) => f.write_str(&name["MPI_".len()..]),
+                        None => write!(f, "ERR_CLASS({class})"),
+                    },
                 }
             }
         }
@@ -68,4 +71,21 @@ classes! {
     Info = MPI_ERR_INFO,
     File = MPI_ERR_FILE,
     NoMem = MPI_ERR_NO_MEM,
+}
+
+/// The C name of a class of the standard's that has no variant.
+pub(super) fn name_of_other_class(class: i32) -> Option<&'static str> {
+    macro_rules! named {
+        ($($constant:ident)*) => { [$((api::$constant, stringify!($constant))),*] };
+    }
+    let classes = named! {
+        MPI_ERR_ABI MPI_ERR_ACCESS MPI_ERR_AMODE MPI_ERR_ASSERT MPI_ERR_BAD_FILE MPI_ERR_BASE MPI_ERR_CONVERSION
+        MPI_ERR_DISP MPI_ERR_DUP_DATAREP MPI_ERR_ERRHANDLER MPI_ERR_FILE_EXISTS MPI_ERR_FILE_IN_USE MPI_ERR_INFO_KEY
+        MPI_ERR_INFO_NOKEY MPI_ERR_INFO_VALUE MPI_ERR_IO MPI_ERR_KEYVAL MPI_ERR_LOCKTYPE MPI_ERR_NAME MPI_ERR_NOT_SAME
+        MPI_ERR_NO_SPACE MPI_ERR_NO_SUCH_FILE MPI_ERR_PORT MPI_ERR_PROC_ABORTED MPI_ERR_QUOTA MPI_ERR_READ_ONLY
+        MPI_ERR_RMA_ATTACH MPI_ERR_RMA_CONFLICT MPI_ERR_RMA_FLAVOR MPI_ERR_RMA_RANGE MPI_ERR_RMA_SHARED MPI_ERR_RMA_SYNC
+        MPI_ERR_SERVICE MPI_ERR_SESSION MPI_ERR_SIZE MPI_ERR_SPAWN MPI_ERR_UNSUPPORTED_DATAREP
+        MPI_ERR_UNSUPPORTED_OPERATION MPI_ERR_VALUE_TOO_LARGE
+    };
+    classes.into_iter().find(|(number, _)| *number == class).map(|(_, name)| name)
 }

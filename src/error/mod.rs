@@ -5,6 +5,7 @@ mod class;
 use std::fmt;
 
 pub use class::MpiErrorClass;
+use class::name_of_other_class;
 
 use crate::api;
 use crate::lifecycle::{CallGuard, Refusal};
@@ -148,10 +149,10 @@ fn explain(code: i32, origin: Origin) -> (MpiErrorClass, String) {
     let mut text = [0; api::MPI_MAX_ERROR_STRING as usize + 1];
     if let Ok(_guard) = CallGuard::to_finish() {
         // SAFETY: it takes any code.
-        let _ = unsafe { api::MPI_Error_class(code, &mut class) };
+        let has_class = unsafe { api::MPI_Error_class(code, &mut class) }.is_ok();
         let explainable = match (origin, MpiErrorClass::from_raw(class)) {
             (Origin::Library, _) => Some(code),
-            (Origin::Unknown, MpiErrorClass::Raw(_)) => None,
+            (Origin::Unknown, MpiErrorClass::Raw(_)) if !has_class || name_of_other_class(class).is_none() => None,
             (Origin::Unknown, _) => Some(class),
         };
         if let Some(explainable) = explainable {

@@ -81,6 +81,7 @@ impl RowGatherer {
     pub fn new(pattern: impl CollectiveCommunicator, index_map: &IndexMap) -> Result<Self> {
         let forward = pattern.pattern(Sealed);
         let comm = forward.blocks.communicator();
+        let _turn = comm.take_turn()?;
         let wanted = pattern.recv_peers().iter().map(|peer| index_map.remote_global_idxs(*peer).len());
         let fits = index_map.rank == comm.rank() as usize
             && index_map.non_local_size() == pattern.recv_size()

@@ -1,16 +1,16 @@
 //! Who owns which index.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::error::refused;
 use crate::base::blocks::{per_rank_counts, prefix_displs};
+use crate::base::digest;
 use crate::comm::Communicator;
 use crate::error::Result;
 
-/// A part is a rank, and MPI counts ranks in an `int`.
-const MAX_PARTS: usize = i32::MAX as usize;
+/// A part is a rank, and no machine has this many. A partition at the limit takes 1 GiB.
+const MAX_PARTS: usize = 1 << 25;
 
 /// Cuts the indices `0..size` into consecutive ranges, and gives each range to a part, which is a rank.
 ///
@@ -44,10 +44,14 @@ impl Partition {
     ///
     /// # Panics
     ///
-    /// If there are indices but no parts, or more than 2^31 - 1 parts.
+    /// If there are indices but no parts, or more than 2^25 parts.
     #[track_caller]
     pub fn uniform(parts: usize, size: usize) -> Self {
-        assert!(parts <= MAX_PARTS && (parts > 0 || size == 0), "{size} indices cannot be cut into {parts} parts");
+        assert!(parts > 0 || size == 0, "{size} indices cannot be cut into {parts} parts");
+        assert!(
+            parts <= MAX_PARTS,
+            "{size} indices cannot be cut into {parts} parts: the limit is {MAX_PARTS}, and `parts` comes first"
+        );
         Self::from_sizes(per_rank_counts(size, parts))
     }
 
@@ -56,7 +60,7 @@ impl Partition {
     /// # Errors
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if an owner is not less than `parts`, or there are more than
-    /// 2^31 - 1 parts.
+    /// 2^25 parts.
     pub fn from_mapping(owners: &[usize], parts: usize) -> Result<Self> {
         let (sizes, owners): (Vec<_>, Vec<_>) = owners.chunk_by(usize::eq).map(|run| (run.len(), run[0])).unzip();
         Self::from_ranges(&bounds_of(sizes), &owners, parts)
@@ -67,7 +71,7 @@ impl Partition {
     /// # Errors
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if the bounds do not start with 0, if they ever fall, or if
-    /// there are more than 2^31 - 1 parts.
+    /// there are more than 2^25 parts.
     pub fn from_bounds(bounds: &[usize]) -> Result<Self> {
         let parts = bounds.len().saturating_sub(1);
         Self::from_ranges(bounds, &Vec::from_iter(0..parts), parts)
@@ -184,16 +188,9 @@ impl Partition {
     /// A hash that is the same for two partitions that give each index the same owner, however they are cut into
     /// ranges.
     pub(super) fn digest(&self) -> u64 {
-        let mut digest = DefaultHasher::new();
         let mut last_owner = None;
-        for (owner, range) in self.ranges() {
-            if last_owner != Some(owner) {
-                (owner, range.start).hash(&mut digest);
-                last_owner = Some(owner);
-            }
-        }
-        self.size().hash(&mut digest);
-        digest.finish()
+        let changes = self.ranges().filter(|(owner, _)| last_owner.replace(*owner) != Some(*owner));
+        digest::of_numbers(changes.flat_map(|(owner, range)| [owner, range.start]).chain([self.size()]))
     }
 }
 

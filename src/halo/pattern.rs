@@ -39,6 +39,7 @@ impl Peers {
 impl Pattern {
     /// The pattern that receives one element for each of the map's non-local indices. Collective.
     pub(super) fn from_index_map(comm: &Communicator, to_neighbors: bool, map: &IndexMap) -> Result<Self> {
+        let _turn = comm.take_turn()?;
         let rank = comm.rank() as usize;
         let ranks = comm.size() as usize;
         let parts = map.partition.num_parts();

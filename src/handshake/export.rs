@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 
 use super::protocol::{self, failed};
 use crate::api::{self, MPI_Comm, MPI_Fint};
+use crate::base::stderr::say;
 use crate::comm::{from_fortran, to_fortran};
 use crate::error::Error;
 
@@ -83,7 +84,7 @@ unsafe extern "C" fn cobre_mpi_handshake_f(
 /// # Safety
 /// `comm` is live, and this thread may call MPI.
 unsafe fn report(comm: MPI_Comm, error: Error) -> c_int {
-    eprintln!("cobre-mpi: {error}");
+    say(&error);
     let code = if let Error::Mpi { code, .. } = error { code } else { api::MPI_ERR_OTHER };
     // SAFETY: the caller's communicator is live, and this thread may call MPI.
     let _ = unsafe { api::MPI_Comm_call_errhandler(comm, code) };

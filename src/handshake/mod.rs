@@ -6,7 +6,6 @@ mod protocol;
 use crate::api;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 /// Makes a communicator for each name, which holds all the ranks that gave that name. Collective.
 ///
@@ -33,10 +32,10 @@ use crate::lifecycle::CallGuard;
 /// - The same error if another rank speaks an older version of the protocol, or announces a name that is too long.
 /// - The [usual errors](crate::Error#errors-of-every-call).
 pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator>> {
-    let _guard = CallGuard::to_begin()?;
+    let _turn = comm.take_turn()?;
     let raw = comm.as_raw();
     let names = Vec::from_iter(names.iter().map(|name| name.as_bytes()));
-    // SAFETY: `comm` keeps `raw` live, and the `CallGuard` shows that this thread may call MPI.
+    // SAFETY: `comm` keeps `raw` live, and the turn shows that this thread may call MPI.
     unsafe {
         protocol::run(raw, &names, |color, key| {
             Communicator::construct(protocol::NAME, |new| api::MPI_Comm_split(raw, color, key, new))

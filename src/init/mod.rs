@@ -1,9 +1,11 @@
 //! Starting MPI, attaching to one that runs, and the value that stands for it.
 
+mod children;
 mod mpi;
 mod placement;
 mod startup;
 
+pub(crate) use children::rank_that_started_us;
 pub use mpi::Mpi;
 pub use placement::{HostEntry, SlurmInfo, TopologyInfo};
-pub(crate) use startup::was_given;
+pub(crate) use startup::{join_the_job_at_exit, was_given};

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::marker::PhantomData;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -56,9 +57,7 @@ impl Mpi {
         E: From<Error> + Display,
     {
         let mpi = Self::init_thread(required)?;
-        lifecycle::expect_errors(true);
         let result = program(&mpi);
-        lifecycle::expect_errors(false);
         if let Err(error) = &result
             && lifecycle::has_peers()
         {
@@ -87,13 +86,27 @@ impl Mpi {
     /// processes of the job.
     ///
     /// # Errors
-    /// [`Error::AlreadyInitialized`] the second time. [`Error::NotSupported`] if the library that is loaded has another
-    /// ABI than the one that the program was built for. Class `Arg` if `COBRE_MPI_CHECK`, `COBRE_MPI_CHECK_TIMEOUT` or
-    /// `COBRE_MPI_DEFECTS` has a value that is not understood.
+    /// - [`Error::AlreadyInitialized`] the second time.
+    /// - [`Error::NotSupported`] if the loaded library has another ABI than the one that the program was built for, if
+    ///   a rank has started this program as its child, or if the launcher [must match](Mpi::require_matching_launcher)
+    ///   and does not.
+    /// - Class `Arg` if a `COBRE_MPI_` variable has a value that is not understood. If the rank then exits with a
+    ///   failure, the whole job ends.
     #[doc(alias = "MPI_Init_thread")]
     pub fn init_thread(required: ThreadLevel) -> Result<Self> {
         let (init_guard, process) = startup::initialize(required)?;
         Ok(Self::new(Some(init_guard), process))
+    }
+
+    /// Has initialising fail if the launcher belongs to another MPI library. Call it before [`Mpi::run`] or a backend.
+    ///
+    /// Such a launcher starts each process as a job of one rank, so all do the same work and write over each other's
+    /// output. By default that is only a warning, since some scripts start separate jobs that way on purpose.
+    /// `COBRE_MPI_REQUIRE_MATCHING_LAUNCHER=1` does the same as this call.
+    ///
+    /// It makes no MPI call, and is not collective.
+    pub fn require_matching_launcher() {
+        startup::REQUIRES_MATCHING_LAUNCHER.store(true, Relaxed);
     }
 
     /// Joins an MPI that other code has initialised: a C, Fortran or Python host, or rsmpi. It can be called again.

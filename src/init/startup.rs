@@ -1,16 +1,20 @@
 //! Initialising MPI, and setting up every layer of the safe layer for it.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ffi::{OsStr, OsString, c_int};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
+use std::{env, mem, process};
 
+use super::children;
+use crate::base::stderr::say;
+use crate::base::{launchers, settings};
 use crate::comm::checked;
 use crate::data::{self, datatype};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, InitGuard, Process, Stage, Startup, ThreadLevel};
-use crate::{api, library};
+use crate::{api, library, rma};
 
 /// The variables that appeared during `MPI_Init_thread`.
 static SET_BY_THE_LIBRARY: OnceLock<BTreeSet<OsString>> = OnceLock::new();
@@ -24,22 +28,74 @@ fn variable_names() -> BTreeSet<OsString> {
     env::vars_os().map(|(name, _)| name).collect()
 }
 
-/// What comes before any MPI call that takes a handle.
-fn check_library_and_read_settings() -> Result<()> {
-    library::check_abi().map_err(Error::NotSupported)?;
+/// Whether [`Mpi::require_matching_launcher`](crate::Mpi::require_matching_launcher) or its variable asks for that.
+pub(super) static REQUIRES_MATCHING_LAUNCHER: AtomicBool = AtomicBool::new(false);
+
+fn read_settings() -> Result<()> {
+    const LAUNCHER_SWITCH: &str = "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER";
     checked::read_settings()?;
+    let switch = env::var_os(LAUNCHER_SWITCH).unwrap_or_default();
+    let Some(is_required) = settings::parse_switch(&switch.to_string_lossy()) else {
+        let problem = format_args!("it is \"{:.60}\", but must be 1 or 0", switch.display());
+        return Err(Error::invalid(MpiErrorClass::Arg, LAUNCHER_SWITCH, problem));
+    };
+    REQUIRES_MATCHING_LAUNCHER.fetch_or(is_required, Relaxed);
     library::assume_named_defects()
         .map_err(|problem| Error::invalid(MpiErrorClass::Arg, library::DEFECTS_VARIABLE, problem))
 }
 
 /// Makes no collective call besides `MPI_Init_thread`.
 pub(super) fn initialize(required: ThreadLevel) -> Result<(InitGuard, Process)> {
-    check_library_and_read_settings()?;
+    library::check_abi().map_err(Error::NotSupported)?;
+    if let Some(id) = children::rank_that_started_us() {
+        return Err(Error::NotSupported(format!(
+            "this program was started by process {id}, which has initialised MPI, and has only inherited its \
+             launcher's variables. To use MPI it needs a launcher of its own"
+        )));
+    }
+    if let Err(error) = read_settings() {
+        join_the_job_at_exit();
+        return Err(error);
+    }
+    let foreign_launcher = library::ForeignLauncher::suspect();
+    let (init_guard, process) = start(required)?;
+    if process.size == 1
+        && let Some(launcher) = foreign_launcher
+    {
+        if REQUIRES_MATCHING_LAUNCHER.load(Relaxed) {
+            return Err(Error::NotSupported(launcher.to_string()));
+        }
+        if launcher.is_first_process() {
+            say(format_args!("warning: {launcher}"));
+        }
+    }
+    Ok((init_guard, process))
+}
+
+/// For a rank that fails before it has initialised MPI. If it exits like that, it first joins the job, so that it can
+/// end it: MPICH's launcher would leave the other ranks waiting in `MPI_Init` for ever.
+pub(crate) fn join_the_job_at_exit() {
+    /// It tells this process from a forked child.
+    static PROCESS_ID: OnceLock<u32> = OnceLock::new();
+    extern "C" fn join() {
+        if PROCESS_ID.get() == Some(&process::id()) {
+            // The life cycle's own hook runs next, and finalises or aborts according to the exit status.
+            mem::forget(start(ThreadLevel::Single));
+        }
+    }
+    let is_alone = !launchers::was_launched() || launchers::launched().is_some_and(|job| job.size == 1);
+    let can_join = library::check_abi().is_ok() && children::rank_that_started_us().is_none();
+    if !is_alone && can_join && PROCESS_ID.set(process::id()).is_ok() {
+        // SAFETY: the hook does not unwind.
+        unsafe { libc::atexit(join) };
+    }
+}
+
+fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
     if lifecycle::is_initialized() {
         return Err(Error::AlreadyInitialized);
     }
     let startup = Startup::begin().ok_or(Error::AlreadyInitialized)?;
-    let warning = library::foreign_launcher_warning();
     let variables_before = variable_names();
     let mut provided = 0;
     // SAFETY: only one thread gets here, once, and all other calls are still refused.
@@ -55,13 +111,7 @@ pub(super) fn initialize(required: ThreadLevel) -> Result<(InitGuard, Process)> 
     let process = set_up(guard, ThreadLevel::from_raw(provided))?;
     startup.before_finalize(free_caches);
     startup.open(process, true);
-    let init_guard = lifecycle::finalize_at_exit();
-    if process.size == 1
-        && let Some(warning) = warning
-    {
-        eprintln!("cobre-mpi: warning: {warning}");
-    }
-    Ok((init_guard, process))
+    Ok((lifecycle::finalize_at_exit(), process))
 }
 
 /// Joins an MPI that is running. It makes no collective call.
@@ -72,7 +122,8 @@ pub(super) unsafe fn attach() -> Result<Process> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _lock = ONE_AT_A_TIME.lock();
     if lifecycle::stage() == Stage::Fresh {
-        check_library_and_read_settings()?;
+        library::check_abi().map_err(Error::NotSupported)?;
+        read_settings()?;
     }
     if !lifecycle::is_initialized() || lifecycle::is_finalized() {
         return Err(Error::Finalized);
@@ -114,7 +165,13 @@ fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
     }
     let largest_tag = largest_tag(guard)?;
     data::create_substitutes(guard)?;
-    Ok(Process { level, rank, size, largest_tag, is_hosted: false, id: std::process::id() })
+    children::leave_mark();
+    if rank == 0 {
+        for warning in settings::warnings_about_unknown_variables() {
+            say(format_args!("warning: {warning}"));
+        }
+    }
+    Ok(Process { level, rank, size, largest_tag, is_hosted: false, id: process::id() })
 }
 
 fn largest_tag(_: &CallGuard) -> Result<i32> {
@@ -130,9 +187,9 @@ fn largest_tag(_: &CallGuard) -> Result<i32> {
 /// # Safety
 /// MPI ends next.
 unsafe fn free_caches(guard: &CallGuard) {
-    checked::finish_abandoned(guard);
-    // SAFETY: nothing uses an operation or a datatype after this.
+    // SAFETY: nothing uses a window, an operation or a datatype after this.
     unsafe {
+        rma::free_all_windows(guard);
         data::free_operations(guard);
         datatype::free_cached(guard);
     }

@@ -1,5 +1,7 @@
 //! The two commonest broken set-ups: another library than the build's, and another library's launcher.
 
+use std::fmt;
+
 use super::identity::{Vendor, loaded};
 use crate::api::{self, Abi};
 use crate::base::launchers::{self, Launched};
@@ -29,18 +31,31 @@ pub(crate) fn check_abi() -> Result<(), String> {
     }
 }
 
-/// What to say if the world turns out to have one rank. Ask before MPI is initialised.
-pub(crate) fn foreign_launcher_warning() -> Option<String> {
-    let Launched { variable, size, rank } = launchers::launched()?;
-    // Every process is alone in its world, so the launcher's rank 0 speaks for them all.
-    if size <= 1 || rank != 0 {
-        return None;
+/// A launcher that has started several processes. If the world then has one rank, it is another library's.
+pub(crate) struct ForeignLauncher(Launched);
+
+impl ForeignLauncher {
+    /// Ask before MPI is initialised.
+    pub(crate) fn suspect() -> Option<Self> {
+        launchers::launched().filter(|job| job.size > 1).map(Self)
     }
-    Some(format!(
-        "{variable} is {size}, but this process is alone in its MPI world, so the job runs {size} times over. \
-         The launcher probably belongs to another library than {}. Use {}, or with srun, choose the right \
-         --mpi option.",
-        loaded(),
-        api::LAUNCHER
-    ))
+
+    /// Every process is alone in its world, so the launcher's first speaks for them all.
+    pub(crate) fn is_first_process(&self) -> bool {
+        self.0.rank == 0
+    }
+}
+
+impl fmt::Display for ForeignLauncher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Launched { variable, size, .. } = self.0;
+        write!(
+            f,
+            "{variable} is {size}, but this process is alone in its MPI world, so the job runs {size} times over. \
+             The launcher probably belongs to another library than {}. Use {}, or with srun, choose the right \
+             --mpi option.",
+            loaded(),
+            api::LAUNCHER
+        )
+    }
 }

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub use identity::{Library, Vendor, loaded};
-pub(crate) use mismatch::{check_abi, foreign_launcher_warning};
+pub(crate) use mismatch::{ForeignLauncher, check_abi};
 pub use semver::Version;
 pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};
 pub(crate) use status::{bytes_in, find_status_layout};

@@ -8,6 +8,7 @@ use std::{fmt, panic, process, thread};
 
 use super::state::{self, Stage, advance_to, stage};
 use crate::api;
+use crate::base::stderr::say;
 
 /// The status of a Rust program that panicked.
 pub(crate) const PANICKED: i32 = 101;
@@ -49,8 +50,7 @@ pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
             exit_at_once(code)
         });
         if let Some(reason) = reason {
-            let line = format!("cobre-mpi: rank {} of {} ends the job: {reason}\n", process.rank, process.size);
-            let _ = io::stderr().write_all(line.as_bytes());
+            say(format_args!("rank {} of {} ends the job: {reason}", process.rank, process.size));
         }
         let _ = io::stdout().flush();
         thread::sleep(TIME_TO_FORWARD);
@@ -83,7 +83,8 @@ pub(super) fn abort_on_panic() {
     }));
 }
 
-/// For a drop that could block. It catches the panics that bypass the hook, or come after it was replaced.
+/// For the drop of something that other ranks may be waiting on. It catches the panics that bypass the hook, or
+/// come after it was replaced.
 pub(crate) fn abort_if_unwinding() {
     if thread::panicking() && has_peers() {
         abort(PANICKED, Some(&"it panicked"));

@@ -1,95 +1,75 @@
-//! Deferred drops: the MPI calls of a drop that cannot or should not be made at once.
+//! Deferred drops: the MPI calls of a drop on a thread that may not make them now.
 //!
-//! The main thread makes them, in their order, before its next call. The fast path is closed while there are any.
+//! The next thread to enter or leave a call makes them. None of them waits for another rank, so they never hold that
+//! call up: what takes longer goes on in the [background](super::background).
 
-use std::cell::Cell;
 use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::fast_path::{self, FastPath};
-use super::state::{self, IS_MAIN_THREAD, Stage};
-use super::thread_level::ThreadLevel;
-use super::{abort, guard};
+use super::fast_path;
+use super::guard::CallGuard;
+use super::state::{self, Stage};
 
-type DeferredDrop = Box<dyn FnOnce() + Send>;
+type DeferredDrop = Box<dyn FnOnce(&CallGuard) + Send>;
 
-thread_local! {
-    /// Whether this thread is in `Mpi::run`.
-    static IS_IN_RUN: Cell<bool> = const { Cell::new(false) };
-    /// Whether [`release_before_next_call`] has deferred a drop.
-    static HAS_DEFERRED_A_WAIT: Cell<bool> = const { Cell::new(false) };
-}
+/// Whether the queue has anything in it. It is written under the queue's lock.
+static IS_DUE: AtomicBool = AtomicBool::new(false);
 
 fn queue() -> MutexGuard<'static, Vec<DeferredDrop>> {
     static QUEUE: Mutex<Vec<DeferredDrop>> = Mutex::new(Vec::new());
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Notes whether this thread is in `Mpi::run`, where an `Err` may be on its way to end the job.
-pub(crate) fn expect_errors(expected: bool) {
-    IS_IN_RUN.set(expected);
-}
-
-/// Carries out a drop now, or defers it if this thread may not call MPI.
-pub(crate) fn release(work: impl FnOnce() + Send + 'static) {
-    if FastPath::enter().is_some() || (guard::thread_may_call() && !is_behind_a_wait()) {
-        work();
+/// Carries out a drop now, or defers it if this thread may not call MPI or would have to wait for its turn.
+///
+/// `work` must not wait for another rank. Once MPI has ended it is leaked, with all that it holds.
+pub(crate) fn release(work: impl FnOnce(&CallGuard) + Send + 'static) {
+    if let Some(guard) = CallGuard::without_waiting() {
+        work(&guard);
+    } else if state::stage() >= Stage::Finalized {
+        mem::forget(work);
     } else {
-        defer(work);
+        defer(Box::new(work));
     }
 }
 
-/// Whether a call now would first run a drop that was deferred so as not to wait for other ranks.
-fn is_behind_a_wait() -> bool {
-    HAS_DEFERRED_A_WAIT.get() || (IS_IN_RUN.get() && has_deferred_drops())
-}
-
-/// Carries out a drop that waits for other ranks, or defers it if this thread [should not wait](should_not_wait).
-pub(crate) fn release_collectively(work: impl FnOnce() + Send + 'static) {
-    abort::abort_if_unwinding();
-    if should_not_wait() { defer(work) } else { release(work) }
-}
-
-/// Like [`release_collectively`], for a value whose users answer an `Err` with `abort` even outside `Mpi::run`.
-pub(crate) fn release_before_next_call(work: impl FnOnce() + Send + 'static) {
-    abort::abort_if_unwinding();
-    if IS_MAIN_THREAD.get() && may_defer_waiting() && state::stage() == Stage::Open {
-        HAS_DEFERRED_A_WAIT.set(true);
-        defer(work);
-    } else {
-        release_collectively(work);
-    }
-}
-
-/// In `Mpi::run`, a drop may be caused by an `Err` that is about to end the job. So its waiting is deferred until the
-/// next call, unless other threads could be depending on it meanwhile.
-pub(crate) fn should_not_wait() -> bool {
-    IS_IN_RUN.get() && may_defer_waiting()
-}
-
-fn may_defer_waiting() -> bool {
-    // A host makes calls of its own, which would not run the deferred drops first.
-    abort::has_peers() && !state::is_hosted() && state::level() <= Some(ThreadLevel::Funneled)
-}
-
-pub(crate) fn has_deferred_drops() -> bool {
-    !queue().is_empty()
-}
-
-fn defer(work: impl FnOnce() + Send + 'static) {
-    queue().push(Box::new(work));
+#[cold]
+fn defer(work: DeferredDrop) {
+    let mut queue = queue();
+    queue.push(work);
+    IS_DUE.store(true, SeqCst);
+    drop(queue);
     fast_path::update();
+    // The call that was in the way may have ended before it could see this drop.
+    run_if_possible();
 }
 
-pub(super) fn run_all() {
-    // They are taken all at once, since each takes a guard itself, and collective ones must keep their order.
-    let due = mem::take(&mut *queue());
-    HAS_DEFERRED_A_WAIT.set(false);
-    if due.is_empty() {
+pub(super) fn any_is_due() -> bool {
+    IS_DUE.load(SeqCst)
+}
+
+/// Carries out the deferred drops, if this thread can call MPI at once.
+pub(super) fn run_if_possible() {
+    if any_is_due()
+        && let Some(guard) = CallGuard::without_waiting()
+    {
+        run_all(&guard);
+    }
+}
+
+pub(super) fn run_all(guard: &CallGuard) {
+    if !any_is_due() {
         return;
     }
+    let mut queue = queue();
+    let due = mem::take(&mut *queue);
+    IS_DUE.store(false, SeqCst);
+    drop(queue);
     fast_path::update();
     for work in due {
-        work();
+        // Dropping a user's closure may panic. The hook has reported that, and the call that we are in has no part in it.
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| work(guard)));
     }
 }

@@ -4,19 +4,27 @@
 
 use std::marker::PhantomData;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::deferred;
 use super::guard::CallGuard;
 use super::state::{self, Stage};
 use super::thread_level::ThreadLevel;
+use super::{background, deferred};
 use crate::library;
 
 thread_local! {
-    /// Whether this thread is on the fast path. It is atomic because other threads clear it.
-    static FAST_PATH: AtomicBool = const { AtomicBool::new(false) };
+    /// A bit for each [`CallKind`] for which this thread has the fast path. It is atomic because other threads clear it.
+    static FAST_PATH: AtomicU8 = const { AtomicU8::new(0) };
     static FLAG_OWNER: FlagOwner = const { FlagOwner };
+}
+
+/// The fast path can be closed for one kind of call, at no cost to the others.
+#[derive(Clone, Copy)]
+pub(crate) enum CallKind {
+    /// At `Multiple`, threads must take turns in these.
+    Collective = 1,
+    Other = 2,
 }
 
 /// Proof that this thread has just found itself on the fast path. Do not keep it beyond one operation.
@@ -29,18 +37,29 @@ impl FastPath {
     /// `None` if this thread must take a [`CallGuard`] the slow way.
     #[inline(always)]
     pub(crate) fn enter() -> Option<Self> {
-        if FAST_PATH.with(|flag| flag.load(Relaxed)) { Some(Self { stays_on_its_thread: PhantomData }) } else { None }
+        Self::enter_for(CallKind::Other)
+    }
+
+    #[inline(always)]
+    pub(crate) fn enter_for(kind: CallKind) -> Option<Self> {
+        let is_open = FAST_PATH.with(|flag| flag.load(Relaxed)) & kind as u8 != 0;
+        if is_open { Some(Self { stays_on_its_thread: PhantomData }) } else { None }
     }
 
     #[inline(always)]
     pub(crate) fn guard(&self) -> &CallGuard {
         CallGuard::WITHOUT_LOCK
     }
+
+    #[inline(always)]
+    pub(crate) fn into_guard(self) -> CallGuard {
+        CallGuard::without_lock()
+    }
 }
 
 struct Shared {
     /// The main thread's [`FAST_PATH`], for as long as that thread lives.
-    flag: Option<&'static AtomicBool>,
+    flag: Option<&'static AtomicU8>,
     /// Whether the main thread is in a user's code that MPI has called.
     is_in_callback: bool,
     is_disabled: bool,
@@ -60,9 +79,14 @@ pub(super) fn update() {
         && library::int_limit() == i32::MAX as usize
         && !shared.is_disabled
         && !shared.is_in_callback
-        && !deferred::has_deferred_drops();
+        && !deferred::any_is_due()
+        && !background::any_is_unfinished();
+    let mut kinds = CallKind::Other as u8;
+    if state::level() != Some(ThreadLevel::Multiple) {
+        kinds |= CallKind::Collective as u8;
+    }
     if let Some(flag) = shared.flag {
-        flag.store(is_open, Relaxed);
+        flag.store(if is_open { kinds } else { 0 }, Relaxed);
     }
 }
 
@@ -95,7 +119,7 @@ struct FlagOwner;
 impl Drop for FlagOwner {
     fn drop(&mut self) {
         if let Some(flag) = shared().flag.take() {
-            flag.store(false, Relaxed);
+            flag.store(0, Relaxed);
         }
     }
 }

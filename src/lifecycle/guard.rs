@@ -3,12 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError, TryLockResult};
 
 use super::fast_path::{self, FastPath};
 use super::state::{self, IS_MAIN_THREAD, Stage};
 use super::thread_level::ThreadLevel;
-use super::{abort, deferred, shutdown};
+use super::{abort, background, deferred, shutdown};
 
 /// Every call that is not on the fast path holds this lock. `MPI_Finalize` and calls at `Serialized` hold it alone.
 static CALLS: RwLock<()> = RwLock::new(());
@@ -44,53 +44,51 @@ pub struct CallGuard {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
-/// What becomes of the deferred drops when the main thread takes a guard.
-#[derive(Clone, Copy, PartialEq)]
-enum DeferredDrops {
-    Run,
-    Leave,
-}
-
 impl CallGuard {
-    /// For a thread that is known to need no lock.
-    pub(super) const WITHOUT_LOCK: &Self = &Self { has_lock: false, stays_on_its_thread: PhantomData };
+    /// For a thread that is known to need no lock, or to have it.
+    pub(super) const WITHOUT_LOCK: &Self = &Self::without_lock();
+
+    #[inline(always)]
+    pub(super) const fn without_lock() -> Self {
+        Self { has_lock: false, stays_on_its_thread: PhantomData }
+    }
 
     /// For calls that begin something new. They are refused once `Mpi` has been dropped.
     #[inline(always)]
     pub(crate) fn to_begin() -> Result<Self, Refusal> {
-        Self::new(Stage::Open, DeferredDrops::Run)
+        Self::new(Stage::Open)
     }
 
     /// For completing what has begun, which stays possible until the real `MPI_Finalize`.
     #[inline(always)]
     pub(crate) fn to_finish() -> Result<Self, Refusal> {
-        Self::new(Stage::Closed, DeferredDrops::Run)
-    }
-
-    /// Like [`Self::to_finish`], on a rank that may be failing. It leaves the deferred drops, which may wait for other
-    /// ranks.
-    pub(crate) fn to_clean_up() -> Result<Self, Refusal> {
-        Self::new(Stage::Closed, DeferredDrops::Leave)
+        Self::new(Stage::Closed)
     }
 
     #[inline(always)]
-    fn new(latest: Stage, drops: DeferredDrops) -> Result<Self, Refusal> {
+    fn new(latest: Stage) -> Result<Self, Refusal> {
         let has_lock = FastPath::enter().is_none();
         if has_lock {
-            enter_slowly(latest, drops)?;
+            enter_slowly(latest)?;
         }
         Ok(Self { has_lock, stays_on_its_thread: PhantomData })
+    }
+
+    /// [`Self::to_finish`] for a drop. `None` where that refuses, and also where it would wait for another thread's
+    /// call, which may in turn be waiting for another rank.
+    #[inline(always)]
+    pub(super) fn without_waiting() -> Option<Self> {
+        let has_lock = FastPath::enter().is_none();
+        if has_lock && !try_to_enter() {
+            return None;
+        }
+        Some(Self { has_lock, stays_on_its_thread: PhantomData })
     }
 
     /// Keeps all other threads out of MPI, if none is in it. It never queues for the lock: that would hold up new
     /// calls, on which those under way may depend.
     pub(super) fn try_exclusive() -> Option<Self> {
-        let lock = match CALLS.try_write() {
-            Ok(lock) => lock,
-            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
-            Err(TryLockError::WouldBlock) => return None,
-        };
-        keep(Lock::Exclusive(lock));
+        keep(Lock::Exclusive(if_free(CALLS.try_write())?));
         Some(Self { has_lock: true, stays_on_its_thread: PhantomData })
     }
 }
@@ -105,7 +103,7 @@ impl Drop for CallGuard {
 }
 
 #[cold]
-fn enter_slowly(latest: Stage, drops: DeferredDrops) -> Result<(), Refusal> {
+fn enter_slowly(latest: Stage) -> Result<(), Refusal> {
     if IS_IN_CALLBACK.get() {
         return Err(Refusal::InCallback);
     }
@@ -117,10 +115,7 @@ fn enter_slowly(latest: Stage, drops: DeferredDrops) -> Result<(), Refusal> {
     if !thread_may_call() {
         return Err(Refusal::WrongThread);
     }
-    if drops == DeferredDrops::Run && IS_MAIN_THREAD.get() {
-        deferred::run_all();
-    }
-    let lock = if state::level() == Some(ThreadLevel::Serialized) {
+    let lock = if is_one_at_a_time() {
         Lock::Exclusive(CALLS.write().unwrap_or_else(PoisonError::into_inner))
     } else {
         Lock::Shared(CALLS.read().unwrap_or_else(PoisonError::into_inner))
@@ -128,7 +123,45 @@ fn enter_slowly(latest: Stage, drops: DeferredDrops) -> Result<(), Refusal> {
     // MPI may have ended while this thread waited for the lock.
     check_stage(latest)?;
     keep(lock);
+    // This thread has the lock now.
+    deferred::run_all(CallGuard::WITHOUT_LOCK);
+    background::advance_some(CallGuard::WITHOUT_LOCK);
     Ok(())
+}
+
+#[cold]
+fn try_to_enter() -> bool {
+    if !thread_may_call() {
+        return false;
+    }
+    if DEPTH.get() > 0 {
+        DEPTH.set(DEPTH.get() + 1);
+        return true;
+    }
+    let lock = if is_one_at_a_time() {
+        if_free(CALLS.try_write()).map(Lock::Exclusive)
+    } else {
+        if_free(CALLS.try_read()).map(Lock::Shared)
+    };
+    match lock {
+        Some(lock) if check_stage(Stage::Closed).is_ok() => {
+            keep(lock);
+            true
+        }
+        _ => false,
+    }
+}
+
+fn is_one_at_a_time() -> bool {
+    state::level() == Some(ThreadLevel::Serialized)
+}
+
+fn if_free<T>(attempt: TryLockResult<T>) -> Option<T> {
+    match attempt {
+        Ok(lock) => Some(lock),
+        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
 }
 
 fn keep(lock: Lock) {
@@ -141,6 +174,8 @@ fn leave_slowly() {
     DEPTH.set(DEPTH.get() - 1);
     if !is_in_a_call() {
         LOCK.with(|held| held.take());
+        // Another thread's drop may have found this call in its way.
+        deferred::run_if_possible();
         // The last `FinalizeGuard` may have been dropped during the call.
         shutdown::finalize_if_due();
     }
@@ -155,7 +190,7 @@ pub(super) fn is_in_a_call() -> bool {
     DEPTH.get() > 0 || IS_IN_CALLBACK.get()
 }
 
-pub(super) fn thread_may_call() -> bool {
+fn thread_may_call() -> bool {
     (IS_MAIN_THREAD.get() || state::level() >= Some(ThreadLevel::Serialized)) && !IS_IN_CALLBACK.get()
 }
 

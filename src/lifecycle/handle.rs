@@ -64,11 +64,9 @@ impl<H: Handle> Drop for OwnedHandle<H> {
     fn drop(&mut self) {
         let raw = self.0;
         if raw.needs_freeing() {
-            deferred::release(move || {
-                if let Ok(guard) = CallGuard::to_finish() {
-                    // SAFETY: the handle was ours alone, and its owner is gone.
-                    let _ = unsafe { raw.free(&guard) };
-                }
+            deferred::release(move |guard| {
+                // SAFETY: the handle was ours alone, and its owner is gone.
+                let _ = unsafe { raw.free(guard) };
             });
         }
     }

@@ -4,6 +4,7 @@
 //! itself or asks for `&CallGuard` as an argument, so the compiler checks that there is one.
 
 mod abort;
+mod background;
 mod deferred;
 mod fast_path;
 mod finalize_guard;
@@ -19,10 +20,9 @@ pub(crate) mod watchdog;
 #[cfg(feature = "cli")]
 pub(crate) use abort::exit_at_once;
 pub(crate) use abort::{EXIT_HOOK, PANICKED, abort, abort_if_unwinding, has_peers};
-pub(crate) use deferred::{
-    expect_errors, has_deferred_drops, release, release_before_next_call, release_collectively, should_not_wait,
-};
-pub(crate) use fast_path::{FastPath, disable_fast_path};
+pub(crate) use background::{Task, finish_in_background};
+pub(crate) use deferred::release;
+pub(crate) use fast_path::{CallKind, FastPath, disable_fast_path};
 pub(crate) use finalize_guard::FinalizeGuard;
 pub(crate) use guard::{CallGuard, Refusal, without_mpi};
 pub(crate) use handle::{Handle, OwnedHandle};

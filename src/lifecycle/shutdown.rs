@@ -8,12 +8,14 @@ use std::{ptr, thread};
 use super::finalize_guard::FinalizeGuard;
 use super::guard::{self, CallGuard};
 use super::state::{self, IS_MAIN_THREAD, Stage};
-use super::{abort, deferred, fast_path, tcp, watchdog};
+use super::{abort, background, deferred, fast_path, tcp, watchdog};
 use crate::api;
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an exiting process waits for calls on its other threads.
 const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
+/// How long an exiting process waits for the other ranks before it says so.
+const TIME_BEFORE_WARNING: Duration = Duration::from_secs(3);
 
 /// Frees the handles that the layers above keep until the end.
 pub(super) static FREE_CACHES: OnceLock<unsafe fn(&CallGuard)> = OnceLock::new();
@@ -48,9 +50,8 @@ pub(super) fn finalize_if_due() {
 /// Refuses new calls, and finalises once the calls on other threads have ended.
 fn close(closing: Closing) {
     let is_still_used = || matches!(closing, Closing::WhenUnused) && FinalizeGuard::any_is_alive();
-    if may_finalize() {
-        deferred::run_all();
-    }
+    // A deferred drop may hold the last `FinalizeGuard`.
+    deferred::run_if_possible();
     state::advance_to(Stage::Closed);
     state::notify_observer();
     while may_finalize() && !is_still_used() {
@@ -91,6 +92,8 @@ fn finalize(guard: &CallGuard) {
 /// # Safety
 /// MPI ends next, and the guard is exclusive.
 unsafe fn prepare_to_finalize(guard: &CallGuard) {
+    deferred::run_all(guard);
+    background::finish_all(guard);
     if let Some(free_caches) = FREE_CACHES.get() {
         // SAFETY: nothing uses the cached handles after this.
         unsafe { free_caches(guard) };
@@ -109,7 +112,6 @@ pub(crate) fn follow_the_host(_: &CallGuard) -> Result<(), api::Error> {
 }
 
 unsafe extern "C" fn host_finalizes(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    deferred::run_all();
     state::advance_to(Stage::Closed);
     state::notify_observer();
     let guard = loop {
@@ -137,6 +139,7 @@ fn at_exit(status: Option<c_int>) {
         return;
     }
     abort::yield_to_abort();
+    let mut _watch = None;
     if abort::has_peers() && state::stage() < Stage::Finalized {
         if let Some(status) = status
             && status != 0
@@ -146,6 +149,12 @@ fn at_exit(status: Option<c_int>) {
         // Left alone, MPICH's launcher would kill the other ranks and report success.
         if !IS_MAIN_THREAD.get() && fast_path::main_thread_is_alive() {
             abort::abort(1, Some(&"it exits on a thread that cannot finalise MPI"));
+        }
+        // The other ranks may be on their way out too, so this is no reason to end the job.
+        if state::stage() == Stage::Open {
+            let what = "left the program while MPI was running, as `std::process::exit` does. It is in MPI_Finalize, \
+                        so the job hangs if another rank still needs it";
+            _watch = Some(watchdog::watch_for(TIME_BEFORE_WARNING, what.into()));
         }
     }
     if !fast_path::main_thread_is_alive() {

@@ -101,10 +101,6 @@ pub(crate) fn largest_tag() -> i32 {
     PROCESS.get().map_or(0, |process| process.largest_tag)
 }
 
-pub(super) fn is_hosted() -> bool {
-    PROCESS.get().is_some_and(|process| process.is_hosted)
-}
-
 /// The test harness's hook. It is told when MPI opens and when it closes, whatever code causes that.
 pub(crate) static OBSERVER: OnceLock<fn(Process, Stage)> = OnceLock::new();
 

@@ -1,19 +1,23 @@
 //! A thread that says what a rank is waiting in, once that has taken too long.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::state::{self, Process};
+use crate::base::stderr::say;
+
+/// The longest time between two looks at the waits.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// It is set in checked mode, and then every wait is watched.
 static TIMEOUT: OnceLock<Duration> = OnceLock::new();
 
 struct Wait {
     since: Instant,
+    timeout: Duration,
     /// What the rank did, as in "called barrier".
     what: String,
 }
@@ -38,27 +42,27 @@ pub(crate) fn watch(describe: impl FnOnce() -> String) -> Option<Watch> {
     TIMEOUT.get().map(|timeout| watch_for(*timeout, describe()))
 }
 
-/// Watches a wait even if the watchdog is not enabled. The first timeout that is given holds for all waits.
+/// Watches a wait even if the watchdog is not enabled.
 #[cold]
 pub(super) fn watch_for(timeout: Duration, what: String) -> Watch {
     static THREAD: Once = Once::new();
     static NEXT: AtomicU64 = AtomicU64::new(0);
     THREAD.call_once(|| {
-        let _ = thread::Builder::new().spawn(move || report_late_waits(timeout));
+        let _ = thread::Builder::new().spawn(report_late_waits);
     });
     let number = NEXT.fetch_add(1, Relaxed);
-    waits().insert(number, Wait { since: Instant::now(), what });
+    waits().insert(number, Wait { since: Instant::now(), timeout, what });
     Watch(number)
 }
 
-fn report_late_waits(timeout: Duration) {
+fn report_late_waits() {
+    let pause = TIMEOUT.get().map_or(LONGEST_PAUSE, |timeout| *timeout / 4);
     loop {
-        thread::sleep((timeout / 4).clamp(Duration::from_millis(1), Duration::from_secs(1)));
-        waits().retain(|_, Wait { since, what }| {
-            let is_late = since.elapsed() > timeout;
+        thread::sleep(pause.clamp(Duration::from_millis(1), LONGEST_PAUSE));
+        waits().retain(|_, Wait { since, timeout, what }| {
+            let is_late = since.elapsed() > *timeout;
             if is_late && let Some(Process { rank, size, .. }) = state::process() {
-                let line = format!("cobre-mpi: rank {rank} of {size} has waited {timeout:?} since it {what}\n");
-                let _ = io::stderr().write_all(line.as_bytes());
+                say(format_args!("rank {rank} of {size} has waited {timeout:?} since it {what}"));
             }
             !is_late
         });

@@ -2,28 +2,48 @@
 
 use std::ffi::c_int;
 
-use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Message, MPI_STATUS_IGNORE, MPI_Status};
+use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Message, MPI_Request, MPI_STATUS_IGNORE, MPI_Status};
 use crate::data::Derived;
 use crate::error::Result;
 use crate::library;
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{self, CallGuard, Task};
 
-/// Receives a matched message into memory that is dropped at once.
+/// The receive of a message that nobody wants.
+struct Discarding {
+    request: MPI_Request,
+    _room: Vec<u8>,
+}
+
+impl Task for Discarding {
+    fn name(&self) -> &'static str {
+        "mrecv"
+    }
+
+    fn advance(&mut self, _: &CallGuard) -> bool {
+        let mut is_complete = 0;
+        // SAFETY: a live request, which is complete if the call fails.
+        unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) }.is_err() || is_complete != 0
+    }
+}
+
+/// Receives a matched message in the background, into memory that is then dropped.
 ///
 /// # Safety
 /// The message has that many bytes, and has not been received.
 pub(crate) unsafe fn discard_message(guard: &CallGuard, mut message: MPI_Message, bytes: usize) -> Result<()> {
     // The spare byte gives an empty message a real address.
     let mut room = vec![0_u8; bytes + 1];
-    let room = room.as_mut_ptr().cast();
+    let start = room.as_mut_ptr().cast();
+    let mut request = api::MPI_REQUEST_NULL;
     if bytes <= library::int_limit() {
-        // SAFETY: there is room for the message.
-        unsafe { api::MPI_Mrecv(room, bytes as c_int, MPI_BYTE, &mut message, MPI_STATUS_IGNORE) }?;
+        // SAFETY: there is room for the message, which the task keeps.
+        unsafe { api::MPI_Imrecv(start, bytes as c_int, MPI_BYTE, &mut message, &mut request) }?;
     } else {
         let whole = Derived::elements::<u8>(guard, 0..bytes)?;
-        // SAFETY: there is room for one element of that datatype, which is the message.
-        unsafe { api::MPI_Mrecv(room, 1, whole.raw(), &mut message, MPI_STATUS_IGNORE) }?;
+        // SAFETY: likewise for one element of that datatype, which MPI keeps for as long as it needs it.
+        unsafe { api::MPI_Imrecv(start, 1, whole.raw(), &mut message, &mut request) }?;
     }
+    lifecycle::finish_in_background(guard, Discarding { request, _room: room });
     Ok(())
 }
 

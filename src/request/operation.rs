@@ -4,6 +4,7 @@ use super::mode::{Mode, Posted};
 use super::outcome::Outcome;
 use crate::comm::{Communicator, Target};
 use crate::data::Sealed;
+use crate::lifecycle::{CallKind, FastPath};
 
 /// One of the operations in [`ops`](crate::ops). Other crates cannot implement this trait.
 pub trait Operation {
@@ -51,6 +52,17 @@ pub enum Kind {
     Receive,
     /// The receive of a message that a probe has matched.
     Matched,
+}
+
+impl Kind {
+    /// `None` if an operation of this kind must take the slow path.
+    #[inline(always)]
+    pub(super) fn fast_path(self) -> Option<FastPath> {
+        match self {
+            Self::Collective => FastPath::enter_for(CallKind::Collective),
+            Self::Send | Self::Receive | Self::Matched => FastPath::enter(),
+        }
+    }
 }
 
 /// A message's peer and tag, as the user gave them.

@@ -1,8 +1,7 @@
 //! Nonblocking operations that own their buffers.
 
-use std::mem::{self, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::thread;
-use std::time::Duration;
 
 use super::mode::nonblocking;
 use super::operation::Operation;
@@ -11,16 +10,13 @@ use super::raw::RawRequest;
 use crate::comm::Communicator;
 use crate::data::Sealed;
 use crate::error::Result;
-use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard};
-
-/// How long a drop waits before it is deferred, where it [may be](lifecycle::should_not_wait).
-const TIME_BEFORE_DEFERRING: Duration = Duration::from_secs(2);
+use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, Task};
 
 /// The [`Home`] of an operation that owns its buffers.
 ///
-/// Dropping such a [`Pending`] cancels the operation if it is a receive, and waits until it is complete. In
-/// [`Mpi::run`](crate::Mpi::run) at `Funneled` or below, a drop waits for at most two seconds, so that an `Err` can end
-/// the job. The rest of the waiting is then done before the next MPI call.
+/// Dropping such a [`Pending`] never waits. A receive is cancelled. A send or a collective goes on in the background:
+/// it makes progress during later MPI calls, and `MPI_Finalize` waits for it. Its buffers are dropped when it is
+/// complete, and its error is lost.
 pub struct Owned {
     pub(super) request: RawRequest,
     keeps_running: FinalizeGuard,
@@ -35,20 +31,55 @@ impl Owned {
         Self { request, keeps_running }
     }
 
-    /// The rest of a drop, which may have been deferred.
-    fn finish(mut self, is_cancelled: bool) {
-        let Ok(guard) = CallGuard::to_finish() else {
-            // MPI may still be using the buffers.
-            return mem::forget(self);
-        };
-        if !is_cancelled {
-            self.request.cancel(&guard);
+    /// Has the request finish in the background, and then calls `then`. It cancels nothing.
+    fn leave(self, guard: &CallGuard, then: Option<Continuation>) {
+        lifecycle::finish_in_background(guard, Background { request: self.request, then });
+    }
+}
+
+/// What to do when a request has succeeded.
+type Continuation = Box<dyn FnOnce() + Send>;
+
+/// A request that nobody waits for.
+struct Background {
+    request: RawRequest,
+    then: Option<Continuation>,
+}
+
+impl Task for Background {
+    fn name(&self) -> &'static str {
+        self.request.label.name
+    }
+
+    fn advance(&mut self, guard: &CallGuard) -> bool {
+        self.request.test(guard);
+        if !self.request.is_complete() {
+            return false;
         }
-        if thread::panicking() {
-            self.request.wait_while_failing(&guard);
-        } else {
-            self.request.wait(&guard);
+        if self.request.result().is_ok()
+            && let Some(then) = self.then.take()
+        {
+            then();
         }
+        true
+    }
+
+    fn hasten(&mut self, guard: &CallGuard) {
+        // The owner of a borrowed communicator may have freed it since the drop.
+        if !self.request.target.is_borrowed() {
+            self.request.discard_if_sent_to_self(guard);
+        }
+    }
+}
+
+impl<T: Send + 'static> Pending<T> {
+    /// Has the operation finish in the background, even if it is a receive. If it succeeds, `then` gets its output
+    /// during some later call, and must not wait for another rank.
+    pub(crate) fn finish_in_background(self, then: impl FnOnce(T) + Send + 'static) {
+        let (home, output) = self.into_parts();
+        // SAFETY: it is called once MPI has finished with the output.
+        let then = Box::new(move || then(unsafe { output.assume_init() }));
+        lifecycle::release(move |guard| home.leave(guard, Some(then)));
     }
 }
 
@@ -76,25 +107,18 @@ impl Home for Owned {
     unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
         // SAFETY: an owned operation's output is `'static`.
         unsafe { self.request.keep_output(output) };
-        let mut is_cancelled = false;
         if !self.request.is_complete() {
             lifecycle::abort_if_unwinding();
-            if lifecycle::should_not_wait()
-                && let Ok(guard) = CallGuard::to_clean_up()
-            {
-                self.request.cancel(&guard);
-                is_cancelled = true;
-                // Once one drop has been deferred, the others do not each wait in turn.
-                if !lifecycle::has_deferred_drops() {
-                    self.request.wait_timeout(&guard, TIME_BEFORE_DEFERRING);
-                }
+        }
+        let is_unwinding = thread::panicking();
+        lifecycle::release(move |guard| {
+            self.request.cancel(guard);
+            if is_unwinding {
+                // There is no other rank to wait for, and ferrompi's requests point into the frames that are ending.
+                self.request.wait_while_failing(guard);
             }
-        }
-        if self.request.is_complete() {
-            lifecycle::release(move || self.finish(is_cancelled));
-        } else {
-            lifecycle::release_collectively(move || self.finish(is_cancelled));
-        }
+            self.leave(guard, None);
+        });
     }
 }
 

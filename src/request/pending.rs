@@ -82,7 +82,7 @@ impl<T, H: Home> Pending<T, H> {
     }
 
     #[inline(always)]
-    fn into_parts(self) -> (H, MaybeUninit<T>) {
+    pub(super) fn into_parts(self) -> (H, MaybeUninit<T>) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is never used or dropped again.
         unsafe { (ptr::read(&*this.home), ptr::read(&this.output)) }

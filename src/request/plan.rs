@@ -15,7 +15,8 @@ use crate::lifecycle::CallGuard;
 /// [`Communicator::persistent`] makes one. It works on every library, also where MPI has no persistent collectives. A
 /// plan owns its buffers, and lends them between rounds. Ranks may start their plans in different orders.
 ///
-/// Dropping a plan calls `MPI_Request_free`. During a round it first cancels the round if that is a receive, and waits.
+/// Dropping a plan calls `MPI_Request_free`. That never waits: a round that is under way is treated as
+/// [`Owned`](super::Owned) describes.
 ///
 /// ```
 /// # use cobre_mpi::{ReduceOp, ops::Allreduce};

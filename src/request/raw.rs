@@ -10,6 +10,7 @@ use super::extra::{Extra, Kept};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
+use crate::base::stderr::say;
 use crate::comm::{Communicator, Target};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, watchdog};
@@ -33,7 +34,7 @@ pub struct RawRequest {
     pub(super) current: MPI_Request,
     pub(super) label: &'static Label,
     pub(super) extra: Option<Box<Extra>>,
-    target: Target,
+    pub(super) target: Target,
     /// A send's tag, and 0 for any other kind.
     tag: c_int,
 }
@@ -170,11 +171,13 @@ impl RawRequest {
         status
     }
 
-    /// Waits, but for no longer than `timeout`.
-    pub(super) fn wait_timeout(&mut self, guard: &CallGuard, timeout: Duration) {
-        let deadline = Instant::now() + timeout;
-        while !self.is_complete() && Instant::now() < deadline {
-            self.test(guard);
+    /// If the request is a send to this rank itself, throws its message away. Earlier ones with its tag go first.
+    ///
+    /// It is for a rank that will post no more receives.
+    pub(super) fn discard_if_sent_to_self(&self, guard: &CallGuard) {
+        if self.label.kind == Kind::Send && !self.is_complete() {
+            // SAFETY: the target keeps its communicator alive.
+            let _ = unsafe { discard_own_message(guard, self.target.communicator(), self.tag) };
         }
     }
 
@@ -187,17 +190,13 @@ impl RawRequest {
             if self.is_complete() {
                 return;
             }
-            if self.label.kind == Kind::Send && !lifecycle::has_peers() {
-                // Only this rank could receive its own message. Earlier ones with its tag go with it.
-                // SAFETY: the target keeps its communicator alive.
-                let _ = unsafe { discard_own_message(guard, self.target.communicator(), self.tag) };
+            if !lifecycle::has_peers() {
+                self.discard_if_sent_to_self(guard);
             }
             if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {
                 has_warned = true;
                 let name = self.label.name;
-                eprintln!(
-                    "cobre-mpi: warning: after an error, a scope still waits for a {name} that no rank has matched"
-                );
+                say(format_args!("warning: after an error, a scope still waits for a {name} that no rank has matched"));
             }
             thread::yield_now();
         }

@@ -1,9 +1,11 @@
 //! Where a scope keeps its requests, so that dropping or forgetting a handle loses none.
 
+use std::any::Any;
 use std::cell::{Cell, UnsafeCell};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
+use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
-use std::{ptr, slice};
+use std::{ptr, slice, thread};
 
 use super::raw::RawRequest;
 use crate::error::{Error, Result};
@@ -77,6 +79,9 @@ struct Overflow {
     free: Vec<*mut Slot>,
     /// The first error that no handle has reported.
     error: Option<Error>,
+    /// The first panic from dropping a request, which may own a user's closure. It is held back until all requests are
+    /// complete, since unwinding ends their buffers' borrows.
+    panic: Option<Box<dyn Any + Send>>,
 }
 
 /// How a scope's body has ended.
@@ -179,7 +184,14 @@ impl Slots {
             if !was_reported && overflow.error.is_none() {
                 overflow.error = request.result().err();
             }
-            drop(handle.take());
+            let request = handle.take();
+            if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(request))) {
+                match overflow.panic {
+                    None => overflow.panic = Some(payload),
+                    // Dropping a payload may panic in turn.
+                    Some(_) => mem::forget(payload),
+                }
+            }
         }
     }
 
@@ -206,8 +218,7 @@ impl Slots {
         if requests > 0 {
             lifecycle::abort_if_unwinding();
             // This thread has started these requests, and the scope keeps MPI running, so only an exit can refuse.
-            let guard = if ending == Ending::Failure { CallGuard::to_clean_up() } else { CallGuard::to_finish() };
-            let guard = guard.map_err(Error::from)?;
+            let guard = CallGuard::to_finish().map_err(Error::from)?;
             let states = &[State::Held, State::Detached];
             // SAFETY: no handle is left.
             unsafe {
@@ -220,6 +231,11 @@ impl Slots {
                     });
                 }
             }
+        }
+        if let Some(payload) = overflow.panic
+            && !thread::panicking()
+        {
+            panic::resume_unwind(payload);
         }
         match overflow.error {
             Some(error) => Err(Box::new(error)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::handle::Epoch;
+use super::raw::Epoch;
 use super::shared_window::SharedWindow;
 use crate::api;
 use crate::error::{Error, Result};
@@ -85,7 +85,7 @@ impl<T: Pod> SharedWindow<T> {
 
     fn unlock(&self, epoch: Epoch) {
         let handle = Arc::clone(&self.handle);
-        lifecycle::release(move || handle.close(epoch));
+        lifecycle::release(move |guard| handle.close(guard, epoch));
     }
 }
 

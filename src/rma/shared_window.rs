@@ -19,8 +19,11 @@ use crate::error::Result;
 /// **Take slices afresh after each fence or lock.** The compiler assumes that the contents of a slice do not change,
 /// and may reuse a value that it read before.
 ///
-/// Dropping a window calls `MPI_Win_free`, and so is collective. Its memory stays valid until then, even if
-/// [`Mpi`](crate::Mpi) is dropped first.
+/// Dropping a window waits for no other rank, so ranks may drop their windows in any order, on any thread. The other
+/// ranks can go on using it, except for fences. Once all have dropped it, a window of 1 MiB or more gives its memory
+/// back at once. `MPI_Win_free` is called when they next make a window together, or else just before `MPI_Finalize`.
+///
+/// A window's memory stays valid even if [`Mpi`](crate::Mpi) is dropped first.
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -55,18 +58,12 @@ impl<T: Pod> SharedWindow<T> {
     /// Calls `MPI_Win_allocate_shared`, and other collectives so that all ranks fail alike. Collective.
     ///
     /// # Errors
-    /// On every rank: class `NoMem` if the node's shared memory cannot back the total, and class `Comm` if `comm` spans
-    /// nodes. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// On every rank: class `NoMem` if the node's shared memory cannot back the total or a `ulimit` forbids it, and
+    /// class `Comm` if `comm` spans nodes.
+    /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_allocate_shared")]
     pub fn allocate(comm: &Communicator, local_count: usize) -> Result<Self> {
         let (handle, parts) = allocate::window(comm, local_count)?;
-        Ok(Self { handle: Arc::new(handle), parts })
-    }
-
-    /// A window whose drop does not stand between an `Err` and the `abort` that answers it.
-    pub(crate) fn allocate_with_deferred_drop(comm: &Communicator, local_count: usize) -> Result<Self> {
-        let (mut handle, parts) = allocate::window(comm, local_count)?;
-        handle.defers_its_drop = true;
         Ok(Self { handle: Arc::new(handle), parts })
     }
 
@@ -128,7 +125,7 @@ impl<T: Pod> SharedWindow<T> {
     ///
     /// The handle is valid while the window lives. Do not free it.
     pub fn as_raw(&self) -> MPI_Win {
-        self.handle.raw
+        self.handle.raw()
     }
 
     /// A number that tells this window from others. It means nothing to MPI, and makes no MPI call.

@@ -22,8 +22,8 @@ enum Work<'a> {
 
 /// A nonblocking modex or barrier.
 ///
-/// Dropping it calls no callback. A barrier that is dropped is waited for. A modex that is dropped stays open until the
-/// next modex, and [`Runtime::fetch`] gives the old values meanwhile.
+/// Dropping it calls no callback. A barrier that is dropped goes on in the background. A modex that is dropped stays
+/// open until the next modex, and [`Runtime::fetch`] gives the old values meanwhile.
 #[must_use = "it has only been started"]
 pub struct Collective<'a> {
     work: Work<'a>,

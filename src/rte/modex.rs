@@ -77,23 +77,31 @@ impl Modex {
     pub(super) fn advance(&mut self, completion: Completion) -> Result<bool> {
         if let Some(slots) = self.slots.take_if(|slots| is_ready(slots, completion)) {
             let (_own, slots) = slots.wait()?;
-            for (peer, slot) in (0..).zip(slots).filter(|(peer, _)| *peer != self.comm.rank()) {
-                let len = u64::from_le_bytes(bytemuck::pod_read_unaligned(&slot[..HEADER_BYTES]));
-                if len > MAX_BYTES as u64 {
-                    let problem = format_args!("rank {peer} announces {len} bytes, but the limit is {MAX_BYTES}");
-                    return Err(Error::invalid(MpiErrorClass::Count, "modex", problem));
-                }
-                match slot[HEADER_BYTES..].get(..len as usize) {
-                    Some(short) => self.arrived.push(Payload { rank: peer as usize, bytes: short.into() }),
-                    None => self.receives.push(self.comm.start(RecvFrom::new(vec![0; len as usize], peer, 0))?),
-                }
-            }
+            self.read_slots(slots)?;
         }
         while let Some(receive) = self.receives.pop_if(|receive| is_ready(receive, completion)) {
             let (bytes, status) = receive.wait()?;
             self.arrived.push(Payload { rank: status.source as usize, bytes });
         }
         Ok(self.slots.is_none() && self.receives.is_empty())
+    }
+
+    /// Takes the short payloads, and starts to receive the long ones. One that is too long does not hold up the rest.
+    fn read_slots(&mut self, slots: Vec<Slot>) -> Result<()> {
+        let mut result = Ok(());
+        for (peer, slot) in (0..).zip(slots).filter(|(peer, _)| *peer != self.comm.rank()) {
+            let len = u64::from_le_bytes(bytemuck::pod_read_unaligned(&slot[..HEADER_BYTES]));
+            if len > MAX_BYTES as u64 {
+                let problem = format_args!("rank {peer} announces {len} bytes, but the limit is {MAX_BYTES}");
+                result = Err(Error::invalid(MpiErrorClass::Count, "modex", problem));
+                continue;
+            }
+            match slot[HEADER_BYTES..].get(..len as usize) {
+                Some(short) => self.arrived.push(Payload { rank: peer as usize, bytes: short.into() }),
+                None => self.receives.push(self.comm.start(RecvFrom::new(vec![0; len as usize], peer, 0))?),
+            }
+        }
+        result
     }
 
     /// Tests this rank's sends until they are complete, since some transports move data only during MPI calls.
@@ -111,8 +119,18 @@ impl Modex {
         }
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.slots.is_none() && self.receives.is_empty() && self.sends.is_empty()
+    /// Has everything that is under way finish in the background. The other ranks' sends need this rank's receives.
+    pub(super) fn finish_in_background(self) {
+        for receive in self.receives {
+            receive.finish_in_background(drop);
+        }
+        if let Some(slots) = self.slots {
+            let mut rest = Self::new(&self.comm);
+            slots.finish_in_background(move |(_own, slots)| {
+                let _ = rest.read_slots(slots);
+                rest.finish_in_background();
+            });
+        }
     }
 
     /// Waits for everything that is under way, including the sends.

@@ -21,8 +21,8 @@ type ErrorHandler = Box<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>
 
 /// The run-time services, for the ranks of one communicator.
 ///
-/// Making a run time is collective. Dropping it waits for no other rank, unless a modex is unfinished. The last rank of
-/// a node to drop it removes that node's session directories.
+/// Making a run time is collective. Dropping it waits for no other rank. The last rank of a node to
+/// drop it removes that node's session directories.
 pub struct Runtime {
     pub(super) comm: Communicator,
     pub(super) peers: Vec<ProcessName>,
@@ -45,6 +45,7 @@ impl Runtime {
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
     pub fn new(comm: &Communicator) -> Result<Self> {
+        let _turn = comm.take_turn()?;
         let comm = comm.duplicate()?;
         let node = comm.split_shared()?;
         let vpid = lifecycle::process().ok_or(Error::Finalized)?.rank as u32;
@@ -148,10 +149,8 @@ impl Runtime {
 
 impl Drop for Runtime {
     fn drop(&mut self) {
-        if let Some(modex) = self.modex.take()
-            && !modex.is_idle()
-        {
-            lifecycle::release_collectively(move || drop(modex.finish()));
+        if let Some(modex) = self.modex.take() {
+            modex.finish_in_background();
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Runs a test as one rank of a job. It reports through files in the job's folder, named by process id.
 
+use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -72,7 +73,7 @@ impl Assignment {
             });
         }
         if let Err(error) = body() {
-            eprintln!("Error: {error}");
+            eprintln!("Error: {}", with_causes(&*error));
             process::exit(1);
         }
         fs::write(file(&self.folder, DONE), "").expect("a written report");
@@ -89,4 +90,18 @@ impl Assignment {
 
 fn file(folder: &Path, extension: &str) -> PathBuf {
     folder.join(format!("{}-{}.{extension}", gethostname::gethostname().display(), process::id()))
+}
+
+/// An error's message, followed by that of each cause that it does not already tell.
+pub(super) fn with_causes(error: &dyn Error) -> String {
+    let mut text = error.to_string();
+    let mut cause = error.source();
+    while let Some(error) = cause {
+        let message = error.to_string();
+        if !text.contains(&message) {
+            text = format!("{text}: {message}");
+        }
+        cause = error.source();
+    }
+    text
 }

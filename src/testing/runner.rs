@@ -6,7 +6,7 @@ use std::{env, thread};
 
 use super::job::{Job, TestResult};
 use super::launch;
-use super::rank::Assignment;
+use super::rank::{Assignment, with_causes};
 use super::report::Program;
 use crate::init::Mpi;
 
@@ -34,7 +34,7 @@ impl Job {
     #[track_caller]
     pub fn run(self, body: impl FnOnce(&Mpi) -> TestResult) {
         let level = self.level;
-        self.run_uninitialized(|| Mpi::run(level, body));
+        self.run_uninitialized(|| Mpi::run(level, |mpi| body(mpi).map_err(|error| with_causes(&*error).into())));
     }
 
     /// Like [`Job::run`], for a `body` that initialises MPI itself, through [`Mpi`] or a backend.

@@ -85,6 +85,7 @@ impl FerrompiBackend {
 
     /// `requested` may be an error, which the ranks must learn of together before any of them returns it.
     fn start(comm: comm::Communicator, requested: error::Result<Option<AllreduceRoute>>) -> error::Result<Self> {
+        let _turn = comm.take_turn()?;
         let node = comm.split_shared()?;
         let on_one_node = node.size() == comm.size();
         Ok(Self {

@@ -39,6 +39,7 @@ impl Pair {
     /// Gathers both blocks into `recv`. The caller must have checked the arguments.
     pub(super) fn swap<T: Pod>(&self, send: &[T], recv: &mut [T], blocks: Blocks<'_, usize>) -> Result<(), CommError> {
         let operation = "allgatherv";
+        let _turn = self.private.take_turn().map_err(|error| failure::<T>(operation, recv.len(), error))?;
         let own = self.private.rank();
         let peer = 1 - self.private.rank();
         let theirs = &mut recv[blocks.range(peer as usize)];

@@ -1,6 +1,5 @@
 //! Shared regions over MPI.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst, fence};
 
 use super::backend::FerrompiBackend;
@@ -11,6 +10,7 @@ use crate::backend::communicator::{CommData, Communicator, ReduceOp};
 use crate::backend::error::CommError;
 use crate::backend::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use crate::base::blocks::{Blocks, per_rank_counts};
+use crate::base::digest;
 use crate::base::element::DatatypeTag;
 use crate::comm;
 use crate::error::{Error, MpiErrorClass};
@@ -22,10 +22,7 @@ const GATHER: &str = "allgatherv_shared";
 
 /// The shared region of a [`FerrompiBackend`]: a [`SharedWindow`] on each node.
 ///
-/// Dropping a region calls `MPI_Win_free` and is collective over its node, so all ranks must drop their regions and
-/// backends in the same order. At thread levels up to [`Funneled`](crate::ThreadLevel::Funneled), the window is freed
-/// only just before the rank's next MPI call outside `api`. A rank can therefore drop a region while it returns an
-/// error, and still reach `abort`.
+/// Dropping a region waits for no other rank, so ranks may drop their regions and backends in any order.
 ///
 /// A region that outlives its backend stays usable, and MPI is then finalised when the region is dropped.
 #[derive(Debug)]
@@ -99,13 +96,14 @@ impl SharedMemoryProvider for FerrompiBackend {
     type Region<T: CommData> = FerrompiRegion<T>;
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<FerrompiRegion<T>, CommError> {
+        let _turn = self.comm.take_turn().map_err(|error| failure::<T>(CREATE, count, error))?;
         if self.agree(CREATE, matching(T::TAG as u64))?.mismatch.is_some() {
             return Err(CommError::refused(CREATE, "the ranks ask for different types"));
         }
         if let Some(counts) = self.agree(CREATE, matching(count as u64))?.mismatch {
             return Err(sizes_differ(CREATE, counts));
         }
-        let window = SharedWindow::allocate_with_deferred_drop(&self.node, if self.is_leader() { count } else { 0 });
+        let window = SharedWindow::allocate(&self.node, if self.is_leader() { count } else { 0 });
         let lacks_memory = matches!(window, Err(Error::Mpi { class: MpiErrorClass::NoMem, .. }));
         let own = Report { has_failed: window.is_err(), amount: lacks_memory.into(), ..Report::default() };
         let agreement = self.agree(CREATE, own)?;
@@ -134,6 +132,7 @@ impl SharedMemoryProvider for FerrompiBackend {
         counts: &[usize],
         displs: &[usize],
     ) -> Result<(), CommError> {
+        let _turn = self.comm.take_turn().map_err(|error| failure::<T>(GATHER, send.len(), error))?;
         let blocks = Blocks { counts, displs };
         let checked = if region.node.raw_handle() == self.node.raw_handle() {
             checks::allgatherv(GATHER, self, send.len(), region.as_slice().len(), blocks)
@@ -141,12 +140,8 @@ impl SharedMemoryProvider for FerrompiBackend {
             Err(foreign_region())
         };
         self.agree_to_gather(checked.map(|()| {
-            let mut digest = DefaultHasher::new();
-            region.serial.hash(&mut digest);
-            for rank in 0..self.size() {
-                blocks.range(rank).hash(&mut digest);
-            }
-            digest.finish()
+            let bounds = (0..self.size()).map(|rank| blocks.range(rank)).flat_map(|block| [block.start, block.end]);
+            digest::of_numbers(bounds.chain([region.serial as usize]))
         }))?;
         copy_block(send, &mut region.window.part_mut(0)[blocks.range(self.rank())]);
         if !self.is_on_one_node() {

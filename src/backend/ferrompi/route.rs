@@ -144,8 +144,7 @@ impl Route {
     #[inline]
     pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
         if let Self::Shared(shared) = self {
-            comm.check_collective("barrier", |call| call)?;
-            shared.barrier()
+            shared.barrier(&comm.begin_collective("barrier", |call| call)?)
         } else {
             comm.barrier()
         }
@@ -169,15 +168,16 @@ impl Route {
             ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
         };
         let len = recv.len();
-        // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
-        if !matches!(self, Self::Blocking) {
-            comm.check_collective("allreduce", |call| {
-                call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
-            })?;
+        if let Self::Blocking = self {
+            return blocking(comm, send, recv, mpi_op);
         }
+        // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
+        let turn = comm.begin_collective("allreduce", |call| {
+            call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
+        })?;
         match (self, send) {
             (Self::Shared(shared), _) if size_of_val(recv) <= shared_route::MAX_BYTES => {
-                shared.allreduce(send, recv, op, given)
+                shared.allreduce(&turn, send, recv, op, given)
             }
             (Self::Persistent(plan), Some(send))
                 if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN =>
@@ -189,9 +189,16 @@ impl Route {
                 recv.copy_from_slice(cast_slice(sums));
                 Ok(())
             }
-            (_, Some(send)) => comm.allreduce(send, recv, mpi_op),
-            (_, None) => comm.allreduce_inplace(recv, mpi_op),
+            _ => blocking(comm, send, recv, mpi_op),
         }
+    }
+}
+
+#[inline(always)]
+fn blocking<T: CommData>(comm: &Communicator, send: Option<&[T]>, recv: &mut [T], op: data::ReduceOp) -> Result<()> {
+    match send {
+        Some(send) => comm.allreduce(send, recv, op),
+        None => comm.allreduce_inplace(recv, op),
     }
 }
 

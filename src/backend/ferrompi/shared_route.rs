@@ -1,7 +1,6 @@
 //! The shared route: [slots](super::slots) in an MPI window.
 
 use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 use std::{hint, thread};
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
@@ -9,9 +8,8 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use super::slots::{Mismatch, Round, SLOTS_PER_RANK, Slot};
 use crate::backend::communicator::{CommData, ReduceOp};
 use crate::base::element::DatatypeTag;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Turn};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::CallGuard;
 use crate::rma::SharedWindow;
 
 /// Every rank reads every other rank's values, so longer reductions are left to MPI's trees.
@@ -74,19 +72,20 @@ pub(super) struct SharedRoute {
     /// A communicator to probe, so that MPI makes progress. No message is ever sent on it, since a probe that finds a
     /// message returns without making any.
     for_progress: Communicator,
-    last_round: Mutex<u64>,
+    /// Only the thread that has the turn on the backend's communicator uses it.
+    last_round: AtomicU64,
 }
 
 impl SharedRoute {
     /// Collective. It fails on all ranks or on none.
     pub(super) fn new(node: &Communicator) -> Result<Self> {
         let local_count = if node.rank() == 0 { node.size() as usize } else { 0 };
-        let window = SharedWindow::allocate_with_deferred_drop(node, local_count)?;
-        Ok(Self { window, for_progress: node.duplicate()?, last_round: Mutex::new(0) })
+        let window = SharedWindow::allocate(node, local_count)?;
+        Ok(Self { window, for_progress: node.duplicate()?, last_round: AtomicU64::new(0) })
     }
 
-    pub(super) fn barrier(&self) -> Result<()> {
-        self.exchange(BARRIER, &mut [], |word, _| word)
+    pub(super) fn barrier(&self, turn: &Turn) -> Result<()> {
+        self.exchange(turn, BARRIER, &mut [], |word, _| word)
     }
 
     /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type. Floats
@@ -94,6 +93,7 @@ impl SharedRoute {
     #[inline]
     pub(super) fn allreduce<T: CommData>(
         &self,
+        turn: &Turn,
         send: Option<&[T]>,
         recv: &mut [T],
         op: ReduceOp,
@@ -103,17 +103,16 @@ impl SharedRoute {
         let words = &mut words[..size_of_val(recv).div_ceil(size_of::<u64>())];
         cast_slice_mut(words)[..recv.len()].copy_from_slice(send.unwrap_or(recv));
         let label = (recv.len() as u16) << LEN_SHIFT | (given as u16) << TYPE_SHIFT | op as u16;
-        self.exchange(label, words, |a, b| combine(T::TAG, op, a, b))?;
+        self.exchange(turn, label, words, |a, b| combine(T::TAG, op, a, b))?;
         recv.copy_from_slice(&cast_slice(words)[..recv.len()]);
         Ok(())
     }
 
     /// Runs the next round, which replaces `words` with the combination of all ranks' words.
     #[inline(always)]
-    fn exchange(&self, label: u16, words: &mut [u64], combine: impl Fn(u64, u64) -> u64) -> Result<()> {
-        let _guard = CallGuard::to_begin()?;
-        let mut round = self.last_round.lock().unwrap_or_else(PoisonError::into_inner);
-        *round += 1;
+    fn exchange(&self, _: &Turn, label: u16, words: &mut [u64], combine: impl Fn(u64, u64) -> u64) -> Result<()> {
+        let round = self.last_round.load(Relaxed) + 1;
+        self.last_round.store(round, Relaxed);
         // SAFETY: the window lives as long as `self`, and every rank uses it through these atomics alone.
         let slots =
             unsafe { &*(self.window.address_of(0).as_ptr() as *const [[AlignedSlot<AtomicU64>; SLOTS_PER_RANK]]) };
@@ -123,7 +122,7 @@ impl SharedRoute {
             polls = polls.saturating_add(1);
             if polls <= SPINS { hint::spin_loop() } else { self.yield_core(polls - SPINS) }
         };
-        let agreement = Round { rank, number: *round, label }.run(slots, words, combine, pause);
+        let agreement = Round { rank, number: round, label }.run(slots, words, combine, pause);
         agreement.map_err(|other| mismatch_error(rank, label, other))
     }
 

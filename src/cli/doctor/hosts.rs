@@ -37,7 +37,7 @@ pub(super) fn gather(world: &Communicator, runtime: &Runtime, node: &Communicato
         Some(Host {
             name: info.nodename.clone(),
             library: library::loaded().to_string(),
-            free_shared_bytes: system::free_shared_memory(),
+            free_shared_bytes: [system::free_shared_memory(), system::free_memory()].into_iter().flatten().min(),
             ranks,
         })
     } else {

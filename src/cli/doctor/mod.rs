@@ -19,11 +19,13 @@ pub(super) use child::Child;
 use job::RANKS;
 use report::{LauncherReport, ProblemKind, Report};
 use survey::Survey;
+use text::{Section, Text};
 
 use super::error::Result;
 use super::output::{Format, print};
 use crate::api::LAUNCHER;
 use crate::base::launchers::{self, Launched};
+use crate::base::stderr::say;
 use crate::launch;
 use crate::library::{self, Vendor};
 
@@ -44,24 +46,36 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
     let mut report = Report::new();
     let launched = enclosing_job();
+    let is_first_rank = launched.as_ref().is_none_or(|job| job.rank == 0);
+    let show = |report: &Report, section| match format {
+        Format::Text if is_first_rank => print(&Text(report, section).to_string()),
+        _ => Ok(()),
+    };
+    show(&report, Section::Library)?;
     if let Err(text) = library::check_abi() {
         report.add_problem(ProblemKind::Library, text);
     } else if let Some(job) = &launched {
         report.launcher = LauncherReport::named(format!("the one that set {}", job.variable));
+        if is_first_rank {
+            say(
+                "starting MPI. If the report ends here, the library has ended the job: try the doctor with no launcher.",
+            );
+        }
         report.add_job(Survey::take(&[], job.size, timeout), job.size);
     } else {
         check_launcher(&mut report, timeout)?;
     }
-    if launched.is_some_and(|job| job.rank > 0) {
+    if !is_first_rank {
         return Ok(finish_on_other_rank(&report));
     }
+    show(&report, Section::Job)?;
     if let Some(job) = &mut report.job {
         let assumed = mem::take(&mut job.assumed_defects);
         defects::probe_all(&mut report, &assumed, timeout);
     }
     match format {
         Format::Json => print(&serde_json::to_string_pretty(&report)?)?,
-        Format::Text => print(&report.to_string())?,
+        Format::Text => show(&report, Section::Findings)?,
     }
     match report.problems.first() {
         Some(problem) => Ok(problem.code),

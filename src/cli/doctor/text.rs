@@ -5,30 +5,52 @@ use std::fmt::{self, Formatter};
 use super::report::{Finding, LauncherReport, LibraryReport, Report};
 use super::survey::Survey;
 
-impl fmt::Display for Report {
+/// The text is printed section by section, since the library may end the job that the doctor runs in.
+#[derive(Clone, Copy)]
+pub(super) enum Section {
+    Library,
+    /// The launcher, the job and the features.
+    Job,
+    /// The defects, warnings and problems.
+    Findings,
+}
+
+pub(super) struct Text<'a>(pub(super) &'a Report, pub(super) Section);
+
+impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write_library(f, &self.library)?;
-        write_launcher(f, &self.launcher)?;
-        if let Some(job) = &self.job {
-            write_job(f, job)?;
-            write_features(f, job)?;
-            writeln!(f, "\nDefects")?;
+        let Self(report, section) = self;
+        match section {
+            Section::Library => write_library(f, &report.library),
+            Section::Job => {
+                write_launcher(f, &report.launcher)?;
+                let Some(job) = &report.job else { return Ok(()) };
+                write_job(f, job)?;
+                write_features(f, job)
+            }
+            Section::Findings => write_findings(f, report),
         }
-        for finding in &self.defects {
-            write_finding(f, finding)?;
-        }
-        writeln!(f)?;
-        for warning in &self.warnings {
-            writeln!(f, "Warning: {warning}")?;
-        }
-        for problem in &self.problems {
-            writeln!(f, "Problem: {}", problem.text)?;
-        }
-        if self.problems.is_empty() {
-            writeln!(f, "No problems.")?;
-        }
-        Ok(())
     }
+}
+
+fn write_findings(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
+    if report.job.is_some() {
+        writeln!(f, "\nDefects")?;
+    }
+    for finding in &report.defects {
+        write_finding(f, finding)?;
+    }
+    writeln!(f)?;
+    for warning in &report.warnings {
+        writeln!(f, "Warning: {warning}")?;
+    }
+    for problem in &report.problems {
+        writeln!(f, "Problem: {}", problem.text)?;
+    }
+    if report.problems.is_empty() {
+        writeln!(f, "No problems.")?;
+    }
+    Ok(())
 }
 
 fn write_library(f: &mut Formatter<'_>, library: &LibraryReport) -> fmt::Result {

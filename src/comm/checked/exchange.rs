@@ -1,16 +1,15 @@
 //! Comparing the ranks' calls. Whatever those are, each rank first starts the same `MPI_Ialltoall`, so these match.
 
 use std::ffi::c_int;
-use std::mem;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::signature::{CallMode, Signature, digest};
+use super::signature::{CallMode, Signature};
 use crate::api::{self, MPI_BYTE, MPI_Request, MPI_STATUS_IGNORE};
+use crate::base::digest;
 use crate::comm::communicator::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{self, CallGuard, watchdog};
+use crate::lifecycle::{self, CallGuard, Task, watchdog};
 
 const NAME: &str = "checked mode";
 /// No more ranks' calls than this are named.
@@ -39,7 +38,9 @@ unsafe impl Pod for Record {}
 /// A checksum of all that a rank sends, less one of all that it expects. If all counts match, the balances of all
 /// ranks add up to 0.
 fn balance(rank: i32, signature: &Signature) -> u64 {
-    let checksum = |from: i32, to: i32, count: usize| if count == 0 { 0 } else { digest((from, to, count)) };
+    let checksum = |from: i32, to: i32, count: usize| {
+        if count == 0 { 0 } else { digest::of_numbers([from as usize, to as usize, count]) }
+    };
     let mut balance = 0_u64;
     for (&to, &count) in &signature.sent {
         balance = balance.wrapping_add(checksum(rank, to, count));
@@ -63,18 +64,16 @@ pub(crate) struct SignatureExchange {
     received: Vec<Record>,
 }
 
-/// The exchanges of nonblocking operations that failed their own checks.
-fn abandoned() -> MutexGuard<'static, Vec<SignatureExchange>> {
-    static ABANDONED: Mutex<Vec<SignatureExchange>> = Mutex::new(Vec::new());
-    ABANDONED.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// For the exchange of a nonblocking operation that has failed its own checks.
+impl Task for SignatureExchange {
+    fn name(&self) -> &'static str {
+        self.signature.name
+    }
 
-/// For just before MPI ends.
-pub(crate) fn finish_abandoned(_: &CallGuard) {
-    let all = mem::take(&mut *abandoned());
-    for mut exchange in all {
-        // SAFETY: a live request.
-        let _ = unsafe { api::MPI_Wait(&mut exchange.request, MPI_STATUS_IGNORE) };
+    fn advance(&mut self, _: &CallGuard) -> bool {
+        let mut is_complete = 0;
+        // SAFETY: a live request, which is complete if the call fails.
+        unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) }.is_err() || is_complete != 0
     }
 }
 
@@ -84,7 +83,7 @@ impl SignatureExchange {
         let text = signature.to_string();
         let mut record = Record {
             balance: balance(comm.rank(), &signature),
-            digest: digest(&text),
+            digest: digest::of_text(&text),
             is_nonblocking: (signature.mode == CallMode::Nonblocking).into(),
             ..Record::zeroed()
         };
@@ -103,9 +102,9 @@ impl SignatureExchange {
     }
 
     /// For a nonblocking operation, which does not wait for the other ranks even if it has failed its own checks.
-    pub(crate) fn unless_failed(self) -> Result<Self> {
+    pub(crate) fn unless_failed(self, guard: &CallGuard) -> Result<Self> {
         let Some(error) = self.signature.error.clone() else { return Ok(self) };
-        abandoned().push(self);
+        lifecycle::finish_in_background(guard, self);
         Err(error)
     }
 

@@ -7,13 +7,14 @@ mod exchange;
 mod settings;
 mod signature;
 
-pub(crate) use exchange::{SignatureExchange, finish_abandoned};
+pub(crate) use exchange::SignatureExchange;
 #[cfg(any(fuzzing, test))]
 pub(crate) use settings::parse_settings;
 pub(crate) use settings::{is_on, read_settings};
 pub(crate) use signature::{CallMode, Signature};
 
 use crate::comm::communicator::Communicator;
+use crate::comm::turn::Turn;
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 
@@ -35,9 +36,22 @@ impl Communicator {
             let mut signature = Signature::new(CallMode::Blocking, name);
             describe(&mut signature);
             let guard = CallGuard::to_finish()?;
-            SignatureExchange::start(&guard, comm, signature)?.wait(&guard)
+            let turn = Turn::take(guard, comm);
+            SignatureExchange::start(turn.guard(), comm, signature)?.wait(turn.guard())
         }
         if is_on() { compare(self, name, describe) } else { Ok(()) }
+    }
+
+    /// Takes the [turn](Self::take_turn) for such a collective, and [checks](Self::check_collective) it.
+    #[inline(always)]
+    pub(crate) fn begin_collective(
+        &self,
+        name: &'static str,
+        describe: impl FnOnce(&mut Signature) -> &mut Signature,
+    ) -> Result<Turn> {
+        let turn = self.take_turn()?;
+        self.check_collective(name, describe)?;
+        Ok(turn)
     }
 
     /// Passes on the result of this rank's checks of such a collective's arguments. In checked mode, it first tells the

@@ -4,6 +4,7 @@ use std::env;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use crate::base::settings::parse_switch;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, watchdog};
 
@@ -32,11 +33,10 @@ pub(crate) fn read_settings() -> Result<()> {
 
 /// The timeout, if the mode is on.
 pub(crate) fn parse_settings(switch: &str, timeout: &str) -> Result<Option<Duration>> {
-    let switch = switch.trim().to_lowercase();
-    match &*switch {
-        "" | "0" | "false" | "no" | "off" => Ok(None),
-        "1" | "true" | "yes" | "on" => parse_timeout(timeout).map(Some),
-        _ => Err(refused(SWITCH, &switch, "1 or 0")),
+    match parse_switch(switch) {
+        Some(false) => Ok(None),
+        Some(true) => parse_timeout(timeout).map(Some),
+        None => Err(refused(SWITCH, &switch.trim().to_lowercase(), "1 or 0")),
     }
 }
 

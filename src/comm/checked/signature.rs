@@ -3,11 +3,11 @@
 use std::any::type_name;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index};
+use crate::base::digest;
 use crate::base::element::tag_of;
 use crate::comm::neighbors::Neighbors;
 use crate::error::Error;
@@ -23,7 +23,7 @@ pub(crate) enum CallMode {
 /// One rank's collective call. It displays as a text that must be the same on all ranks.
 pub struct Signature {
     pub(super) mode: CallMode,
-    name: &'static str,
+    pub(super) name: &'static str,
     details: Vec<String>,
     /// The elements for each peer, where lengths differ between ranks.
     pub(super) sent: BTreeMap<i32, usize>,
@@ -40,12 +40,6 @@ pub(super) struct Downwards {
     pub(super) peer: i32,
     pub(super) sent: usize,
     pub(super) expected: usize,
-}
-
-pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// A type's name without paths, which differ between programs.
@@ -112,7 +106,7 @@ impl Signature {
         let counts = blocks.widened_counts();
         self.add(format_args!("counts {:?}", &counts[..counts.len().min(SHOWN)]));
         if counts.len() > SHOWN {
-            self.add(format_args!("and more with checksum {:x}", digest(&counts)));
+            self.add(format_args!("and more with checksum {:x}", digest::of_numbers(counts.iter().copied())));
         }
         self
     }

@@ -86,6 +86,7 @@ impl Communicator {
     /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     pub fn broadcast_vec<T: Pod>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
+        let _turn = self.take_turn()?;
         let at_root = self.rank() == root;
         let len = self.longest::<T>("broadcast_vec", if at_root { data.len() } else { 0 }, Ok(()))?;
         if at_root {
@@ -123,6 +124,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::allgatherv_vec`].
     pub fn allgatherv_parts<T: Pod>(&self, send: &[T]) -> Result<Parts<T>> {
+        let _turn = self.take_turn()?;
         let counts = self.lengths::<T>("allgatherv_vec", send.len())?;
         let total = counts.iter().sum();
         let blocks = Packed::new(&counts);
@@ -155,6 +157,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::gatherv_vec`].
     pub fn gatherv_parts<T: Pod>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
+        let _turn = self.take_turn()?;
         let mut counts = self.lengths::<T>("gatherv_vec", send.len())?;
         let total: usize = counts.iter().sum();
         if self.rank() != root {
@@ -182,6 +185,7 @@ impl Communicator {
     /// Also those of [`Self::gatherv_vec`].
     pub fn scatterv_vec<T: Pod>(&self, mut send: &[T], mut counts: &[usize], root: i32) -> Result<Vec<T>> {
         const NAME: &str = "scatterv_vec";
+        let _turn = self.take_turn()?;
         let mut counts_fit = Ok(());
         if self.rank() == root {
             counts_fit = self.check_counts(NAME, counts, send.len());
@@ -222,6 +226,7 @@ impl Communicator {
     /// Those of [`Self::alltoallv_vec`].
     pub fn alltoallv_parts<T: Pod>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
         const NAME: &str = "alltoallv_vec";
+        let _turn = self.take_turn()?;
         let counts_fit = self.check_counts(NAME, counts, send.len());
         // A rank with wrong counts still takes part, so that all ranks get as far as the error.
         let zeros = vec![0; self.size() as usize];

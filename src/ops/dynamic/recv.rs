@@ -5,6 +5,7 @@ use bytemuck::Pod;
 use super::fill::filled;
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
 use crate::ops::p2p::recv_matched::{Message, RecvMatched};
 use crate::request::status::Status;
 
@@ -28,6 +29,8 @@ impl Communicator {
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Type` if the message is not a whole number of
     /// elements, in which case it is thrown away. Also the [usual errors](crate::Error#errors-of-every-call).
     pub fn recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
+        // The guard keeps `Mpi` from ending between the two calls, which would lose the message.
+        let _guard = CallGuard::to_begin()?;
         self.receive_whole(self.mprobe(source, tag)?)
     }
 
@@ -38,6 +41,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::recv_vec`].
     pub fn try_recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
+        let _guard = CallGuard::to_begin()?;
         let Some(message) = self.improbe(source, tag)? else { return Ok(None) };
         self.receive_whole(message).map(Some)
     }

@@ -18,7 +18,8 @@ use crate::request::{Calls, Kind, Mode, Posted, discard_message};
 
 /// A message that [`Communicator::mprobe`] has matched, so that nothing else can receive it.
 ///
-/// If it is dropped before it is received, it is received and thrown away, so that its sender does not wait for ever.
+/// If it is dropped before it is received, it is received in the background and thrown away, so that its sender does
+/// not wait for ever.
 #[doc(alias = "MPI_Message")]
 #[derive(Debug)]
 pub struct Message<T> {
@@ -75,11 +76,9 @@ impl<T> Drop for Message<T> {
         let Self { handle, bytes, .. } = *self;
         let comm = self.comm.clone();
         let keeps_running = FinalizeGuard::new();
-        lifecycle::release(move || {
-            if let Ok(guard) = CallGuard::to_finish() {
-                // SAFETY: the message has that length, and has not been received.
-                let _ = unsafe { discard_message(&guard, handle, bytes) };
-            }
+        lifecycle::release(move |guard| {
+            // SAFETY: the message has that length, and has not been received.
+            let _ = unsafe { discard_message(guard, handle, bytes) };
             drop(comm);
             drop(keeps_running);
         });

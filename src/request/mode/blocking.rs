@@ -12,8 +12,8 @@ use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::data::{Derived, Sealed};
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, FastPath, watchdog};
-use crate::request::operation::{Operation, describe_wait};
+use crate::lifecycle::{CallGuard, watchdog};
+use crate::request::operation::{Kind, Operation, describe_wait};
 
 pub(crate) struct Blocking<'g, S = Error> {
     guard: &'g CallGuard,
@@ -89,7 +89,7 @@ impl Communicator {
     /// [`Self::run`], for a caller that does not need the buffers back.
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
-        let attempt = match FastPath::enter() {
+        let attempt = match O::KIND.fast_path() {
             Some(fast_path) => {
                 // The fast path never calls `keep_datatype`, so there is nothing to drop. Saying so keeps the mode out
                 // of memory.
@@ -116,9 +116,10 @@ impl Communicator {
 #[cold]
 #[inline(never)]
 fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O) -> Result<(), Box<Error>> {
-    let guard = CallGuard::to_begin().map_err(Error::from)?;
-    checked::compare(&guard, comm, CallMode::Blocking, operation)?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
+    let guard = turn.guard();
+    checked::compare(guard, comm, CallMode::Blocking, operation)?;
     let _watch = watchdog::watch(|| describe_wait(O::NAME, operation.envelope()));
     // SAFETY: the operation stays borrowed until its calls have returned.
-    Ok(unsafe { operation.post(comm, &mut Blocking::<Error>::new(&guard, O::NAME)) }?)
+    Ok(unsafe { operation.post(comm, &mut Blocking::<Error>::new(guard, O::NAME)) }?)
 }

@@ -14,7 +14,7 @@ use crate::data::Sealed;
 use crate::error::{Error, Result};
 use crate::lifecycle::{CallGuard, FastPath, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part};
-use crate::request::operation::Operation;
+use crate::request::operation::{Kind, Operation};
 use crate::request::pending::{Home, Pending};
 use crate::request::raw::RawRequest;
 
@@ -177,7 +177,7 @@ unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
 ) -> Result<Started<K>, FastPathStop> {
-    let Some(fast_path) = FastPath::enter() else { return Err(FastPathStop::TryAgain) };
+    let Some(fast_path) = O::KIND.fast_path() else { return Err(FastPathStop::TryAgain) };
     let mut mode = Nonblocking::<FastPathStop>::new(fast_path.guard(), O::NAME);
     // SAFETY: the caller leaves the buffers alone.
     unsafe { operation.post(comm, &mut mode) }?;
@@ -193,10 +193,11 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
 ) -> Result<Started<K>, Box<Error>> {
-    let guard = CallGuard::to_begin().map_err(Error::from)?;
-    let mut mode = Nonblocking::<Error>::new(&guard, O::NAME);
-    if let Some(exchange) = checked::start_comparing(&guard, comm, CallMode::Nonblocking, operation)? {
-        let exchange = exchange.unless_failed()?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
+    let guard = turn.guard();
+    let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
+    if let Some(exchange) = checked::start_comparing(guard, comm, CallMode::Nonblocking, operation)? {
+        let exchange = exchange.unless_failed(guard)?;
         mode.first = Some(exchange.request);
         mode.extra.get_or_insert_default().signatures = Some(Box::new(exchange));
     }

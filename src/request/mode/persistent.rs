@@ -98,10 +98,11 @@ pub(crate) unsafe fn prepare<O: Operation>(comm: &Communicator, mut operation: O
     if O::KIND == Kind::Matched {
         return Err(Error::NotSupported("a message is received once, so mrecv has no persistent form".into()));
     }
-    let guard = CallGuard::to_begin()?;
-    checked::compare(&guard, comm, CallMode::Persistent, &mut operation)?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
+    let guard = turn.guard();
+    checked::compare(guard, comm, CallMode::Persistent, &mut operation)?;
     let mut operation = ManuallyDrop::new(operation);
-    let mut mode = Persistent { guard: &guard, operation: O::NAME, extra: Box::default(), duplicate: None };
+    let mut mode = Persistent { guard, operation: O::NAME, extra: Box::default(), duplicate: None };
     // SAFETY: the result keeps the output from now on.
     if let Err(error) = unsafe { operation.post(comm, &mut mode) } {
         // The requests go before the buffers that they point to.

@@ -1,0 +1,10 @@
+//! What the crate itself tells the user.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+/// Prints one line in one piece, so that ranks' lines do not mix. Unlike `eprintln!` it never panics, which a drop or a
+/// wait for borrowed buffers could not afford.
+pub(crate) fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("cobre-mpi: {message}\n").as_bytes());
+}

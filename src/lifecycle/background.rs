@@ -1,0 +1,92 @@
+//! Operations that were dropped before they were complete, and finish during later calls.
+//!
+//! Each call tests a few of them, and only `MPI_Finalize` waits for them. The fast path is closed while there are any.
+
+use std::collections::VecDeque;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use super::guard::CallGuard;
+use super::{fast_path, watchdog};
+
+/// A call adds at most one task, so with two tests for each call the finished ones cannot pile up.
+const TESTS_PER_CALL: usize = 2;
+/// How long `MPI_Finalize` waits for the tasks before the rank says so.
+const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
+
+/// Something that MPI has begun, and that nobody is going to wait for.
+pub(crate) trait Task: Send + 'static {
+    /// The operation's name, for a warning.
+    fn name(&self) -> &'static str;
+
+    /// Makes progress without waiting, and says whether the task is finished. It is then dropped.
+    fn advance(&mut self, guard: &CallGuard) -> bool;
+
+    /// Does what it can to let the task finish, now that this rank will begin nothing more.
+    fn hasten(&mut self, _: &CallGuard) {}
+}
+
+/// The tasks in the queue, and those that a thread has taken out to test.
+static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
+
+fn queue() -> MutexGuard<'static, VecDeque<Box<dyn Task>>> {
+    static QUEUE: Mutex<VecDeque<Box<dyn Task>>> = Mutex::new(VecDeque::new());
+    QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has a task finish during later calls, unless it finishes at once.
+pub(crate) fn finish_in_background(guard: &CallGuard, mut task: impl Task) {
+    if task.advance(guard) {
+        return;
+    }
+    if UNFINISHED.fetch_add(1, SeqCst) == 0 {
+        fast_path::update();
+    }
+    queue().push_back(Box::new(task));
+}
+
+pub(super) fn any_is_unfinished() -> bool {
+    UNFINISHED.load(SeqCst) > 0
+}
+
+/// Tests the tasks whose turn it is.
+pub(super) fn advance_some(guard: &CallGuard) {
+    for _ in 0..UNFINISHED.load(SeqCst).min(TESTS_PER_CALL) {
+        advance_next(|task| task.advance(guard));
+    }
+}
+
+/// `advance` says whether the task is finished. The queue is not locked meanwhile, since a task may add others.
+fn advance_next(advance: impl FnOnce(&mut dyn Task) -> bool) {
+    let Some(mut task) = queue().pop_front() else { return };
+    if !advance(&mut *task) {
+        queue().push_back(task);
+        return;
+    }
+    // Dropping a user's closure may panic. The hook has reported that, and the call that we are in has no part in it.
+    let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(task)));
+    if UNFINISHED.fetch_sub(1, SeqCst) == 1 {
+        fast_path::update();
+    }
+}
+
+/// Waits for all the tasks. It is for just before `MPI_Finalize`, with an exclusive guard.
+pub(super) fn finish_all(guard: &CallGuard) {
+    let advance = |task: &mut dyn Task| {
+        task.hasten(guard);
+        task.advance(guard)
+    };
+    for _ in 0..UNFINISHED.load(SeqCst) {
+        advance_next(advance);
+    }
+    let Some(name) = queue().front().map(|task| task.name()) else { return };
+    let what = format!("began to finalise MPI, which needs other ranks to match the {name} that it dropped");
+    let _watch = watchdog::watch_for(TIME_BEFORE_WARNING, what);
+    while any_is_unfinished() {
+        advance_next(advance);
+        thread::yield_now();
+    }
+}

@@ -1,0 +1,101 @@
+//! A window as MPI has it, which lasts from `MPI_Win_allocate_shared` to `MPI_Win_free`.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::pages::{DropCounter, Pages};
+use crate::api::{self, MPI_Win};
+use crate::lifecycle::CallGuard;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Epoch {
+    Fence,
+    LockAll,
+    Lock(i32),
+}
+
+impl Epoch {
+    /// Only locks on different ranks may be held together.
+    pub(super) fn clashes_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Lock(one), Self::Lock(another)) => one == another,
+            _ => true,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct RawWindow {
+    pub(super) handle: MPI_Win,
+    /// How many ranks share it.
+    pub(super) ranks: usize,
+    pub(super) pages: Pages,
+    /// A large window has one.
+    drops: Option<DropCounter>,
+    /// MPI forbids these to overlap, and libraries hang or corrupt their locks rather than say so.
+    epochs: Mutex<BTreeSet<Epoch>>,
+}
+
+impl RawWindow {
+    pub(super) fn new(handle: MPI_Win, ranks: usize, pages: Pages, drops: Option<DropCounter>) -> Self {
+        Self { handle, ranks, pages, drops, epochs: Mutex::default() }
+    }
+
+    /// The epochs that this process has open.
+    pub(super) fn epochs(&self) -> MutexGuard<'_, BTreeSet<Epoch>> {
+        self.epochs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends an epoch, if it is open.
+    pub(super) fn close(&self, _: &CallGuard, epoch: Epoch) {
+        let mut epochs = self.epochs();
+        if !epochs.remove(&epoch) {
+            return;
+        }
+        fence(SeqCst);
+        // SAFETY: the epoch was open, so the window has not been freed.
+        let _ = unsafe {
+            match epoch {
+                Epoch::Fence => Ok(()),
+                Epoch::LockAll => api::MPI_Win_unlock_all(self.handle),
+                Epoch::Lock(rank) => api::MPI_Win_unlock(rank, self.handle),
+            }
+        };
+    }
+
+    /// Gives up the locks whose guards were forgotten, since other ranks may be waiting for them.
+    pub(super) fn close_all(&self, guard: &CallGuard) {
+        let open = self.epochs().clone();
+        for epoch in open {
+            self.close(guard, epoch);
+        }
+    }
+
+    /// Notes that this rank has finished with the memory. The last rank to do so gives a large window's back.
+    ///
+    /// # Safety
+    /// It is called once, before [`Self::free`], and this rank does not touch the memory again.
+    pub(super) unsafe fn note_drop(&self) {
+        // SAFETY: the window has not been freed, and once all ranks have been here none touches the memory.
+        unsafe {
+            if self.drops.as_ref().is_some_and(|drops| drops.add_one() == self.ranks) {
+                self.pages.give_back();
+            }
+        }
+    }
+
+    /// Collective over the window's ranks.
+    ///
+    /// # Safety
+    /// No epoch is open, and this is the window's last use.
+    pub(super) unsafe fn free(&self, _: &CallGuard) {
+        // SAFETY: the caller gives the window up, and the counter goes with it.
+        unsafe {
+            let _ = api::MPI_Win_free(&mut { self.handle });
+            if let Some(drops) = &self.drops {
+                let _ = api::MPI_Win_free(&mut { drops.window });
+            }
+        }
+    }
+}
