@@ -62,7 +62,7 @@ cfg_if::cfg_if! {
         #[cfg(feature = "ferrompi-requests")]
         pub use ops::compat::{PersistentRequest, Request};
         pub use ops::dynamic::parts::Parts;
-        pub use ops::p2p::array_exchange::{ArrayExchange, Transfer};
+        pub use ops::p2p::{array_exchange::ArrayExchange, transfers::Transfer};
         pub use request::status::Status;
         pub use request::{Pending, PendingSet, Plan, Scope, scope, try_scope};
         pub use rma::{LockAllGuard, LockGuard, LockType, SharedWindow};

@@ -40,6 +40,11 @@ pub(crate) fn loaded_file() -> Option<String> {
     Some(path.to_string_lossy().into())
 }
 
+/// The address of a symbol in the loaded libraries.
+pub(crate) fn address_of(name: &CStr) -> Option<*mut c_void> {
+    Some(find(name)?.address)
+}
+
 struct Symbol {
     address: *mut c_void,
     /// The library that defines the symbol.

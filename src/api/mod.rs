@@ -12,6 +12,9 @@
 //!   variables in some library, such as [`MPI_UNWEIGHTED`], are functions.
 //! - A `_c` procedure takes counts by value as [`MPI_Count`], and through pointers as [`Count`], [`Displ`]
 //!   or [`TypeDispl`], so a wrong width does not compile.
+//! - Constants have the library's own values. The safe layer's `PROC_NULL`, `ANY_SOURCE` and `ANY_TAG` are the same on
+//!   every library, and so differ. Pass a rank from here to there through
+//!   [`Communicator::rank_from_raw`](crate::Communicator::rank_from_raw), and see its relatives.
 //! - [`MPI_Pcontrol`] passes only its `level`.
 //!
 //! ```
@@ -56,7 +59,7 @@ mod text;
 
 #[cfg(feature = "cli")]
 pub(crate) use abi::loaded_file;
-pub(crate) use abi::{Abi, loaded_is_standard_abi};
+pub(crate) use abi::{Abi, address_of, loaded_is_standard_abi};
 pub use error::{Error, FeatureLevelError};
 pub use generated::*;
 pub use procedure::{Procedure, Provision};

@@ -42,15 +42,15 @@ pub(super) enum Ownership {
 impl Communicator {
     /// The source that matches any rank, like `MPI_ANY_SOURCE`.
     ///
-    /// It is this crate's own number, which need not equal [`api::MPI_ANY_SOURCE`]. Do not mix the two.
+    /// It is this crate's own number, which need not equal [`api::MPI_ANY_SOURCE`]: see [`Self::rank_to_raw`].
     pub const ANY_SOURCE: i32 = -1;
     /// The tag that matches any tag, like `MPI_ANY_TAG`.
     ///
-    /// It is this crate's own number, which need not equal [`api::MPI_ANY_TAG`]. Do not mix the two.
+    /// It is this crate's own number, which need not equal [`api::MPI_ANY_TAG`]: see [`Self::tag_to_raw`].
     pub const ANY_TAG: i32 = -1;
     /// The peer that makes a send or a receive do nothing, like `MPI_PROC_NULL`.
     ///
-    /// It is this crate's own number, which need not equal [`api::MPI_PROC_NULL`]. Do not mix the two.
+    /// It is this crate's own number, which need not equal [`api::MPI_PROC_NULL`]: see [`Self::rank_from_raw`].
     pub const PROC_NULL: i32 = -2;
     /// The colour that leaves a rank out of a split, like `MPI_UNDEFINED`.
     ///
@@ -123,6 +123,11 @@ impl Communicator {
     /// The library's handle, for [`api`] or for C code. It makes no MPI call.
     ///
     /// The handle is valid while a clone of the communicator lives and MPI runs. Do not free it.
+    ///
+    /// - Errors on the handle are returned, and most C code does not look for them. Lend such code the handle of a
+    ///   [`Self::duplicate_with_fatal_errors`].
+    /// - The library numbers `PROC_NULL` and the wildcards in its own way. Convert them with [`Self::rank_to_raw`] and
+    ///   [`Self::rank_from_raw`], and with [`Self::tag_to_raw`] and [`Self::tag_from_raw`].
     #[inline(always)]
     pub fn as_raw(&self) -> MPI_Comm {
         self.raw

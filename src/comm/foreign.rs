@@ -96,6 +96,63 @@ impl Communicator {
         unsafe { Self::wrap(guard, raw, ownership) }
     }
 
+    /// Makes a [duplicate](Self::duplicate) on which any error of the library's ends the job, as it does by default in
+    /// C. Lend its [handle](Self::as_raw) to C or Fortran code that does not check what MPI returns.
+    ///
+    /// Calls `MPI_Comm_dup`, and `MPI_Comm_set_errhandler` with `MPI_ERRORS_ARE_FATAL`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    pub fn duplicate_with_fatal_errors(&self) -> Result<Self> {
+        let _guard = CallGuard::to_begin()?;
+        let duplicate = self.duplicate()?;
+        // SAFETY: a live communicator, and a predefined handler.
+        unsafe { api::MPI_Comm_set_errhandler(duplicate.as_raw(), api::MPI_ERRORS_ARE_FATAL) }?;
+        Ok(duplicate)
+    }
+
+    /// A rank that [`api`] or C code has given, as the safe layer takes it. It makes no MPI call.
+    ///
+    /// `MPI_PROC_NULL` becomes [`Self::PROC_NULL`], and `MPI_ANY_SOURCE` becomes [`Self::ANY_SOURCE`]. On MPICH each
+    /// has the other's number, so a receive from an unconverted `MPI_PROC_NULL` waits for ever. Other numbers stay as
+    /// they are.
+    ///
+    /// ```
+    /// use cobre_mpi::{Communicator, api};
+    ///
+    /// assert_eq!(Communicator::rank_from_raw(api::MPI_PROC_NULL), Communicator::PROC_NULL);
+    /// assert_eq!(Communicator::rank_from_raw(3), 3);
+    /// ```
+    pub fn rank_from_raw(raw: i32) -> i32 {
+        match raw {
+            api::MPI_PROC_NULL => Self::PROC_NULL,
+            api::MPI_ANY_SOURCE => Self::ANY_SOURCE,
+            rank => rank,
+        }
+    }
+
+    /// A rank of the safe layer's, as [`api`] and C code take it. This undoes [`Self::rank_from_raw`], and makes no MPI
+    /// call.
+    pub fn rank_to_raw(rank: i32) -> i32 {
+        match rank {
+            Self::PROC_NULL => api::MPI_PROC_NULL,
+            Self::ANY_SOURCE => api::MPI_ANY_SOURCE,
+            rank => rank,
+        }
+    }
+
+    /// A tag that [`api`] or C code has given, as the safe layer takes it: `MPI_ANY_TAG` becomes [`Self::ANY_TAG`]. It
+    /// makes no MPI call.
+    pub fn tag_from_raw(raw: i32) -> i32 {
+        if raw == api::MPI_ANY_TAG { Self::ANY_TAG } else { raw }
+    }
+
+    /// A tag of the safe layer's, as [`api`] and C code take it. This undoes [`Self::tag_from_raw`], and makes no MPI
+    /// call.
+    pub fn tag_to_raw(tag: i32) -> i32 {
+        if tag == Self::ANY_TAG { api::MPI_ANY_TAG } else { tag }
+    }
+
     /// [`Self::as_raw`] as a Fortran handle, which mpi4py's `Comm.f2py` takes too.
     ///
     /// Calls `MPI_Comm_c2f`, or under the standard ABI `MPI_Comm_toint`. Not collective.

@@ -7,7 +7,8 @@ use super::communicator::Communicator;
 use super::ranks::{check_distinct, check_in_range, check_tag};
 use crate::api::{self, MPI_Group};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
+use crate::library;
+use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
 
 /// How alike two groups or two communicators are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -270,7 +271,9 @@ impl Communicator {
             return Ok(None);
         }
         // SAFETY: a live communicator, a group of its processes, and a checked tag.
-        Self::construct(NAME, |new| unsafe { api::MPI_Comm_create_group(self.as_raw(), group.as_raw(), tag, new) })
+        Self::construct(NAME, |new| unsafe {
+            library::create_group(self.as_raw(), group.as_raw(), tag, lifecycle::largest_tag(), new)
+        })
     }
 
     fn check_members(&self, operation: &str, group: &Group) -> Result<()> {

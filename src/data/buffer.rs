@@ -153,6 +153,6 @@ impl<T: Pod> Span<T> {
     /// Both are live, disjoint and equally long, and `self` is writable.
     pub(crate) unsafe fn copy_from(self, source: Self) {
         // SAFETY: the caller vouches for both.
-        unsafe { self.start.copy_from_nonoverlapping(source.start, self.len) }
+        unsafe { self.start.cast::<u8>().copy_from_nonoverlapping(source.start.cast(), self.len * size_of::<T>()) }
     }
 }

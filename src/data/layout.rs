@@ -164,6 +164,25 @@ impl<T: Pod> Layout<T> {
         })
     }
 
+    /// The layout's first element at or after `index`.
+    pub(crate) fn first_from(&self, index: usize) -> Option<usize> {
+        let Shape { reach, run_len, repeats, .. } = &*self.shape;
+        if index >= reach.end {
+            return None;
+        }
+        // From the outside in, this finds the copy that `index` lies in or behind, and where the next copy starts.
+        let mut start = reach.start;
+        let mut next_start = None;
+        for Repeat { count, stride } in repeats.iter().rev() {
+            let copy = (index.saturating_sub(start) / stride).min(count - 1);
+            start += copy * stride;
+            if copy + 1 < *count {
+                next_start = Some(start + stride);
+            }
+        }
+        if index < start + run_len { Some(index.max(start)) } else { next_start }
+    }
+
     /// Checks that the layout lies in an array of `len` elements.
     pub(crate) fn check(&self, operation: &str, len: usize) -> Result<()> {
         let needed = match self.shape.array_len {

@@ -11,7 +11,7 @@ use super::children;
 use crate::base::stderr::say;
 use crate::base::{launchers, settings};
 use crate::comm::checked;
-use crate::data::{self, datatype};
+use crate::data::{self, bounded, datatype};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, InitGuard, Process, Stage, Startup, ThreadLevel};
 use crate::{api, library, rma};
@@ -192,5 +192,6 @@ unsafe fn free_caches(guard: &CallGuard) {
         rma::free_all_windows(guard);
         data::free_operations(guard);
         datatype::free_cached(guard);
+        bounded::free_cached(guard);
     }
 }

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use semver::VersionReq;
 
 use super::identity::{Vendor, loaded};
-use crate::api::{self, MPI_Datatype};
+use super::self_tests;
+use crate::api;
 
 /// The variable in which a user names further defects of the loaded library.
 pub(crate) const VARIABLE: &str = "COBRE_MPI_DEFECTS";
@@ -67,7 +68,7 @@ defects! {
     UnsignedMinMax {
         symptom: "`MPI_MAX` and `MPI_MIN` compare unsigned integers as if they were signed.",
         remedy: "Operations of our own take their place for unsigned types.",
-        sign: Sign::SelfTest(unsigned_compares_as_signed),
+        sign: Sign::SelfTest(self_tests::unsigned_compares_as_signed),
     }
     EmptyBufferAddress {
         symptom: "An empty byte slice points at address 1, which is taken for `MPI_IN_PLACE`.",
@@ -82,7 +83,7 @@ defects! {
     InPlaceReduce {
         symptom: "An in-place `MPI_Reduce` of more than 2 KiB to a root other than 0 crashes.",
         remedy: "The root sends from a copy.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1.3"), (Vendor::Other, "*")]),
     }
     EmptyAllreduce {
         symptom: "An `MPI_Allreduce` of no elements aborts if its operation is not commutative.",
@@ -152,7 +153,7 @@ defects! {
     }
     GroupTagClash {
         symptom: "`MPI_Comm_create_group` hangs if a message or a receive between the members matches its tag.",
-        remedy: "None: give it a tag of its own, and have no receive for any tag under way.",
+        remedy: "The group's messages get a negative tag, which no message or receive of a program can match.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     FinalizeOverTcp {
@@ -167,13 +168,28 @@ defects! {
     }
     TruncationOverrun {
         symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
-        remedy: "None: agree on sizes, or use `recv_vec`. Checked mode finds it in blocking calls.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
+        remedy: "It is a truncation error. Only a broadcast or a nonblocking receive of over 64 KiB needs checked mode.",
+        sign: Sign::SelfTest(self_tests::writes_past_a_short_buffer),
     }
     NarrowSumSaturates {
         symptom: "A sum of 8-bit or 16-bit integers that overflows may saturate instead of wrapping.",
-        remedy: "None: sum in a type that holds the result.",
+        remedy: "An operation of our own takes its place.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, ">=4.1")]),
+    }
+    PersistentSsend {
+        symptom: "A persistent synchronous send completes before its receive has begun.",
+        remedy: "Each round makes the nonblocking call.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3"), (Vendor::Other, "*")]),
+    }
+    RequestLimit {
+        symptom: "The library aborts when about 262,000 requests are live at once.",
+        remedy: "Starting an operation is an error while 260,000 are live.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "*"), (Vendor::Mvapich, "*")]),
+    }
+    BlockTimesRanks {
+        symptom: "A gather, scatter, allgather or alltoall overflows an `int` if all blocks together have 2^31 elements.",
+        remedy: "Each block then travels as one element of a derived datatype, or with a large count, on every library.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
 }
 
@@ -246,17 +262,4 @@ pub(crate) unsafe fn find_defects() {
         };
         entry.is_present.store(defect.was_named() || shows_its_sign(), Relaxed);
     }
-}
-
-unsafe fn unsigned_compares_as_signed() -> bool {
-    let max_is_wrong = |datatype: MPI_Datatype| {
-        let largest = u64::MAX;
-        let mut result = 0_u64;
-        // SAFETY: each buffer holds one element of any of these types.
-        let _ = unsafe {
-            api::MPI_Reduce_local((&raw const largest).cast(), (&raw mut result).cast(), 1, datatype, api::MPI_MAX)
-        };
-        result == 0
-    };
-    [api::MPI_UINT8_T, api::MPI_UINT16_T, api::MPI_UINT32_T, api::MPI_UINT64_T].into_iter().any(max_is_wrong)
 }

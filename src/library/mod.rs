@@ -12,8 +12,10 @@
 //! ```
 
 mod defects;
+mod group_tag;
 mod identity;
 mod mismatch;
+mod self_tests;
 mod speed;
 mod status;
 
@@ -21,6 +23,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
+pub(crate) use group_tag::create_group;
 pub use identity::{Library, Vendor, loaded};
 pub(crate) use mismatch::{ForeignLauncher, check_abi};
 pub use semver::Version;

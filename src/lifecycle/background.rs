@@ -48,8 +48,8 @@ pub(crate) fn finish_in_background(guard: &CallGuard, mut task: impl Task) {
     queue().push_back(Box::new(task));
 }
 
-pub(super) fn any_is_unfinished() -> bool {
-    UNFINISHED.load(SeqCst) > 0
+pub(super) fn unfinished() -> usize {
+    UNFINISHED.load(SeqCst)
 }
 
 /// Tests the tasks whose turn it is.
@@ -85,7 +85,7 @@ pub(super) fn finish_all(guard: &CallGuard) {
     let Some(name) = queue().front().map(|task| task.name()) else { return };
     let what = format!("began to finalise MPI, which needs other ranks to match the {name} that it dropped");
     let _watch = watchdog::watch_for(TIME_BEFORE_WARNING, what);
-    while any_is_unfinished() {
+    while unfinished() > 0 {
         advance_next(advance);
         thread::yield_now();
     }

@@ -11,7 +11,7 @@ use super::guard::CallGuard;
 use super::state::{self, Stage};
 use super::thread_level::ThreadLevel;
 use super::{background, deferred};
-use crate::library;
+use crate::library::{self, Defect};
 
 thread_local! {
     /// A bit for each [`CallKind`] for which this thread has the fast path. It is atomic because other threads clear it.
@@ -24,7 +24,9 @@ thread_local! {
 pub(crate) enum CallKind {
     /// At `Multiple`, threads must take turns in these.
     Collective = 1,
-    Other = 2,
+    /// Some libraries need these protected from messages that are too long.
+    Receive = 2,
+    Other = 4,
 }
 
 /// Proof that this thread has just found itself on the fast path. Do not keep it beyond one operation.
@@ -80,10 +82,13 @@ pub(super) fn update() {
         && !shared.is_disabled
         && !shared.is_in_callback
         && !deferred::any_is_due()
-        && !background::any_is_unfinished();
+        && background::unfinished() == 0;
     let mut kinds = CallKind::Other as u8;
     if state::level() != Some(ThreadLevel::Multiple) {
         kinds |= CallKind::Collective as u8;
+    }
+    if !Defect::TruncationOverrun.is_present() {
+        kinds |= CallKind::Receive as u8;
     }
     if let Some(flag) = shared.flag {
         flag.store(if is_open { kinds } else { 0 }, Relaxed);

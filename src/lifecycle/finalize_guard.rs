@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::atomic::{AtomicIsize, Ordering::SeqCst};
 
 use super::fast_path::FastPath;
-use super::shutdown;
+use super::{background, shutdown};
 
 // The guards are counted in two parts, so that the fast path needs no atomic. A guard may be made in one part and
 // dropped in the other, so either count may be negative.
@@ -45,6 +45,12 @@ impl FinalizeGuard {
         mem::forget(self);
     }
 
+    /// How many more guards this thread has made on the fast path than it has dropped there.
+    #[inline(always)]
+    pub(crate) fn count_on_fast_path() -> isize {
+        FAST_PATH_COUNT.get()
+    }
+
     /// Only the main thread gets the right answer.
     pub(super) fn any_is_alive() -> bool {
         FAST_PATH_COUNT.get() + OTHER_COUNT.load(SeqCst) > 0
@@ -64,4 +70,9 @@ impl Drop for FinalizeGuard {
             None => drop_slowly(),
         }
     }
+}
+
+/// About how many requests there are besides those that [`FinalizeGuard::count_on_fast_path`] counts.
+pub(crate) fn requests_off_fast_path() -> isize {
+    OTHER_COUNT.load(SeqCst) + background::unfinished() as isize
 }

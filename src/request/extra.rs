@@ -1,5 +1,6 @@
 //! What a request needs beyond one `MPI_Request`. A plain send or receive does without it, and allocates nothing.
 
+use super::limit::Counted;
 use super::mode::Called;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::SignatureExchange;
@@ -20,6 +21,10 @@ pub(super) struct Extra {
     pub(super) kept: Vec<Box<dyn Kept>>,
     /// In checked mode, a nonblocking collective's first request is this one's.
     pub(super) signatures: Option<Box<SignatureExchange>>,
+    /// See [`Mode::expect_no_data`](super::mode::Mode::expect_no_data).
+    pub(super) expects_no_data: bool,
+    /// A nonblocking operation has one until it is complete, if the requests are being counted.
+    pub(super) counted: Option<Counted>,
     /// The first error of this round.
     pub(super) error: Option<Error>,
 }
@@ -110,6 +115,7 @@ impl Extra {
                 return part.handle.raw();
             }
         }
+        self.counted = None;
         if self.error.is_none() {
             for step in &self.after {
                 step();

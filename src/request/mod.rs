@@ -8,10 +8,14 @@
 //! | [`Plan`] | [`Communicator::persistent`](crate::Communicator::persistent) | A persistent operation, which is repeated |
 //!
 //! None of them lets safe code reach a buffer that MPI is using, and forgetting one leaks memory at worst.
+//!
+//! On MPICH and MVAPICH at most 260,000 requests can be live at once. Starting one more gives an error of class
+//! `Request`.
 #![doc = include_str!("borrowing.md")]
 
 mod discard;
 mod extra;
+mod limit;
 mod mode;
 pub(crate) mod operation;
 mod outcome;
@@ -19,6 +23,7 @@ mod owned;
 mod pending;
 mod plan;
 mod raw;
+mod running;
 mod scope;
 mod set;
 mod slots;
@@ -32,5 +37,6 @@ pub use outcome::Outcome;
 pub use owned::Owned;
 pub use pending::{Home, Pending};
 pub use plan::Plan;
+pub use running::Completed;
 pub use scope::{Scope, Scoped, scope, try_scope};
-pub use set::{Completed, PendingSet};
+pub use set::PendingSet;

@@ -60,7 +60,8 @@ impl Kind {
     pub(super) fn fast_path(self) -> Option<FastPath> {
         match self {
             Self::Collective => FastPath::enter_for(CallKind::Collective),
-            Self::Send | Self::Receive | Self::Matched => FastPath::enter(),
+            Self::Receive => FastPath::enter_for(CallKind::Receive),
+            Self::Send | Self::Matched => FastPath::enter(),
         }
     }
 }

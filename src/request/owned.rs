@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::thread;
 
+use super::limit;
 use super::mode::nonblocking;
 use super::operation::Operation;
 use super::pending::{Home, Pending};
@@ -154,7 +155,8 @@ impl Communicator {
     /// What the output borrows is left alone until the operation is complete.
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
+        let has_many = FinalizeGuard::count_on_fast_path() >= limit::MANY as isize;
         // SAFETY: the result holds the output, and the caller vouches for what that borrows.
-        unsafe { nonblocking::start(self, operation, Owned::new) }
+        unsafe { nonblocking::start(self, operation, has_many, Owned::new) }
     }
 }

@@ -9,10 +9,11 @@ use super::discard::discard_own_message;
 use super::extra::{Extra, Kept};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
+use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::base::stderr::say;
 use crate::comm::{Communicator, Target};
-use crate::error::{Error, Result};
+use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, watchdog};
 
 /// How long a rank that is failing waits for a request before it says so.
@@ -106,13 +107,24 @@ impl RawRequest {
     /// Takes note of a call that has completed `current`, and moves on to the next MPI request.
     ///
     /// # Safety
-    /// There was such a call, and `handle` is what it left of `current`.
-    pub(super) unsafe fn note_completion(&mut self, _: &CallGuard, handle: MPI_Request, called: Called) {
+    /// There was such a call, which left that `handle` of `current`, and filled the `status` if it succeeded.
+    pub(super) unsafe fn note_completion(
+        &mut self,
+        guard: &CallGuard,
+        handle: MPI_Request,
+        called: Called,
+        status: &MPI_Status,
+    ) {
         self.current = MPI_REQUEST_NULL;
         if let Err(error) = called {
             self.extra.get_or_insert_default().error.get_or_insert(Error::from_api(self.label.name, error));
         }
         if let Some(extra) = &mut self.extra {
+            // SAFETY: the call has succeeded, and so filled the status.
+            if extra.expects_no_data && called.is_ok() && unsafe { Status::from_raw::<u8>(guard, status) }.count > 0 {
+                let problem = "the buffer is empty, but the message is not";
+                extra.error = Some(Error::invalid(MpiErrorClass::Truncate, self.label.name, problem));
+            }
             // SAFETY: the caller vouches for the handle.
             unsafe { extra.note_completion(handle) };
             self.current = extra.next_request();
@@ -127,7 +139,7 @@ impl RawRequest {
             // SAFETY: a live request, which the call completes even if it fails.
             unsafe {
                 let called = api::MPI_Wait(&mut handle, &mut status);
-                self.note_completion(guard, handle, called);
+                self.note_completion(guard, handle, called, &status);
             }
         }
         status
@@ -145,7 +157,7 @@ impl RawRequest {
                 break;
             }
             // SAFETY: the call has completed the request.
-            unsafe { self.note_completion(guard, handle, called) };
+            unsafe { self.note_completion(guard, handle, called, &status) };
         }
         status
     }

@@ -116,6 +116,7 @@ impl<'scope> Scope<'scope, '_> {
             nonblocking::start(
                 comm,
                 operation,
+                self.slots.has_many(),
                 #[inline(always)]
                 |request, ()| Scoped(self.slots.insert(request)),
             )

@@ -7,6 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::{ptr, slice, thread};
 
+use super::limit;
 use super::raw::RawRequest;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard};
@@ -153,6 +154,8 @@ impl Slots {
         }
         let free = self.all(&overflow.chunks, FIRST_SLOTS).filter(|slot| slot.state.get() == State::Free);
         overflow.free.extend(free.map(|slot| ptr::from_ref(slot).cast_mut()));
+        // Slots are to be used in order, since MPICH is slow to cancel any receive but the oldest.
+        overflow.free.reverse();
     }
 
     /// `initialized` is how many of the first slots are.
@@ -193,6 +196,11 @@ impl Slots {
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_many(&self) -> bool {
+        self.in_use.get() >= limit::MANY
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::any::type_name;
 use super::raw::{RawOp, Reduction};
 use super::substitutes;
 use crate::api::{self, MPI_Op};
-use crate::base::element::{DatatypeTag, MpiDatatype};
+use crate::base::element::MpiDatatype;
 use crate::data::datatype;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
@@ -18,8 +18,7 @@ use crate::lifecycle::CallGuard;
 #[non_exhaustive]
 #[repr(i32)]
 pub enum ReduceOp {
-    /// The sum, `MPI_SUM`. Integers wrap, but see
-    /// [`NarrowSumSaturates`](crate::library::Defect::NarrowSumSaturates).
+    /// The sum, `MPI_SUM`. Integers wrap.
     Sum,
     /// The greatest value, `MPI_MAX`.
     Max,
@@ -60,15 +59,6 @@ impl ReduceOp {
         }
     }
 
-    #[inline(always)]
-    fn substitute(self, tag: DatatypeTag) -> Option<MPI_Op> {
-        match self {
-            Self::Max => Some(substitutes::for_type(tag)?.max),
-            Self::Min => Some(substitutes::for_type(tag)?.min),
-            _ => None,
-        }
-    }
-
     #[cold]
     fn is_not_for(self, operation: &str, element: &str) -> Error {
         Error::invalid(MpiErrorClass::Op, operation, format_args!("{self:?} is for integers, not for {element}"))
@@ -82,7 +72,7 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
             return Err(op.is_not_for(operation, type_name::<T>()));
         }
         let datatype = datatype::of::<T>(guard)?;
-        Ok(match op.substitute(T::TAG) {
+        Ok(match substitutes::find(op, T::TAG) {
             Some(substitute) => RawOp { op: substitute, datatype, is_user_defined: true },
             None => RawOp { op: *op.handle(), datatype, is_user_defined: false },
         })

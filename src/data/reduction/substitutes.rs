@@ -1,94 +1,110 @@
-//! The way round [`Defect::UnsignedMinMax`]: our own maximum and minimum for each unsigned type.
+//! Operations of our own, for [`Defect::UnsignedMinMax`] and [`Defect::NarrowSumSaturates`].
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+use super::predefined::ReduceOp;
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::element::DatatypeTag;
 use crate::error::Result;
 use crate::library::Defect;
 use crate::lifecycle::{CallGuard, Handle};
 
-/// The two operations for one type.
-pub(super) struct Extremes {
-    pub(super) max: MPI_Op,
-    pub(super) min: MPI_Op,
-}
-
+/// Each is set only if the library needs it.
 struct Substitutes {
-    u8: Extremes,
-    u16: Extremes,
-    u32: Extremes,
-    u64: Extremes,
+    max: OnceLock<MPI_Op>,
+    min: OnceLock<MPI_Op>,
+    sum: OnceLock<MPI_Op>,
 }
 
-/// It is set only if the library has the defect.
-static SUBSTITUTES: OnceLock<Substitutes> = OnceLock::new();
+static U8: Substitutes = Substitutes::none();
+static U16: Substitutes = Substitutes::none();
+static U32: Substitutes = Substitutes::none();
+static U64: Substitutes = Substitutes::none();
 
-/// `None` if the library's own operations are right for this type.
-#[inline(always)]
-pub(super) fn for_type(tag: DatatypeTag) -> Option<&'static Extremes> {
-    match tag {
-        DatatypeTag::U8 => Some(&SUBSTITUTES.get()?.u8),
-        DatatypeTag::U16 => Some(&SUBSTITUTES.get()?.u16),
-        DatatypeTag::U32 => Some(&SUBSTITUTES.get()?.u32),
-        DatatypeTag::U64 => Some(&SUBSTITUTES.get()?.u64),
-        _ => None,
+impl Substitutes {
+    const fn none() -> Self {
+        Self { max: OnceLock::new(), min: OnceLock::new(), sum: OnceLock::new() }
     }
 }
 
-/// Makes the operations if the library needs them. The defects must have been found.
+/// `None` if the library's own operation is right for this type.
+#[inline(always)]
+pub(super) fn find(op: ReduceOp, tag: DatatypeTag) -> Option<MPI_Op> {
+    let substitute = match (op, tag) {
+        (ReduceOp::Max, DatatypeTag::U8) => &U8.max,
+        (ReduceOp::Min, DatatypeTag::U8) => &U8.min,
+        (ReduceOp::Max, DatatypeTag::U16) => &U16.max,
+        (ReduceOp::Min, DatatypeTag::U16) => &U16.min,
+        (ReduceOp::Max, DatatypeTag::U32) => &U32.max,
+        (ReduceOp::Min, DatatypeTag::U32) => &U32.min,
+        (ReduceOp::Max, DatatypeTag::U64) => &U64.max,
+        (ReduceOp::Min, DatatypeTag::U64) => &U64.min,
+        // A sum that wraps has the same bits with a sign and without.
+        (ReduceOp::Sum, DatatypeTag::U8 | DatatypeTag::I8) => &U8.sum,
+        (ReduceOp::Sum, DatatypeTag::U16 | DatatypeTag::I16) => &U16.sum,
+        _ => return None,
+    };
+    substitute.get().copied()
+}
+
+/// Makes the operations that the library needs. The defects must have been found.
 pub(crate) fn create_substitutes(guard: &CallGuard) -> Result<()> {
+    /// Makes one of them from a function of two elements.
+    macro_rules! create {
+        ($substitute:expr, $combine:expr) => {{
+            unsafe extern "C" fn apply(input: *mut c_void, output: *mut c_void, len: *mut c_int, _: *mut MPI_Datatype) {
+                // SAFETY: `find` pairs the operation only with datatypes of its elements' size.
+                unsafe { combine_all(input, output, *len as usize, $combine) }
+            }
+            create(guard, &$substitute, Some(apply))?
+        }};
+    }
     if Defect::UnsignedMinMax.is_present() {
-        let substitutes = Substitutes {
-            u8: Extremes::create::<u8>(guard)?,
-            u16: Extremes::create::<u16>(guard)?,
-            u32: Extremes::create::<u32>(guard)?,
-            u64: Extremes::create::<u64>(guard)?,
-        };
-        SUBSTITUTES.get_or_init(|| substitutes);
+        create!(U8.max, u8::max);
+        create!(U8.min, u8::min);
+        create!(U16.max, u16::max);
+        create!(U16.min, u16::min);
+        create!(U32.max, u32::max);
+        create!(U32.min, u32::min);
+        create!(U64.max, u64::max);
+        create!(U64.min, u64::min);
+    }
+    if Defect::NarrowSumSaturates.is_present() {
+        create!(U8.sum, u8::wrapping_add);
+        create!(U16.sum, u16::wrapping_add);
     }
     Ok(())
 }
 
-impl Extremes {
-    fn create<T: Ord>(_: &CallGuard) -> Result<Self> {
-        let mut made = Self { max: api::MPI_OP_NULL, min: api::MPI_OP_NULL };
-        // SAFETY: `for_type` pairs each function only with the datatype of `T`.
-        unsafe {
-            api::MPI_Op_create(Some(extreme::<T, true>), 1, &mut made.max)?;
-            api::MPI_Op_create(Some(extreme::<T, false>), 1, &mut made.min)?;
-        }
-        Ok(made)
-    }
+fn create(_: &CallGuard, substitute: &OnceLock<MPI_Op>, function: api::MPI_User_function) -> Result<()> {
+    let mut op = api::MPI_OP_NULL;
+    // SAFETY: the function has the prototype of a reduction, and is commutative.
+    unsafe { api::MPI_Op_create(function, 1, &mut op) }?;
+    substitute.get_or_init(|| op);
+    Ok(())
 }
 
 /// # Safety
 /// No reduction follows.
 pub(super) unsafe fn free_all(guard: &CallGuard) {
-    let Some(all) = SUBSTITUTES.get() else { return };
-    for extremes in [&all.u8, &all.u16, &all.u32, &all.u64] {
-        // SAFETY: live operations, which are never used afterwards.
-        unsafe {
-            let _ = extremes.max.free(guard);
-            let _ = extremes.min.free(guard);
+    for of_one_type in [&U8, &U16, &U32, &U64] {
+        for op in [&of_one_type.max, &of_one_type.min, &of_one_type.sum].into_iter().filter_map(OnceLock::get) {
+            // SAFETY: a live operation, which is never used afterwards.
+            let _ = unsafe { op.free(guard) };
         }
     }
 }
 
-unsafe extern "C" fn extreme<T: Ord, const MAX: bool>(
-    input: *mut c_void,
-    output: *mut c_void,
-    len: *mut c_int,
-    _: *mut MPI_Datatype,
-) {
-    // SAFETY: MPI passes `len` elements at each address, but does not promise to align its own buffers.
-    unsafe {
-        for index in 0..*len as usize {
+/// # Safety
+/// There are `len` elements at each address. They need not be aligned, since MPI does not promise that of its buffers.
+#[inline(always)]
+unsafe fn combine_all<T>(input: *mut c_void, output: *mut c_void, len: usize, combine: impl Fn(T, T) -> T) {
+    for index in 0..len {
+        // SAFETY: the index is below `len`.
+        unsafe {
             let output = output.cast::<T>().add(index);
-            let a = input.cast::<T>().add(index).read_unaligned();
-            let b = output.read_unaligned();
-            output.write_unaligned(if MAX { a.max(b) } else { a.min(b) });
+            output.write_unaligned(combine(input.cast::<T>().add(index).read_unaligned(), output.read_unaligned()));
         }
     }
 }

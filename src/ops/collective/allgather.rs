@@ -53,7 +53,8 @@ impl<B: Exchange> Operation for Allgather<B> {
         };
         checks::room(Self::NAME, "recv", recv.len, block, comm.size())?;
         mode.declare(|call| call.elements::<B::Item>(block));
-        let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, block)?;
+        let Elements { count, datatype, is_large } =
+            Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
         post!(
             mode, comm, (source_or_in_place(send), count as _, datatype, recv.target(), count as _, datatype),
             [MPI_Allgather, MPI_Iallgather, MPI_Allgather_init],

@@ -73,7 +73,7 @@ fn post_blocks<T: Pod, M: Mode>(
     recv: Span<T>,
     block: usize,
 ) -> Posted<M> {
-    let Elements { count, datatype, is_large } = Elements::of::<T, M>(mode, block)?;
+    let Elements { count, datatype, is_large } = Elements::of_blocks::<T, M>(mode, block, comm.size() as usize)?;
     post!(
         mode, comm, (source_or_in_place(send), count as _, datatype, recv.target(), count as _, datatype),
         [MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init],

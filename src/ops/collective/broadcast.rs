@@ -1,13 +1,17 @@
 //! `MPI_Bcast`.
 
+use std::ffi::c_void;
+
 use bytemuck::Pod;
 
-use crate::comm::Communicator;
+use crate::comm::{Communicator, checked};
 use crate::data::{BufferMut, Span};
 use crate::error::Result;
+use crate::library::Defect;
 use crate::ops::support::checks;
 use crate::ops::support::large::{self, Elements};
 use crate::ops::support::macros::{gives_back_its_buffers, post};
+use crate::ops::support::overrun::{self, SpareBuffer};
 use crate::request::operation::Operation;
 use crate::request::{Mode, Posted};
 
@@ -42,6 +46,10 @@ impl<B: BufferMut> Operation for Broadcast<B> {
         let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         mode.declare(|call| call.elements::<B::Item>(data.len).root(root));
+        if Defect::TruncationOverrun.is_present() && needs_protection::<B::Item, M>(comm, data.len, root) {
+            M::leave_fast_path()?;
+            return post_protected(comm, mode, data, root);
+        }
         // For `Defect::LargeStarted`.
         let longest_piece = (M::int_limit() / size_of::<B::Item>()).max(1);
         if M::IS_BLOCKING || data.len <= longest_piece || M::has_large_counts() {
@@ -59,9 +67,53 @@ impl<B: BufferMut> Operation for Broadcast<B> {
 
 #[inline(always)]
 fn post_piece<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
-    let Elements { count, datatype, is_large } = Elements::of::<T, M>(mode, data.len)?;
+    let elements = Elements::of::<T, M>(mode, data.len)?;
+    post_elements(comm, mode, data.target(), elements, root)
+}
+
+/// Whether to keep a root's longer message from overrunning the buffers. See [`overrun`].
+#[inline(always)]
+fn needs_protection<T, M: Mode>(comm: &Communicator, len: usize, root: i32) -> bool {
+    let bytes = len * size_of::<T>();
+    // An empty broadcast receives nothing.
+    if bytes == 0 {
+        return false;
+    }
+    if M::IS_BLOCKING {
+        return bytes <= overrun::LONGEST && comm.rank() != root;
+    }
+    // From `LONGEST` on, Open MPI cuts the message by its count, which would then differ from that of a rank in C.
+    bytes < overrun::LONGEST || (checked::is_on() && bytes <= M::int_limit())
+}
+
+#[inline(always)]
+fn post_protected<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
+    if !M::IS_BLOCKING {
+        let elements = Elements::bounded(mode, data.len * size_of::<T>())?;
+        return post_elements(comm, mode, data.target(), elements, root);
+    }
+    let spare = SpareBuffer::take()?;
+    let arrived = spare.first::<T>(data.len);
+    // If the root's message is shorter, the rest of the buffer must stay as it is.
+    // SAFETY: the two are equally long, and a blocking mode takes this step at once.
+    mode.before(move || unsafe { arrived.copy_from(data) });
+    post_piece(comm, mode, arrived, root)?;
+    // SAFETY: likewise.
+    mode.after(move || unsafe { data.copy_from(arrived) });
+    Ok(())
+}
+
+#[inline(always)]
+fn post_elements<M: Mode>(
+    comm: &Communicator,
+    mode: &mut M,
+    data: *mut c_void,
+    elements: Elements,
+    root: i32,
+) -> Posted<M> {
+    let Elements { count, datatype, is_large } = elements;
     post!(
-        mode, comm, (data.target(), count as _, datatype, root),
+        mode, comm, (data, count as _, datatype, root),
         [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],
         if is_large => [MPI_Bcast_c, MPI_Ibcast_c, MPI_Bcast_init_c]
     )

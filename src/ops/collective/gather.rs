@@ -64,7 +64,8 @@ impl<B: Exchange> Operation for Gather<B> {
             checks::block_of(Self::NAME, recv.len, comm)?
         };
         mode.declare(|call| call.elements::<B::Item>(block).root(root));
-        let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, block)?;
+        let Elements { count, datatype, is_large } =
+            Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
         post!(
             mode, comm, (source_or_in_place(send), count as _, datatype, recv.target(), count as _, datatype, root),
             [MPI_Gather, MPI_Igather, MPI_Gather_init],

@@ -67,7 +67,8 @@ impl<B: Exchange> Operation for Scatter<B> {
             }
         }
         mode.declare(|call| call.elements::<B::Item>(block).root(root));
-        let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, block)?;
+        let Elements { count, datatype, is_large } =
+            Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
         post!(
             mode, comm, (source, count as _, datatype, target, count as _, datatype, root),
             [MPI_Scatter, MPI_Iscatter, MPI_Scatter_init],

@@ -1,6 +1,8 @@
 //! Operations that find the lengths out for themselves. They take two steps, so they have only a blocking mode.
 
 mod collectives;
+#[cfg(feature = "serde")]
+mod faithful;
 mod fill;
 pub(crate) mod parts;
 mod recv;

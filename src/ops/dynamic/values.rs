@@ -5,6 +5,7 @@ use std::any::type_name;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::faithful::Faithful;
 use super::parts::Parts;
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -18,7 +19,7 @@ struct Encoded {
 
 fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
     let mut bytes = Vec::new();
-    match ciborium::into_writer(value, &mut bytes) {
+    match ciborium::into_writer(&Faithful::new(value), &mut bytes) {
         Ok(()) => Encoded { bytes, result: Ok(()) },
         Err(error) => {
             let problem = format_args!("the value does not encode: {error}");
@@ -32,7 +33,9 @@ fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes: &[u8]) -> 
         let problem = format_args!("rank {rank} had no value that it could encode");
         return Err(Error::invalid(MpiErrorClass::Type, operation, problem));
     }
-    let problem = match ciborium::from_reader(&mut bytes) {
+    // A type that borrows a string or bytes while it decodes needs room for them in one piece.
+    let mut scratch = vec![0; bytes.len()];
+    let problem = match ciborium::de::from_reader_with_buffer(&mut bytes, &mut scratch) {
         Ok(value) if bytes.is_empty() => return Ok(value),
         Ok(_) => format!("{} bytes are left over", bytes.len()),
         Err(error) => error.to_string(),
@@ -46,8 +49,12 @@ fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result
 
 /// Any serialisable value, with the `serde` feature.
 ///
-/// Values travel as CBOR, so all of serde's attributes work. As in JSON, `Some(None)` and `Some(())` arrive as `None`.
-/// Values may nest 256 deep.
+/// Values travel as CBOR, so all of serde's attributes work. A value that would not arrive as it was sent does not
+/// encode:
+///
+/// - `Some(None)`, `Some(())` and the like, which CBOR cannot tell from `None`.
+/// - One that nests more than 256 deep. Each sequence, tuple, map, struct and enum is a level, and the fields of a tuple
+///   or struct variant are one more.
 ///
 /// A value that does not encode is an error on its own rank and on the ranks that were to get it, and leaves none of
 /// them waiting.

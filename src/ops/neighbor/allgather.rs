@@ -48,7 +48,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S
         let block = if only_receives { recv.len.checked_div(sources).unwrap_or(0) } else { send.len };
         checks::room(Self::NAME, "recv", recv.len, block, sources as i32)?;
         mode.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
-        let Elements { count, datatype, is_large } = Elements::of::<S::Item, M>(mode, block)?;
+        let Elements { count, datatype, is_large } = Elements::of_blocks::<S::Item, M>(mode, block, sources)?;
         post!(
             mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype),
             [MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init],

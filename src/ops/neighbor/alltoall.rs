@@ -60,7 +60,8 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S,
             // SAFETY: the lengths are checked, and the caller leaves the buffers alone.
             return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
         }
-        let Elements { count, datatype, is_large } = Elements::of::<S::Item, M>(mode, block)?;
+        let Elements { count, datatype, is_large } =
+            Elements::of_blocks::<S::Item, M>(mode, block, sources.max(destinations))?;
         post!(
             mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype),
             [MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init],

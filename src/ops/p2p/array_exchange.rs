@@ -1,6 +1,5 @@
 //! A stencil's exchange, whose faces interleave in one array, so that no borrows can describe it.
 
-use std::fmt::Display;
 use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, mem, slice};
@@ -9,35 +8,13 @@ use bytemuck::Pod;
 
 use super::envelope;
 use super::layout::{RecvLayout, SendLayout};
+use super::transfers::{NAME, Transfer, Written, check_overlaps, check_own_messages, refused};
 use crate::comm::Communicator;
 use crate::data::{Layout, RawBuffer};
-use crate::error::{Error, MpiErrorClass, Result};
+use crate::error::{MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 use crate::request::Pending;
 use crate::request::status::Status;
-
-const NAME: &str = "array exchange";
-
-/// One message of an [`ArrayExchange`]. Its peer may be [`Communicator::PROC_NULL`]. Making one makes no MPI call.
-#[derive(Clone, Debug)]
-pub struct Transfer<T> {
-    layout: Layout<T>,
-    peer: i32,
-    tag: i32,
-    is_receive: bool,
-}
-
-impl<T> Transfer<T> {
-    /// A message that sends the elements of `layout` to `dest`.
-    pub fn send(layout: Layout<T>, dest: i32, tag: i32) -> Self {
-        Self { layout, peer: dest, tag, is_receive: false }
-    }
-
-    /// A message from `source` that is received into the elements of `layout`. It must fill them all.
-    pub fn recv(layout: Layout<T>, source: i32, tag: i32) -> Self {
-        Self { layout, peer: source, tag, is_receive: true }
-    }
-}
 
 /// The array, as an operation holds it. Each keeps it alive, even if it is forgotten or its drop is deferred.
 type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
@@ -69,14 +46,13 @@ type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 pub struct ArrayExchange<T: Pod> {
-    /// In the order of `incoming`. They are dropped before the sends, which may be waiting for them to go.
+    /// In the order of `incoming`.
     receives: Vec<Pending<(SharedArray<T>, Status)>>,
     sends: Vec<Pending<SharedArray<T>>>,
     comm: Communicator,
     incoming: Vec<Transfer<T>>,
     outgoing: Vec<Transfer<T>>,
-    /// What the receives write, ascending.
-    written: Vec<Range<usize>>,
+    written: Written<T>,
     array: Arc<Vec<T>>,
 }
 
@@ -84,54 +60,6 @@ pub struct ArrayExchange<T: Pod> {
 unsafe impl<T: Pod + Send + Sync> Send for ArrayExchange<T> {}
 // SAFETY: through a shared reference it lends only what nothing writes.
 unsafe impl<T: Pod + Send + Sync> Sync for ArrayExchange<T> {}
-
-fn refused(class: MpiErrorClass, problem: impl Display) -> Error {
-    Error::invalid(class, NAME, problem)
-}
-
-/// The first element of `range` that lies in one of the ascending `runs`.
-fn first_shared(runs: &[Range<usize>], range: &Range<usize>) -> Option<usize> {
-    let next = runs.get(runs.partition_point(|run| run.end <= range.start))?;
-    let element = next.start.max(range.start);
-    if element < range.end { Some(element) } else { None }
-}
-
-/// Pairs a rank's messages to itself as MPI will: each goes to the first receive that it matches.
-fn check_own_messages<T: Pod>(comm: &Communicator, incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<()> {
-    let is_own = |transfer: &&Transfer<T>| {
-        transfer.peer == comm.rank() || (transfer.peer == Communicator::ANY_SOURCE && comm.size() == 1)
-    };
-    let mut receives = Vec::from_iter(incoming.iter().filter(is_own));
-    for send in outgoing.iter().filter(is_own) {
-        let matches = |receive: &&Transfer<T>| receive.tag == send.tag || receive.tag == Communicator::ANY_TAG;
-        let Some(first) = receives.iter().position(matches) else { continue };
-        let sent = send.layout.len();
-        let room = receives.remove(first).layout.len();
-        if room != sent {
-            let problem = format_args!("this rank sends itself {sent} elements for a layout of {room}");
-            return Err(refused(MpiErrorClass::Count, problem));
-        }
-    }
-    Ok(())
-}
-
-/// The ascending runs that the receives write, if no other transfer touches them.
-fn written_runs<T: Pod>(incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<Vec<Range<usize>>> {
-    let overlap = |element: usize| {
-        refused(MpiErrorClass::Buffer, format_args!("element {element} is received into, and is in another layout too"))
-    };
-    let mut written = Vec::from_iter(incoming.iter().flat_map(|transfer| transfer.layout.runs()));
-    written.sort_unstable_by_key(|run| run.start);
-    if let Some(pair) = written.windows(2).find(|pair| pair[1].start < pair[0].end) {
-        return Err(overlap(pair[1].start));
-    }
-    for run in outgoing.iter().flat_map(|transfer| transfer.layout.runs()) {
-        if let Some(element) = first_shared(&written, &run) {
-            return Err(overlap(element));
-        }
-    }
-    Ok(written)
-}
 
 impl Communicator {
     /// Makes an exchange that owns `array`, and carries out `transfers` in each round. It makes no MPI call.
@@ -154,11 +82,12 @@ impl Communicator {
             }
         }
         check_own_messages(self, &incoming, &outgoing)?;
+        check_overlaps(&incoming, &outgoing)?;
         Ok(ArrayExchange {
             receives: Vec::new(),
             sends: Vec::new(),
             comm: self.clone(),
-            written: written_runs(&incoming, &outgoing)?,
+            written: Written::by(&incoming),
             incoming,
             outgoing,
             array: Arc::new(array),
@@ -250,7 +179,7 @@ impl<T: Pod> ArrayExchange<T> {
             return Err(refused(MpiErrorClass::Buffer, format_args!("{range:?} is not inside {len} elements")));
         }
         if self.is_active()
-            && let Some(element) = first_shared(&self.written, &range)
+            && let Some(element) = self.written.first_in(&range)
         {
             return Err(refused(MpiErrorClass::Request, format_args!("element {element} is being received into")));
         }

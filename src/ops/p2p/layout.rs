@@ -112,7 +112,9 @@ impl<B: BufferMut> Operation for RecvLayout<'_, B> {
             return M::leave_fast_path();
         }
         let start = array.part(self.layout.shape.reach.clone()).target();
-        let room = Room { start, len: self.layout.len(), elements: elements_of(self.layout, mode) };
+        let len = self.layout.len();
+        let is_contiguous = len == self.layout.shape.reach.len();
+        let room = Room { start, len, elements: elements_of(self.layout, mode), is_contiguous };
         // SAFETY: the layout lies in the array, which the caller leaves alone, and the status is the operation's own.
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }

@@ -8,3 +8,4 @@ pub(super) mod recv;
 pub(super) mod recv_matched;
 pub(super) mod send;
 pub(super) mod sendrecv;
+pub(crate) mod transfers;

@@ -1,6 +1,7 @@
 //! `MPI_Recv`.
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicU8;
 
 use bytemuck::Pod;
 
@@ -9,9 +10,11 @@ use crate::api;
 use crate::comm::{Communicator, checked};
 use crate::data::BufferMut;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::library::Defect;
 use crate::lifecycle::CallGuard;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
+use crate::ops::support::overrun;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
 use crate::request::{Calls, Envelope, Kind, Mode, Posted, discard_message};
@@ -25,7 +28,8 @@ use crate::request::{Calls, Envelope, Kind, Mode, Posted, discard_message};
 ///
 /// # Errors
 /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than the
-/// buffer, but see [`TruncationOverrun`](crate::library::Defect::TruncationOverrun).
+/// buffer. On Open MPI, a nonblocking or persistent receive into more than 64 KiB is sure of that only in checked mode:
+/// see [`Defect::TruncationOverrun`].
 #[doc(alias("MPI_Irecv", "MPI_Recv_init", "irecv", "recv_init"))]
 #[derive(Debug)]
 #[must_use]
@@ -63,7 +67,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
         };
         let data = self.buffers.0.span();
         let elements = Elements::of::<B::Item, M>(mode, data.len)?;
-        let room = Room { start: data.target(), len: data.len, elements };
+        let room = Room { start: data.target(), len: data.len, elements, is_contiguous: true };
         // SAFETY: the room is the buffer, which the caller leaves alone, and the status is the operation's own.
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }
@@ -83,6 +87,44 @@ pub(super) struct Room {
     /// How many of the user's elements fit.
     pub(super) len: usize,
     pub(super) elements: Elements,
+    /// Whether the elements are one run, with no gap.
+    pub(super) is_contiguous: bool,
+}
+
+/// How a receive keeps a message that is too long inside its room.
+pub(super) enum Protection {
+    /// The library sees to it, if it is given these elements.
+    Elements(Elements),
+    /// The message's length must be looked at first, which only a blocking receive can do.
+    Probe,
+    /// The room is empty, which no datatype protects. A nonblocking receive takes one byte instead.
+    Sink,
+}
+
+impl Room {
+    /// See [`overrun`]. On a library with that defect, and in checked mode, receives have no fast path.
+    #[inline(always)]
+    pub(super) fn protection<T, M: Mode>(self, mode: &mut M) -> Result<Protection> {
+        if M::FAST_PATH {
+            return Ok(Protection::Elements(self.elements));
+        }
+        if M::IS_BLOCKING && checked::is_on() {
+            return Ok(Protection::Probe);
+        }
+        if !self.is_contiguous || !Defect::TruncationOverrun.is_present() {
+            return Ok(Protection::Elements(self.elements));
+        }
+        let bytes = self.len * size_of::<T>();
+        Ok(if M::IS_BLOCKING && (bytes == 0 || bytes > overrun::LONGEST) {
+            Protection::Probe
+        } else if bytes == 0 {
+            Protection::Sink
+        } else if bytes <= overrun::LONGEST || checked::is_on() {
+            Protection::Elements(Elements::bounded(mode, bytes)?)
+        } else {
+            Protection::Elements(self.elements)
+        })
+    }
 }
 
 /// Only the blocking mode fills `status`.
@@ -97,13 +139,22 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
     envelope: RawEnvelope,
     status: *mut Status,
 ) -> Posted<M> {
-    if M::IS_BLOCKING && !M::FAST_PATH && checked::is_on() {
-        // SAFETY: the caller vouches for the room and the status.
-        unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
-        return Ok(());
-    }
-    let data = room.start;
-    let Elements { count, datatype, is_large } = room.elements;
+    let mut data = room.start;
+    let Elements { count, datatype, is_large } = match room.protection::<T, M>(mode)? {
+        Protection::Elements(elements) => elements,
+        Protection::Probe => {
+            // SAFETY: the caller vouches for the room and the status.
+            unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
+            return Ok(());
+        }
+        Protection::Sink => {
+            /// MPI may write it at any time, and nothing reads it.
+            static SINK: AtomicU8 = AtomicU8::new(0);
+            data = SINK.as_ptr().cast();
+            mode.expect_no_data();
+            Elements::bounded(mode, 1)?
+        }
+    };
     let RawEnvelope { peer, tag } = envelope;
     macro_rules! receive {
         ($blocking:ident, $nonblocking:ident, $persistent:ident) => {
@@ -129,11 +180,10 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
     }
 }
 
-/// Checked mode looks at a message first, for `Defect::TruncationOverrun`. One that is too long is thrown away.
+/// Looks at the message first. One that is too long is thrown away.
 ///
 /// # Safety
 /// The room can be written.
-#[cold]
 unsafe fn receive_if_it_fits<T: Pod>(
     guard: &CallGuard,
     comm: &Communicator,
@@ -178,8 +228,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than
-    /// `data`, but see [`TruncationOverrun`](crate::library::Defect::TruncationOverrun). Also the
-    /// [usual errors](crate::Error#errors-of-every-call).
+    /// `data`. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Recv")]
     #[inline]
     pub fn recv<T: Pod>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {

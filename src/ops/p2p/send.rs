@@ -9,6 +9,7 @@ use crate::api;
 use crate::comm::Communicator;
 use crate::data::Buffer;
 use crate::error::Result;
+use crate::library::Defect;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
@@ -98,7 +99,13 @@ pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
                     collective: None,
                     blocking: move |_: &_, comm| api::$blocking(data, count as _, datatype, peer, tag, comm),
                     nonblocking: move |comm, new| api::$nonblocking(data, count as _, datatype, peer, tag, comm, new),
-                    persistent: move |comm, new| api::$persistent(data, count as _, datatype, peer, tag, comm, new),
+                    persistent: move |comm, new| {
+                        if SYNCHRONOUS && Defect::PersistentSsend.is_present() {
+                            // With no persistent request, each round makes the nonblocking call.
+                            return Ok(());
+                        }
+                        api::$persistent(data, count as _, datatype, peer, tag, comm, new)
+                    },
                 }
             })
         };

@@ -3,9 +3,10 @@
 use bytemuck::Pod;
 
 use super::envelope;
+use super::recv::{Protection, Room};
 use super::send::SendTo;
 use crate::api;
-use crate::comm::{Communicator, checked};
+use crate::comm::Communicator;
 use crate::data::Buffer;
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
@@ -36,36 +37,38 @@ impl Communicator {
     ) -> Result<(i32, i32, i64)> {
         const NAME: &str = "sendrecv";
         let guard = CallGuard::to_begin()?;
-        if checked::is_on() {
-            // The receive looks at the message first, which one call cannot do.
-            envelope::incoming(NAME, self, source, recvtag)?;
-            return scope(|s| {
-                let _sending = s.start(self, SendTo::new(send, dest, sendtag))?;
-                self.recv(recv, source, recvtag)
-            });
-        }
         let to = envelope::outgoing(NAME, self, dest, sendtag)?;
         let from = envelope::incoming(NAME, self, source, recvtag)?;
-        let send = Buffer::span(&mut send);
-        let recv = Buffer::span(&mut recv);
+        let outgoing = Buffer::span(&mut send);
+        let incoming = Buffer::span(&mut recv);
         // It keeps any datatypes until the call has returned.
         let mut mode = Blocking::<Error>::new(&guard, NAME);
-        let sent = Elements::of::<T, _>(&mut mode, send.len)?;
-        let room = Elements::of::<T, _>(&mut mode, recv.len)?;
+        let sent = Elements::of::<T, _>(&mut mode, outgoing.len)?;
+        let elements = Elements::of::<T, _>(&mut mode, incoming.len)?;
+        let room = Room { start: incoming.target(), len: incoming.len, elements, is_contiguous: true };
+        let Protection::Elements(received) = room.protection::<T, _>(&mut mode)? else {
+            // The receive looks at the message first, which one call cannot do.
+            return scope(|s| {
+                let sending = s.start(self, SendTo::new(send, dest, sendtag))?;
+                let received = self.recv(recv, source, recvtag);
+                sending.wait()?;
+                received
+            });
+        };
         macro_rules! call {
             ($procedure:ident) => {
                 // SAFETY: the envelopes are checked, the buffers are borrowed, and the call fills the status.
                 unsafe {
                     Status::of::<T>(&guard, |raw| {
                         api::$procedure(
-                            send.source(),
+                            outgoing.source(),
                             sent.count as _,
                             sent.datatype,
                             to.peer,
                             to.tag,
-                            recv.target(),
-                            room.count as _,
-                            room.datatype,
+                            room.start,
+                            received.count as _,
+                            received.datatype,
                             from.peer,
                             from.tag,
                             self.as_raw(),
@@ -75,7 +78,7 @@ impl Communicator {
                 }
             };
         }
-        let called = if sent.is_large || room.is_large { call!(MPI_Sendrecv_c) } else { call!(MPI_Sendrecv) };
+        let called = if sent.is_large || received.is_large { call!(MPI_Sendrecv_c) } else { call!(MPI_Sendrecv) };
         let status = called.map_err(|error| Error::from_api(NAME, error))?;
         Ok((status.source, status.tag, status.count))
     }

@@ -57,7 +57,12 @@ impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Sc
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        let (send, recv) = self.buffers.spans();
+        let (send, mut recv) = self.buffers.spans();
+        // Unless the call is in place, the standard lets a library write anything into rank 0's buffer.
+        let mut spare = None;
+        if EXCLUSIVE && comm.rank() == 0 && send.is_some() {
+            recv = spare.insert(bytemuck::zeroed_vec::<B::Item>(recv.len)).span();
+        }
         pieces::elementwise(
             Self::NAME,
             mode,
@@ -81,7 +86,11 @@ impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Sc
                     )
                 }
             },
-        )
+        )?;
+        if let Some(spare) = spare {
+            mode.keep(spare);
+        }
+        Ok(())
     }
 
     gives_back_its_buffers!();

@@ -22,8 +22,15 @@ impl Elements {
     /// `len` elements that one call moves. The mode keeps any datatype that is made for them.
     #[inline(always)]
     pub(crate) fn of<T: Pod, M: Mode>(mode: &mut M, len: usize) -> Result<Self, M::Stop> {
+        Self::of_blocks::<T, M>(mode, len, 1)
+    }
+
+    /// A block of `len` elements, of which a collective moves that many. Libraries multiply the two in an `int`: see
+    /// `Defect::BlockTimesRanks`.
+    #[inline(always)]
+    pub(crate) fn of_blocks<T: Pod, M: Mode>(mode: &mut M, len: usize, blocks: usize) -> Result<Self, M::Stop> {
         let datatype = datatype::of::<T>(mode.guard())?;
-        if is_ordinary::<M>(len) {
+        if is_ordinary::<M>(len) && len as u64 * blocks as u64 <= M::int_limit() as u64 {
             return Ok(Self { count: len, datatype, is_large: false });
         }
         M::leave_fast_path()?;

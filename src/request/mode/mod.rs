@@ -99,6 +99,11 @@ pub trait Mode {
         raw
     }
 
+    /// Makes it a truncation error if the receive that is posted next gets any data. A blocking mode cannot do that.
+    fn expect_no_data(&mut self) {
+        unreachable!("a blocking receive looks at the message first");
+    }
+
     /// A step that comes before the calls in each round. It must be given before them.
     fn before(&mut self, step: impl Fn() + 'static);
 

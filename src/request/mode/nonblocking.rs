@@ -12,8 +12,9 @@ use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::data::Sealed;
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, FastPath, FinalizeGuard, OwnedHandle};
+use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part};
+use crate::request::limit::{self, Counted};
 use crate::request::operation::{Kind, Operation};
 use crate::request::pending::{Home, Pending};
 use crate::request::raw::RawRequest;
@@ -94,6 +95,10 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
         self.extra.get_or_insert_default().kept.push(Box::new(thing));
     }
 
+    fn expect_no_data(&mut self) {
+        self.extra.get_or_insert_default().expects_no_data = true;
+    }
+
     fn before(&mut self, step: impl Fn() + 'static) {
         step();
     }
@@ -136,7 +141,8 @@ impl KeepsRunning for () {
     fn new_on(_: FastPath) {}
 }
 
-/// Starts an operation, and has `home` take charge of its request.
+/// Starts an operation, and has `home` take charge of its request. `has_many` says whether the home already has
+/// [many](limit::MANY).
 ///
 /// # Safety
 /// The output is not touched, and what it borrows stays borrowed, until the request is complete.
@@ -144,15 +150,17 @@ impl KeepsRunning for () {
 pub(crate) unsafe fn start<O: Operation, K: KeepsRunning, H: Home>(
     comm: &Communicator,
     operation: O,
+    has_many: bool,
     home: impl FnOnce(RawRequest, K) -> H,
 ) -> Result<Pending<O::Output, H>> {
     let mut operation = ManuallyDrop::new(operation);
     // SAFETY: the caller leaves the buffers alone, and posting drops no part of an operation.
     let started = unsafe {
-        match start_on_fast_path(comm, &mut *operation) {
+        let attempt = if has_many { Err(FastPathStop::TryAgain) } else { start_on_fast_path(comm, &mut *operation) };
+        match attempt {
             Ok(started) => Ok(started),
             Err(FastPathStop::Failed(error)) => Err(error),
-            Err(FastPathStop::TryAgain) => out_of_line(&mut *operation, |moved| start_slowly(comm, moved)),
+            Err(FastPathStop::TryAgain) => out_of_line(&mut *operation, |moved| start_slowly(comm, moved, has_many)),
         }
     };
     match started {
@@ -192,9 +200,14 @@ unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
 unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
+    has_many: bool,
 ) -> Result<Started<K>, Box<Error>> {
     let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
     let guard = turn.guard();
+    let mut counted = None;
+    if has_many || lifecycle::requests_off_fast_path() >= limit::MANY as isize {
+        counted = Counted::new(O::NAME)?;
+    }
     let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
     if let Some(exchange) = checked::start_comparing(guard, comm, CallMode::Nonblocking, operation)? {
         let exchange = exchange.unless_failed(guard)?;
@@ -210,10 +223,19 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
         return Err(Box::new(error));
     }
     let mut first = mode.first.unwrap_or(MPI_REQUEST_NULL);
+    if counted.is_some() && O::KIND == Kind::Send {
+        // A short send is complete at once and takes no room in the library, so programs may have any number.
+        // SAFETY: a live or null request, which is the send's only one. It is complete if the call fails.
+        unsafe { api::MPI_Test(&mut first, &mut 0, MPI_STATUS_IGNORE) }
+            .map_err(|error| Error::from_api(O::NAME, error))?;
+    }
     if first == MPI_REQUEST_NULL
         && let Some(extra) = &mut mode.extra
     {
         first = extra.next_request();
+    }
+    if counted.is_some() && first != MPI_REQUEST_NULL {
+        mode.extra.get_or_insert_default().counted = counted;
     }
     Ok(Started { first, extra: mode.extra, keeps_running: K::new() })
 }

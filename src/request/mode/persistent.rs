@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::{CallGuard, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part, StartAnew};
+use crate::request::limit::Counted;
 use crate::request::operation::{Kind, Operation};
 use crate::request::owned::Owned;
 use crate::request::pending::Pending;
@@ -81,6 +82,10 @@ impl Mode for Persistent<'_> {
         self.extra.kept.push(Box::new(thing));
     }
 
+    fn expect_no_data(&mut self) {
+        self.extra.expects_no_data = true;
+    }
+
     fn before(&mut self, step: impl Fn() + 'static) {
         self.extra.before.push(Box::new(step));
     }
@@ -101,6 +106,7 @@ pub(crate) unsafe fn prepare<O: Operation>(comm: &Communicator, mut operation: O
     let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
     let guard = turn.guard();
     checked::compare(guard, comm, CallMode::Persistent, &mut operation)?;
+    let counted = Counted::new(O::NAME)?;
     let mut operation = ManuallyDrop::new(operation);
     let mut mode = Persistent { guard, operation: O::NAME, extra: Box::default(), duplicate: None };
     // SAFETY: the result keeps the output from now on.
@@ -112,6 +118,7 @@ pub(crate) unsafe fn prepare<O: Operation>(comm: &Communicator, mut operation: O
     }
     let duplicate = mode.duplicate.take();
     mode.keep(duplicate);
+    mode.keep(counted);
     // SAFETY: the requests are the operation's own, and none is active.
     let request = unsafe { RawRequest::new(comm, &*operation, MPI_REQUEST_NULL, Some(mode.extra)) };
     // SAFETY: the operation is never used or dropped again.

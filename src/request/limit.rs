@@ -1,0 +1,38 @@
+//! The way round [`Defect::RequestLimit`]: counting the live requests, once there are many.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::library::Defect;
+
+/// The library has room for 262,144. The rest are for its own, and for those that were started before there were many.
+const LIMIT: usize = 260_000;
+/// A new request is counted if its scope, or the process outside scopes, already has this many.
+pub(super) const MANY: usize = 256;
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+
+/// One request is counted for as long as this lives.
+pub(super) struct Counted(());
+
+impl Counted {
+    /// `None` if the library has no limit.
+    pub(super) fn new(operation: &str) -> Result<Option<Self>> {
+        if !Defect::RequestLimit.is_present() {
+            return Ok(None);
+        }
+        let counted = Self(());
+        if LIVE.fetch_add(1, Relaxed) >= LIMIT {
+            let problem =
+                format_args!("{LIMIT} requests are live, which is all that this library takes; wait for some");
+            return Err(Error::invalid(MpiErrorClass::Request, operation, problem));
+        }
+        Ok(Some(counted))
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        LIVE.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,208 @@
+//! The operations of a [`PendingSet`](super::PendingSet) that are still under way, and the calls that complete them.
+
+use std::collections::VecDeque;
+use std::ffi::c_int;
+use std::mem;
+
+use super::mode::Called;
+use super::pending::{Home, Pending, Progress};
+use super::raw::RawRequest;
+use super::status::Status;
+use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
+use crate::data::Buffer;
+use crate::error::{Error, Result};
+use crate::lifecycle::{CallGuard, watchdog};
+
+/// An operation that is complete, and has left a [`PendingSet`](super::PendingSet).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Completed<K, B> {
+    /// The key that the operation was inserted with.
+    pub key: K,
+    /// The operation's buffer.
+    pub buffer: B,
+    /// The message's status, if the operation was a receive.
+    pub status: Option<Status>,
+}
+
+pub(super) struct Finished<K, B> {
+    pub(super) completed: Completed<K, B>,
+    pub(super) result: Result<()>,
+}
+
+/// Where operations go when they are complete.
+type Queue<K, B> = VecDeque<Finished<K, B>>;
+
+struct Entry<K, B, H: Home> {
+    key: K,
+    pending: Pending<B, H>,
+    /// A receive has one.
+    status: Option<Status>,
+}
+
+/// `MPI_Waitsome` or `MPI_Testsome`.
+type CompleteSome = unsafe fn(c_int, *mut MPI_Request, *mut c_int, *mut c_int, *mut MPI_Status) -> Called;
+
+/// The operations stay in the order in which they came, since MPICH is slow to cancel any receive but the oldest.
+pub(super) struct Running<K, B, H: Home> {
+    /// An operation that has finished leaves a gap.
+    entries: Vec<Option<Entry<K, B, H>>>,
+    /// The request of each entry, as MPI takes them. That of a gap is null.
+    requests: Vec<MPI_Request>,
+    gaps: usize,
+    /// Room for what [`CompleteSome`] gives.
+    indices: Vec<c_int>,
+    statuses: Vec<MPI_Status>,
+}
+
+impl<K, B, H: Home> Running<K, B, H> {
+    pub(super) fn new() -> Self {
+        Self { entries: Vec::new(), requests: Vec::new(), gaps: 0, indices: Vec::new(), statuses: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len() - self.gaps
+    }
+
+    /// Closes the gaps once they are half of all, which costs a constant for each operation.
+    fn close_gaps(&mut self) {
+        if 2 * self.gaps > self.entries.len() {
+            self.entries.retain(Option::is_some);
+            self.requests.retain(|request| *request != MPI_REQUEST_NULL);
+            self.gaps = 0;
+        }
+    }
+}
+
+impl<K, B: Buffer, H: Home> Running<K, B, H> {
+    pub(super) fn insert(&mut self, key: K, pending: Pending<B, H>, status: Option<Status>, out: &mut Queue<K, B>) {
+        self.close_gaps();
+        self.requests.push(MPI_REQUEST_NULL);
+        self.entries.push(Some(Entry { key, pending, status }));
+        self.finish_if_complete(self.entries.len() - 1, out);
+    }
+
+    /// Waits until some MPI request is complete. That need not finish an operation, which may have several.
+    pub(super) fn wait_some(&mut self, out: &mut Queue<K, B>) -> Result<()> {
+        let guard = CallGuard::to_finish()?;
+        let _watch = watchdog::watch(|| format!("began to wait for any of {} operations", self.len()));
+        self.complete_some(&guard, api::MPI_Waitsome, out)?;
+        // A library may take in only one message for each call. Messages tend to come in order, so this finds the
+        // others without going through all the requests for each.
+        for index in 0..self.entries.len() {
+            self.advance(&guard, index, RawRequest::test, out);
+            if self.entries[index].is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn test_some(&mut self, out: &mut Queue<K, B>) -> Result<()> {
+        self.complete_some(&CallGuard::to_finish()?, api::MPI_Testsome, out)
+    }
+
+    /// Makes progress on each operation in turn, the oldest first.
+    pub(super) fn advance_each(&mut self, out: &mut Queue<K, B>, progress: Progress) -> Result<()> {
+        let guard = CallGuard::to_finish()?;
+        for index in 0..self.entries.len() {
+            self.advance(&guard, index, progress, out);
+        }
+        Ok(())
+    }
+
+    fn complete_some(&mut self, guard: &CallGuard, call: CompleteSome, out: &mut Queue<K, B>) -> Result<()> {
+        self.close_gaps();
+        if self.len() == 0 {
+            return Ok(());
+        }
+        let count = self.requests.len().try_into().unwrap_or(c_int::MAX);
+        let mut indices = mem::take(&mut self.indices);
+        let mut statuses = mem::take(&mut self.statuses);
+        indices.resize(self.requests.len(), 0);
+        statuses.resize(self.requests.len(), MPI_Status::default());
+        let mut named = 0;
+        // SAFETY: there are that many live or null requests, and room for an index and a status for each.
+        let called =
+            unsafe { call(count, self.requests.as_mut_ptr(), &mut named, indices.as_mut_ptr(), statuses.as_mut_ptr()) };
+
+        let mut has_found_failure = false;
+        for (&index, status) in indices.iter().zip(&mut statuses).take(named.try_into().unwrap_or(0)) {
+            // The field is set only if the call has failed.
+            let code = mem::replace(&mut status.MPI_ERROR, api::MPI_SUCCESS);
+            let mut result = Ok(());
+            if called.is_err() && code != api::MPI_SUCCESS {
+                result = Err(api::Error::Mpi { procedure: "MPI_Waitsome", code });
+                has_found_failure = true;
+            }
+            // SAFETY: the call has completed this request, with that result.
+            unsafe { self.note_completion(guard, index as usize, result, status) };
+            // Any further MPI requests of the operation may be complete too.
+            self.advance_or_finish(guard, index as usize, status, out);
+        }
+        self.indices = indices;
+        self.statuses = statuses;
+
+        let Err(error) = called else { return Ok(()) };
+        // On an error, Open MPI frees every request that has failed, whether it names it or not.
+        for index in 0..self.entries.len() {
+            if self.entries[index].is_some() && self.requests[index] == MPI_REQUEST_NULL {
+                let status = MPI_Status::default();
+                // SAFETY: the call has completed this request, which has failed.
+                unsafe { self.note_completion(guard, index, called, &status) };
+                self.advance_or_finish(guard, index, &status, out);
+                has_found_failure = true;
+            }
+        }
+        if has_found_failure { Ok(()) } else { Err(Error::from_api("wait_some", error)) }
+    }
+
+    /// # Safety
+    /// A call on all the requests has completed this one with that result, and that status if it succeeded.
+    unsafe fn note_completion(&mut self, guard: &CallGuard, index: usize, result: Called, status: &MPI_Status) {
+        if let Some(entry) = &mut self.entries[index] {
+            // SAFETY: the call has left that handle.
+            unsafe { entry.pending.request_mut().note_completion(guard, self.requests[index], result, status) };
+        }
+    }
+
+    /// For an operation of which a request has completed with `status`.
+    fn advance_or_finish(&mut self, guard: &CallGuard, index: usize, status: &MPI_Status, out: &mut Queue<K, B>) {
+        let progress = |request: &mut RawRequest, guard: &CallGuard| {
+            if request.is_complete() { *status } else { request.test(guard) }
+        };
+        self.advance(guard, index, progress, out);
+    }
+
+    /// `progress` gives the status of the call that completes the operation, if it makes one.
+    fn advance(
+        &mut self,
+        guard: &CallGuard,
+        index: usize,
+        progress: impl FnOnce(&mut RawRequest, &CallGuard) -> MPI_Status,
+        out: &mut Queue<K, B>,
+    ) {
+        let Some(entry) = &mut self.entries[index] else { return };
+        let request = entry.pending.request_mut();
+        let status = progress(request, guard);
+        if request.is_complete() && entry.status.is_some() {
+            // SAFETY: the call that completed the receive has filled the status.
+            entry.status = Some(unsafe { Status::from_raw::<B::Item>(guard, &status) });
+        }
+        self.finish_if_complete(index, out);
+    }
+
+    fn finish_if_complete(&mut self, index: usize, out: &mut Queue<K, B>) {
+        let place = &mut self.entries[index];
+        if let Some(entry) = place {
+            self.requests[index] = entry.pending.request_mut().current;
+        }
+        let is_complete = |entry: &mut Entry<K, B, H>| entry.pending.request_mut().is_complete();
+        let Some(Entry { key, mut pending, status }) = place.take_if(is_complete) else { return };
+        self.gaps += 1;
+        let result = pending.request_mut().result();
+        // SAFETY: the request is complete.
+        let buffer = unsafe { pending.into_output() };
+        out.push_back(Finished { completed: Completed { key, buffer, status }, result });
+    }
+}
