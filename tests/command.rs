@@ -120,6 +120,13 @@ fn a_launcher_that_starts_the_wrong_job_hangs_or_is_missing_has_its_exit_code() 
 }
 
 #[test]
+fn what_it_has_found_is_printed_even_if_the_job_is_ended_under_it() {
+    // The launcher kills the doctor, as one does when the library aborts the job that the doctor is a rank of.
+    let job = Job::without_launcher().env("MPIEXEC", "sh -c 'kill -KILL $PPID'").expect_failure("Built for");
+    assert!(job.run_program([PROGRAM, "doctor"]).remove(0).contains("Loaded"));
+}
+
+#[test]
 fn a_loaded_library_of_another_family_has_its_exit_code() {
     let is_open_mpi = library::loaded().vendor() == Vendor::OpenMpi;
     let other =

@@ -85,7 +85,7 @@ impl Partition {
     /// less than `parts`.
     pub fn from_ranges(bounds: &[usize], owners: &[usize], parts: usize) -> Result<Self> {
         let problem = if parts > MAX_PARTS {
-            format!("there are {parts} parts, but the limit is {MAX_PARTS}")
+            format!("there are {parts} parts, but the limit is {} for MPI, and {MAX_PARTS} for a partition", i32::MAX)
         } else if bounds.first() != Some(&0) {
             "the bounds must start with 0".into()
         } else if bounds.len() != owners.len() + 1 {

@@ -181,16 +181,6 @@ defects! {
         remedy: "Each round makes the nonblocking call.",
         sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3"), (Vendor::Other, "*")]),
     }
-    RequestLimit {
-        symptom: "The library aborts when about 262,000 requests are live at once.",
-        remedy: "Starting an operation is an error while 260,000 are live.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "*"), (Vendor::Mvapich, "*")]),
-    }
-    BlockTimesRanks {
-        symptom: "A gather, scatter, allgather or alltoall overflows an `int` if all blocks together have 2^31 elements.",
-        remedy: "Each block then travels as one element of a derived datatype, or with a large count, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
-    }
 }
 
 impl Defect {

@@ -45,6 +45,11 @@ pub(crate) fn lower_int_limit(limit: usize) {
     INT_LIMIT.fetch_min(limit, Relaxed);
 }
 
+/// Whether the library aborts when about 262,000 requests are live at once.
+pub(crate) fn has_a_request_limit() -> bool {
+    matches!(loaded().vendor(), Vendor::Mpich | Vendor::Mvapich)
+}
+
 /// Whether the `_c` procedures take counts above [`int_limit`].
 #[inline(always)]
 pub(crate) fn has_large_counts() -> bool {

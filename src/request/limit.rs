@@ -1,9 +1,9 @@
-//! The way round [`Defect::RequestLimit`]: counting the live requests, once there are many.
+//! Counting the live requests once there are many, for libraries that abort when they run out.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::library::Defect;
+use crate::library;
 
 /// The library has room for 262,144. The rest are for its own, and for those that were started before there were many.
 const LIMIT: usize = 260_000;
@@ -18,7 +18,7 @@ pub(super) struct Counted(());
 impl Counted {
     /// `None` if the library has no limit.
     pub(super) fn new(operation: &str) -> Result<Option<Self>> {
-        if !Defect::RequestLimit.is_present() {
+        if !library::has_a_request_limit() {
             return Ok(None);
         }
         let counted = Self(());

@@ -1,13 +1,13 @@
-//! The right result for each entry of the defect table. `LargeStarted` needs its true size, and is in `true_size`;
-//! `PersistentOrder` is in `tests/collectives`, the three on neighbours are in `neighbors`, and `StartedAlltoallv`
-//! is in `tests/systems`.
+//! The right result for each entry of the defect table. `LargeStarted` is in `true_size`,
+//! `TruncationOverrun` is in `overrun`, and the three on neighbours are in `neighbors`. `PersistentOrder` is in
+//! `tests/collectives`, and `StartedAlltoallv` in `tests/systems`.
 
 use std::fs;
 
 use cobre_mpi::library::{self, Defect};
 use cobre_mpi::ops::{Allgather, Gather, RecvFrom, Scatter, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Mpi, MpiErrorClass, ReduceOp, SharedWindow, api};
+use cobre_mpi::{Communicator, Mpi, MpiErrorClass, PendingSet, ReduceOp, SharedWindow, api};
 
 fn unsigned_extremes(mpi: &Mpi) -> TestResult {
     let world = mpi.world();
@@ -170,6 +170,86 @@ fn requests_to_the_null_peer_can_be_cancelled_and_remade() {
             drop(plan);
             world.persistent(SendTo::new(vec![7], -2, 0))?.run()?;
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn narrow_sums_wrap() {
+    testing::run(&[2], |mpi| {
+        macro_rules! check {
+            ($($term:expr => $sum:expr),*) => {$({
+                let mut data = [$term; 300];
+                mpi.world().allreduce_inplace(&mut data, ReduceOp::Sum)?;
+                assert_eq!(data, [$sum; 300]);
+            })*};
+        }
+        check!(200_u8 => 144, 100_i8 => -56, -100_i8 => 56, 40_000_u16 => 14_464, 20_000_i16 => -25_536);
+        Ok(())
+    });
+}
+
+#[test]
+fn making_a_group_neither_takes_nor_gives_a_message_with_its_tag() {
+    testing::run(&[2, 3], |mpi| {
+        let world = mpi.world();
+        let group = world.group()?;
+        let next = (world.rank() + 1) % world.size();
+        let sending = world.start(SendTo::new(vec![9], next, 5))?;
+        assert_eq!(world.create_group(&group, 5)?.unwrap().size(), world.size());
+        assert_eq!(world.recv_vec::<i32>(Communicator::ANY_SOURCE, 5)?.0, sending.wait()?);
+
+        let arriving = world.start(RecvFrom::new(vec![0; 99], Communicator::ANY_SOURCE, Communicator::ANY_TAG))?;
+        assert_eq!(world.create_group(&group, 0)?.unwrap().rank(), world.rank());
+        assert_eq!(arriving.cancel()?.1, None);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_persistent_synchronous_send_waits_for_its_receive() {
+    for defects in ["", "PersistentSsend"] {
+        Job::on(&[2]).env("COBRE_MPI_DEFECTS", defects).run(|mpi| {
+            let world = mpi.world();
+            let peer = 1 - world.rank();
+            let mut plan = world.persistent(SendTo::new(vec![0], peer, 0).synchronous())?;
+            for round in 0..3 {
+                plan.buffers()?[0] = round;
+                plan.start()?;
+                world.barrier()?;
+                assert!(!plan.test()?);
+                world.barrier()?;
+                assert_eq!(world.recv_vec::<i32>(peer, 0)?.0, [round]);
+                plan.wait()?;
+            }
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn too_many_live_requests_are_refused_where_the_library_would_abort() {
+    const WANTED: usize = 270_000;
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let receive = || RecvFrom::new(vec![0_u8], 0, 0);
+        let mut set = PendingSet::new();
+        let owned = (0..WANTED).try_for_each(|_| world.start(receive()).map(|pending| set.insert((), pending)));
+        let started = set.cancel_all()?.len();
+        let scoped = cobre_mpi::try_scope(|s| -> Result<(), Box<dyn std::error::Error>> {
+            for _ in 0..WANTED {
+                s.start(&world, receive())?;
+            }
+            Err("all have started".into())
+        });
+        let scoped = scoped.unwrap_err().to_string();
+        if matches!(library::loaded().vendor(), library::Vendor::Mpich | library::Vendor::Mvapich) {
+            crate::assert_refused(owned, MpiErrorClass::Request, "260000 requests are live");
+            assert!(started >= 260_000 && scoped.contains("260000 requests are live"), "{started}, {scoped}");
+        } else {
+            assert_eq!((started, &*scoped), (WANTED, "all have started"));
+        }
+        assert_eq!(world.start(receive())?.cancel()?.1, None);
         Ok(())
     });
 }

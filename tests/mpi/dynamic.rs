@@ -146,3 +146,53 @@ fn values_travel_and_one_that_does_not_encode_strands_no_rank() {
         Ok(())
     });
 }
+
+#[cfg(feature = "serde")]
+#[test]
+fn a_value_arrives_equal_or_is_refused_by_its_sender() {
+    use serde::{Deserialize, Serialize};
+
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Unit;
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct Wrapper(Option<u8>);
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    enum Tree {
+        Leaf,
+        Newtype(Box<Tree>),
+        Tuple(Box<Tree>, u8),
+        Struct { inner: Option<Box<Tree>> },
+        List(Vec<Tree>),
+    }
+
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        macro_rules! refused {
+            ($($value:expr),*) => {$(
+                assert_refused(world.allgather_values(&$value), MpiErrorClass::Type, "would arrive as `None`");
+            )*};
+        }
+        refused!(Some(None::<u8>), Some(()), Some(Unit), Some(Wrapper(None)), vec![(1, Some(Some(())))]);
+        let faithful = (Some(Some(1)), None::<Option<u8>>, Some([()]), Some(Wrapper(Some(2))), Unit);
+        assert_eq!(world.allgather_values(&faithful)?, [faithful]);
+
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..10 {
+            let mut tree = Tree::Leaf;
+            let mut depth = 1;
+            while depth <= 256 {
+                assert_eq!(world.allgather_values(&tree)?, [tree.clone()]);
+                let (deeper, levels) = match random.u8(..4) {
+                    0 => (Tree::Newtype(tree.into()), 1),
+                    1 => (Tree::Tuple(tree.into(), 0), 2),
+                    2 => (Tree::Struct { inner: Some(tree.into()) }, 2),
+                    _ => (Tree::List(vec![tree]), 2),
+                };
+                tree = deeper;
+                depth += levels;
+            }
+            assert_refused(world.allgather_values(&tree), MpiErrorClass::Type, "nests more than 256 deep");
+        }
+        Ok(())
+    });
+}

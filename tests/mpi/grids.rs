@@ -47,7 +47,7 @@ fn agrees_with_the_library(grid: &CartesianCommunicator) -> cobre_mpi::Result<()
             let mut source = 0;
             let mut dest = 0;
             unsafe { api::MPI_Cart_shift(raw, dimension as i32, steps, &mut source, &mut dest) }?;
-            let ours = |rank| if rank == api::MPI_PROC_NULL { Communicator::PROC_NULL } else { rank };
+            let ours = Communicator::rank_from_raw;
             assert_eq!(grid.shift(dimension, steps)?, (ours(source), ours(dest)));
         }
     }
@@ -85,6 +85,24 @@ fn a_grid_knows_its_places_and_refuses_what_it_lacks() {
         assert_refused(world.cart_create(&[6], &[], false), MpiErrorClass::Dims, "0 entries for 1");
         assert_refused(grid.shift(2, 1), MpiErrorClass::Dims, "dimension is 2");
         assert_refused(grid.sub(&[false; 2]), MpiErrorClass::Dims, "no dimension");
+        Ok(())
+    });
+}
+
+#[test]
+fn special_ranks_and_tags_are_converted_between_the_layers() {
+    testing::run(&[1], |mpi| {
+        let line = mpi.world().cart_create(&[1], &[false], false)?.unwrap();
+        let mut source = 0;
+        unsafe { api::MPI_Cart_shift(line.as_raw(), 0, 1, &mut source, &mut 0) }?;
+        assert_eq!(line.recv(&mut [0], Communicator::rank_from_raw(source), 0)?, (Communicator::PROC_NULL, -1, 0));
+
+        let ours = [Communicator::PROC_NULL, Communicator::ANY_SOURCE, 0, 7];
+        let raw = [api::MPI_PROC_NULL, api::MPI_ANY_SOURCE, 0, 7];
+        assert_eq!((ours.map(Communicator::rank_to_raw), raw.map(Communicator::rank_from_raw)), (raw, ours));
+        let ours = [Communicator::ANY_TAG, 7];
+        let raw = [api::MPI_ANY_TAG, 7];
+        assert_eq!((ours.map(Communicator::tag_to_raw), raw.map(Communicator::tag_from_raw)), (raw, ours));
         Ok(())
     });
 }

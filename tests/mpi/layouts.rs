@@ -161,3 +161,36 @@ fn an_exchange_guards_its_array() {
         Ok(())
     });
 }
+
+#[test]
+fn an_exchange_knows_exactly_which_elements_its_receives_write() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..300 {
+            let (layout, indices, len) = any_layout(&mut random);
+            let other = random.usize(..=len);
+            let other = other..len.min(other + random.usize(..4));
+            let receive = Transfer::recv(layout, Communicator::PROC_NULL, 0);
+            let send = Transfer::send(Layout::strided(other.start, 1, other.len(), 0)?, Communicator::PROC_NULL, 0);
+            let first_in = |range: &std::ops::Range<usize>| indices.iter().find(|index| range.contains(index));
+            let both = world.array_exchange(vec![[0; 3]; len], vec![receive.clone(), send]);
+            match first_in(&other) {
+                Some(index) => assert_refused(both, Buffer, &format!("element {index} is received into")),
+                None => drop(both?),
+            }
+
+            let mut exchange = world.array_exchange(vec![[0; 3]; len], vec![receive])?;
+            exchange.start()?;
+            for _ in 0..50 {
+                let start = random.usize(..=len);
+                let range = start..len.min(start + random.usize(..9));
+                match first_in(&range) {
+                    Some(index) => assert_refused(exchange.get(range), Request, &format!("element {index} is being")),
+                    None => assert_eq!(exchange.get(range.clone())?.len(), range.len()),
+                }
+            }
+        }
+        Ok(())
+    });
+}

@@ -149,3 +149,33 @@ fn halo_exchanges_allocate_nothing_once_warm() {
         Ok(())
     });
 }
+
+#[test]
+fn checked_mode_keeps_nothing_of_a_refused_collective() {
+    testing::Job::on(&[1]).env("COBRE_MPI_CHECK", "1").run(|mpi| {
+        let world = mpi.world();
+        let rounds = |count| {
+            for _ in 0..count {
+                assert!(world.start(cobre_mpi::ops::Broadcast::new(vec![0], 7)).is_err());
+            }
+            LIVE_BYTES.get()
+        };
+        let before = rounds(100);
+        let after = rounds(3000);
+        assert!(after - before < 10_000, "from {before} to {after} bytes");
+        Ok(())
+    });
+}
+
+#[test]
+fn an_array_exchange_keeps_nothing_for_each_run() {
+    const RUNS: usize = 200_000;
+    testing::run(&[1], |mpi| {
+        let array = vec![0_u8; 2 * RUNS];
+        let before = LIVE_BYTES.get();
+        let receive = cobre_mpi::Transfer::recv(cobre_mpi::Layout::strided(0, RUNS, 1, 2)?, 0, 0);
+        let _exchange = mpi.world().array_exchange(array, vec![receive])?;
+        assert!(LIVE_BYTES.get() - before < 10_000);
+        Ok(())
+    });
+}

@@ -235,3 +235,68 @@ fn alltoall() {
         assert!(holds(&data[..LEN], 1 + me) && holds(&data[LEN..], 3 + me));
     });
 }
+
+/// Each block fits an `int`, and all of them together do not.
+#[test]
+#[ignore = "needs 20 GB"]
+fn blocks_that_overflow_an_int_only_together() {
+    const BLOCK: usize = (1 << 30) + 1;
+    Job::on(&[3]).time_limit(Duration::from_secs(900)).run(|mpi| {
+        let world = mpi.world();
+        let me = world.rank() as u8;
+        let mut data = vec![0; 3 * BLOCK];
+        // `factor` gives a block's factor from its number.
+        let refill = |data: &mut [u8], factor: &dyn Fn(u8) -> u8| {
+            for (block, part) in (0..).zip(data.chunks_mut(BLOCK)) {
+                fill(part, factor(block));
+            }
+        };
+        let has = |data: &[u8], factor: &dyn Fn(u8) -> u8| {
+            (0..).zip(data.chunks(BLOCK)).all(|(block, part)| holds(part, factor(block)))
+        };
+        for nonblocking in [false, true] {
+            println!("nonblocking: {nonblocking}");
+            refill(&mut data, &|block| (me + 2 * block) % 4 + 1);
+            carry_out(&world, nonblocking, Alltoall::in_place(&mut data[..]));
+            assert!(has(&data, &|block| (block + 2 * me) % 4 + 1));
+
+            refill(&mut data, &|_| me + 1);
+            carry_out(&world, nonblocking, Allgather::in_place(&mut data[..]));
+            assert!(has(&data, &|block| block + 1));
+
+            // Here the last block starts below 2^31, as `i32` displacements must.
+            let counts = [BLOCK as i32 - 2, BLOCK as i32 - 2, BLOCK as i32];
+            let displs = [0, counts[0], 2 * counts[0]];
+            let part = |rank: u8| {
+                displs[rank as usize] as usize..displs[rank as usize] as usize + counts[rank as usize] as usize
+            };
+            fill(&mut data[part(me)], me + 2);
+            carry_out(&world, nonblocking, Allgatherv::in_place(&mut data[..], &counts, &displs));
+            assert!((0..3).all(|rank| holds(&data[part(rank)], rank + 2)));
+
+            let own = &mut data[..if me == 1 { 3 * BLOCK } else { BLOCK }];
+            refill(own, &|_| me + 1);
+            carry_out(&world, nonblocking, Gather::in_place(&mut *own, 1));
+            assert!(me != 1 || has(own, &|block| block + 1));
+            refill(own, &|block| if me == 1 { block + 2 } else { 1 });
+            carry_out(&world, nonblocking, Scatter::in_place(&mut *own, 1));
+            assert!(me == 1 || holds(own, me + 2));
+        }
+        Ok(())
+    });
+}
+
+/// From 8 ranks on, Open MPI's gather passes several blocks on in one message.
+#[test]
+#[ignore = "needs 20 GB"]
+fn a_gather_whose_subtrees_overflow_an_int() {
+    const BLOCK: usize = (1 << 29) + 1;
+    Job::on(&[8]).time_limit(Duration::from_secs(900)).run(|mpi| {
+        let world = mpi.world();
+        let mut data = vec![0; if world.rank() == 0 { 8 * BLOCK } else { BLOCK }];
+        fill(&mut data[..BLOCK], world.rank() as u8 % 4 + 1);
+        world.gather_inplace(&mut data, 0)?;
+        assert!(world.rank() != 0 || (0..).zip(data.chunks(BLOCK)).all(|(rank, block)| holds(block, rank % 4 + 1)));
+        Ok(())
+    });
+}

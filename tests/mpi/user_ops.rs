@@ -148,3 +148,54 @@ fn extremes_come_with_their_lowest_location() {
         Ok(())
     });
 }
+
+#[test]
+fn a_closure_that_panics_when_it_is_dropped_leaves_no_receive_in_a_scope() {
+    struct PanicsWhenDropped;
+    impl Drop for PanicsWhenDropped {
+        fn drop(&mut self) {
+            panic!("the closure was dropped");
+        }
+    }
+    // With many operations, the scope drops some before it ends.
+    for operations in [0, 40] {
+        testing::run(&[1], |mpi| {
+            let world = mpi.world();
+            let mut buffer = [0];
+            let unwound = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                cobre_mpi::scope(|s| {
+                    let captured = PanicsWhenDropped;
+                    let op = UserOp::commutative(move |_: &i32, _: &mut i32| _ = &captured)?;
+                    s.start(&world, Allreduce::in_place(vec![0], &op))?;
+                    drop(op);
+                    s.start(&world, cobre_mpi::ops::RecvFrom::new(&mut buffer, 0, 0))?;
+                    for _ in 0..operations {
+                        s.start(&world, cobre_mpi::ops::Barrier)?;
+                    }
+                    Err::<(), _>(cobre_mpi::Error::InvalidBuffer)
+                })
+            }));
+            assert!(!matches!(unwound, Ok(Ok(()))));
+            // A receive that was still posted would take this message.
+            let sending = world.start(cobre_mpi::ops::SendTo::new(vec![5], 0, 0))?;
+            assert_eq!((world.try_recv_vec::<i32>(0, 0)?.map(|(values, _)| values), buffer), (Some(vec![5]), [0]));
+            Ok(sending.wait().map(drop)?)
+        });
+    }
+}
+
+#[test]
+fn an_exclusive_scan_leaves_rank_0s_buffer_as_it_is() {
+    testing::run(&[1, 4], |mpi| {
+        let world = mpi.world();
+        let expected = vec![if world.rank() == 0 { -7 } else { world.rank() }; 5000];
+        let scan = || Scan::new(vec![1; 5000], vec![-7; 5000], ReduceOp::Sum).exclusive();
+        assert_eq!(world.run(scan())?.1, expected);
+        assert_eq!(world.start(scan())?.wait()?.1, expected);
+        assert_eq!(world.persistent(scan())?.run()?.1, expected);
+        let own = if world.rank() == 0 { -7 } else { 1 };
+        let sums = world.run(Scan::in_place(vec![own; 5000], ReduceOp::Sum).exclusive())?;
+        assert_eq!(sums, vec![-7 + (world.rank() - 1).max(0); 5000]);
+        Ok(())
+    });
+}

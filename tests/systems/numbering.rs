@@ -36,6 +36,9 @@ fn ginkgos_index_maps_have_its_numbers() {
 fn what_does_not_fit_is_named() {
     assert_says(Partition::from_mapping(&[0, 0, 3], 3), "index 2 belongs to part 3, but there are 3");
     assert_says(Partition::from_mapping(&[], usize::MAX), "the limit is 2147483647");
+    assert_says(Partition::from_mapping(&[], 1_000_000_000), "33554432 for a partition");
+    let panic = std::panic::catch_unwind(|| Partition::uniform(1_000_000_000, 4)).unwrap_err();
+    assert!(panic.downcast_ref::<String>().unwrap().contains("the limit is 33554432"));
     assert_says(Partition::from_bounds(&[]), "must start with 0");
     assert_says(Partition::from_bounds(&[0, 5, 4]), "fall from 5 to 4");
     assert_says(Partition::from_ranges(&[0, 5], &[0, 0], 1), "2 owners for 1 ranges");

@@ -30,7 +30,7 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::EmptyBufferAddress, must_be_assumed: false, goes_wrong: empty_buffer_address },
     Probe { defect: Defect::LoneAllgatherv, must_be_assumed: false, goes_wrong: lone_allgatherv },
     Probe { defect: Defect::EmptyAllreduce, must_be_assumed: true, goes_wrong: empty_allreduce },
-    Probe { defect: Defect::NarrowSumSaturates, must_be_assumed: false, goes_wrong: narrow_sum_saturates },
+    Probe { defect: Defect::NarrowSumSaturates, must_be_assumed: true, goes_wrong: narrow_sum_saturates },
     Probe { defect: Defect::NullPeerRequest, must_be_assumed: false, goes_wrong: null_peer_request },
     Probe { defect: Defect::TruncationOverrun, must_be_assumed: false, goes_wrong: truncation_overrun },
     Probe { defect: Defect::RepeatedNeighbor, must_be_assumed: true, goes_wrong: repeated_neighbor },
@@ -38,6 +38,7 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::PersistentGather, must_be_assumed: true, goes_wrong: persistent_gather },
     Probe { defect: Defect::PersistentScatter, must_be_assumed: true, goes_wrong: persistent_scatter },
     Probe { defect: Defect::PersistentOrder, must_be_assumed: true, goes_wrong: persistent_order },
+    Probe { defect: Defect::PersistentSsend, must_be_assumed: true, goes_wrong: persistent_ssend },
     Probe { defect: Defect::InPlaceReduce, must_be_assumed: true, goes_wrong: in_place_reduce },
     Probe { defect: Defect::NeighborDegrees, must_be_assumed: true, goes_wrong: neighbor_degrees },
     Probe { defect: Defect::TypesPastTheEnd, must_be_assumed: false, goes_wrong: types_past_the_end },
@@ -192,6 +193,24 @@ unsafe fn persistent_scatter(comm: MPI_Comm, rank: c_int) -> Verdict {
         MPI_Scatter_init(all.cast(), 1, MPI_INT, mine.cast(), 1, MPI_INT, 0, comm, MPI_INFO_NULL, &mut request)?;
         run_rounds(request, |round| *all = [round, round + 1], |round| *mine != round + rank)
     }
+}
+
+unsafe fn persistent_ssend(comm: MPI_Comm, rank: c_int) -> Verdict {
+    static MESSAGE: c_int = 1;
+    let mut request = MPI_REQUEST_NULL;
+    let mut is_complete = 0;
+    // SAFETY: each buffer is one `int`, and the one that is sent lasts for ever.
+    unsafe {
+        MPI_Ssend_init(send_ptr(&MESSAGE), 1, MPI_INT, 1 - rank, 0, comm, &mut request)?;
+        MPI_Start(&mut request)?;
+        MPI_Test(&mut request, &mut is_complete, MPI_STATUS_IGNORE)?;
+        // Neither rank receives until both have tested.
+        MPI_Barrier(comm)?;
+        MPI_Recv(recv_ptr(&mut 0), 1, MPI_INT, 1 - rank, 0, comm, MPI_STATUS_IGNORE)?;
+        wait(&mut request)?;
+        MPI_Request_free(&mut request)?;
+    }
+    Ok(is_complete != 0)
 }
 
 unsafe fn persistent_order(comm: MPI_Comm, rank: c_int) -> Verdict {

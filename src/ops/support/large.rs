@@ -25,8 +25,8 @@ impl Elements {
         Self::of_blocks::<T, M>(mode, len, 1)
     }
 
-    /// A block of `len` elements, of which a collective moves that many. Libraries multiply the two in an `int`: see
-    /// `Defect::BlockTimesRanks`.
+    /// A block of `len` elements, of which a collective moves that many. Open MPI multiplies the two in an `int`,
+    /// so it is their product that must fit.
     #[inline(always)]
     pub(crate) fn of_blocks<T: Pod, M: Mode>(mode: &mut M, len: usize, blocks: usize) -> Result<Self, M::Stop> {
         let datatype = datatype::of::<T>(mode.guard())?;
