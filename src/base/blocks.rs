@@ -73,18 +73,19 @@ pub(crate) enum BlocksError {
 }
 
 impl<I: Index> Blocks<'_, I> {
-    /// Whether the blocks pass [`Self::check_disjoint`] in the usual way, one after another.
+    /// Whether the blocks pass [`Self::check_disjoint`] in the usual way: one after another, with the first at 0.
     #[inline(always)]
     pub(crate) fn is_ascending(self, ranks: usize, len: usize) -> bool {
-        if self.counts.len() != ranks || self.displs.len() != ranks {
+        if self.counts.len() != ranks || self.displs.len() != ranks || ranks == 0 || self.displs[0].widen() != 0 {
             return false;
         }
-        let mut end = 0;
-        for (count, start) in self.counts.iter().zip(self.displs) {
+        let mut end = self.counts[0].widen();
+        for rank in 1..ranks {
+            let start = self.displs[rank];
             if start.widen() < end {
                 return false;
             }
-            end = start.widen().wrapping_add(count.widen());
+            end = start.widen().wrapping_add(self.counts[rank].widen());
             if end < start.widen() {
                 return false;
             }

@@ -1,5 +1,6 @@
 //! The communicator, and what it knows without asking other ranks.
 
+use std::hint;
 use std::sync::Arc;
 
 use super::neighbors::Neighbors;
@@ -98,6 +99,8 @@ impl Communicator {
     #[doc(alias = "MPI_Comm_rank")]
     #[inline(always)]
     pub fn rank(&self) -> i32 {
+        // SAFETY: MPI has given both numbers. Knowing this spares the operations a bounds check.
+        unsafe { hint::assert_unchecked((self.rank as usize) < self.size as usize) };
         self.rank
     }
 

@@ -144,7 +144,7 @@ impl Route {
     #[inline]
     pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
         if let Self::Shared(shared) = self {
-            shared.barrier(&comm.begin_collective("barrier", |call| call)?)
+            shared.barrier(comm)
         } else {
             comm.barrier()
         }

@@ -84,8 +84,10 @@ impl SharedRoute {
         Ok(Self { window, for_progress: node.duplicate()?, last_round: AtomicU64::new(0) })
     }
 
-    pub(super) fn barrier(&self, turn: &Turn) -> Result<()> {
-        self.exchange(turn, BARRIER, &mut [], |word, _| word)
+    /// `comm` is the one that the route was made on.
+    pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
+        let turn = comm.begin_collective("barrier", |call| call)?;
+        self.exchange(&turn, BARRIER, &mut [], |word, _| word)
     }
 
     /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type. Floats

@@ -59,7 +59,7 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
         let mut blocks = self.blocks;
         let zero = [I::default()];
         let mut is_large = false;
-        if !blocks.are_ordinary::<M>(comm, recv.len) || matches!(blocks.displs, [lone] if lone.widen() != 0) {
+        if !blocks.are_ordinary::<M>(comm, recv.len) {
             M::leave_fast_path()?;
             checks::written_blocks(Self::NAME, "recv", comm, blocks, recv.len)?;
             if comm.size() == 1 {

@@ -38,7 +38,7 @@ impl<I: Index> Blocks<'_, I> {
     /// For an argument that MPI does not use on this rank.
     pub(crate) const NONE: Self = Self { counts: &[], displs: &[] };
 
-    /// Whether they pass every check in the usual way, one after another, and [fit](Self::fit_ints).
+    /// Whether they pass every check in the usual way, one after another from 0, and [fit](Self::fit_ints).
     #[inline(always)]
     pub(crate) fn are_ordinary<M: Mode>(self, comm: &Communicator, len: usize) -> bool {
         len > 0 && self.is_ascending(comm.size() as usize, len) && (self.are_ints() || len <= M::int_limit())

@@ -1,6 +1,6 @@
 //! Why posting an operation can end early, on the fast path and off it.
 //!
-//! The fast path is laid out for the counts in `benches/instructions.rs`. Only the usual case is inlined, and nothing
+//! The fast path is laid out for the counts in `benches/instructions`. Only the usual case is inlined, and nothing
 //! that it uses has its address taken, so the arguments stay in registers.
 
 use std::mem::MaybeUninit;

@@ -6,16 +6,17 @@
 
 use std::error::Error;
 use std::ffi::{c_int, c_void};
+use std::fmt::Debug;
 use std::hint::black_box as bb;
 use std::mem::MaybeUninit;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use cobre_mpi::api::{self, MPI_COMM_WORLD, MPI_Comm, MPI_DOUBLE, MPI_Datatype, MPI_Op, MPI_Request, MPI_SUM};
-use cobre_mpi::backend::{self, Communicator as _};
-use cobre_mpi::ops::{RecvFrom, SendTo};
-use cobre_mpi::{Communicator, FerrompiBackend, Mpi, ReduceOp, ThreadLevel, library};
+use ferrompi::api::{self, MPI_COMM_WORLD, MPI_Comm, MPI_DOUBLE, MPI_Datatype, MPI_Op, MPI_Request, MPI_SUM};
+use ferrompi::backend::{self, Communicator as _};
+use ferrompi::ops::{RecvFrom, SendTo};
+use ferrompi::{Communicator, FerrompiBackend, Mpi, ReduceOp, ThreadLevel, library};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -84,15 +85,22 @@ mod c {
 }
 
 #[inline(never)]
-fn repeat(times: u64, mut call: impl FnMut() -> bool) {
-    (0..times).for_each(|_| assert!(call()));
+fn repeat<E: Debug>(times: u64, mut call: impl FnMut() -> std::result::Result<(), E>) {
+    for _ in 0..times {
+        call().unwrap();
+    }
+}
+
+#[inline(always)]
+fn check(code: c_int) -> std::result::Result<(), c_int> {
+    if code == 0 { Ok(()) } else { Err(code) }
 }
 
 type Owned = Box<[f64]>;
 
 /// A receive, a send and two waits. C ignores the status, which the sound forms give.
 #[inline(always)]
-fn owned_exchange(world: &Communicator, buffers: &mut Option<(Owned, Owned)>) -> cobre_mpi::Result<()> {
+fn owned_exchange(world: &Communicator, buffers: &mut Option<(Owned, Owned)>) -> ferrompi::Result<()> {
     let (send, recv) = buffers.take().expect("the last round gave them back");
     let arriving = bb(world).start(RecvFrom::new(bb(recv), bb(0), bb(0)))?;
     let leaving = bb(world).start(SendTo::new(bb(send), bb(0), bb(0)))?;
@@ -101,8 +109,8 @@ fn owned_exchange(world: &Communicator, buffers: &mut Option<(Owned, Owned)>) ->
 }
 
 #[inline(always)]
-fn scoped_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> cobre_mpi::Result<()> {
-    cobre_mpi::scope(|s| {
+fn scoped_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> ferrompi::Result<()> {
+    ferrompi::scope(|s| {
         let arriving = s.start(bb(world), RecvFrom::new(bb(recv), bb(0), bb(0)))?;
         s.start(bb(world), SendTo::new(bb(send), bb(0), bb(0)))?.wait()?;
         arriving.wait().map(drop)
@@ -110,7 +118,7 @@ fn scoped_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> cobr
 }
 
 #[inline(always)]
-fn ferrompi_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> cobre_mpi::Result<()> {
+fn ferrompi_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> ferrompi::Result<()> {
     let arriving = bb(world).irecv(bb(recv), bb(0), bb(0))?;
     bb(world).isend(bb(send), bb(0), bb(0))?.wait()?;
     arriving.wait()
@@ -129,31 +137,29 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
         ($procedure:ident($($argument:expr),*)) => {
             if layer == "c" {
                 // SAFETY: MPI is running on this thread, and the arguments describe the arrays above.
-                repeat(times, move || unsafe { c::$procedure($($argument),*) } == 0)
+                repeat(times, move || check(unsafe { c::$procedure($($argument),*) }))
             } else {
                 // SAFETY: the same.
-                repeat(times, move || unsafe { api::$procedure($($argument),*) }.is_ok())
+                repeat(times, move || unsafe { api::$procedure($($argument),*) })
             }
         };
     }
     match (call, layer) {
-        ("allreduce", "safe") => {
-            repeat(times, move || bb(world).allreduce(bb(send), bb(recv), bb(ReduceOp::Sum)).is_ok())
-        }
+        ("allreduce", "safe") => repeat(times, move || bb(world).allreduce(bb(send), bb(recv), bb(ReduceOp::Sum))),
         ("allreduce", "backend") => {
-            repeat(times, move || bb(backend).allreduce(bb(send), bb(recv), bb(backend::ReduceOp::Sum)).is_ok())
+            repeat(times, move || bb(backend).allreduce(bb(send), bb(recv), bb(backend::ReduceOp::Sum)))
         }
         ("allreduce", "c" | "api") => {
             as_in_c!(MPI_Allreduce(bb(from), bb(to), bb(4), MPI_DOUBLE, bb(MPI_SUM), bb(MPI_COMM_WORLD)))
         }
-        ("barrier", "safe") => repeat(times, move || bb(world).barrier().is_ok()),
-        ("barrier", "backend") => repeat(times, move || bb(backend).barrier().is_ok()),
+        ("barrier", "safe") => repeat(times, move || bb(world).barrier()),
+        ("barrier", "backend") => repeat(times, move || bb(backend).barrier()),
         ("barrier", "c" | "api") => as_in_c!(MPI_Barrier(bb(MPI_COMM_WORLD))),
         ("allgatherv", "safe") => {
-            repeat(times, move || bb(world).allgatherv(bb(send), bb(recv), bb(counts), bb(displs)).is_ok())
+            repeat(times, move || bb(world).allgatherv(bb(send), bb(recv), bb(counts), bb(displs)))
         }
         ("allgatherv", "backend") => {
-            repeat(times, move || bb(backend).allgatherv(bb(send), bb(recv), bb(&[4][..]), bb(&[0][..])).is_ok())
+            repeat(times, move || bb(backend).allgatherv(bb(send), bb(recv), bb(&[4][..]), bb(&[0][..])))
         }
         ("allgatherv", "c" | "api") => as_in_c!(MPI_Allgatherv(
             bb(from),
@@ -167,19 +173,19 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
         )),
         ("exchange", "owned") => {
             let mut buffers = Some((Box::from(send), Box::from(&*recv)));
-            repeat(times, move || owned_exchange(world, &mut buffers).is_ok())
+            repeat(times, move || owned_exchange(world, &mut buffers))
         }
-        ("exchange", "scoped") => repeat(times, move || scoped_exchange(world, send, recv).is_ok()),
-        ("exchange", "ferrompi") => repeat(times, move || ferrompi_exchange(world, send, recv).is_ok()),
+        ("exchange", "scoped") => repeat(times, move || scoped_exchange(world, send, recv)),
+        ("exchange", "ferrompi") => repeat(times, move || ferrompi_exchange(world, send, recv)),
         // SAFETY: as above. Each request is made before it is waited for.
         ("exchange", "c") => repeat(times, move || unsafe {
             let mut arriving = MaybeUninit::uninit();
             let mut leaving = MaybeUninit::uninit();
-            c::MPI_Irecv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), arriving.as_mut_ptr()) == 0
-                && c::MPI_Isend(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), leaving.as_mut_ptr())
-                    == 0
-                && c::MPI_Wait(leaving.as_mut_ptr(), api::MPI_STATUS_IGNORE) == 0
-                && c::MPI_Wait(arriving.as_mut_ptr(), api::MPI_STATUS_IGNORE) == 0
+            let world = MPI_COMM_WORLD;
+            check(c::MPI_Irecv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(world), arriving.as_mut_ptr()))?;
+            check(c::MPI_Isend(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(world), leaving.as_mut_ptr()))?;
+            check(c::MPI_Wait(leaving.as_mut_ptr(), api::MPI_STATUS_IGNORE))?;
+            check(c::MPI_Wait(arriving.as_mut_ptr(), api::MPI_STATUS_IGNORE))
         }),
         _ => panic!("there is no loop for {call} in the layer {layer}"),
     }
@@ -313,7 +319,7 @@ fn check_budgets(cases: &[&Case]) -> Result<()> {
     }
     let advice = format!(
         "Counts depend on the compiler's version, and the budgets are for {RECORDED_WITH}. If yours differs, compare \
-         with the commit before your change. To accept a count, record it in benches/instructions.rs and \
+         with the commit before your change. To accept a count, record it in benches/instructions/src/main.rs and \
          docs/performance.md."
     );
     Err((excesses + &advice).into())
@@ -321,14 +327,9 @@ fn check_budgets(cases: &[&Case]) -> Result<()> {
 
 fn run() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
-    let has = |flag: &str| arguments.iter().any(|word| word == flag);
-    // `cargo test --all-targets` runs benchmarks too, unoptimised and with neither flag.
-    if !has("--bench") && !has("--run-loops") {
-        return Ok(());
-    }
-    let names = Vec::from_iter(arguments.iter().filter(|word| *word != "--bench" && *word != "--run-loops"));
+    let names = Vec::from_iter(arguments.iter().filter(|word| *word != "--run-loops"));
     let cases = cases_named(&names)?;
-    if has("--run-loops") { run_loops(&loops_of(&cases)) } else { check_budgets(&cases) }
+    if names.len() < arguments.len() { run_loops(&loops_of(&cases)) } else { check_budgets(&cases) }
 }
 
 fn main() -> ExitCode {
