@@ -2,16 +2,19 @@
 
 mod cases;
 mod duel;
+mod receives;
 
 use std::env;
 use std::hint::black_box;
 
 use cases::{CUTS, Gathering, STATISTICS, TRIAL_POINTS};
-use cobre_mpi::FerrompiBackend;
 use cobre_mpi::backend::{AllreduceRoute, Communicator, ReduceOp, SharedMemoryProvider, SharedRegion};
+use cobre_mpi::ops::RecvFrom;
+use cobre_mpi::{FerrompiBackend, scope};
 use duel::Duels;
 
 const REDUCED: [usize; 6] = [8, STATISTICS, 128, 256, 1 << 10, 1 << 16];
+const SENT: [usize; 7] = [8, 1 << 10, 1 << 13, 1 << 15, 1 << 16, 1 << 17, 1 << 20];
 const GATHERED: [usize; 9] = [1 << 13, 1 << 15, 1 << 17, 1 << 19, 1 << 20, CUTS, 12_000_000, 50_000_000, TRIAL_POINTS];
 
 /// Reads every element, as fast as memory gives them.
@@ -46,10 +49,15 @@ fn main() {
         };
         duels.run("reproducible-sum", bytes, || (), plain, |()| _ = black_box(world.reproducible_sum(&terms)));
     }
-    for bytes in [8, 1 << 13, 1 << 20] {
+    for bytes in SENT {
         cases::ping_pong(&mut duels, bytes, |sends, data, peer| {
             if sends { world.send(data, peer, 0) } else { world.recv(data, peer, 0).map(drop) }.unwrap()
         });
+        receives::nonblocking_ping_pong(&mut duels, bytes, |sends, data, peer| {
+            let receive = |data| scope(|s| s.start(world, RecvFrom::new(data, peer, 0))?.wait().map(drop));
+            if sends { world.send(data, peer, 0) } else { receive(data) }.unwrap()
+        });
+        receives::broadcast(&mut duels, bytes, |data, root| world.broadcast(data, root).unwrap());
     }
     for bytes in GATHERED {
         cases::allgatherv(&mut duels, bytes, |Gathering { send, recv, counts, displs, .. }| {

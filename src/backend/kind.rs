@@ -10,7 +10,8 @@ use super::error::BackendError;
 /// `auto`, and any other is [`BackendError::InvalidBackend`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum BackendKind {
-    /// The MPI backend if this build has it and a launcher started the process, and the local backend otherwise.
+    /// The MPI backend if this build has it and a launcher started the process, and the local backend otherwise. A
+    /// program that a rank starts after it has initialised MPI gets the local backend too.
     #[default]
     Auto,
     /// The backend over MPI, `FerrompiBackend`.

@@ -1,11 +1,11 @@
-//! The fast path: one thread-local flag that stands for all of a [`CallGuard`]'s checks.
+//! The fast path: one thread-local number that stands for all of a [`CallGuard`]'s checks.
 //!
 //! Only the main thread ever has it. That thread needs no lock against `MPI_Finalize`, since only it can finalise.
 
 use std::marker::PhantomData;
-use std::ptr;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{hint, ptr};
 
 use super::guard::CallGuard;
 use super::state::{self, Stage};
@@ -14,19 +14,48 @@ use super::{background, deferred};
 use crate::library::{self, Defect};
 
 thread_local! {
-    /// A bit for each [`CallKind`] for which this thread has the fast path. It is atomic because other threads clear it.
-    static FAST_PATH: AtomicU8 = const { AtomicU8::new(0) };
-    static FLAG_OWNER: FlagOwner = const { FlagOwner };
+    static FAST_PATH: Limits = const { Limits::closed() };
+    static LIMITS_OWNER: LimitsOwner = const { LimitsOwner };
 }
 
 /// The fast path can be closed for one kind of call, at no cost to the others.
 #[derive(Clone, Copy)]
 pub(crate) enum CallKind {
     /// At `Multiple`, threads must take turns in these.
-    Collective = 1,
+    Collective,
     /// Some libraries need these protected from messages that are too long.
-    Receive = 2,
-    Other = 4,
+    Receive,
+    Other,
+}
+
+/// For each [`CallKind`], the longest buffer that may take the fast path, or 0 while that is closed. So one comparison
+/// can check both. They are atomic because other threads close them.
+struct Limits {
+    collective: AtomicUsize,
+    receive: AtomicUsize,
+    other: AtomicUsize,
+}
+
+impl Limits {
+    const fn closed() -> Self {
+        Self { collective: AtomicUsize::new(0), receive: AtomicUsize::new(0), other: AtomicUsize::new(0) }
+    }
+
+    #[inline(always)]
+    fn of(&self, kind: CallKind) -> &AtomicUsize {
+        match kind {
+            CallKind::Collective => &self.collective,
+            CallKind::Receive => &self.receive,
+            CallKind::Other => &self.other,
+        }
+    }
+
+    fn set(&self, is_open: bool) {
+        let limit = |suits_kind: bool| if is_open && suits_kind { i32::MAX as usize } else { 0 };
+        self.collective.store(limit(state::level() != Some(ThreadLevel::Multiple)), Relaxed);
+        self.receive.store(limit(!Defect::TruncationOverrun.is_present()), Relaxed);
+        self.other.store(limit(true), Relaxed);
+    }
 }
 
 /// Proof that this thread has just found itself on the fast path. Do not keep it beyond one operation.
@@ -44,8 +73,19 @@ impl FastPath {
 
     #[inline(always)]
     pub(crate) fn enter_for(kind: CallKind) -> Option<Self> {
-        let is_open = FAST_PATH.with(|flag| flag.load(Relaxed)) & kind as u8 != 0;
+        let is_open = FAST_PATH.with(|limits| limits.of(kind).load(Relaxed)) != 0;
         if is_open { Some(Self { stays_on_its_thread: PhantomData }) } else { None }
+    }
+
+    /// [`Self::enter_for`], if also `len` is from 1 to what an `int` holds. A later check of that costs nothing.
+    #[inline(always)]
+    pub(crate) fn enter_with(kind: CallKind, len: usize) -> Option<Self> {
+        if len.wrapping_sub(1) >= FAST_PATH.with(|limits| limits.of(kind).load(Relaxed)) {
+            return None;
+        }
+        // SAFETY: no limit is greater.
+        unsafe { hint::assert_unchecked(len.wrapping_sub(1) < i32::MAX as usize) };
+        Some(Self { stays_on_its_thread: PhantomData })
     }
 
     #[inline(always)]
@@ -61,18 +101,18 @@ impl FastPath {
 
 struct Shared {
     /// The main thread's [`FAST_PATH`], for as long as that thread lives.
-    flag: Option<&'static AtomicU8>,
+    limits: Option<&'static Limits>,
     /// Whether the main thread is in a user's code that MPI has called.
     is_in_callback: bool,
     is_disabled: bool,
 }
 
 fn shared() -> MutexGuard<'static, Shared> {
-    static SHARED: Mutex<Shared> = Mutex::new(Shared { flag: None, is_in_callback: false, is_disabled: false });
+    static SHARED: Mutex<Shared> = Mutex::new(Shared { limits: None, is_in_callback: false, is_disabled: false });
     SHARED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Sets the main thread's flag anew. Call it after changing anything that it reads. The lock is held from the reading
+/// Sets the main thread's limits anew. Call it after changing anything that it reads. The lock is held from the reading
 /// to the writing, so the last update sees every change.
 pub(super) fn update() {
     let shared = shared();
@@ -83,15 +123,8 @@ pub(super) fn update() {
         && !shared.is_in_callback
         && !deferred::any_is_due()
         && background::unfinished() == 0;
-    let mut kinds = CallKind::Other as u8;
-    if state::level() != Some(ThreadLevel::Multiple) {
-        kinds |= CallKind::Collective as u8;
-    }
-    if !Defect::TruncationOverrun.is_present() {
-        kinds |= CallKind::Receive as u8;
-    }
-    if let Some(flag) = shared.flag {
-        flag.store(if is_open { kinds } else { 0 }, Relaxed);
+    if let Some(limits) = shared.limits {
+        limits.set(is_open);
     }
 }
 
@@ -108,23 +141,23 @@ pub(super) fn set_in_callback(is_in_callback: bool) {
 }
 
 pub(super) fn main_thread_is_alive() -> bool {
-    shared().flag.is_some()
+    shared().limits.is_some()
 }
 
 pub(super) fn give_to_this_thread() {
-    let _ = FLAG_OWNER.try_with(|_| {
+    let _ = LIMITS_OWNER.try_with(|_| {
         // SAFETY: the owner's destructor withdraws the reference, under the lock, before the thread's storage goes.
-        shared().flag = Some(unsafe { &*FAST_PATH.with(ptr::from_ref) });
+        shared().limits = Some(unsafe { &*FAST_PATH.with(ptr::from_ref) });
     });
 }
 
 /// Its destructor runs when the main thread ends.
-struct FlagOwner;
+struct LimitsOwner;
 
-impl Drop for FlagOwner {
+impl Drop for LimitsOwner {
     fn drop(&mut self) {
-        if let Some(flag) = shared().flag.take() {
-            flag.store(0, Relaxed);
+        if let Some(limits) = shared().limits.take() {
+            limits.set(false);
         }
     }
 }

@@ -32,6 +32,13 @@ pub trait Operation {
         None
     }
 
+    /// The number of elements, if the operation leaves the fast path unless that is ordinary. Giving it only saves time.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn count(&mut self) -> Option<usize> {
+        None
+    }
+
     /// What the operation's request keeps alive.
     #[doc(hidden)]
     #[inline(always)]
@@ -54,15 +61,17 @@ pub enum Kind {
     Matched,
 }
 
-impl Kind {
-    /// `None` if an operation of this kind must take the slow path.
-    #[inline(always)]
-    pub(super) fn fast_path(self) -> Option<FastPath> {
-        match self {
-            Self::Collective => FastPath::enter_for(CallKind::Collective),
-            Self::Receive => FastPath::enter_for(CallKind::Receive),
-            Self::Send | Self::Matched => FastPath::enter(),
-        }
+/// `None` if the operation must take the slow path.
+#[inline(always)]
+pub(super) fn fast_path_for<O: Operation>(operation: &mut O) -> Option<FastPath> {
+    let kind = match O::KIND {
+        Kind::Collective => CallKind::Collective,
+        Kind::Receive => CallKind::Receive,
+        Kind::Send | Kind::Matched => CallKind::Other,
+    };
+    match operation.count() {
+        Some(len) => FastPath::enter_with(kind, len),
+        None => FastPath::enter_for(kind),
     }
 }
 

@@ -178,7 +178,7 @@ fn a_closure_that_panics_when_it_is_dropped_leaves_no_receive_in_a_scope() {
             assert!(!matches!(unwound, Ok(Ok(()))));
             // A receive that was still posted would take this message.
             let sending = world.start(cobre_mpi::ops::SendTo::new(vec![5], 0, 0))?;
-            assert_eq!((world.try_recv_vec::<i32>(0, 0)?.map(|(values, _)| values), buffer), (Some(vec![5]), [0]));
+            assert_eq!((world.recv_vec::<i32>(0, 0)?.0, buffer), (vec![5], [0]));
             Ok(sending.wait().map(drop)?)
         });
     }

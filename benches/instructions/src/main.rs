@@ -36,10 +36,10 @@ struct Case {
 }
 
 const CASES: &[Case] = &[
-    Case { call: "allreduce", layers: &[("api", 0), ("safe", 16), ("backend", 70)] },
-    Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 9)] },
-    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 58), ("backend", 96)] },
-    Case { call: "exchange", layers: &[("owned", 109), ("scoped", 139), ("ferrompi", 90)] },
+    Case { call: "allreduce", layers: &[("api", 0), ("safe", 15), ("backend", 71)] },
+    Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 10)] },
+    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 47), ("backend", 82)] },
+    Case { call: "exchange", layers: &[("owned", 107), ("scoped", 140), ("ferrompi", 92)] },
 ];
 
 mod c {

@@ -23,7 +23,7 @@ use crate::library;
 use crate::lifecycle::{InitGuard, ThreadLevel};
 use crate::{comm, error};
 
-/// The backend over MPI. Making it and dropping it are collective.
+/// The backend over MPI. Making it is collective, and so is dropping one that has initialised MPI.
 ///
 /// On a thread that may not call MPI, its operations give [`CommError::CollectiveFailed`]. If the backend is dropped on
 /// such a thread, MPI is finalised only when the process exits, either on the thread that initialised MPI or after that

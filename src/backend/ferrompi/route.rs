@@ -143,11 +143,7 @@ impl Route {
 
     #[inline]
     pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
-        if let Self::Shared(shared) = self {
-            shared.barrier(comm)
-        } else {
-            comm.barrier()
-        }
+        if let Self::Shared(shared) = self { shared.barrier(comm) } else { comm.barrier() }
     }
 
     /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type, which

@@ -62,6 +62,11 @@ impl<B: BufferMut> Operation for Broadcast<B> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn count(&mut self) -> Option<usize> {
+        Some(self.buffers.span().len)
+    }
+
     gives_back_its_buffers!();
 }
 

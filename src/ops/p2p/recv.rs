@@ -77,6 +77,11 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
         Some(Envelope { peer: self.source, tag: self.tag })
     }
 
+    #[inline(always)]
+    fn count(&mut self) -> Option<usize> {
+        Some(self.buffers.0.span().len)
+    }
+
     gives_back_its_buffers!();
 }
 

@@ -78,6 +78,11 @@ impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
         Some(Envelope { peer: self.dest, tag: self.tag })
     }
 
+    #[inline(always)]
+    fn count(&mut self) -> Option<usize> {
+        Some(self.buffers.span().len)
+    }
+
     gives_back_its_buffers!();
 }
 

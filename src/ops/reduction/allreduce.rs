@@ -65,6 +65,11 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
         )
     }
 
+    #[inline(always)]
+    fn count(&mut self) -> Option<usize> {
+        Some(self.buffers.spans().1.len)
+    }
+
     gives_back_its_buffers!();
 }
 

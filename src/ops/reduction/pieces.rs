@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::atomic::{Ordering::Acquire, compiler_fence};
 
 use bytemuck::Pod;
 
@@ -47,11 +48,14 @@ pub(super) fn elementwise<T: Pod, O: Reduction<T>, M: Mode>(
     post: impl Fn(&mut M, Piece) -> Posted<M>,
 ) -> Posted<M> {
     let lengths_differ = send.is_some_and(|send| send.len != recv.len);
-    if lengths_differ || !O::suits(op) {
-        M::leave_fast_path()?;
-    }
     if lengths_differ {
+        M::leave_fast_path()?;
         return Err(Error::InvalidBuffer.into());
+    }
+    // This is no instruction. It keeps the compiler from joining the two branches, which takes more than it saves.
+    compiler_fence(Acquire);
+    if !O::suits(op) {
+        M::leave_fast_path()?;
     }
     mode.declare(|call| call.elements::<T>(recv.len));
     let mut op = resolve(mode, operation, op)?;

@@ -13,7 +13,7 @@ use crate::comm::checked::CallMode;
 use crate::data::{Derived, Sealed};
 use crate::error::{Error, Result};
 use crate::lifecycle::{CallGuard, watchdog};
-use crate::request::operation::{Kind, Operation, describe_wait};
+use crate::request::operation::{Kind, Operation, describe_wait, fast_path_for};
 
 pub(crate) struct Blocking<'g, S = Error> {
     guard: &'g CallGuard,
@@ -89,7 +89,7 @@ impl Communicator {
     /// [`Self::run`], for a caller that does not need the buffers back.
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
-        let attempt = match O::KIND.fast_path() {
+        let attempt = match fast_path_for(operation) {
             Some(fast_path) => {
                 // The fast path never calls `keep_datatype`, so there is nothing to drop. Saying so keeps the mode out
                 // of memory.

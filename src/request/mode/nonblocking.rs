@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part};
 use crate::request::limit::{self, Counted};
-use crate::request::operation::{Kind, Operation};
+use crate::request::operation::{Kind, Operation, fast_path_for};
 use crate::request::pending::{Home, Pending};
 use crate::request::raw::RawRequest;
 
@@ -185,7 +185,7 @@ unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
 ) -> Result<Started<K>, FastPathStop> {
-    let Some(fast_path) = O::KIND.fast_path() else { return Err(FastPathStop::TryAgain) };
+    let Some(fast_path) = fast_path_for(operation) else { return Err(FastPathStop::TryAgain) };
     let mut mode = Nonblocking::<FastPathStop>::new(fast_path.guard(), O::NAME);
     // SAFETY: the caller leaves the buffers alone.
     unsafe { operation.post(comm, &mut mode) }?;
