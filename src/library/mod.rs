@@ -47,7 +47,7 @@ pub(crate) fn lower_int_limit(limit: usize) {
 
 /// Whether the library aborts when about 262,000 requests are live at once.
 pub(crate) fn has_a_request_limit() -> bool {
-    matches!(loaded().vendor(), Vendor::Mpich | Vendor::Mvapich)
+    loaded().vendor() == Vendor::Mpich && *loaded().version() < Version::new(4, 3, 0)
 }
 
 /// Whether the `_c` procedures take counts above [`int_limit`].

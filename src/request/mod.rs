@@ -9,7 +9,7 @@
 //!
 //! None of them lets safe code reach a buffer that MPI is using, and forgetting one leaks memory at worst.
 //!
-//! On MPICH and MVAPICH at most 260,000 requests can be live at once. Starting one more gives an error of class
+//! On MPICH before 4.3, at most 260,000 requests can be live at once. Starting one more gives an error of class
 //! `Request`.
 #![doc = include_str!("borrowing.md")]
 

@@ -243,7 +243,8 @@ fn too_many_live_requests_are_refused_where_the_library_would_abort() {
             Err("all have started".into())
         });
         let scoped = scoped.unwrap_err().to_string();
-        if matches!(library::loaded().vendor(), library::Vendor::Mpich | library::Vendor::Mvapich) {
+        let library = library::loaded();
+        if library.vendor() == library::Vendor::Mpich && *library.version() < library::Version::new(4, 3, 0) {
             crate::assert_refused(owned, MpiErrorClass::Request, "260000 requests are live");
             assert!(started >= 260_000 && scoped.contains("260000 requests are live"), "{started}, {scoped}");
         } else {

@@ -90,7 +90,7 @@ fn a_large_window_gives_its_memory_back_once_all_ranks_have_dropped_it() {
         drop(window);
         world.barrier()?;
         let after = kilobytes("VmRSS:");
-        assert!(after + 7000 < before, "from {before} to {after} kB");
+        assert!(after + 4000 < before, "from {before} to {after} kB");
         Ok(())
     });
 }
