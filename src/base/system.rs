@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use rustix::process::{Resource, getrlimit};
+
 /// A line of `/proc/self/status`.
 pub(crate) fn process_status(name: &str) -> Option<String> {
     field("/proc/self/status".as_ref(), &format!("{name}:"))
@@ -37,9 +39,16 @@ pub(crate) fn free_memory() -> Option<u64> {
 
 /// The bytes that this process may still map under `ulimit -v`, if that is set.
 pub(crate) fn free_address_space() -> Option<u64> {
-    let limit = rustix::process::getrlimit(rustix::process::Resource::As).current?;
+    let limit = getrlimit(Resource::As).current?;
     let mapped = number("/proc/self/status".as_ref(), "VmSize:").unwrap_or(0) << 10;
     Some(limit.saturating_sub(mapped))
+}
+
+/// Whether no limit counts the pages that are mapped but never touched.
+pub(crate) fn untouched_pages_are_free() -> bool {
+    const STRICT: u64 = 2;
+    let overcommits = number("/proc/sys/vm/overcommit_memory".as_ref(), "").is_some_and(|mode| mode != STRICT);
+    overcommits && getrlimit(Resource::As).current.is_none() && getrlimit(Resource::Data).current.is_none()
 }
 
 /// Slurm and containers limit memory this way, and a process that goes past the limit is killed.

@@ -4,7 +4,7 @@
 //! mark in its environment, which says what those variables were. A rank of a new job inherits the mark too if a rank
 //! ran the launcher, but its variables differ.
 
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use std::{env, fs, process, ptr};
@@ -20,7 +20,12 @@ fn digest_of_variables() -> u64 {
 
 /// Under MPICH's launcher, this socket is all that tells two jobs of one size apart.
 fn socket_to_launcher() -> Option<u64> {
-    let descriptor: u32 = env::var("PMI_FD").ok()?.parse().ok()?;
+    let descriptor: c_int = env::var("PMI_FD").ok()?.parse().ok()?;
+    // A socket that this process has made itself may have taken the number. An inherited one is not closed on `exec`.
+    // SAFETY: it only asks about the number, and gives -1 if nothing has it.
+    if unsafe { libc::fcntl(descriptor, libc::F_GETFD) } & libc::FD_CLOEXEC != 0 {
+        return None;
+    }
     let file = fs::metadata(format!("/dev/fd/{descriptor}")).ok()?;
     if file.file_type().is_socket() { Some(file.ino()) } else { None }
 }

@@ -146,7 +146,6 @@ pub(super) unsafe fn attach() -> Result<Process> {
     // SAFETY: MPI is running, and the thread level lets this thread call it.
     let guard = unsafe { startup.guard() };
     startup.before_finalize(free_caches);
-    lifecycle::follow_the_host(guard)?;
     let process = Process { is_hosted: true, ..set_up(guard, level)? };
     startup.open(process, is_main != 0);
     Ok(process)
@@ -163,6 +162,7 @@ fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
         library::find_defects();
         library::find_status_layout();
     }
+    lifecycle::follow_foreign_finalize(guard)?;
     let largest_tag = largest_tag(guard)?;
     data::create_substitutes(guard)?;
     children::leave_mark();

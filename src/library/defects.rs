@@ -113,7 +113,7 @@ defects! {
     NullPeerRequest {
         symptom: "A request to `MPI_PROC_NULL` reports a message from rank 0, or crashes when cancelled or remade.",
         remedy: "No such request is made, on any library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "<=2021.11")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.2"), (Vendor::Intel, "<=2021.11")]),
     }
     PersistentLeak {
         symptom: "Each persistent collective that is made and freed leaks memory.",

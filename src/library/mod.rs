@@ -14,6 +14,7 @@
 mod defects;
 mod group_tag;
 mod identity;
+mod leak;
 mod mismatch;
 mod self_tests;
 mod speed;
@@ -25,6 +26,7 @@ pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub(crate) use group_tag::create_group;
 pub use identity::{Library, Vendor, loaded};
+pub(crate) use leak::leak_window;
 pub(crate) use mismatch::{ForeignLauncher, check_abi};
 pub use semver::Version;
 pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};

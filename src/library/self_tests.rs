@@ -1,4 +1,4 @@
-//! Tests for defects that one process can make alone, in microseconds, when MPI is initialised.
+//! Tests for defects that one process can make alone, in under a millisecond, when MPI is initialised.
 //!
 //! Each says whether the library got it wrong. For each, MPI must be initialised, and this thread must be able to call
 //! it.
@@ -21,7 +21,8 @@ pub(super) unsafe fn unsigned_compares_as_signed() -> bool {
 
 /// Open MPI does this with its own transports, but need not with UCX or libfabric.
 pub(super) unsafe fn writes_past_a_short_buffer() -> bool {
-    const SENT: usize = 16 << 10;
+    // Longer than any setting would have it send eagerly.
+    const SENT: usize = 1 << 20;
     const ROOM: usize = 8 << 10;
     if loaded().vendor() != Vendor::OpenMpi {
         return false;

@@ -6,8 +6,8 @@ use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use super::guard::CallGuard;
 use super::{fast_path, watchdog};
@@ -66,11 +66,16 @@ fn advance_next(advance: impl FnOnce(&mut dyn Task) -> bool) {
         queue().push_back(task);
         return;
     }
-    // Dropping a user's closure may panic. The hook has reported that, and the call that we are in has no part in it.
-    let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(task)));
+    ignore_panic(|| drop(task));
     if UNFINISHED.fetch_sub(1, SeqCst) == 1 {
         fast_path::update();
     }
+}
+
+/// Dropping a user's closure may panic. The hook has reported that, and the call that we are in has no part in it.
+pub(super) fn ignore_panic(work: impl FnOnce()) {
+    // Dropping the payload could panic in turn.
+    mem::forget(panic::catch_unwind(AssertUnwindSafe(work)));
 }
 
 /// Waits for all the tasks. It is for just before `MPI_Finalize`, with an exclusive guard.

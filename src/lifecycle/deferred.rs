@@ -4,13 +4,12 @@
 //! call up: what takes longer goes on in the [background](super::background).
 
 use std::mem;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::fast_path;
 use super::guard::CallGuard;
 use super::state::{self, Stage};
+use super::{background, fast_path};
 
 type DeferredDrop = Box<dyn FnOnce(&CallGuard) + Send>;
 
@@ -69,7 +68,6 @@ pub(super) fn run_all(guard: &CallGuard) {
     drop(queue);
     fast_path::update();
     for work in due {
-        // Dropping a user's closure may panic. The hook has reported that, and the call that we are in has no part in it.
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| work(guard)));
+        background::ignore_panic(|| work(guard));
     }
 }

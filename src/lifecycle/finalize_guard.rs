@@ -51,6 +51,13 @@ impl FinalizeGuard {
         FAST_PATH_COUNT.get()
     }
 
+    /// Makes [`Self::count_on_fast_path`] the count of all guards, if this thread is on the fast path.
+    pub(crate) fn gather_counts() {
+        if FastPath::enter().is_some() {
+            FAST_PATH_COUNT.set(FAST_PATH_COUNT.get() + OTHER_COUNT.swap(0, SeqCst));
+        }
+    }
+
     /// Only the main thread gets the right answer.
     pub(super) fn any_is_alive() -> bool {
         FAST_PATH_COUNT.get() + OTHER_COUNT.load(SeqCst) > 0

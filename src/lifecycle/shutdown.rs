@@ -101,17 +101,21 @@ unsafe fn prepare_to_finalize(guard: &CallGuard) {
     tcp::apply_remedy(guard);
 }
 
-/// Has the host's `MPI_Finalize` tell us, which it does by first deleting the attributes of `MPI_COMM_SELF`.
-pub(crate) fn follow_the_host(_: &CallGuard) -> Result<(), api::Error> {
+/// Has other code's `MPI_Finalize` tell us, which it does by first deleting the attributes of `MPI_COMM_SELF`.
+pub(crate) fn follow_foreign_finalize(_: &CallGuard) -> Result<(), api::Error> {
     let mut key = 0;
     // SAFETY: the callback ignores the attribute and the state, so both may be null.
     unsafe {
-        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(host_finalizes), &mut key, ptr::null_mut())?;
+        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(on_finalize), &mut key, ptr::null_mut())?;
         api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, ptr::null_mut())
     }
 }
 
-unsafe extern "C" fn host_finalizes(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+unsafe extern "C" fn on_finalize(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    // The call is our own.
+    if guard::is_in_a_call() {
+        return api::MPI_SUCCESS;
+    }
     state::advance_to(Stage::Closed);
     state::notify_observer();
     let guard = loop {
@@ -123,7 +127,9 @@ unsafe extern "C" fn host_finalizes(_: api::MPI_Comm, _: c_int, _: *mut c_void, 
     // SAFETY: MPI is still whole but ends next, and the guard keeps our other threads out.
     unsafe { prepare_to_finalize(&guard) };
     state::advance_to(Stage::Finalized);
-    abort::run_exit_hook();
+    if state::process().is_none_or(|process| process.is_hosted) {
+        abort::run_exit_hook();
+    }
     api::MPI_SUCCESS
 }
 

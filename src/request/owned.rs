@@ -155,7 +155,8 @@ impl Communicator {
     /// What the output borrows is left alone until the operation is complete.
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
-        let has_many = FinalizeGuard::count_on_fast_path() >= limit::MANY as isize;
+        // A negative count says nothing, and also takes the slow way, which puts it right.
+        let has_many = FinalizeGuard::count_on_fast_path() as usize >= limit::MANY;
         // SAFETY: the result holds the output, and the caller vouches for what that borrows.
         unsafe { nonblocking::start(self, operation, has_many, Owned::new) }
     }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ffi::c_int;
 use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::thread;
 
 use super::mode::Called;
 use super::pending::{Home, Pending, Progress};
@@ -126,6 +128,8 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         let called =
             unsafe { call(count, self.requests.as_mut_ptr(), &mut named, indices.as_mut_ptr(), statuses.as_mut_ptr()) };
 
+        // MPI has freed these requests, so a panic in dropping a user's closure has to wait until all are noted.
+        let mut first_panic = Ok(());
         let mut has_found_failure = false;
         for (&index, status) in indices.iter().zip(&mut statuses).take(named.try_into().unwrap_or(0)) {
             // The field is set only if the call has failed.
@@ -138,23 +142,27 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
             // SAFETY: the call has completed this request, with that result.
             unsafe { self.note_completion(guard, index as usize, result, status) };
             // Any further MPI requests of the operation may be complete too.
-            self.advance_or_finish(guard, index as usize, status, out);
+            hold_panic(&mut first_panic, || self.advance_or_finish(guard, index as usize, status, out));
         }
         self.indices = indices;
         self.statuses = statuses;
 
-        let Err(error) = called else { return Ok(()) };
-        // On an error, Open MPI frees every request that has failed, whether it names it or not.
-        for index in 0..self.entries.len() {
-            if self.entries[index].is_some() && self.requests[index] == MPI_REQUEST_NULL {
-                let status = MPI_Status::default();
-                // SAFETY: the call has completed this request, which has failed.
-                unsafe { self.note_completion(guard, index, called, &status) };
-                self.advance_or_finish(guard, index, &status, out);
-                has_found_failure = true;
+        if called.is_err() {
+            // On an error, Open MPI frees every request that has failed, whether it names it or not.
+            for index in 0..self.entries.len() {
+                if self.entries[index].is_some() && self.requests[index] == MPI_REQUEST_NULL {
+                    let status = MPI_Status::default();
+                    // SAFETY: the call has completed this request, which has failed.
+                    unsafe { self.note_completion(guard, index, called, &status) };
+                    hold_panic(&mut first_panic, || self.advance_or_finish(guard, index, &status, out));
+                    has_found_failure = true;
+                }
             }
         }
-        if has_found_failure { Ok(()) } else { Err(Error::from_api("wait_some", error)) }
+        if let Err(payload) = first_panic {
+            panic::resume_unwind(payload);
+        }
+        if has_found_failure { Ok(()) } else { called.map_err(|error| Error::from_api("wait_some", error)) }
     }
 
     /// # Safety
@@ -204,5 +212,16 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         // SAFETY: the request is complete.
         let buffer = unsafe { pending.into_output() };
         out.push_back(Finished { completed: Completed { key, buffer, status }, result });
+    }
+}
+
+/// Runs `work`, and keeps its panic if that is the first.
+fn hold_panic(first: &mut thread::Result<()>, work: impl FnOnce()) {
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    if first.is_ok() {
+        *first = result;
+    } else {
+        // Dropping a payload may panic in turn.
+        mem::forget(result);
     }
 }

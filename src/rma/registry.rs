@@ -13,6 +13,7 @@ use super::raw::RawWindow;
 use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::error::Result;
+use crate::library;
 use crate::lifecycle::{self, CallGuard};
 
 /// A window's name on all its ranks: its first rank's world rank and process id, and a number of that process's.
@@ -83,11 +84,17 @@ pub(super) fn free_retired(guard: &CallGuard, comm: &Communicator) -> Result<()>
 /// MPI ends next, and the guard is exclusive.
 pub(crate) unsafe fn free_all_windows(guard: &CallGuard) {
     let mut all = mem::take(&mut registry().in_use);
-    let in_use = Vec::from_iter(all.values().flat_map(|window| window.pages.ranges()).cloned());
-    late_access::stop_threads_that_touch(in_use);
     for window in all.values() {
         window.close_all(guard);
     }
+    // A window of one rank may lie in the C heap, where a late write would not fault but corrupt.
+    for window in all.values().filter(|window| window.ranks == 1) {
+        // SAFETY: the window is live, and MPI ends next.
+        unsafe { library::leak_window(window.handle) };
+    }
+    all.retain(|_, window| window.ranks > 1);
+    let in_use = Vec::from_iter(all.values().flat_map(|window| window.pages.ranges()).cloned());
+    late_access::stop_threads_that_touch(in_use);
     all.append(&mut registry().retired);
     for window in all.values() {
         // SAFETY: no epoch is open, and no call can follow.

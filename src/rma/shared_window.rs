@@ -22,6 +22,7 @@ use crate::error::Result;
 /// Dropping a window waits for no other rank, so ranks may drop their windows in any order, on any thread. The other
 /// ranks can go on using it, except for fences. Once all have dropped it, a window of 1 MiB or more gives its memory
 /// back at once. `MPI_Win_free` is called when they next make a window together, or else just before `MPI_Finalize`.
+/// Until then the window's addresses count towards `ulimit -v`. Making an empty window is enough to free them.
 ///
 /// A window's memory stays valid even if [`Mpi`](crate::Mpi) is dropped first.
 ///

@@ -230,9 +230,14 @@ fn a_persistent_synchronous_send_waits_for_its_receive() {
 #[test]
 fn too_many_live_requests_are_refused_where_the_library_would_abort() {
     const WANTED: usize = 270_000;
-    testing::run(&[1], |mpi| {
+    Job::on(&[1]).thread_level(cobre_mpi::ThreadLevel::Multiple).run(|mpi| {
         let world = mpi.world();
         let receive = || RecvFrom::new(vec![0_u8], 0, 0);
+        // Requests that one thread starts and another ends must not upset the count.
+        let start_many = || (0..5000).map(|_| world.start(receive())).collect::<Result<Vec<_>, _>>();
+        for pending in std::thread::scope(|s| s.spawn(start_many).join().unwrap())? {
+            pending.cancel()?;
+        }
         let mut set = PendingSet::new();
         let owned = (0..WANTED).try_for_each(|_| world.start(receive()).map(|pending| set.insert((), pending)));
         let started = set.cancel_all()?.len();

@@ -173,3 +173,36 @@ fn a_detached_thread_may_read_a_window_while_the_process_exits() {
         Ok(window.fence()?)
     });
 }
+
+#[test]
+fn a_detached_thread_may_write_a_small_window_while_the_process_exits() {
+    Job::on(&[1, 2]).run(|mpi| {
+        let mut window = SharedWindow::<u64>::allocate(&mpi.world(), 4)?;
+        let (has_begun, begun) = std::sync::mpsc::channel();
+        thread::spawn(move || {
+            has_begun.send(window.local_slice().len()).unwrap();
+            loop {
+                std::hint::black_box(window.local_slice_mut()).fill(0x4141_4141_4141_4141);
+            }
+        });
+        assert_eq!(begun.recv()?, 4);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_finalize_by_other_code_finishes_what_was_dropped() {
+    Job::on(&[2]).run(|mpi| {
+        let world = mpi.world();
+        let message: Arc<[u8]> = vec![7; MEGABYTE].into();
+        if world.rank() == 0 {
+            drop(world.start(SendTo::new(Arc::clone(&message), 1, 0))?);
+        } else {
+            thread::sleep(Duration::from_millis(100));
+            assert_eq!(world.recv_vec::<u8>(0, 0)?.0, *message);
+        }
+        unsafe { cobre_mpi::api::MPI_Finalize() }?;
+        assert_eq!((Arc::strong_count(&message), world.barrier()), (1, Err(cobre_mpi::Error::Finalized)));
+        Ok(())
+    });
+}

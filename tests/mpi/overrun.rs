@@ -10,6 +10,9 @@ use crate::assert_refused;
 const MESSAGE: usize = 1 << 20;
 const SHORT_BUFFERS: [usize; 5] = [0, 1, 3000, 8 << 10, 64 << 10];
 const LONG_BUFFER: usize = 256 << 10;
+/// Choices of Open MPI's transports.
+const SHARED_MEMORY: &str = "^tcp,openib,ofi,uct,usnic";
+const LOOPBACK: &str = "self,tcp";
 
 /// Lends `receive` a buffer of `len` bytes, with room behind it for a whole message.
 #[track_caller]
@@ -83,9 +86,12 @@ fn messages_that_fit_arrive_whole_at_more_lengths_than_are_cached() {
 #[test]
 fn no_broadcast_writes_past_a_short_buffer() {
     for (len, root_len) in [(8 << 10, 64 << 10), (100, 5000), (60_000, MESSAGE)] {
-        for is_blocking in [true, false] {
+        for (is_blocking, transports) in
+            [(true, SHARED_MEMORY), (false, SHARED_MEMORY), (true, LOOPBACK), (false, LOOPBACK)]
+        {
+            let job = Job::on(&[2]).env("OMPI_MCA_btl", transports).env("OMPI_MCA_btl_tcp_if_include", "lo");
             // The ranks cannot go on after this, since the library may have left messages behind.
-            Job::on(&[2]).expect_failure("the buffer is whole").run(|mpi| {
+            job.expect_failure("the buffer is whole").run(|mpi| {
                 let world = mpi.world();
                 let broadcast = |data: &mut [u8]| {
                     if is_blocking {

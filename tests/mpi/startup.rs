@@ -23,16 +23,25 @@ fn launchers_rank() -> String {
 #[test]
 fn a_program_that_a_rank_starts_is_no_rank() {
     if env::var_os("IS_THE_CHILD").is_some() {
+        // One of these takes the number of the launcher's socket, if the rank has closed that.
+        let _sockets = Vec::from_iter((0..50).map(|_| std::os::unix::net::UnixStream::pair()));
         assert!(matches!(backend::create_communicator(), Ok(CommBackend::Local(_))));
         let error = Mpi::init().unwrap_err();
         assert!(matches!(error, Error::NotSupported(_)) && error.to_string().contains("a launcher of its own"));
         return;
     }
-    two_ranks().run(|mpi| {
+    let run_child = || -> testing::TestResult {
         let mut child = Command::new(env::current_exe()?);
         let output = child.args(env::args_os().skip(1)).env("IS_THE_CHILD", "1").output()?;
         assert!(String::from_utf8(output.stdout)?.contains("1 passed"), "{}", String::from_utf8(output.stderr)?);
-        Ok(mpi.world().barrier()?)
+        Ok(())
+    };
+    two_ranks().run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        run_child()?;
+        mpi.world().barrier()?;
+        drop(mpi);
+        run_child()
     });
 }
 

@@ -149,14 +149,39 @@ fn extremes_come_with_their_lowest_location() {
     });
 }
 
+struct PanicsWhenDropped;
+
+impl Drop for PanicsWhenDropped {
+    fn drop(&mut self) {
+        panic!("the closure was dropped");
+    }
+}
+
+#[test]
+fn a_closure_that_panics_when_it_is_dropped_leaves_no_freed_request_in_a_set() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let receive = |tag| world.start(cobre_mpi::ops::RecvFrom::new(vec![0], 0, tag));
+        let captured = PanicsWhenDropped;
+        let op = UserOp::commutative(move |_: &i32, _: &mut i32| _ = &captured)?;
+        let mut set = cobre_mpi::PendingSet::new();
+        set.insert(0, world.start(Allreduce::in_place(vec![0], &op))?);
+        drop(op);
+        for tag in 1..4 {
+            set.insert(tag, receive(tag)?);
+            world.send(&[tag], 0, tag)?;
+        }
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| set.wait_some())).is_err());
+        // These get the handles that MPI has freed, and never complete.
+        let _others = (10..14).map(receive).collect::<Result<Vec<_>, _>>()?;
+        let arrived = set.wait_all()?.into_iter().flat_map(|completed| completed.buffer);
+        assert_eq!(arrived.sum::<i32>(), 1 + 2 + 3);
+        Ok(())
+    });
+}
+
 #[test]
 fn a_closure_that_panics_when_it_is_dropped_leaves_no_receive_in_a_scope() {
-    struct PanicsWhenDropped;
-    impl Drop for PanicsWhenDropped {
-        fn drop(&mut self) {
-            panic!("the closure was dropped");
-        }
-    }
     // With many operations, the scope drops some before it ends.
     for operations in [0, 40] {
         testing::run(&[1], |mpi| {

@@ -49,8 +49,8 @@ fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result
 
 /// Any serialisable value, with the `serde` feature.
 ///
-/// Values travel as CBOR, so all of serde's attributes work. A value that would not arrive as it was sent does not
-/// encode:
+/// Values travel as CBOR, and serde's attributes have their usual effects: a skipped field is not sent, and an untagged
+/// enum becomes the first variant that fits. Two kinds of value, which CBOR would change or refuse, do not encode:
 ///
 /// - `Some(None)`, `Some(())` and the like, which CBOR cannot tell from `None`.
 /// - One that nests more than 256 deep. Each sequence, tuple, map, struct and enum is a level, and the fields of a tuple

@@ -14,6 +14,7 @@ use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, m
 use rustix::param::page_size;
 
 use super::large::Elements;
+use crate::base::system;
 use crate::data::{Buffer, RawBuffer, Span, bounded};
 use crate::error::{Error, MpiErrorClass, Result};
 #[cfg(doc)]
@@ -34,7 +35,10 @@ impl Elements {
     }
 }
 
-/// [`LONGEST`] bytes, and then a page that cannot be written. What overruns them harms nothing.
+/// How far a message may overrun a [`SpareBuffer`] and still be a plain truncation error. Only touched pages use memory.
+const RUN_OFF: usize = 4 << 30;
+
+/// [`LONGEST`] bytes, a [`RUN_OFF`] where addresses cost nothing, and then a page that cannot be written.
 pub(crate) struct SpareBuffer(NonNull<u8>);
 
 struct Idle(NonNull<u8>);
@@ -55,11 +59,13 @@ impl SpareBuffer {
 
     #[cold]
     fn map() -> rustix::io::Result<Self> {
-        let len = LONGEST + page_size();
+        let writable = if system::untouched_pages_are_free() { LONGEST + RUN_OFF } else { LONGEST };
+        let len = writable + page_size();
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: the mapping is new, and nothing else knows of it.
         unsafe {
-            let start = mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), MapFlags::PRIVATE)?;
-            if let Err(error) = mprotect(start, LONGEST, MprotectFlags::READ | MprotectFlags::WRITE) {
+            let start = mmap_anonymous(ptr::null_mut(), len, ProtFlags::empty(), flags)?;
+            if let Err(error) = mprotect(start, writable, MprotectFlags::READ | MprotectFlags::WRITE) {
                 let _ = munmap(start, len);
                 return Err(error);
             }

@@ -206,6 +206,7 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     let guard = turn.guard();
     let mut counted = None;
     if has_many || lifecycle::requests_off_fast_path() >= limit::MANY as isize {
+        FinalizeGuard::gather_counts();
         counted = Counted::new(O::NAME)?;
     }
     let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
