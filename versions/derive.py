@@ -1,4 +1,4 @@
-"""Derives procedures.txt, callbacks.txt and constants.txt. Run it through scripts/derive-versions.
+"""Derives the tables in this folder. Run it through scripts/derive-versions.
 
 Prototypes come from the MPI Forum's machine-readable description (pympistandard). Constants' names
 and types come from the standard ABI header. Neither says when a name was introduced, so that is
@@ -12,7 +12,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import families
 import pympistandard
+import translations
 
 OLDEST = "3.1"
 LATEST = "5.0"
@@ -115,6 +117,11 @@ def procedures(references: Mapping[str, set[str]]) -> Iterator[Row]:
         yield (OLDEST if symbol.name in EXPORTED_LATE else since, since, result, text)
 
 
+def translated() -> Iterator[Row]:
+    for symbol, text in prototypes([*pympistandard.PROCEDURES.values(), *pympistandard.CALLBACKS.values()]):
+        yield from translations.rows(symbol, set(re.findall(r"=>(?:const )?MPI_(?:Count|Aint)\* (\w+)", text)))
+
+
 def constants(abi_header: Path, references: Mapping[str, set[str]]) -> Iterator[Row]:
     text = preprocess(abi_header)
     types = dict.fromkeys(re.findall(r"^\s*(MPI_\w+)\s*=", text, re.MULTILINE), "int")
@@ -142,6 +149,7 @@ def main() -> None:
     parser.add_argument(
         "--reference", nargs=3, action="append", required=True, metavar=("VERSION", "HEADER", "LIBRARY")
     )
+    parser.add_argument("--family", nargs=2, action="append", required=True, metavar=("NAME", "HEADER"))
     arguments = parser.parse_args()
     references = {
         version: names_in(Path(header), Path(library)) for version, header, library in sorted(arguments.reference)
@@ -150,6 +158,9 @@ def main() -> None:
     write("procedures.txt", ("since", "portable", "returns", "prototype"), procedures(references))
     write("callbacks.txt", ("prototype",), ([text] for _, text in prototypes(pympistandard.CALLBACKS.values())))
     write("constants.txt", ("since", "form", "name", "type", "stand-in"), constants(arguments.abi_header, references))
+    write("translations.txt", ("procedure", "parameter", "direction", "role", "length"), translated())
+    headers = {"standard": arguments.abi_header} | {name: Path(header) for name, header in arguments.family}
+    write("families.txt", ("name", *headers), families.rows(headers.values()))
 
 
 if __name__ == "__main__":
