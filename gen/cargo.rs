@@ -1,7 +1,7 @@
 //! What the build script reads from Cargo, and what it asks Cargo to watch.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 /// A user's setting, trimmed; a blank one counts as unset. Changing it reruns the build script.
 pub fn setting(name: &str) -> Option<String> {
@@ -14,7 +14,8 @@ pub fn watch_variable(name: &str) {
     println!("cargo::rerun-if-env-changed={name}");
 }
 
-pub fn watch_path(path: &Path) {
+#[cfg(not(feature = "portable"))]
+pub fn watch_path(path: &std::path::Path) {
     println!("cargo::rerun-if-changed={}", path.display());
 }
 

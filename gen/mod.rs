@@ -1,16 +1,16 @@
-//! The steps of the build script. `build.rs` runs them in order.
+//! The build script. `linked` and `portable` are its two ways to make `api`, and the rest serves both.
 
 mod cargo;
-mod command;
-pub mod discover;
-pub mod emit;
-pub mod error;
-pub mod header;
-mod installation;
-mod launcher;
-pub mod link;
-pub mod plan;
-pub mod probe;
-mod shape;
-pub mod table;
-pub mod version;
+mod error;
+#[cfg(not(feature = "portable"))]
+mod linked;
+#[cfg(feature = "portable")]
+mod portable;
+mod rust;
+mod table;
+mod version;
+
+#[cfg(not(feature = "portable"))]
+pub use linked::build;
+#[cfg(feature = "portable")]
+pub use portable::build;

@@ -1,4 +1,5 @@
 //! Reads the tables in `versions/`. They are part of the crate, so a malformed row is a panic.
+#![cfg_attr(feature = "portable", allow(dead_code, reason = "some columns are about headers"))]
 
 use super::version::Version;
 
@@ -200,7 +201,7 @@ impl Table {
 }
 
 /// The cells of each row of a table. Columns are two or more blanks apart.
-fn rows(text: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
+pub fn rows(text: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
     let cells = |line: &'static str| line.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
     text.lines().filter(|line| !line.starts_with('#')).map(cells)
 }

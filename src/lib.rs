@@ -1,11 +1,11 @@
 //! MPI for Rust: one program, the same right answer on every MPI library, at the cost of the C call.
 //!
 //! ```
-//! # #[cfg(not(feature = "mpi"))] fn main() {}
-//! # #[cfg(feature = "mpi")]
+//! # #[cfg(not(feature = "_api"))] fn main() {}
+//! # #[cfg(feature = "_api")]
 //! use cobre_mpi::{Mpi, ReduceOp, Result, ThreadLevel};
 //!
-//! # #[cfg(feature = "mpi")]
+//! # #[cfg(feature = "_api")]
 //! fn main() -> Result<()> {
 //!     // Every rank runs the closure. If one of them fails, the whole job ends.
 //!     Mpi::run(ThreadLevel::Funneled, |mpi| {
@@ -27,7 +27,7 @@
 //! Build it with `cargo build --release`, and launch it with `mpiexec -n 4 target/release/my-program`. The package's
 //! `docs` folder has a tutorial. To find the call for a C procedure, search this reference for its C name.
 //!
-#![cfg_attr(feature = "mpi", doc = include_str!("contents.md"))]
+#![cfg_attr(feature = "_api", doc = include_str!("contents.md"))]
 //!
 //! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default.
 
@@ -35,7 +35,7 @@
 mod base;
 
 cfg_if::cfg_if! {
-    if #[cfg(feature = "mpi")] {
+    if #[cfg(feature = "_api")] {
         pub mod api;
         pub mod library;
         mod lifecycle;
@@ -76,7 +76,7 @@ pub mod backend;
 #[doc(hidden)]
 pub mod cli;
 
-#[cfg(all(feature = "mpi", any(fuzzing, test)))]
+#[cfg(all(feature = "_api", any(fuzzing, test)))]
 #[doc(hidden)]
 pub mod fuzzing;
 

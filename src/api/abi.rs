@@ -1,7 +1,9 @@
 //! The binary interface that a library speaks.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::mem::{self, MaybeUninit};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 /// A family of libraries that agree on handles and constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -32,17 +34,18 @@ pub(crate) fn loaded_is_standard_abi() -> bool {
 }
 
 /// The file that the loader took MPI from.
-#[cfg(feature = "cli")]
-pub(crate) fn loaded_file() -> Option<String> {
+pub(crate) fn loaded_file() -> Option<PathBuf> {
     let init = find(c"PMPI_Init")?;
     // SAFETY: `dladdr` gives a C string, which lasts while the library is loaded.
     let path = unsafe { CStr::from_ptr(init.library.dli_fname) };
-    Some(path.to_string_lossy().into())
+    Some(OsStr::from_bytes(path.to_bytes()).into())
 }
 
 /// The address of a symbol in the loaded libraries.
 pub(crate) fn address_of(name: &CStr) -> Option<*mut c_void> {
-    Some(find(name)?.address)
+    // SAFETY: `name` is a C string.
+    let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
+    if address.is_null() { None } else { Some(address) }
 }
 
 struct Symbol {
@@ -52,10 +55,9 @@ struct Symbol {
 }
 
 fn find(name: &CStr) -> Option<Symbol> {
-    // SAFETY: `name` is a C string.
-    let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
+    let address = address_of(name)?;
     let mut library = MaybeUninit::uninit();
-    // SAFETY: `dladdr` accepts any address, even null.
+    // SAFETY: `dladdr` accepts any address.
     if unsafe { libc::dladdr(address, library.as_mut_ptr()) } == 0 {
         return None;
     }

@@ -5,8 +5,16 @@ use std::fmt;
 
 use super::procedure::{Since, to_semver};
 
-/// The same text as `api::BUILT_FOR`, which is part of the generated code that depends on this file.
-const BUILT_FOR: &str = env!("COBRE_MPI_BUILT_FOR");
+/// What messages call the library. The generated code depends on this file, so it cannot be asked.
+#[cfg(not(feature = "portable"))]
+fn library() -> &'static str {
+    concat!("this build, which is for ", env!("COBRE_MPI_BUILT_FOR"))
+}
+
+#[cfg(feature = "portable")]
+fn library() -> String {
+    super::abi::loaded_file().map_or("this build".into(), |file| format!("the loaded library, {}", file.display()))
+}
 
 /// Why a procedure failed. It allocates nothing, and `?` turns it into a [`crate::Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,16 +32,22 @@ pub enum Error {
     #[error(transparent)]
     FeatureLevel(#[from] FeatureLevelError),
     /// A narrowed `_c` procedure was given a count that its narrow twin cannot take. MPI was not called.
-    #[error("{procedure}: the count {value} needs large-count support, which {BUILT_FOR} lacks")]
+    #[error("{procedure}: the count {value} needs large-count support, which is missing from {}", library())]
     CountOverflow {
         /// The procedure that was called.
         procedure: &'static str,
         /// The count, an `MPI_Count`.
         value: i64,
     },
+    /// The portable build could load no MPI library.
+    #[error("{reason}")]
+    NoLibrary {
+        /// What was tried, why each file was refused, and what to do.
+        reason: &'static str,
+    },
 }
 
-/// A procedure is missing from the library that the program was built for.
+/// A procedure is missing from the library that the program was built for, or that the portable build has loaded.
 ///
 /// Its methods make no MPI call, and are not collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,8 +74,18 @@ impl fmt::Display for FeatureLevelError {
         if let Some((major, minor)) = self.since {
             write!(f, " needs MPI {major}.{minor}, and")?;
         }
-        write!(f, " is missing from this build, which is for {BUILT_FOR}")
+        write!(f, " is missing from {}", library())
     }
 }
 
 impl std::error::Error for FeatureLevelError {}
+
+/// Converts an `MPI_Count` or an `MPI_Aint` for a narrow twin.
+#[allow(dead_code, reason = "a library with every `_c` procedure narrows nothing")]
+#[inline(always)]
+pub(super) fn narrow<Wide, Narrow>(procedure: &'static str, value: Wide) -> Result<Narrow, Error>
+where
+    Wide: Copy + TryInto<Narrow> + TryInto<i64>,
+{
+    value.try_into().map_err(|_| Error::CountOverflow { procedure, value: value.try_into().unwrap_or(i64::MAX) })
+}

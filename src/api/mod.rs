@@ -5,6 +5,9 @@
 //! its narrow twin, the procedure of the same name without `_c`. Whatever else the library lacks returns
 //! [`FeatureLevelError`]. Each function's documentation and [`PROCEDURES`] say how this build provides it.
 //!
+//! With the `portable` feature the module has the types and constants of MPI 5's standard ABI, and each function
+//! translates for the library that is loaded. [`library::procedures`](crate::library::procedures) says what that has.
+//!
 //! - Functions take C's parameters in C's order, and turn the return code into a `Result`. MPI returns a
 //!   code only under the `MPI_ERRORS_RETURN` handler, which [`Mpi`](crate::Mpi) sets; by default MPI aborts.
 //! - A function is collective exactly if its C procedure is.
@@ -12,7 +15,7 @@
 //!   variables in some library, such as [`MPI_UNWEIGHTED`], are functions.
 //! - A `_c` procedure takes counts by value as [`MPI_Count`], and through pointers as [`Count`], [`Displ`]
 //!   or [`TypeDispl`], so a wrong width does not compile.
-//! - Constants have the library's own values. The safe layer's `PROC_NULL`, `ANY_SOURCE` and `ANY_TAG` are the same on
+//! - Constants have the library's own values, or the standard ABI's. The safe layer's `PROC_NULL`, `ANY_SOURCE` and `ANY_TAG` are the same on
 //!   every library, and so differ. Pass a rank from here to there through
 //!   [`Communicator::rank_from_raw`](crate::Communicator::rank_from_raw), and see its relatives.
 //! - [`MPI_Pcontrol`] passes only its `level`.
@@ -53,17 +56,29 @@
 
 mod abi;
 mod error;
-mod generated;
+pub(crate) mod origin;
 mod procedure;
 mod text;
 
-#[cfg(feature = "cli")]
-pub(crate) use abi::loaded_file;
-pub(crate) use abi::{Abi, address_of, loaded_is_standard_abi};
-pub use error::{Error, FeatureLevelError};
-pub use generated::*;
-pub use procedure::{Procedure, Provision};
-pub(crate) use text::text_of;
+cfg_if::cfg_if! {
+    if #[cfg(feature = "portable")] {
+        mod portable;
+        use portable as binding;
+    } else {
+        mod linked;
+        use linked as binding;
+    }
+}
 
-/// The launcher that belongs to the library that this build is for.
-pub(crate) const LAUNCHER: &str = env!("COBRE_MPI_LAUNCHER");
+pub(crate) use abi::{Abi, address_of, loaded_file, loaded_is_standard_abi};
+pub use binding::generated::*;
+// What the linked build knows when it is built, and the portable build once it has loaded a library.
+pub(crate) use binding::{
+    BUILT_FOR, abi, has_large_counts, is_in_process, launcher, load, max_info_key, max_info_value, procedures,
+    stand_in_constants,
+};
+// Values as C code that is linked to the same library takes them. The linked build's are that already.
+pub(crate) use binding::{own_error_code, own_handle, own_size_of_comm};
+pub use error::{Error, FeatureLevelError};
+pub use procedure::{Procedure, Provision};
+pub(crate) use text::{LONGEST_DESCRIPTION, text_of};

@@ -4,15 +4,15 @@ use std::env;
 
 use super::communicator::{CommData, Communicator, ReduceOp};
 use super::error::{BackendError, CommError};
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 use super::ferrompi::{FerrompiBackend, FerrompiRegion, foreign_region};
 use super::kind::BackendKind;
-#[cfg(not(feature = "mpi"))]
+#[cfg(not(feature = "_api"))]
 use super::kind::available_backends;
 use super::local::{HeapRegion, LocalBackend};
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, TopologyProvider};
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 use crate::{base::launchers, init};
 
 /// Starts the backend that the environment variable `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
@@ -25,7 +25,7 @@ use crate::{base::launchers, init};
 pub fn create_communicator() -> Result<CommBackend, BackendError> {
     let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
     let kind = name.to_string_lossy().parse();
-    #[cfg(feature = "mpi")]
+    #[cfg(feature = "_api")]
     if kind.is_err() {
         init::join_the_job_at_exit();
     }
@@ -33,7 +33,7 @@ pub fn create_communicator() -> Result<CommBackend, BackendError> {
 }
 
 /// Whether a launcher has started this process, and not a process that a launcher has started.
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 fn is_a_rank() -> bool {
     launchers::was_launched() && init::rank_that_started_us().is_none()
 }
@@ -43,7 +43,7 @@ fn is_a_rank() -> bool {
 #[non_exhaustive]
 pub enum CommBackend {
     /// The backend over MPI.
-    #[cfg(feature = "mpi")]
+    #[cfg(feature = "_api")]
     Mpi(Box<FerrompiBackend>),
     /// The backend of one process.
     Local(LocalBackend),
@@ -61,12 +61,12 @@ impl CommBackend {
     ///   initialised before.
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
         match kind {
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             BackendKind::Auto if is_a_rank() => Self::new(BackendKind::Mpi),
             BackendKind::Auto | BackendKind::Local => Ok(Self::Local(LocalBackend)),
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             BackendKind::Mpi => Ok(Self::Mpi(Box::new(FerrompiBackend::new()?))),
-            #[cfg(not(feature = "mpi"))]
+            #[cfg(not(feature = "_api"))]
             BackendKind::Mpi => {
                 Err(BackendError::BackendNotAvailable { requested: "mpi".into(), available: available_backends() })
             }
@@ -78,7 +78,7 @@ impl CommBackend {
 macro_rules! dispatch {
     ($choice:expr, $inner:ident => $call:expr) => {
         match $choice {
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             Self::Mpi($inner) => $call,
             Self::Local($inner) => $call,
         }
@@ -132,7 +132,7 @@ impl SharedMemoryProvider for CommBackend {
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<CommRegion<T>, CommError> {
         match self {
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             Self::Mpi(backend) => backend.create_shared_region(count).map(CommRegion::Mpi),
             Self::Local(backend) => backend.create_shared_region(count).map(CommRegion::Local),
         }
@@ -157,12 +157,12 @@ impl SharedMemoryProvider for CommBackend {
             (Self::Local(backend), CommRegion::Local(region)) => {
                 backend.allgatherv_shared(send, region, counts, displs)
             }
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             (Self::Mpi(backend), CommRegion::Mpi(region)) => backend.allgatherv_shared(send, region, counts, displs),
             // This rank still joins the comparison of arguments, so that the others get an error instead of waiting.
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             (Self::Mpi(backend), CommRegion::Local(_)) => backend.agree_to_gather(Err(foreign_region())),
-            #[cfg(feature = "mpi")]
+            #[cfg(feature = "_api")]
             (Self::Local(_), CommRegion::Mpi(_)) => Err(foreign_region()),
         }
     }
@@ -173,7 +173,7 @@ impl SharedMemoryProvider for CommBackend {
 #[non_exhaustive]
 pub enum CommRegion<T: CommData> {
     /// The MPI backend's region, which is a shared window.
-    #[cfg(feature = "mpi")]
+    #[cfg(feature = "_api")]
     Mpi(FerrompiRegion<T>),
     /// The local backend's region, which is a vector.
     Local(HeapRegion<T>),

@@ -6,7 +6,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::communicator::CommData;
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 use super::communicator::ReduceOp;
 use crate::base::element::DatatypeTag;
 
@@ -34,7 +34,7 @@ pub(super) fn canonicalize_nans<T: CommData>(values: &mut [T]) {
 }
 
 /// The signed integer that is as wide as a float, used as a key with the float's order.
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 pub(super) trait Key: CommData {
     /// Turns a float's bits into its key for `op`, which is `Min` or `Max`. A NaN gets the key that `op` prefers to all
     /// others.
@@ -46,7 +46,7 @@ pub(super) trait Key: CommData {
 
 macro_rules! keys {
     ($($float:ty => $key:ty),*) => {$(
-        #[cfg(feature = "mpi")]
+        #[cfg(feature = "_api")]
         impl Key for $key {
             #[inline]
             fn encode(self, op: ReduceOp) -> Self {

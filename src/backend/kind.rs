@@ -36,5 +36,5 @@ impl FromStr for BackendKind {
 /// The names of the backends in this build. Not collective, and it makes no MPI call.
 #[must_use]
 pub fn available_backends() -> Vec<String> {
-    if cfg!(feature = "mpi") { vec!["mpi".into(), "local".into()] } else { vec!["local".into()] }
+    if cfg!(feature = "_api") { vec!["mpi".into(), "local".into()] } else { vec!["local".into()] }
 }

@@ -22,7 +22,7 @@ mod checks;
 mod choice;
 mod communicator;
 mod error;
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 mod ferrompi;
 mod floats;
 mod kind;
@@ -33,7 +33,7 @@ mod topology;
 pub use choice::{CommBackend, CommRegion, create_communicator};
 pub use communicator::{CommData, Communicator, ReduceOp};
 pub use error::{BackendError, CommError};
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 pub use ferrompi::{AllreduceRoute, FerrompiBackend, FerrompiRegion};
 pub use kind::{BackendKind, available_backends};
 pub use local::{HeapRegion, LocalBackend};

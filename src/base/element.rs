@@ -56,7 +56,7 @@ macro_rules! primitives {
         )*
 
         /// `T`'s tag if it is a primitive. Optimised builds work this out at compile time.
-        #[cfg(feature = "mpi")]
+        #[cfg(feature = "_api")]
         #[inline(always)]
         pub(crate) fn tag_of<T: Pod>() -> Option<DatatypeTag> {
             use std::any::TypeId;

@@ -25,7 +25,7 @@ const PMI: Variables =
     Variables { rank: "PMI_RANK", size: Some("PMI_SIZE"), size_shows_a_launch: true, node_rank: None };
 
 /// MVAPICH's `mpirun_rsh`, from version 3.
-const MVAPICH: Variables = Variables {
+pub(crate) const MVAPICH: Variables = Variables {
     rank: "MVP_COMM_WORLD_RANK",
     size: Some("MVP_COMM_WORLD_SIZE"),
     size_shows_a_launch: true,
@@ -33,7 +33,7 @@ const MVAPICH: Variables = Variables {
 };
 
 /// MVAPICH2's `mpirun_rsh`.
-const MVAPICH2: Variables = Variables {
+pub(crate) const MVAPICH2: Variables = Variables {
     rank: "MV2_COMM_WORLD_RANK",
     size: Some("MV2_COMM_WORLD_SIZE"),
     size_shows_a_launch: true,

@@ -1,8 +1,8 @@
 //! What needs no MPI. The backend traits and `LocalBackend` rest on this alone.
-#![cfg_attr(not(feature = "mpi"), allow(dead_code, unused_imports, reason = "the rest is for the safe layer"))]
+#![cfg_attr(not(feature = "_api"), allow(dead_code, unused_imports, reason = "the rest is for the safe layer"))]
 
 pub(crate) mod blocks;
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 pub(crate) mod digest;
 pub(crate) mod element;
 pub(crate) mod ids;
@@ -11,6 +11,6 @@ pub(crate) mod scratch;
 pub(crate) mod settings;
 pub mod slurm;
 pub(crate) mod stderr;
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 pub(crate) mod system;
 pub(crate) mod test_overrides;

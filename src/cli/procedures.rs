@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::error::Result;
 use super::output::{Format, print};
-use crate::api::{BUILT_FOR, PROCEDURES, Procedure};
+use crate::api::{self, BUILT_FOR, Procedure};
+use crate::library;
 
 struct Row {
     name: &'static str,
@@ -28,7 +29,8 @@ impl Row {
 /// Prints the procedures that match `pattern`, and returns the exit code.
 pub(super) fn list(pattern: &str, format: Format) -> Result<u8> {
     let pattern = pattern.trim().to_lowercase();
-    let matching = PROCEDURES.iter().filter(|procedure| matches(&procedure.name.to_lowercase(), &pattern));
+    api::load()?;
+    let matching = api::procedures().iter().filter(|procedure| matches(&procedure.name.to_lowercase(), &pattern));
     let rows: Vec<Row> = matching.map(Row::new).collect();
     if rows.is_empty() {
         return Err(format!("no procedure of MPI 5.0 matches \"{pattern:.60}\"").into());
@@ -57,7 +59,7 @@ fn print_json(rows: &[Row]) -> Result<()> {
 }
 
 fn print_table(rows: &[Row]) -> Result<()> {
-    eprintln!("Built for {BUILT_FOR}");
+    eprintln!("Built for {BUILT_FOR}, and running on {}", library::loaded());
     let width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
     let mut table = String::new();
     for Row { name, provision, since } in rows {

@@ -23,6 +23,7 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 #[doc(alias("MPI_Comm", "MPI_Comm_free"))]
 #[derive(Clone, Debug)]
 pub struct Communicator {
+    /// The library's own value, also in the portable build.
     raw: MPI_Comm,
     rank: i32,
     size: i32,
@@ -59,7 +60,7 @@ impl Communicator {
     pub const UNDEFINED: i32 = -1;
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {
-        Self { raw: api::MPI_COMM_WORLD, rank, size, id: 0, neighbors: None, target: Target::WORLD }
+        Self { raw: api::own_handle(api::MPI_COMM_WORLD), rank, size, id: 0, neighbors: None, target: Target::WORLD }
     }
 
     /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
@@ -83,7 +84,7 @@ impl Communicator {
             api::MPI_Comm_size(raw, &mut size)?;
             Neighbors::of(guard, raw, rank)?
         };
-        Ok(Self { raw, rank, size, id: next_id(), neighbors: neighbors.map(Arc::new), target })
+        Ok(Self { raw: api::own_handle(raw), rank, size, id: next_id(), neighbors: neighbors.map(Arc::new), target })
     }
 
     /// What keeps the communicator alive during a request.

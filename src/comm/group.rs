@@ -118,7 +118,7 @@ impl Group {
     ///
     /// The handle is valid while a clone of the group lives and MPI runs. Do not free it.
     pub fn as_raw(&self) -> MPI_Group {
-        self.handle.raw()
+        api::own_handle(self.handle.raw())
     }
 
     /// The group of the members with these ranks, in this order. Calls `MPI_Group_incl`.

@@ -63,8 +63,8 @@ impl Info {
     /// [`Info::null`]. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Info_set")]
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
-        let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
-        let value = self.text("value", value, api::MPI_MAX_INFO_VAL)?;
+        let key = self.text("key", key, api::max_info_key())?;
+        let value = self.text("value", value, api::max_info_value())?;
         let _guard = CallGuard::to_begin()?;
         let handle = self.lock();
         // SAFETY: a live handle, and checked strings.
@@ -77,14 +77,14 @@ impl Info {
     /// Those that [`Info::set`] gives for a key.
     #[doc(alias("MPI_Info_get", "MPI_Info_get_string"))]
     pub fn get(&self, key: &str) -> Result<Option<String>> {
-        const LONGEST: c_int = api::MPI_MAX_INFO_VAL;
-        let key = self.text("key", key, api::MPI_MAX_INFO_KEY)?;
+        let longest = api::max_info_value();
+        let key = self.text("key", key, api::max_info_key())?;
         let _guard = CallGuard::to_begin()?;
         let handle = self.lock();
-        let mut value = [0; LONGEST as usize + 1];
+        let mut value = [0; api::MPI_MAX_INFO_VAL as usize + 1];
         let mut found = 0;
         // SAFETY: a live handle, and room for the longest value and its NUL.
-        unsafe { api::MPI_Info_get(handle.raw(), key.as_ptr(), LONGEST, value.as_mut_ptr().cast(), &mut found) }?;
+        unsafe { api::MPI_Info_get(handle.raw(), key.as_ptr(), longest, value.as_mut_ptr().cast(), &mut found) }?;
         if found == 0 {
             return Ok(None);
         }
@@ -95,7 +95,7 @@ impl Info {
     ///
     /// The handle is valid while this `Info` lives and MPI runs. Do not free it.
     pub fn as_raw(&self) -> MPI_Info {
-        self.lock().raw()
+        api::own_handle(self.lock().raw())
     }
 
     /// A number that tells this `Info` from others, or -1 if it is null. It means nothing to MPI, and makes no MPI

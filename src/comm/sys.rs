@@ -1,24 +1,36 @@
 //! Handles as `mpi-sys`, and so rsmpi, has them.
 
-use std::mem::transmute_copy;
+use std::mem::MaybeUninit;
 
 use super::communicator::Communicator;
 use crate::api;
 use crate::error::{Error, Result};
 
 /// `mpi-sys` does not notice when `MPICC` changes, so it may have been built for another library.
+fn check_library() -> Result<()> {
+    // SAFETY: it reads a constant. Handles of one size and one world are the same C type.
+    let is_the_same = size_of::<mpi_sys::MPI_Comm>() == api::own_size_of_comm()
+        && unsafe { convert::<_, api::MPI_Comm>(mpi_sys::RSMPI_COMM_WORLD) } == api::MPI_COMM_WORLD;
+    if !is_the_same {
+        return Err(Error::NotSupported(
+            "mpi-sys was built for another MPI library; run `cargo clean -p mpi-sys`".into(),
+        ));
+    }
+    Ok(())
+}
+
+/// Copies the bytes that both types have. In the portable build our handle may be the wider.
 ///
 /// # Safety
 /// One type is our handle, and the other is theirs.
-unsafe fn convert<From, To>(handle: From) -> Result<To> {
-    // SAFETY: a constant. Handles of one size and one world are the same C type.
+unsafe fn convert<From, To>(handle: From) -> To {
+    let mut converted = MaybeUninit::<To>::zeroed();
+    // SAFETY: a handle is an integer or a raw pointer, which any bytes make.
     unsafe {
-        let world = mpi_sys::RSMPI_COMM_WORLD;
-        if size_of::<From>() == size_of::<To>() && transmute_copy::<_, api::MPI_Comm>(&world) == api::MPI_COMM_WORLD {
-            return Ok(transmute_copy(&handle));
-        }
+        let bytes = size_of::<From>().min(size_of::<To>());
+        converted.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping((&raw const handle).cast(), bytes);
+        converted.assume_init()
     }
-    Err(Error::NotSupported("mpi-sys was built for another MPI library; run `cargo clean -p mpi-sys`".into()))
 }
 
 impl Communicator {
@@ -30,8 +42,9 @@ impl Communicator {
     /// # Safety
     /// As for [`Self::borrow_raw`].
     pub unsafe fn borrow_sys(handle: mpi_sys::MPI_Comm) -> Result<Self> {
+        check_library()?;
         // SAFETY: it converts their handle to ours, and the caller vouches for it.
-        unsafe { Self::borrow_raw(convert(handle)?) }
+        unsafe { Self::borrow_raw(convert(handle)) }
     }
 
     /// [`Self::as_raw`] for crates that are built on `mpi-sys`. It makes no MPI call.
@@ -39,8 +52,9 @@ impl Communicator {
     /// # Errors
     /// [`Error::NotSupported`] if `mpi-sys` was built for another MPI library.
     pub fn as_sys(&self) -> Result<mpi_sys::MPI_Comm> {
+        check_library()?;
         // SAFETY: it converts our handle to theirs.
-        unsafe { convert(self.as_raw()) }
+        Ok(unsafe { convert(self.as_raw()) })
     }
 
     /// [`Self::into_raw`] for rsmpi's `from_raw`, which takes a handle over. It makes no MPI call.

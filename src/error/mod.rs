@@ -118,7 +118,9 @@ impl From<api::Error> for Error {
     fn from(error: api::Error) -> Self {
         match error {
             api::Error::Mpi { procedure, code } => Self::failed(procedure, code, Origin::Unknown),
-            api::Error::FeatureLevel(_) | api::Error::CountOverflow { .. } => Self::NotSupported(error.to_string()),
+            api::Error::FeatureLevel(_) | api::Error::CountOverflow { .. } | api::Error::NoLibrary { .. } => {
+                Self::NotSupported(error.to_string())
+            }
         }
     }
 }

@@ -20,6 +20,20 @@ unsafe extern "C" fn cobre_mpi_handshake(
     group_names: *const *const c_char,
     group_comms: *mut MPI_Comm,
 ) -> c_int {
+    // SAFETY: the caller vouches for the communicator and the names, and gives room for `n` communicators.
+    unsafe { handshake(comm, n, group_names, |index, group| write_for_c(group_comms, index, group)) }
+}
+
+/// Gives `write` each group's index and communicator, and returns the library's code.
+///
+/// # Safety
+/// As for [`cobre_mpi_handshake`].
+unsafe fn handshake(
+    comm: MPI_Comm,
+    n: usize,
+    group_names: *const *const c_char,
+    mut write: impl FnMut(usize, MPI_Comm),
+) -> c_int {
     let mut names = Vec::with_capacity(n);
     for index in 0..n {
         // SAFETY: the caller gives `n` strings that end in a NUL.
@@ -38,14 +52,24 @@ unsafe extern "C" fn cobre_mpi_handshake(
             Ok(groups) => groups[index],
             Err(_) => api::MPI_COMM_NULL,
         };
-        // SAFETY: the caller gives room for `n` communicators.
-        unsafe { group_comms.add(index).write(group) };
+        write(index, group);
     }
     match groups {
         Ok(_) => api::MPI_SUCCESS,
         // SAFETY: the caller's communicator is live, and this thread may call MPI.
         Err(error) => unsafe { report(comm, error) },
     }
+}
+
+/// In the portable build our handle may be wider than C's, which is then its first bytes.
+///
+/// # Safety
+/// `array` is C's, and has that index.
+unsafe fn write_for_c(array: *mut MPI_Comm, index: usize, comm: MPI_Comm) {
+    let own = api::own_handle(comm);
+    let size = api::own_size_of_comm();
+    // SAFETY: the caller vouches for the array.
+    unsafe { array.byte_add(index * size).cast::<u8>().copy_from_nonoverlapping((&raw const own).cast(), size) };
 }
 
 /// The handshake with Fortran's handles.
@@ -63,8 +87,8 @@ unsafe extern "C" fn cobre_mpi_handshake_f(
         let mut groups = vec![api::MPI_COMM_NULL; n];
         // SAFETY: the caller's handle is that of a live communicator, and this thread may call MPI.
         let comm = unsafe { from_fortran(comm) }?;
-        // SAFETY: the caller vouches for the communicator and the names, and `groups` has `n` entries.
-        let code = unsafe { cobre_mpi_handshake(comm, n, group_names, groups.as_mut_ptr()) };
+        // SAFETY: the caller vouches for the communicator and the names.
+        let code = unsafe { handshake(comm, n, group_names, |index, group| groups[index] = group) };
         for (index, group) in groups.into_iter().enumerate() {
             // SAFETY: `group` is live or null, and the caller gives room for `n` handles.
             unsafe { group_comms.add(index).write(to_fortran(group)?) };
@@ -88,5 +112,5 @@ unsafe fn report(comm: MPI_Comm, error: Error) -> c_int {
     let code = if let Error::Mpi { code, .. } = error { code } else { api::MPI_ERR_OTHER };
     // SAFETY: the caller's communicator is live, and this thread may call MPI.
     let _ = unsafe { api::MPI_Comm_call_errhandler(comm, code) };
-    code
+    api::own_error_code(code)
 }

@@ -84,8 +84,8 @@ pub(crate) fn join_the_job_at_exit() {
         }
     }
     let is_alone = !launchers::was_launched() || launchers::launched().is_some_and(|job| job.size == 1);
-    let can_join = library::check_abi().is_ok() && children::rank_that_started_us().is_none();
-    if !is_alone && can_join && PROCESS_ID.set(process::id()).is_ok() {
+    let can_join = || children::rank_that_started_us().is_none() && library::check_abi().is_ok();
+    if !is_alone && can_join() && PROCESS_ID.set(process::id()).is_ok() {
         // SAFETY: the hook does not unwind.
         unsafe { libc::atexit(join) };
     }
@@ -121,7 +121,7 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
 pub(super) unsafe fn attach() -> Result<Process> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _lock = ONE_AT_A_TIME.lock();
-    if lifecycle::stage() == Stage::Fresh {
+    if lifecycle::stage() == Stage::Fresh && api::is_in_process() {
         library::check_abi().map_err(Error::NotSupported)?;
         read_settings()?;
     }

@@ -14,7 +14,7 @@ type CreateGroup = unsafe extern "C" fn(MPI_Comm, MPI_Group, c_int, *mut MPI_Com
 
 /// `None` unless the library has the defect, and is a version whose function is known.
 fn unchecked_function() -> Option<CreateGroup> {
-    let is_known = api::BUILT_ABI == Some(Abi::OpenMpi) && loaded().version().major <= 5;
+    let is_known = api::abi() == Some(Abi::OpenMpi) && loaded().version().major <= 5;
     if !Defect::GroupTagClash.is_present() || !is_known {
         return None;
     }
@@ -41,7 +41,7 @@ pub(crate) unsafe fn create_group(
     // The library's collectives count their tags down from -1, so these stay as far from there as a tag can be.
     let negative_tag = tag % (largest_tag / 2) - largest_tag;
     // SAFETY: the caller vouches for all that the procedure would have checked.
-    match unsafe { create(comm, group, negative_tag, new) } {
+    match unsafe { create(api::own_handle(comm), api::own_handle(group), negative_tag, new) } {
         0 => Ok(()),
         _ => Err(api::Error::Mpi { procedure: "MPI_Comm_create_group", code: api::MPI_ERR_OTHER }),
     }

@@ -1,14 +1,13 @@
 //! What the loaded library says it is.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use semver::Version;
 
 use crate::api;
-
-/// Any family's `MPI_MAX_LIBRARY_VERSION_STRING`: the library that is loaded may not be the header's.
-const LONGEST_DESCRIPTION: usize = 32 * 1024;
+use crate::api::origin::FoundBy;
 
 /// Who makes a library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,15 +34,23 @@ pub struct Library {
     version: Version,
     standard: Version,
     description: String,
+    file: Option<PathBuf>,
+    found_by: Option<FoundBy>,
 }
 
 /// The library that this process runs on, which need not be the one that it was built with.
 ///
 /// The first call asks `MPI_Get_library_version` and `MPI_Get_version`. Not collective: it works at any time, on any
 /// thread.
+///
+/// In the portable build this loads the library. If there is none, the result has no [file](Library::file), and
+/// [`Mpi::init`](crate::Mpi::init) says why.
 pub fn loaded() -> &'static Library {
     static LOADED: LazyLock<Library> = LazyLock::new(|| {
-        let mut text = vec![0; LONGEST_DESCRIPTION];
+        let Ok(found_by) = api::load() else {
+            return Library::described_as("no MPI library".into(), Version::new(0, 0, 0));
+        };
+        let mut text = vec![0; api::LONGEST_DESCRIPTION];
         let mut major = 0;
         let mut minor = 0;
         // SAFETY: both calls are allowed at any time, take no handle, and have room for their answers.
@@ -51,7 +58,8 @@ pub fn loaded() -> &'static Library {
             let _ = api::MPI_Get_library_version(text.as_mut_ptr().cast(), &mut 0);
             let _ = api::MPI_Get_version(&mut major, &mut minor);
         }
-        Library::described_as(api::text_of(&text), Version::new(major as u64, minor as u64, 0))
+        let library = Library::described_as(api::text_of(&text), Version::new(major as u64, minor as u64, 0));
+        Library { file: api::loaded_file(), found_by: Some(found_by), ..library }
     });
     &LOADED
 }
@@ -87,7 +95,7 @@ impl Library {
     pub(crate) fn described_as(description: String, standard: Version) -> Self {
         let known = KNOWN_VENDORS.iter().find(|known| description.starts_with(known.prefix));
         let vendor = known.map_or(Vendor::Other, |known| known.vendor);
-        Self { vendor, version: version_in(&description), standard, description }
+        Self { vendor, version: version_in(&description), standard, description, file: None, found_by: None }
     }
 
     /// Who makes the library.
@@ -100,8 +108,8 @@ impl Library {
         &self.version
     }
 
-    /// The version of the standard that the library claims (`MPI_Get_version`). [`api::PROCEDURES`] tells what it
-    /// really has.
+    /// The version of the standard that the library claims (`MPI_Get_version`). [`procedures`](super::procedures)
+    /// tells what it really has.
     pub fn standard_version(&self) -> &Version {
         &self.standard
     }
@@ -110,6 +118,16 @@ impl Library {
     #[doc(alias = "MPI_Get_library_version")]
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    /// The file that the library was loaded from.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// How the library was chosen, or `None` if the portable build found none.
+    pub fn found_by(&self) -> Option<FoundBy> {
+        self.found_by
     }
 }
 

@@ -18,9 +18,10 @@ fn loaded_abi() -> Option<Abi> {
     }
 }
 
-/// Handles of one ABI are wild pointers or wrong objects in another.
+/// Checks that there is a library, and that its ABI is the build's: handles of one are wild pointers in another.
 pub(crate) fn check_abi() -> Result<(), String> {
-    match (api::BUILT_ABI, loaded_abi()) {
+    api::load().map_err(|error| error.to_string())?;
+    match (api::abi(), loaded_abi()) {
         (Some(built), Some(found)) if built != found => Err(format!(
             "this program was built for {}, with {built}, but the loaded library is {}, with {found}. \
              Check LD_LIBRARY_PATH and LD_PRELOAD, or rebuild it",
@@ -55,7 +56,7 @@ impl fmt::Display for ForeignLauncher {
              The launcher probably belongs to another library than {}. Use {}, or with srun, choose the right \
              --mpi option.",
             loaded(),
-            api::LAUNCHER
+            api::launcher()
         )
     }
 }

@@ -11,6 +11,7 @@
 //! # Ok::<(), cobre_mpi::Error>(())
 //! ```
 
+mod abilities;
 mod defects;
 mod group_tag;
 mod identity;
@@ -22,6 +23,7 @@ mod status;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use abilities::{has_large_counts, launcher, procedures, stand_in_constants};
 pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub(crate) use group_tag::create_group;
@@ -32,7 +34,7 @@ pub use semver::Version;
 pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};
 pub(crate) use status::{bytes_in, find_status_layout};
 
-use crate::api;
+pub use crate::api::origin::FoundBy;
 
 static INT_LIMIT: AtomicUsize = AtomicUsize::new(i32::MAX as usize);
 
@@ -50,10 +52,4 @@ pub(crate) fn lower_int_limit(limit: usize) {
 /// Whether the library aborts when about 262,000 requests are live at once.
 pub(crate) fn has_a_request_limit() -> bool {
     loaded().vendor() == Vendor::Mpich && *loaded().version() < Version::new(4, 3, 0)
-}
-
-/// Whether the `_c` procedures take counts above [`int_limit`].
-#[inline(always)]
-pub(crate) fn has_large_counts() -> bool {
-    api::HAS_LARGE_COUNT
 }

@@ -61,7 +61,7 @@ pub(crate) fn is_finalized() -> bool {
 fn ask(question: unsafe fn(*mut c_int) -> Result<(), api::Error>) -> bool {
     let mut answer = 0;
     // SAFETY: both questions may be asked at any time, on any thread.
-    unsafe { question(&mut answer) }.is_ok() && answer != 0
+    api::is_in_process() && unsafe { question(&mut answer) }.is_ok() && answer != 0
 }
 
 /// What initialising found out.

@@ -19,7 +19,7 @@ pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[
     let chosen = launch::chosen_launcher().unwrap_or_else(|problem| panic!("{problem}"));
     let stays_on_this_host = chosen.is_none();
     let launcher = match ranks {
-        Some(_) => chosen.unwrap_or_else(|| vec![api::LAUNCHER.into()]),
+        Some(_) => chosen.unwrap_or_else(|| vec![api::launcher().into()]),
         None => Vec::new(),
     };
     let size = ranks.unwrap_or(1);

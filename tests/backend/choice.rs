@@ -16,7 +16,7 @@ fn the_local_choice_conforms() {
     conformance::check(&CommBackend::new(BackendKind::Local).unwrap(), 1);
 }
 
-#[cfg(not(feature = "mpi"))]
+#[cfg(not(feature = "_api"))]
 #[test]
 fn a_build_without_mpi_says_so() {
     let Err(BackendError::BackendNotAvailable { requested, available }) = CommBackend::new(BackendKind::Mpi) else {
@@ -25,7 +25,7 @@ fn a_build_without_mpi_says_so() {
     assert_eq!((requested, available), ("mpi".into(), vec!["local".into()]));
 }
 
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 mod with_mpi {
     use cobre_mpi::Mpi;
     use cobre_mpi::backend::{TopologyProvider, create_communicator};

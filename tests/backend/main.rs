@@ -3,10 +3,10 @@
 
 mod choice;
 mod conformance;
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 mod ferrompi;
 mod ordering;
 mod regions;
-#[cfg(feature = "mpi")]
+#[cfg(feature = "_api")]
 mod routes;
 mod sddp;

@@ -10,11 +10,11 @@ use super::super::error::Result;
 use super::job::{self, RANKS};
 use super::probes::PROBES;
 use super::report::{Finding, ProblemKind, Report};
-use crate::api::{self, LAUNCHER};
+use crate::api;
 use crate::data::ReduceOp;
 use crate::init::Mpi;
 use crate::launch;
-use crate::library::Defect;
+use crate::library::{self, Defect};
 
 /// The first rank writes a digit to this file once MPI has started, and then whether each probe went wrong.
 const VERDICTS: &str = "verdicts";
@@ -40,7 +40,7 @@ pub(super) fn probe_all(report: &mut Report, assumed: &[String], timeout: Durati
         match run_probes_from(verdicts.len(), timeout) {
             Ok(more) => verdicts.extend(more),
             Err(failure) => {
-                report.warnings.push(format!("Not every defect was probed: a job of {LAUNCHER} {failure}"));
+                report.warnings.push(format!("Not every defect was probed: a job of {} {failure}", api::launcher()));
                 break;
             }
         }
@@ -70,12 +70,15 @@ fn add_findings(report: &mut Report, assumed: &[String], verdicts: &[bool]) {
 
 /// Runs one job, which starts at probe `first`. It gives at least one verdict, or else fails.
 fn run_probes_from(first: usize, timeout: Duration) -> std::result::Result<Vec<bool>, String> {
-    let mut command = job::command(&[LAUNCHER.into()], RANKS, &["probes", &first.to_string()], timeout)?;
+    let mut command = job::command(&[api::launcher().into()], RANKS, &["probes", &first.to_string()], timeout)?;
     command.env_clear();
     for name in INHERITED_VARIABLES {
         if let Some(value) = env::var_os(name) {
             command.env(name, value);
         }
+    }
+    if let Some(file) = library::loaded().file() {
+        command.env("COBRE_MPI_LIBRARY", file);
     }
     command.envs(launch::settings(launch::PERMISSIONS));
     command.envs(launch::settings(launch::ONE_HOST));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{HAS_LARGE_COUNT, PROCEDURES, Provision};
+use crate::api::Provision;
 use crate::library;
 use crate::lifecycle::ThreadLevel;
 
@@ -19,14 +19,14 @@ impl Feature {
 }
 
 fn has(name: &str) -> bool {
-    PROCEDURES.iter().any(|procedure| procedure.name == name && procedure.provision != Provision::Missing)
+    library::procedures().iter().any(|procedure| procedure.name == name && procedure.provision != Provision::Missing)
 }
 
 /// The features that the report lists. MPI must be initialised, and `level` is the highest that it grants.
 pub(super) fn all(level: ThreadLevel) -> Vec<Feature> {
     let native_or_missing = |is_native: bool| if is_native { "native" } else { "missing" };
     vec![
-        Feature::new("large_counts", if HAS_LARGE_COUNT { "native" } else { "emulated" }),
+        Feature::new("large_counts", if library::has_large_counts() { "native" } else { "emulated" }),
         Feature::new("persistent_collectives", persistent_collectives()),
         Feature::new("calls_from_any_thread", native_or_missing(level == ThreadLevel::Multiple)),
         Feature::new("sessions", native_or_missing(has("MPI_Session_init"))),

@@ -23,7 +23,7 @@ use text::{Section, Text};
 
 use super::error::Result;
 use super::output::{Format, print};
-use crate::api::LAUNCHER;
+use crate::api;
 use crate::base::launchers::{self, Launched};
 use crate::base::stderr::say;
 use crate::launch;
@@ -34,7 +34,7 @@ Exit codes:
   0  No problem, though there may be warnings
   1  The doctor itself failed
   2  The command line is wrong
-  3  The loaded library does not fit the build
+  3  There is no library, or it does not fit the build
   4  The launcher starts separate jobs, or the wrong number of ranks
   5  A job fails or hangs
   6  The library shows a defect that is not being gone round";
@@ -107,7 +107,7 @@ fn finish_on_other_rank(report: &Report) -> u8 {
 /// Tries the launcher that the user chose, or else the build's, and the one that the user would get by typing its name.
 fn check_launcher(report: &mut Report, timeout: Duration) -> Result<()> {
     let chosen = launch::chosen_launcher()?;
-    let launcher = chosen.clone().unwrap_or_else(|| vec![LAUNCHER.into()]);
+    let launcher = chosen.clone().unwrap_or_else(|| vec![api::launcher().into()]);
     report.launcher = LauncherReport::named(launcher.join(" "));
     report.add_job(Survey::take(&launcher, RANKS, timeout), RANKS);
 
@@ -123,13 +123,14 @@ fn check_launcher(report: &mut Report, timeout: Duration) -> Result<()> {
 
 fn check_mpiexec_on_path(report: &mut Report, timeout: Duration) {
     let Some(mpiexec) = mpiexec_on_path() else { return };
-    if fs::canonicalize(&mpiexec).ok() == fs::canonicalize(LAUNCHER).ok() {
+    let own = api::launcher();
+    if fs::canonicalize(&mpiexec).ok() == fs::canonicalize(own).ok() {
         return;
     }
     let mpiexec = mpiexec.display();
     let works = Survey::take(&[mpiexec.to_string()], RANKS, timeout).is_ok_and(|job| job.size == RANKS);
     if !works {
-        let warning = format!("The mpiexec on PATH, {mpiexec}, cannot run this library's jobs. Use {LAUNCHER}.");
+        let warning = format!("The mpiexec on PATH, {mpiexec}, cannot run this library's jobs. Use {own}.");
         report.warnings.push(warning);
     }
 }

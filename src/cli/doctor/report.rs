@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::hosts;
 use super::survey::Survey;
-use crate::api::{self, LAUNCHER};
+use crate::api;
 use crate::library;
 
 /// A kind of problem, as its exit code.
@@ -32,6 +32,7 @@ pub(super) struct LibraryReport {
     pub(super) loaded: String,
     pub(super) standard: String,
     pub(super) file: Option<String>,
+    pub(super) found_by: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -62,7 +63,7 @@ pub(super) struct Problem {
 
 impl LauncherReport {
     pub(super) fn named(name: String) -> Self {
-        Self { tried: Some(name), matches: None, recommended: LAUNCHER }
+        Self { tried: Some(name), matches: None, recommended: api::launcher() }
     }
 }
 
@@ -70,11 +71,12 @@ impl Report {
     pub(super) fn new() -> Self {
         let loaded = library::loaded();
         let built_for = api::BUILT_FOR;
-        let file = api::loaded_file();
+        let file = loaded.file().map(|file| file.display().to_string());
+        let found_by = loaded.found_by().map(|rule| rule.to_string());
         let standard = format!("{}.{}", loaded.standard_version().major, loaded.standard_version().minor);
         Self {
-            library: LibraryReport { built_for, loaded: loaded.to_string(), standard, file },
-            launcher: LauncherReport { tried: None, matches: None, recommended: LAUNCHER },
+            library: LibraryReport { built_for, loaded: loaded.to_string(), standard, file, found_by },
+            launcher: LauncherReport { tried: None, matches: None, recommended: api::launcher() },
             job: None,
             defects: Vec::new(),
             warnings: Vec::new(),
@@ -88,7 +90,8 @@ impl Report {
 
     /// Records the outcome of a job that was to have `ranks` ranks.
     pub(super) fn add_job(&mut self, outcome: Result<Survey, String>, ranks: usize) {
-        let advice = format!("This library's own launcher is {LAUNCHER}. With srun, choose the right --mpi option.");
+        let own = api::launcher();
+        let advice = format!("This library's own launcher is {own}. With srun, choose the right --mpi option.");
         match outcome {
             Ok(job) => {
                 self.launcher.matches = if ranks > 1 { Some(job.size == ranks) } else { None };
@@ -108,7 +111,7 @@ impl Report {
             }
             Err(failure) => {
                 let mut text = format!("The job {failure}");
-                if self.launcher.tried.as_deref() != Some(LAUNCHER) {
+                if self.launcher.tried.as_deref() != Some(own) {
                     text += &format!("\n  {advice}");
                 }
                 self.add_problem(ProblemKind::Job, text);

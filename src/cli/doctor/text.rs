@@ -54,12 +54,14 @@ fn write_findings(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
 }
 
 fn write_library(f: &mut Formatter<'_>, library: &LibraryReport) -> fmt::Result {
-    let LibraryReport { built_for, loaded, standard, file } = library;
-    write!(f, "Library\n  Built for {built_for}\n  Loaded {loaded} (MPI {standard})")?;
+    let LibraryReport { built_for, loaded, standard, file, found_by } = library;
+    writeln!(f, "Library\n  Built for {built_for}")?;
+    let Some(found_by) = found_by else { return writeln!(f, "  Loaded {loaded}") };
+    write!(f, "  Loaded {loaded} (MPI {standard})")?;
     if let Some(file) = file {
         write!(f, ", from {file}")?;
     }
-    writeln!(f)
+    writeln!(f, ", which is {found_by}")
 }
 
 fn write_launcher(f: &mut Formatter<'_>, launcher: &LauncherReport) -> fmt::Result {

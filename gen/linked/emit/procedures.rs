@@ -3,11 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use super::super::super::rust;
+use super::super::super::table::{Parameter, Procedure, Prototype, Widening};
 use super::super::plan::{Callee, Plan, Provision};
-use super::super::table::{CType, Parameter, Procedure, Prototype, Widening};
-use super::super::version::Version;
-use super::output::{Output, PREFIX, ident};
-use super::{docs, types};
+use super::docs;
+use super::output::{Output, PREFIX, ident, tokens};
 
 pub fn emit(plan: &Plan, output: &mut Output) {
     let mut declarations = TokenStream::new();
@@ -16,7 +16,7 @@ pub fn emit(plan: &Plan, output: &mut Output) {
         let prototype = &procedure.prototype;
         let name = prototype.name;
         let item = ident(name);
-        let since = since(procedure.since);
+        let since = tokens(&rust::since(procedure.since));
         let provision = plan.provision(procedure);
 
         let body = match &provision {
@@ -29,7 +29,7 @@ pub fn emit(plan: &Plan, output: &mut Output) {
                     }
                     Callee::Extension(symbol) => symbol.clone(),
                 };
-                let signature = types::signature(prototype);
+                let signature = tokens(&rust::signature(prototype));
                 declarations.extend(quote!(#[link_name = #symbol] pub fn #item #signature;));
                 call(procedure, procedure)
             }
@@ -40,12 +40,11 @@ pub fn emit(plan: &Plan, output: &mut Output) {
         };
 
         let doc = docs::procedure(procedure, &provision);
-        let parameters = prototype.parameters.iter().map(parameter);
-        let result = if procedure.returns_code { quote!(()) } else { types::rust(prototype.result) };
+        let signature = tokens(&rust::public_signature(procedure));
         output.rust.extend(quote! {
             #[doc = #doc]
             #[inline(always)]
-            pub unsafe fn #item(#(#parameters),*) -> Result<#result, Error> { #body }
+            pub unsafe fn #item #signature { #body }
         });
         let provision = public_provision(&provision);
         entries.push(quote!(Procedure { name: #name, provision: #provision, since: #since }));
@@ -60,12 +59,6 @@ pub fn emit(plan: &Plan, output: &mut Output) {
     });
 }
 
-/// The version as a value of the crate's `Since`.
-fn since(version: Version) -> TokenStream {
-    let Version { major, minor } = version;
-    if version > Version::OLDEST { quote!(Some((#major, #minor))) } else { quote!(None) }
-}
-
 /// The provision as a value of the crate's `api::Provision`.
 fn public_provision(provision: &Provision) -> TokenStream {
     match provision {
@@ -74,25 +67,6 @@ fn public_provision(provision: &Provision) -> TokenStream {
         Provision::Narrowed { .. } => quote!(Provision::Narrowed),
         Provision::Missing { .. } => quote!(Provision::Missing),
     }
-}
-
-/// Declares a parameter. A count behind a pointer takes the alias that has its two widths.
-fn parameter(parameter: &Parameter) -> TokenStream {
-    let Parameter { name, mut c_type, widening } = *parameter;
-    let narrow = match widening {
-        Widening::Unchanged => None,
-        Widening::From(CType { base, .. }) => Some(base),
-        Widening::Added => Some("int"),
-    };
-    if let Some(narrow) = narrow
-        && c_type.pointers > 0
-    {
-        let alias = types::WIDTH_ALIASES.iter().find(|alias| alias.large == c_type.base && alias.narrow == narrow);
-        c_type.base = alias.expect("an alias for each way to widen").name;
-    }
-    let name = ident(name);
-    let rust = types::rust(c_type);
-    quote!(#name: #rust)
 }
 
 /// Calls `callee` with the variables that have its parameters' names.

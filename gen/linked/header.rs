@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 use syn::{FnArg, ForeignItem, Item, Type};
 
-use super::error::Result;
+use super::super::error::Result;
+use super::super::table::{Form, INTEGERS, IntegerType, Table};
 use super::installation::Installation;
 use super::shape::{Shape, integer_literal};
-use super::table::{Form, INTEGERS, IntegerType, Table};
 
 pub const INCLUDES: &str = "\
 #include <stddef.h>
@@ -30,7 +30,7 @@ pub struct Header {
 impl Header {
     pub fn read(mpi: &Installation, table: &Table) -> Result<Self> {
         clang_sys::load().map_err(|_| {
-            "libclang, which reads mpi.h, is in neither LIBCLANG_PATH nor the system's library folders.\n\
+            "cobre-mpi needs libclang to read mpi.h, and it is in neither LIBCLANG_PATH nor the system's library folders.\n\
              Install it (Debian, Ubuntu: libclang-dev; Fedora: clang-devel), or set LIBCLANG_PATH to its folder."
         })?;
         let bindings = bindgen::builder()
@@ -42,7 +42,14 @@ impl Header {
             .generate_comments(false)
             .formatter(bindgen::Formatter::None)
             .generate()
-            .map_err(|cause| format!("cannot read the mpi.h of {}: {cause}", mpi.origin))?;
+            .map_err(|cause| {
+                format!(
+                    "cannot read the mpi.h of {}: {cause}\n\
+                     Install MPI's headers (Debian, Ubuntu: libopenmpi-dev or libmpich-dev; Fedora: openmpi-devel) and \
+                     libclang's (libclang-dev; clang-devel).",
+                    mpi.origin
+                )
+            })?;
         let header = Self::from_items(syn::parse_file(&bindings.to_string())?.items);
 
         for IntegerType { name, rust, .. } in INTEGERS {

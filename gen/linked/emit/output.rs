@@ -14,3 +14,7 @@ pub struct Output {
 pub fn ident(name: &str) -> Ident {
     Ident::new(name, Span::call_site())
 }
+
+pub fn tokens(source: &str) -> TokenStream {
+    source.parse().expect("Rust source")
+}

@@ -11,8 +11,8 @@ use std::fs;
 
 use output::Output;
 
-use super::cargo::out_dir;
-use super::error::Result;
+use super::super::cargo::out_dir;
+use super::super::error::Result;
 use super::header::INCLUDES;
 use super::installation::Installation;
 use super::plan::Plan;

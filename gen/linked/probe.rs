@@ -6,9 +6,9 @@ use std::mem::ManuallyDrop;
 
 use libloading::Library;
 
-use super::cargo::{from_cargo, out_dir, targets_apple};
+use super::super::cargo::{from_cargo, out_dir, targets_apple};
+use super::super::error::Result;
 use super::command::output_of;
-use super::error::Result;
 use super::header::Header;
 use super::installation::Installation;
 

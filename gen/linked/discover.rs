@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::cargo::{setting, watch_path, watch_variable};
+use super::super::cargo::{setting, watch_path, watch_variable};
+use super::super::error::Result;
 use super::command::output_of;
-use super::error::Result;
 use super::installation::Installation;
 use super::launcher;
 

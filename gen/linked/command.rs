@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::error::Result;
+use super::super::error::Result;
 
 /// Runs a command for its standard output.
 pub fn output_of(command: &mut Command) -> Result<String> {

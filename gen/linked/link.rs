@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::cargo::{out_dir, targets_apple};
-use super::error::Result;
+use super::super::cargo::{out_dir, targets_apple};
+use super::super::error::Result;
 use super::installation::Installation;
 
 pub fn configure(mpi: &Installation) -> Result<()> {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use syn::{Expr, GenericArgument, Lit, PathArguments, ReturnType, Type};
 
-use super::cargo::from_cargo;
-use super::table::{CType, HANDLES, INTEGERS, Prototype, STATUSES, Table};
+use super::super::cargo::from_cargo;
+use super::super::table::{CType, HANDLES, INTEGERS, Prototype, STATUSES, Table};
 
 /// A type without `const`, signedness or the names of integer typedefs.
 #[derive(Clone, PartialEq)]

@@ -3,18 +3,19 @@
 use proc_macro2::Literal;
 use quote::quote;
 
+use super::super::super::rust;
+use super::super::super::table::{Constant, Form, HANDLES};
+use super::super::super::version::Version;
 use super::super::plan::Plan;
-use super::super::table::{Constant, Form, HANDLES};
-use super::super::version::Version;
-use super::output::{Output, PREFIX, ident};
-use super::{docs, types};
+use super::docs;
+use super::output::{Output, PREFIX, ident, tokens};
 
 pub fn emit(plan: &Plan, output: &mut Output) {
     for (index, constant) in plan.table.constants.iter().enumerate() {
         let name = constant.name;
         let doc = docs::constant(plan, constant);
         let item = ident(name);
-        let rust = types::rust(constant.c_type);
+        let rust = tokens(&rust::type_of(constant.c_type));
         let symbol = format!("{PREFIX}{name}");
 
         output.rust.extend(match constant.form {

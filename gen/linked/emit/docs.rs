@@ -1,8 +1,8 @@
 //! Words the documentation of the generated constants and functions.
 
+use super::super::super::rust::origin;
+use super::super::super::table::{Constant, Parameter, Procedure};
 use super::super::plan::{Callee, Plan, Provision};
-use super::super::table::{Constant, Parameter, Procedure};
-use super::super::version::Version;
 
 pub fn constant(plan: &Plan, constant: &Constant) -> String {
     let origin = origin(constant.name, constant.since);
@@ -20,11 +20,6 @@ pub fn procedure(procedure: &Procedure, provision: &Provision) -> String {
         Provision::Missing { because } => format!("missing, because {because}"),
     };
     format!("{origin} In this build: {how}.\n\n# Errors\n\n{}", errors(procedure, provision))
-}
-
-fn origin(name: &str, since: Version) -> String {
-    let or_earlier = if since == Version::OLDEST { " or earlier" } else { "" };
-    format!("C's `{name}`, from MPI {since}{or_earlier}.")
 }
 
 fn errors(procedure: &Procedure, provision: &Provision) -> String {

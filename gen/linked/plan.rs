@@ -1,10 +1,10 @@
 //! Decides how this build provides each procedure and constant.
 
+use super::super::table::{Constant, Form, Procedure, Table, Widening};
+use super::super::version::Version;
 use super::header::Header;
 use super::probe::Exports;
 use super::shape::Shape;
-use super::table::{Constant, Form, Procedure, Table, Widening};
-use super::version::Version;
 
 /// What a call ends in.
 pub enum Callee {

@@ -1,0 +1,243 @@
+//! Emits each procedure's function, and the table of what the loader is to look up for it.
+
+use super::super::cargo::{from_cargo, targets_apple};
+use super::super::rust;
+use super::super::table::{Parameter, Procedure, Table, Widening};
+use super::super::version::Version;
+use super::translations::{COUNT, Direction, Translation, Translations, is_handle};
+
+/// A Fortran status has the library's layout, which `MPI_F_SOURCE` and the like cannot describe in this build.
+fn is_untranslatable(procedure: &Procedure) -> bool {
+    let name = procedure.prototype.name;
+    name.starts_with("MPI_Status_") && name.contains('2')
+}
+
+/// The twin of a `_c` procedure that can be narrowed. A callback cannot be.
+fn narrow_twin<'a>(table: &'a Table, procedure: &Procedure) -> Option<&'a Procedure> {
+    let is_wide_callback =
+        |parameter: &Parameter| parameter.c_type.is_callback() && !matches!(parameter.widening, Widening::Unchanged);
+    let twin = table.procedure(procedure.twin()?);
+    if procedure.prototype.parameters.iter().any(is_wide_callback) { None } else { Some(twin) }
+}
+
+/// Defines `PROCEDURES`, and beside it `SYMBOLS`.
+pub fn symbols(table: &Table, cap: Version) -> String {
+    let is_compiled_in = |procedure: &Procedure| procedure.portable <= cap && !is_untranslatable(procedure);
+    let mut procedures = String::new();
+    let mut symbols = String::new();
+    for procedure in &table.procedures {
+        let name = procedure.prototype.name;
+        let twin = narrow_twin(table, procedure);
+        let provision = if is_compiled_in(procedure) {
+            "Native"
+        } else if twin.is_some_and(is_compiled_in) {
+            "Narrowed"
+        } else {
+            "Missing"
+        };
+        let since = rust::since(procedure.since);
+        procedures +=
+            &format!("    Procedure {{ name: {name:?}, provision: Provision::{provision}, since: {since} }},\n");
+        let twin = twin.and_then(|twin| table.procedures.iter().position(|other| std::ptr::eq(other, twin)));
+        symbols += &format!("    Symbol {{ name: c{name:?}, twin: {twin:?} }},\n");
+    }
+    let len = table.procedures.len();
+    format!(
+        "/// Every procedure of MPI 5.0, and how this build provides it on a library that has them all.\n\
+         /// [`library::procedures`](crate::library::procedures) tells about the library that is loaded.\n\
+         pub const PROCEDURES: &[Procedure] = &[\n{procedures}];\n\
+         pub(super) static SYMBOLS: [Symbol; {len}] = [\n{symbols}];\n"
+    )
+}
+
+pub fn all(table: &Table, translations: &Translations) -> String {
+    let mut items = String::new();
+    for (index, procedure) in table.procedures.iter().enumerate() {
+        let name = procedure.prototype.name;
+        let mut body = String::new();
+        let mut inline = "inline(always)";
+        if let Some(twin) = narrow_twin(table, procedure) {
+            body += &format!("    if is_narrowed({index}) {{\n{}    }}\n", narrowed(procedure, twin, translations));
+            inline = "inline";
+        }
+        body += &translated(index, procedure, translations);
+        let doc = documentation(procedure);
+        let signature = rust::public_signature(procedure);
+        items += &format!("#[doc = {doc:?}]\n#[{inline}]\npub unsafe fn {name}{signature} {{\n{body}}}\n");
+    }
+    items
+}
+
+fn documentation(procedure: &Procedure) -> String {
+    let origin = rust::origin(procedure.prototype.name, procedure.since);
+    let errors = if is_untranslatable(procedure) {
+        "The portable build cannot translate it, so it always returns [`Error::FeatureLevel`]."
+    } else {
+        "Any [`Error`]."
+    };
+    format!("{origin}\n\n# Errors\n\n{errors}")
+}
+
+/// The parts of a function's body.
+#[derive(Default)]
+struct Call {
+    before: String,
+    arguments: Vec<String>,
+    after: String,
+}
+
+/// Whether the library may go on reading a procedure's arrays after it has returned.
+fn keeps_its_arrays(procedure: &Procedure) -> bool {
+    procedure.prototype.parameters.iter().any(|parameter| parameter.name == "request")
+}
+
+/// Converts the counts of a `_c` procedure, and calls the narrow twin's function, which translates the rest.
+fn narrowed(procedure: &Procedure, twin: &Procedure, translations: &Translations) -> String {
+    let procedure_name = procedure.prototype.name;
+    let mut call = Call::default();
+    for parameter in &procedure.prototype.parameters {
+        let name = parameter.name;
+        match (parameter.widening, translations.of(&procedure.prototype, parameter)) {
+            (Widening::Unchanged, _) => call.arguments.push(name.into()),
+            // A datatype of a narrow library has no large counts to report.
+            (Widening::Added, _) if name.starts_with("num_") => call.before += &format!("        {name}.write(0);\n"),
+            (Widening::Added, _) => {}
+            (Widening::From(_), None) => call.arguments.push(format!("narrow({procedure_name:?}, {name})?")),
+            (Widening::From(_), Some(translation)) if translation.is_array() => {
+                let array = format!("narrow_all({procedure_name:?}, {name}, {})?", translation.length());
+                call.before += &format!("        let narrow_{name} = {array};\n");
+                let method = if keeps_its_arrays(procedure) { "keep" } else { "as_ptr" };
+                call.arguments.push(format!("narrow_{name}.{method}()"));
+            }
+            (Widening::From(_), Some(translation)) => {
+                let first = match translation.direction {
+                    Direction::Out => "0".into(),
+                    _ => format!("narrow({procedure_name:?}, *{name})?"),
+                };
+                call.before += &format!("        let mut narrow_{name} = {first};\n");
+                call.arguments.push(format!("&mut narrow_{name}"));
+                call.after += &format!("        {name}.write(narrow_{name} as _);\n");
+            }
+        }
+    }
+    let Call { before, arguments, after } = call;
+    let twin = twin.prototype.name;
+    let arguments = arguments.join(", ");
+    format!("{before}        renamed({procedure_name:?}, {twin}({arguments}))?;\n{after}        return Ok(());\n")
+}
+
+/// Translates the arguments, calls the library, and translates what that gives back.
+fn translated(index: usize, procedure: &Procedure, translations: &Translations) -> String {
+    let prototype = &procedure.prototype;
+    let name = prototype.name;
+    let mut call = Call::default();
+    for parameter in &prototype.parameters {
+        match translations.of(prototype, parameter) {
+            Some(translation) if translation.role != COUNT => {
+                add_translated(&mut call, procedure, parameter, translation)
+            }
+            _ if parameter.c_type.is_callback() => {
+                call.arguments.push(format!("callbacks::{}({name:?}, {})?", parameter.c_type.base, parameter.name));
+            }
+            _ => call.arguments.push(parameter.name.into()),
+        }
+    }
+    call.after += &what_no_parameter_shows(procedure);
+
+    let result = prototype.result.base;
+    let (native_result, end) = if procedure.returns_code {
+        ("c_int".into(), format!("check({name:?}, result)"))
+    } else if is_handle(result) {
+        ("usize".into(), format!("Ok({result}::from_register(result))"))
+    } else {
+        (rust::type_of(prototype.result), "Ok(result)".into())
+    };
+    let dots = if prototype.variadic { "..." } else { "" };
+    let function_type =
+        format!("unsafe extern \"C\" fn({}{dots}) -> {native_result}", "_, ".repeat(call.arguments.len()));
+    let invoke = |arguments: &[String]| format!("transmute::<_, {function_type}>(function)({})", arguments.join(", "));
+    let mut invocation = invoke(&call.arguments);
+    if let Some(packed) = with_packed_handles(procedure, &call.arguments) {
+        invocation = format!("if is_mpich() {{ {} }} else {{ {invocation} }}", invoke(&packed));
+    }
+    // The address comes first, because taking it loads the library, which the translations need.
+    let Call { before, after, .. } = call;
+    format!("    let function = procedure_at({index})?;\n{before}    let result = {invocation};\n{after}    {end}\n")
+}
+
+fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter, translation: Translation) {
+    let name = parameter.name;
+    let Translation { direction, role, .. } = translation;
+    let is_address =
+        ["CollectiveBuffer", "AnyHandle"].contains(&role) || (role == "AttachedBuffer" && direction == Direction::In);
+    if is_address {
+        call.arguments.push(format!("{role}::to_native({name} as _)"));
+    } else if parameter.c_type.pointers == 0 {
+        call.arguments.push(format!("{role}::to_native({name})"));
+    } else if translation.is_array() {
+        add_array(call, procedure, name, translation);
+    } else {
+        let constructor = if direction == Direction::Out { "output" } else { "input" };
+        call.before += &format!("    let mut own_{name} = Pointer::<{role}>::{constructor}({name} as _);\n");
+        call.arguments.push(format!("own_{name}.as_mut_ptr()"));
+        if direction == Direction::InOut || (direction == Direction::Out && role.contains("Status")) {
+            call.after += &format!("    own_{name}.write_back(result);\n");
+        } else if direction == Direction::Out {
+            call.after += &format!("    if result == 0 {{ own_{name}.write_back(result); }}\n");
+        }
+    }
+}
+
+fn add_array(call: &mut Call, procedure: &Procedure, name: &str, translation: Translation) {
+    let Translation { direction, role, .. } = translation;
+    let procedure_name = procedure.prototype.name;
+    let length = translation.length();
+    if direction == Direction::Out && !translation.is_handle() && !role.contains("Status") {
+        // A rank that is no root does not know how many error codes a spawn writes, so a copy could be too short.
+        call.before += &format!("    let len_{name} = {length};\n");
+        call.arguments.push(name.into());
+        call.after += &format!("    translate_in_place::<{role}>({name}, len_{name});\n");
+        return;
+    }
+    let constructor = if direction == Direction::Out { "output" } else { "input" };
+    let padding =
+        if procedure_name.to_lowercase().contains("alltoallw") { ".padded(length(degree(comm)?))" } else { "" };
+    call.before +=
+        &format!("    let mut own_{name} = Array::<{role}>::{constructor}({name} as _, {length}){padding};\n");
+    let method = if keeps_its_arrays(procedure) { "keep" } else { "as_mut_ptr" };
+    call.arguments.push(format!("own_{name}.{method}()"));
+    if procedure_name.ends_with("some") && role.contains("Status") {
+        call.after += &format!("    own_{name}.truncate(length(pointee(outcount)?));\n");
+    }
+    if direction != Direction::In {
+        call.after += &format!("    own_{name}.write_back(result);\n");
+    }
+}
+
+/// Some outputs have a role that depends on another argument.
+fn what_no_parameter_shows(procedure: &Procedure) -> String {
+    let step = match procedure.prototype.name {
+        "MPI_Attr_get" => "attributes::translate_value(keyval, attribute_val, flag)",
+        "MPI_Comm_get_attr" => "attributes::translate_value(comm_keyval, attribute_val, flag)",
+        "MPI_Win_get_attr" => "attributes::translate_value(win_keyval, attribute_val, flag)",
+        "MPI_Type_get_contents" | "MPI_Type_get_contents_c" => "contents::translate(datatype, array_of_integers)?",
+        _ => return String::new(),
+    };
+    format!("    if result == 0 {{ {step}; }}\n")
+}
+
+/// The arguments for MPICH on Apple's processors, if they differ. Everywhere else an `int` argument has a word to
+/// itself, so one call serves handles of both sizes. There, those after the first eight are packed.
+fn with_packed_handles(procedure: &Procedure, arguments: &[String]) -> Option<Vec<String>> {
+    const IN_REGISTERS: usize = 8;
+    if !targets_apple() || from_cargo("CARGO_CFG_TARGET_ARCH") != "aarch64" {
+        return None;
+    }
+    let mut packed = arguments.to_vec();
+    for (argument, parameter) in packed.iter_mut().zip(&procedure.prototype.parameters).skip(IN_REGISTERS) {
+        if is_handle(parameter.c_type.text) {
+            *argument += " as c_int";
+        }
+    }
+    if packed == arguments { None } else { Some(packed) }
+}

@@ -1,0 +1,76 @@
+//! Finding the launcher that started this process, and the launcher that belongs to a library.
+
+use std::os::unix::process::parent_id;
+use std::path::{Path, PathBuf};
+use std::{env, fs, iter};
+
+use super::family::Family;
+use crate::base::launchers::{HYDRA, MVAPICH, MVAPICH2, OPEN_MPI};
+
+/// The libraries that a launcher can start.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    OpenMpi,
+    /// MPICH and its relatives.
+    Hydra,
+}
+
+pub(super) struct Launcher {
+    /// The folder that it is installed in, which has its `bin`.
+    pub(super) prefix: PathBuf,
+    pub(super) kind: Option<Kind>,
+}
+
+impl Launcher {
+    /// `None` unless the program, whose links have been followed, has a known launcher's name.
+    fn at(program: &Path) -> Option<Self> {
+        let kind = match program.file_name()?.to_str()? {
+            "orterun" | "orted" | "prterun" | "prte" | "prted" => Some(Kind::OpenMpi),
+            "hydra_pmi_proxy" | "mpiexec.hydra" | "mpirun_rsh" | "mpispawn" => Some(Kind::Hydra),
+            "mpiexec" | "mpirun" => None,
+            _ => return None,
+        };
+        Some(Self { prefix: program.parent()?.parent()?.to_owned(), kind })
+    }
+
+    /// The nearest launcher among this process's ancestors. Only Linux tells who they are.
+    pub(super) fn that_started_us() -> Option<Self> {
+        let parent_of = |id: &u32| -> Option<u32> {
+            let status = fs::read(format!("/proc/{id}/status")).ok()?;
+            String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+        };
+        iter::successors(Some(parent_id()), parent_of)
+            .find_map(|id| Self::at(&fs::read_link(format!("/proc/{id}/exe")).ok()?))
+    }
+
+    pub(super) fn on_path() -> Option<Self> {
+        let path = env::var_os("PATH")?;
+        let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
+        Self::at(&folders.map(|folder| folder.join("mpiexec")).find(|file| file.is_file())?.canonicalize().ok()?)
+    }
+}
+
+/// The kind of launcher whose variables this process has.
+pub(super) fn kind_by_variables() -> Option<Kind> {
+    let is_set = |name| env::var_os(name).is_some();
+    if is_set(OPEN_MPI.rank) {
+        Some(Kind::OpenMpi)
+    } else if [HYDRA.rank, MVAPICH.rank, MVAPICH2.rank].into_iter().any(is_set) {
+        Some(Kind::Hydra)
+    } else {
+        None
+    }
+}
+
+/// Looks in the `bin` of each folder above the library, the nearest first.
+pub(super) fn installed_with(library: &Path, family: Family) -> Option<String> {
+    let library = library.canonicalize().ok()?;
+    let name = library.file_name()?.to_str()?;
+    if name.starts_with("libmpi_cray") || name.starts_with("libmpi_gnu") {
+        return Some("srun".into());
+    }
+    let on_debian = if family == Family::OpenMpi { "bin/mpiexec.openmpi" } else { "bin/mpiexec.mpich" };
+    let mut candidates =
+        library.ancestors().skip(1).flat_map(|prefix| [prefix.join(on_debian), prefix.join("bin/mpiexec")]);
+    Some(candidates.find(|file| file.is_file())?.to_str()?.to_owned())
+}

@@ -1,0 +1,198 @@
+//! The translated copies of what a caller passes through pointers.
+//!
+//! Each constructor asks that the caller's pointer be null, or valid for what the procedure does with it until the copy
+//! is dropped.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::sync::{Mutex, PoisonError};
+use std::{iter, ptr};
+
+use super::generated::{MPI_BYTE, MPI_Datatype};
+use super::role::Role;
+use crate::api::error::{Error, narrow};
+use crate::base::scratch::Scratch;
+
+/// One value.
+pub(super) struct Pointer<R: Role> {
+    callers: *mut R::Value,
+    native: R::Native,
+}
+
+impl<R: Role> Pointer<R> {
+    #[inline(always)]
+    pub(super) unsafe fn input(callers: *mut R::Value) -> Self {
+        // SAFETY: the procedure reads it.
+        let native = if callers.is_null() { R::unset() } else { R::to_native(unsafe { callers.read() }) };
+        Self { callers, native }
+    }
+
+    #[inline(always)]
+    pub(super) unsafe fn output(callers: *mut R::Value) -> Self {
+        Self { callers, native: R::unset() }
+    }
+
+    #[inline(always)]
+    pub(super) fn as_mut_ptr(&mut self) -> *mut u8 {
+        if self.callers.is_null() { R::ignored() } else { (&raw mut self.native).cast() }
+    }
+
+    /// # Safety
+    /// The procedure writes it.
+    #[inline(always)]
+    pub(super) unsafe fn write_back(&self, code: c_int) {
+        if !self.callers.is_null() {
+            // SAFETY: the procedure writes it.
+            unsafe { R::write(self.callers, self.native, code) };
+        }
+    }
+}
+
+/// Several values, as far apart as the library has them.
+pub(super) struct Array<R: Role> {
+    callers: *mut R::Value,
+    len: usize,
+    words: Scratch<u64>,
+}
+
+fn zeroed_words(bytes: usize) -> Scratch<u64> {
+    Scratch::collect(iter::repeat_n(0, bytes.div_ceil(size_of::<u64>())))
+}
+
+impl<R: Role> Array<R> {
+    fn from_fn(callers: *mut R::Value, len: usize, native: impl Fn(usize) -> R::Native) -> Self {
+        let len = if callers.is_null() { 0 } else { len };
+        let size = R::size();
+        let mut words = zeroed_words(len * size);
+        let start = words.as_mut_ptr().cast::<u8>();
+        for index in 0..len {
+            // SAFETY: there is room for that many.
+            unsafe { R::store(start.add(index * size), native(index)) };
+        }
+        Self { callers, len, words }
+    }
+
+    pub(super) unsafe fn input(callers: *mut R::Value, len: usize) -> Self {
+        // SAFETY: the procedure reads that many.
+        Self::from_fn(callers, len, |index| R::to_native(unsafe { callers.add(index).read() }))
+    }
+
+    pub(super) unsafe fn output(callers: *mut R::Value, len: usize) -> Self {
+        Self::from_fn(callers, len, |_| R::unset())
+    }
+
+    pub(super) fn as_mut_ptr(&mut self) -> *mut u8 {
+        if self.callers.is_null() { R::ignored() } else { self.words.as_mut_ptr().cast() }
+    }
+
+    /// A copy that outlives the call. See [`keep`].
+    pub(super) fn keep(&mut self) -> *mut u8
+    where
+        R: 'static,
+    {
+        keep::<R>(self.callers.cast(), &self.words).cast_mut()
+    }
+
+    /// Has only the first `len` values written back.
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// # Safety
+    /// The procedure writes them.
+    pub(super) unsafe fn write_back(&self, code: c_int) {
+        let size = R::size();
+        let start = self.words.as_ptr().cast::<u8>();
+        for index in 0..self.len {
+            // SAFETY: both arrays have that many.
+            unsafe { R::write(self.callers.add(index), R::load(start.add(index * size)), code) };
+        }
+    }
+}
+
+impl Array<MPI_Datatype> {
+    /// Some libraries read a datatype for each neighbour, however many there should be. See `Defect::TypesPastTheEnd`.
+    pub(super) fn padded(self, len: usize) -> Self {
+        if len <= self.len {
+            return self;
+        }
+        let start = self.words.as_ptr().cast::<u8>();
+        Self::from_fn(self.callers, len, |index| {
+            if index >= self.len {
+                return MPI_Datatype::to_native(MPI_BYTE);
+            }
+            // SAFETY: the index is inside the copy.
+            unsafe { MPI_Datatype::load(start.add(index * MPI_Datatype::size())) }
+        })
+    }
+}
+
+/// For an array of integers that the library has written.
+///
+/// # Safety
+/// The pointer is null, or there are `len` integers at it.
+pub(super) unsafe fn translate_in_place<R: Role<Value = c_int, Native = c_int>>(integers: *mut c_int, len: usize) {
+    for index in 0..if integers.is_null() { 0 } else { len } {
+        // SAFETY: the index is inside the array.
+        unsafe { integers.add(index).write(R::from_native(integers.add(index).read())) };
+    }
+}
+
+/// An array of counts, for a narrow twin.
+pub(super) struct Narrowed<N> {
+    callers: *const u8,
+    words: Scratch<u64>,
+    element: PhantomData<N>,
+}
+
+/// # Safety
+/// The pointer is null, or there are `len` counts at it.
+pub(super) unsafe fn narrow_all<W, N>(
+    procedure: &'static str,
+    counts: *const W,
+    len: usize,
+) -> Result<Narrowed<N>, Error>
+where
+    W: Copy + TryInto<N> + TryInto<i64>,
+{
+    let len = if counts.is_null() { 0 } else { len };
+    let mut words = zeroed_words(len * size_of::<N>());
+    let start = words.as_mut_ptr().cast::<N>();
+    for index in 0..len {
+        // SAFETY: both arrays have that many.
+        unsafe { start.add(index).write(narrow(procedure, counts.add(index).read())?) };
+    }
+    Ok(Narrowed { callers: counts.cast(), words, element: PhantomData })
+}
+
+impl<N: 'static> Narrowed<N> {
+    pub(super) fn as_ptr(&self) -> *const N {
+        if self.callers.is_null() { ptr::null() } else { self.words.as_ptr().cast() }
+    }
+
+    /// A copy that outlives the call. See [`keep`].
+    pub(super) fn keep(&self) -> *const N {
+        keep::<N>(self.callers, &self.words).cast()
+    }
+}
+
+/// Keeps the translation of an array that a nonblocking or persistent operation goes on reading.
+///
+/// A request cannot tell when to free it, since completed requests may share one handle. But MPI has the caller leave
+/// its own array alone for just as long. So there is one copy for each address and length, and it is replaced when the
+/// caller's array has changed.
+fn keep<T: 'static>(callers: *const u8, words: &[u64]) -> *const u8 {
+    type Key = (usize, usize, TypeId);
+    static KEPT: Mutex<BTreeMap<Key, Vec<u64>>> = Mutex::new(BTreeMap::new());
+    if callers.is_null() {
+        return ptr::null();
+    }
+    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+    let copy = kept.entry((callers.addr(), words.len(), TypeId::of::<T>())).or_insert_with(|| words.to_vec());
+    if copy != words {
+        copy.copy_from_slice(words);
+    }
+    copy.as_ptr().cast()
+}
