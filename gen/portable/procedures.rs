@@ -146,12 +146,13 @@ fn translated(index: usize, procedure: &Procedure, translations: &Translations) 
 
     let result = prototype.result.base;
     let (native_result, end) = if procedure.returns_code {
-        ("c_int".into(), format!("check({name:?}, result)"))
+        ("c_int".into(), format!("check({name:?}, code)"))
     } else if is_handle(result) {
         ("usize".into(), format!("Ok({result}::from_register(result))"))
     } else {
         (rust::type_of(prototype.result), "Ok(result)".into())
     };
+    let variable = if procedure.returns_code { "code" } else { "result" };
     let dots = if prototype.variadic { "..." } else { "" };
     let function_type =
         format!("unsafe extern \"C\" fn({}{dots}) -> {native_result}", "_, ".repeat(call.arguments.len()));
@@ -162,7 +163,7 @@ fn translated(index: usize, procedure: &Procedure, translations: &Translations) 
     }
     // The address comes first, because taking it loads the library, which the translations need.
     let Call { before, after, .. } = call;
-    format!("    let function = procedure_at({index})?;\n{before}    let result = {invocation};\n{after}    {end}\n")
+    format!("    let function = procedure_at({index})?;\n{before}    let {variable} = {invocation};\n{after}    {end}\n")
 }
 
 fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter, translation: Translation) {
@@ -174,16 +175,25 @@ fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter,
         call.arguments.push(format!("{role}::to_native({name} as _)"));
     } else if parameter.c_type.pointers == 0 {
         call.arguments.push(format!("{role}::to_native({name})"));
+    } else if role == "SingleStatus" {
+        call.before += &format!("    let own_{name} = SingleStatus::new({name});\n");
+        call.arguments.push(format!("own_{name}.as_mut_ptr()"));
+        call.after += &format!("    own_{name}.translate();\n");
+    } else if role == "MPI_Request" && direction == Direction::Out {
+        call.before += "    let mut own_request = 0;\n";
+        call.arguments.push("substitute::<MPI_Request>(request, &mut own_request)".into());
+        call.after += "    if code == 0 { request.write(MPI_Request::from_bits(own_request)); }\n";
     } else if translation.is_array() {
         add_array(call, procedure, name, translation);
     } else {
-        let constructor = if direction == Direction::Out { "output" } else { "input" };
-        call.before += &format!("    let mut own_{name} = Pointer::<{role}>::{constructor}({name} as _);\n");
-        call.arguments.push(format!("own_{name}.as_mut_ptr()"));
-        if direction == Direction::InOut || (direction == Direction::Out && role.contains("Status")) {
-            call.after += &format!("    own_{name}.write_back(result);\n");
+        let first = if direction == Direction::Out { format!("{role}::unset()") } else { format!("read::<{role}>({name} as _)") };
+        call.before += &format!("    let mut own_{name} = {first};\n");
+        call.arguments.push(format!("substitute::<{role}>({name} as _, &mut own_{name})"));
+        let write_back = format!("write_back::<{role}>({name} as _, &own_{name}, code);");
+        if direction == Direction::InOut {
+            call.after += &format!("    {write_back}\n");
         } else if direction == Direction::Out {
-            call.after += &format!("    if result == 0 {{ own_{name}.write_back(result); }}\n");
+            call.after += &format!("    if code == 0 {{ {write_back} }}\n");
         }
     }
 }
@@ -210,7 +220,7 @@ fn add_array(call: &mut Call, procedure: &Procedure, name: &str, translation: Tr
         call.after += &format!("    own_{name}.truncate(length(pointee(outcount)?));\n");
     }
     if direction != Direction::In {
-        call.after += &format!("    own_{name}.write_back(result);\n");
+        call.after += &format!("    own_{name}.write_back(code);\n");
     }
 }
 
@@ -223,7 +233,7 @@ fn what_no_parameter_shows(procedure: &Procedure) -> String {
         "MPI_Type_get_contents" | "MPI_Type_get_contents_c" => "contents::translate(datatype, array_of_integers)?",
         _ => return String::new(),
     };
-    format!("    if result == 0 {{ {step}; }}\n")
+    format!("    if code == 0 {{ {step}; }}\n")
 }
 
 /// The arguments for MPICH on Apple's processors, if they differ. Everywhere else an `int` argument has a word to

@@ -39,12 +39,13 @@ fn handle(table: &Table, HandleType { name, null }: &HandleType) -> String {
     items
 }
 
+/// Open MPI writes a `size_t` into a status, which is why it is aligned.
 fn status(name: &str) -> String {
     let declare = |StatusField { name, doc }| format!("    #[doc = {doc:?}]\n    pub {name}: c_int,\n");
     let fields = PUBLIC_STATUS_FIELDS.map(declare).concat();
     format!(
         "/// C's `{name}`. Make one with `Default`.\n\
-         #[repr(C)]\n\
+         #[repr(C, align(8))]\n\
          #[derive(Clone, Copy, Debug, Default)]\n\
          pub struct {name} {{\n{fields}    pub(super) internal: [c_int; 5],\n}}\n"
     )

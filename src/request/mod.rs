@@ -31,7 +31,7 @@ pub(crate) mod status;
 
 pub(crate) use discard::discard_message;
 pub(crate) use mode::blocking::Blocking;
-pub(crate) use mode::{Calls, Mode, Posted};
+pub(crate) use mode::{Calls, Mode, Posted, inlined};
 pub(crate) use operation::{Envelope, Kind, describe_wait};
 pub use outcome::Outcome;
 pub use owned::Owned;

@@ -145,7 +145,8 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let request = home.request(Sealed);
         // SAFETY: a live or null request, which is complete afterwards even if it has failed.
         unsafe {
-            let called = if H::IS_ELSEWHERE {
+            // Nothing reads the handle again. It is not copied only where that saves a step.
+            let called = if H::IS_ELSEWHERE && !cfg!(feature = "portable") {
                 api::MPI_Wait(&mut request.current, status)
             } else {
                 api::MPI_Wait(&mut { request.current }, status)

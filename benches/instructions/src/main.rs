@@ -13,7 +13,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use ferrompi::api::{self, MPI_COMM_WORLD, MPI_Comm, MPI_DOUBLE, MPI_Datatype, MPI_Op, MPI_Request, MPI_SUM};
+use ferrompi::api::{self, MPI_Comm, MPI_Datatype, MPI_Op, MPI_Request};
 use ferrompi::backend::{self, Communicator as _};
 use ferrompi::ops::{RecvFrom, SendTo};
 use ferrompi::{Communicator, FerrompiBackend, Mpi, ReduceOp, ThreadLevel, library};
@@ -33,13 +33,15 @@ struct Case {
     call: &'static str,
     /// Each layer over the C call, and the instructions that it is recorded to add.
     layers: &'static [(&'static str, i64)],
+    /// How many more than that any layer may add in the portable build.
+    portable: i64,
 }
 
 const CASES: &[Case] = &[
-    Case { call: "allreduce", layers: &[("api", 0), ("safe", 15), ("backend", 71)] },
-    Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 10)] },
-    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 47), ("backend", 82)] },
-    Case { call: "exchange", layers: &[("owned", 107), ("scoped", 140), ("ferrompi", 92)] },
+    Case { call: "allreduce", layers: &[("api", 0), ("safe", 15), ("backend", 71)], portable: 20 },
+    Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 10)], portable: 20 },
+    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 47), ("backend", 82)], portable: 30 },
+    Case { call: "exchange", layers: &[("owned", 107), ("scoped", 140), ("ferrompi", 92)], portable: 60 },
 ];
 
 mod c {
@@ -49,6 +51,28 @@ mod c {
     type Out = *mut c_void;
     type Ints = *const c_int;
 
+    #[cfg(not(feature = "portable"))]
+    pub use api::{MPI_COMM_WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE, MPI_SUM};
+    #[cfg(feature = "portable")]
+    pub use mpich::*;
+
+    /// The portable `api` has the standard ABI's constants, which a direct call cannot take.
+    #[cfg(feature = "portable")]
+    mod mpich {
+        use std::mem::transmute;
+
+        use ferrompi::api::{MPI_Comm, MPI_Datatype, MPI_Op, MPI_Status};
+
+        // SAFETY: a handle is a `usize`.
+        pub const MPI_COMM_WORLD: MPI_Comm = unsafe { transmute(0x4400_0000_usize) };
+        // SAFETY: likewise.
+        pub const MPI_DOUBLE: MPI_Datatype = unsafe { transmute(0x4c00_080b_usize) };
+        // SAFETY: likewise.
+        pub const MPI_SUM: MPI_Op = unsafe { transmute(0x5800_0003_usize) };
+        pub const MPI_STATUS_IGNORE: *mut MPI_Status = std::ptr::without_provenance_mut(1);
+    }
+
+    #[cfg_attr(feature = "portable", link(name = "mpich"))]
     unsafe extern "C" {
         pub fn MPI_Irecv(
             _: Out,
@@ -136,11 +160,13 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
     macro_rules! as_in_c {
         ($procedure:ident($($argument:expr),*)) => {
             if layer == "c" {
+                use c::*;
                 // SAFETY: MPI is running on this thread, and the arguments describe the arrays above.
-                repeat(times, move || check(unsafe { c::$procedure($($argument),*) }))
+                repeat(times, move || check(unsafe { $procedure($($argument),*) }))
             } else {
+                use api::*;
                 // SAFETY: the same.
-                repeat(times, move || unsafe { api::$procedure($($argument),*) })
+                repeat(times, move || unsafe { $procedure($($argument),*) })
             }
         };
     }
@@ -179,13 +205,14 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
         ("exchange", "ferrompi") => repeat(times, move || ferrompi_exchange(world, send, recv)),
         // SAFETY: as above. Each request is made before it is waited for.
         ("exchange", "c") => repeat(times, move || unsafe {
+            use c::{MPI_COMM_WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE};
             let mut arriving = MaybeUninit::uninit();
             let mut leaving = MaybeUninit::uninit();
             let world = MPI_COMM_WORLD;
             check(c::MPI_Irecv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(world), arriving.as_mut_ptr()))?;
             check(c::MPI_Isend(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(world), leaving.as_mut_ptr()))?;
-            check(c::MPI_Wait(leaving.as_mut_ptr(), api::MPI_STATUS_IGNORE))?;
-            check(c::MPI_Wait(arriving.as_mut_ptr(), api::MPI_STATUS_IGNORE))
+            check(c::MPI_Wait(leaving.as_mut_ptr(), MPI_STATUS_IGNORE))?;
+            check(c::MPI_Wait(arriving.as_mut_ptr(), MPI_STATUS_IGNORE))
         }),
         _ => panic!("there is no loop for {call} in the layer {layer}"),
     }
@@ -298,15 +325,16 @@ fn cases_named(names: &[&String]) -> Result<Vec<&'static Case>> {
 }
 
 fn check_budgets(cases: &[&Case]) -> Result<()> {
-    println!("Instructions for each call, on {}", library::loaded());
+    let build = if cfg!(feature = "portable") { "portable" } else { "linked" };
+    println!("Instructions for each call of the {build} build, on {}", library::loaded());
     let counts = Counts::measure(cases)?;
     let mut excesses = String::new();
-    for &&Case { call, layers } in cases {
+    for &&Case { call, layers, portable } in cases {
         let in_c = counts.per_call(call, "c")?;
         print!("{call:<12} C {in_c:>5}");
         for &(layer, recorded) in layers {
             let added = counts.per_call(call, layer)? - in_c;
-            let budget = recorded + MARGIN;
+            let budget = recorded + if cfg!(feature = "portable") { portable } else { MARGIN };
             print!("   {layer} {added:<+4}");
             if added > budget {
                 excesses += &format!("{call}: {layer} adds {added} instructions, over its budget of {budget}.\n");

@@ -2,9 +2,10 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::generated::values::CAP;
+use super::tables::TABLES;
 use crate::api::abi::address_of;
 
 /// Libraries that agree on their constants. Each is a column of `versions/families.txt`.
@@ -27,18 +28,17 @@ struct Chosen {
 }
 
 static CHOSEN: OnceLock<Chosen> = OnceLock::new();
-static IS_MPICH: AtomicBool = AtomicBool::new(false);
 
 /// The loader calls this before it lets any procedure be called.
 pub(super) fn choose(family: Family, version: Version) {
     CHOSEN.get_or_init(|| Chosen { family, version });
-    IS_MPICH.store(matches!(family, Family::Mpich | Family::OldIntel), Relaxed);
+    TABLES.is_mpich.store(matches!(family, Family::Mpich | Family::OldIntel), Relaxed);
 }
 
 /// Whether the library has MPICH's handles, which are `int`, and MPICH's status.
 #[inline(always)]
 pub(super) fn is_mpich() -> bool {
-    IS_MPICH.load(Relaxed)
+    TABLES.is_mpich.load(Relaxed)
 }
 
 pub(super) fn is_open_mpi() -> bool {

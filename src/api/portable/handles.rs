@@ -3,14 +3,12 @@
 //! A predefined handle is a small number of the standard ABI's, which a table translates. Any other handle is the
 //! library's own value, which is never that small, so `api` also takes the library's own predefined handles.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::family::{Constant, is_mpich};
 use super::generated::values;
 use super::role::Role;
-
-/// The library's value of each predefined handle, at the index that is the standard ABI's.
-pub(super) static NATIVE: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; _];
+use super::tables::TABLES;
 
 pub(super) struct Predefined {
     pub(super) handle: &'static Constant,
@@ -22,7 +20,7 @@ pub(super) struct Predefined {
 pub(super) fn fill_table() {
     for Predefined { handle, null } in values::HANDLES {
         let own = handle.own().or_else(|| null.own()).unwrap_or(0) as usize;
-        NATIVE[handle.ours() as usize].store(if is_mpich() { own as u32 as usize } else { own }, Relaxed);
+        TABLES.handles[handle.ours() as usize].store(if is_mpich() { own as u32 as usize } else { own }, Relaxed);
     }
 }
 
@@ -42,7 +40,7 @@ pub(crate) trait Handle: Copy + 'static {
     /// The same bits for all values that mean one handle.
     #[inline]
     fn meaning(self) -> usize {
-        if self.bits() < NATIVE.len() { self.bits() } else { Self::from_register(self.bits()).bits() }
+        if self.bits() < TABLES.handles.len() { self.bits() } else { Self::from_register(self.bits()).bits() }
     }
 }
 
@@ -53,20 +51,15 @@ impl<H: Handle> Role for H {
 
     #[inline(always)]
     fn to_native(handle: H) -> usize {
-        match NATIVE.get(handle.bits()) {
+        match TABLES.handles.get(handle.bits()) {
             Some(native) => native.load(Relaxed),
             None => handle.bits(),
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn from_native(native: usize) -> H {
-        for &predefined in H::PREDEFINED {
-            if H::to_native(predefined) == native {
-                return predefined;
-            }
-        }
-        H::from_bits(native)
+        H::PREDEFINED.iter().copied().find(|predefined| H::to_native(*predefined) == native).unwrap_or(H::from_bits(native))
     }
 
     #[inline(always)]

@@ -1,15 +1,14 @@
 //! The library that was loaded, and the addresses of its procedures.
 
 use std::ffi::{CStr, CString, c_void};
-use std::ptr;
 use std::sync::LazyLock;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::family::{self, Family};
 use super::generated::{PROCEDURES, SYMBOLS, values};
 use super::search::{self, Found};
-use super::{handles, launchers, macros};
+use super::tables::TABLES;
+use super::{addresses, handles, launchers, macros, statuses};
 use crate::api::abi::address_of;
 use crate::api::error::{Error, FeatureLevelError};
 use crate::api::origin::FoundBy;
@@ -31,9 +30,6 @@ pub(super) struct Loaded {
     pub(super) stand_in_constants: Vec<&'static str>,
 }
 
-/// An address is null until all that translation needs is ready, and stays null if the procedure is not called itself.
-static ADDRESSES: [AtomicPtr<c_void>; PROCEDURES.len()] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
-
 /// The first call loads a library, or fails for good.
 #[inline]
 pub(super) fn get() -> Result<&'static Loaded, Error> {
@@ -45,7 +41,7 @@ pub(super) fn get() -> Result<&'static Loaded, Error> {
 #[inline(always)]
 pub(super) fn procedure_at(index: usize) -> Result<*mut c_void, Error> {
     loop {
-        let address = ADDRESSES[index].load(Acquire);
+        let address = TABLES.procedures[index].load(Acquire);
         if !address.is_null() {
             return Ok(address);
         }
@@ -58,7 +54,7 @@ pub(super) fn procedure_at(index: usize) -> Result<*mut c_void, Error> {
 #[inline(never)]
 fn load_for(index: usize) -> Result<(), Error> {
     let Procedure { name, since, .. } = get()?.procedures[index];
-    if ADDRESSES[index].load(Acquire).is_null() {
+    if TABLES.procedures[index].load(Acquire).is_null() {
         return Err(FeatureLevelError { procedure: name, since }.into());
     }
     Ok(())
@@ -74,6 +70,8 @@ fn bind(Found { file, identity, found_by }: Found) -> Loaded {
     let family = identity.family;
     family::choose(family, identity.version);
     handles::fill_table();
+    addresses::fill_table();
+    statuses::fill_table();
 
     let found =
         Vec::from_iter(PROCEDURES.iter().zip(&SYMBOLS).map(|(procedure, symbol)| look_up(procedure, symbol, family)));
@@ -86,7 +84,7 @@ fn bind(Found { file, identity, found_by }: Found) -> Loaded {
         let twin = SYMBOLS[index].twin;
         procedure.provision = match found[index] {
             Some(Export { address, provision }) if has_large_counts || twin.is_none() => {
-                ADDRESSES[index].store(address, Release);
+                TABLES.procedures[index].store(address, Release);
                 provision
             }
             _ if twin.is_some_and(|twin| found[twin].is_some()) => Provision::Narrowed,

@@ -25,6 +25,7 @@ mod search;
 mod shared_object;
 mod slots;
 mod statuses;
+mod tables;
 
 use std::ffi::c_int;
 

@@ -1,7 +1,6 @@
 //! The translated copies of what a caller passes through pointers.
 //!
-//! Each constructor asks that the caller's pointer be null, or valid for what the procedure does with it until the copy
-//! is dropped.
+//! Each function asks that the caller's pointer be null, or valid for what the procedure does with it.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -15,38 +14,25 @@ use super::role::Role;
 use crate::api::error::{Error, narrow};
 use crate::base::scratch::Scratch;
 
-/// One value.
-pub(super) struct Pointer<R: Role> {
-    callers: *mut R::Value,
-    native: R::Native,
+/// The library's form of one value that a procedure reads.
+#[inline(always)]
+pub(super) unsafe fn read<R: Role>(callers: *const R::Value) -> R::Native {
+    // SAFETY: the procedure reads it.
+    if callers.is_null() { R::unset() } else { R::to_native(unsafe { callers.read() }) }
 }
 
-impl<R: Role> Pointer<R> {
-    #[inline(always)]
-    pub(super) unsafe fn input(callers: *mut R::Value) -> Self {
-        // SAFETY: the procedure reads it.
-        let native = if callers.is_null() { R::unset() } else { R::to_native(unsafe { callers.read() }) };
-        Self { callers, native }
-    }
+/// What to give the library in place of the caller's pointer to one value.
+#[inline(always)]
+pub(super) fn substitute<R: Role>(callers: *const R::Value, native: &mut R::Native) -> *mut u8 {
+    if callers.is_null() { R::ignored() } else { R::address(native) }
+}
 
-    #[inline(always)]
-    pub(super) unsafe fn output(callers: *mut R::Value) -> Self {
-        Self { callers, native: R::unset() }
-    }
-
-    #[inline(always)]
-    pub(super) fn as_mut_ptr(&mut self) -> *mut u8 {
-        if self.callers.is_null() { R::ignored() } else { (&raw mut self.native).cast() }
-    }
-
-    /// # Safety
-    /// The procedure writes it.
-    #[inline(always)]
-    pub(super) unsafe fn write_back(&self, code: c_int) {
-        if !self.callers.is_null() {
-            // SAFETY: the procedure writes it.
-            unsafe { R::write(self.callers, self.native, code) };
-        }
+/// For one value that a procedure writes.
+#[inline(always)]
+pub(super) unsafe fn write_back<R: Role>(callers: *mut R::Value, native: &R::Native, code: c_int) {
+    if !callers.is_null() {
+        // SAFETY: the procedure writes it.
+        unsafe { R::write(callers, native, code) };
     }
 }
 
@@ -107,7 +93,7 @@ impl<R: Role> Array<R> {
         let start = self.words.as_ptr().cast::<u8>();
         for index in 0..self.len {
             // SAFETY: both arrays have that many.
-            unsafe { R::write(self.callers.add(index), R::load(start.add(index * size)), code) };
+            unsafe { R::write(self.callers.add(index), &R::load(start.add(index * size)), code) };
         }
     }
 }

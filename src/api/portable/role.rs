@@ -45,6 +45,12 @@ pub(crate) trait Role {
         unsafe { address.cast::<Self::Native>().write_unaligned(native) }
     }
 
+    /// Where the library is to find or put such a value.
+    #[inline(always)]
+    fn address(native: &mut Self::Native) -> *mut u8 {
+        ptr::from_mut(native).cast()
+    }
+
     /// What the library takes in place of a null pointer to such values.
     #[inline]
     fn ignored() -> *mut u8 {
@@ -56,8 +62,8 @@ pub(crate) trait Role {
     /// # Safety
     /// `output` can be written.
     #[inline]
-    unsafe fn write(output: *mut Self::Value, native: Self::Native, _code: c_int) {
+    unsafe fn write(output: *mut Self::Value, native: &Self::Native, _code: c_int) {
         // SAFETY: the caller vouches for the address.
-        unsafe { output.write(Self::from_native(native)) }
+        unsafe { output.write(Self::from_native(*native)) }
     }
 }

@@ -1,77 +1,135 @@
-//! Translating statuses. The three roles differ in when they set `MPI_ERROR`.
+//! Translating statuses.
 //!
-//! Open MPI's status starts as the standard ABI's does. MPICH's has its two private fields before the public three.
+//! Open MPI's status starts as the standard ABI's does, so it is laid over all of one of ours. MPICH's has its private
+//! fields first, and is laid over just our five private fields. Either way those fields then stay where they are.
 
 use std::ffi::c_int;
+use std::mem::offset_of;
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::family::{is_mpich, is_open_mpi};
-use super::generated::MPI_Status;
+use super::generated::{MPI_Status, values};
 use super::integers::{ErrorCode, Rank, Tag};
 use super::role::Role;
+use super::tables::TABLES;
 
-/// Room for any family's status. Open MPI's has a `size_t`.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(8))]
-pub(super) struct Native([c_int; 8]);
-
-/// Moves the fields to their places, and translates none.
-#[inline(always)]
-fn unpack(native: Native) -> MPI_Status {
+/// The loader calls this once it has chosen the family.
+pub(super) fn fill_table() {
+    TABLES.status_ignore.store(values::MPI_STATUS_IGNORE.own().unwrap_or(0) as usize, Relaxed);
     if is_mpich() {
-        let Native([first, second, source, tag, error, ..]) = native;
-        MPI_Status { MPI_SOURCE: source, MPI_TAG: tag, MPI_ERROR: error, internal: [first, second, 0, 0, 0] }
-    } else {
-        let Native([source, tag, error, internal @ ..]) = native;
-        MPI_Status { MPI_SOURCE: source, MPI_TAG: tag, MPI_ERROR: error, internal }
+        let start = offset_of!(MPI_Status, internal);
+        TABLES.status_start.store(start, Relaxed);
+        TABLES.status_source.store(start + 2 * size_of::<c_int>(), Relaxed);
     }
 }
 
-/// When a call sets `MPI_ERROR`.
-const NEVER: u8 = 0;
-const IF_IT_FAILS: u8 = 1;
-const ALWAYS: u8 = 2;
+/// The library's public fields.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Public {
+    source: c_int,
+    tag: c_int,
+    error: c_int,
+}
 
-pub(super) struct Status<const SETS_ERROR: u8>;
+#[inline(always)]
+fn own_status_in(status: *mut MPI_Status) -> *mut u8 {
+    status.wrapping_byte_add(TABLES.status_start.load(Relaxed)).cast()
+}
 
-/// The output of a call that completes one operation.
-pub(super) type SingleStatus = Status<NEVER>;
-/// An output of a call that completes several.
-pub(super) type StatusAmongMany = Status<IF_IT_FAILS>;
-/// A status that a call reads or changes.
-pub(super) type WholeStatus = Status<ALWAYS>;
+#[inline(always)]
+fn own_fields_in(status: *mut MPI_Status) -> *mut Public {
+    status.wrapping_byte_add(TABLES.status_source.load(Relaxed)).cast()
+}
 
-impl<const SETS_ERROR: u8> Role for Status<SETS_ERROR> {
-    type Value = MPI_Status;
-    type Native = Native;
+/// The output of a call that completes one operation, and so does not set `MPI_ERROR`. The library writes it in place.
+pub(super) struct SingleStatus {
+    status: *mut MPI_Status,
+    own: *mut Public,
+}
 
-    #[inline]
-    fn to_native(status: MPI_Status) -> Native {
-        let source = Rank::to_native(status.MPI_SOURCE);
-        let tag = Tag::to_native(status.MPI_TAG);
-        let error = ErrorCode::to_native(status.MPI_ERROR);
-        let [first, second, third, fourth, fifth] = status.internal;
-        if is_mpich() {
-            Native([first, second, source, tag, error, 0, 0, 0])
-        } else {
-            Native([source, tag, error, first, second, third, fourth, fifth])
+impl SingleStatus {
+    /// # Safety
+    /// The pointer is `MPI_STATUS_IGNORE`, or can be written until [`Self::translate`].
+    #[inline(always)]
+    pub(super) unsafe fn new(status: *mut MPI_Status) -> Self {
+        if status.is_null() {
+            return Self { status, own: ptr::null_mut() };
         }
-    }
-
-    #[inline]
-    fn from_native(native: Native) -> MPI_Status {
-        let mut status = MPI_Status::default();
-        // SAFETY: the status is ours.
-        unsafe { WholeStatus::write(&mut status, native, 0) };
-        status
+        let own = own_fields_in(status);
+        // SAFETY: the fields lie inside the status. The library leaves them as they are for a send.
+        unsafe {
+            (*own).source = 0;
+            (*own).tag = 0;
+        }
+        Self { status, own }
     }
 
     #[inline(always)]
-    fn unset() -> Native {
-        Native::default()
+    pub(super) fn as_mut_ptr(&self) -> *mut u8 {
+        if self.status.is_null() { WholeStatus::ignored() } else { own_status_in(self.status) }
+    }
+
+    #[inline(always)]
+    pub(super) fn translate(self) {
+        #[cold]
+        unsafe fn translate_names(status: *mut MPI_Status) {
+            // SAFETY: the two fields have been set.
+            unsafe {
+                (*status).MPI_SOURCE = Rank::from_native((*status).MPI_SOURCE);
+                (*status).MPI_TAG = Tag::from_native((*status).MPI_TAG);
+            }
+        }
+        if self.status.is_null() {
+            return;
+        }
+        // SAFETY: the status can be written, and the library's two fields have been set.
+        unsafe {
+            let source = (*self.own).source;
+            let tag = (*self.own).tag;
+            (*self.status).MPI_SOURCE = source;
+            (*self.status).MPI_TAG = tag;
+            if (source | tag) < 0 {
+                translate_names(self.status);
+            }
+        }
+    }
+}
+
+/// A status of which the library gets a copy. Its native form is one of ours with the library's laid over it.
+pub(super) struct Status<const ALWAYS_SETS_ERROR: bool>;
+
+/// An output of a call that completes several operations, which sets `MPI_ERROR` only if it fails.
+pub(super) type StatusAmongMany = Status<false>;
+/// A status that a call reads or changes.
+pub(super) type WholeStatus = Status<true>;
+
+impl<const ALWAYS_SETS_ERROR: bool> Role for Status<ALWAYS_SETS_ERROR> {
+    type Value = MPI_Status;
+    type Native = MPI_Status;
+
+    fn to_native(mut status: MPI_Status) -> MPI_Status {
+        let source = Rank::to_native(status.MPI_SOURCE);
+        let tag = Tag::to_native(status.MPI_TAG);
+        let error = ErrorCode::to_native(status.MPI_ERROR);
+        // SAFETY: the fields lie inside the status.
+        unsafe { own_fields_in(&mut status).write(Public { source, tag, error }) };
+        status
+    }
+
+    fn from_native(native: MPI_Status) -> MPI_Status {
+        let mut status = MPI_Status::default();
+        // SAFETY: the status is ours.
+        unsafe { WholeStatus::write(&mut status, &native, 0) };
+        status
     }
 
     #[inline]
+    fn unset() -> MPI_Status {
+        MPI_Status::default()
+    }
+
     fn size() -> usize {
         if is_mpich() {
             20
@@ -82,36 +140,37 @@ impl<const SETS_ERROR: u8> Role for Status<SETS_ERROR> {
         }
     }
 
-    #[inline]
-    unsafe fn load(address: *const u8) -> Native {
-        let mut native = Native::default();
-        // SAFETY: the caller gives a status of the library's size, which is no more than ours.
-        unsafe { address.copy_to_nonoverlapping((&raw mut native).cast(), Self::size()) };
+    unsafe fn load(address: *const u8) -> MPI_Status {
+        let mut native = MPI_Status::default();
+        // SAFETY: the caller gives a status of the library's size, which fits.
+        unsafe { address.copy_to_nonoverlapping(own_status_in(&mut native), Self::size()) };
         native
     }
 
-    #[inline]
-    unsafe fn store(address: *mut u8, native: Native) {
-        // SAFETY: the caller gives room for a status of the library's size, which is no more than ours.
-        unsafe { address.copy_from_nonoverlapping((&raw const native).cast(), Self::size()) };
+    unsafe fn store(address: *mut u8, mut native: MPI_Status) {
+        // SAFETY: the caller gives room for a status of the library's size, which `native` holds.
+        unsafe { address.copy_from_nonoverlapping(own_status_in(&mut native), Self::size()) };
     }
 
-    /// MPICH's `MPI_STATUS_IGNORE` is 1.
+    #[inline]
+    fn address(native: &mut MPI_Status) -> *mut u8 {
+        own_status_in(native)
+    }
+
     #[inline(always)]
     fn ignored() -> *mut u8 {
-        ptr::without_provenance_mut(is_mpich().into())
+        ptr::without_provenance_mut(TABLES.status_ignore.load(Relaxed))
     }
 
-    #[inline(always)]
-    unsafe fn write(output: *mut MPI_Status, native: Native, code: c_int) {
-        let status = unpack(native);
-        // SAFETY: the caller vouches for the address.
+    unsafe fn write(output: *mut MPI_Status, native: &MPI_Status, code: c_int) {
+        // SAFETY: the fields lie inside the status, and the caller vouches for `output`.
         unsafe {
-            (*output).internal = status.internal;
-            (*output).MPI_SOURCE = Rank::from_native(status.MPI_SOURCE);
-            (*output).MPI_TAG = Tag::from_native(status.MPI_TAG);
-            if SETS_ERROR == ALWAYS || (SETS_ERROR == IF_IT_FAILS && code != 0) {
-                (*output).MPI_ERROR = ErrorCode::from_native(status.MPI_ERROR);
+            let Public { source, tag, error } = own_fields_in(ptr::from_ref(native).cast_mut()).read();
+            (*output).internal = native.internal;
+            (*output).MPI_SOURCE = Rank::from_native(source);
+            (*output).MPI_TAG = Tag::from_native(tag);
+            if ALWAYS_SETS_ERROR || code != 0 {
+                (*output).MPI_ERROR = ErrorCode::from_native(error);
             }
         }
     }

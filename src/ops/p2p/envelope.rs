@@ -1,6 +1,7 @@
 //! A message's peer and tag: checked, and in the library's own numbers.
 
 use std::ffi::c_int;
+use std::hint;
 
 use crate::api;
 use crate::comm::{Communicator, check_tag, is_portable_tag};
@@ -51,6 +52,8 @@ pub(super) fn ordinary(comm: &Communicator, peer: i32, tag: i32) -> Option<RawEn
 
 #[inline(always)]
 fn is_a_rank(comm: &Communicator, peer: i32) -> bool {
+    // SAFETY: no size is negative. Knowing that, the portable build sees that the peer needs no translation.
+    unsafe { hint::assert_unchecked(comm.size() >= 0) };
     (peer as u32) < comm.size() as u32
 }
 

@@ -13,8 +13,8 @@ macro_rules! post {
         $mode.post($comm, unsafe {
             $crate::request::Calls {
                 collective: Some(stringify!($persistent)),
-                blocking: move |_: &_, comm| api::$blocking($($argument,)* comm),
-                nonblocking: move |comm, request| api::$nonblocking($($argument,)* comm, request),
+                blocking: $crate::request::inlined!(move |_: &_, comm| api::$blocking($($argument,)* comm)),
+                nonblocking: $crate::request::inlined!(move |comm, request| api::$nonblocking($($argument,)* comm, request)),
                 persistent: move |comm, request| api::$persistent($($argument,)* comm, MPI_INFO_NULL, request),
             }
         })

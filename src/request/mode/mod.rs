@@ -110,3 +110,13 @@ pub trait Mode {
     /// A step that comes after the calls have succeeded. It must be given after them.
     fn after(&mut self, step: impl Fn() + 'static);
 }
+
+/// A closure that is always inlined. A portable call is too long for the compiler to choose that by itself.
+macro_rules! inlined {
+    ($($closure:tt)*) => {
+        // Only an argument can have an attribute.
+        std::convert::identity(#[inline(always)] $($closure)*)
+    };
+}
+
+pub(crate) use inlined;
