@@ -10,7 +10,10 @@ use cobre_mpi::testing::{self, Job};
 use serde_json::{Value, json};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_cobre-mpi");
-const LAUNCHER: &str = env!("COBRE_MPI_LAUNCHER");
+
+fn own_launcher() -> &'static str {
+    library::launcher().to_str().unwrap()
+}
 
 fn doctor(job: Job, status: i32, arguments: &[&str]) -> Value {
     let job = job.time_limit(Duration::from_secs(120)).expect_status(status);
@@ -21,7 +24,7 @@ fn doctor(job: Job, status: i32, arguments: &[&str]) -> Value {
 fn with_launcher(launcher: &str, status: i32, text: &str) -> Value {
     let report = doctor(Job::without_launcher().env("MPIEXEC", launcher), status, &["--time-limit", "8"]);
     assert!(report["problems"][0]["text"].as_str().unwrap().contains(text), "{report:#}");
-    assert_eq!(report["launcher"]["recommended"], LAUNCHER);
+    assert_eq!(report["launcher"]["recommended"], own_launcher());
     report
 }
 
@@ -61,7 +64,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     let fields = Vec::from_iter(job.as_object().unwrap().keys());
     assert_eq!(fields, ["features", "hosts", "links", "size", "thread_level"]);
     assert!(job["links"][0]["latency_seconds"].as_f64() > Some(0.0));
-    let large_counts = if cobre_mpi::api::HAS_LARGE_COUNT { "native" } else { "emulated" };
+    let large_counts = if library::has_large_counts() { "native" } else { "emulated" };
     assert_eq!(job["features"][0], json!({ "name": "large_counts", "provision": large_counts }));
 
     let defects = report["defects"].as_array().unwrap();
@@ -78,7 +81,11 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     // Whether these show depends on the processor's vector instructions, and on how the kernel lets ranks copy.
     shown.remove("NarrowSumSaturates");
     shown.remove("TruncationOverrun");
-    assert_eq!(shown, BTreeSet::from_iter(expected.iter().copied()));
+    let mut expected = BTreeSet::from_iter(expected.iter().copied());
+    if cobre_mpi::api::MPI_IN_PLACE.addr() == 1 {
+        expected.insert("EmptyBufferAddress");
+    }
+    assert_eq!(shown, expected);
 }
 
 #[test]
@@ -105,7 +112,9 @@ fn another_librarys_launcher_is_a_problem_and_the_right_one_is_named() {
     if Command::new(other).arg("--version").output().is_err() {
         return testing::skip(&format!("{other} is not installed"));
     }
-    let job = Job::without_launcher().time_limit(Duration::from_secs(120)).expect_failure(LAUNCHER);
+    // Left to itself, the portable build would take that launcher's library.
+    let job = Job::without_launcher().env("COBRE_MPI_LIBRARY", library::loaded().file().unwrap());
+    let job = job.time_limit(Duration::from_secs(120)).expect_failure(own_launcher());
     let output = job.run_program([other, "-n", "2", PROGRAM, "doctor"]).remove(0);
     assert_eq!((output.matches("Built for").count(), output.matches("Problem: ").count()), (1, 1), "{output}");
 }
@@ -114,7 +123,7 @@ fn another_librarys_launcher_is_a_problem_and_the_right_one_is_named() {
 fn a_launcher_that_starts_the_wrong_job_hangs_or_is_missing_has_its_exit_code() {
     assert_eq!(with_launcher(r#"sh -c 'shift; exec "$@"'"#, 4, "separate jobs")["launcher"]["matches"], false);
     with_launcher("sh -c 'echo no route >&2; sleep 600'", 5, "hung for 8s while being launched.\n    | no route");
-    let labelled = format!(r#"sh -c 'shift; "{LAUNCHER}" -n 3 "$@" | sed "s/^/0: /"'"#);
+    let labelled = format!(r#"sh -c 'shift; "{}" -n 3 "$@" | sed "s/^/0: /"'"#, own_launcher());
     with_launcher(&labelled, 4, "started 3 ranks, not 2");
     with_launcher("/no/such/mpiexec", 5, "cannot start: /no/such/mpiexec");
 }
@@ -134,8 +143,10 @@ fn a_loaded_library_of_another_family_has_its_exit_code() {
     if !other.exists() {
         return testing::skip(&format!("{} is not installed", other.display()));
     }
-    let report = doctor(Job::without_launcher().env("LD_PRELOAD", other), 3, &[]);
-    assert!(report["problems"][0]["text"].as_str().unwrap().contains("Check LD_LIBRARY_PATH"), "{report:#}");
+    let job = Job::without_launcher().env("COBRE_MPI_LIBRARY", library::loaded().file().unwrap());
+    let report = doctor(job.env("LD_PRELOAD", other), 3, &[]);
+    let expected = if cfg!(feature = "portable") { "already loaded another MPI" } else { "Check LD_LIBRARY_PATH" };
+    assert!(report["problems"][0]["text"].as_str().unwrap().contains(expected), "{report:#}");
 }
 
 #[test]
@@ -147,7 +158,7 @@ fn api_lists_what_matches_in_any_letter_case() {
     assert_eq!(api(&[]).1.lines().count(), 690);
     assert_eq!(api(&[" mpi_WTICK "]), (0, "MPI_Wtick  native\n".into()));
     assert_eq!(api(&["no such thing"]), (1, String::new()));
-    let provision = if cobre_mpi::api::HAS_LARGE_COUNT { "native" } else { "narrowed" };
+    let provision = if library::has_large_counts() { "native" } else { "narrowed" };
     let listed: Value = serde_json::from_str(&api(&["mpi_iallr*_c", "--json"]).1).unwrap();
     assert_eq!(listed, json!([{ "name": "MPI_Iallreduce_c", "provision": provision, "since": "4.0" }]));
 }

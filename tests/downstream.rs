@@ -1,6 +1,5 @@
 //! A crate that depends on this one, built and run as its users would. `scripts/matrix` runs these tests.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
@@ -43,7 +42,9 @@ fn build(name: &str, prefix: &[&str]) -> Result<PathBuf, String> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("downstream");
     fs::create_dir_all(folder.join("src")).unwrap();
     let package = "[workspace]\n[package]\nname = 'downstream'\nedition = '2024'\n[profile.dev]\ndebug = false";
-    fs::write(folder.join("Cargo.toml"), format!("{package}\n[dependencies]\ncobre-mpi.path = {ROOT:?}\n")).unwrap();
+    let feature = if cfg!(feature = "portable") { "portable" } else { "mpi" };
+    let dependency = format!("cobre-mpi = {{ path = {ROOT:?}, default-features = false, features = [{feature:?}] }}");
+    fs::write(folder.join("Cargo.toml"), format!("{package}\n[dependencies]\n{dependency}\n")).unwrap();
     fs::copy(Path::new(ROOT).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
     fs::write(folder.join("src/main.rs"), source()).unwrap();
 
@@ -57,16 +58,18 @@ fn build(name: &str, prefix: &[&str]) -> Result<PathBuf, String> {
     Ok(folder.join(name))
 }
 
+#[cfg(not(feature = "portable"))]
 fn build_on(mpi: &str, settings: &[&str]) -> PathBuf {
     let prefix = [&[concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/with-mpi"), mpi, "env"], settings].concat();
     build(&format!("on-{mpi}{}", settings.len()), &prefix).unwrap_or_else(|complaint| panic!("{complaint}"))
 }
 
 /// Launches two ranks with one of the builds that `scripts/matrix` has installed.
+#[cfg(not(feature = "portable"))]
 fn launch(job: Job, mpi: &str, program: &Path) -> String {
     let prefix = Path::new(ROOT).join(".mpi").join(mpi);
     let launcher = prefix.join("bin/mpiexec");
-    let command = [launcher.as_os_str(), OsStr::new("-n"), OsStr::new("2"), program.as_os_str()];
+    let command = [launcher.as_os_str(), "-n".as_ref(), "2".as_ref(), program.as_os_str()];
     job.env("LD_LIBRARY_PATH", prefix.join("lib")).run_program(command).remove(0)
 }
 
@@ -82,6 +85,7 @@ mod on_this_library {
     }
 }
 
+#[cfg(not(feature = "portable"))]
 mod across_libraries {
     use super::*;
 
@@ -110,6 +114,16 @@ mod across_libraries {
         for setting in ["MPICC=mpicc.mipch", "MPICC=true", "MPI_PKG_CONFIG=mipch", "COBRE_MPI_MAX_VERSION=3.2"] {
             let complaint = build("never", &[setting]).unwrap_err();
             assert!(complaint.contains(setting), "{complaint}");
+        }
+    }
+
+    #[test]
+    #[ignore = "builds another crate"]
+    fn without_mpi_or_libclang_the_error_names_the_package_and_the_portable_build() {
+        for (setting, package) in [("MPICC=mpicc.mipch", "libopenmpi-dev"), ("LIBCLANG_PATH=/no/such", "libclang-dev")]
+        {
+            let complaint = build("never", &[setting]).unwrap_err();
+            assert!(complaint.contains(package) && complaint.contains("--features portable"), "{complaint}");
         }
     }
 

@@ -10,6 +10,8 @@ use super::installation::Installation;
 use super::launcher;
 
 const PKG_CONFIG_NAMES: [&str; 3] = ["mpi-c", "ompi", "mpich"];
+const INSTALL: &str = "Install MPI with its headers (Debian, Ubuntu: libopenmpi-dev or libmpich-dev; Fedora: \
+                       openmpi-devel), or load your cluster's MPI module.";
 
 /// The first setting that the user has made decides. With none, `mpicc` is tried, and then pkg-config.
 pub fn installation() -> Result<Installation> {
@@ -32,9 +34,7 @@ pub fn installation() -> Result<Installation> {
     }
     let message = format!(
         "no MPI library found. MPI_PKG_CONFIG, MPICC and CRAY_MPICH_DIR are unset, mpicc is not on PATH, \
-         and pkg-config knows none of {}.\n\
-         Install one (Debian, Ubuntu: libopenmpi-dev or libmpich-dev; Fedora: openmpi-devel) or load your \
-         cluster's MPI module. To do without MPI, turn off cobre-mpi's default features.",
+         and pkg-config knows none of {}.\n{INSTALL} To do without MPI, turn off cobre-mpi's default features.",
         PKG_CONFIG_NAMES.join(", ")
     );
     Err(message.into())
@@ -42,7 +42,7 @@ pub fn installation() -> Result<Installation> {
 
 /// Records how the installation was chosen, in it or in the error, and drops link folders that do not exist.
 fn with_origin(origin: String, found: Result<Installation>) -> Result<Installation> {
-    let mut mpi = found.map_err(|cause| format!("{origin} gives no usable MPI: {cause}"))?;
+    let mut mpi = found.map_err(|cause| format!("{origin} gives no usable MPI: {cause}\n{INSTALL}"))?;
     mpi.origin = origin;
     mpi.link_dirs.retain(|dir| dir.is_dir());
     Ok(mpi)

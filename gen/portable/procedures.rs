@@ -163,7 +163,9 @@ fn translated(index: usize, procedure: &Procedure, translations: &Translations) 
     }
     // The address comes first, because taking it loads the library, which the translations need.
     let Call { before, after, .. } = call;
-    format!("    let function = procedure_at({index})?;\n{before}    let {variable} = {invocation};\n{after}    {end}\n")
+    format!(
+        "    let function = procedure_at({index})?;\n{before}    let {variable} = {invocation};\n{after}    {end}\n"
+    )
 }
 
 fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter, translation: Translation) {
@@ -186,7 +188,11 @@ fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter,
     } else if translation.is_array() {
         add_array(call, procedure, name, translation);
     } else {
-        let first = if direction == Direction::Out { format!("{role}::unset()") } else { format!("read::<{role}>({name} as _)") };
+        let first = if direction == Direction::Out {
+            format!("{role}::unset()")
+        } else {
+            format!("read::<{role}>({name} as _)")
+        };
         call.before += &format!("    let mut own_{name} = {first};\n");
         call.arguments.push(format!("substitute::<{role}>({name} as _, &mut own_{name})"));
         let write_back = format!("write_back::<{role}>({name} as _, &own_{name}, code);");

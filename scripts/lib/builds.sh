@@ -42,20 +42,27 @@ build_name() {
 # Each library compiles the crate anew, so what speeds up a later build or a debugger is wasted.
 build_just_once() { export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false; }
 
-# Installs a build if need be, and points MPICC at it.
+# Installs a build if need be. It points MPICC at it for the linked build, and COBRE_MPI_LIBRARY for the portable one.
 select_build() {
-  local prefix=/usr wrapper=mpicc
+  local prefix=/usr wrapper=mpicc launcher=mpiexec library=
   unset MPI_PKG_CONFIG CRAY_MPICH_DIR I_MPI_ROOT MPIEXEC
   case $1 in
-    openmpi-apt) apt_install libopenmpi-dev openmpi-bin; wrapper=mpicc.openmpi ;;
-    mpich-apt) apt_install libmpich-dev mpich; wrapper=mpicc.mpich ;;
-    openmpi-5.0) install "$1" from_conda openmpi=5.0.11 ;;
+    openmpi-apt)
+      apt_install libopenmpi-dev openmpi-bin
+      wrapper=mpicc.openmpi launcher=mpiexec.openmpi library=/lib/$(cc -print-multiarch)/libmpi.so.40
+      ;;
+    mpich-apt)
+      apt_install libmpich-dev mpich
+      wrapper=mpicc.mpich launcher=mpiexec.mpich library=/lib/$(cc -print-multiarch)/libmpich.so.12
+      ;;
+    openmpi-5.0) install "$1" from_conda openmpi=5.0.11; library=/lib/libmpi.so.40 ;;
     mpich-5.0) install "$1" from_conda mpich=5.0.2 ;;
-    mpi-abi) install mpich-5.0 from_conda mpich=5.0.2; wrapper=mpicc_abi ;;
-    mvapich-4.1) install "$1" from_conda mvapich=4.1 ;;
+    mpi-abi) install mpich-5.0 from_conda mpich=5.0.2; wrapper=mpicc_abi library=/lib/libmpi_abi.so.1 ;;
+    mvapich-4.1) install "$1" from_conda mvapich=4.1; library=/lib/libmpi.so.0 ;;
     mpich-3.4) install "$1" from_pypi mpich==3.4.3.post1 ;;
     intel-2021.11) install "$1" from_pypi impi-{rt,devel}==2021.11.0 ;;
     intel-2021.17) install "$1" from_pypi impi-{rt,devel}==2021.17.2 ;;
   esac
-  export MPICC=$prefix/bin/$wrapper MPI_BUILD=$1
+  export MPI_BUILD=$1 MPICC=$prefix/bin/$wrapper MPI_LAUNCHER=$prefix/bin/$launcher
+  export COBRE_MPI_LIBRARY=$prefix${library:-/lib/libmpi.so.12}
 }

@@ -22,6 +22,8 @@ fetch() {
 
 # Makes this crate the ferrompi of the package in the current folder.
 rename_ferrompi() {
-  sed -i '/^\[dependencies.ferrompi\]$/,/^$/s|^version = .*|package = "cobre-mpi"\npath = "../cobre-mpi"|' Cargo.toml
+  local ours='package = "cobre-mpi"\npath = "../cobre-mpi"'
+  sed -i "/^\[dependencies.ferrompi\]$/,/^$/s|^version = .*|$ours|" Cargo.toml
+  if is_portable; then sed -i '/^mpi = \[/s|\[|["ferrompi/portable", |' Cargo.toml; fi
   echo '[workspace]' >>Cargo.toml
 }

@@ -30,8 +30,8 @@ isolate() {
 # Sets `own_launcher` to the selected library's, and `family` to openmpi, intel or mpich.
 # shellcheck disable=SC2034
 find_launcher() {
-  build --quiet --manifest-path "$root/Cargo.toml" --features cli,ferrompi-requests
-  own_launcher=$(from_build '"COBRE_MPI_LAUNCHER",')
+  build --quiet --manifest-path "$root/Cargo.toml" --features "cli,ferrompi-requests,$(linking)"
+  own_launcher=$(own_launcher)
   case $("$own_launcher" --version) in
     *Open*) family=openmpi ;;
     *Intel*) family=intel ;;

@@ -38,6 +38,12 @@ need_toolchain() {
   fi
 }
 
+# Whether PORTABLE asks for the portable build.
+is_portable() { [[ ${PORTABLE:-0} != 0 ]]; }
+
+# The feature that chooses the build.
+linking() { if is_portable; then echo portable; else echo mpi; fi; }
+
 # Any MPI: the one that is selected or on PATH, or else Open MPI.
 need_mpi() {
   need_toolchain
@@ -80,10 +86,29 @@ build() { built=$(cargo build --message-format=json-render-diagnostics "$@"); }
 # from_build PATTERN: the string that follows the pattern in those messages.
 from_build() { sed -n "s/.*$1\"\([^\"]*\)\".*/\1/p" <<<"$built"; }
 
+# The launcher of the last build's library. A portable build has none, and takes that of scripts/with-mpi.
+own_launcher() {
+  if is_portable; then echo "${MPI_LAUNCHER:-mpiexec}"; else from_build '"COBRE_MPI_LAUNCHER",'; fi
+}
+
 # launch SECONDS RANKS PROGRAM [ARGUMENT...]: runs a program with the library and the launcher of the last build.
-launch() {
-  local launcher=("$(from_build '"COBRE_MPI_LAUNCHER",')") folders
+launch() (
+  launcher=("$(own_launcher)")
   if chose_launcher; then mapfile -t launcher < <(xargs printf '%s\n' <<<"$MPIEXEC"); fi
-  folders=$(from_build '"COBRE_MPI_LIB_DIR",')${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  folder=$(from_build '"COBRE_MPI_LIB_DIR",')
+  # A portable program finds its library by itself: by the launcher, or under srun on the loader's path.
+  if is_portable && [[ -n ${MPI_BUILD:-} && $MPI_BUILD != mpi-abi ]]; then
+    [[ ${launcher[0]} != srun ]] || folder=$(alone_in_a_folder "$COBRE_MPI_LIBRARY")
+    unset COBRE_MPI_LIBRARY
+  fi
+  folders=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   LD_LIBRARY_PATH=${folders#:} timeout --foreground "$1" "${launcher[@]}" -n "${@:2}" </dev/null
+)
+
+# Prints a folder in which this is the only MPI library, as a cluster's module has one. Debian's share their folder.
+alone_in_a_folder() {
+  if [[ $1 != /usr/* ]]; then dirname "$1"; return; fi
+  mkdir -p "$root/target/modules/$MPI_BUILD"
+  ln -sf "$1" "$root/target/modules/$MPI_BUILD"
+  echo "$root/target/modules/$MPI_BUILD"
 }

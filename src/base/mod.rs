@@ -5,6 +5,8 @@ pub(crate) mod blocks;
 #[cfg(feature = "_api")]
 pub(crate) mod digest;
 pub(crate) mod element;
+#[cfg(feature = "_api")]
+pub(crate) mod environment;
 pub(crate) mod ids;
 pub(crate) mod launchers;
 pub(crate) mod scratch;

@@ -59,7 +59,11 @@ fn print_json(rows: &[Row]) -> Result<()> {
 }
 
 fn print_table(rows: &[Row]) -> Result<()> {
-    eprintln!("Built for {BUILT_FOR}, and running on {}", library::loaded());
+    let loaded = library::loaded();
+    eprintln!("Built for {BUILT_FOR}");
+    if let (Some(file), Some(found_by)) = (loaded.file(), loaded.found_by()) {
+        eprintln!("Loaded {loaded}, from {}, which is {found_by}", file.display());
+    }
     let width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
     let mut table = String::new();
     for Row { name, provision, since } in rows {

@@ -4,12 +4,11 @@
 //! mark in its environment, which says what those variables were. A rank of a new job inherits the mark too if a rank
 //! ran the launcher, but its variables differ.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::c_int;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::sync::atomic::{AtomicPtr, Ordering::SeqCst};
-use std::{env, fs, process, ptr};
+use std::{env, fs, process};
 
-use crate::base::{digest, launchers};
+use crate::base::{digest, environment, launchers};
 
 /// It holds a process id, the digest of the launchers' variables, and the inode of the socket to the launcher or 0.
 const MARK: &str = "COBRE_MPI_INITIALIZED_BY";
@@ -45,29 +44,5 @@ pub(crate) fn rank_that_started_us() -> Option<u64> {
 /// Call it after MPI is initialised, since some libraries then set a launcher's variables themselves.
 pub(super) fn leave_mark() {
     let socket = socket_to_launcher().unwrap_or(0);
-    set_variable(MARK, &format!("{} {} {socket}", process::id(), digest_of_variables()));
-}
-
-/// Unlike `setenv`, this frees nothing, so other threads may read the environment meanwhile.
-fn set_variable(name: &str, value: &str) {
-    unsafe extern "C" {
-        static mut environ: *mut *mut c_char;
-    }
-    let prefix = format!("{name}=");
-    let Ok(new_entry) = CString::new(format!("{prefix}{value}")) else { return };
-    // SAFETY: `environ` is null or a list of C strings that ends with a null. Code that changes it while other threads
-    // run is unsound with or without us. The new list is never freed.
-    unsafe {
-        let list = AtomicPtr::from_ptr(&raw mut environ);
-        let mut entries = vec![new_entry.into_raw()];
-        let mut next = list.load(SeqCst);
-        while !next.is_null() && !(*next).is_null() {
-            if !CStr::from_ptr(*next).to_bytes().starts_with(prefix.as_bytes()) {
-                entries.push(*next);
-            }
-            next = next.add(1);
-        }
-        entries.push(ptr::null_mut());
-        list.store(entries.leak().as_mut_ptr(), SeqCst);
-    }
+    environment::set_variable(MARK, format!("{} {} {socket}", process::id(), digest_of_variables()).as_ref());
 }

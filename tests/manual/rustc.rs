@@ -12,7 +12,9 @@ use crate::ROOT;
 const CRATES: [&str; 3] = ["cobre_mpi", "bytemuck", "rayon"];
 
 /// Cargo reuses a library only if it is asked for the same features again.
-const FEATURES: [(&str, bool); 8] = [
+const FEATURES: [(&str, bool); 10] = [
+    ("mpi", cfg!(feature = "mpi")),
+    ("portable", cfg!(feature = "portable")),
     ("default", cfg!(feature = "default")),
     ("cli", cfg!(feature = "cli")),
     ("ferrompi-requests", cfg!(feature = "ferrompi-requests")),
@@ -61,7 +63,7 @@ fn messages_of_this_build() -> String {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["test", "--no-run", "--test=manual", "--offline", "--message-format=json"]);
     cargo.arg("--target-dir").arg(Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap());
-    cargo.args(["--no-default-features", "--features=mpi"]);
+    cargo.arg("--no-default-features");
     for (feature, is_on) in FEATURES {
         if is_on {
             cargo.args(["--features", feature]);

@@ -5,7 +5,7 @@ use cobre_mpi::api::*;
 use cobre_mpi::{library, testing};
 
 fn provision(name: &str) -> Provision {
-    PROCEDURES.iter().find(|procedure| procedure.name == name).unwrap().provision
+    library::procedures().iter().find(|procedure| procedure.name == name).unwrap().provision
 }
 
 #[test]
@@ -37,11 +37,14 @@ fn each_known_library_provides_what_it_exports() {
             _ => return testing::skip(&format!("what {name} exports is not on record")),
         }
     };
-    assert_eq!((HAS_LARGE_COUNT, provision("MPI_Allreduce_init")), (large, persistent));
+    assert_eq!((library::has_large_counts(), provision("MPI_Allreduce_init")), (large, persistent));
     assert_eq!(provision("MPI_Session_init"), sessions);
     assert_eq!(provision("MPI_Send_c"), if large { Native } else { Narrowed });
     assert_eq!(provision("MPI_Op_create_c"), if large { Native } else { Missing });
-    assert_eq!(size_of::<Count>(), if large { 8 } else { 4 });
+    assert_eq!(HAS_LARGE_COUNT, large || cfg!(feature = "portable"));
+    assert_eq!(size_of::<Count>(), if HAS_LARGE_COUNT { 8 } else { 4 });
+    assert_eq!(library::stand_in_constants().contains(&"MPI_SESSION_NULL"), sessions == Missing);
+    assert!(!library::stand_in_constants().contains(&"MPI_COMM_WORLD"));
     if name == "MPICH 4.0.2" {
         assert_eq!(provision("MPI_Status_c2f08"), Missing, "declared, but not exported");
     }
@@ -65,7 +68,7 @@ fn large_count_procedures_work_or_refuse_to_truncate() {
         let mut datatype = MPI_DATATYPE_NULL;
         let mut size = 0;
         let created = MPI_Type_contiguous_c(value, MPI_BYTE, &mut datatype);
-        if HAS_LARGE_COUNT {
+        if library::has_large_counts() {
             MPI_Type_size_x(datatype, &mut size)?;
             assert_eq!(size, value);
             MPI_Type_free(&mut datatype)?;
@@ -112,7 +115,12 @@ fn a_persistent_allreduce_works_or_names_mpi_4() {
             let message = error.to_string();
             let version = library::loaded().version();
             assert!(message.contains("MPI_Allreduce_init needs MPI 4.0"), "{message}");
-            assert!(message.contains(&format!("{}.{}", version.major, version.minor)), "{message}");
+            let library = if cfg!(feature = "portable") {
+                "libmpi".into()
+            } else {
+                format!("{}.{}", version.major, version.minor)
+            };
+            assert!(message.contains(&library), "{message}");
         } else {
             created?;
             assert_ne!(request, MPI_REQUEST_NULL);

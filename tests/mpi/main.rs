@@ -28,6 +28,7 @@ mod overrun;
 mod requests;
 mod startup;
 mod threads;
+mod translation;
 mod true_size;
 mod user_ops;
 mod windows;

@@ -55,7 +55,9 @@ fn compare(
         for nonblocking in [false, true] {
             fill(&mut recv, world.rank() as u8 + 1);
             let our_peak = peak_during(|| ours(&world, nonblocking, &send, &mut recv));
-            if !api::HAS_LARGE_COUNT || (nonblocking && !c_can_start && Defect::LargeStarted.is_present()) {
+            if !cobre_mpi::library::has_large_counts()
+                || (nonblocking && !c_can_start && Defect::LargeStarted.is_present())
+            {
                 testing::skip("C cannot make this call here, so memory is not compared");
                 continue;
             }

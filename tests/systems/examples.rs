@@ -103,12 +103,8 @@ fn and_so_does_python_with_mpi4py() {
     let command =
         [format!("{ROOT}/.mpi/mpi4py/bin/python"), format!("{ROOT}/examples/embedded/host.py"), library("embedded")];
     // Left alone, mpi4py would load the system's MPI.
-    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    let ours = maps
-        .lines()
-        .filter_map(|line| line.find('/').map(|start| &line[start..]))
-        .find(|path| path.contains("/libmpi"))
-        .unwrap();
+    let ours = cobre_mpi::library::loaded().file().unwrap().canonicalize().unwrap();
+    let ours = ours.to_str().unwrap();
     if ours.contains("libmpi_abi") {
         return cobre_mpi::testing::skip("mpi4py's wheel has no build for the standard ABI");
     }
@@ -116,6 +112,6 @@ fn and_so_does_python_with_mpi4py() {
     let alias = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(ours, alias.path().join("libmpi.so.12")).unwrap();
     let folders = format!("{}:{}", alias.path().display(), std::env::var("LD_LIBRARY_PATH").unwrap());
-    let job = Job::on(&[2]).env("MPI4PY_LIBMPI", ours).env("LD_LIBRARY_PATH", folders);
+    let job = Job::on(&[2]).env("MPI4PY_LIBMPI", ours).env("LD_LIBRARY_PATH", folders).env("COBRE_MPI_LIBRARY", "");
     assert_eq!(job.run_program(command), [TOTALS.repeat(2)]);
 }

@@ -114,7 +114,7 @@ fn the_exported_functions_refuse_an_intercommunicator_and_take_fortrans_handles(
     testing::run(&[2], |mpi| unsafe {
         let names = [c"all".as_ptr()];
         let mut inter = WORLD;
-        let mut made = WORLD;
+        let mut made = mpi.world().as_raw();
         api::MPI_Intercomm_create(api::MPI_COMM_SELF, 0, WORLD, 1 - mpi.world().rank(), 0, &mut inter)?;
         assert_eq!(
             (cobre_mpi_handshake(inter, 1, names.as_ptr(), &mut made), made),

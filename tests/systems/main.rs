@@ -1,6 +1,7 @@
 //! Halo exchange, the handshake and the run-time services, and the examples.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod c_library;
 mod examples;
 mod halo;
 mod handshake;
@@ -28,6 +29,9 @@ fn library(example: &str) -> String {
     if cfg!(feature = "cli") {
         cargo.args(["--features", "cli"]);
     }
+    if cfg!(feature = "portable") {
+        cargo.args(["--features", "portable"]);
+    }
     assert!(cargo.current_dir(ROOT).status().unwrap().success());
     format!("{SCRATCH}/../debug/examples/lib{example}.so")
 }
@@ -35,10 +39,20 @@ fn library(example: &str) -> String {
 /// Builds a C example against such a library, and gives its path.
 fn c_program(source: &str, example: &str) -> String {
     let program = format!("{SCRATCH}/c-{example}");
-    let mut cc = Command::new("cc");
-    cc.args(["-Wall", "-Werror", "-o", &program, &format!("{ROOT}/examples/{source}"), &library(example)]);
-    assert!(cc.args(shlex::split(env!("COBRE_MPI_C_FLAGS")).unwrap()).status().unwrap().success());
+    compile_c(&["-o", &program, &format!("{ROOT}/examples/{source}"), &library(example)]);
     program
+}
+
+/// Compiles and links C with the selected MPI. Only the linked build knows its flags.
+fn compile_c(arguments: &[&str]) {
+    let wrapper = env::var("MPICC").unwrap_or("mpicc".into());
+    let flags = option_env!("COBRE_MPI_C_FLAGS");
+    let mut cc = Command::new(if flags.is_some() { "cc" } else { &wrapper });
+    // A wrapper may name a compiler that is not installed, or need to be told its home.
+    cc.envs(["OMPI_CC", "MPICH_CC", "I_MPI_CC"].map(|name| (name, "cc")));
+    cc.envs(wrapper.strip_suffix("/bin/mpicc").map(|prefix| ("I_MPI_ROOT", prefix)));
+    cc.args(["-Wall", "-Werror"]).args(arguments).args(shlex::split(flags.unwrap_or_default()).unwrap());
+    assert!(cc.status().unwrap().success());
 }
 
 #[track_caller]

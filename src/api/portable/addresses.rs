@@ -38,7 +38,11 @@ impl Role for AttachedBuffer {
     type Native = *mut c_void;
 
     fn to_native(buffer: *mut c_void) -> *mut c_void {
-        if buffer == MPI_BUFFER_AUTOMATIC { ptr::without_provenance_mut(own_address(&values::MPI_BUFFER_AUTOMATIC)) } else { buffer }
+        if buffer == MPI_BUFFER_AUTOMATIC {
+            ptr::without_provenance_mut(own_address(&values::MPI_BUFFER_AUTOMATIC))
+        } else {
+            buffer
+        }
     }
 
     fn from_native(native: *mut c_void) -> *mut c_void {

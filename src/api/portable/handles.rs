@@ -59,7 +59,11 @@ impl<H: Handle> Role for H {
 
     #[inline]
     fn from_native(native: usize) -> H {
-        H::PREDEFINED.iter().copied().find(|predefined| H::to_native(*predefined) == native).unwrap_or(H::from_bits(native))
+        H::PREDEFINED
+            .iter()
+            .copied()
+            .find(|predefined| H::to_native(*predefined) == native)
+            .unwrap_or(H::from_bits(native))
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use super::family::{self, Family};
 use super::generated::{PROCEDURES, SYMBOLS, values};
 use super::search::{self, Found};
 use super::tables::TABLES;
-use super::{addresses, handles, launchers, macros, statuses};
+use super::{addresses, handles, intel, launchers, macros, statuses};
 use crate::api::abi::address_of;
 use crate::api::error::{Error, FeatureLevelError};
 use crate::api::origin::FoundBy;
@@ -67,6 +67,9 @@ pub(super) fn is_narrowed(index: usize) -> bool {
 
 /// Decides how each procedure is provided, by the rules of the linked build.
 fn bind(Found { file, identity, found_by }: Found) -> Loaded {
+    if identity.is_intel {
+        intel::load_its_libfabric(&file);
+    }
     let family = identity.family;
     family::choose(family, identity.version);
     handles::fill_table();

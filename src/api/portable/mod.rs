@@ -15,6 +15,7 @@ mod family;
 pub(super) mod generated;
 mod handles;
 mod integers;
+mod intel;
 mod launchers;
 mod lengths;
 mod loaded;

@@ -172,7 +172,9 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
                         *status = Status::of::<T>(guard, call)?;
                         Ok(())
                     },
-                    nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(data, count as _, datatype, peer, tag, comm, new)),
+                    nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(
+                        data, count as _, datatype, peer, tag, comm, new
+                    )),
                     persistent: move |comm, new| api::$persistent(data, count as _, datatype, peer, tag, comm, new),
                 }
             })

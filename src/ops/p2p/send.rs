@@ -102,8 +102,12 @@ pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
             mode.post(comm, unsafe {
                 Calls {
                     collective: None,
-                    blocking: $crate::request::inlined!(move |_: &_, comm| api::$blocking(data, count as _, datatype, peer, tag, comm)),
-                    nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(data, count as _, datatype, peer, tag, comm, new)),
+                    blocking: $crate::request::inlined!(move |_: &_, comm| api::$blocking(
+                        data, count as _, datatype, peer, tag, comm
+                    )),
+                    nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(
+                        data, count as _, datatype, peer, tag, comm, new
+                    )),
                     persistent: move |comm, new| {
                         if SYNCHRONOUS && Defect::PersistentSsend.is_present() {
                             // With no persistent request, each round makes the nonblocking call.
