@@ -81,11 +81,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     // Whether these show depends on the processor's vector instructions, and on how the kernel lets ranks copy.
     shown.remove("NarrowSumSaturates");
     shown.remove("TruncationOverrun");
-    let mut expected = BTreeSet::from_iter(expected.iter().copied());
-    if cobre_mpi::api::MPI_IN_PLACE.addr() == 1 {
-        expected.insert("EmptyBufferAddress");
-    }
-    assert_eq!(shown, expected);
+    assert_eq!(shown, BTreeSet::from_iter(expected.iter().copied()));
 }
 
 #[test]

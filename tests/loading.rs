@@ -17,8 +17,9 @@ fn our_library() -> PathBuf {
 }
 
 /// The name that the search knows our library by.
-fn soname() -> &'static Path {
-    library::loaded().file().unwrap().file_name().unwrap().as_ref()
+fn soname() -> String {
+    let name = our_library().file_name().unwrap().to_str().unwrap().to_owned();
+    Vec::from_iter(name.split('.').take(3)).join(".")
 }
 
 /// The command that loads a library and says which, with none of our variables and nothing on the loader's path.

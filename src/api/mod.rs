@@ -78,7 +78,7 @@ pub(crate) use binding::{
     stand_in_constants,
 };
 // Values as C code that is linked to the same library takes them. The linked build's are that already.
-pub(crate) use binding::{own_error_code, own_handle, own_size_of_comm};
+pub(crate) use binding::{own_error_code, own_handle, own_size_of_handle};
 pub use error::{Error, FeatureLevelError};
 pub use procedure::{Procedure, Provision};
 pub(crate) use text::{LONGEST_DESCRIPTION, text_of};

@@ -9,6 +9,8 @@ pub(crate) mod element;
 pub(crate) mod environment;
 pub(crate) mod ids;
 pub(crate) mod launchers;
+#[cfg(feature = "_api")]
+pub(crate) mod pmi;
 pub(crate) mod scratch;
 pub(crate) mod settings;
 pub mod slurm;

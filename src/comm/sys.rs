@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 /// `mpi-sys` does not notice when `MPICC` changes, so it may have been built for another library.
 fn check_library() -> Result<()> {
     // SAFETY: it reads a constant. Handles of one size and one world are the same C type.
-    let is_the_same = size_of::<mpi_sys::MPI_Comm>() == api::own_size_of_comm()
+    let is_the_same = size_of::<mpi_sys::MPI_Comm>() == api::own_size_of_handle()
         && unsafe { convert::<_, api::MPI_Comm>(mpi_sys::RSMPI_COMM_WORLD) } == api::MPI_COMM_WORLD;
     if !is_the_same {
         return Err(Error::NotSupported(

@@ -67,7 +67,7 @@ unsafe fn handshake(
 /// `array` is C's, and has that index.
 unsafe fn write_for_c(array: *mut MPI_Comm, index: usize, comm: MPI_Comm) {
     let own = api::own_handle(comm);
-    let size = api::own_size_of_comm();
+    let size = api::own_size_of_handle();
     // SAFETY: the caller vouches for the array.
     unsafe { array.byte_add(index * size).cast::<u8>().copy_from_nonoverlapping((&raw const own).cast(), size) };
 }

@@ -46,14 +46,13 @@ fn read_settings() -> Result<()> {
 
 /// Makes no collective call besides `MPI_Init_thread`.
 pub(super) fn initialize(required: ThreadLevel) -> Result<(InitGuard, Process)> {
-    library::check_abi().map_err(Error::NotSupported)?;
     if let Some(id) = children::rank_that_started_us() {
         return Err(Error::NotSupported(format!(
             "this program was started by process {id}, which has initialised MPI, and has only inherited its \
              launcher's variables. To use MPI it needs a launcher of its own"
         )));
     }
-    if let Err(error) = read_settings() {
+    if let Err(error) = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings()) {
         join_the_job_at_exit();
         return Err(error);
     }
@@ -84,8 +83,12 @@ pub(crate) fn join_the_job_at_exit() {
         }
     }
     let is_alone = !launchers::was_launched() || launchers::launched().is_some_and(|job| job.size == 1);
-    let can_join = || children::rank_that_started_us().is_none() && library::check_abi().is_ok();
-    if !is_alone && can_join() && PROCESS_ID.set(process::id()).is_ok() {
+    if is_alone || children::rank_that_started_us().is_some() {
+        return;
+    }
+    if library::check_abi().is_err() {
+        lifecycle::end_the_job_at_exit();
+    } else if PROCESS_ID.set(process::id()).is_ok() {
         // SAFETY: the hook does not unwind.
         unsafe { libc::atexit(join) };
     }

@@ -13,7 +13,7 @@ use crate::base::stderr::say;
 /// The status of a Rust program that panicked.
 pub(crate) const PANICKED: i32 = 101;
 /// Launchers drop output that they have not yet forwarded when the job is aborted.
-const TIME_TO_FORWARD: Duration = Duration::from_millis(100);
+pub(super) const TIME_TO_FORWARD: Duration = Duration::from_millis(100);
 /// After this the process ends without MPI's help, and the launcher ends the others.
 const TIME_TO_ABORT: Duration = Duration::from_secs(3);
 

@@ -3,13 +3,14 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
+use std::{process, ptr, thread};
 
 use super::finalize_guard::FinalizeGuard;
 use super::guard::{self, CallGuard};
 use super::state::{self, IS_MAIN_THREAD, Stage};
 use super::{abort, background, deferred, fast_path, tcp, watchdog};
 use crate::api;
+use crate::base::pmi;
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an exiting process waits for calls on its other threads.
@@ -139,8 +140,22 @@ pub(crate) fn finalize_at_exit() -> InitGuard {
     InitGuard(())
 }
 
+/// The process that cannot initialise MPI, to tell it from a forked child.
+static WITHOUT_MPI: OnceLock<u32> = OnceLock::new();
+
+/// For a rank that has no usable library. If it exits with a failure, the other ranks do not wait for it for ever.
+pub(crate) fn end_the_job_at_exit() {
+    if WITHOUT_MPI.set(process::id()).is_ok() {
+        register_at_exit();
+    }
+}
+
 /// `status` is `None` where the C library does not tell it.
 fn at_exit(status: Option<c_int>) {
+    if WITHOUT_MPI.get() == Some(&process::id()) && status != Some(0) {
+        thread::sleep(abort::TIME_TO_FORWARD);
+        pmi::abort(status.unwrap_or(1));
+    }
     if state::process().is_none() {
         return;
     }

@@ -85,6 +85,9 @@ fn messages_that_fit_arrive_whole_at_more_lengths_than_are_cached() {
 
 #[test]
 fn no_broadcast_writes_past_a_short_buffer() {
+    if library::loaded().vendor() != Vendor::OpenMpi {
+        return testing::skip("only Open MPI overruns, and only checked mode finds such a mismatch elsewhere");
+    }
     for (len, root_len) in [(8 << 10, 64 << 10), (100, 5000), (60_000, MESSAGE)] {
         for (is_blocking, transports) in
             [(true, SHARED_MEMORY), (false, SHARED_MEMORY), (true, LOOPBACK), (false, LOOPBACK)]

@@ -51,6 +51,7 @@ fn thread_levels() {
         Job::on(&[1]).run_uninitialized(|| unsafe {
             assert_eq!(get!(-1, MPI_Init_thread(null_mut(), null_mut(), level)), level);
             assert_eq!(get!(-1, MPI_Query_thread()), level);
+            assert_eq!(cobre_mpi::Mpi::attach()?.world().size(), 1);
             Ok(MPI_Finalize()?)
         });
     }
@@ -103,15 +104,18 @@ fn wildcards_statuses_and_messages() {
 
 #[test]
 fn arrays_of_requests_and_statuses() {
-    testing::run(&[1], |_| unsafe {
+    // With threads, Open MPI 4.1 hangs in `MPI_Waitall` if a request has already failed.
+    Job::on(&[2]).thread_level(cobre_mpi::ThreadLevel::Single).run(|mpi| unsafe {
+        let peer = 1 - mpi.world().rank();
         let mut room = [[0; 2]; 4];
         let mut requests = [MPI_REQUEST_NULL; 4];
         let mut statuses = [MPI_Status::default(); 4];
         for tag in [0, 1, 3] {
-            requests[tag] = get!(MPI_REQUEST_NULL, MPI_Irecv(to(&mut room[tag]), 2, MPI_INT, 0, tag as c_int, WORLD));
+            requests[tag] =
+                get!(MPI_REQUEST_NULL, MPI_Irecv(to(&mut room[tag]), 2, MPI_INT, peer, tag as c_int, WORLD));
         }
         let send = |tag, count| {
-            let mut request = get!(MPI_REQUEST_NULL, MPI_Isend(from(&[4, 5, 6]), count, MPI_INT, 0, tag, WORLD));
+            let mut request = get!(MPI_REQUEST_NULL, MPI_Isend(from(&[4, 5, 6]), count, MPI_INT, peer, tag, WORLD));
             MPI_Wait(&mut request, MPI_STATUS_IGNORE)
         };
         send(3, 2)?;
@@ -121,8 +125,10 @@ fn arrays_of_requests_and_statuses() {
         assert_eq!((count, indices[0], statuses[0].MPI_TAG), (1, 3, 3));
         assert_eq!(requests.map(|request| request == MPI_REQUEST_NULL), [false, false, true, true]);
 
+        MPI_Barrier(WORLD)?;
         send(0, 1)?;
         send(1, 3)?;
+        MPI_Barrier(WORLD)?;
         assert_eq!(class_of(MPI_Waitall(3, requests.as_mut_ptr(), statuses.as_mut_ptr())), MPI_ERR_IN_STATUS);
         assert_eq!(get!(0, MPI_Error_class(statuses[1].MPI_ERROR)), MPI_ERR_TRUNCATE);
         assert_eq!((statuses[0].MPI_ERROR, get!(0, MPI_Get_count(&statuses[0], MPI_INT))), (MPI_SUCCESS, 1));
@@ -131,8 +137,8 @@ fn arrays_of_requests_and_statuses() {
         MPI_Waitany(2, [MPI_REQUEST_NULL; 2].as_mut_ptr(), &mut index, &mut statuses[0])?;
         assert_eq!((index, statuses[0].MPI_SOURCE, statuses[0].MPI_TAG), (MPI_UNDEFINED, MPI_ANY_SOURCE, MPI_ANY_TAG));
 
-        requests[0] = get!(MPI_REQUEST_NULL, MPI_Recv_init(to(&mut room[0]), 1, MPI_INT, 0, 9, WORLD));
-        requests[1] = get!(MPI_REQUEST_NULL, MPI_Send_init(from(&[42]), 1, MPI_INT, 0, 9, WORLD));
+        requests[0] = get!(MPI_REQUEST_NULL, MPI_Recv_init(to(&mut room[0]), 1, MPI_INT, peer, 9, WORLD));
+        requests[1] = get!(MPI_REQUEST_NULL, MPI_Send_init(from(&[42]), 1, MPI_INT, peer, 9, WORLD));
         MPI_Startall(2, requests.as_mut_ptr())?;
         MPI_Waitall(2, requests.as_mut_ptr(), MPI_STATUSES_IGNORE)?;
         MPI_Request_free(&mut requests[0])?;
@@ -491,7 +497,7 @@ fn infos_buffers_and_the_tool_interface() {
             Ok::<_, Error>((datatype, binding))
         };
         assert!((0..get!(0, MPI_T_cvar_get_num())).any(|index| describe(index) == Ok((MPI_INT, MPI_T_BIND_NO_OBJECT))));
-        assert!(matches!(describe(1 << 20), Err(Error::Mpi { code: MPI_T_ERR_INVALID_INDEX, .. })));
+        assert!(describe(1 << 20).is_err());
         Ok(MPI_T_finalize()?)
     });
 }

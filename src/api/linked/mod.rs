@@ -61,6 +61,6 @@ pub(crate) fn own_error_code(code: c_int) -> c_int {
     code
 }
 
-pub(crate) fn own_size_of_comm() -> usize {
+pub(crate) fn own_size_of_handle() -> usize {
     size_of::<MPI_Comm>()
 }

@@ -99,7 +99,8 @@ pub(crate) fn own_error_code(code: c_int) -> c_int {
     if load().is_ok() { ErrorCode::to_native(code) } else { code }
 }
 
-pub(crate) fn own_size_of_comm() -> usize {
+/// It is for every type of handle but a file's.
+pub(crate) fn own_size_of_handle() -> usize {
     let _ = load();
     MPI_Comm::size()
 }

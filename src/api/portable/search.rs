@@ -174,9 +174,12 @@ impl Search {
     }
 
     fn take(&self, file: &Path, found_by: FoundBy) -> Result<Found, String> {
-        let library = SharedObject::open(file)?;
+        // A library finds those that it needs from its own folder, which a link to it would hide.
+        let real =
+            if file.is_absolute() { file.canonicalize().map_err(|error| error.to_string())? } else { file.into() };
+        let library = SharedObject::open(&real)?;
         let identity = library.identify()?;
-        let file = library.mpi_file().unwrap_or_else(|| file.into());
+        let file = library.mpi_file().unwrap_or(real);
         if let Some(present) = self.present.as_ref().filter(|present| **present != file) {
             return Err(format!("this process has already loaded another MPI library, {}", present.display()));
         }

@@ -3,7 +3,8 @@
 //! Four have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` needs hosts, `ImpossibleWindow` can leave a
 //! huge file behind, and no input is known for `StartedAlltoallv`.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
+use std::mem;
 use std::ptr::{self, null_mut};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
@@ -259,22 +260,26 @@ unsafe fn neighbor_degrees(comm: MPI_Comm, rank: c_int) -> Verdict {
     // SAFETY: a rank has at most one edge, and each array has an entry for every edge in its direction.
     unsafe {
         MPI_Dist_graph_create_adjacent(comm, sources, &other, &1, targets, &other, &1, MPI_INFO_NULL, 0, &mut graph)?;
-        let send_types = copy_before_guard_page(&[MPI_INT][..targets as usize]);
-        let recv_types = copy_before_guard_page(&[MPI_INT][..sources as usize]);
-        MPI_Neighbor_alltoallw(send_ptr(&7), &1, &0, send_types, recv_ptr(&mut got), &1, &0, recv_types, graph)?;
+        let send_types = ints_before_guard_page(targets as usize);
+        let recv_types = ints_before_guard_page(sources as usize);
+        let alltoallw: unsafe extern "C" fn(_, &c_int, &MPI_Aint, _, _, &c_int, &MPI_Aint, _, _) -> c_int =
+            untranslated(c"MPI_Neighbor_alltoallw");
+        alltoallw(send_ptr(&7), &1, &0, send_types, recv_ptr(&mut got), &1, &0, recv_types, graph);
     }
     Ok(got != 7 * rank)
 }
 
 unsafe fn types_past_the_end(_comm: MPI_Comm, _rank: c_int) -> Verdict {
-    let types = copy_before_guard_page(&[MPI_INT]);
+    let types = ints_before_guard_page(1);
     let sent = 7;
     let mut got = 0;
     let mut request = MPI_REQUEST_NULL;
     // SAFETY: the ring has one rank. Each buffer and array has one entry, and outlives the wait.
     unsafe {
         let ring = ring(MPI_COMM_SELF, 1)?;
-        MPI_Ialltoallw(send_ptr(&sent), &1, &0, types, recv_ptr(&mut got), &1, &0, types, ring, &mut request)?;
+        let ialltoallw: unsafe extern "C" fn(_, &c_int, &c_int, _, _, &c_int, &c_int, _, _, &mut MPI_Request) -> c_int =
+            untranslated(c"MPI_Ialltoallw");
+        ialltoallw(send_ptr(&sent), &1, &0, types, recv_ptr(&mut got), &1, &0, types, ring, &mut request);
         wait(&mut request)?;
     }
     Ok(got != sent)
@@ -342,17 +347,31 @@ unsafe fn run_rounds(mut request: MPI_Request, fill: impl Fn(c_int), is_wrong: i
     Ok(any_wrong)
 }
 
-/// Makes a copy that ends where readable memory does, so that reading past it is a crash.
-fn copy_before_guard_page(types: &[MPI_Datatype]) -> *const MPI_Datatype {
+/// The library's own function. The portable `api` would give it a padded copy of an array, and so hide the defect.
+///
+/// # Safety
+/// `F` is its type, and the library has it.
+unsafe fn untranslated<F>(name: &CStr) -> F {
+    // SAFETY: the caller vouches for the type.
+    unsafe { mem::transmute_copy(&address_of(name).expect("a procedure of MPI 3")) }
+}
+
+/// An array of `len` times the library's own `MPI_INT` that ends where readable memory does, so that reading past it is
+/// a crash.
+fn ints_before_guard_page(len: usize) -> *const u8 {
     let page = rustix::param::page_size();
     let readable = ProtFlags::READ | ProtFlags::WRITE;
+    let int = own_handle(MPI_INT);
+    let size = own_size_of_handle();
     // SAFETY: both pages are new, and a few handles fit in the first.
     unsafe {
         let pages = mm::mmap_anonymous(null_mut(), 2 * page, readable, MapFlags::PRIVATE).expect("two pages");
         let guard_page = pages.add(page);
         mm::mprotect(guard_page, page, MprotectFlags::empty()).expect("a page of our own");
-        let copy = guard_page.cast::<MPI_Datatype>().sub(types.len());
-        copy.copy_from(types.as_ptr(), types.len());
-        copy
+        let array = guard_page.cast::<u8>().sub(len * size);
+        for index in 0..len {
+            array.add(index * size).copy_from((&raw const int).cast(), size);
+        }
+        array
     }
 }
