@@ -29,7 +29,8 @@
 //!
 #![cfg_attr(feature = "_api", doc = include_str!("contents.md"))]
 //!
-//! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default.
+//! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default, or `portable`. With
+//! `portable` the build needs only Rust, and the program loads whichever MPI library launches it.
 
 // `docs/development.md` gives the modules' layers, and `tests/layers` holds the source to them.
 mod base;

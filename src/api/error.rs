@@ -28,7 +28,7 @@ pub enum Error {
         /// The code, for `MPI_Error_class` and `MPI_Error_string`.
         code: c_int,
     },
-    /// This build does not have the procedure.
+    /// This build, or the library that the portable build has loaded, does not have the procedure.
     #[error(transparent)]
     FeatureLevel(#[from] FeatureLevelError),
     /// A narrowed `_c` procedure was given a count that its narrow twin cannot take. MPI was not called.

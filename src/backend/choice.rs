@@ -56,7 +56,7 @@ impl CommBackend {
     ///
     /// # Errors
     ///
-    /// - [`BackendError::BackendNotAvailable`] for [`BackendKind::Mpi`] in a build without the `mpi` feature.
+    /// - [`BackendError::BackendNotAvailable`] for [`BackendKind::Mpi`] in a build without MPI.
     /// - [`BackendError::InitializationFailed`] if the MPI backend cannot start, for example because MPI has been
     ///   initialised before.
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {

@@ -130,7 +130,7 @@ impl Communicator {
     ///
     /// - Errors on the handle are returned, and most C code does not look for them. Lend such code the handle of a
     ///   [`Self::duplicate_with_fatal_errors`].
-    /// - The library numbers `PROC_NULL` and the wildcards in its own way. Convert them with [`Self::rank_to_raw`] and
+    /// - [`api`] numbers `PROC_NULL` and the wildcards in its own way. Convert them with [`Self::rank_to_raw`] and
     ///   [`Self::rank_from_raw`], and with [`Self::tag_to_raw`] and [`Self::tag_from_raw`].
     #[inline(always)]
     pub fn as_raw(&self) -> MPI_Comm {

@@ -111,7 +111,8 @@ impl Communicator {
         Ok(duplicate)
     }
 
-    /// A rank that [`api`] or C code has given, as the safe layer takes it. It makes no MPI call.
+    /// A rank that [`api`] has given, as the safe layer takes it. It makes no MPI call. In the linked build, C code's
+    /// ranks are those of `api`.
     ///
     /// `MPI_PROC_NULL` becomes [`Self::PROC_NULL`], and `MPI_ANY_SOURCE` becomes [`Self::ANY_SOURCE`]. On MPICH each
     /// has the other's number, so a receive from an unconverted `MPI_PROC_NULL` waits for ever. Other numbers stay as
@@ -131,7 +132,7 @@ impl Communicator {
         }
     }
 
-    /// A rank of the safe layer's, as [`api`] and C code take it. This undoes [`Self::rank_from_raw`], and makes no MPI
+    /// A rank of the safe layer's, as [`api`] takes it. This undoes [`Self::rank_from_raw`], and makes no MPI
     /// call.
     pub fn rank_to_raw(rank: i32) -> i32 {
         match rank {
@@ -141,13 +142,13 @@ impl Communicator {
         }
     }
 
-    /// A tag that [`api`] or C code has given, as the safe layer takes it: `MPI_ANY_TAG` becomes [`Self::ANY_TAG`]. It
+    /// A tag that [`api`] has given, as the safe layer takes it: `MPI_ANY_TAG` becomes [`Self::ANY_TAG`]. It
     /// makes no MPI call.
     pub fn tag_from_raw(raw: i32) -> i32 {
         if raw == api::MPI_ANY_TAG { Self::ANY_TAG } else { raw }
     }
 
-    /// A tag of the safe layer's, as [`api`] and C code take it. This undoes [`Self::tag_from_raw`], and makes no MPI
+    /// A tag of the safe layer's, as [`api`] takes it. This undoes [`Self::tag_from_raw`], and makes no MPI
     /// call.
     pub fn tag_to_raw(tag: i32) -> i32 {
         if tag == Self::ANY_TAG { api::MPI_ANY_TAG } else { tag }

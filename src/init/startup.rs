@@ -36,7 +36,7 @@ fn read_settings() -> Result<()> {
     checked::read_settings()?;
     let switch = env::var_os(LAUNCHER_SWITCH).unwrap_or_default();
     let Some(is_required) = settings::parse_switch(&switch.to_string_lossy()) else {
-        let problem = format_args!("it is \"{:.60}\", but must be 1 or 0", switch.display());
+        let problem = format!("it is \"{:.60}\", but must be 1 or 0", switch.display());
         return Err(Error::invalid(MpiErrorClass::Arg, LAUNCHER_SWITCH, problem));
     };
     REQUIRES_MATCHING_LAUNCHER.fetch_or(is_required, Relaxed);

@@ -1,9 +1,10 @@
 //! A window's memory, as the operating system sees it.
 
 use std::ops::Range;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
+#[cfg(target_os = "linux")]
 use rustix::param::page_size;
 
 use crate::api::MPI_Win;
@@ -40,7 +41,7 @@ impl Pages {
             // The library may keep its own data just before or after a part.
             let start = range.start.next_multiple_of(page_size());
             let len = (range.end - range.end % page_size()).saturating_sub(start);
-            let start = ptr::with_exposed_provenance_mut(start);
+            let start = std::ptr::with_exposed_provenance_mut(start);
             // SAFETY: the pages lie within the parts. If this fails, the memory goes when the window is freed.
             let _ = unsafe { rustix::mm::madvise(start, len, rustix::mm::Advice::LinuxRemove) };
         }
