@@ -81,13 +81,14 @@ fn a_launcher_brings_its_library_through_wrappers_even_if_the_other_family_is_on
 #[test]
 fn the_current_folder_is_never_searched() {
     let folder = tempfile::tempdir().unwrap();
-    for name in ["libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi.so.0", "libmpi_abi.so.1"] {
+    for name in ["libmpi.so.40", "libmpi.so.12", "libmpich.so.12", "libmpi.so.0", "libmpi_abi.so.1", "libmpi_abi.so.0"]
+    {
         compile(&folder.path().join(name), "void abort(void); __attribute__((constructor)) void run() { abort(); }");
     }
     for path in [":", ".", "/no/such:"] {
         let mut command = command();
         command.current_dir(&folder).env("LD_LIBRARY_PATH", path).env("PATH", path);
-        assert_says(&mut command, 1, &["no MPI library was found", "only an empty or relative entry"]);
+        assert_says(&mut command, 1, &["no MPI library was found", "an empty or relative entry", "Install one"]);
     }
 }
 
@@ -121,6 +122,13 @@ fn a_wrong_file_is_an_error_that_names_the_cause_and_the_remedy() {
     ] {
         assert_says(command().env(VARIABLE, file(name)), 1, &[name, cause, "Set it to a library's file"]);
     }
+}
+
+#[test]
+fn a_library_that_is_found_but_broken_is_not_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("libmpi_gnu_123.so.12"), "broken").unwrap();
+    assert_says(command().env("LD_LIBRARY_PATH", folder.path()), 1, &["libmpi_gnu_123", "Mend that installation"]);
 }
 
 /// Runs this test again in a process in which nothing has been loaded. In that process it returns true.

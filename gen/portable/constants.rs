@@ -71,10 +71,20 @@ pub fn public(table: &Table, families: &Families, cap: Version) -> String {
                 if constant.c_type.pointers > 0 { format!("{address} as _") } else { format!("{rust}({address})") };
             items += &format!("pub fn {name}() -> {rust} {{ {value} }}\n");
         } else {
-            items += &format!("pub const {name}: {rust} = {};\n", value(constant, families.of(name).standard, cap));
+            items += &format!("pub const {name}: {rust} = {};\n", value(constant, ours(name, families), cap));
         }
     }
     items
+}
+
+/// The number that stands for a constant in `api`.
+fn ours(name: &str, families: &Families) -> &'static str {
+    match families.of(name).standard {
+        // The standard ABI's 19 is also the size of a block.
+        _ if name == "MPI_DISTRIBUTE_DFLT_DARG" => "-1",
+        "-" => "0",
+        number => number,
+    }
 }
 
 fn value(constant: &Constant, number: &str, cap: Version) -> String {
@@ -97,10 +107,11 @@ pub fn values(table: &Table, families: &Families, cap: Version) -> String {
     for Constant { name, since, .. } in &table.constants {
         let Values { standard, open_mpi, mpich, old_intel } = families.of(name);
         let [standard, open_mpi, mpich, old_intel] = [standard, open_mpi, mpich, old_intel].map(|text| cell(text));
+        let ours = ours(name, families);
         let since = format!("({}, {})", since.major, since.minor);
         items += &format!(
-            "pub static {name}: Constant = Constant {{ name: {name:?}, since: {since}, standard: {standard}, \
-             open_mpi: {open_mpi}, mpich: {mpich}, old_intel: {old_intel} }};\n"
+            "pub static {name}: Constant = Constant {{ name: {name:?}, since: {since}, ours: {ours}, \
+             standard: {standard}, open_mpi: {open_mpi}, mpich: {mpich}, old_intel: {old_intel} }};\n"
         );
     }
     let list = |name: &str, belongs: &dyn Fn(&Constant) -> bool| {

@@ -46,7 +46,8 @@ fn status(name: &str) -> String {
     format!(
         "/// C's `{name}`. Make one with `Default`.\n\
          #[repr(C, align(8))]\n\
-         #[derive(Clone, Copy, Debug, Default)]\n\
-         pub struct {name} {{\n{fields}    pub(super) internal: [c_int; 5],\n}}\n"
+         #[derive(Clone, Copy, Debug)]\n\
+         pub struct {name} {{\n{fields}    pub(super) internal: [MaybeUninit<c_int>; 5],\n}}\n\
+         impl Default for {name} {{\n    #[inline]\n    fn default() -> Self {{ unsafe {{ mem::zeroed() }} }}\n}}\n"
     )
 }

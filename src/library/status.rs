@@ -3,6 +3,7 @@
 //! `MPI_Get_count` costs more than all of a receive's checks together. Libraries keep a small length as a plain
 //! number, so a self-test finds where, by setting lengths and looking. If it finds no such place, MPI is asked.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::api::{self, MPI_Count, MPI_Status};
@@ -35,8 +36,13 @@ unsafe fn number_at(status: *const MPI_Status, offset: usize) -> u64 {
 #[cold]
 unsafe fn ask(status: *const MPI_Status) -> MPI_Count {
     let mut bytes = 0;
-    // SAFETY: the caller has had the status filled. Libraries count in bytes, whatever the datatype was.
-    let _ = unsafe { api::MPI_Get_elements_x(status, api::MPI_BYTE, &mut bytes) };
+    // SAFETY: the caller has had the status filled, but for its error, which the portable build reads. Libraries count
+    // in bytes, whatever the datatype was.
+    unsafe {
+        let mut copy = status.cast::<MaybeUninit<MPI_Status>>().read();
+        (*copy.as_mut_ptr()).MPI_ERROR = api::MPI_SUCCESS;
+        let _ = api::MPI_Get_elements_x(copy.as_ptr(), api::MPI_BYTE, &mut bytes);
+    }
     bytes
 }
 

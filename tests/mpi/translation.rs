@@ -235,6 +235,32 @@ fn communicators_groups_and_topologies() {
         let mut arrived = [9];
         MPI_Neighbor_alltoallw(from(&[rank]), &1, &0, &MPI_INT, to(&mut arrived), &1, &0, &MPI_INT, graph)?;
         assert_eq!(arrived, [peer]);
+
+        // Rank 0 sends to both and gets one message, with one array of datatypes for either direction.
+        let (degree, types) = (2 - 2 * rank, [MPI_INT; 2]);
+        let fan = get!(
+            WORLD,
+            MPI_Dist_graph_create_adjacent(WORLD, 1, &0, none, degree, [0, 1].as_ptr(), none, MPI_INFO_NULL, 0)
+        );
+        if !library::Defect::NeighborDegrees.is_present() {
+            let (send, counts, displs, types) = ([1000, 2000], [1; 2], [0, 4], types.as_ptr());
+            let (counts, displs) = (counts.as_ptr(), displs.as_ptr());
+            let mut request = MPI_REQUEST_NULL;
+            MPI_Ineighbor_alltoallw(
+                from(&send),
+                counts,
+                displs,
+                types,
+                to(&mut arrived),
+                counts,
+                displs,
+                types,
+                fan,
+                &mut request,
+            )?;
+            MPI_Wait(&mut request, MPI_STATUS_IGNORE)?;
+            assert_eq!(arrived, [send[rank as usize]]);
+        }
         Ok(())
     });
 }

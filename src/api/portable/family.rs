@@ -59,6 +59,8 @@ pub(super) enum Value {
 pub(super) struct Constant {
     pub(super) name: &'static str,
     pub(super) since: Version,
+    /// Its value in `api`.
+    pub(super) ours: isize,
     pub(super) standard: Value,
     pub(super) open_mpi: Value,
     pub(super) mpich: Value,
@@ -66,14 +68,6 @@ pub(super) struct Constant {
 }
 
 impl Constant {
-    /// Its value in `api`. The standard ABI must have it.
-    pub(super) fn ours(&self) -> isize {
-        match self.standard {
-            Value::Number(number) => number,
-            _ => unreachable!("the standard ABI has no {}", self.name),
-        }
-    }
-
     /// Its value in the loaded library, if that has it.
     pub(super) fn own(&self) -> Option<isize> {
         let Chosen { family, version } = CHOSEN.get().filter(|_| self.since <= CAP)?;

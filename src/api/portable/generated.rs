@@ -5,7 +5,7 @@
 #![allow(clippy::missing_transmute_annotations, clippy::unnecessary_cast, clippy::needless_return)]
 
 use std::ffi::{c_char, c_int, c_void};
-use std::mem::transmute;
+use std::mem::{self, MaybeUninit, transmute};
 use std::ptr;
 
 use super::addresses::{AnyHandle, AttachedBuffer, CollectiveBuffer, own_address};

@@ -20,7 +20,7 @@ pub(super) struct Predefined {
 pub(super) fn fill_table() {
     for Predefined { handle, null } in values::HANDLES {
         let own = handle.own().or_else(|| null.own()).unwrap_or(0) as usize;
-        TABLES.handles[handle.ours() as usize].store(if is_mpich() { own as u32 as usize } else { own }, Relaxed);
+        TABLES.handles[handle.ours as usize].store(if is_mpich() { own as u32 as usize } else { own }, Relaxed);
     }
 }
 

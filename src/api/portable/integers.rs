@@ -15,12 +15,12 @@ const SHIFT: c_int = MPI_ERR_LASTCODE + 1;
 type Constants = &'static &'static [&'static Constant];
 
 fn named_to_native(constants: Constants, value: c_int) -> Option<c_int> {
-    let constant = constants.iter().find(|constant| constant.ours() == value as isize)?;
+    let constant = constants.iter().find(|constant| constant.ours == value as isize)?;
     Some(constant.own().map_or(INVALID, |own| own as c_int))
 }
 
 fn named_from_native(constants: Constants, native: c_int) -> Option<c_int> {
-    Some(constants.iter().find(|constant| constant.own() == Some(native as isize))?.ours() as c_int)
+    Some(constants.iter().find(|constant| constant.own() == Some(native as isize))?.ours as c_int)
 }
 
 /// One of the constants, or a number that is the same in all libraries.
@@ -83,16 +83,16 @@ mod bits {
     pub(super) fn to_native(constants: Constants, value: c_int) -> c_int {
         let mut native = 0;
         let mut rest = value;
-        for constant in constants.iter().filter(|constant| value & constant.ours() as c_int != 0) {
+        for constant in constants.iter().filter(|constant| value & constant.ours as c_int != 0) {
             native |= constant.own().unwrap_or(0) as c_int;
-            rest &= !(constant.ours() as c_int);
+            rest &= !(constant.ours as c_int);
         }
         if rest == 0 { native } else { INVALID }
     }
 
     pub(super) fn from_native(constants: Constants, native: c_int) -> c_int {
         let set = constants.iter().filter(|constant| native & constant.own().unwrap_or(0) as c_int != 0);
-        set.map(|constant| constant.ours() as c_int).sum()
+        set.map(|constant| constant.ours as c_int).sum()
     }
 }
 

@@ -62,15 +62,19 @@ pub(super) fn kind_by_variables() -> Option<Kind> {
     }
 }
 
-/// Looks in the `bin` of each folder above the library, the nearest first.
+pub(super) fn is_crays(library: &str) -> bool {
+    library.starts_with("libmpi_cray") || library.starts_with("libmpi_gnu")
+}
+
+/// Looks in the `bin` that is beside the library's `lib`.
 pub(super) fn installed_with(library: &Path, family: Family) -> Option<String> {
     let library = library.canonicalize().ok()?;
     let name = library.file_name()?.to_str()?;
-    if name.starts_with("libmpi_cray") || name.starts_with("libmpi_gnu") {
+    if is_crays(name) {
         return Some("srun".into());
     }
     let on_debian = if family == Family::OpenMpi { "bin/mpiexec.openmpi" } else { "bin/mpiexec.mpich" };
-    let mut candidates =
-        library.ancestors().skip(1).flat_map(|prefix| [prefix.join(on_debian), prefix.join("bin/mpiexec")]);
+    let lib = library.ancestors().find(|folder| folder.ends_with("lib") || folder.ends_with("lib64"))?;
+    let mut candidates = [on_debian, "bin/mpiexec"].into_iter().map(|name| lib.with_file_name(name));
     Some(candidates.find(|file| file.is_file())?.to_str()?.to_owned())
 }

@@ -39,6 +39,7 @@ pub(super) unsafe fn write_back<R: Role>(callers: *mut R::Value, native: &R::Nat
 /// Several values, as far apart as the library has them.
 pub(super) struct Array<R: Role> {
     callers: *mut R::Value,
+    /// How many of the values are the caller's.
     len: usize,
     words: Scratch<u64>,
 }
@@ -78,7 +79,7 @@ impl<R: Role> Array<R> {
     where
         R: 'static,
     {
-        keep::<R>(self.callers.cast(), &self.words).cast_mut()
+        keep::<R>(self.callers.cast(), self.len, &self.words).cast_mut()
     }
 
     /// Has only the first `len` values written back.
@@ -105,13 +106,14 @@ impl Array<MPI_Datatype> {
             return self;
         }
         let start = self.words.as_ptr().cast::<u8>();
-        Self::from_fn(self.callers, len, |index| {
+        let padded = Self::from_fn(self.callers, len, |index| {
             if index >= self.len {
                 return MPI_Datatype::to_native(MPI_BYTE);
             }
             // SAFETY: the index is inside the copy.
             unsafe { MPI_Datatype::load(start.add(index * MPI_Datatype::size())) }
-        })
+        });
+        Self { len: self.len, ..padded }
     }
 }
 
@@ -129,6 +131,7 @@ pub(super) unsafe fn translate_in_place<R: Role<Value = c_int, Native = c_int>>(
 /// An array of counts, for a narrow twin.
 pub(super) struct Narrowed<N> {
     callers: *const u8,
+    len: usize,
     words: Scratch<u64>,
     element: PhantomData<N>,
 }
@@ -150,7 +153,7 @@ where
         // SAFETY: both arrays have that many.
         unsafe { start.add(index).write(narrow(procedure, counts.add(index).read())?) };
     }
-    Ok(Narrowed { callers: counts.cast(), words, element: PhantomData })
+    Ok(Narrowed { callers: counts.cast(), len, words, element: PhantomData })
 }
 
 impl<N: 'static> Narrowed<N> {
@@ -160,7 +163,7 @@ impl<N: 'static> Narrowed<N> {
 
     /// A copy that outlives the call. See [`keep`].
     pub(super) fn keep(&self) -> *const N {
-        keep::<N>(self.callers, &self.words).cast()
+        keep::<N>(self.callers, self.len, &self.words).cast()
     }
 }
 
@@ -169,14 +172,21 @@ impl<N: 'static> Narrowed<N> {
 /// A request cannot tell when to free it, since completed requests may share one handle. But MPI has the caller leave
 /// its own array alone for just as long. So there is one copy for each address and length, and it is replaced when the
 /// caller's array has changed.
-fn keep<T: 'static>(callers: *const u8, words: &[u64]) -> *const u8 {
-    type Key = (usize, usize, TypeId);
+fn keep<T: 'static>(callers: *const u8, len: usize, words: &[u64]) -> *const u8 {
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    struct Key {
+        address: usize,
+        len: usize,
+        padded_words: usize,
+        element: TypeId,
+    }
     static KEPT: Mutex<BTreeMap<Key, Vec<u64>>> = Mutex::new(BTreeMap::new());
     if callers.is_null() {
         return ptr::null();
     }
+    let key = Key { address: callers.addr(), len, padded_words: words.len(), element: TypeId::of::<T>() };
     let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-    let copy = kept.entry((callers.addr(), words.len(), TypeId::of::<T>())).or_insert_with(|| words.to_vec());
+    let copy = kept.entry(key).or_insert_with(|| words.to_vec());
     if copy != words {
         copy.copy_from_slice(words);
     }

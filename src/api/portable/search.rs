@@ -1,11 +1,10 @@
-//! Choosing the library to load. `docs/building.md` gives the rules.
+//! Choosing the library to load. `docs/portable.md` gives the rules.
 
-use std::collections::HashSet;
-use std::env;
 use std::path::{self, Path, PathBuf};
+use std::{env, iter};
 
 use super::launchers::{self, Kind, Launcher};
-use super::shared_object::{Identity, SharedObject};
+use super::shared_object::{Identity, SharedObject, is_for_another_architecture};
 use crate::api::abi::loaded_file;
 use crate::api::origin::FoundBy;
 
@@ -16,24 +15,40 @@ cfg_if::cfg_if! {
         const LIBRARY_PATH: &str = "DYLD_LIBRARY_PATH";
         const OPEN_MPI_NAMES: &[&str] = &["libmpi.40.dylib"];
         const MPICH_NAMES: &[&str] = &["libmpi.12.dylib"];
-        const STANDARD_NAMES: &[&str] = &["libmpi_abi.1.dylib"];
+        const STANDARD_NAMES: &[&str] = &["libmpi_abi.1.dylib", "libmpi_abi.0.dylib"];
         const SYSTEM_FOLDERS: &[&str] = &["/opt/homebrew/lib", "/usr/local/lib", "/opt/local/lib"];
     } else {
         const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
         const OPEN_MPI_NAMES: &[&str] = &["libmpi.so.40"];
-        /// They are MPICH's and Intel's, Debian's, MVAPICH's, and Cray's.
-        const MPICH_NAMES: &[&str] =
-            &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0", "libmpi_gnu.so.12", "libmpi_cray.so.12"];
-        const STANDARD_NAMES: &[&str] = &["libmpi_abi.so.1"];
+        /// They are MPICH's and Intel's, Debian's, and MVAPICH's.
+        const MPICH_NAMES: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"];
+        const STANDARD_NAMES: &[&str] = &["libmpi_abi.so.1", "libmpi_abi.so.0"];
         /// Fedora keeps these off the loader's path.
         const SYSTEM_FOLDERS: &[&str] = &["/usr/lib64/openmpi/lib", "/usr/lib64/mpich/lib"];
     }
 }
 
 /// Where an installation keeps its libraries.
-const LIBRARY_FOLDERS: [&str; 3] = ["lib", "lib64", "lib/release"];
+fn library_folders(prefix: &Path) -> [PathBuf; 4] {
+    let on_debian = format!("lib/{}-linux-gnu", env::consts::ARCH);
+    [&on_debian, "lib", "lib64", "lib/release"].map(|folder| prefix.join(folder))
+}
 
-/// The names of the libraries that a kind of launcher can start. Either kind may come with a standard-ABI library.
+/// The files of a folder that have one of these names, in the order of the names. Cray's count among MPICH's.
+fn libraries_in(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(names.iter().map(|name| folder.join(name)).filter(|file| file.exists()));
+    if files.is_empty() && names.contains(&MPICH_NAMES[0]) {
+        // They are named after a compiler and its version.
+        let is_crays = |name: &str| launchers::is_crays(name) && name.ends_with(".so.12");
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        files.extend(
+            entries.filter(|entry| entry.file_name().to_str().is_some_and(is_crays)).map(|entry| entry.path()).min(),
+        );
+    }
+    files
+}
+
+/// The names of the libraries that a kind of launcher can start. A standard-ABI library's name does not tell its kind.
 fn names(kind: Option<Kind>) -> Vec<&'static str> {
     match kind {
         Some(Kind::OpenMpi) => OPEN_MPI_NAMES.to_vec(),
@@ -59,142 +74,120 @@ pub(super) fn in_process() -> Option<PathBuf> {
 pub(super) fn load() -> Result<Found, String> {
     let launcher = Launcher::that_started_us();
     let kind = launcher.as_ref().and_then(|launcher| launcher.kind).or_else(launchers::kind_by_variables);
-    let mut search = Search { present: in_process(), tried: HashSet::new(), refusals: String::new() };
-
     let setting = env::var_os(VARIABLE).unwrap_or_default();
     let named = Path::new(setting.to_str().map_or(&*setting, |text| text.trim().as_ref()));
     if !named.as_os_str().is_empty() {
-        return search.named(named, kind).ok_or_else(|| {
+        return load_named(named, kind).map_err(|reason| {
             format!(
-                "{VARIABLE} is \"{:.300}\", which gives no MPI library:{}\nSet it to a library's file, such as \
+                "{VARIABLE} is \"{:.300}\", which gives no MPI library: {reason}.\nSet it to a library's file, such as \
                  /opt/mpich/lib/{}, or to an installation's folder, or unset it",
                 named.display(),
-                search.refusals,
                 MPICH_NAMES[0]
             )
         });
     }
-    if let Some(file) = search.present.clone() {
-        return search.file(&file, FoundBy::Process).ok_or_else(|| {
-            format!("the MPI library that is already in this process cannot be used:{}", search.refusals)
-        });
+
+    let mut refusals = String::new();
+    for Candidate { file, found_by } in candidates(launcher, kind) {
+        let reason = match take(&file, found_by) {
+            Ok(found) => return Ok(found),
+            Err(reason) => reason,
+        };
+        // Going on to another library would leave this rank with a different one from its peers'.
+        if file.is_absolute() && !is_for_another_architecture(&file) {
+            return Err(format!(
+                "the MPI library {}, which is {found_by}, cannot be used: {reason}.\nMend that installation, or set \
+                 {VARIABLE} to another",
+                file.display()
+            ));
+        }
+        refusals += &format!("\n  {}: {reason}", file.display());
     }
-    search.by_rules(launcher, kind).ok_or_else(|| {
-        format!(
-            "no MPI library was found. The search was for {}, on {LIBRARY_PATH}, with the launcher, with the mpiexec \
-             on PATH and among the system's libraries.{}\nInstall one (Debian, Ubuntu: openmpi-bin or mpich; Fedora: \
-             openmpi; conda or pip: mpich), load your cluster's MPI module, or set {VARIABLE} to its file or folder",
-            names(kind).join(", "),
-            search.refusals
-        )
-    })
+    Err(format!(
+        "no MPI library was found on {LIBRARY_PATH}, with the launcher, with the mpiexec on PATH or in the system.\
+         {refusals}\nInstall one (Debian, Ubuntu: openmpi-bin or mpich; Fedora: openmpi; conda or pip: mpich), load your \
+         cluster's MPI module, or set {VARIABLE} to its file or folder"
+    ))
 }
 
-struct Search {
-    /// The library that is already in the process.
-    present: Option<PathBuf>,
-    tried: HashSet<PathBuf>,
-    /// A line for each file that was refused.
-    refusals: String,
+fn load_named(path: &Path, kind: Option<Kind>) -> Result<Found, String> {
+    let path = path::absolute(path).map_err(|error| error.to_string())?;
+    if !path.is_dir() {
+        return take(&path, FoundBy::Variable);
+    }
+    // The launcher's kind comes first, for a folder that has several libraries.
+    let preferred = [names(kind), names(None)].concat();
+    let mut folders = iter::once(path.clone()).chain(library_folders(&path));
+    let Some(file) = folders.find_map(|folder| libraries_in(&folder, &preferred).into_iter().next()) else {
+        return Err(format!("neither it nor its lib has any of {}", names(None).join(", ")));
+    };
+    take(&file, FoundBy::Variable).map_err(|reason| format!("{}: {reason}", file.display()))
 }
 
-impl Search {
-    fn named(&mut self, path: &Path, kind: Option<Kind>) -> Option<Found> {
-        let path = path::absolute(path).unwrap_or_else(|_| path.into());
-        if !path.is_dir() {
-            return self.file(&path, FoundBy::Variable);
-        }
-        // The launcher's kind comes first, for a folder that has several libraries.
-        let names = [names(kind), names(None)].concat();
-        let found = self.folders([path.clone()], &names, FoundBy::Variable);
-        let found =
-            found.or_else(|| self.folders(LIBRARY_FOLDERS.map(|folder| path.join(folder)), &names, FoundBy::Variable));
-        if found.is_none() && self.refusals.is_empty() {
-            self.refuse(&path, &format!("neither it nor its lib has any of {}", self::names(None).join(", ")));
-        }
-        found
-    }
+struct Candidate {
+    /// A file that exists, or a bare name for the system's loader to search for.
+    file: PathBuf,
+    found_by: FoundBy,
+}
 
-    fn by_rules(&mut self, launcher: Option<Launcher>, kind: Option<Kind>) -> Option<Found> {
-        let folders = library_path().into_iter().filter(|folder| folder.is_absolute());
-        if let Some(found) = self.folders(folders, &names(kind), FoundBy::LibraryPath) {
-            return Some(found);
-        }
-        if let Some(launcher) = launcher
-            && let Some(found) = self.installed_with(&launcher, kind, FoundBy::Launcher)
-        {
-            return Some(found);
-        }
-        if let Some(mpiexec) = Launcher::on_path()
-            && (kind.is_none() || mpiexec.kind.is_none() || mpiexec.kind == kind)
-            && let Some(found) = self.installed_with(&mpiexec, kind.or(mpiexec.kind), FoundBy::Mpiexec)
-        {
-            return Some(found);
-        }
-        let found = self.by_the_loader(&names(kind), FoundBy::System);
-        found.or_else(|| self.folders(SYSTEM_FOLDERS.iter().map(PathBuf::from), &names(kind), FoundBy::System))
+/// What the rules after the first give, in their order.
+fn candidates(launcher: Option<Launcher>, kind: Option<Kind>) -> Vec<Candidate> {
+    if let Some(file) = in_process() {
+        return vec![Candidate { file, found_by: FoundBy::Process }];
     }
+    let mut candidates = Vec::new();
+    let mut add = |found_by, folders: &[PathBuf], names: &[&str]| {
+        let files = folders.iter().filter(|folder| folder.is_absolute()).flat_map(|folder| libraries_in(folder, names));
+        candidates.extend(files.map(|file| Candidate { file, found_by }));
+    };
+    let or_standard = |kind| [&names(kind)[..], STANDARD_NAMES].concat();
 
-    fn installed_with(&mut self, launcher: &Launcher, kind: Option<Kind>, rule: FoundBy) -> Option<Found> {
-        let folders = LIBRARY_FOLDERS.map(|folder| launcher.prefix.join(folder));
-        let found = self.folders(folders, &[&names(kind)[..], STANDARD_NAMES].concat(), rule);
-        // A system's launcher has its library wherever the system keeps those.
-        if found.is_none() && launcher.prefix == Path::new("/usr") {
-            self.by_the_loader(&names(kind), rule)
-        } else {
-            found
-        }
+    add(FoundBy::LibraryPath, &library_path(), &names(kind));
+    // Open MPI 5 tells where it is, since its launcher may be installed apart from it.
+    if kind == Some(Kind::OpenMpi)
+        && let Some(folder) = env::var_os("OMPI_LIBDIR_LOC")
+    {
+        add(FoundBy::Launcher, &[folder.into()], &or_standard(kind));
     }
-
-    fn folders(&mut self, folders: impl IntoIterator<Item = PathBuf>, names: &[&str], rule: FoundBy) -> Option<Found> {
-        let files = folders.into_iter().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
-        files.filter(|file| file.exists()).find_map(|file| self.file(&file, rule))
+    if let Some(launcher) = launcher {
+        add(FoundBy::Launcher, &library_folders(&launcher.prefix), &or_standard(kind));
     }
-
-    /// Leaves the search to the system's loader, unless that would take a file from the current folder.
-    fn by_the_loader(&mut self, names: &[&str], rule: FoundBy) -> Option<Found> {
-        if cfg!(target_vendor = "apple") {
-            return None;
-        }
-        let relative = Vec::from_iter(library_path().into_iter().filter(|folder| folder.is_relative()));
-        names.iter().find_map(|name| {
-            let Some(file) = relative.iter().map(|folder| folder.join(name)).find(|file| file.exists()) else {
-                return self.file(name.as_ref(), rule);
-            };
-            self.refuse(&file, &format!("only an empty or relative entry of {LIBRARY_PATH} leads to it"));
-            None
-        })
+    if let Some(mpiexec) = Launcher::on_path()
+        && (kind.is_none() || mpiexec.kind.is_none() || mpiexec.kind == kind)
+    {
+        add(FoundBy::Mpiexec, &library_folders(&mpiexec.prefix), &names(kind.or(mpiexec.kind)));
     }
-
-    fn file(&mut self, file: &Path, found_by: FoundBy) -> Option<Found> {
-        if !self.tried.insert(file.into()) {
-            return None;
-        }
-        self.take(file, found_by).map_err(|reason| self.refuse(file, &reason)).ok()
+    add(FoundBy::System, &Vec::from_iter(SYSTEM_FOLDERS.iter().map(PathBuf::from)), &names(kind));
+    // Apple's loader would look in the current folder.
+    if !cfg!(target_vendor = "apple") {
+        candidates.extend(names(kind).iter().map(|name| Candidate { file: name.into(), found_by: FoundBy::System }));
     }
+    candidates
+}
 
-    fn take(&self, file: &Path, found_by: FoundBy) -> Result<Found, String> {
+/// Loads a file for good, if it is a library that can be used. An error says why it is not.
+fn take(file: &Path, found_by: FoundBy) -> Result<Found, String> {
+    let mut file = file.to_owned();
+    if file.is_absolute() {
         // A library finds those that it needs from its own folder, which a link to it would hide.
-        let real =
-            if file.is_absolute() { file.canonicalize().map_err(|error| error.to_string())? } else { file.into() };
-        let library = SharedObject::open(&real)?;
-        let identity = library.identify()?;
-        let file = library.mpi_file().unwrap_or(real);
-        if let Some(present) = self.present.as_ref().filter(|present| **present != file) {
-            return Err(format!("this process has already loaded another MPI library, {}", present.display()));
-        }
-        SharedObject::load_globally(&file)?;
-        Ok(Found { file, identity, found_by })
+        file = file.canonicalize().map_err(|error| error.to_string())?;
+    } else if found_by == FoundBy::System
+        && library_path().iter().any(|folder| folder.is_relative() && folder.join(&file).exists())
+    {
+        return Err(format!("an empty or relative entry of {LIBRARY_PATH} would lead to it in the current folder"));
     }
-
-    fn refuse(&mut self, file: &Path, reason: &str) {
-        let file = file.display().to_string();
-        self.refusals += &format!("\n  {file:.300}: {}", reason.strip_prefix(&format!("{file}: ")).unwrap_or(reason));
+    let present = in_process();
+    let library = SharedObject::open(&file).map_err(|reason| reason.replace(&format!("{}: ", file.display()), ""))?;
+    let identity = library.identify()?;
+    let file = library.mpi_file().unwrap_or(file);
+    if let Some(present) = present.filter(|present| *present != file) {
+        return Err(format!("this process has already loaded another MPI library, {}", present.display()));
     }
+    SharedObject::load_globally(&file)?;
+    Ok(Found { file, identity, found_by })
 }
 
 fn library_path() -> Vec<PathBuf> {
-    env::var_os(LIBRARY_PATH)
-        .filter(|path| !path.is_empty())
-        .map_or(Vec::new(), |path| env::split_paths(&path).collect())
+    let path = env::var_os(LIBRARY_PATH).unwrap_or_default();
+    if path.is_empty() { Vec::new() } else { env::split_paths(&path).collect() }
 }

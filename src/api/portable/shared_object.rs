@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::Read;
 use std::mem::{self, MaybeUninit};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
@@ -81,6 +82,10 @@ impl SharedObject {
         let is_intel = description.starts_with("Intel(R) MPI");
         let has = |name| self.address_of(name).is_some();
         let family = if self.ask_version(c"PMPI_Abi_get_version").is_some_and(|(major, _)| major == 1) {
+            // Intel MPI 2021.17 answers 1.0 too, but has twelve constants of a draft.
+            if is_intel || claimed < (5, 0) {
+                return Err("it has a draft of the standard ABI. Use the libmpi beside it".into());
+            }
             Family::Standard
         } else if has(c"ompi_mpi_comm_world") {
             Family::OpenMpi
@@ -141,24 +146,37 @@ unsafe fn lossy(text: *const c_char) -> String {
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
 }
 
+/// The first bytes of an ELF file.
+fn elf_header(path: &Path) -> Option<[u8; 64]> {
+    let mut header = [0; 64];
+    File::open(path).and_then(|mut file| file.read_exact(&mut header)).ok()?;
+    if header.starts_with(b"\x7fELF") { Some(header) } else { None }
+}
+
+pub(super) fn is_for_another_architecture(path: &Path) -> bool {
+    const MACHINE: Range<usize> = 18..20;
+    if path.is_file()
+        && let (Some(its), Some(ours)) = (elf_header(path), elf_header("/proc/self/exe".as_ref()))
+    {
+        return its[MACHINE] != ours[MACHINE];
+    }
+    false
+}
+
 /// Refuses the files for which the loader would give a misleading reason, or would crash.
 fn check_header(path: &Path) -> Result<(), String> {
-    const MACHINE: std::ops::Range<usize> = 18..20;
-    const SECTIONS_OFFSET: std::ops::Range<usize> = 40..48;
-    let header_of = |path: &Path| {
-        let mut header = [0; 64];
-        File::open(path).and_then(|mut file| file.read_exact(&mut header)).ok()?;
-        if header.starts_with(b"\x7fELF") { Some(header) } else { None }
-    };
+    const SECTIONS_OFFSET: Range<usize> = 40..48;
     let metadata = path.metadata().map_err(|error| error.to_string())?;
     if !metadata.is_file() {
         return Err("it is no ordinary file".into());
     }
-    let Some(ours) = header_of("/proc/self/exe".as_ref()) else { return Ok(()) };
-    let header = header_of(path).ok_or("it is no shared library")?;
-    if header[MACHINE] != ours[MACHINE] {
+    if cfg!(target_vendor = "apple") {
+        return Ok(());
+    }
+    if is_for_another_architecture(path) {
         return Err(format!("it is for another architecture than this program's, {}", std::env::consts::ARCH));
     }
+    let header = elf_header(path).ok_or("it is no shared library")?;
     // The table of sections is the last thing in a file.
     if bytemuck::pod_read_unaligned::<u64>(&header[SECTIONS_OFFSET]) > metadata.len() {
         return Err("the file is cut short".into());
