@@ -113,7 +113,7 @@ defects! {
     NullPeerRequest {
         symptom: "A request to `MPI_PROC_NULL` reports a message from rank 0, or crashes when cancelled or remade.",
         remedy: "No such request is made, on any library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.2"), (Vendor::Intel, "<=2021.11")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1.3"), (Vendor::Intel, "<=2021.11")]),
     }
     PersistentLeak {
         symptom: "Each persistent collective that is made and freed leaks memory.",
@@ -134,7 +134,7 @@ defects! {
         symptom: "Where a periodic dimension has one or two ranks, a neighbourhood alltoall mixes up the two sides.",
         remedy: "On such a grid it is an `MPI_Alltoallw` with one message for each neighbour.",
         sign: Sign::Versions(&[
-            (Vendor::Mpich, "<5.0"),
+            (Vendor::Mpich, "<5.0.2"),
             (Vendor::OpenMpi, "*"),
             (Vendor::Intel, "*"),
             (Vendor::Mvapich, "*"),
@@ -144,12 +144,12 @@ defects! {
     NeighborDegrees {
         symptom: "`MPI_Neighbor_alltoallw` takes the number of sources for that of destinations, and reads past its arrays.",
         remedy: "`MPI_Alltoallw` takes its place.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0"), (Vendor::Intel, "=2021.4"), (Vendor::Other, "*")]),
     }
     TypesPastTheEnd {
         symptom: "On a grid or a graph, `MPI_Ialltoallw` reads a datatype for each neighbour, even if there are fewer ranks.",
         remedy: "The arrays are padded, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0"), (Vendor::Intel, "=2021.4")]),
     }
     GroupTagClash {
         symptom: "`MPI_Comm_create_group` hangs if a message or a receive between the members matches its tag.",

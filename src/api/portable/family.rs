@@ -14,7 +14,7 @@ pub(super) enum Family {
     Standard,
     OpenMpi,
     Mpich,
-    /// Intel MPI before it had MPI 4. It numbers a few constants differently from MPICH.
+    /// Intel MPI 2021.11 to 2021.13, which number `MPI_COMM_TYPE_HW_GUIDED` differently from MPICH.
     OldIntel,
 }
 

@@ -82,7 +82,7 @@ impl SharedObject {
         let is_intel = description.starts_with("Intel(R) MPI");
         let has = |name| self.address_of(name).is_some();
         let family = if self.ask_version(c"PMPI_Abi_get_version").is_some_and(|(major, _)| major == 1) {
-            // Intel MPI 2021.17 answers 1.0 too, but has twelve constants of a draft.
+            // Intel MPI 2021.17 and 2021.18 answer 1.0 too, but have twelve constants of a draft.
             if is_intel || claimed < (5, 0) {
                 return Err("it has a draft of the standard ABI. Use the libmpi beside it".into());
             }
@@ -90,7 +90,11 @@ impl SharedObject {
         } else if has(c"ompi_mpi_comm_world") {
             Family::OpenMpi
         } else if has(c"MPIR_Dup_fn") && has(c"MPI_UNWEIGHTED") {
-            if is_intel && claimed < (4, 0) { Family::OldIntel } else { Family::Mpich }
+            if is_intel && ["2021.11", "2021.12", "2021.13"].iter().any(|release| description.contains(release)) {
+                Family::OldIntel
+            } else {
+                Family::Mpich
+            }
         } else {
             let name = description.lines().next().unwrap_or_default();
             return Err(format!(
