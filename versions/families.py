@@ -98,7 +98,9 @@ def main() -> None:
     header = Path(sys.argv[1])
     found = values(header)
     names = (FOLDER / "families.txt").read_text().splitlines()[1].split()[2:]
-    wrong, family = min(((differences(found, column), name) for column, name in enumerate(names)), key=lambda x: len(x[0]))
+    wrong, family = min(
+        ((differences(found, column), name) for column, name in enumerate(names)), key=lambda x: len(x[0])
+    )
     if wrong:
         sys.exit(f"{header} is nearest to the family {family}, but {'; '.join(wrong)}")
     print(f"{header} is of the family {family}")

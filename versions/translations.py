@@ -99,7 +99,11 @@ def length(procedure: str, parameter: Any) -> str:
     if name == "array_of_info":
         return "at_root(root,comm,count)"
     if name == "array_of_errcodes":
-        return "at_root(root,comm,maxprocs)" if procedure.endswith("spawn") else "spawned(root,comm,count,array_of_maxprocs)"
+        return (
+            "at_root(root,comm,maxprocs)"
+            if procedure.endswith("spawn")
+            else "spawned(root,comm,count,array_of_maxprocs)"
+        )
     if name == "array_of_datatypes" and procedure.startswith("MPI_T_"):
         return "pointee(num_elements)"
     if name == "array_of_large_counts":

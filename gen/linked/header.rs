@@ -30,7 +30,7 @@ pub struct Header {
 impl Header {
     pub fn read(mpi: &Installation, table: &Table) -> Result<Self> {
         clang_sys::load().map_err(|_| {
-            "cobre-mpi needs libclang to read mpi.h, and it is in neither LIBCLANG_PATH nor the system's library folders.\n\
+            "libclang, which reads mpi.h, is in neither LIBCLANG_PATH nor the system's library folders.\n\
              Install it (Debian, Ubuntu: libclang-dev; Fedora: clang-devel), or set LIBCLANG_PATH to its folder."
         })?;
         let bindings = bindgen::builder()

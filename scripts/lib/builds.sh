@@ -44,16 +44,16 @@ build_just_once() { export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false; }
 
 # Installs a build if need be. It points MPICC at it for the linked build, and COBRE_MPI_LIBRARY for the portable one.
 select_build() {
-  local prefix=/usr wrapper=mpicc launcher=mpiexec library=
+  local prefix=/usr wrapper=mpicc mpiexec=mpiexec library=
   unset MPI_PKG_CONFIG CRAY_MPICH_DIR I_MPI_ROOT MPIEXEC
   case $1 in
     openmpi-apt)
       apt_install libopenmpi-dev openmpi-bin
-      wrapper=mpicc.openmpi launcher=mpiexec.openmpi library=/lib/$(cc -print-multiarch)/libmpi.so.40
+      wrapper=mpicc.openmpi mpiexec=mpiexec.openmpi library=/lib/$(cc -print-multiarch)/libmpi.so.40
       ;;
     mpich-apt)
       apt_install libmpich-dev mpich
-      wrapper=mpicc.mpich launcher=mpiexec.mpich library=/lib/$(cc -print-multiarch)/libmpich.so.12
+      wrapper=mpicc.mpich mpiexec=mpiexec.mpich library=/lib/$(cc -print-multiarch)/libmpich.so.12
       ;;
     openmpi-5.0) install "$1" from_conda openmpi=5.0.11; library=/lib/libmpi.so.40 ;;
     mpich-5.0) install "$1" from_conda mpich=5.0.2 ;;
@@ -63,6 +63,6 @@ select_build() {
     intel-2021.11) install "$1" from_pypi impi-{rt,devel}==2021.11.0 ;;
     intel-2021.17) install "$1" from_pypi impi-{rt,devel}==2021.17.2 ;;
   esac
-  export MPI_BUILD=$1 MPICC=$prefix/bin/$wrapper MPI_LAUNCHER=$prefix/bin/$launcher
+  export MPI_BUILD=$1 MPICC=$prefix/bin/$wrapper MPI_LAUNCHER=$prefix/bin/$mpiexec
   export COBRE_MPI_LIBRARY=$prefix${library:-/lib/libmpi.so.12}
 }

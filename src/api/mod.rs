@@ -15,8 +15,8 @@
 //!   variables in some library, such as [`MPI_UNWEIGHTED`], are functions.
 //! - A `_c` procedure takes counts by value as [`MPI_Count`], and through pointers as [`Count`], [`Displ`]
 //!   or [`TypeDispl`], so a wrong width does not compile.
-//! - Constants have the library's own values, or the standard ABI's. The safe layer's `PROC_NULL`, `ANY_SOURCE` and `ANY_TAG` are the same on
-//!   every library, and so differ. Pass a rank from here to there through
+//! - Constants have the library's own values, or the standard ABI's. The safe layer's `PROC_NULL`, `ANY_SOURCE` and
+//!   `ANY_TAG` are the same on every library, and so differ. Pass a rank from here to there through
 //!   [`Communicator::rank_from_raw`](crate::Communicator::rank_from_raw), and see its relatives.
 //! - [`MPI_Pcontrol`] passes only its `level`.
 //!

@@ -67,7 +67,7 @@ fn memory_is_flat_over_10_000_windows() {
         let world = mpi.world();
         let rounds = |count| -> cobre_mpi::Result<_> {
             for _ in 0..count / 2 {
-                let mut pair = vec![SharedWindow::<u8>::allocate(&world, 5000)?, SharedWindow::allocate(&world, 9)?];
+                let mut pair = [SharedWindow::<u8>::allocate(&world, 5000)?, SharedWindow::allocate(&world, 9)?];
                 pair.swap(0, world.rank() as usize);
             }
             Ok((kilobytes("VmRSS:"), fs::read_to_string("/proc/self/maps").unwrap().lines().count()))

@@ -105,8 +105,8 @@ pub(super) fn load() -> Result<Found, String> {
     }
     Err(format!(
         "no MPI library was found on {LIBRARY_PATH}, with the launcher, with the mpiexec on PATH or in the system.\
-         {refusals}\nInstall one (Debian, Ubuntu: openmpi-bin or mpich; Fedora: openmpi; conda or pip: mpich), load your \
-         cluster's MPI module, or set {VARIABLE} to its file or folder"
+         {refusals}\nInstall one (Debian, Ubuntu: openmpi-bin or mpich; Fedora: openmpi; conda or pip: mpich), \
+         load your cluster's MPI module, or set {VARIABLE} to its file or folder"
     ))
 }
 
