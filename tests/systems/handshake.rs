@@ -162,7 +162,14 @@ fn a_c_program_joins_through_the_exported_function() {
 #[test]
 #[ignore = "needs Open MPI and YAC, which scripts/matrix installs"]
 fn the_real_yac_agrees_on_the_groups() {
-    let python = [format!("{ROOT}/.mpi/yac/bin/python"), format!("{ROOT}/tests/systems/yac_peer.py")];
+    // Left alone, YAC would load the system's MPI.
+    let folder = cobre_mpi::library::loaded().file().unwrap().parent().unwrap().display();
+    let python = [
+        "env".into(),
+        format!("LD_LIBRARY_PATH={folder}"),
+        format!("{ROOT}/.mpi/yac/bin/python"),
+        format!("{ROOT}/tests/systems/yac_peer.py"),
+    ];
     beside("YAC", |names| python.iter().cloned().chain(names.iter().map(|name| name.to_string())).collect());
 }
 

@@ -133,7 +133,7 @@ struct Candidate {
 /// What the rules after the first give, in their order.
 fn candidates(launcher: Option<Launcher>, kind: Option<Kind>) -> Vec<Candidate> {
     if let Some(file) = in_process() {
-        return vec![Candidate { file, found_by: FoundBy::Process }];
+        return vec![Candidate { file: path::absolute(&file).unwrap_or(file), found_by: FoundBy::Process }];
     }
     let mut candidates = Vec::new();
     let mut add = |found_by, folders: &[PathBuf], names: &[&str]| {
@@ -176,13 +176,12 @@ fn take(file: &Path, found_by: FoundBy) -> Result<Found, String> {
     {
         return Err(format!("an empty or relative entry of {LIBRARY_PATH} would lead to it in the current folder"));
     }
-    let present = in_process();
+    if let Some(present) = in_process().filter(|present| present.canonicalize().is_ok_and(|present| present != file)) {
+        return Err(format!("this process has already loaded another MPI library, {}", present.display()));
+    }
     let library = SharedObject::open(&file).map_err(|reason| reason.replace(&format!("{}: ", file.display()), ""))?;
     let identity = library.identify()?;
     let file = library.mpi_file().unwrap_or(file);
-    if let Some(present) = present.filter(|present| *present != file) {
-        return Err(format!("this process has already loaded another MPI library, {}", present.display()));
-    }
     SharedObject::load_globally(&file)?;
     Ok(Found { file, identity, found_by })
 }
