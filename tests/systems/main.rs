@@ -52,6 +52,8 @@ fn compile_c(arguments: &[&str]) {
     cc.envs(["OMPI_CC", "MPICH_CC", "I_MPI_CC"].map(|name| (name, "cc")));
     cc.envs(wrapper.strip_suffix("/bin/mpicc").map(|prefix| ("I_MPI_ROOT", prefix)));
     cc.args(["-Wall", "-Werror"]).args(arguments).args(shlex::split(flags.unwrap_or_default()).unwrap());
+    let folder = cobre_mpi::library::loaded().file().unwrap().parent().unwrap();
+    cc.arg(format!("-Wl,-rpath,{}", folder.display()));
     assert!(cc.status().unwrap().success());
 }
 
