@@ -113,7 +113,8 @@ fn thousands_live_at_once_and_a_request_keeps_its_own() {
 
 #[test]
 fn a_closure_cannot_call_mpi_and_its_panic_ends_the_job() {
-    Job::on(&[2]).expect_status(101).expect_output("in the closure").run(|mpi| {
+    // If both ranks abort at once, Intel's launcher may die of a broken pipe, and so give another status.
+    Job::on(&[2]).expect_failure("in the closure").run(|mpi| {
         let world = mpi.world();
         let inner = mpi.world();
         let meddling = UserOp::commutative(move |_: &u8, b: &mut u8| *b = inner.barrier().is_err().into())?;
