@@ -181,6 +181,11 @@ defects! {
         remedy: "Each round makes the nonblocking call.",
         sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3"), (Vendor::Other, "*")]),
     }
+    EmptyReceive {
+        symptom: "A long message to a receive that has no room hangs or crashes, instead of being a truncation error.",
+        remedy: "A blocking receive looks at the message first. Any other gets one spare byte.",
+        sign: Sign::SelfTest(|| loaded().description().contains("ch3:")),
+    }
 }
 
 impl Defect {

@@ -113,6 +113,9 @@ impl<B: BufferMut> Operation for RecvLayout<'_, B> {
         }
         let start = array.part(self.layout.shape.reach.clone()).target();
         let len = self.layout.len();
+        if len == 0 {
+            M::leave_fast_path()?;
+        }
         let is_contiguous = len == self.layout.shape.reach.len();
         let room = Room { start, len, elements: elements_of(self.layout, mode), is_contiguous };
         // SAFETY: the layout lies in the array, which the caller leaves alone, and the status is the operation's own.

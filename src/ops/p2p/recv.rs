@@ -107,7 +107,8 @@ pub(super) enum Protection {
 }
 
 impl Room {
-    /// See [`overrun`]. On a library with that defect, and in checked mode, receives have no fast path.
+    /// See [`overrun`]. On a library with that defect, and in checked mode, receives have no fast path. An empty
+    /// room has none on any library.
     #[inline(always)]
     pub(super) fn protection<T, M: Mode>(self, mode: &mut M) -> Result<Protection> {
         if M::FAST_PATH {
@@ -116,14 +117,16 @@ impl Room {
         if M::IS_BLOCKING && checked::is_on() {
             return Ok(Protection::Probe);
         }
-        if !self.is_contiguous || !Defect::TruncationOverrun.is_present() {
+        let bytes = self.len * size_of::<T>();
+        let may_be_overrun = self.is_contiguous && Defect::TruncationOverrun.is_present();
+        if bytes == 0 && (may_be_overrun || Defect::EmptyReceive.is_present()) {
+            return Ok(if M::IS_BLOCKING { Protection::Probe } else { Protection::Sink });
+        }
+        if !may_be_overrun {
             return Ok(Protection::Elements(self.elements));
         }
-        let bytes = self.len * size_of::<T>();
-        Ok(if M::IS_BLOCKING && (bytes == 0 || bytes > overrun::LONGEST) {
+        Ok(if M::IS_BLOCKING && bytes > overrun::LONGEST {
             Protection::Probe
-        } else if bytes == 0 {
-            Protection::Sink
         } else if bytes <= overrun::LONGEST || checked::is_on() {
             Protection::Elements(Elements::bounded(mode, bytes)?)
         } else {
