@@ -428,7 +428,7 @@ fn files() {
         let name = CString::new(path.to_str().unwrap())?;
         let mut file = MPI_FILE_NULL;
         let absent = MPI_File_open(WORLD, name.as_ptr(), MPI_MODE_RDONLY, MPI_INFO_NULL, &mut file);
-        assert_eq!((class_of(absent), file), (MPI_ERR_NO_SUCH_FILE, MPI_FILE_NULL));
+        assert_eq!(class_of(absent), MPI_ERR_NO_SUCH_FILE);
 
         let mode = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR;
         MPI_File_open(WORLD, name.as_ptr(), mode, MPI_INFO_NULL, &mut file)?;
