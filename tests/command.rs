@@ -36,7 +36,8 @@ fn defects_on_record(library: &str) -> Option<&'static [&'static str]> {
             &["EmptyBufferAddress", "GroupTagClash", "PersistentLeak", "RepeatedNeighbor", "TypesPastTheEnd"]
         }
         "Open MPI 5.0.11" => &["EmptyBufferAddress", "GroupTagClash", "PersistentLeak", "RepeatedNeighbor"],
-        "MPICH 3.4.3" | "Intel MPI 2021.11" => &["RepeatedNeighbor"],
+        "MPICH 3.4.3" => &["EmptyReceive", "RepeatedNeighbor"],
+        "Intel MPI 2021.11" => &["RepeatedNeighbor"],
         "MPICH 4.0.2" => &[
             "InPlaceReduce",
             "LoneAllgatherv",

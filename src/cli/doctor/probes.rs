@@ -44,6 +44,7 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::NeighborDegrees, must_be_assumed: true, goes_wrong: neighbor_degrees },
     Probe { defect: Defect::TypesPastTheEnd, must_be_assumed: false, goes_wrong: types_past_the_end },
     Probe { defect: Defect::GroupTagClash, must_be_assumed: false, goes_wrong: group_tag_clash },
+    Probe { defect: Defect::EmptyReceive, must_be_assumed: true, goes_wrong: empty_receive },
 ];
 
 unsafe fn unsigned_min_max(comm: MPI_Comm, rank: c_int) -> Verdict {
@@ -109,6 +110,19 @@ unsafe fn truncation_overrun(comm: MPI_Comm, rank: c_int) -> Verdict {
     // SAFETY: `data` can hold the whole message, even if the library writes past `ROOM`.
     let _ = unsafe { MPI_Recv(data.as_mut_ptr().cast(), ROOM, MPI_BYTE, 0, 0, comm, &mut MPI_Status::default()) };
     Ok(data[ROOM as usize..].contains(&1))
+}
+
+unsafe fn empty_receive(comm: MPI_Comm, rank: c_int) -> Verdict {
+    const SENT: c_int = 1 << 20;
+    let mut data = vec![0_u8; SENT as usize];
+    if rank == 0 {
+        // SAFETY: `data` has `SENT` bytes.
+        unsafe { MPI_Send(data.as_ptr().cast(), SENT, MPI_BYTE, 1, 0, comm) }?;
+        return Ok(false);
+    }
+    // SAFETY: `data` can hold the whole message, even if the library writes it.
+    let received = unsafe { MPI_Recv(data.as_mut_ptr().cast(), 0, MPI_BYTE, 0, 0, comm, &mut MPI_Status::default()) };
+    Ok(received.is_ok())
 }
 
 unsafe fn repeated_neighbor(comm: MPI_Comm, _rank: c_int) -> Verdict {
