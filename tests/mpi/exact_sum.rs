@@ -63,3 +63,36 @@ fn any_split_over_any_number_of_ranks_gives_those_bits() {
         Ok(())
     });
 }
+
+/// From 4,096 terms on, they are first added up by sign and exponent.
+#[test]
+fn and_so_do_many_terms() {
+    testing::run(&[1], |mpi| {
+        let sum = |terms: &[f64]| mpi.world().reproducible_sum(terms).unwrap().to_bits();
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut terms, expected) = case(seed);
+            // So many of one size overflow their integer.
+            let common = f64::from_bits(random.u64(..f64::INFINITY.to_bits()));
+            terms.extend([common, -common].repeat(random.usize(2048..9000)));
+            random.shuffle(&mut terms);
+            assert_eq!(sum(&terms), expected.to_bits(), "seed {seed}");
+        }
+        let among = |odd: &[f64], usual: f64| [&[usual; 5000], odd, &[usual; 5001]].concat();
+        let known = [
+            (among(&[], -1.5), -15_001.5),
+            (among(&[], 5e-324), 10_001.0 * 5e-324),
+            (among(&[], -0.0), -0.0),
+            (among(&[0.0], -0.0), 0.0),
+            (among(&[-1.0, 1.0], -0.0), 0.0),
+            (among(&[], f64::MAX), f64::INFINITY),
+            (among(&[f64::NEG_INFINITY], 1.0), f64::NEG_INFINITY),
+            (among(&[f64::NEG_INFINITY], f64::INFINITY), f64::NAN),
+            (among(&[f64::NAN], 1.0), f64::NAN),
+        ];
+        for (terms, expected) in known {
+            assert_eq!(sum(&terms), expected.to_bits(), "{expected}");
+        }
+        Ok(())
+    });
+}

@@ -19,6 +19,42 @@ const FINITE: u64 = 1;
 const INFINITE: u64 = 1 << 2;
 const NAN: u64 = 1 << 4;
 
+/// The sign and the biased exponent of an `f64`, which are its highest bits.
+#[derive(Clone, Copy)]
+struct Scale(usize);
+
+impl Scale {
+    const COUNT: usize = 1 << (u64::BITS - FRACTION_BITS);
+    const EXPONENTS: usize = Self::COUNT / 2;
+
+    #[inline]
+    fn of(term: f64) -> Self {
+        Self((term.to_bits() >> FRACTION_BITS) as usize)
+    }
+
+    #[inline]
+    fn is_negative(self) -> bool {
+        self.0 >= Self::EXPONENTS
+    }
+
+    #[inline]
+    fn exponent(self) -> usize {
+        self.0 % Self::EXPONENTS
+    }
+
+    fn is_finite(self) -> bool {
+        self.exponent() < Self::EXPONENTS - 1
+    }
+}
+
+/// The fraction of a term, with the leading bit that all but zeros and subnormal numbers have.
+#[inline]
+fn mantissa(term: f64) -> u64 {
+    let size = term.abs().to_bits();
+    let leading_bit = 1 << FRACTION_BITS;
+    (size % leading_bit + leading_bit).min(size)
+}
+
 /// A sum of `f64` that holds every bit, so the order of its terms does not matter. Its methods make no MPI call.
 ///
 /// [`ReduceOp::Sum`] reduces it, in any kind of reduction and any mode. For the sum of one slice on each rank, see
@@ -55,18 +91,72 @@ impl ExactSum {
     /// Adds a term.
     #[inline]
     pub fn add(&mut self, term: f64) {
-        let bits = term.to_bits();
         let is_negative = term.is_sign_negative();
         if !term.is_finite() {
             self.seen |= if term.is_nan() { NAN } else { INFINITE << u8::from(is_negative) };
             return;
         }
-        self.seen |= FINITE << u8::from(is_negative);
-        let shift = ((bits << 1 >> (FRACTION_BITS + 1)) as usize).saturating_sub(1);
-        let mantissa = ((bits << 1 >> 1) - ((shift as u64) << FRACTION_BITS)) as i64;
-        let signed = if is_negative { -mantissa } else { mantissa };
+        self.add_mantissa(Scale::of(term), mantissa(term));
+    }
+
+    /// Adds many terms, faster than [`Self::add`] would.
+    ///
+    /// Terms of the same sign and exponent are first added up as integers, as in Radford Neal's large superaccumulator.
+    pub(crate) fn add_all(&mut self, terms: &[f64]) {
+        if terms.len() < Scale::COUNT {
+            return self.extend(terms.iter().copied());
+        }
+        let mut long = Self::default();
+        // Neighbouring terms often have the same scale. With a bin each, the second does not wait for the first.
+        let mut bins: Box<[[u64; 2]; Scale::COUNT]> = bytemuck::zeroed_box();
+        let (pairs, rest) = terms.as_chunks::<2>();
+        for pair in pairs {
+            for (side, &term) in pair.iter().enumerate() {
+                let bin = &mut bins[Scale::of(term).0][side];
+                let (sum, has_wrapped) = bin.overflowing_add(mantissa(term));
+                *bin = sum;
+                if has_wrapped {
+                    long.add_bin(Scale::of(term), 1 << u64::BITS);
+                }
+            }
+        }
+        for (scale, [one, other]) in bins.iter().enumerate().filter(|(_, bin)| **bin != [0; 2]) {
+            long.add_bin(Scale(scale), u128::from(*one) + u128::from(*other));
+        }
+        // The bins do not tell infinities from NaN, and zeros leave no trace of their signs there.
+        if long.seen == 0 || long.seen & NAN != 0 {
+            return self.extend(terms.iter().copied());
+        }
+        long.extend(rest.iter().copied());
+        self.merge(&long);
+    }
+
+    #[cold]
+    fn add_bin(&mut self, scale: Scale, mut sum: u128) {
+        if !scale.is_finite() {
+            self.seen |= NAN;
+            return;
+        }
+        // The sum fills a digit as much as this many terms do.
+        self.terms += (sum >> FRACTION_BITS) as u64;
+        if scale.is_negative() {
+            sum = sum.wrapping_neg();
+        }
+        self.add_signed(scale, sum as i128);
+    }
+
+    #[inline]
+    fn add_mantissa(&mut self, scale: Scale, mantissa: u64) {
+        let mantissa = mantissa as i64;
+        self.add_signed(scale, if scale.is_negative() { -mantissa } else { mantissa }.into());
+    }
+
+    #[inline]
+    fn add_signed(&mut self, scale: Scale, signed: i128) {
+        self.seen |= FINITE << u8::from(scale.is_negative());
+        let shift = scale.exponent().saturating_sub(1);
         let digit = &mut self.digits[shift / DIGIT_BITS];
-        *digit = digit.wrapping_add(i128::from(signed) * i128::from(1_i64 << (shift % DIGIT_BITS)));
+        *digit = digit.wrapping_add(signed * i128::from(1_i64 << (shift % DIGIT_BITS)));
         self.terms = self.terms.wrapping_add(1);
         if self.terms >= 1 << 41 {
             self.carry();

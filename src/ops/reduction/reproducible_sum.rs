@@ -13,7 +13,8 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     pub fn reproducible_sum(&self, terms: &[f64]) -> Result<f64> {
-        let own: ExactSum = terms.iter().copied().collect();
+        let mut own = ExactSum::default();
+        own.add_all(terms);
         Ok(self.allreduce_scalar(own, ReduceOp::Sum)?.value())
     }
 }
