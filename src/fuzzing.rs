@@ -2,7 +2,7 @@
 
 use crate::backend::BackendKind;
 use crate::base::slurm;
-use crate::comm::checked;
+use crate::comm::{acceleration, checked};
 use crate::library::Library;
 use crate::rte::{self, ProcessName, wire};
 
@@ -24,6 +24,9 @@ pub fn parsers(bytes: &[u8]) {
     let described = |text: &str| Library::described_as(text.into(), semver::Version::new(3, 1, 0));
     assert!(!described(&text).to_string().contains('\n'));
     assert_eq!(text.parse::<BackendKind>().ok(), format!(" {} ", text.to_ascii_uppercase()).parse().ok());
+    if let Ok(Some(wanted)) = acceleration::parse_setting(&text) {
+        assert_eq!(acceleration::parse_setting(&wanted.to_string()).ok(), Some(Some(wanted)));
+    }
     for (switch, timeout) in [(&*text, ""), ("1", &text)] {
         assert!(checked::parse_settings(switch, timeout).ok().flatten().is_none_or(|timeout| !timeout.is_zero()));
     }
@@ -31,7 +34,8 @@ pub fn parsers(bytes: &[u8]) {
 
 #[test]
 fn parsers_take_any_mix_of_their_own_words() {
-    let words = "[|[[|]|,|],|-|(x|)| |\n|0|1|65535|4294967295|1e400|.|s|é|WILDCARD|MPICH|Open MPI v|on|local|b\0\0\0\0";
+    let words =
+        "[|[[|]|,|],|-|(x|)| |\n|0|1|65535|4294967295|1e400|.|s|é|WILDCARD|MPICH|Open MPI v|on|local|Bcast|b\0\0\0\0";
     let words = Vec::from_iter(words.split('|'));
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5000 {

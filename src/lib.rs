@@ -38,6 +38,7 @@ mod base;
 cfg_if::cfg_if! {
     if #[cfg(feature = "_api")] {
         pub mod api;
+        mod shared_memory;
         pub mod library;
         mod lifecycle;
         mod error;

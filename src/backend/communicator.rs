@@ -27,15 +27,15 @@ pub enum ReduceOp {
 /// Every rank must make the same collective calls in the same order. A call that returns an error may have left the
 /// other ranks waiting, so unless all ranks are known to fail alike, follow it with [`Communicator::abort`].
 ///
-/// The C calls that are named below are those of the MPI backend. [`LocalBackend`](super::LocalBackend) makes none.
+/// The C calls that are named below are those of the MPI backend. By default it goes through shared memory instead
+/// within a node, as its `AllreduceRoute` describes. [`LocalBackend`](super::LocalBackend) makes no call.
 pub trait Communicator: Send + Sync {
     /// Puts the `send` of each rank `r` at `recv[displs[r]..][..counts[r]]` on every rank. Collective.
     ///
     /// The blocks may come in any order, and the elements between them are left alone. There is no limit of 2^31
     /// elements.
     ///
-    /// The C call is `MPI_Allgatherv`. Two ranks on one node use `MPI_Sendrecv` instead on the libraries where that is
-    /// faster.
+    /// The C call is `MPI_Allgatherv`.
     ///
     /// # Errors
     ///
@@ -52,8 +52,7 @@ pub trait Communicator: Send + Sync {
 
     /// Combines all ranks' `send` element by element into `recv`, with the same bits on every rank. Collective.
     ///
-    /// The C call is `MPI_Allreduce`. A small reduction may instead go through shared memory or a persistent request,
-    /// as the MPI backend's `AllreduceRoute` describes.
+    /// The C call is `MPI_Allreduce`. A sum of four `f64` may be a persistent request instead.
     ///
     /// # Errors
     ///
@@ -73,8 +72,7 @@ pub trait Communicator: Send + Sync {
 
     /// Waits until every rank has called it. Collective.
     ///
-    /// The C call is `MPI_Barrier`, unless the ranks meet in shared memory, as the MPI backend's `AllreduceRoute`
-    /// describes.
+    /// The C call is `MPI_Barrier`.
     ///
     /// # Errors
     ///

@@ -3,6 +3,10 @@
 
 pub(crate) mod blocks;
 #[cfg(feature = "_api")]
+pub(crate) mod copy;
+#[cfg(feature = "_api")]
+pub(crate) mod cores;
+#[cfg(feature = "_api")]
 pub(crate) mod digest;
 pub(crate) mod element;
 #[cfg(feature = "_api")]

@@ -5,8 +5,16 @@ use std::env;
 const PREFIX: &str = "COBRE_MPI_";
 
 /// The variables that a running program reads, without [`PREFIX`].
-const AT_RUN_TIME: &[&str] =
-    &["ALLREDUCE", "CHECK", "CHECK_TIMEOUT", "DEBUG_RANK", "DEFECTS", "LIBRARY", "REQUIRE_MATCHING_LAUNCHER"];
+const AT_RUN_TIME: &[&str] = &[
+    "ACCELERATE",
+    "ALLREDUCE",
+    "CHECK",
+    "CHECK_TIMEOUT",
+    "DEBUG_RANK",
+    "DEFECTS",
+    "LIBRARY",
+    "REQUIRE_MATCHING_LAUNCHER",
+];
 
 /// The variables of the build, the test harness, the doctor and the scripts, and those that the crate itself sets.
 const OTHERS: &[&str] = &[

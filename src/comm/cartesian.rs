@@ -72,7 +72,7 @@ impl Communicator {
         }
         let count = dims.len() as c_int;
         // SAFETY: a live communicator, and checked arrays.
-        let made = Self::construct(NAME, |new| unsafe {
+        let made = self.construct(NAME, |new| unsafe {
             api::MPI_Cart_create(self.as_raw(), count, dims.as_ptr(), periods.as_ptr(), reorder.into(), new)
         })?;
         Ok(made.and_then(|made| made.as_cartesian()))
@@ -157,9 +157,8 @@ impl CartesianCommunicator {
             return Err(bad_dims("sub", "keep names no dimension"));
         }
         // SAFETY: a live grid, and a flag for each dimension.
-        let part = Communicator::construct_always("sub", |new| unsafe {
-            api::MPI_Cart_sub(self.as_raw(), flags.as_ptr(), new)
-        })?;
+        let part =
+            self.construct_always("sub", |new| unsafe { api::MPI_Cart_sub(self.as_raw(), flags.as_ptr(), new) })?;
         part.as_cartesian().ok_or_else(|| Error::Internal("sub: MPI gave no grid".into()))
     }
 }

@@ -3,6 +3,7 @@
 use std::hint;
 use std::sync::Arc;
 
+use super::acceleration::Acceleration;
 use super::neighbors::Neighbors;
 use super::target::Target;
 use crate::api::{self, MPI_Comm};
@@ -19,7 +20,7 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 /// sizes that agree. No rank can check that alone, but `COBRE_MPI_CHECK=1` has the ranks check it together.
 ///
 /// The methods that move data block until they are complete. Each is also a value in [`ops`](crate::ops), which can be
-/// run as a nonblocking or a persistent operation.
+/// run as a nonblocking or a persistent operation. [`Self::accelerated`] makes the most used collectives faster.
 #[doc(alias("MPI_Comm", "MPI_Comm_free"))]
 #[derive(Clone, Debug)]
 pub struct Communicator {
@@ -30,6 +31,7 @@ pub struct Communicator {
     id: i32,
     neighbors: Option<Arc<Neighbors>>,
     pub(super) target: Target,
+    pub(crate) acceleration: Option<Arc<Acceleration>>,
 }
 
 /// Who frees a communicator's handle.
@@ -60,7 +62,8 @@ impl Communicator {
     pub const UNDEFINED: i32 = -1;
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {
-        Self { raw: api::own_handle(api::MPI_COMM_WORLD), rank, size, id: 0, neighbors: None, target: Target::WORLD }
+        let raw = api::own_handle(api::MPI_COMM_WORLD);
+        Self { raw, rank, size, id: 0, neighbors: None, target: Target::WORLD, acceleration: None }
     }
 
     /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
@@ -84,7 +87,8 @@ impl Communicator {
             api::MPI_Comm_size(raw, &mut size)?;
             Neighbors::of(guard, raw, rank)?
         };
-        Ok(Self { raw: api::own_handle(raw), rank, size, id: next_id(), neighbors: neighbors.map(Arc::new), target })
+        let neighbors = neighbors.map(Arc::new);
+        Ok(Self { raw: api::own_handle(raw), rank, size, id: next_id(), neighbors, target, acceleration: None })
     }
 
     /// What keeps the communicator alive during a request.

@@ -26,7 +26,7 @@ impl Communicator {
     pub fn duplicate(&self) -> Result<Self> {
         let _turn = self.begin_collective("duplicate", |call| call)?;
         // SAFETY: a live communicator.
-        Self::construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.as_raw(), new) })
+        self.construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.as_raw(), new) })
     }
 
     /// Makes one communicator for each `color`, of the ranks that give that colour. They are ordered by `key`, and then
@@ -42,7 +42,7 @@ impl Communicator {
         let _turn = self.begin_collective("split", |call| call)?;
         let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
         // SAFETY: a live communicator and a valid colour.
-        let part = Self::construct("split", |new| unsafe { api::MPI_Comm_split(self.as_raw(), raw_color, key, new) })?;
+        let part = self.construct("split", |new| unsafe { api::MPI_Comm_split(self.as_raw(), raw_color, key, new) })?;
         if color < Self::UNDEFINED {
             let problem = format_args!("color is {color}, but must be 0 or more, or UNDEFINED (-1)");
             return Err(Error::invalid(MpiErrorClass::Arg, "split", problem));
@@ -64,7 +64,7 @@ impl Communicator {
             SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
         };
         // SAFETY: a live communicator.
-        let part = Self::construct("split_type", |new| unsafe {
+        let part = self.construct("split_type", |new| unsafe {
             api::MPI_Comm_split_type(self.as_raw(), raw_type, key, api::MPI_INFO_NULL, new)
         })?;
         if let Some(part) = &part
@@ -88,7 +88,10 @@ impl Communicator {
     }
 
     /// Takes charge of the communicator that `constructor` makes, if it makes one. It is called under a guard.
+    ///
+    /// The new communicator accelerates the same collectives as this one.
     pub(crate) fn construct(
+        &self,
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
@@ -100,15 +103,17 @@ impl Communicator {
             return Ok(None);
         }
         // SAFETY: the communicator is new.
-        unsafe { Self::wrap(&guard, raw, Ownership::Owned) }.map(Some)
+        let made = unsafe { Self::wrap(&guard, raw, Ownership::Owned) }?;
+        Ok(Some(made.accelerating(self.accelerated_collectives())))
     }
 
     /// [`Self::construct`], where every rank must get a communicator.
     pub(super) fn construct_always(
+        &self,
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Self> {
-        Self::construct(operation, constructor)?.ok_or_else(|| no_communicator(operation))
+        self.construct(operation, constructor)?.ok_or_else(|| no_communicator(operation))
     }
 }
 

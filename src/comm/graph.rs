@@ -42,7 +42,7 @@ impl Communicator {
             call.sends(destinations.iter().map(|to| (*to, 1))).expects(sources.iter().map(|from| (*from, 1)))
         })?;
         // SAFETY: a live communicator, and checked ranks.
-        Self::construct_always(NAME, |new| unsafe {
+        self.construct_always(NAME, |new| unsafe {
             api::MPI_Dist_graph_create_adjacent(
                 self.as_raw(),
                 sources.len() as c_int,

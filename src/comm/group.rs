@@ -249,7 +249,7 @@ impl Communicator {
         self.check_arguments("create", self.check_members("create", group))?;
         let _turn = self.begin_collective("create", |call| call)?;
         // SAFETY: a live communicator, and a group of its processes.
-        Self::construct("create", |new| unsafe { api::MPI_Comm_create(self.as_raw(), group.as_raw(), new) })
+        self.construct("create", |new| unsafe { api::MPI_Comm_create(self.as_raw(), group.as_raw(), new) })
     }
 
     /// Makes a communicator for the members of `group`, without the help of the other ranks, which get `None` if they
@@ -271,7 +271,7 @@ impl Communicator {
             return Ok(None);
         }
         // SAFETY: a live communicator, a group of its processes, and a checked tag.
-        Self::construct(NAME, |new| unsafe {
+        self.construct(NAME, |new| unsafe {
             library::create_group(self.as_raw(), group.as_raw(), tag, lifecycle::largest_tag(), new)
         })
     }

@@ -2,6 +2,7 @@
 //!
 //! The operations on a communicator are in `ops`.
 
+pub(crate) mod acceleration;
 mod cartesian;
 pub(crate) mod checked;
 mod communicator;
@@ -13,6 +14,7 @@ mod grid;
 mod group;
 mod info;
 mod neighbors;
+mod nodes;
 mod ranks;
 #[cfg(feature = "mpi-sys")]
 mod sys;
@@ -27,6 +29,6 @@ pub(crate) use foreign::{from_fortran, to_fortran};
 pub use group::{Comparison, Group};
 pub use info::Info;
 pub use neighbors::Neighbors;
+pub(crate) use nodes::Nodes;
 pub(crate) use ranks::{check_tag, is_portable_tag};
 pub(crate) use target::Target;
-pub(crate) use turn::Turn;

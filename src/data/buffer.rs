@@ -2,9 +2,12 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use bytemuck::Pod;
+
+use crate::base::copy::Byte;
 
 /// Elements to send: a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a reference to a slice, an array or a `Vec`.
 ///
@@ -93,6 +96,14 @@ impl<T, K> RawBuffer<T, K> {
     }
 }
 
+impl<T> RawBuffer<T> {
+    /// # Safety
+    /// As for [`Self::new`].
+    pub(crate) unsafe fn from_span(span: Span<T>) -> Self {
+        Self { span, _owner: () }
+    }
+}
+
 impl<T: Pod, K> Buffer for RawBuffer<T, K> {
     type Item = T;
     type Slice<'a>
@@ -147,6 +158,21 @@ impl<T: Pod> Span<T> {
     pub(crate) fn part(self, range: Range<usize>) -> Self {
         debug_assert!(range.start <= range.end && range.end <= self.len);
         Self { start: self.start.wrapping_add(range.start), len: range.end - range.start }
+    }
+
+    /// # Safety
+    /// The memory is live, and nothing writes it, for as long as the result is used.
+    pub(crate) unsafe fn bytes<'a>(self) -> &'a [Byte] {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { slice::from_raw_parts(self.source().cast(), self.len * size_of::<T>()) }
+    }
+
+    /// # Safety
+    /// The memory is live and writable, and nothing else uses it, for as long as the result is used. Only initialised
+    /// bytes are written to it.
+    pub(crate) unsafe fn bytes_mut<'a>(self) -> &'a mut [Byte] {
+        // SAFETY: the caller vouches for the memory.
+        unsafe { slice::from_raw_parts_mut(self.target().cast(), self.len * size_of::<T>()) }
     }
 
     /// # Safety

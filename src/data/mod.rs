@@ -10,5 +10,5 @@ pub use buffer::{Buffer, BufferMut};
 pub(crate) use buffer::{RawBuffer, Sealed, Span};
 pub(crate) use datatype::Derived;
 pub use layout::Layout;
+pub(crate) use reduction::{Combiner, Operands, RawOp, create_substitutes, free_operations};
 pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
-pub(crate) use reduction::{RawOp, create_substitutes, free_operations};

@@ -38,7 +38,8 @@ pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator
     // SAFETY: `comm` keeps `raw` live, and the turn shows that this thread may call MPI.
     unsafe {
         protocol::run(raw, &names, |color, key| {
-            Communicator::construct(protocol::NAME, |new| api::MPI_Comm_split(raw, color, key, new))
+            // The other members may be programs in other languages, which make only the library's calls.
+            comm.plain().construct(protocol::NAME, |new| api::MPI_Comm_split(raw, color, key, new))
         })
     }
 }

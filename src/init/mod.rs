@@ -1,5 +1,6 @@
 //! Starting MPI, attaching to one that runs, and the value that stands for it.
 
+mod accelerated_world;
 mod children;
 mod mpi;
 mod placement;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::startup;
+use super::{accelerated_world, startup};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::library;
@@ -95,7 +95,9 @@ impl Mpi {
     #[doc(alias = "MPI_Init_thread")]
     pub fn init_thread(required: ThreadLevel) -> Result<Self> {
         let (init_guard, process) = startup::initialize(required)?;
-        Ok(Self::new(Some(init_guard), process))
+        let mut mpi = Self::new(Some(init_guard), process);
+        mpi.world = accelerated_world::accelerate_if_asked(mpi.world())?;
+        Ok(mpi)
     }
 
     /// Has initialising fail if the launcher belongs to another MPI library. Call it before [`Mpi::run`] or a backend.

@@ -10,7 +10,7 @@ use std::{env, mem, process};
 use super::children;
 use crate::base::stderr::say;
 use crate::base::{launchers, settings};
-use crate::comm::checked;
+use crate::comm::{acceleration, checked};
 use crate::data::{self, bounded, datatype};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, InitGuard, Process, Stage, Startup, ThreadLevel};
@@ -34,6 +34,7 @@ pub(super) static REQUIRES_MATCHING_LAUNCHER: AtomicBool = AtomicBool::new(false
 fn read_settings() -> Result<()> {
     const LAUNCHER_SWITCH: &str = "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER";
     checked::read_settings()?;
+    acceleration::read_setting()?;
     let switch = env::var_os(LAUNCHER_SWITCH).unwrap_or_default();
     let Some(is_required) = settings::parse_switch(&switch.to_string_lossy()) else {
         let problem = format!("it is \"{:.60}\", but must be 1 or 0", switch.display());

@@ -31,7 +31,7 @@ pub use identity::{Library, Vendor, loaded};
 pub(crate) use leak::leak_window;
 pub(crate) use mismatch::{ForeignLauncher, check_abi};
 pub use semver::Version;
-pub(crate) use speed::{persistent_allreduce_pays, swapping_pays_up_to};
+pub(crate) use speed::{accelerated_alltoall_pays, persistent_allreduce_pays};
 pub(crate) use status::{bytes_in, find_status_layout};
 
 pub use crate::api::origin::FoundBy;

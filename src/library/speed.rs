@@ -1,4 +1,4 @@
-//! Which ways of doing a thing are faster on which library. `scripts/bench ratios` has the evidence.
+//! Which ways of doing a thing are faster on which library. `scripts/bench` gives the evidence.
 
 use super::identity::{Vendor, loaded};
 
@@ -8,12 +8,7 @@ pub(crate) fn persistent_allreduce_pays() -> bool {
     (library.vendor(), library.version().major, library.version().minor) == (Vendor::Mpich, 4, 0)
 }
 
-/// The most bytes for which two ranks on a node gather faster by `MPI_Sendrecv` than by `MPI_Allgatherv`.
-pub(crate) fn swapping_pays_up_to() -> Option<usize> {
-    match loaded().vendor() {
-        Vendor::Mpich if loaded().version().major < 4 => Some(1 << 19),
-        Vendor::Mpich | Vendor::Mvapich => Some(usize::MAX),
-        Vendor::Intel => Some(1 << 19),
-        Vendor::OpenMpi | Vendor::Other => None,
-    }
+/// Whether an alltoall in which each rank sends this many bytes is faster through our shared memory.
+pub(crate) fn accelerated_alltoall_pays(bytes: usize) -> bool {
+    bytes <= 16 << 20 || loaded().vendor() != Vendor::Intel
 }

@@ -23,6 +23,8 @@ thread_local! {
 pub(crate) enum CallKind {
     /// At `Multiple`, threads must take turns in these.
     Collective,
+    /// A blocking collective that may be accelerated. Only the slow path asks whether its communicator is.
+    Accelerable,
     /// Some libraries need these protected from messages that are too long.
     Receive,
     Other,
@@ -32,19 +34,26 @@ pub(crate) enum CallKind {
 /// can check both. They are atomic because other threads close them.
 struct Limits {
     collective: AtomicUsize,
+    accelerable: AtomicUsize,
     receive: AtomicUsize,
     other: AtomicUsize,
 }
 
 impl Limits {
     const fn closed() -> Self {
-        Self { collective: AtomicUsize::new(0), receive: AtomicUsize::new(0), other: AtomicUsize::new(0) }
+        Self {
+            collective: AtomicUsize::new(0),
+            accelerable: AtomicUsize::new(0),
+            receive: AtomicUsize::new(0),
+            other: AtomicUsize::new(0),
+        }
     }
 
     #[inline(always)]
     fn of(&self, kind: CallKind) -> &AtomicUsize {
         match kind {
             CallKind::Collective => &self.collective,
+            CallKind::Accelerable => &self.accelerable,
             CallKind::Receive => &self.receive,
             CallKind::Other => &self.other,
         }
@@ -52,7 +61,9 @@ impl Limits {
 
     fn set(&self, is_open: bool) {
         let limit = |suits_kind: bool| if is_open && suits_kind { i32::MAX as usize } else { 0 };
-        self.collective.store(limit(state::level() != Some(ThreadLevel::Multiple)), Relaxed);
+        let needs_no_turn = state::level() != Some(ThreadLevel::Multiple);
+        self.collective.store(limit(needs_no_turn), Relaxed);
+        self.accelerable.store(limit(needs_no_turn && ACCELERATED.load(Relaxed) == 0), Relaxed);
         self.receive.store(limit(!Defect::TruncationOverrun.is_present()), Relaxed);
         self.other.store(limit(true), Relaxed);
     }
@@ -96,6 +107,29 @@ impl FastPath {
     #[inline(always)]
     pub(crate) fn into_guard(self) -> CallGuard {
         CallGuard::without_lock()
+    }
+}
+
+/// How many [`AcceleratedMark`]s there are.
+static ACCELERATED: AtomicUsize = AtomicUsize::new(0);
+
+/// While one of these lives, the fast path is closed for [`CallKind::Accelerable`]. So a program with no accelerated
+/// communicator pays nothing for them.
+#[derive(Debug)]
+pub(crate) struct AcceleratedMark(());
+
+impl AcceleratedMark {
+    pub(crate) fn new() -> Self {
+        ACCELERATED.fetch_add(1, Relaxed);
+        update();
+        Self(())
+    }
+}
+
+impl Drop for AcceleratedMark {
+    fn drop(&mut self) {
+        ACCELERATED.fetch_sub(1, Relaxed);
+        update();
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) use abort::exit_at_once;
 pub(crate) use abort::{EXIT_HOOK, PANICKED, abort, abort_if_unwinding, has_peers};
 pub(crate) use background::{Task, finish_in_background};
 pub(crate) use deferred::release;
-pub(crate) use fast_path::{CallKind, FastPath, disable_fast_path};
+pub(crate) use fast_path::{AcceleratedMark, CallKind, FastPath, disable_fast_path};
 pub(crate) use finalize_guard::{FinalizeGuard, requests_off_fast_path};
 pub(crate) use guard::{CallGuard, Refusal, without_mpi};
 pub(crate) use handle::{Handle, OwnedHandle};

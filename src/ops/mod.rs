@@ -47,10 +47,12 @@
 //! mpi.world().broadcast(&mut [[0_u8; 1]], 0).unwrap();
 //! ```
 
+pub(crate) mod accelerated;
 mod collective;
 #[cfg(feature = "ferrompi-requests")]
 pub(crate) mod compat;
 pub(crate) mod dynamic;
+mod find_nodes;
 mod neighbor;
 pub(crate) mod p2p;
 mod reduction;

@@ -2,6 +2,7 @@
 
 use super::mode::{Mode, Posted};
 use super::outcome::Outcome;
+use crate::comm::checked::CallMode;
 use crate::comm::{Communicator, Target};
 use crate::data::Sealed;
 use crate::lifecycle::{CallKind, FastPath};
@@ -17,6 +18,10 @@ pub trait Operation {
 
     #[doc(hidden)]
     const KIND: Kind = Kind::Collective;
+
+    /// Whether its blocking call goes through shared memory on an accelerated communicator.
+    #[doc(hidden)]
+    const IS_ACCELERABLE: bool = false;
 
     /// Checks the arguments, and hands the MPI calls to `mode`. It drops and replaces no part of the operation.
     ///
@@ -63,8 +68,9 @@ pub enum Kind {
 
 /// `None` if the operation must take the slow path.
 #[inline(always)]
-pub(super) fn fast_path_for<O: Operation>(operation: &mut O) -> Option<FastPath> {
+pub(super) fn fast_path_for<O: Operation>(operation: &mut O, mode: CallMode) -> Option<FastPath> {
     let kind = match O::KIND {
+        Kind::Collective if O::IS_ACCELERABLE && matches!(mode, CallMode::Blocking) => CallKind::Accelerable,
         Kind::Collective => CallKind::Collective,
         Kind::Receive => CallKind::Receive,
         Kind::Send | Kind::Matched => CallKind::Other,

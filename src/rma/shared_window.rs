@@ -100,11 +100,6 @@ impl<T: Pod> SharedWindow<T> {
         unsafe { self.parts[rank].as_mut() }
     }
 
-    #[inline(always)]
-    pub(crate) fn address_of(&self, rank: usize) -> NonNull<[T]> {
-        self.parts[rank]
-    }
-
     /// Waits for all ranks of the window, and lets each see what the others have written.
     ///
     /// Calls `MPI_Win_fence`. Collective.

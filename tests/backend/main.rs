@@ -5,7 +5,6 @@ mod choice;
 mod conformance;
 #[cfg(feature = "_api")]
 mod ferrompi;
-mod ordering;
 mod regions;
 #[cfg(feature = "_api")]
 mod routes;

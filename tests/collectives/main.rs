@@ -1,5 +1,6 @@
 //! Every collective, in every mode, for every element type and reduction, against a serial model.
 
+mod accelerated;
 mod model;
 mod run;
 

@@ -1,6 +1,7 @@
 //! The generated bindings, the safe layer and the test harness, on the library that they were built with.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
+mod accelerated;
 mod api;
 mod checked;
 mod collectives;

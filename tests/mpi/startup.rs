@@ -103,8 +103,13 @@ fn all_ranks_may_exit_with_success() {
 
 #[test]
 fn a_mistyped_setting_on_one_rank_ends_the_job() {
-    let variables =
-        ["COBRE_MPI_CHECK", "COBRE_MPI_DEFECTS", "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER", "COBRE_COMM_BACKEND"];
+    let variables = [
+        "COBRE_MPI_ACCELERATE",
+        "COBRE_MPI_CHECK",
+        "COBRE_MPI_DEFECTS",
+        "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER",
+        "COBRE_COMM_BACKEND",
+    ];
     for variable in variables {
         two_ranks().expect_failure("\"ture\"").run_uninitialized(|| {
             if launchers_rank() == "1" {

@@ -302,3 +302,32 @@ fn a_gather_whose_subtrees_overflow_an_int() {
         Ok(())
     });
 }
+
+#[test]
+#[ignore = "needs 10 GB"]
+fn accelerated_collectives() {
+    Job::on(&[2]).time_limit(Duration::from_secs(600)).run(|mpi| {
+        let fast = mpi.world().accelerated()?;
+        assert!(fast.is_accelerated());
+        let me = fast.rank() as u8;
+        let mut data = vec![0; 2 * LEN];
+        let (first, second) = data.split_at_mut(LEN);
+        fill(first, me + 1);
+        fill(second, 0);
+        let before = peak_during(|| ());
+        let peak = peak_during(|| fast.allreduce(first, second, ReduceOp::Sum).unwrap());
+        assert!(holds(second, 3) && peak < before + 4096);
+        fast.broadcast(first, 1)?;
+        assert!(holds(first, 2));
+        fast.reduce_inplace(first, ReduceOp::Sum, 0)?;
+        assert!(holds(first, if me == 0 { 4 } else { 2 }));
+        fast.allgather_inplace(&mut data)?;
+        assert!(holds(&data[..LEN], 4) && holds(&data[LEN..], 3));
+        fast.alltoall_inplace(&mut data)?;
+        assert!(holds(&data[..LEN], 4 - me) && holds(&data[LEN..], 4 - me));
+        fill(&mut data[usize::from(me) * LEN..][..LEN], me + 1);
+        fast.run(Allgatherv::in_place(&mut data[..], &[LEN, 3], &[0, LEN]))?;
+        assert!(holds(&data[..LEN], 1) && holds(&data[LEN..][..3], 2));
+        Ok(())
+    });
+}

@@ -5,8 +5,6 @@ use std::sync::atomic::AtomicU64;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::error::{failure, initialization_failed};
-use super::nodes::Leaders;
-use super::pair::Pair;
 use super::route::{AllreduceRoute, Route};
 use crate::backend::checks;
 use crate::backend::communicator::{CommData, Communicator, ReduceOp};
@@ -16,7 +14,7 @@ use crate::backend::kind::BackendKind;
 use crate::backend::topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
 use crate::base::blocks::Blocks;
 use crate::base::element::DatatypeTag;
-use crate::comm::checked;
+use crate::comm::Nodes;
 use crate::error::{Error, MpiErrorClass};
 use crate::init::{Mpi, TopologyInfo};
 use crate::library;
@@ -30,14 +28,14 @@ use crate::{comm, error};
 /// thread has ended.
 #[derive(Debug)]
 pub struct FerrompiBackend {
+    given: comm::Communicator,
+    /// The same communicator, accelerated as the route has it.
     pub(super) comm: comm::Communicator,
     /// The ranks of `comm` on this rank's node.
     pub(super) node: comm::Communicator,
-    /// `None` unless this rank is a node's leader in a run on several nodes.
-    pub(super) leaders: Option<Leaders>,
+    /// `None` if all the ranks are on one node.
+    pub(super) nodes: Option<Nodes>,
     pub(super) route: Route,
-    /// `None` unless an allgatherv may be done as a swap between two ranks.
-    pair: Option<Pair>,
     pub(super) regions_made: AtomicU64,
     topology: ExecutionTopology,
     /// This is the last field, so that MPI is finalised after the others have been dropped.
@@ -63,7 +61,7 @@ impl FerrompiBackend {
     /// Makes a backend of the ranks of `comm`. Finalising MPI remains the caller's job. Collective.
     ///
     /// It finds the nodes with `MPI_Comm_split_type`, agrees on an [`AllreduceRoute`] with `MPI_Allreduce`, makes the
-    /// window, request or communicators that it will need, and gathers the hosts' names with `MPI_Allgatherv`.
+    /// shared memory, request or communicators that it will need, and gathers the hosts' names with `MPI_Allgatherv`.
     ///
     /// # Errors
     ///
@@ -84,15 +82,17 @@ impl FerrompiBackend {
     }
 
     /// `requested` may be an error, which the ranks must learn of together before any of them returns it.
-    fn start(comm: comm::Communicator, requested: error::Result<Option<AllreduceRoute>>) -> error::Result<Self> {
-        let _turn = comm.take_turn()?;
-        let node = comm.split_shared()?;
-        let on_one_node = node.size() == comm.size();
+    fn start(given: comm::Communicator, requested: error::Result<Option<AllreduceRoute>>) -> error::Result<Self> {
+        let _turn = given.take_turn()?;
+        let plain = given.plain();
+        let node = plain.split_shared()?;
+        let on_one_node = node.size() == plain.size();
+        let (route, comm) = Route::open(&plain, on_one_node, requested)?;
         Ok(Self {
-            route: Route::open(&comm, on_one_node, requested)?,
-            pair: if on_one_node && !checked::is_on() { Pair::new(&node)? } else { None },
-            leaders: if on_one_node { None } else { Leaders::find(&comm, &node)? },
-            topology: execution_topology(&TopologyInfo::gather(&comm)?, comm.size() as usize),
+            route,
+            nodes: if on_one_node { None } else { Some(plain.find_nodes(&node)?) },
+            topology: execution_topology(&TopologyInfo::gather(&plain)?, plain.size() as usize),
+            given,
             comm,
             node,
             regions_made: AtomicU64::new(0),
@@ -102,20 +102,23 @@ impl FerrompiBackend {
 
     /// The route that all ranks took. Not collective, and it makes no MPI call.
     ///
-    /// Even if [`AllreduceRoute::Shared`] was asked for, the route is another one when the ranks are on several nodes
-    /// or the shared window could not be made.
+    /// Even if [`AllreduceRoute::Shared`] was asked for, the route is another one when the ranks are on several nodes,
+    /// shared memory cannot be had, or `COBRE_MPI_ACCELERATE` leaves out `allreduce`.
     pub fn allreduce_route(&self) -> AllreduceRoute {
         self.route.kind()
     }
 
     /// The [`Communicator`](crate::Communicator) of the same ranks, for operations that the backend lacks. Not
     /// collective, and it makes no MPI call.
+    ///
+    /// A collective on it matches one of the backend's on other ranks only if [`AllreduceRoute::Blocking`] was asked
+    /// for, or `COBRE_MPI_ACCELERATE` is 0.
     pub fn communicator(&self) -> &comm::Communicator {
-        &self.comm
+        &self.given
     }
 
     pub(super) fn is_on_one_node(&self) -> bool {
-        self.node.size() == self.comm.size()
+        self.nodes.is_none()
     }
 
     /// A minimum or maximum of floats, taken over their integer keys.
@@ -141,12 +144,6 @@ impl Communicator for FerrompiBackend {
         displs: &[usize],
     ) -> Result<(), CommError> {
         let blocks = Blocks { counts, displs };
-        if let Some(pair) = &self.pair
-            && pair.is_faster_for::<T>(counts)
-        {
-            checks::allgatherv("allgatherv", self, send.len(), recv.len(), blocks)?;
-            return pair.swap(send, recv, blocks);
-        }
         if let Err(error) = self.comm.allgatherv_large(send, recv, counts, displs) {
             // The communicator makes the same checks, so ours run only after a failure, to get the error's numbers.
             checks::allgatherv("allgatherv", self, send.len(), recv.len(), blocks)?;
@@ -160,8 +157,12 @@ impl Communicator for FerrompiBackend {
         use ReduceOp::{Max, Min};
         self.comm.check_arguments("allreduce", checks::allreduce(send, recv, op))?;
         let reduced = match (T::TAG, op) {
-            (DatatypeTag::F32, Min | Max) => self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
-            (DatatypeTag::F64, Min | Max) => self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG),
+            (DatatypeTag::F32, Min | Max) if self.route.needs_keys() => {
+                self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
+            }
+            (DatatypeTag::F64, Min | Max) if self.route.needs_keys() => {
+                self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
+            }
             _ => self.route.allreduce(&self.comm, Some(send), recv, op, T::TAG),
         };
         reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
@@ -180,7 +181,7 @@ impl Communicator for FerrompiBackend {
 
     #[inline]
     fn barrier(&self) -> Result<(), CommError> {
-        self.route.barrier(&self.comm).map_err(|error| failure::<u8>("barrier", 0, error))
+        self.comm.barrier().map_err(|error| failure::<u8>("barrier", 0, error))
     }
 
     #[inline]

@@ -1,14 +1,10 @@
 //! The backend over MPI.
 
 mod backend;
-mod copy;
 mod error;
 mod nodes;
-mod pair;
 mod region;
 mod route;
-mod shared_route;
-mod slots;
 
 pub use backend::FerrompiBackend;
 pub use region::FerrompiRegion;

@@ -3,13 +3,14 @@
 use std::sync::atomic::{Ordering::Relaxed, Ordering::SeqCst, fence};
 
 use super::backend::FerrompiBackend;
-use super::copy::copy_block;
 use super::error::failure;
+use super::nodes;
 use crate::backend::checks;
 use crate::backend::communicator::{CommData, Communicator, ReduceOp};
 use crate::backend::error::CommError;
 use crate::backend::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use crate::base::blocks::{Blocks, per_rank_counts};
+use crate::base::copy;
 use crate::base::digest;
 use crate::base::element::DatatypeTag;
 use crate::comm;
@@ -143,12 +144,14 @@ impl SharedMemoryProvider for FerrompiBackend {
             let bounds = (0..self.size()).map(|rank| blocks.range(rank)).flat_map(|block| [block.start, block.end]);
             digest::of_numbers(bounds.chain([region.serial as usize]))
         }))?;
-        copy_block(send, &mut region.window.part_mut(0)[blocks.range(self.rank())]);
+        copy::block(send, &mut region.window.part_mut(0)[blocks.range(self.rank())]);
         if !self.is_on_one_node() {
             region.fence()?;
-            if let Some(leaders) = &self.leaders {
+            if let Some(nodes) = &self.nodes
+                && self.is_leader()
+            {
                 let all = region.as_mut_slice();
-                leaders.exchange(all, blocks).map_err(|error| failure::<T>(GATHER, all.len(), error))?;
+                nodes::exchange(nodes, all, blocks).map_err(|error| failure::<T>(GATHER, all.len(), error))?;
             }
         }
         region.fence()

@@ -5,34 +5,37 @@ use std::{env, fmt};
 
 use bytemuck::cast_slice;
 
-use super::shared_route::{self, SharedRoute};
 use crate::backend::communicator::{CommData, ReduceOp};
 use crate::base::element::DatatypeTag;
 use crate::comm::Communicator;
+use crate::comm::acceleration::{self, Collective, Collectives};
 use crate::data;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::ops::Allreduce;
 use crate::request::Plan;
+use crate::rma::SharedWindow;
 
 const VARIABLE: &str = "COBRE_MPI_ALLREDUCE";
 /// The length of Cobre's statistics, which the persistent route is made for.
 const PERSISTENT_LEN: usize = 4;
 
-/// How a [`FerrompiBackend`](super::FerrompiBackend) carries out small reductions. A reduction that its route does not
-/// cover is a blocking `MPI_Allreduce`.
+/// How a [`FerrompiBackend`](super::FerrompiBackend) carries out its reductions.
 ///
 /// The environment variable `COBRE_MPI_ALLREDUCE` chooses a route. A route displays as the name that the variable
-/// takes.
+/// takes. Unless `persistent` or `blocking` is asked for, the backend's collectives are
+/// [accelerated](Communicator::accelerated), on several nodes too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum AllreduceRoute {
-    /// Barriers, and reductions of up to 256 bytes, go through memory that all ranks share. Values are combined in rank
-    /// order, so a sum has the same bits on every library. Ranks that meet here in different calls get an error.
+    /// Reductions go through memory that all ranks share. Values are combined in rank order, so a sum has the same bits
+    /// on every library. Ranks that meet in different reductions get an error. So do those that meet in a reduction
+    /// and a barrier, unless `COBRE_MPI_ACCELERATE` leaves that out.
     Shared,
-    /// A sum of four `f64` restarts one persistent allreduce.
+    /// A sum of four `f64` restarts one persistent allreduce. Other reductions are as with [`Self::Blocking`].
     Persistent,
-    /// Every reduction is an `MPI_Allreduce`.
+    /// Every reduction is an `MPI_Allreduce`. If this route was not asked for, each node may first combine its own
+    /// ranks' values.
     Blocking,
 }
 
@@ -104,46 +107,56 @@ type PersistentSum = Plan<(Vec<f64>, Vec<f64>)>;
 
 /// An [`AllreduceRoute`], with what it needs to run.
 pub(super) enum Route {
-    Shared(SharedRoute),
+    Shared,
     Persistent(Mutex<PersistentSum>),
     Blocking,
 }
 
 impl Route {
-    /// Collective. All ranks get the same route.
+    /// Gives the route, and `plain` accelerated as the route has it. Collective. All ranks get the same route.
     pub(super) fn open(
-        comm: &Communicator,
+        plain: &Communicator,
         on_one_node: bool,
         requested: Result<Option<AllreduceRoute>>,
-    ) -> Result<Self> {
-        let persistent = match AllreduceRoute::agreed(comm, requested)? {
-            None | Some(AllreduceRoute::Shared) => {
-                if on_one_node && let Ok(shared) = SharedRoute::new(comm) {
-                    return Ok(Self::Shared(shared));
-                }
-                library::persistent_allreduce_pays()
-            }
-            Some(AllreduceRoute::Persistent) => true,
-            Some(AllreduceRoute::Blocking) => false,
-        };
-        if !persistent {
-            return Ok(Self::Blocking);
+    ) -> Result<(Self, Communicator)> {
+        match AllreduceRoute::agreed(plain, requested)? {
+            Some(AllreduceRoute::Persistent) => return Ok((Self::persistent(plain)?, plain.clone())),
+            Some(AllreduceRoute::Blocking) => return Ok((Self::Blocking, plain.clone())),
+            None | Some(AllreduceRoute::Shared) => {}
         }
+        // On one node the default follows the library: if its shared windows are switched off, so is the shared route.
+        let may_share = !on_one_node || SharedWindow::<u8>::allocate(plain, 1).is_ok();
+        let wanted = acceleration::setting().unwrap_or(if may_share { Collectives::ALL } else { Collectives::NONE });
+        let comm = plain.accelerate(wanted)?;
+        // One rank needs no memory to take the shared route.
+        let accelerated = if comm.size() == 1 { wanted } else { comm.accelerated_collectives() };
+        let route = if on_one_node && accelerated.contains(Collective::Allreduce) {
+            Self::Shared
+        } else if library::persistent_allreduce_pays() {
+            Self::persistent(plain)?
+        } else {
+            Self::Blocking
+        };
+        Ok((route, comm))
+    }
+
+    fn persistent(comm: &Communicator) -> Result<Self> {
         let sums = Allreduce::new(vec![0.0; PERSISTENT_LEN], vec![0.0; PERSISTENT_LEN], data::ReduceOp::Sum);
         Ok(Self::Persistent(Mutex::new(comm.persistent(sums)?)))
     }
 
     pub(super) fn kind(&self) -> AllreduceRoute {
         match self {
-            Self::Shared(_) => AllreduceRoute::Shared,
+            Self::Shared => AllreduceRoute::Shared,
             Self::Persistent(_) => AllreduceRoute::Persistent,
             Self::Blocking => AllreduceRoute::Blocking,
         }
     }
 
+    /// Whether the minimum and maximum of floats may be the library's, and so must be taken over integer keys.
     #[inline]
-    pub(super) fn barrier(&self, comm: &Communicator) -> Result<()> {
-        if let Self::Shared(shared) = self { shared.barrier(comm) } else { comm.barrier() }
+    pub(super) fn needs_keys(&self) -> bool {
+        !matches!(self, Self::Shared)
     }
 
     /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type, which
@@ -164,20 +177,13 @@ impl Route {
             ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
         };
         let len = recv.len();
-        if let Self::Blocking = self {
-            return blocking(comm, send, recv, mpi_op);
-        }
+        let Self::Persistent(plan) = self else { return blocking(comm, send, recv, mpi_op) };
         // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
-        let turn = comm.begin_collective("allreduce", |call| {
+        let _turn = comm.begin_collective("allreduce", |call| {
             call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
         })?;
-        match (self, send) {
-            (Self::Shared(shared), _) if size_of_val(recv) <= shared_route::MAX_BYTES => {
-                shared.allreduce(&turn, send, recv, op, given)
-            }
-            (Self::Persistent(plan), Some(send))
-                if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN =>
-            {
+        match send {
+            Some(send) if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN => {
                 let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
                 let (terms, _) = plan.buffers()?;
                 terms.copy_from_slice(cast_slice(send));

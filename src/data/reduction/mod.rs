@@ -1,5 +1,7 @@
 //! Reduction operations.
 
+mod arithmetic;
+mod combiner;
 mod exact_sum;
 mod located;
 mod predefined;
@@ -7,6 +9,8 @@ mod raw;
 mod substitutes;
 mod user;
 
+pub(crate) use arithmetic::Operands;
+pub(crate) use combiner::Combiner;
 pub use exact_sum::ExactSum;
 pub use located::Located;
 pub use predefined::ReduceOp;

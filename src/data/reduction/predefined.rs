@@ -5,7 +5,7 @@ use std::any::type_name;
 use super::raw::{RawOp, Reduction};
 use super::substitutes;
 use crate::api::{self, MPI_Op};
-use crate::base::element::MpiDatatype;
+use crate::base::element::{DatatypeTag, MpiDatatype};
 use crate::data::datatype;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
@@ -13,7 +13,8 @@ use crate::lifecycle::CallGuard;
 /// One of MPI's predefined reductions. The bitwise and logical ones are for integers only.
 ///
 /// As in C, the last bits of a floating-point sum or product depend on the library. With a NaN among the values,
-/// `Max` and `Min` can even differ between ranks; the [backend's](crate::backend::ReduceOp) cannot.
+/// `Max` and `Min` can even differ between ranks. An [accelerated](crate::Communicator::accelerated) communicator
+/// promises more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[repr(i32)]
@@ -42,6 +43,19 @@ pub enum ReduceOp {
 }
 
 impl ReduceOp {
+    pub(crate) const ALL: [Self; 10] = [
+        Self::Sum,
+        Self::Max,
+        Self::Min,
+        Self::Prod,
+        Self::BitwiseOr,
+        Self::BitwiseAnd,
+        Self::BitwiseXor,
+        Self::LogicalOr,
+        Self::LogicalAnd,
+        Self::LogicalXor,
+    ];
+
     /// A reference, so that the compiler can turn the `match` into a table.
     #[inline(always)]
     fn handle(self) -> &'static MPI_Op {
@@ -80,6 +94,11 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
 
     fn describe(op: Self) -> String {
         format!("{op:?}")
+    }
+
+    #[inline(always)]
+    fn predefined(op: Self) -> Option<(ReduceOp, DatatypeTag)> {
+        Some((op, T::TAG))
     }
 
     #[inline(always)]

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::predefined::ReduceOp;
 use crate::api::{self, MPI_Datatype, MPI_Op};
+use crate::base::element::DatatypeTag;
 use crate::error::Result;
 use crate::lifecycle::{CallGuard, Handle};
 
 /// A way to combine values of type `T`.
 ///
-/// A [`ReduceOp`](crate::ReduceOp) is one if `T` is a primitive number, a [`Located`](crate::Located) or an
+/// A [`ReduceOp`] is one if `T` is a primitive number, a [`Located`](crate::Located) or an
 /// [`ExactSum`](crate::ExactSum). A reference to a [`UserOp`](crate::UserOp) is one for any type. Other crates cannot
 /// implement this trait.
 pub trait Reduction<T: Pod>: Copy {
@@ -27,6 +29,13 @@ pub trait Reduction<T: Pod>: Copy {
     #[doc(hidden)]
     #[inline(always)]
     fn owner(_op: Self) -> Option<Arc<dyn Any>> {
+        None
+    }
+
+    /// The operation and the element type, unless the reduction is by a closure.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn predefined(_op: Self) -> Option<(ReduceOp, DatatypeTag)> {
         None
     }
 

@@ -20,13 +20,39 @@ use crate::data::datatype::Derived;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, OwnedHandle};
 
-/// It takes two addresses and the number of elements at each.
-type Combine = Arc<dyn Fn(*const c_void, *mut c_void, usize) + Send + Sync>;
+/// A reduction's closure, with its element type erased.
+#[derive(Clone)]
+pub(super) struct Closure {
+    /// It takes two addresses and the number of elements at each.
+    combine: Arc<Combine>,
+    pub(super) commutes: bool,
+}
+
+type Combine = dyn Fn(*const c_void, *mut c_void, usize) + Send + Sync;
+
+impl Closure {
+    /// The closure of the live operation that has this datatype.
+    pub(super) fn of(datatype: MPI_Datatype) -> Self {
+        let found = registry().live.get(&datatype).map(|entry| entry.closure.clone());
+        found
+            .unwrap_or_else(|| lifecycle::abort(1, Some(&"the library gave a reduction another datatype than its own")))
+    }
+
+    /// Leaves the result of "`from`, then `to`" in `to`.
+    ///
+    /// # Safety
+    /// There are `len` elements of the closure's type at each address.
+    pub(super) unsafe fn apply(&self, from: *const c_void, to: *mut c_void, len: usize) {
+        if panic::catch_unwind(AssertUnwindSafe(|| lifecycle::without_mpi(|| (self.combine)(from, to, len)))).is_err() {
+            lifecycle::abort(lifecycle::PANICKED, Some(&"it panicked in a reduction"));
+        }
+    }
+}
 
 struct Entry {
     op: OwnedHandle<MPI_Op>,
     datatype: Derived,
-    combine: Combine,
+    closure: Closure,
 }
 
 #[derive(Default)]
@@ -151,10 +177,10 @@ fn register<T: Pod>(
         OwnedHandle::new(op)
     };
     let raw = RawOp { op: op.raw(), datatype: datatype.raw(), is_user_defined: true };
-    // SAFETY: only `dispatch` calls this, with what MPI has passed for this datatype.
-    let combine: Combine =
+    // SAFETY: only `Closure::apply` calls this, whose caller vouches for the elements.
+    let combine: Arc<Combine> =
         Arc::new(move |from, to, len| unsafe { combine_each(from.cast(), to.cast(), len, &combine) });
-    registry().live.insert(raw.datatype, Entry { op, datatype, combine });
+    registry().live.insert(raw.datatype, Entry { op, datatype, closure: Closure { combine, commutes } });
     Ok(raw)
 }
 
@@ -180,17 +206,8 @@ unsafe fn combine_each<T: Pod>(from: *const T, to: *mut T, len: usize, combine: 
 }
 
 unsafe extern "C" fn dispatch(from: *mut c_void, to: *mut c_void, len: *mut c_int, datatype: *mut MPI_Datatype) {
-    // SAFETY: MPI passes the address of the length.
-    let len = unsafe { *len as usize };
-    // SAFETY: MPI passes the address of the datatype.
-    let datatype = unsafe { *datatype };
-    let found = registry().live.get(&datatype).map(|entry| Arc::clone(&entry.combine));
-    let Some(combine) = found else {
-        lifecycle::abort(1, Some(&"the library gave a reduction another datatype than its own"))
-    };
-    if panic::catch_unwind(AssertUnwindSafe(|| lifecycle::without_mpi(|| combine(from, to, len)))).is_err() {
-        lifecycle::abort(lifecycle::PANICKED, Some(&"it panicked in a reduction"));
-    }
+    // SAFETY: MPI passes the addresses of the datatype and of the length, and that many elements of the datatype.
+    unsafe { Closure::of(*datatype).apply(from, to, *len as usize) }
 }
 
 impl Drop for Registration {

@@ -3,8 +3,10 @@
 use bytemuck::Pod;
 
 use crate::comm::Communicator;
+use crate::comm::acceleration::Collective;
 use crate::data::{Buffer, BufferMut};
 use crate::error::Result;
+use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
 use crate::ops::support::exchange::{Exchange, source_or_in_place};
 use crate::ops::support::large::Elements;
@@ -43,6 +45,7 @@ impl<B: BufferMut> Allgather<B> {
 impl<B: Exchange> Operation for Allgather<B> {
     type Output = B;
     const NAME: &'static str = "allgather";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
@@ -53,6 +56,14 @@ impl<B: Exchange> Operation for Allgather<B> {
         };
         checks::room(Self::NAME, "recv", recv.len, block, comm.size())?;
         mode.declare(|call| call.elements::<B::Item>(block));
+        let bytes = block * size_of::<B::Item>();
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Allgather)?
+            && accelerated.can_move(bytes * comm.size() as usize)
+        {
+            // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
+            let (send, recv) = unsafe { (send.map(|send| send.bytes()), recv.bytes_mut()) };
+            return Ok(accelerated.allgather(send, recv, &|rank| rank * bytes..(rank + 1) * bytes)?);
+        }
         let Elements { count, datatype, is_large } =
             Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
         post!(

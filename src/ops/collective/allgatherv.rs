@@ -6,9 +6,11 @@ use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index, prefix_displs};
 use crate::comm::Communicator;
+use crate::comm::acceleration::Collective;
 use crate::data::{Buffer, BufferMut, Span, datatype};
 use crate::error::Result;
 use crate::library;
+use crate::ops::accelerated::Accelerated;
 use crate::ops::support::alltoallw::{self, BlocksIn};
 use crate::ops::support::checks;
 use crate::ops::support::exchange::{Exchange, source_or_in_place};
@@ -52,6 +54,7 @@ impl<'a, B: BufferMut, I: Index> Allgatherv<'a, B, I> {
 impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
     type Output = B;
     const NAME: &'static str = "allgatherv";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
@@ -73,6 +76,15 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
             checks::length(Self::NAME, "send", send.len, blocks.count(comm.rank() as usize))?;
         }
         mode.declare(|call| call.blocks::<B::Item, I>().counts(blocks));
+        let element = size_of::<B::Item>();
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Allgatherv)?
+            && accelerated.can_move(blocks.by_rank().map(|(_, count)| count * element).sum())
+        {
+            // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
+            let (send, recv) = unsafe { (send.map(|send| send.bytes()), recv.bytes_mut()) };
+            let block = |rank| blocks.range(rank).start * element..blocks.range(rank).end * element;
+            return Ok(accelerated.allgather(send, recv, &block)?);
+        }
         // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
         unsafe {
             if is_large && !M::has_large_counts() {

@@ -3,15 +3,18 @@
 use bytemuck::Pod;
 
 use crate::comm::Communicator;
+use crate::comm::acceleration::Collective;
 use crate::data::{Buffer, BufferMut, Span};
 use crate::error::{Error, Result};
 use crate::library::Defect;
+use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
 use crate::ops::support::exchange::{Exchange, send_from_a_copy, source_or_in_place};
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::{gives_back_its_buffers, post};
 use crate::request::operation::Operation;
 use crate::request::{Mode, Posted};
+use crate::shared_memory::Buffers;
 
 /// Every rank sends its block number `r` to rank `r`, and gets one block from each rank. The blocks are equally long.
 /// Collective.
@@ -45,6 +48,7 @@ impl<B: BufferMut> Alltoall<B> {
 impl<B: Exchange> Operation for Alltoall<B> {
     type Output = B;
     const NAME: &'static str = "alltoall";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
@@ -54,6 +58,13 @@ impl<B: Exchange> Operation for Alltoall<B> {
         }
         let block = checks::block_of(Self::NAME, recv.len, comm)?;
         mode.declare(|call| call.elements::<B::Item>(block));
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Alltoall)?
+            && accelerated.can_exchange(recv.len * size_of::<B::Item>())
+        {
+            // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
+            let buffers = unsafe { Buffers::new(send.map(|send| send.bytes()), recv.bytes_mut()) };
+            return Ok(accelerated.alltoall(buffers)?);
+        }
         let overflows = block > M::int_limit() / size_of::<B::Item>();
         if !M::IS_BLOCKING && send.is_none() && overflows && Defect::LargeStarted.is_present() {
             M::leave_fast_path()?;

@@ -1,8 +1,10 @@
 //! `MPI_Barrier`.
 
 use crate::comm::Communicator;
+use crate::comm::acceleration::Collective;
 use crate::data::Sealed;
 use crate::error::Result;
+use crate::ops::accelerated::Accelerated;
 use crate::ops::support::macros::post;
 use crate::request::operation::Operation;
 use crate::request::{Mode, Posted};
@@ -18,9 +20,13 @@ pub struct Barrier;
 impl Operation for Barrier {
     type Output = ();
     const NAME: &'static str = "barrier";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Barrier)? {
+            return Ok(accelerated.barrier()?);
+        }
         post!(mode, comm, (), [MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init])
     }
 

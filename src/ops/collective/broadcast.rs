@@ -4,10 +4,12 @@ use std::ffi::c_void;
 
 use bytemuck::Pod;
 
+use crate::comm::acceleration::Collective;
 use crate::comm::{Communicator, checked};
 use crate::data::{BufferMut, Span};
 use crate::error::Result;
 use crate::library::Defect;
+use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
 use crate::ops::support::large::{self, Elements};
 use crate::ops::support::macros::{gives_back_its_buffers, post};
@@ -39,6 +41,7 @@ impl<B: BufferMut> Broadcast<B> {
 impl<B: BufferMut> Operation for Broadcast<B> {
     type Output = B;
     const NAME: &'static str = "broadcast";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
@@ -46,6 +49,12 @@ impl<B: BufferMut> Operation for Broadcast<B> {
         let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         mode.declare(|call| call.elements::<B::Item>(data.len).root(root));
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Broadcast)?
+            && accelerated.can_move(data.len * size_of::<B::Item>())
+        {
+            // SAFETY: the caller leaves the buffer alone, and the root's is initialised.
+            return Ok(accelerated.broadcast(unsafe { data.bytes_mut() }, root as usize)?);
+        }
         if Defect::TruncationOverrun.is_present() && needs_protection::<B::Item, M>(comm, data.len, root) {
             M::leave_fast_path()?;
             return post_protected(comm, mode, data, root);

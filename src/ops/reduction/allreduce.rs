@@ -4,8 +4,10 @@ use bytemuck::Pod;
 
 use super::pieces::{self, Piece};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Reduction};
+use crate::comm::acceleration::Collective;
+use crate::data::{Buffer, BufferMut, Combiner, Reduction};
 use crate::error::Result;
+use crate::ops::accelerated::{Accelerated, Reducing};
 use crate::ops::support::exchange::Exchange;
 use crate::ops::support::macros::{gives_back_its_buffers, post};
 use crate::request::operation::Operation;
@@ -43,10 +45,20 @@ impl<B: BufferMut, O> Allreduce<B, O> {
 impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
     type Output = B;
     const NAME: &'static str = "allreduce";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
         let (send, recv) = self.buffers.spans();
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Allreduce)?
+            && send.is_none_or(|send| send.len == recv.len)
+        {
+            let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
+            if accelerated.can_combine::<B::Item>(&combiner) {
+                // SAFETY: the lengths are equal, and the caller leaves the buffers alone.
+                return Ok(unsafe { accelerated.allreduce(Reducing::new(send, recv, true, &combiner)) }?);
+            }
+        }
         pieces::elementwise(
             Self::NAME,
             mode,

@@ -4,9 +4,11 @@ use bytemuck::Pod;
 
 use super::pieces;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Reduction};
+use crate::comm::acceleration::Collective;
+use crate::data::{Buffer, BufferMut, Combiner, Reduction};
 use crate::error::{Error, Result};
 use crate::library::Defect;
+use crate::ops::accelerated::{Accelerated, Reducing};
 use crate::ops::support::checks;
 use crate::ops::support::exchange::{Exchange, send_from_a_copy};
 use crate::ops::support::macros::gives_back_its_buffers;
@@ -48,6 +50,7 @@ impl<B: BufferMut, O> Reduce<B, O> {
 impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
     type Output = B;
     const NAME: &'static str = "reduce";
+    const IS_ACCELERABLE: bool = true;
 
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
@@ -59,6 +62,14 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
             return Err(Error::InvalidBuffer.into());
         }
         mode.declare(|call| call.elements::<B::Item>(send.unwrap_or(recv).len).root(root));
+        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Reduce)? {
+            let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
+            if accelerated.can_combine::<B::Item>(&combiner) {
+                let reducing = Reducing::new(send, recv, at_root, &combiner);
+                // SAFETY: the root and the lengths are checked, and the caller leaves the buffers alone.
+                return Ok(unsafe { accelerated.reduce(reducing, root as usize) }?);
+            }
+        }
         let op = pieces::resolve(mode, Self::NAME, self.op)?;
         if at_root && send.is_none() && root != 0 && Defect::InPlaceReduce.is_present() {
             M::leave_fast_path()?;

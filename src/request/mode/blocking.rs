@@ -32,6 +32,7 @@ impl<'g, S> Blocking<'g, S> {
 impl<S: Stop> Mode for Blocking<'_, S> {
     type Stop = S;
     const IS_BLOCKING: bool = true;
+    const MAY_ACCELERATE: bool = !S::FAST_PATH;
 
     #[inline(always)]
     fn guard(&self) -> &CallGuard {
@@ -89,7 +90,7 @@ impl Communicator {
     /// [`Self::run`], for a caller that does not need the buffers back.
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
-        let attempt = match fast_path_for(operation) {
+        let attempt = match fast_path_for(operation, CallMode::Blocking) {
             Some(fast_path) => {
                 // The fast path never calls `keep_datatype`, so there is nothing to drop. Saying so keeps the mode out
                 // of memory.

@@ -53,6 +53,9 @@ pub trait Mode {
     /// Whether this is the inlined first attempt.
     const FAST_PATH: bool = Self::Stop::FAST_PATH;
 
+    /// Whether the operation may do its work by itself, at once, if its communicator is accelerated.
+    const MAY_ACCELERATE: bool = false;
+
     /// An operation calls this, before it has posted anything, when it meets an unusual case or needs more than one MPI
     /// call. On the fast path it stops, and the operation is posted again out of line. Elsewhere it does nothing.
     #[inline(always)]

@@ -185,7 +185,7 @@ unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
 ) -> Result<Started<K>, FastPathStop> {
-    let Some(fast_path) = fast_path_for(operation) else { return Err(FastPathStop::TryAgain) };
+    let Some(fast_path) = fast_path_for(operation, CallMode::Nonblocking) else { return Err(FastPathStop::TryAgain) };
     let mut mode = Nonblocking::<FastPathStop>::new(fast_path.guard(), O::NAME);
     // SAFETY: the caller leaves the buffers alone.
     unsafe { operation.post(comm, &mut mode) }?;

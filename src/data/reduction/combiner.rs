@@ -1,0 +1,87 @@
+//! A reduction that this crate carries out itself, for the accelerated collectives.
+
+use bytemuck::Pod;
+
+use super::arithmetic::{self, Extremes, Operands};
+use super::predefined::ReduceOp;
+use super::raw::{RawOp, Reduction};
+use super::user::{self, Closure};
+use crate::base::element::DatatypeTag;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+/// A [`Reduction`] that has been checked for its element type.
+pub(crate) struct Combiner {
+    raw: RawOp,
+    method: Method,
+}
+
+enum Method {
+    Predefined(ReduceOp, DatatypeTag),
+    Closure(Closure),
+}
+
+impl Combiner {
+    pub(crate) fn new<T: Pod, O: Reduction<T>>(op: O, guard: &CallGuard, operation: &'static str) -> Result<Self> {
+        let raw = O::resolve(op, guard, operation)?;
+        let method = match O::predefined(op) {
+            Some((op, tag)) => Method::Predefined(op, tag),
+            None => Method::Closure(Closure::of(raw.datatype)),
+        };
+        Ok(Self { raw, method })
+    }
+
+    /// The operation and the element type, unless the reduction is by a closure.
+    pub(crate) fn as_predefined(&self) -> Option<(ReduceOp, DatatypeTag)> {
+        match self.method {
+            Method::Predefined(op, tag) => Some((op, tag)),
+            Method::Closure(_) => None,
+        }
+    }
+
+    pub(crate) fn commutes(&self) -> bool {
+        match &self.method {
+            Method::Predefined(..) => true,
+            Method::Closure(closure) => closure.commutes,
+        }
+    }
+
+    /// # Safety
+    /// The operands are whole, aligned elements of the type that this was made for, and the inputs are initialised.
+    pub(crate) unsafe fn combine(&self, operands: Operands<'_>, element_size: usize) {
+        match &self.method {
+            // SAFETY: the caller vouches for the operands.
+            Method::Predefined(op, tag) => unsafe { arithmetic::combine(*op, *tag, operands) },
+            Method::Closure(closure) => {
+                let Operands { earlier, later, result } = operands;
+                result.copy_from_slice(later);
+                // SAFETY: both hold that many initialised elements.
+                unsafe {
+                    closure.apply(earlier.as_ptr().cast(), result.as_mut_ptr().cast(), later.len() / element_size)
+                }
+            }
+        }
+    }
+}
+
+/// For the step between nodes, which MPI makes. It must be given the element type that the combiner was made for.
+impl<T: Pod> Reduction<T> for &Combiner {
+    /// With a NaN, or zeros of both signs, MPI's own minimum and maximum can differ between ranks.
+    fn resolve(combiner: Self, guard: &CallGuard, _: &'static str) -> Result<RawOp> {
+        fn extreme<F: Pod + Extremes>(guard: &CallGuard, op: ReduceOp) -> Result<RawOp> {
+            user::built_in(guard, op, move |a: &F, b: &mut F| {
+                *b = if op == ReduceOp::Max { a.greater(*b) } else { a.lesser(*b) };
+            })
+        }
+        match combiner.method {
+            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F32) => extreme::<f32>(guard, op),
+            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F64) => extreme::<f64>(guard, op),
+            _ => Ok(combiner.raw),
+        }
+    }
+
+    /// The ranks' own calls have already been compared.
+    fn describe(_: Self) -> String {
+        "the step between nodes".into()
+    }
+}

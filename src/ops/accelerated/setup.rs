@@ -1,0 +1,127 @@
+//! Making an accelerated communicator, and getting its shared memory.
+
+use std::io;
+use std::sync::Mutex;
+
+use crate::base::{cores, test_overrides};
+use crate::comm::Communicator;
+use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, Permit};
+use crate::data::ReduceOp;
+use crate::error::Result;
+use crate::lifecycle;
+use crate::shared_memory::{Invitation, LEADER, Member, SharedHost, Waiting};
+
+impl Communicator {
+    /// Makes a [duplicate](Self::duplicate) whose most used collectives go through shared memory. On one node they then
+    /// take about half the time, or less. `COBRE_MPI_ACCELERATE=1` does the same for the world, with no rebuild, unless
+    /// other code has initialised MPI.
+    ///
+    /// That covers the blocking [`allreduce`](Self::allreduce), [`reduce`](Self::reduce),
+    /// [`broadcast`](Self::broadcast), [`allgather`](Self::allgather), [`allgatherv`](Self::allgatherv),
+    /// [`barrier`](Self::barrier) and [`alltoall`](Self::alltoall), in all their forms, and on the communicators
+    /// that are made from the new one. If the variable is 0 or a list of collectives, only those are accelerated.
+    ///
+    /// - On one node a reduction is in rank order, so its bits are the same on every library. In a minimum or a maximum
+    ///   of floats, NaN wins and -0 is less than 0.
+    /// - Every rank must make these calls through this crate. A call on [`Self::as_raw`] does not match one, and MPI's
+    ///   profilers do not see them.
+    /// - All ranks make the library's calls instead if a node has no shared memory to spare, if no two ranks share a
+    ///   node, or if a rank already has 128 accelerated communicators. [`Self::is_accelerated`] tells.
+    ///
+    /// Calls `MPI_Comm_dup` and `MPI_Comm_split_type`, and takes up to 1 MiB for each rank. Collective, but dropping the
+    /// result waits for no other rank.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// use cobre_mpi::ReduceOp;
+    ///
+    /// let fast = mpi.world().accelerated()?;
+    /// let ranks = fast.allreduce_scalar(1, ReduceOp::Sum)?;
+    /// assert_eq!(ranks, fast.size());
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call). Later, ranks of one node that meet in different
+    /// collectives, or with different sizes, may get an error of class `Arg`.
+    pub fn accelerated(&self) -> Result<Self> {
+        let _turn = self.begin_collective("accelerated", |call| call)?;
+        self.duplicate()?.accelerate(acceleration::setting().unwrap_or(Collectives::ALL))
+    }
+
+    /// The same communicator, accelerating the collectives that all its ranks want. Collective.
+    pub(crate) fn accelerate(&self, wanted: Collectives) -> Result<Self> {
+        let _turn = self.take_turn()?;
+        let plain = self.plain();
+        let agreed = Collectives(plain.allreduce_scalar(wanted.0, ReduceOp::BitwiseAnd)?);
+        let comm = plain.accelerating(agreed);
+        if let Some(acceleration) = &comm.acceleration
+            && set_up(&comm, acceleration)?.is_none()
+        {
+            return Ok(comm.plain());
+        }
+        Ok(comm)
+    }
+}
+
+/// Collective. Either all ranks get an accelerator, or none does.
+#[cold]
+pub(super) fn set_up<'a>(comm: &Communicator, acceleration: &'a Acceleration) -> Result<&'a Option<Accelerator>> {
+    let accelerator = make_accelerator(&comm.plain())?;
+    Ok(acceleration.accelerator.get_or_init(|| accelerator))
+}
+
+fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
+    let on_all_ranks = |holds: bool| comm.allreduce_scalar(u8::from(holds), ReduceOp::BitwiseAnd).map(|all| all == 1);
+    let permit = Permit::take();
+    let all_have_permits = on_all_ranks(permit.is_some())?;
+    let Some(_permit) = permit.filter(|_| all_have_permits) else { return Ok(None) };
+    // The library may have run out of communicators.
+    let node = comm.split_shared().ok();
+    let all_have_nodes = on_all_ranks(node.is_some())?;
+    let Some(node) = node.filter(|_| all_have_nodes) else { return Ok(None) };
+    if on_all_ranks(node.size() == 1)? {
+        return Ok(None);
+    }
+    let nodes = if node.size() == comm.size() { None } else { Some(comm.find_nodes(&node)?) };
+    let host = share_memory(&node)?;
+    // This also keeps the leader's segment alive until all have attached to it.
+    let all_have_memory = on_all_ranks(host.is_some())?;
+    let Some(host) = host.filter(|_| all_have_memory) else { return Ok(None) };
+    // SAFETY: the segment is new, and each rank of the node makes one member on it.
+    let member = unsafe { Member::new(host, node.rank() as usize, node.size() as usize) };
+    Ok(Some(Accelerator { member: Mutex::new(member), nodes, _permit }))
+}
+
+/// Collective. `None` on a rank that cannot have the memory.
+fn share_memory(node: &Communicator) -> Result<Option<SharedHost>> {
+    const NO_SEGMENT: [u64; 2] = [u64::MAX; 2];
+    let ranks = node.size() as usize;
+    let mut all_cores = cores::allowed();
+    node.allreduce_inplace(&mut all_cores, ReduceOp::BitwiseOr)?;
+    let is_crowded = ranks > cores::count(&all_cores);
+    // No message is ever sent on this communicator. A probe that finds one would return without making progress.
+    let probed = node.clone();
+    let waiting = Waiting::new(is_crowded, move || {
+        let _ = probed.iprobe::<u8>(Communicator::ANY_SOURCE, Communicator::ANY_TAG);
+    });
+
+    let mut words = NO_SEGMENT;
+    let host = if node.rank() as usize == LEADER {
+        let host = SharedHost::create(ranks, waiting);
+        if let Ok(Invitation { id, token }) = host.as_ref().map(SharedHost::invitation) {
+            words = [id as u64, token];
+        }
+        node.broadcast(&mut words, LEADER as i32)?;
+        host
+    } else {
+        node.broadcast(&mut words, LEADER as i32)?;
+        match words {
+            NO_SEGMENT => Err(io::ErrorKind::NotFound.into()),
+            [id, token] => SharedHost::join(Invitation { id: id as i32, token }, ranks, waiting),
+        }
+    };
+    let free_in_a_test = lifecycle::process().and_then(|process| test_overrides::free_bytes(process.rank));
+    let fits = free_in_a_test.is_none_or(|free| SharedHost::bytes(ranks) as u64 <= free);
+    Ok(host.ok().filter(|_| fits))
+}

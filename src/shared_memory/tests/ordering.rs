@@ -1,0 +1,181 @@
+//! The ordering of the ring's atomics, under loom's schedules and reorderings. Those include all that AArch64 allows
+//! for acquire and release.
+
+use std::ops::Range;
+use std::slice;
+use std::sync::atomic::Ordering::{self, Relaxed};
+
+use loom::cell::UnsafeCell;
+use loom::sync::Arc;
+use loom::sync::atomic::AtomicU64;
+use loom::thread;
+
+use super::{LABEL, mix, mixing, to_bytes, to_numbers};
+use crate::base::copy::Byte;
+use crate::shared_memory::ring::{Host, Label, Slot};
+use crate::shared_memory::{Buffers, Member, Receivers};
+
+/// Few and short slots keep the search small.
+const SLOTS: usize = 4;
+const CHUNK: usize = 1;
+
+/// The label and the data are no atomics here, so loom reports any read and write that the stamps leave unordered.
+struct Cells {
+    stamp: AtomicU64,
+    label: UnsafeCell<Label>,
+    data: UnsafeCell<[Byte; CHUNK]>,
+}
+
+/// A fault to put in, to show that loom would find it.
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    None,
+    RelaxedLoads,
+    RelaxedStores,
+    /// Slots are used again before all ranks are known to have read them.
+    HalfTheSlots,
+}
+
+#[derive(Clone)]
+struct Checked {
+    slots: Arc<Vec<Cells>>,
+    fault: Fault,
+}
+
+impl Checked {
+    fn cells(&self, slot: Slot) -> &Cells {
+        let index = if self.fault == Fault::HalfTheSlots { slot.index % (SLOTS / 2) } else { slot.index };
+        &self.slots[slot.rank * SLOTS + index]
+    }
+}
+
+impl Host for Checked {
+    const SLOTS: usize = SLOTS;
+    const SHORT_DATA: usize = 0;
+    /// With this, three ranks already pass stamps on and share out a reduction.
+    const RADIX: usize = 2;
+
+    fn chunk(&self) -> usize {
+        CHUNK
+    }
+
+    fn stamp(&self, slot: Slot, order: Ordering) -> u64 {
+        self.cells(slot).stamp.load(if self.fault == Fault::RelaxedLoads { Relaxed } else { order })
+    }
+
+    fn set_stamp(&self, slot: Slot, stamp: u64, order: Ordering) {
+        self.cells(slot).stamp.store(stamp, if self.fault == Fault::RelaxedStores { Relaxed } else { order });
+    }
+
+    fn label(&self, slot: Slot) -> Label {
+        // SAFETY: loom panics before an access that could race with another. The same holds below.
+        self.cells(slot).label.with(|label| unsafe { *label })
+    }
+
+    fn set_label(&self, slot: Slot, new: Label) {
+        // SAFETY: as above.
+        self.cells(slot).label.with_mut(|label| unsafe { *label = new });
+    }
+
+    unsafe fn data(&self, slot: Slot, _: usize, part: Range<usize>) -> &[Byte] {
+        // SAFETY: as above.
+        &self.cells(slot).data.with(|data| unsafe { &*data })[part]
+    }
+
+    unsafe fn room(&self, slot: Slot, len: usize) -> &mut [Byte] {
+        assert!(len <= CHUNK);
+        // SAFETY: as above.
+        self.cells(slot).data.with_mut(|data| unsafe { slice::from_raw_parts_mut(data.cast(), len) })
+    }
+
+    fn pause(&self, polls: u32) {
+        // Otherwise loom would try for ever to let two waiting ranks take turns, and never the third.
+        if polls > 2 {
+            loom::skip_branch();
+        }
+        thread::yield_now();
+    }
+}
+
+fn explore(size: usize, fault: Fault, body: fn(usize, &mut Member<Checked>)) {
+    let mut model = loom::model::Builder::new();
+    // Ranks also switch whenever one waits. `LOOM_MAX_PREEMPTIONS` searches deeper, at four times the cost a step.
+    model.preemption_bound.get_or_insert(if size == 2 { 2 } else { 1 });
+    if size > 2 {
+        // With two ranks waiting at once the schedules have no end in sight. loom looks at the limit at each checkpoint.
+        model.checkpoint_interval = 1000;
+        model.max_permutations.get_or_insert(3000);
+    }
+    model.check(move || {
+        let empty = || Cells {
+            stamp: AtomicU64::new(0),
+            label: UnsafeCell::new([0; 3]),
+            data: UnsafeCell::new([Byte::new(0)]),
+        };
+        let host = Checked { slots: Arc::new(Vec::from_iter((0..size * SLOTS).map(|_| empty()))), fault };
+        // SAFETY: the slots are new, and each rank has one thread.
+        let run_rank = move |rank, host| body(rank, &mut unsafe { Member::new(host, rank, size) });
+        let peers = Vec::from_iter((1..size).map(|rank| {
+            let host = host.clone();
+            thread::spawn(move || run_rank(rank, host))
+        }));
+        run_rank(0, host);
+        for peer in peers {
+            peer.join().unwrap();
+        }
+    });
+}
+
+/// Goes on until a slot has been used again.
+fn allreduce_in_pieces(rank: usize, member: &mut Member<Checked>) {
+    let value = |rank: usize, index: usize| (10 * rank + index) as u8;
+    let mut data = to_bytes(&Vec::from_iter((0..=SLOTS).map(|index| value(rank, index))));
+    member.reduce(LABEL, Buffers::InPlace(&mut data), Receivers::All, &mixing(1)).unwrap();
+    assert_eq!(to_numbers(&data), Vec::from_iter((0..=SLOTS).map(|index| mix(value(0, index), value(1, index)))));
+}
+
+/// The root runs as far ahead as it may.
+fn short_broadcasts(rank: usize, member: &mut Member<Checked>) {
+    for number in 1..=2 * SLOTS as u8 - 1 {
+        let mut data = to_bytes(&[if rank == 0 { number } else { 0 }]);
+        member.broadcast(LABEL, 0, &mut data).unwrap();
+        assert_eq!(to_numbers(&data), [number]);
+    }
+}
+
+#[test]
+fn no_round_races_with_another() {
+    explore(2, Fault::None, allreduce_in_pieces);
+}
+
+#[test]
+fn a_root_that_does_not_wait_overwrites_nothing_unread() {
+    explore(2, Fault::None, short_broadcasts);
+}
+
+#[test]
+fn stamps_that_are_passed_on_order_the_data_too() {
+    explore(3, Fault::None, |rank, member| {
+        let mut data = to_bytes(&[rank as u8 + 1]);
+        member.reduce(LABEL, Buffers::InPlace(&mut data), Receivers::All, &mixing(1)).unwrap();
+        assert_eq!(to_numbers(&data), [mix(mix(1, 2), 3)]);
+    });
+}
+
+#[test]
+#[should_panic = "Causality violation"]
+fn relaxed_loads_would_race() {
+    explore(2, Fault::RelaxedLoads, allreduce_in_pieces);
+}
+
+#[test]
+#[should_panic = "Causality violation"]
+fn relaxed_stores_would_race() {
+    explore(2, Fault::RelaxedStores, allreduce_in_pieces);
+}
+
+#[test]
+#[should_panic = "Causality violation"]
+fn fewer_slots_would_be_overwritten() {
+    explore(2, Fault::HalfTheSlots, short_broadcasts);
+}

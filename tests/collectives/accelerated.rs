@@ -1,0 +1,131 @@
+//! The blocking collectives of an accelerated communicator, against the same model.
+
+use std::time::Duration;
+
+use cobre_mpi::testing::{Job, TestResult};
+use cobre_mpi::{Mpi, ReduceOp};
+use fastrand::Rng;
+
+use crate::model::{COLLECTIVES, Case, Collective::*, REDUCTIONS};
+use crate::run::Mode;
+use crate::{PRIMITIVES, check};
+
+/// Indices of element types.
+const F32: usize = 0;
+const F64: usize = 1;
+const U8: usize = 7;
+const THREE_BYTES: usize = PRIMITIVES;
+
+/// The bytes at which a call changes its way: those that lie beside a stamp, the longest direct reduction, the shortest
+/// that may be streamed, the longest broadcast of one round, a slot, and the most that is accelerated between nodes.
+const BOUNDARIES: [usize; 6] = [32, 2 << 10, 4 << 10, 16 << 10, 128 << 10, 256 << 10];
+
+/// Every type and reduction at short lengths, and then each collective just below, at and above each of `boundaries`.
+fn sweep(mpi: &Mpi, boundaries: &[usize]) -> TestResult {
+    let fast = mpi.world().accelerated()?;
+    let size = fast.size() as usize;
+    assert_eq!(fast.is_accelerated(), size > 1);
+    let is_one_node = mpi.world().split_shared()?.size() == fast.size();
+    let mut random = Rng::with_seed(size as u64);
+    let mut wrong = Vec::new();
+    for (collective, in_place) in COLLECTIVES {
+        if !matches!(collective, Barrier | Broadcast | Allgather | Allgatherv | Alltoall | Reduce | Allreduce) {
+            continue;
+        }
+        let mut run = |random: &mut Rng, index, op, length| {
+            let root = random.usize(..size);
+            let seed = random.u64(..1 << 32);
+            let usize_counts = random.bool();
+            let case = Case { collective, in_place, mode: Mode::Blocking, op, length, root, usize_counts, size, seed };
+            wrong.extend(check(&fast, index, &case));
+        };
+        let (types, ops) =
+            if collective.reduces() { (PRIMITIVES, &REDUCTIONS[..]) } else { (PRIMITIVES + 1, &REDUCTIONS[..1]) };
+        for index in 0..types {
+            for &op in ops {
+                // A product of so many floats is not exact, and between nodes it is not in rank order.
+                let is_inexact = op == ReduceOp::Prod && index == F32 && size > 4;
+                // Each call between nodes waits for the library, which is slow with more ranks than cores.
+                if is_one_node || (!is_inexact && random.u8(..4) == 0) {
+                    let length = [0, 1, 2, 3, 5, 8, 70, 300][random.usize(..8)];
+                    run(&mut random, index, op, length);
+                }
+            }
+        }
+        for &bytes in boundaries {
+            let odd = if collective.reduces() { (U8, 1) } else { (THREE_BYTES, 3) };
+            for (index, length) in
+                [(F64, bytes / 8 - 1), (F64, bytes / 8), (F64, bytes / 8 + 1), (odd.0, bytes / odd.1 + 1)]
+            {
+                run(&mut random, index, ReduceOp::Sum, length);
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{} cases are wrong:\n{}", wrong.len(), wrong.join("\n"));
+    Ok(())
+}
+
+fn job(ranks: &[usize]) -> Job {
+    Job::on(ranks).time_limit(Duration::from_secs(180))
+}
+
+#[test]
+fn on_one_to_nine_ranks_all_agree_with_the_model() {
+    job(&[1, 3, 4, 5, 6, 7, 8, 9]).run(|mpi| sweep(mpi, &BOUNDARIES[..5]));
+}
+
+#[test]
+fn and_so_they_do_as_the_ring_comes_round_and_where_results_are_streamed() {
+    // Two ranks reduce half a slot at a time.
+    let slots = [1, 7, 8, 14, 16].map(|halves| halves * (64 << 10));
+    job(&[2]).run(|mpi| sweep(mpi, &[&BOUNDARIES[..], &slots].concat()));
+    job(&[2]).run(|mpi| {
+        let fast = mpi.world().accelerated()?;
+        for (collective, in_place) in [(Allgather, false), (Allgather, true), (Alltoall, false)] {
+            let length = (1 << 20) + 1;
+            let mode = Mode::Blocking;
+            let case = Case {
+                collective,
+                in_place,
+                mode,
+                op: ReduceOp::Sum,
+                length,
+                root: 0,
+                usize_counts: false,
+                size: 2,
+                seed: 1,
+            };
+            assert_eq!(check(&fast, F64, &case), None);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn and_on_nodes_of_unequal_size() {
+    // Dealt round-robin, and then in blocks with a node of one rank.
+    job(&[5]).assume_nodes(&[0, 1]).run(|mpi| sweep(mpi, &BOUNDARIES[4..]));
+    job(&[4]).assume_nodes(&[0, 1, 1, 1]).run(|mpi| sweep(mpi, &BOUNDARIES[..1]));
+}
+
+#[test]
+fn and_in_checked_mode() {
+    job(&[2]).env("COBRE_MPI_CHECK", "1").run(|mpi| sweep(mpi, &BOUNDARIES[..5]));
+    job(&[3]).env("COBRE_MPI_CHECK", "1").assume_nodes(&[0, 1]).run(|mpi| sweep(mpi, &[]));
+}
+
+#[test]
+#[ignore = "slow, so scripts/matrix runs it"]
+fn and_on_many_ranks() {
+    job(&[33]).time_limit(Duration::from_secs(600)).run(|mpi| sweep(mpi, &BOUNDARIES[..5]));
+    job(&[11]).time_limit(Duration::from_secs(600)).assume_nodes(&[0, 1, 2, 0]).run(|mpi| sweep(mpi, &BOUNDARIES[..5]));
+}
+
+#[test]
+#[ignore = "needs scripts/hosts"]
+fn across_hosts_all_agree_with_the_model() {
+    job(&[6]).run(|mpi| {
+        assert!(mpi.world().split_shared()?.size() <= 3);
+        sweep(mpi, &BOUNDARIES)
+    });
+}

@@ -1,0 +1,5 @@
+//! Accelerated communicators. `tests/collectives` holds their results to the serial model.
+
+mod bits;
+mod settings;
+mod waiting;
