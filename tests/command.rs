@@ -159,3 +159,33 @@ fn api_lists_what_matches_in_any_letter_case() {
     let listed: Value = serde_json::from_str(&api(&["mpi_iallr*_c", "--json"]).1).unwrap();
     assert_eq!(listed, json!([{ "name": "MPI_Iallreduce_c", "provision": provision, "since": "4.0" }]));
 }
+
+#[test]
+fn bench_times_the_chosen_collectives_and_recommends_a_setting() {
+    let job = Job::on(&[2]).env("COBRE_MPI_ACCELERATE", "0").expect_output("broadcast of 64 KiB: ");
+    let output =
+        job.time_limit(Duration::from_secs(180)).run_program([PROGRAM, "bench", "--json", "Bcast,barrier"]).remove(0);
+    let report: Value = serde_json::from_str(&output).expect(&output);
+    assert_eq!((&report["ranks"], &report["nodes"]), (&json!(2), &json!(1)));
+    let [broadcast, barrier] = &report["collectives"].as_array().unwrap()[..] else { panic!("{report:#}") };
+    assert_eq!((&broadcast["name"], &barrier["name"]), (&json!("broadcast"), &json!("barrier")));
+    let sizes = broadcast["sizes"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(sizes.iter().map(|size| &size["bytes"])),
+        [8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 16 << 20]
+    );
+    assert!(sizes.iter().all(|size| size["ratio"].as_f64().unwrap() > 0.0));
+    assert!(["0", "broadcast", "barrier", "broadcast,barrier"].contains(&report["recommended"].as_str().unwrap()));
+
+    let table = Job::on(&[2]).run_program([PROGRAM, "bench", "barrier"]).remove(0);
+    assert!(table.lines().last().unwrap().starts_with("Recommended: COBRE_MPI_ACCELERATE="), "{table}");
+}
+
+#[test]
+fn bench_says_what_is_wrong_with_one_rank_or_an_unknown_collective() {
+    Job::without_launcher().expect_failure("needs two ranks or more").run_program([PROGRAM, "bench"]);
+    Job::without_launcher()
+        .expect_status(2)
+        .expect_output("choose from allreduce")
+        .run_program([PROGRAM, "bench", "scan"]);
+}

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bench;
 mod doctor;
 mod error;
 mod output;
@@ -11,7 +12,9 @@ use std::time::Duration;
 use clap::Parser;
 use output::Format;
 
-/// Tells whether MPI is set up right, and what this library provides.
+use crate::comm::acceleration::Collective;
+
+/// Tells whether MPI is set up right, what this library provides, and what accelerating its collectives gains.
 #[derive(Parser)]
 #[command(name = "cobre-mpi", version)]
 enum Command {
@@ -33,6 +36,15 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Times accelerated collectives against the library's own, and recommends a setting. Run it under your launcher.
+    Bench {
+        /// Time only these, such as `allreduce` or `barrier`.
+        #[arg(value_delimiter = ',', value_parser = bench::parse_collective)]
+        collectives: Vec<Collective>,
+        /// Print one JSON object.
+        #[arg(long)]
+        json: bool,
+    },
     /// One rank of a child job.
     #[command(hide = true, subcommand)]
     Child(doctor::Child),
@@ -45,6 +57,7 @@ pub fn main() -> ExitCode {
             doctor::run(Format::from_flag(json), Duration::from_secs(time_limit.into()))
         }
         Command::Api { pattern, json } => procedures::list(&pattern.unwrap_or_default(), Format::from_flag(json)),
+        Command::Bench { collectives, json } => bench::run(&collectives, Format::from_flag(json)),
         Command::Child(child) => child.run().map(|()| 0),
     };
     match outcome {
