@@ -9,6 +9,9 @@ use crate::{ROOT, c_program, library};
 #[path = "../../examples/bfs.rs"]
 mod bfs;
 #[allow(dead_code)]
+#[path = "../../examples/cg.rs"]
+mod cg;
+#[allow(dead_code)]
 #[path = "../../examples/heat.rs"]
 mod heat;
 #[allow(dead_code)]
@@ -37,6 +40,20 @@ fn the_heat_solver_has_a_serial_ones_bits() {
         let cells = heat::simulate(&mpi.world(), N, 4, first)?;
         assert!(cells.iter().all(|(cell, heat)| *heat == block[*cell]));
         assert_eq!(mpi.world().allreduce_scalar(cells.len(), cobre_mpi::ReduceOp::Sum)?, block.len());
+        Ok(())
+    });
+}
+
+#[test]
+fn conjugate_gradients_find_the_vector_that_the_right_side_was_made_from() {
+    const N: usize = 11;
+    testing::run(&[3], |mpi| {
+        let known = |row: usize| row as f64 - 4.5;
+        let solver = cg::Solver::new(mpi.world().accelerated()?, N);
+        let product = |row| (0..N).map(|column| cg::entry(row, column) * known(column)).sum();
+        let solution = solver.solve(&Vec::from_iter(solver.own.clone().map(product)))?;
+        assert_eq!(solution.len(), [4, 4, 3][mpi.world().rank() as usize]);
+        assert!(solver.own.clone().zip(solution).all(|(row, found)| (found - known(row)).abs() < 1e-10));
         Ok(())
     });
 }
