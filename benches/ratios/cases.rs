@@ -1,6 +1,9 @@
 //! The cases, each with its plain MPI call. The caller gives the rival.
+//!
+//! A reduction or a gather first writes its input, as a solver would, and that is part of both times.
 
 use std::ffi::c_int;
+use std::hint::black_box;
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_DOUBLE};
 use cobre_mpi::backend::{per_rank_counts, prefix_displs};
@@ -21,13 +24,17 @@ pub fn allreduce(duels: &mut Duels, case: (&str, usize), mut rival: impl FnMut(&
     let (name, bytes) = case;
     let prepare = || Buffers { send: vec![1.0; bytes / 8], recv: vec![0.0; bytes / 8] };
     let plain = |buffers: &mut Buffers| {
+        black_box(&mut buffers.send).fill(1.0);
         let send = buffers.send.as_ptr().cast();
         let recv = buffers.recv.as_mut_ptr().cast();
         let count = buffers.send.len() as c_int;
         // SAFETY: MPI is running on this thread, and both buffers hold `count` doubles.
         unsafe { api::MPI_Allreduce(send, recv, count, MPI_DOUBLE, api::MPI_SUM, WORLD) }.unwrap();
     };
-    duels.run(name, bytes, prepare, plain, |buffers| rival(&buffers.send, &mut buffers.recv));
+    duels.run(name, bytes, prepare, plain, |buffers| {
+        black_box(&mut buffers.send).fill(1.0);
+        rival(&buffers.send, &mut buffers.recv);
+    });
 }
 
 pub fn barrier(duels: &mut Duels, mut rival: impl FnMut()) {
@@ -87,6 +94,10 @@ impl Gathering {
         Self { send: vec![1.0; counts[rank]], recv: vec![2.0; bytes / 8], counts, displs, ints }
     }
 
+    pub fn write_input(&mut self) {
+        black_box(&mut self.send).fill(1.0);
+    }
+
     pub fn plain(&mut self) {
         let send = self.send.as_ptr().cast();
         let recv = self.recv.as_mut_ptr().cast();
@@ -100,8 +111,21 @@ impl Gathering {
     }
 }
 
-pub fn allgatherv(duels: &mut Duels, bytes: usize, rival: impl FnMut(&mut Gathering)) {
+pub fn allgatherv(duels: &mut Duels, bytes: usize, mut rival: impl FnMut(&mut Gathering)) {
     let rank = duels.rank;
     let size = duels.size;
-    duels.run("allgatherv", bytes, || Gathering::new(bytes, rank, size), Gathering::plain, rival);
+    let plain = |gathering: &mut Gathering| {
+        gathering.write_input();
+        gathering.plain();
+    };
+    duels.run(
+        "allgatherv",
+        bytes,
+        || Gathering::new(bytes, rank, size),
+        plain,
+        |gathering| {
+            gathering.write_input();
+            rival(gathering);
+        },
+    );
 }

@@ -5,8 +5,7 @@
 //! what criterion measures, and compares with its last run, is the rival's time as a share of the plain call's. The
 //! table at the end gives the inverse.
 //!
-//! Criterion runs on rank 0, which tells the others how many rounds to run. MPI is used only through `api`, so any
-//! crate may have initialised it.
+//! Criterion runs on rank 0, which tells the others how many rounds to run.
 
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};

@@ -13,9 +13,9 @@ use cobre_mpi::ops::RecvFrom;
 use cobre_mpi::{FerrompiBackend, scope};
 use duel::Duels;
 
-const REDUCED: [usize; 6] = [8, STATISTICS, 128, 256, 1 << 10, 1 << 16];
+const REDUCED: [usize; 2] = [STATISTICS, 1 << 16];
 const SENT: [usize; 7] = [8, 1 << 10, 1 << 13, 1 << 15, 1 << 16, 1 << 17, 1 << 20];
-const GATHERED: [usize; 9] = [1 << 13, 1 << 15, 1 << 17, 1 << 19, 1 << 20, CUTS, 12_000_000, 50_000_000, TRIAL_POINTS];
+const GATHERED: [usize; 4] = [1 << 13, CUTS, 50_000_000, TRIAL_POINTS];
 
 /// Reads every element, as fast as memory gives them.
 fn read(data: &[f64]) {
@@ -43,11 +43,17 @@ fn main() {
     cases::barrier(&mut duels, || backend.barrier().unwrap());
     for bytes in [8, 8_000, 8_000_000] {
         let mut random = fastrand::Rng::with_seed(1);
-        let terms = Vec::from_iter((0..bytes / 8).map(|_| (random.f64() - 0.5) * 10_f64.powi(random.i32(-9..9))));
-        let plain = |_: &mut ()| {
-            _ = black_box(world.allreduce_scalar(black_box(&terms).iter().sum::<f64>(), cobre_mpi::ReduceOp::Sum))
+        let mut of_magnitudes = |most: i32| {
+            Vec::from_iter((0..bytes / 8).map(|_| (random.f64() - 0.5) * 10_f64.powi(random.i32(-most..=most))))
         };
-        duels.run("reproducible-sum", bytes, || (), plain, |()| _ = black_box(world.reproducible_sum(&terms)));
+        let cases = [("wide", of_magnitudes(9)), ("narrow", of_magnitudes(0)), ("equal", vec![0.1; bytes / 8])];
+        for (name, terms) in cases {
+            let plain = |_: &mut ()| {
+                _ = black_box(world.allreduce_scalar(black_box(&terms).iter().sum::<f64>(), cobre_mpi::ReduceOp::Sum))
+            };
+            let exact = |_: &mut ()| _ = black_box(world.reproducible_sum(&terms));
+            duels.run(&format!("reproducible-sum-{name}"), bytes, || (), plain, exact);
+        }
     }
     for bytes in SENT {
         cases::ping_pong(&mut duels, bytes, |sends, data, peer| {
@@ -75,10 +81,12 @@ fn main() {
             bytes,
             prepare,
             |(gathering, _)| {
+                gathering.write_input();
                 gathering.plain();
                 read(&gathering.recv);
             },
             |(gathering, region)| {
+                gathering.write_input();
                 backend.allgatherv_shared(&gathering.send, region, &gathering.counts, &gathering.displs).unwrap();
                 read(region.as_slice());
             },
