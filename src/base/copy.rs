@@ -7,9 +7,6 @@ use bytemuck::Pod;
 /// A byte of a buffer. One that is to be filled need not be initialised.
 pub(crate) type Byte = MaybeUninit<u8>;
 
-/// A buffer this long will not stay in a cache, so it is [`streamed`]. glibc may wait until 200 MB to do that.
-pub(crate) const STREAMED_BYTES: usize = 16 << 20;
-
 /// Does what `to.copy_from_slice(from)` does.
 ///
 /// Above 2 KiB, glibc's `memcpy` is a `rep movsb`. On AMD processors that is up to seven times slower if the two
@@ -25,9 +22,17 @@ pub(crate) fn streamed(from: &[Byte], to: &mut [Byte]) {
     by_vectors::<true>(from, to);
 }
 
+/// The way to fill a buffer of that many bytes.
+#[inline]
+pub(crate) fn for_buffer_of(bytes: usize) -> fn(&[Byte], &mut [Byte]) {
+    // A buffer this long will not stay in a cache. glibc may wait until 200 MB before it streams.
+    const SHORTEST_STREAMED: usize = 16 << 20;
+    if bytes < SHORTEST_STREAMED { cached } else { streamed }
+}
+
 /// Copies a rank's block of a gathered buffer, in the way that suits its length.
 pub(crate) fn block<T: Pod>(from: &[T], to: &mut [T]) {
-    let copy = if size_of_val(from) < STREAMED_BYTES { cached } else { streamed };
+    let copy = for_buffer_of(size_of_val(from));
     // SAFETY: `T` has no padding, any bytes are a `T`, and only initialised ones are written.
     unsafe { copy(from.align_to().1, to.align_to_mut().1) }
 }

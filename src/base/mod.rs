@@ -13,6 +13,7 @@ pub(crate) mod element;
 pub(crate) mod environment;
 pub(crate) mod ids;
 pub(crate) mod launchers;
+pub(crate) mod pieces;
 #[cfg(feature = "_api")]
 pub(crate) mod pmi;
 pub(crate) mod scratch;

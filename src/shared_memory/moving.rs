@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::pieces::{is_first_of_several, one_way_step, pieces};
+use super::pieces::{is_first_of_several, one_way_step};
 use super::ring::{Awaited, Disagreement, Host, Label};
 use super::{Buffers, Member};
-use crate::base::copy::{self, Byte, STREAMED_BYTES};
+use crate::base::copy::{self, Byte};
+use crate::base::pieces::pieces;
 
 impl<H: Host> Member<H> {
     pub(crate) fn barrier(&mut self, label: Label) -> Result<(), Disagreement> {
@@ -45,7 +46,7 @@ impl<H: Host> Member<H> {
             longest = longest.max(len);
             total += len;
         }
-        let deliver = if total < STREAMED_BYTES { copy::cached } else { copy::streamed };
+        let deliver = copy::for_buffer_of(total);
         let own_block = block(ring.rank);
         for piece in pieces(longest, ring.host().chunk()) {
             let within = |block: &Range<usize>| piece.start.min(block.len())..piece.end.min(block.len());
@@ -67,13 +68,13 @@ impl<H: Host> Member<H> {
         Ok(())
     }
 
-    /// The buffers hold a block for each of two ranks or more. A slot takes a piece of each block that is for another rank.
+    /// The buffers hold a block for each of two ranks or more. A slot takes a piece of each other rank's block.
     pub(crate) fn alltoall(&mut self, label: Label, mut buffers: Buffers<'_>) -> Result<(), Disagreement> {
         let ring = &mut self.ring;
         let own = ring.rank;
         let size = ring.size;
         let block_len = buffers.input().len() / size;
-        let deliver = if buffers.input().len() < STREAMED_BYTES { copy::cached } else { copy::streamed };
+        let deliver = copy::for_buffer_of(buffers.input().len());
         let peers = (own + 1..size).chain(0..own);
         for piece in pieces(block_len, ring.host().chunk() / (size - 1)) {
             let len = piece.len() * (size - 1);

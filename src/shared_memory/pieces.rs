@@ -1,14 +1,6 @@
-//! Cutting a message into pieces, one for each round.
+//! How long the pieces of a message are. Each takes a round.
 
-use std::iter;
 use std::ops::Range;
-
-/// Cuts `len` bytes into pieces of `step`. Even no bytes take a round.
-#[inline]
-pub(super) fn pieces(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
-    let after = move |piece: &Range<usize>| (piece.end < len).then(|| piece.end..len.min(piece.end + step));
-    iter::successors(Some(0..len.min(step)), after)
-}
 
 /// The step where some ranks only write and others only read. They work at the same time only if there are several
 /// pieces, so all but short messages have four at least.

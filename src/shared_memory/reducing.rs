@@ -4,10 +4,11 @@ use std::mem;
 use std::ops::Range;
 
 use super::host::CHUNK_ALIGNMENT;
-use super::pieces::{is_first_of_several, one_way_step, pieces};
+use super::pieces::{is_first_of_several, one_way_step};
 use super::ring::{Awaited, Disagreement, Host, Label};
 use super::{Buffers, Member};
 use crate::base::copy::{self, Byte};
+use crate::base::pieces::pieces;
 
 /// Up to this many ranks, a receiver reads no more by combining all values itself than by sharing out the work.
 const FEW_RANKS: usize = 3;

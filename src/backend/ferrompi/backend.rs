@@ -117,10 +117,6 @@ impl FerrompiBackend {
         &self.given
     }
 
-    pub(super) fn is_on_one_node(&self) -> bool {
-        self.nodes.is_none()
-    }
-
     /// A minimum or maximum of floats, taken over their integer keys.
     fn min_or_max<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> error::Result<()> {
         for (key, bits) in recv.iter_mut().zip(send) {

@@ -145,14 +145,10 @@ impl SharedMemoryProvider for FerrompiBackend {
             digest::of_numbers(bounds.chain([region.serial as usize]))
         }))?;
         copy::block(send, &mut region.window.part_mut(0)[blocks.range(self.rank())]);
-        if !self.is_on_one_node() {
+        if let Some(nodes) = &self.nodes {
             region.fence()?;
-            if let Some(nodes) = &self.nodes
-                && self.is_leader()
-            {
-                let all = region.as_mut_slice();
-                nodes::exchange(nodes, all, blocks).map_err(|error| failure::<T>(GATHER, all.len(), error))?;
-            }
+            let all = region.as_mut_slice();
+            nodes::exchange(nodes, all, blocks).map_err(|error| failure::<T>(GATHER, all.len(), error))?;
         }
         region.fence()
     }

@@ -170,34 +170,47 @@ impl Route {
         op: ReduceOp,
         given: DatatypeTag,
     ) -> Result<()> {
-        let mpi_op = match op {
-            ReduceOp::Sum => data::ReduceOp::Sum,
-            ReduceOp::Min => data::ReduceOp::Min,
-            ReduceOp::Max => data::ReduceOp::Max,
-            ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
-        };
-        let len = recv.len();
-        let Self::Persistent(plan) = self else { return blocking(comm, send, recv, mpi_op) };
-        // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
-        let _turn = comm.begin_collective("allreduce", |call| {
-            call.add(format_args!("{len} × {}, {op:?}", format!("{given:?}").to_lowercase()))
-        })?;
-        match send {
-            Some(send) if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN => {
-                let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
-                let (terms, _) = plan.buffers()?;
-                terms.copy_from_slice(cast_slice(send));
-                let (_, sums) = plan.run()?;
-                recv.copy_from_slice(cast_slice(sums));
-                Ok(())
-            }
-            _ => blocking(comm, send, recv, mpi_op),
+        match self {
+            Self::Shared | Self::Blocking => blocking(comm, send, recv, op),
+            Self::Persistent(plan) => persistent_or_blocking(plan, comm, send, recv, op, given),
         }
     }
 }
 
+#[inline(never)]
+fn persistent_or_blocking<T: CommData>(
+    plan: &Mutex<PersistentSum>,
+    comm: &Communicator,
+    send: Option<&[T]>,
+    recv: &mut [T],
+    op: ReduceOp,
+    given: DatatypeTag,
+) -> Result<()> {
+    // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
+    let _turn = comm.begin_collective("allreduce", |call| {
+        call.add(format_args!("{} × {}, {op:?}", recv.len(), format!("{given:?}").to_lowercase()))
+    })?;
+    match send {
+        Some(send) if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN => {
+            let mut plan = plan.lock().unwrap_or_else(PoisonError::into_inner);
+            let (terms, _) = plan.buffers()?;
+            terms.copy_from_slice(cast_slice(send));
+            let (_, sums) = plan.run()?;
+            recv.copy_from_slice(cast_slice(sums));
+            Ok(())
+        }
+        _ => blocking(comm, send, recv, op),
+    }
+}
+
 #[inline(always)]
-fn blocking<T: CommData>(comm: &Communicator, send: Option<&[T]>, recv: &mut [T], op: data::ReduceOp) -> Result<()> {
+fn blocking<T: CommData>(comm: &Communicator, send: Option<&[T]>, recv: &mut [T], op: ReduceOp) -> Result<()> {
+    let op = match op {
+        ReduceOp::Sum => data::ReduceOp::Sum,
+        ReduceOp::Min => data::ReduceOp::Min,
+        ReduceOp::Max => data::ReduceOp::Max,
+        ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
+    };
     match send {
         Some(send) => comm.allreduce(send, recv, op),
         None => comm.allreduce_inplace(recv, op),

@@ -23,6 +23,8 @@ use crate::{error, library};
 
 /// A size is left out if its buffer would be longer than this, as a gather's is on many ranks.
 const LONGEST_BUFFER: usize = 128 << 20;
+/// The larger sizes are left out once a plain call takes this long, as it may with more ranks than cores.
+const LONGEST_CALL_SECONDS: f64 = 0.25;
 /// From this size on, the time is compared with that of copying.
 const LONG: usize = 1 << 20;
 
@@ -89,9 +91,14 @@ fn measure_sizes(fast: &Communicator, collective: Collective) -> Result<Row> {
             let plain = cell.plain_seconds * 1e6;
             let accelerated = cell.accelerated_seconds * 1e6;
             let size = report::size_name(bytes);
-            say(format_args!("{} of {size}: {plain:.2} µs plain, {accelerated:.2} µs accelerated", collective.name()));
+            let name = collective.name();
+            say(format_args!("{name} of {size}: {plain:.2} µs plain, {accelerated:.2} µs accelerated"));
         }
+        let is_slow = cell.plain_seconds > LONGEST_CALL_SECONDS;
         cells.push(cell);
+        if is_slow {
+            break;
+        }
     }
     Ok(Row::new(collective, cells))
 }

@@ -5,6 +5,7 @@
 //! before each call, as a solver does: input that stays in the other cores' caches would hide the cost of moving it.
 //! The clock runs only during the calls, and a batch takes as long as its slowest rank.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::api::{self, MPI_COMM_WORLD};
@@ -13,6 +14,8 @@ const SHORTEST_BATCH: Duration = Duration::from_millis(1);
 /// Rounds go on until they have taken this long.
 const TIME_FOR_A_CASE: Duration = Duration::from_millis(400);
 const FEWEST_ROUNDS: usize = 11;
+/// They end sooner if they have taken this long, as a library's calls can with more ranks than cores.
+const LONGEST_CASE: Duration = Duration::from_secs(2);
 
 /// A collective's buffers.
 pub trait Case {
@@ -44,13 +47,17 @@ pub fn compare<C: Case, E: From<api::Error>>(
     let start = Instant::now();
     let mut plain_times = Vec::new();
     let mut rival_times = Vec::new();
-    while plain_times.len() < FEWEST_ROUNDS || greatest(start.elapsed())? < TIME_FOR_A_CASE.as_secs_f64() {
+    loop {
         if plain_times.len().is_multiple_of(2) {
             plain_times.push(time(case, calls, &mut plain)?);
             rival_times.push(time(case, calls, &mut rival)?);
         } else {
             rival_times.push(time(case, calls, &mut rival)?);
             plain_times.push(time(case, calls, &mut plain)?);
+        }
+        let limit = if plain_times.len() < FEWEST_ROUNDS { LONGEST_CASE } else { TIME_FOR_A_CASE };
+        if greatest(start.elapsed())? >= limit.as_secs_f64() {
+            break;
         }
     }
     let ratios = plain_times.iter().zip(&rival_times).map(|(plain, rival)| plain / rival).collect();
@@ -64,8 +71,8 @@ fn time<C: Case, E: From<api::Error>>(
     calls: u32,
     call: &mut impl FnMut(&mut C) -> Result<(), E>,
 ) -> Result<f64, E> {
-    // SAFETY: MPI is running on this thread.
-    unsafe { api::MPI_Barrier(MPI_COMM_WORLD) }?;
+    // The ranks begin together.
+    greatest(Duration::ZERO)?;
     let mut total = Duration::ZERO;
     for _ in 0..calls {
         case.prepare();
@@ -76,13 +83,24 @@ fn time<C: Case, E: From<api::Error>>(
     Ok(greatest(total)? / f64::from(calls))
 }
 
-/// In seconds, over all ranks.
+/// In seconds, over all ranks. It yields the core while it waits. Some libraries' blocking calls do not, and with more
+/// ranks than cores a batch would then begin by waiting for a time slice to end.
 fn greatest(own: Duration) -> Result<f64, api::Error> {
     let mut seconds = own.as_secs_f64();
     let buffer = (&raw mut seconds).cast();
-    // SAFETY: MPI is running on this thread, and the buffer is one double.
-    unsafe { api::MPI_Allreduce(api::MPI_IN_PLACE, buffer, 1, api::MPI_DOUBLE, api::MPI_MAX, MPI_COMM_WORLD) }?;
-    Ok(seconds)
+    let mut request = api::MPI_REQUEST_NULL;
+    let mut is_complete = 0;
+    // SAFETY: MPI is running on this thread, and the buffer is one double that outlives the request.
+    unsafe {
+        api::MPI_Iallreduce(api::MPI_IN_PLACE, buffer, 1, api::MPI_DOUBLE, api::MPI_MAX, MPI_COMM_WORLD, &mut request)?;
+        loop {
+            api::MPI_Test(&mut request, &mut is_complete, api::MPI_STATUS_IGNORE)?;
+            if is_complete != 0 {
+                return Ok(seconds);
+            }
+            thread::yield_now();
+        }
+    }
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

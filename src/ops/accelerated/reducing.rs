@@ -7,6 +7,7 @@ use bytemuck::Pod;
 use super::call::Call;
 use super::{Accelerated, LONGEST_BETWEEN_NODES};
 use crate::base::copy::{self, Byte};
+use crate::base::pieces::pieces;
 use crate::comm::Nodes;
 use crate::data::{Buffer, Combiner, Operands, RawBuffer, Span};
 use crate::error::Result;
@@ -122,8 +123,7 @@ impl Accelerated<'_> {
         let len = reducing.input.len;
         let step = LONGEST_BETWEEN_NODES / size_of::<T>();
         let mut partial = bytemuck::zeroed_vec::<T>(len.min(step));
-        for start in (0..len).step_by(step) {
-            let range = start..len.min(start + step);
+        for range in pieces(len, step) {
             let mut partial = &mut partial[..range.len()];
             let result = if nodes.leaders.is_some() { Target::Into(partial.span()) } else { Target::Nowhere };
             let piece = Reducing { input: reducing.input.part(range.clone()), result, ..reducing };

@@ -9,6 +9,7 @@ use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, Pe
 use crate::data::ReduceOp;
 use crate::error::Result;
 use crate::lifecycle;
+use crate::ops::reduction::agreement::Report;
 use crate::shared_memory::{Invitation, LEADER, Member, SharedHost, Waiting};
 
 impl Communicator {
@@ -28,8 +29,8 @@ impl Communicator {
     /// - All ranks make the library's calls instead if a node has no shared memory to spare, if no two ranks share a
     ///   node, or if a rank already has 128 accelerated communicators. [`Self::is_accelerated`] tells.
     ///
-    /// Calls `MPI_Comm_dup` and `MPI_Comm_split_type`, and takes up to 1 MiB for each rank. Collective, but dropping the
-    /// result waits for no other rank.
+    /// Calls `MPI_Comm_dup` and `MPI_Comm_split_type`, and takes up to 1 MiB for each rank. Collective, but dropping
+    /// the result waits for no other rank.
     ///
     /// ```
     /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -72,22 +73,20 @@ pub(super) fn set_up<'a>(comm: &Communicator, acceleration: &'a Acceleration) ->
 }
 
 fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
-    let on_all_ranks = |holds: bool| comm.allreduce_scalar(u8::from(holds), ReduceOp::BitwiseAnd).map(|all| all == 1);
-    let permit = Permit::take();
-    let all_have_permits = on_all_ranks(permit.is_some())?;
-    let Some(_permit) = permit.filter(|_| all_have_permits) else { return Ok(None) };
     // The library may have run out of communicators.
     let node = comm.split_shared().ok();
-    let all_have_nodes = on_all_ranks(node.is_some())?;
-    let Some(node) = node.filter(|_| all_have_nodes) else { return Ok(None) };
-    if on_all_ranks(node.size() == 1)? {
+    let node_size = node.as_ref().map_or(0, Communicator::size);
+    let own = Permit::take().zip(node);
+    let agreement = comm.agree(Report { has_failed: own.is_none(), amount: node_size as u64, must_match: 0 })?;
+    let Some((_permit, node)) = agreement.value_if_all_have_one(own) else { return Ok(None) };
+    if agreement.greatest_amount == 1 {
         return Ok(None);
     }
     let nodes = if node.size() == comm.size() { None } else { Some(comm.find_nodes(&node)?) };
     let host = share_memory(&node)?;
     // This also keeps the leader's segment alive until all have attached to it.
-    let all_have_memory = on_all_ranks(host.is_some())?;
-    let Some(host) = host.filter(|_| all_have_memory) else { return Ok(None) };
+    let agreement = comm.agree(Report { has_failed: host.is_none(), ..Report::default() })?;
+    let Some(host) = agreement.value_if_all_have_one(host) else { return Ok(None) };
     // SAFETY: the segment is new, and each rank of the node makes one member on it.
     let member = unsafe { Member::new(host, node.rank() as usize, node.size() as usize) };
     Ok(Some(Accelerator { member: Mutex::new(member), nodes, _permit }))

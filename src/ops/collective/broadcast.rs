@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use bytemuck::Pod;
 
+use crate::base::pieces::pieces;
 use crate::comm::acceleration::Collective;
 use crate::comm::{Communicator, checked};
 use crate::data::{BufferMut, Span};
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::library::Defect;
 use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
-use crate::ops::support::large::{self, Elements};
+use crate::ops::support::large::Elements;
 use crate::ops::support::macros::{gives_back_its_buffers, post};
 use crate::ops::support::overrun::{self, SpareBuffer};
 use crate::request::operation::Operation;
@@ -65,7 +66,7 @@ impl<B: BufferMut> Operation for Broadcast<B> {
             return post_piece(comm, mode, data, root);
         }
         M::leave_fast_path()?;
-        for piece in large::pieces(data.len, longest_piece) {
+        for piece in pieces(data.len, longest_piece) {
             post_piece(comm, mode, data.part(piece), root)?;
         }
         Ok(())

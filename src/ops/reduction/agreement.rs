@@ -57,6 +57,11 @@ impl Agreement {
             None => Ok(value),
         }
     }
+
+    /// [`Self::outcome`], where to fail is to have no value.
+    pub(crate) fn value_if_all_have_one<T>(&self, own: Option<T>) -> Option<T> {
+        own.filter(|_| self.failed_rank.is_none())
+    }
 }
 
 impl Communicator {

@@ -7,6 +7,7 @@ use std::sync::atomic::{Ordering::Acquire, compiler_fence};
 use bytemuck::Pod;
 
 use crate::api::{self, MPI_Datatype, MPI_Op};
+use crate::base::pieces::pieces;
 use crate::comm::Communicator;
 use crate::data::{RawOp, Reduction, Span};
 use crate::error::{Error, Result};
@@ -111,7 +112,7 @@ fn in_pieces<T: Pod, M: Mode>(
     M::leave_fast_path()?;
     let is_large = len > 0 && !op.is_user_defined && M::has_large_counts();
     let step = if is_large { len } else { M::int_limit() };
-    for range in large::pieces(len, step) {
+    for range in pieces(len, step) {
         post(mode, Piece::new(send, recv, range, op, is_large))?;
     }
     Ok(())

@@ -1,7 +1,5 @@
 //! Lengths that an `int` cannot hold: natively, or else as one derived datatype or in pieces.
 
-use std::ops::Range;
-
 use bytemuck::Pod;
 
 use crate::api::MPI_Datatype;
@@ -46,9 +44,4 @@ impl Elements {
 #[inline(always)]
 pub(crate) fn is_ordinary<M: Mode>(len: usize) -> bool {
     len.wrapping_sub(1) < M::int_limit()
-}
-
-/// Cuts `0..len` into pieces of at most `step` elements. There is always at least one piece.
-pub(crate) fn pieces(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..len.max(1)).step_by(step).map(move |start| start..len.min(start + step))
 }
