@@ -8,7 +8,8 @@ pub(crate) fn persistent_allreduce_pays() -> bool {
     (library.vendor(), library.version().major, library.version().minor) == (Vendor::Mpich, 4, 0)
 }
 
-/// Whether an alltoall in which each rank sends this many bytes is faster through our shared memory.
-pub(crate) fn accelerated_alltoall_pays(bytes: usize) -> bool {
-    bytes <= 16 << 20 || loaded().vendor() != Vendor::Intel
+/// Whether an alltoall among that many ranks, with blocks of that many bytes, is faster through our shared memory. A
+/// library copies a long block once, where we copy it twice.
+pub(crate) fn accelerated_alltoall_pays(ranks: usize, block: usize) -> bool {
+    if ranks > 2 { block <= 256 << 10 } else { block <= 8 << 20 || loaded().vendor() != Vendor::Intel }
 }

@@ -98,10 +98,10 @@ impl Accelerated<'_> {
         Ok(())
     }
 
-    /// Whether an alltoall in which each rank sends this many bytes is accelerated. Between nodes,
-    /// its leaders would have to carry every rank's data.
+    /// Whether an alltoall in which each rank sends this many bytes is accelerated. Between nodes, its leaders would
+    /// have to carry every rank's data.
     pub(crate) fn can_exchange(&self, bytes: usize) -> bool {
-        self.nodes.is_none() && self.size <= CHUNK && library::accelerated_alltoall_pays(bytes)
+        self.nodes.is_none() && self.size <= CHUNK && library::accelerated_alltoall_pays(self.size, bytes / self.size)
     }
 
     pub(crate) fn alltoall(mut self, buffers: Buffers<'_>) -> Result<()> {
