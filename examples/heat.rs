@@ -3,10 +3,19 @@
 //! The ranks form a Cartesian grid. Each rank has a box of cells, surrounded by one layer of ghost cells that are
 //! copies of its neighbours' cells. A rank updates the interior of its box while the six faces travel. MPI reads and
 //! writes the faces in place, with no packing. Every figure that is printed has the same bits on any number of ranks.
+//!
+//! `scripts/example heat 4 120 state.bin` takes 120 steps on four ranks, and writes a checkpoint. If that file is there
+//! at the start, it goes on from there, on any number of ranks. The file is the whole block's temperatures, which NumPy
+//! reads with `numpy.fromfile("state.bin").reshape(64, 64, 64)`.
 
+use std::env;
+use std::error::Error;
+use std::io::ErrorKind;
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use cobre_mpi::backend::{per_rank_counts, prefix_displs};
+use cobre_mpi::io::{Block, File};
 use cobre_mpi::{ArrayExchange, CartesianCommunicator, Communicator, Layout, Located, Mpi, ReduceOp, Result};
 use cobre_mpi::{ThreadLevel, Transfer, dims_create};
 
@@ -84,79 +93,131 @@ fn update(old: &ArrayExchange<f64>, new: &mut [f64], dims: Dims, cells: Cells) -
     Ok(())
 }
 
-/// Lists a rank's own cells. For each, it gives the index in the rank's array and the number in the whole block.
-fn own_cells(dims: Dims, origin: [usize; 3], side: usize) -> Vec<(usize, usize)> {
-    let mut cells = Vec::new();
-    for x in 1..dims[0] - 1 {
-        for y in 1..dims[1] - 1 {
-            for z in 1..dims[2] - 1 {
-                let number = index_of([side; 3], origin[0] + x - 1, origin[1] + y - 1, origin[2] + z - 1);
-                cells.push((index_of(dims, x, y, z), number));
+/// A rank's box of a block of `side`³ cells.
+pub(crate) struct Simulation {
+    grid: CartesianCommunicator,
+    side: usize,
+    /// Where the box starts in the whole block.
+    origin: [usize; 3],
+    dims: Dims,
+    temperatures: Vec<f64>,
+}
+
+impl Simulation {
+    /// `first` gives each cell's temperature at the start, from its number in the whole block. Collective.
+    pub(crate) fn new(comm: &Communicator, side: usize, first: fn(usize) -> f64) -> Result<Self> {
+        // MPI_Dims_create and MPI_Cart_create. The grid is periodic along all three axes, and keeps the ranks' order.
+        let mut shape = [0; 3];
+        dims_create(comm.size(), &mut shape)?;
+        let grid = comm.cart_create(&shape, &[true; 3], false)?.expect("the grid has room for all");
+        assert!(shape[0] as usize <= side, "{side} cells a side are too few for a grid of {shape:?}");
+
+        // Share out the cells along each axis, to find where this rank's box starts and how large it is.
+        let mut origin = [0; 3];
+        let mut dims = [0; 3];
+        for axis in 0..3 {
+            let counts = per_rank_counts(side, shape[axis] as usize);
+            let coordinate = grid.coords()[axis] as usize;
+            origin[axis] = prefix_displs(&counts)[coordinate];
+            dims[axis] = counts[coordinate] + 2;
+        }
+
+        let mut simulation = Self { grid, side, origin, dims, temperatures: vec![0.0; dims.iter().product()] };
+        for (index, number) in simulation.own_cells() {
+            simulation.temperatures[index] = first(number);
+        }
+        Ok(simulation)
+    }
+
+    /// Lists the rank's own cells. For each, it gives the index in the rank's array and the number in the whole block.
+    fn own_cells(&self) -> Vec<(usize, usize)> {
+        let Self { side, origin, dims, .. } = *self;
+        let mut cells = Vec::new();
+        for x in 1..dims[0] - 1 {
+            for y in 1..dims[1] - 1 {
+                for z in 1..dims[2] - 1 {
+                    let number = index_of([side; 3], origin[0] + x - 1, origin[1] + y - 1, origin[2] + z - 1);
+                    cells.push((index_of(dims, x, y, z), number));
+                }
             }
         }
-    }
-    cells
-}
-
-/// Simulates a block of `side`³ cells, where `first` gives each cell's temperature at the start. Collective.
-///
-/// Returns each of this rank's cells, as its number in the whole block and its temperature after `steps`.
-pub(crate) fn simulate(
-    comm: &Communicator,
-    side: usize,
-    steps: usize,
-    first: fn(usize) -> f64,
-) -> Result<Vec<(usize, f64)>> {
-    // MPI_Dims_create and MPI_Cart_create. The grid is periodic along all three axes, and keeps the ranks' order.
-    let mut shape = [0; 3];
-    dims_create(comm.size(), &mut shape)?;
-    let grid = comm.cart_create(&shape, &[true; 3], false)?.expect("the grid has room for all");
-    assert!(shape[0] as usize <= side, "{side} cells a side are too few for a grid of {shape:?}");
-
-    // Share out the cells along each axis, to find where this rank's box starts and how large it is.
-    let mut origin = [0; 3];
-    let mut dims = [0; 3];
-    for axis in 0..3 {
-        let counts = per_rank_counts(side, shape[axis] as usize);
-        let coordinate = grid.coords()[axis] as usize;
-        origin[axis] = prefix_displs(&counts)[coordinate];
-        dims[axis] = counts[coordinate] + 2;
+        cells
     }
 
-    let cells = own_cells(dims, origin, side);
-    let mut next = vec![0.0; dims[0] * dims[1] * dims[2]];
-    for &(index, number) in &cells {
-        next[index] = first(number);
+    /// Each of this rank's cells, as its number in the whole block and its temperature.
+    pub(crate) fn cells(&self) -> Vec<(usize, f64)> {
+        self.own_cells().into_iter().map(|(index, number)| (number, self.temperatures[index])).collect()
     }
 
-    // The exchange owns the array of old temperatures, and `next` receives the new ones.
-    let mut exchange = grid.array_exchange(next.clone(), face_transfers(&grid, dims)?)?;
-    for _ in 0..steps {
-        // The interior touches no ghost, so it can be updated while the faces travel.
-        exchange.start()?;
-        let interior = dims.map(|len| 2..len - 2);
-        update(&exchange, &mut next, dims, interior)?;
+    /// Takes that many steps. Collective.
+    pub(crate) fn advance(&mut self, steps: usize) -> Result<()> {
+        let dims = self.dims;
 
-        // The outermost cells need the ghosts.
-        exchange.wait()?;
-        for axis in 0..3 {
-            update(&exchange, &mut next, dims, plane(dims, axis, 1))?;
-            update(&exchange, &mut next, dims, plane(dims, axis, dims[axis] - 2))?;
+        // The exchange owns the array of old temperatures, and `next` receives the new ones.
+        let mut exchange = self.grid.array_exchange(self.temperatures.clone(), face_transfers(&self.grid, dims)?)?;
+        let next = &mut self.temperatures;
+        for _ in 0..steps {
+            // The interior touches no ghost, so it can be updated while the faces travel.
+            exchange.start()?;
+            let interior = dims.map(|len| 2..len - 2);
+            update(&exchange, next, dims, interior)?;
+
+            // The outermost cells need the ghosts.
+            exchange.wait()?;
+            for axis in 0..3 {
+                update(&exchange, next, dims, plane(dims, axis, 1))?;
+                update(&exchange, next, dims, plane(dims, axis, dims[axis] - 2))?;
+            }
+
+            // The new temperatures become the old ones, with no copy.
+            exchange.swap(next)?;
         }
-
-        // The new temperatures become the old ones, with no copy.
-        exchange.swap(&mut next)?;
+        self.temperatures = exchange.into_array()?;
+        Ok(())
     }
 
-    let temperatures = exchange.into_array()?;
-    Ok(cells.iter().map(|&(index, number)| (number, temperatures[index])).collect())
+    /// Where the rank's own cells lie in the whole block, and among its ghosts.
+    fn block(&self) -> Block {
+        let own = [0, 1, 2].map(|axis| self.origin[axis]..self.origin[axis] + self.dims[axis] - 2);
+        Block::new(&[self.side; 3], &own).within(&self.dims, &[1; 3])
+    }
+
+    /// Writes a checkpoint. If the job is killed meanwhile, the one before it is still there. Collective.
+    pub(crate) fn save(&self, path: &Path) -> Result<()> {
+        let mut file = File::replace(&self.grid, path)?;
+        file.write_array(&self.block(), &self.temperatures)?;
+        file.close()
+    }
+
+    /// Reads a checkpoint, if there is one. Collective.
+    pub(crate) fn load(&mut self, path: &Path) -> Result<()> {
+        match File::open(&self.grid, path) {
+            Ok(mut file) => file.read_array(&self.block(), &mut self.temperatures),
+            Err(cobre_mpi::Error::Io { kind: ErrorKind::NotFound, .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
 }
 
-fn main() -> Result<()> {
+fn main() -> Result<(), Box<dyn Error>> {
     Mpi::run(ThreadLevel::Funneled, |mpi| {
         let world = mpi.world();
+        let steps = match env::args().nth(1) {
+            Some(word) => word.trim().parse().map_err(|_| format!("the number of steps cannot be {word:?}"))?,
+            None => 200,
+        };
+        let checkpoint = env::args_os().nth(2).map(PathBuf::from);
+
         let hot_spots = |cell| if cell % 1000 == 7 { 100.0 } else { 0.0 };
-        let cells = simulate(&world, 64, 200, hot_spots)?;
+        let mut simulation = Simulation::new(&world, 64, hot_spots)?;
+        if let Some(path) = &checkpoint {
+            simulation.load(path)?;
+        }
+        simulation.advance(steps)?;
+        if let Some(path) = &checkpoint {
+            simulation.save(path)?;
+        }
+        let cells = simulation.cells();
 
         // The last bits of an ordinary sum would depend on how the cells are shared out.
         let temperatures: Vec<f64> = cells.iter().map(|&(_, temperature)| temperature).collect();

@@ -46,7 +46,8 @@ cfg_if::cfg_if! {
         mod comm;
         pub mod request;
         pub mod ops;
-        mod rma;
+        pub mod io;
+        pub mod rma;
         mod init;
         pub mod halo;
         mod handshake;
@@ -64,10 +65,11 @@ cfg_if::cfg_if! {
         #[cfg(feature = "ferrompi-requests")]
         pub use ops::compat::{PersistentRequest, Request};
         pub use ops::dynamic::parts::Parts;
+        pub use ops::inter::{InterCommunicator, Root};
         pub use ops::p2p::{array_exchange::ArrayExchange, transfers::Transfer};
         pub use request::status::Status;
         pub use request::{Pending, PendingSet, Plan, Scope, scope, try_scope};
-        pub use rma::{LockAllGuard, LockGuard, LockType, SharedWindow};
+        pub use rma::shared::{LockAllGuard, LockGuard, LockType, SharedWindow};
     }
 }
 

@@ -8,7 +8,11 @@ use std::hash::Hasher;
 use siphasher::sip::SipHasher13;
 
 pub(crate) fn of_text(text: &str) -> u64 {
-    SipHasher13::new().hash(text.as_bytes())
+    of_bytes(text.as_bytes())
+}
+
+pub(crate) fn of_bytes(bytes: &[u8]) -> u64 {
+    SipHasher13::new().hash(bytes)
 }
 
 /// Each number counts as its eight little-endian bytes.

@@ -44,6 +44,10 @@ impl DatatypeTag {
     pub(crate) const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
+
+    pub(crate) const fn is_unsigned(self) -> bool {
+        matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
+    }
 }
 
 macro_rules! primitives {

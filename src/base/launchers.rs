@@ -1,6 +1,7 @@
 //! The table of the environment variables by which launchers tell a process its place in the job.
 
 use std::env;
+use std::sync::LazyLock;
 
 /// The names of the variables that one family of launchers sets.
 pub(crate) struct Variables {
@@ -88,6 +89,9 @@ fn number(variable: &str) -> Option<usize> {
 pub(crate) fn was_launched() -> bool {
     ALL.iter().any(Variables::show_a_launch)
 }
+
+/// [`was_launched`], from before MPI was initialised. With no launcher, some libraries then pose as their own.
+pub(crate) static WAS_LAUNCHED: LazyLock<bool> = LazyLock::new(was_launched);
 
 /// The launchers' variables that tell this process from the other ranks, and its job from other jobs, as one text.
 pub(crate) fn identity() -> String {

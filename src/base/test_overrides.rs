@@ -22,3 +22,8 @@ pub(crate) fn free_bytes(world_rank: i32) -> Option<u64> {
     let (_, bytes) = TEST_OVERRIDES.get()?.free_bytes.iter().find(|(rank, _)| *rank == world_rank as usize)?;
     Some(*bytes)
 }
+
+/// Whether the nodes that the ranks find are only the test's.
+pub(crate) fn acts_out_nodes() -> bool {
+    TEST_OVERRIDES.get().is_some_and(|overrides| !overrides.nodes.is_empty())
+}

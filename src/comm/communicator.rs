@@ -8,7 +8,7 @@ use super::neighbors::Neighbors;
 use super::target::Target;
 use crate::api::{self, MPI_Comm};
 use crate::base::ids::next_id;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, OwnedHandle};
 
 /// A group of ranks, and a space for their messages.
@@ -36,11 +36,27 @@ pub struct Communicator {
 
 /// Who frees a communicator's handle.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ownership {
+pub(crate) enum Ownership {
     /// We do, and errors on the communicator are returned.
     Owned,
     /// Other code does, and its error handler stays.
     Borrowed,
+}
+
+impl Ownership {
+    /// # Safety
+    /// This thread may call MPI, and the handle is live. If it is to be owned, nothing else frees it.
+    unsafe fn take(self, raw: MPI_Comm) -> Result<Target> {
+        if self == Self::Borrowed {
+            return Ok(Target::borrowed(raw));
+        }
+        // SAFETY: the caller vouches for the handle.
+        unsafe {
+            let target = Target::owned(OwnedHandle::new(raw));
+            api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
+            Ok(target)
+        }
+    }
 }
 
 impl Communicator {
@@ -71,24 +87,48 @@ impl Communicator {
     /// # Safety
     /// The handle is a live intracommunicator. If it is to be owned, nothing else frees it.
     pub(super) unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
-        let target = match ownership {
-            // SAFETY: nothing else frees the handle.
-            Ownership::Owned => Target::owned(unsafe { OwnedHandle::new(raw) }),
-            Ownership::Borrowed => Target::borrowed(raw),
-        };
+        // SAFETY: the caller vouches for the handle.
+        let target = unsafe { ownership.take(raw) }?;
         let mut rank = 0;
         let mut size = 0;
         // SAFETY: the handle is a live intracommunicator.
         let neighbors = unsafe {
-            if ownership == Ownership::Owned {
-                api::MPI_Comm_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
-            }
             api::MPI_Comm_rank(raw, &mut rank)?;
             api::MPI_Comm_size(raw, &mut size)?;
             Neighbors::of(guard, raw, rank)?
         };
         let neighbors = neighbors.map(Arc::new);
         Ok(Self { raw: api::own_handle(raw), rank, size, id: next_id(), neighbors, target, acceleration: None })
+    }
+
+    /// Takes in an intercommunicator, and gives its local rank and size too.
+    ///
+    /// The result is good only for messages. Its size is the remote group's, since that is where peers are, and its rank
+    /// means nothing.
+    ///
+    /// # Safety
+    /// The handle is a live intercommunicator. If it is to be owned, nothing else frees it.
+    pub(crate) unsafe fn wrap_inter(_: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<(Self, i32, i32)> {
+        let mut rank = 0;
+        let mut size = 0;
+        let mut remote_size = 0;
+        // SAFETY: the caller vouches for the handle.
+        let target = unsafe {
+            let target = ownership.take(raw)?;
+            api::MPI_Comm_rank(raw, &mut rank)?;
+            api::MPI_Comm_size(raw, &mut size)?;
+            api::MPI_Comm_remote_size(raw, &mut remote_size)?;
+            target
+        };
+        if remote_size < 1 {
+            return Err(Error::Internal("MPI gave an intercommunicator with no remote rank".into()));
+        }
+        let raw = api::own_handle(raw);
+        Ok((
+            Self { raw, rank: 0, size: remote_size, id: next_id(), neighbors: None, target, acceleration: None },
+            rank,
+            size,
+        ))
     }
 
     /// What keeps the communicator alive during a request.

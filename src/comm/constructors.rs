@@ -108,7 +108,7 @@ impl Communicator {
     }
 
     /// [`Self::construct`], where every rank must get a communicator.
-    pub(super) fn construct_always(
+    pub(crate) fn construct_always(
         &self,
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,

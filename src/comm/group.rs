@@ -276,7 +276,7 @@ impl Communicator {
         })
     }
 
-    fn check_members(&self, operation: &str, group: &Group) -> Result<()> {
+    pub(crate) fn check_members(&self, operation: &str, group: &Group) -> Result<()> {
         let own = self.group()?;
         let outside = group.difference(&own)?.size;
         if outside > 0 {

@@ -40,13 +40,16 @@ impl Info {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Info_create")]
     pub fn new() -> Result<Self> {
+        // SAFETY: it only writes the new handle.
+        Self::construct(|new| unsafe { api::MPI_Info_create(new) })
+    }
+
+    fn construct(constructor: impl FnOnce(*mut MPI_Info) -> Result<(), api::Error>) -> Result<Self> {
         let _guard = CallGuard::to_begin()?;
         let mut raw = api::MPI_INFO_NULL;
+        constructor(&mut raw)?;
         // SAFETY: the object is new, so it has no other owner.
-        let handle = unsafe {
-            api::MPI_Info_create(&mut raw)?;
-            OwnedHandle::new(raw)
-        };
+        let handle = unsafe { OwnedHandle::new(raw) };
         Ok(Self { handle: Mutex::new(handle), id: next_id() })
     }
 
@@ -98,6 +101,24 @@ impl Info {
         api::own_handle(self.lock().raw())
     }
 
+    /// Lends the handle to a call, during which no other thread changes the hints.
+    pub(crate) fn with_raw<R>(&self, call: impl FnOnce(MPI_Info) -> R) -> R {
+        call(self.lock().raw())
+    }
+
+    /// A new `Info` with the same keys, which for the null one are none.
+    pub(crate) fn duplicate(&self) -> Result<Self> {
+        if self.is_null() {
+            return Self::new();
+        }
+        // SAFETY: a live handle.
+        Self::construct(|new| self.with_raw(|raw| unsafe { api::MPI_Info_dup(raw, new) }))
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        self.id == NULL_ID
+    }
+
     /// A number that tells this `Info` from others, or -1 if it is null. It means nothing to MPI, and makes no MPI
     /// call.
     pub fn raw_handle(&self) -> i32 {
@@ -110,7 +131,7 @@ impl Info {
 
     /// Checks a key or a value. Libraries differ on whether their limit counts the NUL, so it is taken to.
     fn text(&self, what: &str, text: &str, limit: c_int) -> Result<CString> {
-        if self.id == NULL_ID {
+        if self.is_null() {
             return Err(refused("the null Info has no keys; make one with `Info::new`"));
         }
         if !(1..limit as usize).contains(&text.len()) {

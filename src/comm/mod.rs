@@ -15,6 +15,7 @@ mod group;
 mod info;
 mod neighbors;
 mod nodes;
+mod private;
 mod ranks;
 #[cfg(feature = "mpi-sys")]
 mod sys;
@@ -23,6 +24,7 @@ mod turn;
 
 pub use cartesian::CartesianCommunicator;
 pub use communicator::Communicator;
+pub(crate) use communicator::Ownership;
 pub use constructors::SplitType;
 pub use dims::dims_create;
 pub(crate) use foreign::{from_fortran, to_fortran};
@@ -30,5 +32,6 @@ pub use group::{Comparison, Group};
 pub use info::Info;
 pub use neighbors::Neighbors;
 pub(crate) use nodes::Nodes;
+pub(crate) use private::PrivateComm;
 pub(crate) use ranks::{check_tag, is_portable_tag};
 pub(crate) use target::Target;

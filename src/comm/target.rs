@@ -76,9 +76,10 @@ impl Target {
         }
     }
 
-    /// Gives up a communicator that we would free, if nothing else has it.
-    pub(super) fn into_raw(self) -> Option<MPI_Comm> {
-        match Arc::into_inner(self.0?)? {
+    /// Gives up a communicator that we would free, if nothing else has it. The target is then of no more use.
+    pub(super) fn take_raw(&mut self) -> Option<MPI_Comm> {
+        let owner = self.0.take_if(|owner| matches!(Arc::get_mut(owner), Some(Owner::Owned(_))))?;
+        match Arc::into_inner(owner)? {
             Owner::Owned(comm) => Some(comm.into_raw()),
             Owner::Borrowed(_) | Owner::Object { .. } => None,
         }

@@ -1,8 +1,10 @@
 //! How the safe layer fails.
 
 mod class;
+mod wire;
 
-use std::fmt;
+use std::path::Path;
+use std::{fmt, io};
 
 pub use class::MpiErrorClass;
 use class::name_of_other_class;
@@ -70,6 +72,14 @@ pub enum Error {
     /// The thread level does not let this thread call MPI.
     #[error("only the thread that initialised MPI may call it; ask for `ThreadLevel::Serialized` or `Multiple`")]
     ThreadLevelViolation,
+    /// A [file](crate::io) cannot be used, or a program cannot be spawned.
+    #[error("{message}")]
+    Io {
+        /// The kind of cause, such as `NotFound` or `StorageFull`.
+        kind: io::ErrorKind,
+        /// The operation's name, the path and the cause.
+        message: String,
+    },
 }
 
 impl Error {
@@ -95,6 +105,11 @@ impl Error {
     #[cold]
     pub(crate) fn invalid(class: MpiErrorClass, operation: &str, problem: impl fmt::Display) -> Self {
         Self::Mpi { class, code: class.to_raw(), message: format!("{operation}: {problem}") }
+    }
+
+    #[cold]
+    pub(crate) fn io(operation: &str, path: &Path, cause: io::Error) -> Self {
+        Self::Io { kind: cause.kind(), message: format!("{operation} \"{}\": {cause}", path.display()) }
     }
 
     #[cold]

@@ -11,6 +11,7 @@ use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::{self, InitGuard, Process, ThreadLevel};
+use crate::ops::inter::InterCommunicator;
 
 /// MPI runs for as long as this lives. Start with [`Mpi::run`].
 ///
@@ -18,7 +19,7 @@ use crate::lifecycle::{self, InitGuard, Process, ThreadLevel};
 /// from it, and later operations give [`Error::Finalized`]. Requests, plans and windows that outlive it can still be
 /// completed, fenced and freed: the real `MPI_Finalize` waits for the last of them.
 ///
-/// In a job of several ranks, a panic on any thread prints its message and ends the whole job.
+/// In a job of several ranks, or one that has spawned others, a panic on any thread prints its message and ends the whole job.
 #[doc(alias = "MPI_Finalize")]
 #[derive(Debug)]
 pub struct Mpi {
@@ -146,6 +147,18 @@ impl Mpi {
     #[doc(alias = "MPI_COMM_WORLD")]
     pub fn world(&self) -> Communicator {
         self.world.clone()
+    }
+
+    /// If this program was [spawned](Communicator::spawn), the intercommunicator to the ranks that spawned it. It is
+    /// `None` otherwise, and after [`InterCommunicator::disconnect`].
+    ///
+    /// Calls `MPI_Comm_get_parent`. Not collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Comm_get_parent")]
+    pub fn parent(&self) -> Result<Option<InterCommunicator>> {
+        InterCommunicator::parent()
     }
 
     /// Seconds since some moment in the past, like `MPI_Wtime`.

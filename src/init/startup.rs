@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString, c_int};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 use std::{env, mem, process};
 
 use super::children;
@@ -101,6 +101,7 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
     }
     let startup = Startup::begin().ok_or(Error::AlreadyInitialized)?;
     let variables_before = variable_names();
+    LazyLock::force(&launchers::WAS_LAUNCHED);
     let mut provided = 0;
     // SAFETY: only one thread gets here, once, and all other calls are still refused.
     let guard = unsafe {
@@ -159,12 +160,18 @@ pub(super) unsafe fn attach() -> Result<Process> {
 fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
     let mut rank = 0;
     let mut size = 0;
+    let mut parent = api::MPI_COMM_NULL;
     // SAFETY: this thread has a guard.
     unsafe {
         api::MPI_Comm_rank(api::MPI_COMM_WORLD, &mut rank)?;
         api::MPI_Comm_size(api::MPI_COMM_WORLD, &mut size)?;
+        // A library that cannot spawn may refuse the question.
+        let _ = api::MPI_Comm_get_parent(&mut parent);
         library::find_defects();
         library::find_status_layout();
+    }
+    if parent != api::MPI_COMM_NULL {
+        lifecycle::note_other_worlds();
     }
     lifecycle::follow_foreign_finalize(guard)?;
     let largest_tag = largest_tag(guard)?;

@@ -186,6 +186,67 @@ defects! {
         remedy: "A blocking receive looks at the message first. Any other gets one spare byte.",
         sign: Sign::SelfTest(|| loaded().description().contains("ch3:")),
     }
+    CompareAndSwapCrash {
+        symptom: "On one node, a 64-bit `MPI_Compare_and_swap` in a window of `MPI_Win_allocate` crashes.",
+        remedy: "On one node a window is a shared one, on every library. If that is switched off, the call is refused.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+    }
+    UnalignedWindow {
+        symptom: "A window's memory is aligned to only 8 bytes.",
+        remedy: "A part is moved up until it is aligned for its elements, on every library.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+    }
+    MisplacedWindow {
+        symptom: "If `MPI_Win_create` gets an address that is no multiple of 16, a get reads from the wrong place.",
+        remedy: "The library allocates every window's memory, on every library.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0")]),
+    }
+    PassiveNeedsTarget {
+        symptom: "Even within a node, a passive one-sided operation waits until its target calls MPI.",
+        remedy: "On one node a counter and a mutex use the processor's atomics. A window's operations still wait.",
+        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && is_among(&[(Vendor::Mpich, "<4.2")])),
+    }
+    ColonInPath {
+        symptom: "`MPI_File_open` fails if the path has a colon.",
+        remedy: "The library is given another name of the file, under /dev/fd, on every library.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+    }
+    ReadPastTheEnd {
+        symptom: "A collective read past the end of a file reports the full count.",
+        remedy: "The count is worked out from the file's size, on every library.",
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+    }
+    StartedReadPastTheEnd {
+        symptom: "A nonblocking read past the end of a file never completes.",
+        remedy: "Only blocking reads are made, on every library.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
+    }
+    ShortWrite {
+        symptom: "A write that a full disk or a limit on file size cuts short reports success.",
+        remedy: "Every write's count is checked, on every library.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+    }
+    StartedWriteFailure {
+        symptom: "A nonblocking write that fails crashes, hangs or reports success.",
+        remedy: "Only blocking writes are made, on every library.",
+        sign: Sign::Always,
+    }
+    CollectiveWriteFailure {
+        symptom: "If a collective write through a view fails, some ranks hang, or all report success and the full count.",
+        remedy: "The ranks exchange their elements, and each writes a part alone, on every library.",
+        sign: Sign::Versions(&[
+            (Vendor::Mpich, "*"),
+            (Vendor::OpenMpi, "<5.0"),
+            (Vendor::Intel, "*"),
+            (Vendor::Mvapich, "*"),
+            (Vendor::Other, "*"),
+        ]),
+    }
+    SpawnFails {
+        symptom: "`MPI_Comm_spawn` fails or crashes, because of the transport that the library uses.",
+        remedy: "Spawning gives `NotSupported`, and does not reach the library.",
+        sign: Sign::SelfTest(self_tests::cannot_spawn),
+    }
 }
 
 impl Defect {

@@ -18,6 +18,7 @@ mod identity;
 mod leak;
 mod mismatch;
 mod self_tests;
+mod spawning;
 mod speed;
 mod status;
 
@@ -31,6 +32,7 @@ pub use identity::{Library, Vendor, loaded};
 pub(crate) use leak::leak_window;
 pub(crate) use mismatch::{ForeignLauncher, check_abi};
 pub use semver::Version;
+pub(crate) use spawning::{hint_to_oversubscribe, obstacle_to_spawning};
 pub(crate) use speed::{accelerated_alltoall_pays, persistent_allreduce_pays};
 pub(crate) use status::{bytes_in, find_status_layout};
 

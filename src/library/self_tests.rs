@@ -3,6 +3,10 @@
 //! Each says whether the library got it wrong. For each, MPI must be initialised, and this thread must be able to call
 //! it.
 
+use std::env;
+
+use semver::Version;
+
 use super::identity::{Vendor, loaded};
 use crate::api::{self, MPI_BYTE, MPI_Datatype};
 
@@ -43,4 +47,13 @@ pub(super) unsafe fn writes_past_a_short_buffer() -> bool {
         let _ = api::MPI_Comm_free(&mut comm);
     }
     buffer[ROOM..].contains(&1)
+}
+
+/// This one only looks at how the library is built and set up, since to try would be to start a process.
+pub(super) fn cannot_spawn() -> bool {
+    match loaded().vendor() {
+        Vendor::Mpich => loaded().description().contains("ch4:ucx") && *loaded().version() < Version::new(4, 1, 0),
+        Vendor::Intel => env::var("I_MPI_FABRICS").is_ok_and(|fabrics| fabrics.trim().eq_ignore_ascii_case("shm")),
+        Vendor::OpenMpi | Vendor::Mvapich | Vendor::Other => false,
+    }
 }

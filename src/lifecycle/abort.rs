@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 use std::{fmt, panic, process, thread};
 
@@ -21,6 +22,8 @@ thread_local! {
     static ABORTING_HERE: Cell<bool> = const { Cell::new(false) };
 }
 
+static HAS_OTHER_WORLDS: AtomicBool = AtomicBool::new(false);
+
 /// Tidies up what destructors will not, when the job is aborted or the process exits.
 pub(crate) static EXIT_HOOK: OnceLock<fn()> = OnceLock::new();
 
@@ -32,7 +35,14 @@ pub(super) fn run_exit_hook() {
 
 /// Whether other processes could be left waiting for this one. Only here does the world's size stand for the job's.
 pub(crate) fn has_peers() -> bool {
-    state::process().is_some_and(|process| process.size > 1) && stage() != Stage::Finalized
+    state::process().is_some_and(|process| process.size > 1 || HAS_OTHER_WORLDS.load(SeqCst))
+        && stage() != Stage::Finalized
+}
+
+/// For a process that was spawned, or is about to spawn. It has peers from now on, even in a world of one rank.
+pub(crate) fn note_other_worlds() {
+    HAS_OTHER_WORLDS.store(true, SeqCst);
+    abort_on_panic();
 }
 
 /// Ends the job, giving `reason` if there is one. Any thread may: the process does not outlive the call.
@@ -76,11 +86,18 @@ pub(super) fn yield_to_abort() {
 
 /// A hook, because a worker thread's panic drops nothing of ours, and `panic = "abort"` drops nothing at all.
 pub(super) fn abort_on_panic() {
-    let print = panic::take_hook();
-    panic::set_hook(Box::new(move |panic| {
-        print(panic);
-        abort_if_unwinding();
-    }));
+    static HOOK: Once = Once::new();
+    // A thread that is panicking cannot set a hook.
+    if thread::panicking() {
+        return;
+    }
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            print(panic);
+            abort_if_unwinding();
+        }));
+    });
 }
 
 /// For the drop of something that other ranks may be waiting on. It catches the panics that bypass the hook, or

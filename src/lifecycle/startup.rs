@@ -1,7 +1,5 @@
 //! The life cycle's part in starting: one thread sets the safe layer up, and then opens it for calls.
 
-use std::thread;
-
 use super::guard::CallGuard;
 use super::state::{self, IS_MAIN_THREAD, PROCESS, Process, Stage};
 use super::{abort, fast_path, shutdown};
@@ -36,7 +34,7 @@ impl Startup {
             fast_path::give_to_this_thread();
         }
         state::advance_to(Stage::Open);
-        if process.size > 1 && !thread::panicking() {
+        if process.size > 1 {
             abort::abort_on_panic();
         }
         state::notify_observer();

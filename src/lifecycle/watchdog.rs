@@ -44,7 +44,7 @@ pub(crate) fn watch(describe: impl FnOnce() -> String) -> Option<Watch> {
 
 /// Watches a wait even if the watchdog is not enabled.
 #[cold]
-pub(super) fn watch_for(timeout: Duration, what: String) -> Watch {
+pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
     static THREAD: Once = Once::new();
     static NEXT: AtomicU64 = AtomicU64::new(0);
     THREAD.call_once(|| {

@@ -53,11 +53,16 @@ pub(crate) unsafe fn discard_message(guard: &CallGuard, mut message: MPI_Message
 /// The communicator is live.
 pub(super) unsafe fn discard_own_message(guard: &CallGuard, comm: MPI_Comm, tag: c_int) -> Result<()> {
     let mut rank = 0;
+    let mut is_inter = 0;
     let mut found = 0;
     let mut message = api::MPI_MESSAGE_NULL;
     let mut status = MPI_Status::default();
     // SAFETY: a live communicator. A probe that finds a message fills the status with its length.
     unsafe {
+        api::MPI_Comm_test_inter(comm, &mut is_inter)?;
+        if is_inter != 0 {
+            return Ok(());
+        }
         api::MPI_Comm_rank(comm, &mut rank)?;
         api::MPI_Improbe(rank, tag, comm, &mut found, &mut message, &mut status)?;
         if found != 0 {

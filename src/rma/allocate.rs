@@ -12,11 +12,13 @@ use super::raw::RawWindow;
 use super::registry;
 use super::room::Room;
 use crate::api::{self, MPI_Win};
+use crate::base::test_overrides;
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
-const NAME: &str = "shared window";
+const SHARED: &str = "shared window";
+const EXPOSED: &str = "window";
 /// From this size on, a window's memory goes back to the system as soon as all its ranks have dropped it.
 const LARGE: u128 = 1 << 20;
 /// Libraries align a window at least this well. A type that needs more gets room to be moved up.
@@ -36,26 +38,70 @@ fn total_bytes<T>(counts: &[usize]) -> u128 {
     counts.iter().map(|count| bytes::<T>(*count)).fold(0, u128::saturating_add)
 }
 
-/// A window in which this rank has `count` zeroed elements, and each rank's part of it. Collective.
-pub(super) fn window<T: Pod>(comm: &Communicator, count: usize) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
+/// A shared window in which this rank has `count` zeroed elements, and each rank's part of it. Collective.
+pub(super) fn shared<T: Pod>(comm: &Communicator, count: usize) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
     const { assert!(size_of::<T>() > 0, "MPI cannot share a zero-sized type") };
     const { assert!(align_of::<T>() <= 4096, "ranks' mappings agree only within a page") };
     let turn = comm.take_turn()?;
     let guard = turn.guard();
     check_one_node(comm)?;
     registry::free_retired(guard, comm)?;
-    let counts = agree_on_counts::<T>(comm, count)?;
-    let mut key = [registry::new_key()];
-    comm.broadcast(&mut key, 0)?;
+    let counts = agree_on_counts::<T>(SHARED, comm, count)?;
+    shared_with_counts(guard, comm, &counts)
+}
 
-    let (raw, parts) = zeroed::<T>(guard, comm, &counts)?;
+/// A window for one-sided operations, whose displacements are in bytes.
+#[derive(Debug)]
+pub(super) struct Exposed {
+    pub(super) handle: WindowHandle,
+    pub(super) own: NonNull<[u8]>,
+    /// Each rank's part, if this process has them all mapped.
+    pub(super) mapped: Option<Vec<NonNull<[u8]>>>,
+    /// Whether the library sees that all the ranks are on one node.
+    pub(super) is_on_one_node: bool,
+}
+
+/// A window in which this rank has that many zeroed bytes. It is a shared one if it can be, which is faster, and avoids
+/// `Defect::CompareAndSwapCrash`. Collective.
+pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize) -> Result<Exposed> {
+    registry::free_retired(guard, comm)?;
+    let node = comm.split_shared()?;
+    let counts = comm.fail_together(agree_on_counts::<u8>(EXPOSED, &node, bytes))?;
+    let is_on_one_node = node.size() == comm.size();
+    if is_on_one_node && let Ok((handle, parts)) = shared_with_counts::<u8>(guard, comm, &counts) {
+        return Ok(Exposed { handle, own: parts[comm.rank() as usize], mapped: Some(parts), is_on_one_node });
+    }
+
+    let key = registry::agree_on_key(comm)?;
+    let mut base = ptr::null_mut::<u8>();
+    // SAFETY: a live communicator.
+    let raw = construct(EXPOSED, comm, |new| unsafe {
+        api::MPI_Win_allocate(bytes as api::MPI_Aint, 1, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), new)
+    })?;
+    let start = if bytes == 0 { Some(NonNull::dangling()) } else { NonNull::new(base) };
+    let own = start.map(|start| NonNull::slice_from_raw_parts(start, bytes));
+    // SAFETY: the window is new, and that is this rank's part of it.
+    let own = unsafe { zero_or_free(EXPOSED, comm, raw, own) }?;
+    let window = RawWindow::new(raw, comm.size() as usize, Pages::of(&[own]), None);
+    let handle = WindowHandle::new(guard, key, window, comm);
+    Ok(Exposed { handle, own, mapped: None, is_on_one_node: is_on_one_node || test_overrides::acts_out_nodes() })
+}
+
+/// Collective.
+fn shared_with_counts<T>(
+    guard: &CallGuard,
+    comm: &Communicator,
+    counts: &[usize],
+) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
+    let key = registry::agree_on_key(comm)?;
+    let (raw, parts) = zeroed::<T>(guard, comm, counts)?;
     let mut drops = None;
-    if counts.len() > 1 && total_bytes::<T>(&counts) >= LARGE {
+    if counts.len() > 1 && total_bytes::<T>(counts) >= LARGE {
         // Without a counter the window still works. Its memory only goes back later.
         drops = drop_counter(guard, comm).ok();
     }
     let window = RawWindow::new(raw, counts.len(), Pages::of(&parts), drops);
-    Ok((WindowHandle::new(guard, key[0], window, comm), parts))
+    Ok((WindowHandle::new(guard, key, window, comm), parts))
 }
 
 /// Collective.
@@ -66,43 +112,57 @@ fn drop_counter(guard: &CallGuard, comm: &Communicator) -> Result<DropCounter> {
     Ok(DropCounter { window, count: parts[0].cast() })
 }
 
-/// A window with that many zeroed elements on each rank, and its parts. Collective.
+/// A shared window with that many zeroed elements on each rank, and its parts. Collective.
 fn zeroed<T>(guard: &CallGuard, comm: &Communicator, counts: &[usize]) -> Result<(MPI_Win, Vec<NonNull<[T]>>)> {
     let rank = comm.rank() as usize;
-    let made = allocate::<T>(guard, comm, counts[rank]).map_err(|error| Error::from_api(NAME, error));
-    // Only all ranks together can free a window, so one that some ranks lack is leaked.
-    let mut raw =
-        comm.agree_on_success(made, |_| Error::invalid(MpiErrorClass::Win, NAME, "it failed on another rank"))?;
-    let parts: Option<Vec<_>> = (0..).zip(counts).map(|(rank, count)| part_of(guard, raw, rank, *count)).collect();
-
-    let unbacked = || Error::invalid(MpiErrorClass::NoMem, NAME, "the node could not back it with memory");
-    let ready = match parts {
-        // SAFETY: this rank's own part, which no other rank touches before they have agreed.
-        Some(parts) if unsafe { zero(parts[rank]) } => Ok(parts),
-        _ => Err(unbacked()),
-    };
-    fence(SeqCst);
-    match comm.agree_on_success(ready, |_| unbacked()) {
-        Ok(parts) => Ok((raw, parts)),
-        Err(error) => {
-            // SAFETY: nothing has used the window, and all ranks have failed alike.
-            let _ = unsafe { api::MPI_Win_free(&mut raw) };
-            Err(error)
-        }
-    }
-}
-
-fn allocate<T>(_: &CallGuard, comm: &Communicator, count: usize) -> Result<MPI_Win, api::Error> {
-    let size = bytes::<T>(count) as api::MPI_Aint;
+    let size = bytes::<T>(counts[rank]) as api::MPI_Aint;
     let unit = size_of::<T>().try_into().unwrap_or(1);
     let mut base = ptr::null_mut::<c_void>();
-    let mut raw = api::MPI_WIN_NULL;
     // SAFETY: the communicator is live, and on one node.
-    unsafe {
-        api::MPI_Win_allocate_shared(size, unit, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), &mut raw)?;
-        api::MPI_Win_set_errhandler(raw, api::MPI_ERRORS_RETURN)?;
-    }
+    let raw = construct(SHARED, comm, |new| unsafe {
+        api::MPI_Win_allocate_shared(size, unit, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), new)
+    })?;
+    let parts: Option<Vec<_>> = (0..).zip(counts).map(|(rank, count)| part_of(guard, raw, rank, *count)).collect();
+    // SAFETY: the window is new, and that is this rank's part of it.
+    unsafe { zero_or_free(SHARED, comm, raw, parts.as_ref().map(|parts| parts[rank])) }?;
+    Ok((raw, parts.unwrap_or_default()))
+}
+
+/// The window that `constructor` makes, if it makes one on every rank. Collective.
+fn construct(
+    name: &str,
+    comm: &Communicator,
+    constructor: impl FnOnce(*mut MPI_Win) -> Result<(), api::Error>,
+) -> Result<MPI_Win> {
+    let mut raw = api::MPI_WIN_NULL;
+    // SAFETY: the window has just been made.
+    let made = constructor(&mut raw).and_then(|()| unsafe { api::MPI_Win_set_errhandler(raw, api::MPI_ERRORS_RETURN) });
+    // Only all ranks together can free a window, so one that some ranks lack is leaked.
+    let elsewhere = |_| Error::invalid(MpiErrorClass::Win, name, "it failed on another rank");
+    comm.agree_on_success(made.map_err(|error| Error::from_api(name, error)), elsewhere)?;
     Ok(raw)
+}
+
+/// Zeroes every rank's part. If any rank has none, or no memory behind it, the window is freed. Collective.
+///
+/// # Safety
+/// Nothing has used the window, and `own` is this rank's part of it.
+unsafe fn zero_or_free<T>(
+    name: &str,
+    comm: &Communicator,
+    mut raw: MPI_Win,
+    own: Option<NonNull<[T]>>,
+) -> Result<NonNull<[T]>> {
+    let unbacked = || Error::invalid(MpiErrorClass::NoMem, name, "the node could not back it with memory");
+    // SAFETY: no other rank touches the part before they have agreed.
+    let ready = own.filter(|own| unsafe { zero(*own) }).ok_or_else(unbacked);
+    fence(SeqCst);
+    let ready = comm.agree_on_success(ready, |_| unbacked());
+    if ready.is_err() {
+        // SAFETY: nothing has used the window, and all ranks have failed alike.
+        let _ = unsafe { api::MPI_Win_free(&mut raw) };
+    }
+    ready
 }
 
 /// One rank's `count` elements. `None` if the library has not made room for them.
@@ -130,13 +190,13 @@ fn check_one_node(comm: &Communicator) -> Result<()> {
     let on_node = comm.split_shared()?.size();
     if on_node != size {
         let problem = format_args!("only {on_node} of the {size} ranks are on this node; use `split_shared`");
-        return Err(Error::invalid(MpiErrorClass::Comm, NAME, problem));
+        return Err(Error::invalid(MpiErrorClass::Comm, SHARED, problem));
     }
     Ok(())
 }
 
 /// Every rank's count, if every rank has room for them all. Collective.
-fn agree_on_counts<T>(comm: &Communicator, count: usize) -> Result<Vec<usize>> {
+fn agree_on_counts<T>(name: &str, comm: &Communicator, count: usize) -> Result<Vec<usize>> {
     let ranks = comm.size() as usize;
     let room = Room::find(ranks);
     let mut of_each_rank = vec![[0; 2]; ranks];
@@ -153,5 +213,5 @@ fn agree_on_counts<T>(comm: &Communicator, count: usize) -> Result<Vec<usize>> {
     comm.broadcast_vec(&mut limit, tightest_rank)?;
     let limit = String::from_utf8_lossy(&limit);
     let problem = format_args!("{total} bytes and a margin of 1/16 are needed, but {limit} can spare {free}");
-    Err(Error::invalid(MpiErrorClass::NoMem, NAME, problem))
+    Err(Error::invalid(MpiErrorClass::NoMem, name, problem))
 }

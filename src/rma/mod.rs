@@ -1,15 +1,73 @@
-//! Windows: memory that other ranks can reach.
+//! One-sided access: windows of memory that other ranks read and write, a counter, and a mutex.
+//!
+//! Other ranks reach a rank's part of a [`Window`] only inside a *phase*, which all ranks enter and leave together. A
+//! phase borrows the window mutably, so no slice of it ever sees its elements change.
+//!
+//! ```
+//! use cobre_mpi::{ReduceOp, rma};
+//! # let mpi = cobre_mpi::Mpi::init()?;
+//! # let world = mpi.world();
+//! let mut window = rma::Window::<f64>::allocate(&world, 2)?;
+//! let terms = [1.0, 0.5];
+//!
+//! // Every rank adds its terms to rank 0's part.
+//! window.fence(|epoch| epoch.accumulate(&terms, 0, 0, ReduceOp::Sum))?;
+//! if world.rank() == 0 {
+//!     assert_eq!(window.local()[0], f64::from(world.size()));
+//! }
+//! # Ok::<(), cobre_mpi::Error>(())
+//! ```
+//!
+//! | For | Use |
+//! |---|---|
+//! | Many transfers that need only be complete at the end | [`Window::fence`] |
+//! | Transfers that are complete at once, and atomic operations that give the old value | [`Window::passive`] |
+//! | Handing out numbers, such as those of tasks | [`Counter`] |
+//! | Letting one rank at a time do something | [`Mutex`] |
+//! | Plain loads and stores between the ranks of a node | [`SharedWindow`](crate::SharedWindow) |
+//!
+//! # Operations that meet
+//!
+//! Accumulates, fetches, swaps and compare-and-swaps are atomic for each element. MPI promises that only if all those
+//! that change one element at the same time are of the same kind, with the same [`ReduceOp`](crate::ReduceOp). A put or
+//! a get is not atomic. If operations meet in any other way, each element involved ends with some value of its type,
+//! which may be a mixture of bytes, and nothing else goes wrong.
+//!
+//! # A rank that is computing
+//!
+//! Some libraries serve an operation only when its target next calls MPI: all of them over TCP, and
+//! [MPICH 4.0](crate::library::Defect::PassiveNeedsTarget) even within a node. A [`Counter`] or a [`Mutex`] whose ranks
+//! are on one node never waits like that.
+#![doc = include_str!("borrowing.md")]
 
 mod allocate;
+mod atomics;
+mod counter;
+mod fence;
 mod handle;
 mod late_access;
 mod lock;
+mod mutex;
 mod pages;
+mod passive;
+mod phase;
 mod raw;
 mod registry;
 mod room;
 mod shared_window;
+mod targets;
+mod window;
+mod words;
 
-pub use lock::{LockAllGuard, LockGuard, LockType};
+pub use counter::Counter;
+pub use fence::FenceEpoch;
+pub use mutex::Mutex;
+pub use passive::PassiveEpoch;
 pub(crate) use registry::free_all_windows;
-pub use shared_window::SharedWindow;
+pub use window::Window;
+
+/// What the crate's root exports.
+pub(crate) mod shared {
+    pub use super::lock::{LockAllGuard, LockGuard, LockType};
+    pub use super::shared_window::SharedWindow;
+}

@@ -1,4 +1,4 @@
-//! A window as MPI has it, which lasts from `MPI_Win_allocate_shared` to `MPI_Win_free`.
+//! A window as MPI has it, which lasts from its allocation to `MPI_Win_free`.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{Ordering::SeqCst, fence};
@@ -13,6 +13,8 @@ pub(super) enum Epoch {
     Fence,
     LockAll,
     Lock(i32),
+    /// A shared lock on the first rank, which lasts until the window is freed. Ending it may wait for that rank.
+    Lasting,
 }
 
 impl Epoch {
@@ -60,6 +62,7 @@ impl RawWindow {
                 Epoch::Fence => Ok(()),
                 Epoch::LockAll => api::MPI_Win_unlock_all(self.handle),
                 Epoch::Lock(rank) => api::MPI_Win_unlock(rank, self.handle),
+                Epoch::Lasting => api::MPI_Win_unlock(0, self.handle),
             }
         };
     }
@@ -67,7 +70,7 @@ impl RawWindow {
     /// Gives up the locks whose guards were forgotten, since other ranks may be waiting for them.
     pub(super) fn close_all(&self, guard: &CallGuard) {
         let open = self.epochs().clone();
-        for epoch in open {
+        for epoch in open.into_iter().filter(|epoch| *epoch != Epoch::Lasting) {
             self.close(guard, epoch);
         }
     }
@@ -88,8 +91,9 @@ impl RawWindow {
     /// Collective over the window's ranks.
     ///
     /// # Safety
-    /// No epoch is open, and this is the window's last use.
-    pub(super) unsafe fn free(&self, _: &CallGuard) {
+    /// No epoch but a lasting one is open, and this is the window's last use.
+    pub(super) unsafe fn free(&self, guard: &CallGuard) {
+        self.close(guard, Epoch::Lasting);
         // SAFETY: the caller gives the window up, and the counter goes with it.
         unsafe {
             let _ = api::MPI_Win_free(&mut { self.handle });

@@ -19,10 +19,12 @@ use crate::lifecycle::{self, CallGuard};
 /// A window's name on all its ranks: its first rank's world rank and process id, and a number of that process's.
 pub(super) type Key = [u64; 3];
 
-/// A key that no other window on this node has.
-pub(super) fn new_key() -> Key {
+/// A key that no other window has. Collective.
+pub(super) fn agree_on_key(comm: &Communicator) -> Result<Key> {
     let rank = lifecycle::process().map_or(0, |process| process.rank);
-    [rank as u64, process::id().into(), next_serial()]
+    let mut key = [rank as u64, process::id().into(), next_serial()];
+    comm.broadcast(&mut key, 0)?;
+    Ok(key)
 }
 
 type Windows = BTreeMap<Key, Arc<RawWindow>>;

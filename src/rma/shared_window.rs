@@ -64,7 +64,7 @@ impl<T: Pod> SharedWindow<T> {
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_allocate_shared")]
     pub fn allocate(comm: &Communicator, local_count: usize) -> Result<Self> {
-        let (handle, parts) = allocate::window(comm, local_count)?;
+        let (handle, parts) = allocate::shared(comm, local_count)?;
         Ok(Self { handle: Arc::new(handle), parts })
     }
 

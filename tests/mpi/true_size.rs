@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_STATUS_IGNORE, MPI_UINT8_T as BYTE};
+use cobre_mpi::io::{Block, File};
 use cobre_mpi::library::Defect;
 use cobre_mpi::ops::*;
 use cobre_mpi::testing::{self, Job, TestResult};
@@ -328,6 +329,74 @@ fn accelerated_collectives() {
         fill(&mut data[usize::from(me) * LEN..][..LEN], me + 1);
         fast.run(Allgatherv::in_place(&mut data[..], &[LEN, 3], &[0, LEN]))?;
         assert!(holds(&data[..LEN], 1) && holds(&data[LEN..][..3], 2));
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs 20 GB"]
+fn files() {
+    Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| {
+        let world = mpi.world();
+        let folder = crate::files::Folder::new(&world);
+        let path = folder.join("long");
+        let mut data = vec![0; if world.rank() == 0 { LEN } else { 0 }];
+        fill(&mut data, 3);
+        let mut file = File::create(&world, &path)?;
+        let written = peak_during(|| file.write_ordered(&data).unwrap());
+        file.seek(0)?;
+        data.fill(0);
+        let read = peak_during(|| file.read_ordered(&mut data).unwrap());
+        assert!(holds(&data, 3) && file.size()? == LEN as u64);
+
+        // The same bytes as an array, of which the first rank has every element.
+        let block = Block::new(&[3, LEN / 3], &[0..data.len().min(3), 0..LEN / 3]);
+        let mut file = File::create(&world, &path)?;
+        let written_as_array = peak_during(|| file.write_array(&block, &data).unwrap());
+        file.seek(0)?;
+        data.fill(0);
+        let read_as_array = peak_during(|| file.read_array(&block, &mut data).unwrap());
+        assert!(holds(&data, 3) && file.size()? == LEN as u64);
+        assert_eq!(file.seek(1).and_then(|()| file.read_share::<u64>())?.len(), 1 << 27);
+        file.close()?;
+
+        // C writes the same in pieces, since not every library takes more.
+        let name = std::ffi::CString::new(path.to_str().unwrap())?;
+        let in_c = peak_during(|| unsafe {
+            let mut file = api::MPI_FILE_NULL;
+            api::MPI_File_open(WORLD, name.as_ptr(), api::MPI_MODE_RDWR, api::MPI_INFO_NULL, &mut file).unwrap();
+            for start in (0..LEN).step_by(1 << 30) {
+                let piece = data.get(start..LEN.min(start + (1 << 30))).unwrap_or(&[0; 8][..0]);
+                let count = piece.len() as i32;
+                api::MPI_File_write_at_all(file, start as _, piece.as_ptr().cast(), count, BYTE, MPI_STATUS_IGNORE)
+                    .unwrap();
+            }
+            api::MPI_File_close(&mut file).unwrap();
+        });
+        println!("peaks in kB: {written} and {read}, as an array {written_as_array} and {read_as_array}, in C {in_c}");
+        assert!(written.max(read) <= in_c + 1024);
+        // The libraries' collective buffers have 16 MiB or more.
+        assert!(written_as_array.max(read_as_array) <= in_c + 8 * 1024);
+        Ok(())
+    });
+}
+
+#[test]
+#[ignore = "needs 20 GB"]
+fn one_sided() {
+    Job::on(&[2]).time_limit(Duration::from_secs(400)).run(|mpi| {
+        let world = mpi.world();
+        let is_origin = world.rank() == 0;
+        let mut window = cobre_mpi::rma::Window::<u8>::allocate(&world, if is_origin { 0 } else { LEN + 1 })?;
+        let mut data = vec![0; if is_origin { LEN } else { 0 }];
+        fill(&mut data, 3);
+        window.fence(|epoch| epoch.put(&data, 1, 1))?;
+        assert!(is_origin || holds(&window.local()[1..], 3));
+        data.fill(0);
+        window.passive(|epoch| epoch.get(&mut data, 1, 1))?;
+        assert!(holds(&data, 3));
+        window.fence(|epoch| epoch.accumulate(&data, 1, 1, ReduceOp::BitwiseXor))?;
+        assert!(holds(window.local(), 0));
         Ok(())
     });
 }

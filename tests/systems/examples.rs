@@ -1,8 +1,12 @@
 //! The examples of the safe layer, against serial references.
 
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
 use cobre_mpi::testing::{self, Job};
 
-use crate::{ROOT, c_program, library};
+use crate::{ROOT, c_program, library, program};
 
 #[allow(dead_code)]
 #[cfg(feature = "serde")]
@@ -11,6 +15,9 @@ mod bfs;
 #[allow(dead_code)]
 #[path = "../../examples/cg.rs"]
 mod cg;
+#[allow(dead_code)]
+#[path = "../../examples/hash_table.rs"]
+mod hash_table;
 #[allow(dead_code)]
 #[path = "../../examples/heat.rs"]
 mod heat;
@@ -37,11 +44,87 @@ fn the_heat_solver_has_a_serial_ones_bits() {
             block =
                 (0..block.len()).map(|cell| block[cell] + heat::RATE * (around(cell) - 6.0 * block[cell])).collect();
         }
-        let cells = heat::simulate(&mpi.world(), N, 4, first)?;
+        let mut simulation = heat::Simulation::new(&mpi.world(), N, first)?;
+        simulation.advance(4)?;
+        let cells = simulation.cells();
         assert!(cells.iter().all(|(cell, heat)| *heat == block[*cell]));
         assert_eq!(mpi.world().allreduce_scalar(cells.len(), cobre_mpi::ReduceOp::Sum)?, block.len());
         Ok(())
     });
+}
+
+#[test]
+fn the_heat_example_restarts_on_other_ranks_with_the_bits_of_an_unbroken_run() {
+    let heat = program("heat");
+    let folder = tempfile::tempdir().unwrap();
+    let run = |ranks, steps, file: &Path| Job::on(&[ranks]).run_program([heat.as_str(), steps, file.to_str().unwrap()]);
+    let [unbroken, halfway, restarted] = ["unbroken", "halfway", "restarted"].map(|name| folder.path().join(name));
+    let expected = run(2, "5", &unbroken);
+    run(4, "3", &halfway);
+    for ranks in [3, 1] {
+        fs::copy(&halfway, &restarted).unwrap();
+        assert_eq!(run(ranks, "2", &restarted), expected);
+        assert!(fs::read(&restarted).unwrap() == fs::read(&unbroken).unwrap());
+    }
+    assert_eq!(fs::metadata(&unbroken).unwrap().len(), 64 * 64 * 64 * 8);
+    assert!(fs::read(&halfway).unwrap() != fs::read(&unbroken).unwrap());
+}
+
+#[test]
+#[ignore = "needs mpi4py, which scripts/matrix installs"]
+fn numpy_reads_a_checkpoint_and_mpi4py_writes_one() {
+    let Some((python, _alias)) = with_mpi4py(Job::on(&[3])) else { return };
+    let heat = program("heat");
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("state.bin").display().to_string();
+    let script = |action| {
+        [format!("{ROOT}/.mpi/mpi4py/bin/python"), format!("{ROOT}/tests/systems/checkpoint.py"), action, file.clone()]
+    };
+    Job::on(&[4]).run_program([heat.as_str(), "0", &file]);
+    assert_eq!(python.clone().run_program(script("read".into())), ["as expected\n"]);
+    python.run_program(script("write".into()));
+    // Python gives each cell its own number, and 0 + 1 + ... + 262,143 is 34,359,607,296.
+    let expected = "The total heat is 34359607296, and cell 262143 is the hottest, at 262143\n";
+    assert_eq!(Job::on(&[4]).run_program([heat.as_str(), "0", &file]), [expected]);
+}
+
+#[test]
+fn the_hash_table_has_what_a_serial_map_has() {
+    testing::run(&[1, 4], |mpi| {
+        let world = mpi.world();
+        let keys_of = |rank: i32| {
+            let mut random = fastrand::Rng::with_seed(rank as u64);
+            Vec::from_iter((0..150).map(|_| random.u64(1..=100)))
+        };
+        let mut serial = BTreeMap::<u64, u64>::new();
+        let mut histogram = vec![0; hash_table::BINS];
+        for key in (0..world.size()).flat_map(keys_of) {
+            *serial.entry(key).or_default() += 1;
+            histogram[(hash_table::collatz_steps(key) / hash_table::BIN_WIDTH) as usize] += 1;
+        }
+        assert_eq!(hash_table::collatz_steps(27), 111);
+
+        let mut table = hash_table::Table::new(&world, 128 / world.size() as usize)?;
+        table.count(&keys_of(world.rank()))?;
+        let mut entries = world.allgatherv_vec(&table.own_entries())?;
+        entries.sort();
+        assert_eq!(
+            entries,
+            Vec::from_iter(serial.into_iter().map(|(key, count)| [key, count, hash_table::collatz_steps(key)]))
+        );
+        assert_eq!(table.histogram()?, if world.rank() == 0 { histogram } else { Vec::new() });
+        Ok(())
+    });
+}
+
+#[test]
+fn the_managers_workers_find_pi_where_the_library_can_spawn() {
+    let job = crate::spawning::able_to_spawn(Job::on(&[2]));
+    if crate::spawning::library_can_spawn() {
+        assert_eq!(job.run_program([program("manager")]), ["3 workers of 5 processes find that pi is 3.141592654\n"]);
+    } else {
+        job.expect_failure("not supported: spawn").run_program([program("manager")]);
+    }
 }
 
 #[test]
@@ -117,18 +200,24 @@ fn a_c_host_calls_the_embedded_library() {
 #[test]
 #[ignore = "needs mpi4py, which scripts/matrix installs"]
 fn and_so_does_python_with_mpi4py() {
+    let Some((job, _alias)) = with_mpi4py(Job::on(&[2])) else { return };
     let command =
         [format!("{ROOT}/.mpi/mpi4py/bin/python"), format!("{ROOT}/examples/embedded/host.py"), library("embedded")];
-    // Left alone, mpi4py would load the system's MPI.
+    assert_eq!(job.run_program(command), [TOTALS.repeat(2)]);
+}
+
+/// Has mpi4py load our library, and not the system's. The folder must outlive the job.
+fn with_mpi4py(job: Job) -> Option<(Job, tempfile::TempDir)> {
     let ours = cobre_mpi::library::loaded().file().unwrap().canonicalize().unwrap();
     let ours = ours.to_str().unwrap();
     if ours.contains("libmpi_abi") {
-        return cobre_mpi::testing::skip("mpi4py's wheel has no build for the standard ABI");
+        testing::skip("mpi4py's wheel has no build for the standard ABI");
+        return None;
     }
     // Its wheel asks for MPICH's usual name, which Debian's MPICH and MVAPICH do not have.
     let alias = tempfile::tempdir().unwrap();
     std::os::unix::fs::symlink(ours, alias.path().join("libmpi.so.12")).unwrap();
     let folders = format!("{}:{}", alias.path().display(), std::env::var("LD_LIBRARY_PATH").unwrap());
-    let job = Job::on(&[2]).env("MPI4PY_LIBMPI", ours).env("LD_LIBRARY_PATH", folders).env("COBRE_MPI_LIBRARY", "");
-    assert_eq!(job.run_program(command), [TOTALS.repeat(2)]);
+    let job = job.env("MPI4PY_LIBMPI", ours).env("LD_LIBRARY_PATH", folders).env("COBRE_MPI_LIBRARY", "");
+    Some((job, alias))
 }

@@ -9,6 +9,7 @@ mod names;
 mod numbering;
 mod process;
 mod runtime;
+mod spawning;
 mod together;
 
 use std::process::Command;
@@ -19,8 +20,18 @@ use cobre_mpi::testing::Job;
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
-/// Builds an example that is a library, and gives its path. With these tests' features, little is compiled again.
+/// Builds an example that is a library, and gives its path.
 fn library(example: &str) -> String {
+    format!("{}/lib{example}.so", build(example))
+}
+
+/// Builds an example that is a program, and gives its path.
+fn program(example: &str) -> String {
+    format!("{}/{example}", build(example))
+}
+
+/// Builds an example, and gives its folder. With these tests' features, little is compiled again.
+fn build(example: &str) -> String {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--example", example, "--target-dir", &format!("{SCRATCH}/..")]);
     if cfg!(feature = "ferrompi-requests") {
@@ -33,7 +44,7 @@ fn library(example: &str) -> String {
         cargo.args(["--features", "portable"]);
     }
     assert!(cargo.current_dir(ROOT).status().unwrap().success());
-    format!("{SCRATCH}/../debug/examples/lib{example}.so")
+    format!("{SCRATCH}/../debug/examples")
 }
 
 /// Builds a C example against such a library, and gives its path.

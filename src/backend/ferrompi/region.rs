@@ -16,7 +16,7 @@ use crate::base::element::DatatypeTag;
 use crate::comm;
 use crate::error::{Error, MpiErrorClass};
 use crate::ops::{Agreement, Mismatch, Report};
-use crate::rma::SharedWindow;
+use crate::rma::shared::SharedWindow;
 
 const CREATE: &str = "create_shared_region";
 const GATHER: &str = "allgatherv_shared";

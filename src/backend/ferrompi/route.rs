@@ -14,7 +14,7 @@ use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::ops::Allreduce;
 use crate::request::Plan;
-use crate::rma::SharedWindow;
+use crate::rma::shared::SharedWindow;
 
 const VARIABLE: &str = "COBRE_MPI_ALLREDUCE";
 /// The length of Cobre's statistics, which the persistent route is made for.

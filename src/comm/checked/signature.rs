@@ -91,9 +91,13 @@ impl Signature {
         self.add(format_args!("{len} × {}", name_of::<T>()))
     }
 
+    pub(crate) fn element_type<T: Pod>(&mut self) -> &mut Self {
+        self.add(name_of::<T>())
+    }
+
     /// Blocks that differ in length. The type of the counts decides the route, so the ranks must agree on it.
     pub(crate) fn blocks<T: Pod, I: Index>(&mut self) -> &mut Self {
-        self.add(name_of::<T>());
+        self.element_type::<T>();
         if I::as_ints(&[]).is_none() {
             self.add("usize counts");
         }

@@ -1,4 +1,6 @@
-//! A reduction that this crate carries out itself, for the accelerated collectives.
+//! A reduction that this crate carries out itself, as the accelerated collectives do.
+
+use std::slice;
 
 use bytemuck::Pod;
 
@@ -61,6 +63,22 @@ impl Combiner {
                 }
             }
         }
+    }
+
+    /// # Safety
+    /// This was made for `T`.
+    pub(crate) unsafe fn combine_two<T: Pod>(&self, earlier: T, later: T) -> T {
+        let mut result = [T::zeroed()];
+        // SAFETY: each is one initialised element, and only that is written to the result.
+        unsafe {
+            let operands = Operands {
+                earlier: slice::from_ref(&earlier).align_to().1,
+                later: slice::from_ref(&later).align_to().1,
+                result: result.align_to_mut().1,
+            };
+            self.combine(operands, size_of::<T>());
+        }
+        result[0]
     }
 }
 

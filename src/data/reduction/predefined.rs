@@ -58,7 +58,7 @@ impl ReduceOp {
 
     /// A reference, so that the compiler can turn the `match` into a table.
     #[inline(always)]
-    fn handle(self) -> &'static MPI_Op {
+    pub(crate) fn handle(self) -> &'static MPI_Op {
         match self {
             Self::Sum => &api::MPI_SUM,
             Self::Max => &api::MPI_MAX,

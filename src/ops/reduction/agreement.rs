@@ -58,6 +58,14 @@ impl Agreement {
         }
     }
 
+    /// [`Self::outcome`], with a copy of the failed rank's error. It is collective if a rank has failed.
+    fn share_error<T>(&self, comm: &Communicator, own: Result<T>) -> Result<T> {
+        let Some(rank) = self.failed_rank else { return own };
+        let mut bytes = own.as_ref().err().map(Error::to_bytes).unwrap_or_default();
+        comm.broadcast_vec(&mut bytes, rank)?;
+        own.and(Err(Error::from_bytes(&bytes, rank)))
+    }
+
     /// [`Self::outcome`], where to fail is to have no value.
     pub(crate) fn value_if_all_have_one<T>(&self, own: Option<T>) -> Option<T> {
         own.filter(|_| self.failed_rank.is_none())
@@ -74,5 +82,23 @@ impl Communicator {
     /// rank that has failed. Collective.
     pub(crate) fn agree_on_success<T>(&self, own: Result<T>, elsewhere: impl FnOnce(i32) -> Error) -> Result<T> {
         self.agree(Report { has_failed: own.is_err(), ..Report::default() })?.outcome(own, elsewhere)
+    }
+
+    /// [`Self::agree_on_success`], where the other ranks get a copy of the error of one that has failed. Collective.
+    pub(crate) fn fail_together<T>(&self, own: Result<T>) -> Result<T> {
+        self.agree(Report { has_failed: own.is_err(), ..Report::default() })?.share_error(self, own)
+    }
+
+    /// [`Self::fail_together`], which also fails with the error that `differ` makes unless all ranks give the same
+    /// number. Collective.
+    pub(crate) fn fail_unless_alike<T>(
+        &self,
+        own: Result<T>,
+        number: u64,
+        differ: impl FnOnce() -> Error,
+    ) -> Result<T> {
+        let agreement = self.agree(Report { has_failed: own.is_err(), must_match: number, amount: 0 })?;
+        let value = agreement.share_error(self, own)?;
+        if agreement.mismatch.is_some() { Err(differ()) } else { Ok(value) }
     }
 }

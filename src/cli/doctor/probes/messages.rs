@@ -1,7 +1,4 @@
-//! The C calls that show each defect, on two ranks. All are correct MPI, except the truncation.
-//!
-//! Four have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` needs hosts, `ImpossibleWindow` can leave a
-//! huge file behind, and no input is known for `StartedAlltoallv`.
+//! The probes of messages and collectives.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::mem;
@@ -9,45 +6,11 @@ use std::ptr::{self, null_mut};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
+use super::{Verdict, recv_ptr, send_ptr};
 use crate::api::*;
 use crate::base::system::process_status;
-use crate::library::Defect;
 
-/// Whether the library got it wrong.
-type Verdict = Result<bool, Error>;
-
-pub(super) struct Probe {
-    pub(super) defect: Defect,
-    /// Whether the remedy is taken only on libraries that are known to need it.
-    pub(super) must_be_assumed: bool,
-    /// Takes a communicator and this process's rank in it. An error or a crash is as wrong as a wrong answer.
-    ///
-    /// MPI must be running on this thread, and both ranks must call it with a new communicator of two.
-    pub(super) goes_wrong: unsafe fn(MPI_Comm, c_int) -> Verdict,
-}
-
-pub(super) const PROBES: &[Probe] = &[
-    Probe { defect: Defect::UnsignedMinMax, must_be_assumed: true, goes_wrong: unsigned_min_max },
-    Probe { defect: Defect::EmptyBufferAddress, must_be_assumed: false, goes_wrong: empty_buffer_address },
-    Probe { defect: Defect::LoneAllgatherv, must_be_assumed: false, goes_wrong: lone_allgatherv },
-    Probe { defect: Defect::EmptyAllreduce, must_be_assumed: true, goes_wrong: empty_allreduce },
-    Probe { defect: Defect::NarrowSumSaturates, must_be_assumed: true, goes_wrong: narrow_sum_saturates },
-    Probe { defect: Defect::NullPeerRequest, must_be_assumed: false, goes_wrong: null_peer_request },
-    Probe { defect: Defect::TruncationOverrun, must_be_assumed: false, goes_wrong: truncation_overrun },
-    Probe { defect: Defect::RepeatedNeighbor, must_be_assumed: true, goes_wrong: repeated_neighbor },
-    Probe { defect: Defect::PersistentLeak, must_be_assumed: false, goes_wrong: persistent_leak },
-    Probe { defect: Defect::PersistentGather, must_be_assumed: true, goes_wrong: persistent_gather },
-    Probe { defect: Defect::PersistentScatter, must_be_assumed: true, goes_wrong: persistent_scatter },
-    Probe { defect: Defect::PersistentOrder, must_be_assumed: true, goes_wrong: persistent_order },
-    Probe { defect: Defect::PersistentSsend, must_be_assumed: true, goes_wrong: persistent_ssend },
-    Probe { defect: Defect::InPlaceReduce, must_be_assumed: true, goes_wrong: in_place_reduce },
-    Probe { defect: Defect::NeighborDegrees, must_be_assumed: true, goes_wrong: neighbor_degrees },
-    Probe { defect: Defect::TypesPastTheEnd, must_be_assumed: false, goes_wrong: types_past_the_end },
-    Probe { defect: Defect::GroupTagClash, must_be_assumed: false, goes_wrong: group_tag_clash },
-    Probe { defect: Defect::EmptyReceive, must_be_assumed: true, goes_wrong: empty_receive },
-];
-
-unsafe fn unsigned_min_max(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn unsigned_min_max(comm: MPI_Comm, rank: c_int) -> Verdict {
     let mine: u8 = if rank == 0 { 200 } else { 1 };
     let mut most = 0_u8;
     // SAFETY: each buffer is one `u8`.
@@ -55,20 +18,20 @@ unsafe fn unsigned_min_max(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(most != 200)
 }
 
-unsafe fn empty_buffer_address(comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn empty_buffer_address(comm: MPI_Comm, _rank: c_int) -> Verdict {
     // SAFETY: the count is 0, so the address is never followed.
     unsafe { MPI_Bcast(ptr::without_provenance_mut(1), 0, MPI_BYTE, 0, comm) }?;
     Ok(false)
 }
 
-unsafe fn lone_allgatherv(_comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn lone_allgatherv(_comm: MPI_Comm, _rank: c_int) -> Verdict {
     let mut all = [0; 3];
     // SAFETY: the only rank sends one `int`, and `all` has room for it at displacement 2.
     unsafe { MPI_Allgatherv(send_ptr(&5), 1, MPI_INT, recv_ptr(&mut all), &1, &2, MPI_INT, MPI_COMM_SELF) }?;
     Ok(all != [0, 0, 5])
 }
 
-unsafe fn empty_allreduce(comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn empty_allreduce(comm: MPI_Comm, _rank: c_int) -> Verdict {
     unsafe extern "C" fn nothing(_: *mut c_void, _: *mut c_void, _: *mut c_int, _: *mut MPI_Datatype) {}
     let mut op = MPI_OP_NULL;
     // SAFETY: the count is 0, and the operation touches nothing.
@@ -79,14 +42,14 @@ unsafe fn empty_allreduce(comm: MPI_Comm, _rank: c_int) -> Verdict {
     Ok(false)
 }
 
-unsafe fn narrow_sum_saturates(_comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn narrow_sum_saturates(_comm: MPI_Comm, _rank: c_int) -> Verdict {
     let mut sums = [200_u8; 64];
     // SAFETY: each buffer is 64 bytes.
     unsafe { MPI_Reduce_local(send_ptr(&[200_u8; 64]), recv_ptr(&mut sums), 64, MPI_UINT8_T, MPI_SUM) }?;
     Ok(sums != [144; 64])
 }
 
-unsafe fn null_peer_request(comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn null_peer_request(comm: MPI_Comm, _rank: c_int) -> Verdict {
     let mut request = MPI_REQUEST_NULL;
     let mut status = MPI_Status::default();
     let mut nothing = 0;
@@ -98,7 +61,7 @@ unsafe fn null_peer_request(comm: MPI_Comm, _rank: c_int) -> Verdict {
     Ok(status.MPI_SOURCE != MPI_PROC_NULL)
 }
 
-unsafe fn truncation_overrun(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn truncation_overrun(comm: MPI_Comm, rank: c_int) -> Verdict {
     const SENT: c_int = 1 << 16;
     const ROOM: c_int = 1 << 13;
     let mut data = vec![u8::from(rank == 0); SENT as usize];
@@ -112,7 +75,7 @@ unsafe fn truncation_overrun(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(data[ROOM as usize..].contains(&1))
 }
 
-unsafe fn empty_receive(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn empty_receive(comm: MPI_Comm, rank: c_int) -> Verdict {
     const SENT: c_int = 1 << 20;
     let mut data = vec![0_u8; SENT as usize];
     if rank == 0 {
@@ -125,7 +88,7 @@ unsafe fn empty_receive(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(received.is_ok())
 }
 
-unsafe fn repeated_neighbor(comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn repeated_neighbor(comm: MPI_Comm, _rank: c_int) -> Verdict {
     let mut is_wrong = false;
     for (comm, size) in [(MPI_COMM_SELF, 1), (comm, 2)] {
         let sent = [1, 2];
@@ -157,7 +120,7 @@ unsafe fn repeated_neighbor(comm: MPI_Comm, _rank: c_int) -> Verdict {
     Ok(is_wrong)
 }
 
-unsafe fn persistent_leak(comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn persistent_leak(comm: MPI_Comm, _rank: c_int) -> Verdict {
     let kibibytes_after = |requests: usize| -> Result<u64, Error> {
         let mut sum = 0;
         let mut request = MPI_REQUEST_NULL;
@@ -184,7 +147,7 @@ unsafe fn persistent_leak(comm: MPI_Comm, _rank: c_int) -> Verdict {
     Ok(after > before + 500)
 }
 
-unsafe fn persistent_gather(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn persistent_gather(comm: MPI_Comm, rank: c_int) -> Verdict {
     let mut mine = 0;
     let mut all = [0; 2];
     let mut request = MPI_REQUEST_NULL;
@@ -197,7 +160,7 @@ unsafe fn persistent_gather(comm: MPI_Comm, rank: c_int) -> Verdict {
     }
 }
 
-unsafe fn persistent_scatter(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn persistent_scatter(comm: MPI_Comm, rank: c_int) -> Verdict {
     let mut all = [0; 2];
     let mut mine = 0;
     let mut request = MPI_REQUEST_NULL;
@@ -210,7 +173,7 @@ unsafe fn persistent_scatter(comm: MPI_Comm, rank: c_int) -> Verdict {
     }
 }
 
-unsafe fn persistent_ssend(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn persistent_ssend(comm: MPI_Comm, rank: c_int) -> Verdict {
     static MESSAGE: c_int = 1;
     let mut request = MPI_REQUEST_NULL;
     let mut is_complete = 0;
@@ -228,7 +191,7 @@ unsafe fn persistent_ssend(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(is_complete != 0)
 }
 
-unsafe fn persistent_order(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn persistent_order(comm: MPI_Comm, rank: c_int) -> Verdict {
     let mut sums = [1, 10];
     let mut requests = [MPI_REQUEST_NULL; 2];
     // SAFETY: each request has an `int` of its own, which is not read until the request is freed.
@@ -251,7 +214,7 @@ unsafe fn persistent_order(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(sums != [2, 20])
 }
 
-unsafe fn in_place_reduce(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn in_place_reduce(comm: MPI_Comm, rank: c_int) -> Verdict {
     let mut data = [1.0; 4000];
     // SAFETY: `data` has 4000 doubles, and only the root, rank 1, needs a receive buffer.
     unsafe {
@@ -264,7 +227,7 @@ unsafe fn in_place_reduce(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(data != [f64::from(rank + 1); 4000])
 }
 
-unsafe fn neighbor_degrees(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn neighbor_degrees(comm: MPI_Comm, rank: c_int) -> Verdict {
     // The graph has one edge, from rank 0 to rank 1.
     let sources = rank;
     let targets = 1 - rank;
@@ -283,7 +246,7 @@ unsafe fn neighbor_degrees(comm: MPI_Comm, rank: c_int) -> Verdict {
     Ok(got != 7 * rank)
 }
 
-unsafe fn types_past_the_end(_comm: MPI_Comm, _rank: c_int) -> Verdict {
+pub(super) unsafe fn types_past_the_end(_comm: MPI_Comm, _rank: c_int) -> Verdict {
     let types = ints_before_guard_page(1);
     let sent = 7;
     let mut got = 0;
@@ -299,7 +262,7 @@ unsafe fn types_past_the_end(_comm: MPI_Comm, _rank: c_int) -> Verdict {
     Ok(got != sent)
 }
 
-unsafe fn group_tag_clash(comm: MPI_Comm, rank: c_int) -> Verdict {
+pub(super) unsafe fn group_tag_clash(comm: MPI_Comm, rank: c_int) -> Verdict {
     const TAG: c_int = 7;
     let other = 1 - rank;
     let mut group = MPI_GROUP_NULL;
@@ -315,14 +278,6 @@ unsafe fn group_tag_clash(comm: MPI_Comm, rank: c_int) -> Verdict {
         wait(&mut request)?;
     }
     Ok(got[0] != 5)
-}
-
-fn send_ptr<T>(data: &T) -> *const c_void {
-    ptr::from_ref(data).cast()
-}
-
-fn recv_ptr<T>(data: &mut T) -> *mut c_void {
-    ptr::from_mut(data).cast()
 }
 
 fn resident_kibibytes() -> Option<u64> {

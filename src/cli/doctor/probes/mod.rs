@@ -1,0 +1,79 @@
+//! The C calls that show each defect, on two ranks. All are correct MPI, except the truncation.
+//!
+//! Four have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` needs hosts, `ImpossibleWindow` can leave a
+//! huge file behind, and no input is known for `StartedAlltoallv`.
+
+mod files;
+mod messages;
+mod spawn;
+mod windows;
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+pub(super) use spawn::run_spawned;
+
+use crate::api::{Error, MPI_Comm};
+use crate::library::Defect;
+
+/// Whether the library got it wrong.
+type Verdict = Result<bool, Error>;
+
+pub(super) struct Probe {
+    pub(super) defect: Defect,
+    /// Whether the remedy is taken only on libraries that are known to need it.
+    pub(super) must_be_assumed: bool,
+    /// Takes a communicator and this process's rank in it. An error or a crash is as wrong as a wrong answer.
+    ///
+    /// MPI must be running on this thread, and both ranks must call it with a new communicator of two.
+    pub(super) goes_wrong: unsafe fn(MPI_Comm, c_int) -> Verdict,
+}
+
+/// Those that may crash or hang come last, since a new job must then be started.
+pub(super) const PROBES: &[Probe] = &[
+    Probe { defect: Defect::UnsignedMinMax, must_be_assumed: true, goes_wrong: messages::unsigned_min_max },
+    Probe { defect: Defect::EmptyBufferAddress, must_be_assumed: false, goes_wrong: messages::empty_buffer_address },
+    Probe { defect: Defect::LoneAllgatherv, must_be_assumed: false, goes_wrong: messages::lone_allgatherv },
+    Probe { defect: Defect::EmptyAllreduce, must_be_assumed: true, goes_wrong: messages::empty_allreduce },
+    Probe { defect: Defect::NarrowSumSaturates, must_be_assumed: true, goes_wrong: messages::narrow_sum_saturates },
+    Probe { defect: Defect::NullPeerRequest, must_be_assumed: false, goes_wrong: messages::null_peer_request },
+    Probe { defect: Defect::TruncationOverrun, must_be_assumed: false, goes_wrong: messages::truncation_overrun },
+    Probe { defect: Defect::RepeatedNeighbor, must_be_assumed: true, goes_wrong: messages::repeated_neighbor },
+    Probe { defect: Defect::UnalignedWindow, must_be_assumed: false, goes_wrong: windows::unaligned },
+    Probe { defect: Defect::MisplacedWindow, must_be_assumed: false, goes_wrong: windows::misplaced },
+    Probe { defect: Defect::PassiveNeedsTarget, must_be_assumed: false, goes_wrong: windows::passive_needs_target },
+    Probe { defect: Defect::ColonInPath, must_be_assumed: false, goes_wrong: files::colon_in_path },
+    Probe { defect: Defect::ReadPastTheEnd, must_be_assumed: false, goes_wrong: files::read_past_the_end },
+    Probe { defect: Defect::ShortWrite, must_be_assumed: false, goes_wrong: files::short_write },
+    Probe { defect: Defect::PersistentLeak, must_be_assumed: false, goes_wrong: messages::persistent_leak },
+    Probe { defect: Defect::PersistentGather, must_be_assumed: true, goes_wrong: messages::persistent_gather },
+    Probe { defect: Defect::PersistentScatter, must_be_assumed: true, goes_wrong: messages::persistent_scatter },
+    Probe { defect: Defect::PersistentOrder, must_be_assumed: true, goes_wrong: messages::persistent_order },
+    Probe { defect: Defect::PersistentSsend, must_be_assumed: true, goes_wrong: messages::persistent_ssend },
+    Probe { defect: Defect::InPlaceReduce, must_be_assumed: true, goes_wrong: messages::in_place_reduce },
+    Probe { defect: Defect::NeighborDegrees, must_be_assumed: true, goes_wrong: messages::neighbor_degrees },
+    Probe { defect: Defect::TypesPastTheEnd, must_be_assumed: false, goes_wrong: messages::types_past_the_end },
+    Probe { defect: Defect::GroupTagClash, must_be_assumed: false, goes_wrong: messages::group_tag_clash },
+    Probe { defect: Defect::EmptyReceive, must_be_assumed: true, goes_wrong: messages::empty_receive },
+    Probe { defect: Defect::CompareAndSwapCrash, must_be_assumed: true, goes_wrong: windows::compare_and_swap_crash },
+    Probe {
+        defect: Defect::StartedReadPastTheEnd,
+        must_be_assumed: false,
+        goes_wrong: files::started_read_past_the_end,
+    },
+    Probe { defect: Defect::StartedWriteFailure, must_be_assumed: false, goes_wrong: files::started_write_failure },
+    Probe {
+        defect: Defect::CollectiveWriteFailure,
+        must_be_assumed: false,
+        goes_wrong: files::collective_write_failure,
+    },
+    Probe { defect: Defect::SpawnFails, must_be_assumed: false, goes_wrong: spawn::fails },
+];
+
+fn send_ptr<T>(data: &T) -> *const c_void {
+    ptr::from_ref(data).cast()
+}
+
+fn recv_ptr<T>(data: &mut T) -> *mut c_void {
+    ptr::from_mut(data).cast()
+}

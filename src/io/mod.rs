@@ -1,0 +1,67 @@
+//! Files that all the ranks of a communicator read and write together, such as checkpoints.
+//!
+//! A file holds the bytes that you give it and nothing else, so any number of ranks can read it back, and so can C or
+//! NumPy's `fromfile`.
+//!
+//! ```
+//! use cobre_mpi::io::File;
+//! # let mpi = cobre_mpi::Mpi::init()?;
+//! # let world = mpi.world();
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let path = folder.path().join("state.bin");
+//! let mine = vec![0.5; 100];
+//!
+//! // However the job ends, the path has the old checkpoint or the new one, whole.
+//! let mut file = File::replace(&world, &path)?;
+//! file.write_ordered(&mine)?;
+//! file.close()?;
+//!
+//! // The job that restarts may have another number of ranks.
+//! let mut file = File::open(&world, &path)?;
+//! let share: Vec<f64> = file.read_share()?;
+//! # assert_eq!(share, mine);
+//! # Ok::<(), cobre_mpi::Error>(())
+//! ```
+//!
+//! | To move | Write with | Read with |
+//! |---|---|---|
+//! | Every rank's slice, in rank order | [`File::write_ordered`] | [`File::read_ordered`], or [`File::read_share`] |
+//! | Every rank's [`Block`] of an array of several dimensions | [`File::write_array`] | [`File::read_array`] |
+//! | Every rank's slice at an offset of its own | [`File::write_at_all`] | [`File::read_at_all`] |
+//! | One rank's slice, without the others | [`File::write_at`] | [`File::read_at`] |
+//!
+//! # Errors of files
+//!
+//! A collective method fails on all ranks or on none, even if only one rank has a wrong argument or meets a full disk.
+//! An [`Error::Io`](crate::Error::Io) names the path and the cause, and has a kind to match on:
+//!
+//! | Kind | When |
+//! |---|---|
+//! | `NotFound`, `PermissionDenied`, `IsADirectory`, `StorageFull` and so on | The system says so. |
+//! | `FileTooLarge` | A write would go past `ulimit -f`. It is not made, so no signal ends the process. |
+//! | `UnexpectedEof` | The file is too short for [`File::read_ordered`] or [`File::read_array`]. |
+//! | `InvalidData` | The rest of the file is no whole number of elements. |
+//! | `InvalidInput` | An argument is wrong, or the ranks' calls or paths differ. |
+//!
+//! Every method that calls MPI can also give the [usual errors](crate::Error#errors-of-every-call).
+//!
+//! # Which calls are made
+//!
+//! Each rank opens the file on `MPI_COMM_SELF`, and moves its data with `MPI_File_write_at` and `MPI_File_read_at`, at
+//! most 1 GiB at a time. The libraries' collective calls are not used, because
+//! [they hang or lose data](crate::library::Defect::CollectiveWriteFailure) when a write fails. For an array, the ranks
+//! first exchange their elements, so that each has long runs of the file.
+
+mod array;
+mod block;
+mod file;
+mod handle;
+mod opening;
+mod parcels;
+mod replacement;
+mod slices;
+mod subarray;
+
+pub use block::Block;
+pub use file::File;
+pub use opening::Access;

@@ -1,0 +1,164 @@
+//! Reading and writing slices: at offsets, and in rank order.
+
+use std::io::{self, ErrorKind};
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::file::File;
+use super::handle::end_of;
+use crate::base::blocks::per_rank_counts;
+use crate::error::Result;
+
+/// What the ranks compare about their elements.
+pub(super) fn describe<T>() -> String {
+    const { assert!(size_of::<T>() > 0, "a file cannot hold a zero-sized type") };
+    format!("with elements of {} bytes", size_of::<T>())
+}
+
+impl File {
+    /// Writes `data` at `offset`, in bytes from the start. The [position](Self::position) stays where it is.
+    ///
+    /// Calls `MPI_File_write_at`. Not collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files). After any, [`Self::close`] fails on every rank.
+    #[doc(alias("MPI_File_write_at", "MPI_File_write"))]
+    pub fn write_at<T: Pod>(&self, offset: u64, data: &[T]) -> Result<()> {
+        self.note_failure(self.write_own("write_at", offset, data))
+    }
+
+    /// Reads from `offset`, in bytes from the start, and gives the number of whole elements that it has read. That is
+    /// less than `room` has only at the end of the file, and the rest of `room` then stays as it is.
+    ///
+    /// Calls `MPI_File_read_at`. Not collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files).
+    #[doc(alias("MPI_File_read_at", "MPI_File_read"))]
+    pub fn read_at<T: Pod>(&self, offset: u64, room: &mut [T]) -> Result<usize> {
+        self.read_own("read_at", offset, room)
+    }
+
+    /// Does a [`Self::write_at`] on every rank, each with its own offset and data, which may be empty. Collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
+    #[doc(alias = "MPI_File_write_at_all")]
+    pub fn write_at_all<T: Pod>(&mut self, offset: u64, data: &[T]) -> Result<()> {
+        const NAME: &str = "write_at_all";
+        let begun = self.begin(NAME, "", end_of(offset, size_of_val(data)));
+        self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
+    }
+
+    /// Does a [`Self::read_at`] on every rank, each with its own offset and room, and gives the number of elements that
+    /// this rank has read. Collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files), on all ranks.
+    #[doc(alias = "MPI_File_read_at_all")]
+    pub fn read_at_all<T: Pod>(&mut self, offset: u64, room: &mut [T]) -> Result<usize> {
+        const NAME: &str = "read_at_all";
+        self.begin(NAME, "", Ok(()))?;
+        self.comm.fail_together(self.read_own(NAME, offset, room))
+    }
+
+    /// Writes all ranks' slices at the [position](Self::position), one after another in rank order, and moves the
+    /// position past them. The slices may differ in length, and may be empty.
+    ///
+    /// Calls `MPI_Allgather` for the lengths, and `MPI_File_write_at`. Collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
+    #[doc(alias = "MPI_File_write_ordered")]
+    pub fn write_ordered<T: Pod>(&mut self, data: &[T]) -> Result<()> {
+        const NAME: &str = "write_ordered";
+        let written = self.begin_ordered(NAME, data).and_then(|Ordered { own_offset, end }| {
+            self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
+            self.position = end;
+            Ok(())
+        });
+        self.note_failure(written)
+    }
+
+    /// Fills every rank's `room` from the [position](Self::position) on, in rank order, and moves the position past
+    /// them all. The rooms may differ in length, and may be empty.
+    ///
+    /// Calls `MPI_Allgather` for the lengths, and `MPI_File_read_at`. Collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files), on all ranks: `UnexpectedEof` if the file is too short to fill
+    /// every room. Nothing is read then.
+    #[doc(alias = "MPI_File_read_ordered")]
+    pub fn read_ordered<T: Pod>(&mut self, room: &mut [T]) -> Result<()> {
+        const NAME: &str = "read_ordered";
+        let Ordered { own_offset, end } = self.begin_ordered(NAME, room)?;
+        self.check_long_enough(NAME, end - self.position)?;
+        self.comm
+            .fail_together(self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room))))?;
+        self.position = end;
+        Ok(())
+    }
+
+    /// Shares out the rest of the file in rank order, and moves the [position](Self::position) to its end. If the
+    /// elements do not divide evenly, the first ranks get one more.
+    ///
+    /// Calls `MPI_File_get_size` and `MPI_File_read_at`. Collective.
+    ///
+    /// # Errors
+    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidData` if the rest of the file is no whole
+    /// number of elements, and `OutOfMemory` if a rank has no room for its share.
+    pub fn read_share<T: Pod>(&mut self) -> Result<Vec<T>> {
+        const NAME: &str = "read_share";
+        self.begin(NAME, &describe::<T>(), Ok(()))?;
+        let element = size_of::<T>();
+        let left = self.bytes_left(NAME)?;
+        if !left.is_multiple_of(element as u64) {
+            let position = self.position;
+            let problem =
+                format!("its {left} bytes from offset {position} on are no whole number of {element}-byte elements");
+            return Err(self.error(NAME, io::Error::new(ErrorKind::InvalidData, problem)));
+        }
+        let counts = per_rank_counts(left as usize / element, self.comm.size() as usize);
+        let rank = self.comm.rank() as usize;
+        let own_offset = self.position + (counts[..rank].iter().sum::<usize>() * element) as u64;
+        let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
+            let mut share = bytemuck::try_zeroed_vec(counts[rank]).map_err(|()| ErrorKind::OutOfMemory)?;
+            handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
+            Ok(share)
+        }))?;
+        self.position += left;
+        Ok(share)
+    }
+
+    #[inline]
+    pub(super) fn write_own<T: Pod>(&self, operation: &str, offset: u64, data: &[T]) -> Result<()> {
+        self.alone(operation, |handle, guard| handle.write(guard, offset, cast_slice(data)))
+    }
+
+    /// The count comes from the file's size. See `Defect::ReadPastTheEnd`.
+    #[inline]
+    fn read_own<T: Pod>(&self, operation: &str, offset: u64, room: &mut [T]) -> Result<usize> {
+        const { assert!(size_of::<T>() > 0, "a file cannot hold a zero-sized type") };
+        self.alone(operation, |handle, guard| {
+            let count = handle.bytes_at(guard, offset, size_of_val(room))? / size_of::<T>();
+            handle.read(guard, offset, cast_slice_mut(&mut room[..count]))?;
+            Ok(count)
+        })
+    }
+
+    /// Collective.
+    fn begin_ordered<T: Pod>(&self, operation: &'static str, own: &[T]) -> Result<Ordered> {
+        self.begin(operation, &describe::<T>(), Ok(()))?;
+        let mut bytes = vec![0; self.comm.size() as usize];
+        self.comm.allgather(&[size_of_val(own)], &mut bytes)?;
+        let end = end_of(self.position, bytes.iter().sum()).map_err(|cause| self.error(operation, cause))?;
+        let before: usize = bytes[..self.comm.rank() as usize].iter().sum();
+        Ok(Ordered { own_offset: self.position + before as u64, end })
+    }
+}
+
+/// Where the ranks' slices lie, if they follow each other from the position on.
+struct Ordered {
+    own_offset: u64,
+    end: u64,
+}

@@ -1,0 +1,247 @@
+//! The intercommunicator: making one from two groups, merging it, and ending it.
+
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use crate::api::{self, MPI_Comm};
+use crate::base::digest;
+use crate::comm::checked::{self, Signature};
+use crate::comm::{Communicator, Group, Ownership};
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::{self, CallGuard, watchdog};
+
+/// Two groups of ranks that talk to each other, such as a manager and the workers that it has
+/// [spawned](Communicator::spawn).
+///
+/// A rank's own group is the *local* one, and the other is the *remote* one. Each group numbers its ranks from 0. The
+/// peer of a message is always a remote rank, and a collective moves data from one group to the other.
+///
+/// ```
+/// use cobre_mpi::{InterCommunicator, ReduceOp};
+/// # let mpi = cobre_mpi::Mpi::init()?;
+/// # let world = mpi.world();
+/// # if world.size() > 1 {
+/// let first = world.group()?.include(&[0])?;
+/// let rest = world.group()?.exclude(&[0])?;
+/// let inter = InterCommunicator::new(&world, &first, &rest)?.expect("every rank is in one of the groups");
+///
+/// // Each group gets the sum over the other.
+/// let mut others = [0];
+/// inter.allreduce(&[1], &mut others, ReduceOp::Sum)?;
+/// assert_eq!(others, [inter.remote_size()]);
+/// # }
+/// # Ok::<(), cobre_mpi::Error>(())
+/// ```
+///
+/// A method that is marked *collective* must be called by every rank of both groups. Checked mode compares those calls,
+/// and in its messages numbers the ranks of both groups in one row.
+///
+/// Clones are the same intercommunicator. Dropping the last one calls `MPI_Comm_free`, and waits for no other rank.
+#[derive(Clone, Debug)]
+pub struct InterCommunicator {
+    /// For messages only: see [`Communicator::wrap_inter`].
+    pub(super) remote: Communicator,
+    rank: i32,
+    size: i32,
+    /// Both groups together, where checked mode compares their calls. It is made when that first happens.
+    both: Arc<OnceLock<Communicator>>,
+}
+
+/// MPI has only one handle for it, which lasts until it is disconnected.
+fn parent() -> MutexGuard<'static, Option<InterCommunicator>> {
+    static PARENT: Mutex<Option<InterCommunicator>> = Mutex::new(None);
+    PARENT.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl InterCommunicator {
+    /// Joins two groups of `comm`'s ranks, which all ranks give alike. A rank that is in neither gets `None`.
+    ///
+    /// Calls `MPI_Comm_dup`, `MPI_Comm_create` and `MPI_Intercomm_create`. Collective over `comm`.
+    ///
+    /// # Errors
+    /// On every rank, class `Group` if a group is empty or has a process that is not in `comm`, if the two share a rank,
+    /// or if the ranks give different groups. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Intercomm_create")]
+    pub fn new(comm: &Communicator, first: &Group, second: &Group) -> Result<Option<Self>> {
+        const NAME: &str = "InterCommunicator::new";
+        let refused = |problem| Error::invalid(MpiErrorClass::Group, NAME, problem);
+        let _turn = comm.begin_collective(NAME, |call| call)?;
+        // The two leaders send each other messages, which must not meet the program's.
+        let comm = comm.plain().duplicate()?;
+        let members_of = |group: &Group| -> Result<Vec<usize>> {
+            comm.check_members(NAME, group)?;
+            let ranks = group.translate_ranks(&Vec::from_iter(0..group.size()), &comm.group()?)?;
+            if ranks.is_empty() {
+                return Err(refused("a group is empty"));
+            }
+            Ok(ranks.into_iter().flatten().map(|rank| rank as usize).collect())
+        };
+        let members = members_of(first).and_then(|of_first| {
+            if first.intersection(second)?.size() > 0 {
+                return Err(refused("the two groups share a rank"));
+            }
+            Ok([of_first, members_of(second)?])
+        });
+        let all = members.iter().flatten().flat_map(|ranks| ranks.iter().copied().chain([usize::MAX]));
+        let fingerprint = digest::of_numbers(all);
+        let [of_first, of_second] =
+            comm.fail_unless_alike(members, fingerprint, || refused("the ranks give different groups"))?;
+
+        let (own, remote_leader) = if first.rank().is_some() { (first, of_second[0]) } else { (second, of_first[0]) };
+        let Some(local) = comm.create(own)? else { return Ok(None) };
+        // SAFETY: live communicators, and the leaders of two disjoint groups.
+        let made = Self::construct(NAME, |new| unsafe {
+            api::MPI_Intercomm_create(local.as_raw(), 0, comm.as_raw(), remote_leader as i32, 0, new)
+        });
+        made.map(Some)
+    }
+
+    /// Takes charge of the intercommunicator that `constructor` makes. It is called under a guard.
+    pub(super) fn construct(
+        operation: &str,
+        constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
+    ) -> Result<Self> {
+        let guard = CallGuard::to_begin()?;
+        let _watch = watchdog::watch(|| format!("called {operation}"));
+        let mut raw = api::MPI_COMM_NULL;
+        constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
+        if raw == api::MPI_COMM_NULL {
+            return Err(Error::Internal(format!("{operation}: MPI gave no intercommunicator")));
+        }
+        // SAFETY: the intercommunicator is new.
+        unsafe { Self::wrap(&guard, raw, Ownership::Owned) }
+    }
+
+    /// # Safety
+    /// As for [`Communicator::wrap_inter`].
+    unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
+        // SAFETY: the caller vouches for the handle.
+        let (remote, rank, size) = unsafe { Communicator::wrap_inter(guard, raw, ownership) }?;
+        Ok(Self { remote, rank, size, both: Arc::default() })
+    }
+
+    pub(crate) fn parent() -> Result<Option<Self>> {
+        let guard = CallGuard::to_begin()?;
+        let mut parent = parent();
+        let mut raw = api::MPI_COMM_NULL;
+        // SAFETY: it only writes the handle. A library that refuses the question cannot spawn.
+        let _ = unsafe { api::MPI_Comm_get_parent(&mut raw) };
+        if raw == api::MPI_COMM_NULL {
+            return Ok(None);
+        }
+        if parent.is_none() {
+            let is_hosted = lifecycle::process().is_some_and(|process| process.is_hosted);
+            let ownership = if is_hosted { Ownership::Borrowed } else { Ownership::Owned };
+            // SAFETY: a live intercommunicator, which is wrapped only here, once.
+            *parent = Some(unsafe { Self::wrap(&guard, raw, ownership) }?);
+        }
+        Ok(parent.clone())
+    }
+
+    /// This process's number in the local group, from 0. It makes no MPI call.
+    pub fn rank(&self) -> i32 {
+        self.rank
+    }
+
+    /// The number of ranks in the local group. It makes no MPI call.
+    pub fn size(&self) -> i32 {
+        self.size
+    }
+
+    /// The number of ranks in the remote group. It makes no MPI call.
+    #[doc(alias = "MPI_Comm_remote_size")]
+    pub fn remote_size(&self) -> i32 {
+        self.remote.size()
+    }
+
+    /// The library's handle, for [`api`] or for C code. It makes no MPI call.
+    ///
+    /// The handle is valid while a clone of the intercommunicator lives and MPI runs. Do not free it.
+    pub fn as_raw(&self) -> MPI_Comm {
+        self.remote.as_raw()
+    }
+
+    /// Makes one communicator of both groups. The group that gives `false` for `high` gets the lower ranks, and the other
+    /// gives `true`.
+    ///
+    /// Calls `MPI_Intercomm_merge`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Intercomm_merge")]
+    pub fn merge(&self, high: bool) -> Result<Communicator> {
+        let _turn = self.remote.take_turn()?;
+        self.check("merge", Ok(()), |(), _, call| call)?;
+        self.merge_unchecked(high)
+    }
+
+    fn merge_unchecked(&self, high: bool) -> Result<Communicator> {
+        // SAFETY: a live intercommunicator.
+        self.remote
+            .construct_always("merge", |new| unsafe { api::MPI_Intercomm_merge(self.as_raw(), high.into(), new) })
+    }
+
+    /// Waits for all messages to arrive, and frees the intercommunicator. Spawned ranks can then end without their
+    /// parents, once any [merged](Self::merge) communicator has been dropped too.
+    ///
+    /// Calls `MPI_Comm_disconnect`. Collective.
+    ///
+    /// # Errors
+    /// Class `Comm` if a clone or an operation still has the intercommunicator, or if it is the parent of an
+    /// [attached](crate::Mpi::attach) program. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Comm_disconnect")]
+    pub fn disconnect(self) -> Result<()> {
+        const NAME: &str = "disconnect";
+        let _guard = CallGuard::to_begin()?;
+        self.check(NAME, Ok(()), |(), _, call| call)?;
+        let _watch = watchdog::watch(|| format!("called {NAME}"));
+        let mut parent = parent();
+        let is_parent = parent.take_if(|parent| parent.as_raw() == self.as_raw()).is_some();
+        let Self { remote, rank, size, both } = self;
+        match remote.try_into_raw() {
+            Ok(mut raw) => {
+                drop(both);
+                drop(parent);
+                // SAFETY: the handle is ours alone.
+                unsafe { api::MPI_Comm_disconnect(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
+            }
+            Err(remote) => {
+                if is_parent {
+                    *parent = Some(Self { remote, rank, size, both });
+                }
+                Err(Error::invalid(MpiErrorClass::Comm, NAME, "a clone, an operation or other code still has it"))
+            }
+        }
+    }
+
+    /// Passes on the result of this rank's checks of a collective. In checked mode, it first compares the call with those
+    /// of both groups.
+    pub(super) fn check<T>(
+        &self,
+        name: &'static str,
+        checked: Result<T>,
+        describe: impl for<'a> FnOnce(&T, FirstRanks, &'a mut Signature) -> &'a mut Signature,
+    ) -> Result<T> {
+        if !checked::is_on() {
+            return checked;
+        }
+        let both = match self.both.get() {
+            Some(both) => both,
+            None => {
+                let merged = self.merge_unchecked(false)?;
+                self.both.get_or_init(|| merged)
+            }
+        };
+        let local = both.rank() - self.rank;
+        let first = FirstRanks { local, remote: if local == 0 { self.size } else { 0 } };
+        let value = both.check_arguments(name, checked)?;
+        both.check_collective(name, |call| describe(&value, first, call))?;
+        Ok(value)
+    }
+}
+
+/// Where each group starts among the ranks that checked mode compares.
+#[derive(Clone, Copy)]
+pub(super) struct FirstRanks {
+    pub(super) local: i32,
+    pub(super) remote: i32,
+}

@@ -1,0 +1,11 @@
+//! Intercommunicators, and spawning.
+
+mod collectives;
+mod communicator;
+mod messages;
+mod root;
+mod spawn;
+
+pub use communicator::InterCommunicator;
+pub use messages::PointToPoint;
+pub use root::Root;

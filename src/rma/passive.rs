@@ -1,0 +1,162 @@
+//! The phase in which each rank works at its own pace.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use super::phase::{Names, Synchronization};
+use super::targets::{Place, Targets, flush};
+use super::window::Window;
+use crate::api;
+use crate::base::element::MpiDatatype;
+use crate::data::ReduceOp;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+/// Makes the operations of a [passive](Window::passive) phase. Each is complete, on its target too, when it returns.
+/// None is collective, and each ends with `MPI_Win_flush`.
+///
+/// A `rank` may be this rank itself. In a put, a get or an accumulate it may also be
+/// [`PROC_NULL`](crate::Communicator::PROC_NULL), to do nothing. An `offset` counts elements from the start of that rank's
+/// part.
+#[derive(Debug)]
+pub struct PassiveEpoch<'window, T> {
+    targets: &'window Targets<T>,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl<T: Pod> Window<T> {
+    /// Runs `body`, in which this rank can read and change any rank's part, with no matching call there. It returns once
+    /// every rank's `body` has ended, even if this rank's gives an `Err`.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// // The first rank to get there writes its number, plus one, into rank 0's part.
+    /// let mut window = cobre_mpi::rma::Window::<i32>::allocate(&world, 1)?;
+    /// let old = window.passive(|epoch| epoch.compare_and_swap(0, world.rank() + 1, 0, 0))?;
+    /// let has_won = old == 0;
+    /// # assert!(has_won);
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// Calls `MPI_Win_lock_all` and `MPI_Barrier` before `body`, and `MPI_Win_unlock_all` and `MPI_Barrier` after it.
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::fence`].
+    #[doc(alias("MPI_Win_lock_all", "MPI_Win_unlock_all"))]
+    pub fn passive<R>(&mut self, body: impl FnOnce(&PassiveEpoch<'_, T>) -> Result<R>) -> Result<R> {
+        self.phase(Names { start: "passive", end: "the end of passive" }, Synchronization::Locks, |targets| {
+            body(&PassiveEpoch { targets, stays_on_its_thread: PhantomData })
+        })
+    }
+}
+
+impl<T: Pod> PassiveEpoch<'_, T> {
+    /// Copies `data` into a rank's part. Calls `MPI_Put`.
+    ///
+    /// # Errors
+    /// Class `Rank` if there is no such rank, and class `Buffer` if the elements do not fit its part. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Put")]
+    #[inline]
+    pub fn put(&self, data: &[T], rank: i32, offset: usize) -> Result<()> {
+        // SAFETY: `transfer` checks the place, and completes the put.
+        self.transfer("put", rank, offset, data.len(), |guard, place| unsafe { self.targets.put(guard, data, place) })
+    }
+
+    /// Fills `room` from a rank's part. Calls `MPI_Get`.
+    ///
+    /// # Errors
+    /// Those of [`Self::put`].
+    #[doc(alias = "MPI_Get")]
+    #[inline]
+    pub fn get(&self, room: &mut [T], rank: i32, offset: usize) -> Result<()> {
+        // SAFETY: `transfer` checks the place, and completes the get.
+        self.transfer("get", rank, offset, room.len(), |guard, place| unsafe { self.targets.get(guard, room, place) })
+    }
+
+    /// Checks the place of `len` elements, and completes whatever `start` begins there, even if it then fails.
+    #[inline(always)]
+    fn transfer(
+        &self,
+        operation: &str,
+        rank: i32,
+        offset: usize,
+        len: usize,
+        start: impl FnOnce(&CallGuard, Place) -> Result<()>,
+    ) -> Result<()> {
+        let Some(place) = self.targets.transfer_to(operation, rank, offset, len)? else { return Ok(()) };
+        let guard = CallGuard::to_finish()?;
+        let started = start(&guard, place);
+        // SAFETY: the phase has locked all ranks.
+        unsafe { flush(&guard, self.targets.raw, rank) };
+        started
+    }
+}
+
+impl<T: MpiDatatype> PassiveEpoch<'_, T> {
+    /// Combines `data` into a rank's part, atomically for each element. Calls `MPI_Accumulate`.
+    ///
+    /// # Errors
+    /// Class `Op` if `op` is not defined for the element type, and those of [`Self::put`].
+    #[doc(alias = "MPI_Accumulate")]
+    #[inline]
+    pub fn accumulate(&self, data: &[T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
+        // SAFETY: the phase has locked all ranks, and `transfer` checks the place and completes the accumulate.
+        self.transfer("accumulate", rank, offset, data.len(), |guard, place| unsafe {
+            self.targets.accumulate(guard, data, place, op)
+        })
+    }
+
+    /// Combines `value` into one element, atomically, and gives the element's old value. Calls `MPI_Fetch_and_op`.
+    ///
+    /// # Errors
+    /// Those of [`Self::accumulate`].
+    #[doc(alias = "MPI_Fetch_and_op")]
+    #[inline]
+    pub fn fetch_and_op(&self, value: T, rank: i32, offset: usize, op: ReduceOp) -> Result<T> {
+        let place = self.targets.place("fetch_and_op", rank, offset, 1)?;
+        // SAFETY: the phase has locked all ranks, and the place is checked.
+        unsafe { self.targets.fetch_and_reduce(&CallGuard::to_finish()?, value, place, op) }
+    }
+
+    /// Reads one element atomically, which other ranks may be changing. Calls `MPI_Fetch_and_op` with `MPI_NO_OP`.
+    ///
+    /// # Errors
+    /// Those of [`Self::put`].
+    #[inline]
+    pub fn fetch(&self, rank: i32, offset: usize) -> Result<T> {
+        let place = self.targets.place("fetch", rank, offset, 1)?;
+        // SAFETY: the phase has locked all ranks, and the place is checked.
+        unsafe { self.targets.fetch_and_op(&CallGuard::to_finish()?, "fetch", T::zeroed(), place, api::MPI_NO_OP) }
+    }
+
+    /// Replaces one element atomically, and gives its old value. Calls `MPI_Fetch_and_op` with `MPI_REPLACE`.
+    ///
+    /// # Errors
+    /// Those of [`Self::put`].
+    #[inline]
+    pub fn swap(&self, new: T, rank: i32, offset: usize) -> Result<T> {
+        let place = self.targets.place("swap", rank, offset, 1)?;
+        // SAFETY: the phase has locked all ranks, and the place is checked.
+        unsafe { self.targets.fetch_and_op(&CallGuard::to_finish()?, "swap", new, place, api::MPI_REPLACE) }
+    }
+
+    /// Replaces one element with `new` if it has the bits of `expected`, atomically, and gives its old value. So it has
+    /// succeeded if that is `expected`. The two come in the order of Rust's `compare_exchange`, which is not that of C.
+    ///
+    /// Calls `MPI_Compare_and_swap`.
+    ///
+    /// # Errors
+    /// Those of [`Self::put`]. [`Error::NotSupported`](crate::Error::NotSupported) where the library
+    /// [would crash](crate::library::Defect::CompareAndSwapCrash).
+    #[doc(alias = "MPI_Compare_and_swap")]
+    #[inline]
+    pub fn compare_and_swap(&self, expected: T, new: T, rank: i32, offset: usize) -> Result<T> {
+        let place = self.targets.place("compare_and_swap", rank, offset, 1)?;
+        // SAFETY: the phase has locked all ranks, and the place is checked.
+        unsafe { self.targets.compare_and_swap(&CallGuard::to_finish()?, expected, new, place) }
+    }
+}

@@ -1,0 +1,113 @@
+//! Entering and leaving a phase, which is left however its body ends.
+
+use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::time::Duration;
+
+use bytemuck::Pod;
+
+use super::raw::Epoch;
+use super::targets::{Targets, cannot_complete};
+use super::window::Window;
+use crate::api;
+use crate::error::{Error, Result};
+use crate::lifecycle::{self, CallGuard, watchdog};
+
+/// How long a rank whose body has failed waits for the others before it says so.
+const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
+
+/// How MPI is told of a phase.
+#[derive(Clone, Copy)]
+pub(super) enum Synchronization {
+    Fences,
+    /// `MPI_Win_lock_all`, between two barriers.
+    Locks,
+}
+
+/// What checked mode and the watchdog call the two ends of a phase.
+#[derive(Clone, Copy)]
+pub(super) struct Names {
+    pub(super) start: &'static str,
+    pub(super) end: &'static str,
+}
+
+struct Phase<'a, T: Pod> {
+    window: &'a Window<T>,
+    names: Names,
+    synchronization: Synchronization,
+}
+
+impl<T: Pod> Window<T> {
+    /// Runs `body` while an epoch is open on all ranks. All that it has begun is complete when this returns or unwinds.
+    #[inline]
+    pub(super) fn phase<R>(
+        &mut self,
+        names: Names,
+        synchronization: Synchronization,
+        body: impl FnOnce(&Targets<T>) -> Result<R>,
+    ) -> Result<R> {
+        let phase = Phase::enter(self, names, synchronization)?;
+        let result = body(&phase.window.targets);
+        let _watch = result.as_ref().err().filter(|_| lifecycle::has_peers()).map(|error| {
+            let what = format!("failed in a {} phase, which ends only on all ranks together: {error}", names.start);
+            watchdog::watch_for(TIME_BEFORE_WARNING, what)
+        });
+        drop(phase);
+        result
+    }
+}
+
+impl<'a, T: Pod> Phase<'a, T> {
+    #[inline]
+    fn enter(window: &'a Window<T>, names: Names, synchronization: Synchronization) -> Result<Self> {
+        let guard = CallGuard::to_begin()?;
+        window.check(names.start)?;
+        let _watch = watchdog::watch(|| format!("called {}", names.start));
+        let raw = window.targets.raw;
+        let entered = match synchronization {
+            Synchronization::Fences => fence_of(&guard, raw),
+            Synchronization::Locks => {
+                // SAFETY: a live window, which has no epoch outside a phase.
+                window.handle.open(&guard, names.start, Epoch::LockAll, || unsafe { api::MPI_Win_lock_all(0, raw) })?;
+                // No rank begins before every rank has stopped using its own part.
+                window.comm.barrier()
+            }
+        };
+        // The other ranks may have entered, and would then reach this rank's part at any time.
+        entered.unwrap_or_else(|error| cannot_complete(error));
+        Ok(Self { window, names, synchronization })
+    }
+
+    #[inline]
+    fn leave(&self) -> Result<()> {
+        let Self { window, names, synchronization } = *self;
+        let guard = CallGuard::to_finish()?;
+        window.check(names.end)?;
+        let _watch = watchdog::watch(|| format!("reached {}", names.end));
+        let raw = window.targets.raw;
+        match synchronization {
+            Synchronization::Fences => fence_of(&guard, raw),
+            Synchronization::Locks => {
+                // SAFETY: all ranks are locked.
+                unsafe { api::MPI_Win_flush_all(raw) }.map_err(|error| Error::from_api("flush", error))?;
+                window.handle.close(&guard, Epoch::LockAll);
+                window.comm.barrier()?;
+                fence(SeqCst);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl<T: Pod> Drop for Phase<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        lifecycle::abort_if_unwinding();
+        self.leave().unwrap_or_else(|error| cannot_complete(error));
+    }
+}
+
+#[inline]
+fn fence_of(_: &CallGuard, raw: api::MPI_Win) -> Result<()> {
+    // SAFETY: a live window, which is not locked.
+    unsafe { api::MPI_Win_fence(0, raw) }.map_err(|error| Error::from_api("fence", error))
+}
