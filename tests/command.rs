@@ -29,28 +29,32 @@ fn with_launcher(launcher: &str, status: i32, text: &str) -> Value {
 }
 
 /// The defects that the doctor's probes show on a library. They are those of docs/libraries.md that have a probe,
-/// except that the probes miss `NullPeerRequest` on MPICH 3.4 and Intel MPI 2021.11, and `RepeatedNeighbor` on MVAPICH.
-fn defects_on_record(library: &str) -> Option<&'static [&'static str]> {
+/// except that the probes miss `NullPeerRequest` on MPICH 3.4 and Intel MPI 2021.11, `RepeatedNeighbor` on MVAPICH, and
+/// `DisconnectAfterProbe`, which needs a network.
+fn defects_on_record(library: &str) -> Option<&'static str> {
     Some(match library {
         "Open MPI 4.1.4" => {
-            &["EmptyBufferAddress", "GroupTagClash", "PersistentLeak", "RepeatedNeighbor", "TypesPastTheEnd"]
+            "CollectiveWriteFailure CompareAndSwapCrash EmptyBufferAddress GroupTagClash PersistentLeak \
+             RepeatedNeighbor ShortWrite StartedReadPastTheEnd StartedWriteFailure TypesPastTheEnd UnalignedWindow"
         }
-        "Open MPI 5.0.11" => &["EmptyBufferAddress", "GroupTagClash", "PersistentLeak", "RepeatedNeighbor"],
-        "MPICH 3.4.3" => &["EmptyReceive", "RepeatedNeighbor"],
-        "Intel MPI 2021.11" => &["RepeatedNeighbor"],
-        "MPICH 4.0.2" => &[
-            "InPlaceReduce",
-            "LoneAllgatherv",
-            "NeighborDegrees",
-            "NullPeerRequest",
-            "PersistentGather",
-            "PersistentScatter",
-            "RepeatedNeighbor",
-            "UnsignedMinMax",
-        ],
-        "MPICH 5.0.2" => &[],
-        "MVAPICH 4.1" => &["EmptyAllreduce", "PersistentScatter"],
-        "Intel MPI 2021.17" => &["PersistentGather", "PersistentOrder", "PersistentScatter", "RepeatedNeighbor"],
+        "Open MPI 5.0.11" => {
+            "EmptyBufferAddress GroupTagClash PersistentLeak RepeatedNeighbor StartedReadPastTheEnd StartedWriteFailure"
+        }
+        "MPICH 3.4.3" => {
+            "CollectiveWriteFailure ColonInPath EmptyReceive ReadPastTheEnd RepeatedNeighbor StartedWriteFailure"
+        }
+        "MPICH 4.0.2" => {
+            "CollectiveWriteFailure ColonInPath InPlaceReduce LoneAllgatherv MisplacedWindow NeighborDegrees \
+             NullPeerRequest PassiveNeedsTarget PersistentGather PersistentScatter ReadPastTheEnd RepeatedNeighbor \
+             SpawnFails StartedWriteFailure UnsignedMinMax"
+        }
+        "MPICH 5.0.2" => "CollectiveWriteFailure StartedWriteFailure",
+        "MVAPICH 4.1" => "CollectiveWriteFailure EmptyAllreduce PersistentScatter StartedWriteFailure",
+        "Intel MPI 2021.11" => "CollectiveWriteFailure ColonInPath ReadPastTheEnd RepeatedNeighbor SpawnFails",
+        "Intel MPI 2021.17" => {
+            "CollectiveWriteFailure ColonInPath PersistentGather PersistentOrder PersistentScatter ReadPastTheEnd \
+             RepeatedNeighbor SpawnFails"
+        }
         _ => return None,
     })
 }
@@ -82,7 +86,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     // Whether these show depends on the processor's vector instructions, and on how the kernel lets ranks copy.
     shown.remove("NarrowSumSaturates");
     shown.remove("TruncationOverrun");
-    assert_eq!(shown, BTreeSet::from_iter(expected.iter().copied()));
+    assert_eq!(shown, BTreeSet::from_iter(expected.split(' ')));
 }
 
 #[test]

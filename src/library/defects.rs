@@ -229,7 +229,7 @@ defects! {
     StartedWriteFailure {
         symptom: "A nonblocking write that fails crashes, hangs or reports success.",
         remedy: "Only blocking writes are made, on every library.",
-        sign: Sign::Always,
+        sign: Sign::Versions(&[(Vendor::Mpich, "*"), (Vendor::OpenMpi, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
     }
     CollectiveWriteFailure {
         symptom: "If a collective write through a view fails, some ranks hang, or all report success and the full count.",
@@ -241,6 +241,11 @@ defects! {
             (Vendor::Mvapich, "*"),
             (Vendor::Other, "*"),
         ]),
+    }
+    DisconnectAfterProbe {
+        symptom: "`MPI_Comm_disconnect` hangs if a matched probe has found a message that came through libfabric.",
+        remedy: "`MPI_Comm_free` takes its place.",
+        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
     }
     SpawnFails {
         symptom: "`MPI_Comm_spawn` fails or crashes, because of the transport that the library uses.",

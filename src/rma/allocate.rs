@@ -82,7 +82,7 @@ pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize) -> R
     let own = start.map(|start| NonNull::slice_from_raw_parts(start, bytes));
     // SAFETY: the window is new, and that is this rank's part of it.
     let own = unsafe { zero_or_free(EXPOSED, comm, raw, own) }?;
-    let window = RawWindow::new(raw, comm.size() as usize, Pages::of(&[own]), None);
+    let window = RawWindow::new(raw, comm.size() as usize, Pages::of(&[own]), None).keeping(comm);
     let handle = WindowHandle::new(guard, key, window, comm);
     Ok(Exposed { handle, own, mapped: None, is_on_one_node: is_on_one_node || test_overrides::acts_out_nodes() })
 }

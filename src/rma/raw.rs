@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::pages::{DropCounter, Pages};
 use crate::api::{self, MPI_Win};
+use crate::comm::Communicator;
 use crate::lifecycle::CallGuard;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,11 +38,18 @@ pub(super) struct RawWindow {
     drops: Option<DropCounter>,
     /// MPI forbids these to overlap, and libraries hang or corrupt their locks rather than say so.
     epochs: Mutex<BTreeSet<Epoch>>,
+    /// Intel MPI crashes if a lock is ended after the window's communicator has been freed.
+    _comm: Option<Communicator>,
 }
 
 impl RawWindow {
     pub(super) fn new(handle: MPI_Win, ranks: usize, pages: Pages, drops: Option<DropCounter>) -> Self {
-        Self { handle, ranks, pages, drops, epochs: Mutex::default() }
+        Self { handle, ranks, pages, drops, epochs: Mutex::default(), _comm: None }
+    }
+
+    /// For a window that may have a [lasting](Epoch::Lasting) lock.
+    pub(super) fn keeping(self, comm: &Communicator) -> Self {
+        Self { _comm: Some(comm.clone()), ..self }
     }
 
     /// The epochs that this process has open.

@@ -24,7 +24,8 @@ pub fn able_to_spawn(job: Job) -> Job {
 }
 
 pub fn library_can_spawn() -> bool {
-    !library::loaded().description().contains("ch4:ucx") || library::loaded().version().major > 4
+    let library = library::loaded();
+    library.vendor() != Vendor::Mpich || !library.description().contains("ch4:ucx") || library.version().major > 4
 }
 
 /// Whether the test goes on.

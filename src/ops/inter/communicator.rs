@@ -7,6 +7,7 @@ use crate::base::digest;
 use crate::comm::checked::{self, Signature};
 use crate::comm::{Communicator, Group, Ownership};
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::library::Defect;
 use crate::lifecycle::{self, CallGuard, watchdog};
 
 /// Two groups of ranks that talk to each other, such as a manager and the workers that it has
@@ -201,8 +202,13 @@ impl InterCommunicator {
             Ok(mut raw) => {
                 drop(both);
                 drop(parent);
+                let end = if Defect::DisconnectAfterProbe.is_present() {
+                    api::MPI_Comm_free
+                } else {
+                    api::MPI_Comm_disconnect
+                };
                 // SAFETY: the handle is ours alone.
-                unsafe { api::MPI_Comm_disconnect(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
+                unsafe { end(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
             }
             Err(remote) => {
                 if is_parent {

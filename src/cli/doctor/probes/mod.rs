@@ -67,6 +67,7 @@ pub(super) const PROBES: &[Probe] = &[
         must_be_assumed: false,
         goes_wrong: files::collective_write_failure,
     },
+    Probe { defect: Defect::DisconnectAfterProbe, must_be_assumed: true, goes_wrong: spawn::disconnect_after_probe },
     Probe { defect: Defect::SpawnFails, must_be_assumed: false, goes_wrong: spawn::fails },
 ];
 

@@ -1,14 +1,32 @@
-//! The probe of spawning, which spawns this command.
+//! The probes of spawning, which spawns this command, and of disconnecting.
 
 use std::env;
 use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStringExt;
 use std::ptr::null_mut;
 
-use super::Verdict;
+use super::{Verdict, recv_ptr, send_ptr};
 use crate::api::*;
 use crate::init::Mpi;
 use crate::library::{self, Vendor};
+
+pub(super) unsafe fn disconnect_after_probe(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mut own = MPI_COMM_NULL;
+    let mut message = MPI_MESSAGE_NULL;
+    let mut got = 0;
+    // SAFETY: each buffer is one `int`, and the duplicate is this function's own.
+    unsafe {
+        MPI_Comm_dup(comm, &mut own)?;
+        if rank == 1 {
+            MPI_Send(send_ptr(&1), 1, MPI_INT, 0, 0, own)?;
+        } else {
+            MPI_Mprobe(1, 0, own, &mut message, MPI_STATUS_IGNORE)?;
+            MPI_Mrecv(recv_ptr(&mut got), 1, MPI_INT, &mut message, MPI_STATUS_IGNORE)?;
+        }
+        MPI_Comm_disconnect(&mut own)?;
+    }
+    Ok(false)
+}
 
 pub(super) unsafe fn fails(comm: MPI_Comm, _rank: c_int) -> Verdict {
     // Open MPI needs a network for it, which the probes' own settings deny it.
