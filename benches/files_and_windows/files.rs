@@ -113,38 +113,56 @@ fn alone(duels: &mut Duels, world: &Communicator, path: &Path, bytes: usize) {
     );
 }
 
-/// Ours has to seek back each time, which is a collective too.
+/// Each call goes on where the last has ended, and after a few both ways start again from the top.
 fn in_rank_order(duels: &mut Duels, world: &Communicator, path: &Path, bytes: usize) {
+    let calls = if bytes < 1 << 20 { 16 } else { 1 };
+    let offsets = (0..calls).map(|call| (call * bytes * world.size() as usize) as MPI_Offset);
+    let prepare = || {
+        let mut both = Both::new(world, path, calls * bytes);
+        both.data.truncate(bytes / 8);
+        both
+    };
     duels.run(
         "write_ordered",
         bytes,
-        || Both::new(world, path, bytes),
+        prepare,
         |both| {
-            checked(both.count(), |status| unsafe {
-                let offset = both.offset_in_rank_order();
-                MPI_File_write_at_all(both.plain, offset, both.data.as_ptr().cast(), both.count(), MPI_DOUBLE, status)
-            })
+            for start in offsets.clone() {
+                let offset = start + both.offset_in_rank_order();
+                checked(both.count(), |status| unsafe {
+                    MPI_File_write_at_all(
+                        both.plain,
+                        offset,
+                        both.data.as_ptr().cast(),
+                        both.count(),
+                        MPI_DOUBLE,
+                        status,
+                    )
+                });
+            }
         },
-        |both| both.ours.seek(0).and_then(|()| both.ours.write_ordered(&both.data)).unwrap(),
+        |both| both.ours.seek(0).and((0..calls).try_for_each(|_| both.ours.write_ordered(&both.data))).unwrap(),
     );
     duels.run(
         "read_ordered",
         bytes,
-        || Both::new(world, path, bytes),
+        prepare,
         |both| {
-            checked(both.count(), |status| unsafe {
-                let offset = both.offset_in_rank_order();
-                MPI_File_read_at_all(
-                    both.plain,
-                    offset,
-                    both.data.as_mut_ptr().cast(),
-                    both.count(),
-                    MPI_DOUBLE,
-                    status,
-                )
-            })
+            for start in offsets.clone() {
+                let offset = start + both.offset_in_rank_order();
+                checked(both.count(), |status| unsafe {
+                    MPI_File_read_at_all(
+                        both.plain,
+                        offset,
+                        both.data.as_mut_ptr().cast(),
+                        both.count(),
+                        MPI_DOUBLE,
+                        status,
+                    )
+                });
+            }
         },
-        |both| both.ours.seek(0).and_then(|()| both.ours.read_ordered(&mut both.data)).unwrap(),
+        |both| both.ours.seek(0).and((0..calls).try_for_each(|_| both.ours.read_ordered(&mut both.data))).unwrap(),
     );
 }
 

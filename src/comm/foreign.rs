@@ -173,12 +173,12 @@ impl Communicator {
     /// Class `Comm` if the handle is not ours to give: it is the world or is borrowed, or a clone or an operation still
     /// has it. In that case give up a [duplicate](Self::duplicate).
     pub fn into_raw(self) -> Result<MPI_Comm> {
-        self.try_into_raw().map_err(|_| refused("into_raw", "the communicator is shared or borrowed"))
+        self.target.into_raw().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))
     }
 
-    /// [`Self::into_raw`], which gives the communicator back if it fails.
-    pub(crate) fn try_into_raw(mut self) -> Result<MPI_Comm, Self> {
-        self.target.take_raw().ok_or(self)
+    /// Whether [`Self::into_raw`] would succeed.
+    pub(crate) fn is_only_owner(&self) -> bool {
+        self.target.is_only_owner()
     }
 
     /// [`Self::into_raw`] as a Fortran handle. It makes the call of [`Self::as_fortran`]. Not collective.

@@ -76,10 +76,14 @@ impl Target {
         }
     }
 
-    /// Gives up a communicator that we would free, if nothing else has it. The target is then of no more use.
-    pub(super) fn take_raw(&mut self) -> Option<MPI_Comm> {
-        let owner = self.0.take_if(|owner| matches!(Arc::get_mut(owner), Some(Owner::Owned(_))))?;
-        match Arc::into_inner(owner)? {
+    /// Whether [`Self::into_raw`] would succeed.
+    pub(super) fn is_only_owner(&self) -> bool {
+        self.0.as_ref().is_some_and(|owner| Arc::strong_count(owner) == 1 && matches!(**owner, Owner::Owned(_)))
+    }
+
+    /// Gives up a communicator that we would free, if nothing else has it.
+    pub(super) fn into_raw(self) -> Option<MPI_Comm> {
+        match Arc::into_inner(self.0?)? {
             Owner::Owned(comm) => Some(comm.into_raw()),
             Owner::Borrowed(_) | Owner::Object { .. } => None,
         }

@@ -109,7 +109,10 @@ impl Error {
 
     #[cold]
     pub(crate) fn io(operation: &str, path: &Path, cause: io::Error) -> Self {
-        Self::Io { kind: cause.kind(), message: format!("{operation} \"{}\": {cause}", path.display()) }
+        Self::Io {
+            kind: wire::common_kind(cause.kind()),
+            message: format!("{operation} \"{}\": {cause}", path.display()),
+        }
     }
 
     #[cold]

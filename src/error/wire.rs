@@ -4,10 +4,11 @@ use std::io::ErrorKind;
 
 use super::{Error, MpiErrorClass};
 
-/// The kinds that a file or a spawn can fail with. Any other arrives as the first.
-const KINDS: [ErrorKind; 17] = [
+/// The kinds that a file or a spawn can fail with. Any other counts as the first.
+const KINDS: &[ErrorKind] = &[
     ErrorKind::Other,
     ErrorKind::AlreadyExists,
+    ErrorKind::ExecutableFileBusy,
     ErrorKind::FileTooLarge,
     ErrorKind::InvalidData,
     ErrorKind::InvalidFilename,
@@ -20,10 +21,17 @@ const KINDS: [ErrorKind; 17] = [
     ErrorKind::PermissionDenied,
     ErrorKind::QuotaExceeded,
     ErrorKind::ReadOnlyFilesystem,
+    ErrorKind::ResourceBusy,
     ErrorKind::StaleNetworkFileHandle,
     ErrorKind::StorageFull,
+    ErrorKind::TimedOut,
     ErrorKind::UnexpectedEof,
 ];
+
+/// The kind as every rank will have it.
+pub(super) fn common_kind(kind: ErrorKind) -> ErrorKind {
+    if KINDS.contains(&kind) { kind } else { ErrorKind::Other }
+}
 
 const MPI: u8 = 0;
 const IO: u8 = 1;

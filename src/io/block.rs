@@ -1,8 +1,9 @@
 //! A rank's block of an array of several dimensions.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::ops::Range;
 
+use super::handle::refused;
 use super::subarray::Subarray;
 
 /// A rank's block of a global array, for [`File::write_array`](super::File::write_array) and
@@ -23,10 +24,6 @@ pub struct Block {
     pub(super) ranges: Vec<Range<usize>>,
     local: Vec<usize>,
     start: Vec<usize>,
-}
-
-pub(super) fn refused(problem: String) -> io::Error {
-    io::Error::new(ErrorKind::InvalidInput, problem)
 }
 
 /// The elements of an array, unless there are too many to count.

@@ -1,13 +1,13 @@
-//! An open file: its position, its closing, and what its collective methods share.
+//! An open file: its position, its closing, and its record of failed writes.
 
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use super::call::Call;
 use super::handle::{Handle, end_of};
 use super::opening::Access;
 use super::replacement::Replacement;
-use crate::base::digest;
 use crate::comm::PrivateComm;
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
@@ -24,7 +24,7 @@ use crate::lifecycle::CallGuard;
 #[must_use]
 pub struct File {
     pub(super) comm: PrivateComm,
-    path: PathBuf,
+    pub(super) path: PathBuf,
     access: Access,
     /// Libraries do not let two threads use one file at once.
     own: Mutex<Own>,
@@ -66,7 +66,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files): `InvalidInput` if the ranks' offsets differ.
     #[doc(alias("MPI_File_seek", "MPI_File_seek_shared"))]
     pub fn seek(&mut self, offset: u64) -> Result<()> {
-        self.begin("seek", &format!("to {offset}"), end_of(offset, 0))?;
+        self.begin(Call::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
         self.position = offset;
         Ok(())
     }
@@ -91,7 +91,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_sync")]
     pub fn sync(&mut self) -> Result<()> {
-        self.begin("sync", "", Ok(()))?;
+        self.begin(Call::named("sync"), Ok(()))?;
         // MPI asks for a sync by the writers, a barrier, and then a sync by the readers.
         for _ in 0..2 {
             self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
@@ -110,7 +110,7 @@ impl File {
     #[doc(alias = "MPI_File_close")]
     pub fn close(self) -> Result<()> {
         const NAME: &str = "close";
-        self.begin(NAME, "", Ok(()))?;
+        self.begin(Call::named(NAME), Ok(()))?;
         let guard = CallGuard::to_begin()?;
         let failed = |cause| Error::io(NAME, &self.path, cause);
         let Own { mut handle, failure } = self.own.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -151,37 +151,5 @@ impl File {
             self.own.lock().unwrap_or_else(PoisonError::into_inner).failure.get_or_insert_with(|| error.clone());
         }
         written
-    }
-
-    /// Begins a collective method. It fails on all ranks unless they are in the same one, with the same `arguments`,
-    /// and each has passed its own checks.
-    pub(super) fn begin<R>(&self, operation: &'static str, arguments: &str, checked: io::Result<R>) -> Result<R> {
-        self.comm.check(operation, |call| call.add(format!("{:?} {arguments}", self.path).trim_end()))?;
-        let call = format!("{operation} {arguments}");
-        let checked = checked.map_err(|cause| self.error(operation, cause));
-        self.comm.fail_unless_alike(checked, digest::of_text(&call), || {
-            let problem = format!("the ranks' calls differ, and rank {} calls {}", self.comm.rank(), call.trim_end());
-            self.error(operation, io::Error::new(ErrorKind::InvalidInput, problem))
-        })
-    }
-
-    /// The bytes from the position to the end, as the first rank sees them. Collective.
-    pub(super) fn bytes_left(&self, operation: &str) -> Result<u64> {
-        let size = if self.comm.rank() == 0 { self.alone(operation, Handle::size) } else { Ok(0) };
-        let mut size = [self.comm.fail_together(size)?];
-        self.comm.broadcast(&mut size, 0)?;
-        Ok(size[0].saturating_sub(self.position))
-    }
-
-    /// Checks that the file has `needed` bytes from the position on. Collective.
-    pub(super) fn check_long_enough(&self, operation: &str, needed: u64) -> Result<()> {
-        let left = self.bytes_left(operation)?;
-        if left >= needed {
-            return Ok(());
-        }
-        let position = self.position;
-        let problem =
-            format!("the file is too short: {needed} bytes are needed from offset {position} on, but it has {left}");
-        Err(self.error(operation, io::Error::new(ErrorKind::UnexpectedEof, problem)))
     }
 }

@@ -59,6 +59,11 @@ pub(super) fn open_alone(_: &CallGuard, path: &Path, mode: c_int, hints: &Info) 
     }
 }
 
+/// The cause for a wrong argument.
+pub(super) fn refused(problem: String) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, problem)
+}
+
 fn from_library(error: api::Error) -> io::Error {
     io::Error::other(Error::from_api("the library has failed", error))
 }
@@ -179,9 +184,8 @@ impl Handle {
 
 /// Where `len` bytes at `offset` end, if a file can be that long.
 pub(super) fn end_of(offset: u64, len: usize) -> io::Result<u64> {
-    offset.checked_add(len as u64).filter(|end| i64::try_from(*end).is_ok()).ok_or_else(|| {
-        io::Error::new(ErrorKind::InvalidInput, format!("{len} bytes at offset {offset} lie beyond any file"))
-    })
+    let end = offset.checked_add(len as u64).filter(|end| i64::try_from(*end).is_ok());
+    end.ok_or_else(|| refused(format!("{len} bytes at offset {offset} lie beyond any file")))
 }
 
 /// A write past the limit would end the process with a signal.

@@ -54,11 +54,13 @@
 
 mod array;
 mod block;
+mod call;
 mod file;
 mod handle;
 mod opening;
 mod parcels;
 mod replacement;
+mod schedule;
 mod slices;
 mod subarray;
 

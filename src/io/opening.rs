@@ -8,20 +8,23 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use rustix::fs::{CWD, Mode, OFlags, openat};
+use rustix::fs::{CWD, Mode, OFlags, fchmod, openat};
 use rustix::io::Errno;
 
 use super::file::File;
-use super::handle::{self, Handle};
+use super::handle::{self, Handle, refused};
 use super::replacement::{Place, Replacement};
 use crate::api;
 use crate::base::digest;
 use crate::comm::{Communicator, Info, PrivateComm};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
+
+/// How often the ranks try to open a file that another job is replacing.
+const MOST_ATTEMPTS: usize = 100;
 
 /// What [`File::open_with`] opens a file for. Every way but the first allows both reading and writing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +64,8 @@ impl Access {
 }
 
 impl File {
-    /// Opens a file for reading. All ranks give the same path.
+    /// Opens a file for reading. All ranks give the same path. If another job is [replacing](Self::replace) it, all get
+    /// the old file or all get the new one.
     ///
     /// Calls `MPI_File_open`. Collective.
     ///
@@ -119,27 +123,43 @@ fn open(comm: &Communicator, path: &Path, access: Access, hints: &Info) -> Resul
     let guard = turn.guard();
     let comm = PrivateComm::new(comm)?;
     let failed = |cause| Error::io(access.name(), path, cause);
-    let differ = |problem| move || failed(io::Error::new(ErrorKind::InvalidInput, problem));
-
     let call = digest::of_bytes(path.as_os_str().as_bytes()) ^ access as u64;
-    comm.fail_unless_alike(Ok(()), call, differ("the ranks give different paths, or open the file in different ways"))?;
+    comm.fail_unless_alike(Ok(()), call, || {
+        failed(refused("the ranks give different paths, or open the file in different ways".into()))
+    })?;
     let mut token = [RandomState::new().hash_one(())];
     if access == Access::Replace {
         comm.broadcast(&mut token, 0)?;
     }
     let opening = Opening { guard, path, access, hints, token: token[0] };
+    for _ in 0..MOST_ATTEMPTS {
+        if let Some(Opened { handle, identity, replacement }) = opening.on_all_ranks(&comm)? {
+            let position = if access == Access::Append { identity.size } else { 0 };
+            return Ok(File::new(comm, path.into(), access, handle, replacement, position));
+        }
+    }
+    Err(failed(io::Error::new(ErrorKind::ResourceBusy, "other programs keep replacing the file")))
+}
 
-    let first = if comm.rank() == 0 { opening.as_first_rank().map(Some) } else { Ok(None) };
-    let opened = match comm.fail_together(first.map_err(failed))? {
-        Some(opened) => Ok(opened),
-        None => opening.as_other_rank(),
-    };
-    // A file that is only read may be a copy on each node, or one that another program is still writing.
-    let size = opened.as_ref().ok().filter(|_| access != Access::Read).map_or(0, |opened| opened.size);
-    let elsewhere = differ("the ranks find files of different sizes there. All nodes must share the folder");
-    let Opened { handle, replacement, .. } = comm.fail_unless_alike(opened.map_err(failed), size, elsewhere)?;
-    let position = if access == Access::Append { size } else { 0 };
-    Ok(File::new(comm, path.into(), access, handle, replacement, position))
+/// What shows whether two nodes have the same file.
+#[derive(Clone, Copy)]
+struct Identity {
+    size: u64,
+    inode: u64,
+    /// In nanoseconds.
+    modified: u64,
+}
+
+impl Identity {
+    fn of(file: &fs::Metadata) -> Self {
+        let modified = (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
+        Self { size: file.len(), inode: file.ino(), modified }
+    }
+
+    /// On some shared file systems the nodes differ about the inode, and on some about the time.
+    fn may_be(self, other: Self) -> bool {
+        self.size == other.size && (self.inode == other.inode || self.modified == other.modified)
+    }
 }
 
 struct Opening<'a> {
@@ -153,11 +173,31 @@ struct Opening<'a> {
 
 struct Opened {
     handle: Handle,
-    size: u64,
+    identity: Identity,
     replacement: Option<Replacement>,
 }
 
 impl Opening<'_> {
+    /// `None` if another program has replaced the file meanwhile, so that the ranks may have different ones. Collective.
+    fn on_all_ranks(&self, comm: &Communicator) -> Result<Option<Opened>> {
+        let failed = |cause| Error::io(self.access.name(), self.path, cause);
+        let first = if comm.rank() == 0 { self.as_first_rank().map(Some) } else { Ok(None) };
+        let first = comm.fail_together(first.map_err(failed))?;
+        let mut words =
+            first.as_ref().map_or([0; 3], |Opened { identity, .. }| [identity.size, identity.inode, identity.modified]);
+        comm.broadcast(&mut words, 0)?;
+        let [size, inode, modified] = words;
+        let opened = first.map_or_else(|| self.as_other_rank(Identity { size, inode, modified }), Ok);
+        let opened = comm.fail_together(opened.map_err(failed))?;
+        if self.access == Access::Replace {
+            return Ok(Some(opened));
+        }
+        let mut is_current =
+            [u8::from(comm.rank() != 0 || fs::metadata(self.path).is_ok_and(|now| now.ino() == inode))];
+        comm.broadcast(&mut is_current, 0)?;
+        Ok(if is_current == [1] { Some(opened) } else { None })
+    }
+
     fn place(&self) -> io::Result<Option<Place>> {
         if self.access == Access::Replace { Place::beside(self.path, self.token).map(Some) } else { Ok(None) }
     }
@@ -175,15 +215,18 @@ impl Opening<'_> {
         Ok(Opened { replacement, ..opened })
     }
 
-    fn as_other_rank(&self) -> io::Result<Opened> {
-        let opened = self.place().and_then(|place| self.open(place.as_ref(), OFlags::empty()));
-        opened.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => io::Error::new(
-                ErrorKind::NotFound,
-                format!("{error}, although rank 0 has it. All nodes must share the folder"),
-            ),
-            _ => error,
-        })
+    fn as_other_rank(&self, first: Identity) -> io::Result<Opened> {
+        const ADVICE: &str = "All nodes must share the folder";
+        match self.place().and_then(|place| self.open(place.as_ref(), OFlags::empty())) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(io::Error::new(ErrorKind::NotFound, format!("{error}, although rank 0 has it. {ADVICE}")))
+            }
+            // A file that is only read may be a copy on each node, or one that another program is still writing.
+            Ok(opened) if self.access != Access::Read && !opened.identity.may_be(first) => {
+                Err(refused(format!("this is not the file that rank 0 has. {ADVICE}")))
+            }
+            opened => opened,
+        }
     }
 
     fn open(&self, place: Option<&Place>, creation: OFlags) -> io::Result<Opened> {
@@ -196,6 +239,12 @@ impl Opening<'_> {
             Some(place) => openat(place.folder.as_fd(), &place.name, flags, permissions)?,
             None => openat(CWD, self.path, flags, permissions)?,
         });
+        if let Some(permissions) =
+            place.and_then(Place::first_permissions).filter(|_| creation.contains(OFlags::CREATE))
+        {
+            // The library may have created it. Some file systems have no permissions.
+            let _ = fchmod(&system, permissions);
+        }
         let found = system.metadata()?;
         if found.is_dir() {
             return Err(Errno::ISDIR.into());
@@ -205,6 +254,6 @@ impl Opening<'_> {
         }
         let path = place.map_or(self.path, |place| &place.path);
         let handle = Handle::open(self.guard, system, path, is_writable, self.hints)?;
-        Ok(Opened { handle, size: found.len(), replacement: None })
+        Ok(Opened { handle, identity: Identity::of(&found), replacement: None })
     }
 }

@@ -69,7 +69,7 @@ impl<T: Pod> Parcels<T> {
 }
 
 /// Fills the runs of `target` from those of `source`, which may be cut differently.
-fn copy_runs<T: Copy>(
+pub(super) fn copy_runs<T: Copy>(
     source: &[T],
     source_runs: impl Iterator<Item = Range<usize>>,
     target: &mut [T],

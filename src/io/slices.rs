@@ -4,16 +4,11 @@ use std::io::{self, ErrorKind};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
+use super::call::{Begun, Call};
 use super::file::File;
 use super::handle::end_of;
 use crate::base::blocks::per_rank_counts;
 use crate::error::Result;
-
-/// What the ranks compare about their elements.
-pub(super) fn describe<T>() -> String {
-    const { assert!(size_of::<T>() > 0, "a file cannot hold a zero-sized type") };
-    format!("with elements of {} bytes", size_of::<T>())
-}
 
 impl File {
     /// Writes `data` at `offset`, in bytes from the start. The [position](Self::position) stays where it is.
@@ -46,7 +41,7 @@ impl File {
     #[doc(alias = "MPI_File_write_at_all")]
     pub fn write_at_all<T: Pod>(&mut self, offset: u64, data: &[T]) -> Result<()> {
         const NAME: &str = "write_at_all";
-        let begun = self.begin(NAME, "", end_of(offset, size_of_val(data)));
+        let begun = self.begin(Call::named(NAME), end_of(offset, size_of_val(data)));
         self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
     }
 
@@ -58,7 +53,7 @@ impl File {
     #[doc(alias = "MPI_File_read_at_all")]
     pub fn read_at_all<T: Pod>(&mut self, offset: u64, room: &mut [T]) -> Result<usize> {
         const NAME: &str = "read_at_all";
-        self.begin(NAME, "", Ok(()))?;
+        self.begin(Call::named(NAME), Ok(()))?;
         self.comm.fail_together(self.read_own(NAME, offset, room))
     }
 
@@ -72,7 +67,8 @@ impl File {
     #[doc(alias = "MPI_File_write_ordered")]
     pub fn write_ordered<T: Pod>(&mut self, data: &[T]) -> Result<()> {
         const NAME: &str = "write_ordered";
-        let written = self.begin_ordered(NAME, data).and_then(|Ordered { own_offset, end }| {
+        let begun = self.begin(Call::named(NAME).with_slice(data), Ok(()));
+        let written = begun.and_then(|Begun { own_offset, end, .. }| {
             self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
             self.position = end;
             Ok(())
@@ -91,10 +87,10 @@ impl File {
     #[doc(alias = "MPI_File_read_ordered")]
     pub fn read_ordered<T: Pod>(&mut self, room: &mut [T]) -> Result<()> {
         const NAME: &str = "read_ordered";
-        let Ordered { own_offset, end } = self.begin_ordered(NAME, room)?;
-        self.check_long_enough(NAME, end - self.position)?;
-        self.comm
-            .fail_together(self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room))))?;
+        let Begun { own_offset, end, left, .. } = self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
+        self.check_long_enough(NAME, &left, end)?;
+        let read = self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room)));
+        self.comm.fail_together(read)?;
         self.position = end;
         Ok(())
     }
@@ -106,12 +102,13 @@ impl File {
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidData` if the rest of the file is no whole
-    /// number of elements, and `OutOfMemory` if a rank has no room for its share.
+    /// number of elements, `UnexpectedEof` if the position is past its end, and `OutOfMemory` if a rank has no room for its share.
     pub fn read_share<T: Pod>(&mut self) -> Result<Vec<T>> {
         const NAME: &str = "read_share";
-        self.begin(NAME, &describe::<T>(), Ok(()))?;
+        let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;
+        self.check_long_enough(NAME, &left, self.position)?;
+        let left = left.end - left.start;
         let element = size_of::<T>();
-        let left = self.bytes_left(NAME)?;
         if !left.is_multiple_of(element as u64) {
             let position = self.position;
             let problem =
@@ -145,20 +142,4 @@ impl File {
             Ok(count)
         })
     }
-
-    /// Collective.
-    fn begin_ordered<T: Pod>(&self, operation: &'static str, own: &[T]) -> Result<Ordered> {
-        self.begin(operation, &describe::<T>(), Ok(()))?;
-        let mut bytes = vec![0; self.comm.size() as usize];
-        self.comm.allgather(&[size_of_val(own)], &mut bytes)?;
-        let end = end_of(self.position, bytes.iter().sum()).map_err(|cause| self.error(operation, cause))?;
-        let before: usize = bytes[..self.comm.rank() as usize].iter().sum();
-        Ok(Ordered { own_offset: self.position + before as u64, end })
-    }
-}
-
-/// Where the ranks' slices lie, if they follow each other from the position on.
-struct Ordered {
-    own_offset: u64,
-    end: u64,
 }

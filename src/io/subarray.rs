@@ -38,6 +38,11 @@ impl Subarray {
         self.axes.iter().map(|axis| axis.range.len()).product()
     }
 
+    /// The box as one run of the array, if it is one.
+    pub(super) fn as_one_run(&self) -> Option<Range<usize>> {
+        if self.len() > self.axes[0].range.len() { None } else { Some(self.runs(0..self.len()).next().unwrap_or(0..0)) }
+    }
+
     /// The numbers of the box's elements that lie in this part of the array.
     pub(super) fn numbers_in(&self, part: Range<usize>) -> Range<usize> {
         self.count_before(part.start)..self.count_before(part.end)

@@ -54,25 +54,31 @@ impl<T: MpiDatatype> Targets<T> {
             Route::Swaps => return unsafe { self.accumulate_by_swaps(guard, data, to, op) },
         };
         let datatype = datatype::of::<T>(guard)?;
-        in_pieces(NAME, data.len(), (longest / size_of::<T>()).max(1), |piece| {
-            let count = piece.len() as c_int;
-            let displacement = to.after(piece.start * size_of::<T>()).displacement;
-            let start = data[piece].as_ptr().cast();
-            // SAFETY: the piece lies in both, and the caller vouches for the rest.
-            unsafe {
-                api::MPI_Accumulate(
-                    start,
-                    count,
-                    datatype,
-                    to.rank,
-                    displacement,
-                    count,
-                    datatype,
-                    *op.handle(),
-                    self.raw,
-                )
-            }
-        })
+        in_pieces(
+            NAME,
+            data.len(),
+            (longest / size_of::<T>()).max(1),
+            #[inline(always)]
+            move |piece| {
+                let count = piece.len() as c_int;
+                let displacement = to.after(piece.start * size_of::<T>()).displacement;
+                let start = data[piece].as_ptr().cast();
+                // SAFETY: the piece lies in both, and the caller vouches for the rest.
+                unsafe {
+                    api::MPI_Accumulate(
+                        start,
+                        count,
+                        datatype,
+                        to.rank,
+                        displacement,
+                        count,
+                        datatype,
+                        *op.handle(),
+                        self.raw,
+                    )
+                }
+            },
+        )
     }
 
     /// # Safety

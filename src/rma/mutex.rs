@@ -69,13 +69,19 @@ impl<'a> Held<'a> {
         let guard = CallGuard::to_begin()?;
         let _watch = watchdog::watch(|| format!("called {NAME}"));
         let ticket = words.fetch_add(&guard, NAME, DRAWN, 1)?;
-        while words.fetch_add(&guard, NAME, FINISHED, 0)? != ticket {
-            // The holder may be waiting for this rank to serve a one-sided operation.
-            words.comm().iprobe::<u8>(Communicator::ANY_SOURCE, Communicator::ANY_TAG)?;
-            thread::yield_now();
-        }
+        // Every later rank would wait for ever behind a ticket that is given up.
+        wait_for_turn(&guard, words, ticket).unwrap_or_else(|error| cannot_complete(error));
         Ok(Self(words))
     }
+}
+
+fn wait_for_turn(guard: &CallGuard, words: &Words<2>, ticket: u64) -> Result<()> {
+    while words.fetch_add(guard, NAME, FINISHED, 0)? != ticket {
+        // The holder may be waiting for this rank to serve a one-sided operation.
+        words.comm().iprobe::<u8>(Communicator::ANY_SOURCE, Communicator::ANY_TAG)?;
+        thread::yield_now();
+    }
+    Ok(())
 }
 
 impl Drop for Held<'_> {

@@ -145,7 +145,8 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     }
 
     /// Replaces one element with `new` if it has the bits of `expected`, atomically, and gives its old value. So it has
-    /// succeeded if that is `expected`. The two come in the order of Rust's `compare_exchange`, which is not that of C.
+    /// succeeded if that has the same bits, which for floats `to_bits` tells and `==` does not. `expected` comes first, as
+    /// in Rust's `compare_exchange` and not as in C.
     ///
     /// Calls `MPI_Compare_and_swap`.
     ///

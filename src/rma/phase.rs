@@ -67,9 +67,9 @@ impl<'a, T: Pod> Phase<'a, T> {
             Synchronization::Fences => fence_of(&guard, raw),
             Synchronization::Locks => {
                 // SAFETY: a live window, which has no epoch outside a phase.
-                window.handle.open(&guard, names.start, Epoch::LockAll, || unsafe { api::MPI_Win_lock_all(0, raw) })?;
+                let lock = || unsafe { api::MPI_Win_lock_all(0, raw) };
                 // No rank begins before every rank has stopped using its own part.
-                window.comm.barrier()
+                window.handle.open(&guard, names.start, Epoch::LockAll, lock).and_then(|()| window.comm.barrier())
             }
         };
         // The other ranks may have entered, and would then reach this rank's part at any time.

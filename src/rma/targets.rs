@@ -97,14 +97,29 @@ impl<T: Pod> Targets<T> {
     /// An epoch is open, the place has room for `data`, and `data` is left alone until the put is complete.
     #[inline(always)]
     pub(super) unsafe fn put(&self, _: &CallGuard, data: &[T], to: Place) -> Result<()> {
-        in_pieces("put", size_of_val(data), longest_transfer(), |piece| {
-            let len = piece.len() as c_int;
-            // SAFETY: the piece lies in both, and the caller vouches for the rest.
-            unsafe {
-                let start = data.as_ptr().byte_add(piece.start).cast();
-                api::MPI_Put(start, len, MPI_BYTE, to.rank, to.after(piece.start).displacement, len, MPI_BYTE, self.raw)
-            }
-        })
+        in_pieces(
+            "put",
+            size_of_val(data),
+            longest_transfer(),
+            #[inline(always)]
+            move |piece| {
+                let len = piece.len() as c_int;
+                // SAFETY: the piece lies in both, and the caller vouches for the rest.
+                unsafe {
+                    let start = data.as_ptr().byte_add(piece.start).cast();
+                    api::MPI_Put(
+                        start,
+                        len,
+                        MPI_BYTE,
+                        to.rank,
+                        to.after(piece.start).displacement,
+                        len,
+                        MPI_BYTE,
+                        self.raw,
+                    )
+                }
+            },
+        )
     }
 
     /// # Safety
@@ -112,23 +127,29 @@ impl<T: Pod> Targets<T> {
     #[inline(always)]
     pub(super) unsafe fn get(&self, _: &CallGuard, room: &mut [T], from: Place) -> Result<()> {
         let first = room.as_mut_ptr();
-        in_pieces("get", size_of_val(room), longest_transfer(), |piece| {
-            let len = piece.len() as c_int;
-            // SAFETY: the piece lies in both, and the caller vouches for the rest.
-            unsafe {
-                let start = first.byte_add(piece.start).cast();
-                api::MPI_Get(
-                    start,
-                    len,
-                    MPI_BYTE,
-                    from.rank,
-                    from.after(piece.start).displacement,
-                    len,
-                    MPI_BYTE,
-                    self.raw,
-                )
-            }
-        })
+        in_pieces(
+            "get",
+            size_of_val(room),
+            longest_transfer(),
+            #[inline(always)]
+            move |piece| {
+                let len = piece.len() as c_int;
+                // SAFETY: the piece lies in both, and the caller vouches for the rest.
+                unsafe {
+                    let start = first.byte_add(piece.start).cast();
+                    api::MPI_Get(
+                        start,
+                        len,
+                        MPI_BYTE,
+                        from.rank,
+                        from.after(piece.start).displacement,
+                        len,
+                        MPI_BYTE,
+                        self.raw,
+                    )
+                }
+            },
+        )
     }
 }
 
@@ -158,10 +179,20 @@ pub(super) fn in_pieces(
     step: usize,
     call: impl Fn(Range<usize>) -> Result<(), api::Error>,
 ) -> Result<()> {
-    pieces(len, step).try_for_each(call).map_err(|error| Error::from_api(operation, error))
+    #[cold]
+    #[inline(never)]
+    fn several(
+        len: usize,
+        step: usize,
+        call: impl Fn(Range<usize>) -> Result<(), api::Error>,
+    ) -> Result<(), api::Error> {
+        pieces(len, step).try_for_each(call)
+    }
+    let called = if len <= step { call(0..len) } else { several(len, step, call) };
+    called.map_err(|error| Error::from_api(operation, error))
 }
 
-/// Ends the job, since MPI may still use buffers whose borrows are about to end.
+/// Ends the job, since MPI may still use buffers whose borrows are about to end, or other ranks would wait for ever.
 #[cold]
 pub(super) fn cannot_complete(error: Error) -> ! {
     lifecycle::abort(1, Some(&format_args!("one-sided operations cannot be completed: {error}")))

@@ -160,6 +160,8 @@ fn checked_mode_compares_both_groups() {
         fails(inter.allreduce(&[0], &mut [0], if is_odd { ReduceOp::Min } else { ReduceOp::Max }), "Min");
         let refusal = inter.scatter(&[0; 3], &mut [0], if is_odd { Root::Remote(2) } else { root }).unwrap_err();
         assert!(refusal.to_string().contains("root is Remote(2), but that group has 2 ranks"), "{refusal}");
-        Ok(inter.barrier()?)
+        let _clone = is_odd.then(|| inter.clone());
+        assert!(inter.disconnect().unwrap_err().to_string().contains("a clone"));
+        Ok(())
     });
 }

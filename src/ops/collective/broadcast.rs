@@ -16,7 +16,7 @@ use crate::ops::support::large::Elements;
 use crate::ops::support::macros::{gives_back_its_buffers, post};
 use crate::ops::support::overrun::{self, SpareBuffer};
 use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::request::{Blocking, Mode, Posted};
 
 /// Copies the root's buffer into every other rank's buffer. Collective.
 ///
@@ -84,6 +84,22 @@ impl<B: BufferMut> Operation for Broadcast<B> {
 fn post_piece<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
     let elements = Elements::of::<T, M>(mode, data.len)?;
     post_elements(comm, mode, data.target(), elements, root)
+}
+
+/// Posts a blocking broadcast on an intercommunicator, whose `root` is as MPI takes it.
+pub(crate) fn post_between_groups<T: Pod>(
+    comm: &Communicator,
+    mode: &mut Blocking<'_>,
+    data: Span<T>,
+    root: i32,
+) -> Result<()> {
+    let receives = root >= 0;
+    let is_short = (1..=overrun::LONGEST).contains(&(data.len * size_of::<T>()));
+    if receives && is_short && Defect::TruncationOverrun.is_present() {
+        post_protected(comm, mode, data, root)
+    } else {
+        post_piece(comm, mode, data, root)
+    }
 }
 
 /// Whether to keep a root's longer message from overrunning the buffers. See [`overrun`].

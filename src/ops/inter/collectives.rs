@@ -12,6 +12,7 @@ use crate::data::{Buffer, RawOp, Reduction, Span};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::watchdog;
+use crate::ops::collective::broadcast;
 use crate::ops::support::checks;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::post;
@@ -48,16 +49,10 @@ impl InterCommunicator {
     /// Class `Root` if `root` is no rank. Also the [usual errors](crate::Error#errors-of-every-call).
     pub fn broadcast<T: Pod>(&self, mut data: &mut [T], root: Root) -> Result<()> {
         const NAME: &str = "broadcast";
-        let comm = &self.remote;
         let data = data.span();
         self.collective(NAME, |mode| {
             let Rooted { role, len } = self.rooted::<T>(NAME, root, Direction::FromRoot, Ok(data.len), data.len)?;
-            let Elements { count, datatype, is_large } = Elements::of::<T, _>(mode, len)?;
-            post!(
-                mode, comm, (data.target(), count as _, datatype, role.raw()),
-                [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],
-                if is_large => [MPI_Bcast_c, MPI_Ibcast_c, MPI_Bcast_init_c]
-            )
+            broadcast::post_between_groups(&self.remote, mode, data.part(0..len), role.raw())
         })
     }
 

@@ -47,9 +47,15 @@ pub struct InterCommunicator {
     both: Arc<OnceLock<Communicator>>,
 }
 
-/// MPI has only one handle for it, which lasts until it is disconnected.
-fn parent() -> MutexGuard<'static, Option<InterCommunicator>> {
-    static PARENT: Mutex<Option<InterCommunicator>> = Mutex::new(None);
+/// MPI has only one handle for a process's parent, so it is taken in once.
+enum Parent {
+    NotAskedFor,
+    Connected(InterCommunicator),
+    Disconnected,
+}
+
+fn parent() -> MutexGuard<'static, Parent> {
+    static PARENT: Mutex<Parent> = Mutex::new(Parent::NotAskedFor);
     PARENT.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -123,19 +129,23 @@ impl InterCommunicator {
     pub(crate) fn parent() -> Result<Option<Self>> {
         let guard = CallGuard::to_begin()?;
         let mut parent = parent();
+        match &*parent {
+            Parent::Connected(parent) => return Ok(Some(parent.clone())),
+            Parent::Disconnected => return Ok(None),
+            Parent::NotAskedFor => {}
+        }
         let mut raw = api::MPI_COMM_NULL;
         // SAFETY: it only writes the handle. A library that refuses the question cannot spawn.
         let _ = unsafe { api::MPI_Comm_get_parent(&mut raw) };
         if raw == api::MPI_COMM_NULL {
             return Ok(None);
         }
-        if parent.is_none() {
-            let is_hosted = lifecycle::process().is_some_and(|process| process.is_hosted);
-            let ownership = if is_hosted { Ownership::Borrowed } else { Ownership::Owned };
-            // SAFETY: a live intercommunicator, which is wrapped only here, once.
-            *parent = Some(unsafe { Self::wrap(&guard, raw, ownership) }?);
-        }
-        Ok(parent.clone())
+        let is_hosted = lifecycle::process().is_some_and(|process| process.is_hosted);
+        let ownership = if is_hosted { Ownership::Borrowed } else { Ownership::Owned };
+        // SAFETY: a live intercommunicator, which is wrapped only here, once.
+        let connected = unsafe { Self::wrap(&guard, raw, ownership) }?;
+        *parent = Parent::Connected(connected.clone());
+        Ok(Some(connected))
     }
 
     /// This process's number in the local group, from 0. It makes no MPI call.
@@ -181,42 +191,37 @@ impl InterCommunicator {
             .construct_always("merge", |new| unsafe { api::MPI_Intercomm_merge(self.as_raw(), high.into(), new) })
     }
 
-    /// Waits for all messages to arrive, and frees the intercommunicator. Spawned ranks can then end without their
-    /// parents, once any [merged](Self::merge) communicator has been dropped too.
+    /// Ends the connection between the groups, so that spawned ranks can end without their parents. Every message must
+    /// have been received, and any [merged](Self::merge) communicator dropped.
     ///
     /// Calls `MPI_Comm_disconnect`. Collective.
     ///
     /// # Errors
     /// Class `Comm` if a clone or an operation still has the intercommunicator, or if it is the parent of an
-    /// [attached](crate::Mpi::attach) program. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [attached](crate::Mpi::attach) program, whose host disconnects it. The other ranks may then be waiting, except in
+    /// checked mode. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_disconnect")]
     pub fn disconnect(self) -> Result<()> {
         const NAME: &str = "disconnect";
         let _guard = CallGuard::to_begin()?;
-        self.check(NAME, Ok(()), |(), _, call| call)?;
         let _watch = watchdog::watch(|| format!("called {NAME}"));
-        let mut parent = parent();
-        let is_parent = parent.take_if(|parent| parent.as_raw() == self.as_raw()).is_some();
-        let Self { remote, rank, size, both } = self;
-        match remote.try_into_raw() {
-            Ok(mut raw) => {
-                drop(both);
-                drop(parent);
-                let end = if Defect::DisconnectAfterProbe.is_present() {
-                    api::MPI_Comm_free
-                } else {
-                    api::MPI_Comm_disconnect
-                };
-                // SAFETY: the handle is ours alone.
-                unsafe { end(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
-            }
-            Err(remote) => {
-                if is_parent {
-                    *parent = Some(Self { remote, rank, size, both });
-                }
-                Err(Error::invalid(MpiErrorClass::Comm, NAME, "a clone, an operation or other code still has it"))
-            }
+        let is_parent = matches!(&*parent(), Parent::Connected(parent) if parent.as_raw() == self.as_raw());
+        if is_parent {
+            *parent() = Parent::Disconnected;
         }
+        let shared = || Error::invalid(MpiErrorClass::Comm, NAME, "a clone, an operation or other code still has it");
+        let checked = if self.remote.is_only_owner() { Ok(()) } else { Err(shared()) };
+        if let Err(error) = self.check(NAME, checked, |(), _, call| call) {
+            if is_parent {
+                *parent() = Parent::Connected(self);
+            }
+            return Err(error);
+        }
+        drop(self.both);
+        let mut raw = self.remote.into_raw()?;
+        let end = if Defect::DisconnectAfterProbe.is_present() { api::MPI_Comm_free } else { api::MPI_Comm_disconnect };
+        // SAFETY: the handle is ours alone.
+        unsafe { end(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
     }
 
     /// Passes on the result of this rank's checks of a collective. In checked mode, it first compares the call with those

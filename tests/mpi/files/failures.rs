@@ -1,9 +1,11 @@
 //! Every failure reaches every rank, with its cause.
 
 use std::io::ErrorKind::*;
+use std::io::Write as _;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use cobre_mpi::io::{Access, Block, File};
@@ -66,6 +68,12 @@ fn a_file_that_cannot_be_opened() {
         env::set_current_dir(folder.join(if world.rank() == 2 { "other" } else { "" }))?;
         fails("new".into(), Access::Create, NotFound, "must share the folder");
         fails("new".into(), Access::Replace, NotFound, "must share the folder");
+        folder.alone(|| {
+            let mut copy = fs::File::create(folder.join("other/file")).unwrap();
+            copy.write_all(b"12345").and_then(|()| copy.set_modified(UNIX_EPOCH)).unwrap();
+        });
+        fails("file".into(), Access::Update, InvalidInput, "must share the folder");
+        assert_eq!(open("file".as_ref(), Access::Read)?.size()?, 5);
         fails("file".into(), Access::Create, InvalidInput, "must share the folder");
         Ok(env::set_current_dir("/")?)
     });
@@ -105,6 +113,9 @@ fn a_short_file_or_a_wrong_argument_on_one_rank() {
         assert_fails(share, InvalidInput, &path, "calls differ");
         assert_fails(if is_odd { file.sync() } else { file.seek(0) }, InvalidInput, &path, "calls differ");
         assert_eq!((room, file.position()), ([0], 0));
+        file.seek(21)?;
+        assert_fails(file.read_share::<u8>(), UnexpectedEof, &path, "it has 20");
+        file.seek(0)?;
         assert_eq!(file.read_share::<u32>()?.len(), [2, 2, 1][world.rank() as usize]);
         for write in WRITES {
             assert_fails(write(&mut file, &world, &[0; 64]), PermissionDenied, &path, "only for reading");

@@ -3,12 +3,13 @@
 use std::io::ErrorKind;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{env, fs, mem, thread};
 
-use cobre_mpi::Mpi;
-use cobre_mpi::io::File;
+use cobre_mpi::io::{Access, File};
 use cobre_mpi::testing::{self, Job};
+use cobre_mpi::{Info, Mpi};
 use rustix::process::{Signal, getpid, kill_process};
 
 use super::{Folder, assert_fails, contents, names_in};
@@ -25,7 +26,7 @@ fn only_closing_replaces_and_it_keeps_links_and_permissions() {
             symlink("state", &path).unwrap();
         });
         let begin = |byte: u8| {
-            let mut file = File::replace(&world, &path).unwrap();
+            let mut file = File::open_with(&world, &path, Access::Replace, &Info::new().unwrap()).unwrap();
             file.write_ordered(&[byte]).unwrap();
             file
         };
@@ -35,7 +36,10 @@ fn only_closing_replaces_and_it_keeps_links_and_permissions() {
         mem::forget(begin(b'b'));
         let earlier = begin(b'c');
         let later = begin(b'd');
-        folder.alone(|| assert_eq!(names_in(&folder.path).len(), 3));
+        folder.alone(|| {
+            let [partial, _, _] = &names_in(&folder.path)[..] else { panic!("the earlier ones are still there") };
+            assert_eq!(fs::metadata(folder.join(partial)).unwrap().permissions().mode() & 0o777, 0o640);
+        });
         assert_fails(earlier.close(), ErrorKind::NotFound, &path, "a later `File::replace`");
         assert_eq!(fs::read(&path)?, b"old");
 
@@ -67,6 +71,34 @@ fn dropping_a_file_waits_for_no_rank_and_may_come_after_mpi() {
         drop(folder);
         drop(mpi);
         assert_eq!(kept.write_at(0, &[1]), Err(cobre_mpi::Error::Finalized));
+        Ok(())
+    });
+}
+
+#[test]
+fn ranks_that_open_a_file_while_it_is_being_replaced_all_get_the_same_one() {
+    testing::run(&[3], |mpi| {
+        let world = mpi.world();
+        let folder = Folder::new(&world);
+        let path = folder.join("state");
+        let replace = |generation: u8| {
+            fs::write(folder.join("next"), [generation; 3]).and(fs::rename(folder.join("next"), &path))
+        };
+        folder.alone(|| replace(0).unwrap());
+        let is_done = AtomicBool::new(world.rank() != 0);
+        thread::scope(|s| {
+            s.spawn(|| {
+                for generation in (0..=u8::MAX).cycle().take_while(|_| !is_done.load(Relaxed)) {
+                    replace(generation).unwrap();
+                    thread::sleep(Duration::from_millis(generation as u64 % 20));
+                }
+            });
+            for _ in 0..40 {
+                let share = File::open(&world, &path).unwrap().read_share::<u8>().unwrap();
+                assert_eq!(world.allgatherv_vec(&share).unwrap(), share.repeat(3));
+            }
+            is_done.store(true, Relaxed);
+        });
         Ok(())
     });
 }

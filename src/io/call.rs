@@ -1,0 +1,97 @@
+//! How a file's collective methods begin: one allgather compares the ranks' calls, and tells each what it needs to know.
+
+use std::fmt::{Display, Write};
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+
+use super::file::File;
+use super::handle::{Handle, end_of, refused};
+use crate::base::digest;
+use crate::error::Result;
+
+/// One rank's call of a collective method.
+pub(super) struct Call {
+    operation: &'static str,
+    /// What must be the same on all ranks.
+    arguments: String,
+    own_bytes: usize,
+    needs_size: bool,
+}
+
+impl Call {
+    pub(super) fn named(operation: &'static str) -> Self {
+        Self { operation, arguments: String::new(), own_bytes: 0, needs_size: false }
+    }
+
+    pub(super) fn new(operation: &'static str, arguments: impl Display) -> Self {
+        Self { arguments: format!(" {arguments}"), ..Self::named(operation) }
+    }
+
+    pub(super) fn with_elements<T>(mut self) -> Self {
+        const { assert!(size_of::<T>() > 0, "a file cannot hold a zero-sized type") };
+        let _ = write!(self.arguments, " with elements of {} bytes", size_of::<T>());
+        self
+    }
+
+    /// For a call that moves the ranks' slices in rank order.
+    pub(super) fn with_slice<T>(self, own: &[T]) -> Self {
+        Self { own_bytes: size_of_val(own), ..self.with_elements::<T>() }
+    }
+
+    /// For a call that must know how much is [left](Begun::left) of the file.
+    pub(super) fn reading(self) -> Self {
+        Self { needs_size: true, ..self }
+    }
+}
+
+/// What all ranks know once a call has begun.
+pub(super) struct Begun<R> {
+    /// What this rank's own checks have given.
+    pub(super) checked: R,
+    /// Where this rank's slice starts, if they follow each other from the position on.
+    pub(super) own_offset: u64,
+    /// Where the last rank's ends.
+    pub(super) end: u64,
+    /// The bytes from the position to the end of the file, as the first rank sees them.
+    pub(super) left: Range<u64>,
+}
+
+impl File {
+    /// It fails on all ranks unless they make the same call, and each has passed its own checks. Collective.
+    pub(super) fn begin<R>(&self, call: Call, checked: io::Result<R>) -> Result<Begun<R>> {
+        let Call { operation, arguments, own_bytes, needs_size } = call;
+        self.comm.check(operation, |call| call.add(format_args!("{:?}{arguments}", self.path)))?;
+        let rank = self.comm.rank() as usize;
+        let size = if needs_size && rank == 0 { self.alone(operation, Handle::size) } else { Ok(0) };
+        let own = checked.map_err(|cause| self.error(operation, cause)).and_then(|checked| Ok((checked, size?)));
+
+        let digest = digest::of_text(operation) ^ digest::of_text(&arguments);
+        let record = [own.is_err().into(), digest, own_bytes as u64, own.as_ref().map_or(0, |(_, size)| *size)];
+        let mut records = vec![record; self.comm.size() as usize];
+        self.comm.allgather(&[record], &mut records)?;
+        let any_has_failed = records.iter().any(|[has_failed, ..]| *has_failed != 0);
+        let (checked, _) = if any_has_failed { self.comm.fail_together(own) } else { own }?;
+        if records.iter().any(|[_, theirs, ..]| *theirs != digest) {
+            let problem = format!("the ranks' calls differ, and rank {rank} calls {operation}{arguments}");
+            return Err(self.error(operation, refused(problem)));
+        }
+
+        let bytes_of = |records: &[[u64; 4]]| records.iter().map(|[_, _, bytes, _]| *bytes).sum::<u64>();
+        let end = end_of(self.position, bytes_of(&records) as usize).map_err(|cause| self.error(operation, cause))?;
+        let [.., size] = records[0];
+        Ok(Begun { checked, own_offset: self.position + bytes_of(&records[..rank]), end, left: self.position..size })
+    }
+
+    /// Checks that what is `left` of the file reaches to `end`.
+    pub(super) fn check_long_enough(&self, operation: &str, left: &Range<u64>, end: u64) -> Result<()> {
+        let Range { start: position, end: size } = *left;
+        if end <= size {
+            return Ok(());
+        }
+        let needed = end - position;
+        let problem = format!(
+            "the file is too short: {needed} bytes are needed from offset {position} on, but it has {size} in all"
+        );
+        Err(self.error(operation, io::Error::new(ErrorKind::UnexpectedEof, problem)))
+    }
+}
