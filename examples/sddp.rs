@@ -221,7 +221,8 @@ fn backward_pass(comm: &impl Communicator, months: &mut [Month], seasons: &[[f64
         levels.sort_by(f64::total_cmp);
         levels.dedup();
 
-        // Each rank makes the cuts for its share of the levels. A backend moves plain numbers, so a cut is a row of two.
+        // Each rank makes the cuts for its share of the levels. A backend moves plain numbers, so a cut is a row of
+        // two.
         let mut mine = Vec::new();
         for &level in &levels[my_share(comm, levels.len())] {
             let (cost, slope) = months[month].expected_cost(level, &INFLOWS[month]);

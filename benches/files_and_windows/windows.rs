@@ -47,7 +47,7 @@ impl Drop for Both {
 
 pub fn all(duels: &mut Duels, world: &Communicator) {
     let peer = (world.rank() + 1) % world.size();
-    for (name, calls, each) in [("one", 1, 2), ("many", MANY, 2), ("one", 1, 16 << 10), ("one", 1, 1 << 20)] {
+    for (name, calls, each) in [("one", 1, 2), ("many", MANY, 2), ("one", 1, 16 << 10), ("one", 1, 1 << 18)] {
         fences(duels, world, name, calls, each);
     }
     for len in [2, 16 << 10] {

@@ -103,8 +103,8 @@ impl Communicator {
 
     /// Takes in an intercommunicator, and gives its local rank and size too.
     ///
-    /// The result is good only for messages. Its size is the remote group's, since that is where peers are, and its rank
-    /// means nothing.
+    /// The result is good only for messages. Its size is the remote group's, since that is where peers are, and its
+    /// rank means nothing.
     ///
     /// # Safety
     /// The handle is a live intercommunicator. If it is to be owned, nothing else frees it.

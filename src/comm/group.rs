@@ -255,7 +255,8 @@ impl Communicator {
     /// Makes a communicator for the members of `group`, without the help of the other ranks, which get `None` if they
     /// call it. `tag` tells apart calls that are made at once on different threads.
     ///
-    /// On Open MPI all the members must use this crate, since it [changes the tag](crate::library::Defect::GroupTagClash).
+    /// On Open MPI all the members must use this crate, since it
+    /// [changes the tag](crate::library::Defect::GroupTagClash).
     ///
     /// Calls `MPI_Comm_create_group`. Collective for the members only.
     ///

@@ -19,7 +19,8 @@ use crate::ops::inter::InterCommunicator;
 /// from it, and later operations give [`Error::Finalized`]. Requests, plans and windows that outlive it can still be
 /// completed, fenced and freed: the real `MPI_Finalize` waits for the last of them.
 ///
-/// In a job of several ranks, or one that has spawned others, a panic on any thread prints its message and ends the whole job.
+/// In a job of several ranks, or one that has spawned others, a panic on any thread prints its message and ends the
+/// whole job.
 #[doc(alias = "MPI_Finalize")]
 #[derive(Debug)]
 pub struct Mpi {

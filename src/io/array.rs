@@ -26,12 +26,12 @@ impl File {
     /// [`Block`], and the array `local` that holds the block's elements. The blocks must cover the global array, and
     /// must not overlap.
     ///
-    /// It does the job of a subarray view and `MPI_File_write_all`. If the blocks are of like size, a rank needs a few MiB
-    /// beside its array. Calls `MPI_Alltoallv` and `MPI_File_write_at`. Collective.
+    /// It does the job of a subarray view and `MPI_File_write_all`. If the blocks are of like size, a rank needs a few
+    /// MiB beside its array. Calls `MPI_Alltoallv` and `MPI_File_write_at`. Collective.
     ///
     /// # Errors
-    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its arrays,
-    /// or if the blocks overlap or leave a gap. After any, [`Self::close`] fails.
+    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its
+    /// arrays, or if the blocks overlap or leave a gap. After any, [`Self::close`] fails.
     #[doc(alias("MPI_File_write_all", "MPI_File_set_view"))]
     pub fn write_array<T: Pod>(&mut self, block: &Block, local: &[T]) -> Result<()> {
         let begun = self.begin_array::<T>(Call::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
@@ -52,13 +52,13 @@ impl File {
     /// elements of its [`Block`] into `local`. The blocks need not be those that were written, and may overlap or leave
     /// gaps.
     ///
-    /// It does the job of a subarray view and `MPI_File_read_all`. If the blocks are of like size, a rank needs a few MiB
-    /// beside its array, and two more for each further rank that reads the same elements. Calls `MPI_File_read_at` and
-    /// `MPI_Alltoallv`. Collective.
+    /// It does the job of a subarray view and `MPI_File_read_all`. If the blocks are of like size, a rank needs a few
+    /// MiB beside its array, and two more for each further rank that reads the same elements. Calls `MPI_File_read_at`
+    /// and `MPI_Alltoallv`. Collective.
     ///
     /// # Errors
-    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its arrays,
-    /// and `UnexpectedEof` if the file is too short for the global array. Nothing is read then.
+    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its
+    /// arrays, and `UnexpectedEof` if the file is too short for the global array. Nothing is read then.
     #[doc(alias("MPI_File_read_all", "MPI_File_set_view"))]
     pub fn read_array<T: Pod>(&mut self, block: &Block, local: &mut [T]) -> Result<()> {
         let call = Call::new(READ, format_args!("of {:?}", block.global)).reading();

@@ -48,8 +48,8 @@ impl Block {
         }
     }
 
-    /// Says that the rank's own array is larger, with the dimensions `local`, and has the block from the indices `start`
-    /// on. Its other elements, such as ghost cells, are neither written nor read.
+    /// Says that the rank's own array is larger, with the dimensions `local`, and has the block from the indices
+    /// `start` on. Its other elements, such as ghost cells, are neither written nor read.
     pub fn within(self, local: &[usize], start: &[usize]) -> Self {
         Self { local: local.into(), start: start.into(), ..self }
     }

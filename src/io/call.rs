@@ -1,4 +1,5 @@
-//! How a file's collective methods begin: one allgather compares the ranks' calls, and tells each what it needs to know.
+//! How a file's collective methods begin: one allgather compares the ranks' calls, and tells each what it needs to
+//! know.
 
 use std::fmt::{Display, Write};
 use std::io::{self, ErrorKind};

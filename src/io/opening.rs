@@ -91,9 +91,10 @@ impl File {
     /// is, so a job that is killed at any moment leaves the old file or the new one, whole. A file that is dropped, or
     /// in which a write has failed, replaces nothing.
     ///
-    /// The new file is written in the same folder, under a hidden name that ends in `.partial`. What a killed job leaves
-    /// there is removed by the next `replace` of the same path. So of two that overlap, the earlier fails to close. The
-    /// new file gets the old one's permissions. If `path` is a symbolic link, the file that it points to is replaced.
+    /// The new file is written in the same folder, under a hidden name that ends in `.partial`. What a killed job
+    /// leaves there is removed by the next `replace` of the same path. So of two that overlap, the earlier fails to
+    /// close. The new file gets the old one's permissions. If `path` is a symbolic link, the file that it points to is
+    /// replaced.
     ///
     /// Calls `MPI_File_open`. Collective.
     ///
@@ -178,7 +179,8 @@ struct Opened {
 }
 
 impl Opening<'_> {
-    /// `None` if another program has replaced the file meanwhile, so that the ranks may have different ones. Collective.
+    /// `None` if another program has replaced the file meanwhile, so that the ranks may have different ones.
+    /// Collective.
     fn on_all_ranks(&self, comm: &Communicator) -> Result<Option<Opened>> {
         let failed = |cause| Error::io(self.access.name(), self.path, cause);
         let first = if comm.rank() == 0 { self.as_first_rank().map(Some) } else { Ok(None) };

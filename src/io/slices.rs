@@ -101,8 +101,9 @@ impl File {
     /// Calls `MPI_File_get_size` and `MPI_File_read_at`. Collective.
     ///
     /// # Errors
-    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidData` if the rest of the file is no whole
-    /// number of elements, `UnexpectedEof` if the position is past its end, and `OutOfMemory` if a rank has no room for its share.
+    /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidData` if the rest of the file is no
+    /// whole number of elements, `UnexpectedEof` if the position is past its end, and `OutOfMemory` if a rank has no
+    /// room for its share.
     pub fn read_share<T: Pod>(&mut self) -> Result<Vec<T>> {
         const NAME: &str = "read_share";
         let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;

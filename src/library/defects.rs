@@ -203,7 +203,7 @@ defects! {
     }
     PassiveNeedsTarget {
         symptom: "Even within a node, a passive one-sided operation waits until its target calls MPI.",
-        remedy: "On one node a counter and a mutex use the processor's atomics. A window's operations still wait.",
+        remedy: "On one node, puts, gets, counters and mutexes need no MPI. A window's atomic operations still wait.",
         sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && is_among(&[(Vendor::Mpich, "<4.2")])),
     }
     ColonInPath {

@@ -37,7 +37,8 @@ pub trait Operation {
         None
     }
 
-    /// The number of elements, if the operation leaves the fast path unless that is ordinary. Giving it only saves time.
+    /// The number of elements, if the operation leaves the fast path unless that is ordinary. Giving it only saves
+    /// time.
     #[doc(hidden)]
     #[inline(always)]
     fn count(&mut self) -> Option<usize> {

@@ -7,9 +7,10 @@ use std::ffi::c_int;
 
 use bytemuck::{Pod, bytes_of};
 
-use super::targets::{Place, Targets, flush, in_pieces, longest_transfer};
+use super::targets::{Place, Targets, flush, longest_transfer};
 use crate::api::{self, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype, tag_of};
+use crate::base::pieces::pieces;
 use crate::data::{Combiner, ReduceOp, Reduction, datatype};
 use crate::error::{Error, Result};
 use crate::library::Defect;
@@ -46,39 +47,57 @@ impl<T: MpiDatatype> Targets<T> {
     /// As for [`Self::put`]. If `T` [may need swaps](may_need_swaps), all ranks are locked.
     #[inline(always)]
     pub(super) unsafe fn accumulate(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<()> {
-        const NAME: &str = "accumulate";
-        let longest = match route::<T>(guard, NAME, op)? {
-            Route::Library => longest_transfer(),
-            Route::ShortPieces => BYTES_BELOW_A_VECTOR,
-            // SAFETY: the place has room for all the elements, and the ranks are locked.
-            Route::Swaps => return unsafe { self.accumulate_by_swaps(guard, data, to, op) },
-        };
+        // SAFETY: the caller vouches for the place, the data and the lock.
+        unsafe {
+            match route::<T>(guard, "accumulate", op)? {
+                Route::Library if size_of_val(data) <= longest_transfer() => self.accumulate_once(guard, data, to, op),
+                Route::Library => self.accumulate_in_pieces(guard, data, to, op, longest_transfer()),
+                Route::ShortPieces => self.accumulate_in_pieces(guard, data, to, op, BYTES_BELOW_A_VECTOR),
+                Route::Swaps => self.accumulate_by_swaps(guard, data, to, op),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::put`]. The count fits an `int`, and `op` suits `T`.
+    #[inline(always)]
+    unsafe fn accumulate_once(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<()> {
         let datatype = datatype::of::<T>(guard)?;
-        in_pieces(
-            NAME,
-            data.len(),
-            (longest / size_of::<T>()).max(1),
-            #[inline(always)]
-            move |piece| {
-                let count = piece.len() as c_int;
-                let displacement = to.after(piece.start * size_of::<T>()).displacement;
-                let start = data[piece].as_ptr().cast();
-                // SAFETY: the piece lies in both, and the caller vouches for the rest.
-                unsafe {
-                    api::MPI_Accumulate(
-                        start,
-                        count,
-                        datatype,
-                        to.rank,
-                        displacement,
-                        count,
-                        datatype,
-                        *op.handle(),
-                        self.raw,
-                    )
-                }
-            },
-        )
+        let count = data.len() as c_int;
+        let start = data.as_ptr().cast();
+        // SAFETY: the caller vouches for the arguments.
+        unsafe {
+            api::MPI_Accumulate(
+                start,
+                count,
+                datatype,
+                to.rank,
+                to.displacement,
+                count,
+                datatype,
+                *op.handle(),
+                self.raw,
+            )
+        }
+        .map_err(|error| Error::from_api("accumulate", error))
+    }
+
+    /// # Safety
+    /// As for [`Self::put`], and `op` suits `T`.
+    #[cold]
+    unsafe fn accumulate_in_pieces(
+        &self,
+        guard: &CallGuard,
+        data: &[T],
+        to: Place,
+        op: ReduceOp,
+        bytes: usize,
+    ) -> Result<()> {
+        for piece in pieces(data.len(), (bytes / size_of::<T>()).max(1)) {
+            // SAFETY: the piece lies in both.
+            unsafe { self.accumulate_once(guard, &data[piece.clone()], to.after(piece.start * size_of::<T>()), op) }?;
+        }
+        Ok(())
     }
 
     /// # Safety

@@ -35,8 +35,8 @@ impl<T: Pod> Window<T> {
     /// Calls `MPI_Win_fence` before and after `body`. Collective.
     ///
     /// # Errors
-    /// The error of `body`, on this rank only. Also the [usual errors](crate::Error#errors-of-every-call). If the library
-    /// fails to complete the operations, the job ends.
+    /// The error of `body`, on this rank only. Also the [usual errors](crate::Error#errors-of-every-call). If the
+    /// library fails to complete the operations, the job ends.
     #[doc(alias = "MPI_Win_fence")]
     #[inline]
     pub fn fence<'env, R>(&mut self, body: impl FnOnce(&FenceEpoch<'_, 'env, T>) -> Result<R>) -> Result<R> {
@@ -50,7 +50,7 @@ impl<T: Pod> Window<T> {
 impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
     /// Starts to copy `data` into a rank's part.
     ///
-    /// Calls `MPI_Put`. Not collective.
+    /// Calls `MPI_Put`, or on one node only copies. Not collective.
     ///
     /// # Errors
     /// Class `Rank` if there is no such rank, and class `Buffer` if the elements do not fit its part. Also the
@@ -65,7 +65,7 @@ impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
 
     /// Starts to fill `room` from a rank's part.
     ///
-    /// Calls `MPI_Get`. Not collective.
+    /// Calls `MPI_Get`, or on one node only copies. Not collective.
     ///
     /// # Errors
     /// Those of [`Self::put`].

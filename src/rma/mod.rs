@@ -36,8 +36,8 @@
 //! # A rank that is computing
 //!
 //! Some libraries serve an operation only when its target next calls MPI: all of them over TCP, and
-//! [MPICH 4.0](crate::library::Defect::PassiveNeedsTarget) even within a node. A [`Counter`] or a [`Mutex`] whose ranks
-//! are on one node never waits like that.
+//! [MPICH 4.0](crate::library::Defect::PassiveNeedsTarget) even within a node. If all ranks are on one node, a put, a
+//! get, a [`Counter`] and a [`Mutex`] never wait like that.
 #![doc = include_str!("borrowing.md")]
 
 mod allocate;

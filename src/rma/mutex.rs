@@ -36,8 +36,8 @@ const FINISHED: usize = 1;
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 ///
-/// It lies in rank 0's memory, and waits for that rank where a [`Counter`](super::Counter) does. Dropping it waits for no
-/// other rank.
+/// It lies in rank 0's memory, and waits for that rank where a [`Counter`](super::Counter) does. Dropping it waits for
+/// no other rank.
 #[derive(Debug)]
 pub struct Mutex(Words<2>);
 

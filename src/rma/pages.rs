@@ -70,7 +70,8 @@ pub(super) unsafe fn zero<T>(part: NonNull<[T]>) -> bool {
     true
 }
 
-/// How many ranks have dropped a window. It lies in a window of its own, so that the user's has the size that was asked.
+/// How many ranks have dropped a window. It lies in a window of its own, so that the user's has the size that was
+/// asked.
 #[derive(Debug)]
 pub(super) struct DropCounter {
     pub(super) window: MPI_Win,

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::phase::{Names, Synchronization};
-use super::targets::{Place, Targets, flush};
+use super::targets::{Targets, flush};
 use super::window::Window;
 use crate::api;
 use crate::base::element::MpiDatatype;
@@ -14,11 +14,11 @@ use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
 /// Makes the operations of a [passive](Window::passive) phase. Each is complete, on its target too, when it returns.
-/// None is collective, and each ends with `MPI_Win_flush`.
+/// None is collective, and each MPI call is followed by `MPI_Win_flush`.
 ///
 /// A `rank` may be this rank itself. In a put, a get or an accumulate it may also be
-/// [`PROC_NULL`](crate::Communicator::PROC_NULL), to do nothing. An `offset` counts elements from the start of that rank's
-/// part.
+/// [`PROC_NULL`](crate::Communicator::PROC_NULL), to do nothing. An `offset` counts elements from the start of that
+/// rank's part.
 #[derive(Debug)]
 pub struct PassiveEpoch<'window, T> {
     targets: &'window Targets<T>,
@@ -26,8 +26,8 @@ pub struct PassiveEpoch<'window, T> {
 }
 
 impl<T: Pod> Window<T> {
-    /// Runs `body`, in which this rank can read and change any rank's part, with no matching call there. It returns once
-    /// every rank's `body` has ended, even if this rank's gives an `Err`.
+    /// Runs `body`, in which this rank can read and change any rank's part, with no matching call there. It returns
+    /// once every rank's `body` has ended, even if this rank's gives an `Err`.
     ///
     /// ```
     /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -54,7 +54,7 @@ impl<T: Pod> Window<T> {
 }
 
 impl<T: Pod> PassiveEpoch<'_, T> {
-    /// Copies `data` into a rank's part. Calls `MPI_Put`.
+    /// Copies `data` into a rank's part. Calls `MPI_Put`, or on one node only copies.
     ///
     /// # Errors
     /// Class `Rank` if there is no such rank, and class `Buffer` if the elements do not fit its part. Also the
@@ -62,37 +62,31 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     #[doc(alias = "MPI_Put")]
     #[inline]
     pub fn put(&self, data: &[T], rank: i32, offset: usize) -> Result<()> {
-        // SAFETY: `transfer` checks the place, and completes the put.
-        self.transfer("put", rank, offset, data.len(), |guard, place| unsafe { self.targets.put(guard, data, place) })
+        let Some(place) = self.targets.transfer_to("put", rank, offset, data.len())? else { return Ok(()) };
+        let guard = CallGuard::to_finish()?;
+        // SAFETY: the place is checked, and whatever has been started is completed while `data` is still borrowed.
+        unsafe {
+            let started = self.targets.put(&guard, data, place);
+            self.targets.complete_copies(&guard, rank);
+            started
+        }
     }
 
-    /// Fills `room` from a rank's part. Calls `MPI_Get`.
+    /// Fills `room` from a rank's part. Calls `MPI_Get`, or on one node only copies.
     ///
     /// # Errors
     /// Those of [`Self::put`].
     #[doc(alias = "MPI_Get")]
     #[inline]
     pub fn get(&self, room: &mut [T], rank: i32, offset: usize) -> Result<()> {
-        // SAFETY: `transfer` checks the place, and completes the get.
-        self.transfer("get", rank, offset, room.len(), |guard, place| unsafe { self.targets.get(guard, room, place) })
-    }
-
-    /// Checks the place of `len` elements, and completes whatever `start` begins there, even if it then fails.
-    #[inline(always)]
-    fn transfer(
-        &self,
-        operation: &str,
-        rank: i32,
-        offset: usize,
-        len: usize,
-        start: impl FnOnce(&CallGuard, Place) -> Result<()>,
-    ) -> Result<()> {
-        let Some(place) = self.targets.transfer_to(operation, rank, offset, len)? else { return Ok(()) };
+        let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
         let guard = CallGuard::to_finish()?;
-        let started = start(&guard, place);
-        // SAFETY: the phase has locked all ranks.
-        unsafe { flush(&guard, self.targets.raw, rank) };
-        started
+        // SAFETY: the place is checked, and whatever has been started is completed while `room` is still borrowed.
+        unsafe {
+            let started = self.targets.get(&guard, room, place);
+            self.targets.complete_copies(&guard, rank);
+            started
+        }
     }
 }
 
@@ -104,10 +98,14 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     #[doc(alias = "MPI_Accumulate")]
     #[inline]
     pub fn accumulate(&self, data: &[T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
-        // SAFETY: the phase has locked all ranks, and `transfer` checks the place and completes the accumulate.
-        self.transfer("accumulate", rank, offset, data.len(), |guard, place| unsafe {
-            self.targets.accumulate(guard, data, place, op)
-        })
+        let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
+        let guard = CallGuard::to_finish()?;
+        // SAFETY: as in `put`, and the phase has locked all ranks.
+        unsafe {
+            let started = self.targets.accumulate(&guard, data, place, op);
+            flush(&guard, self.targets.raw, rank);
+            started
+        }
     }
 
     /// Combines `value` into one element, atomically, and gives the element's old value. Calls `MPI_Fetch_and_op`.
@@ -145,8 +143,8 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     }
 
     /// Replaces one element with `new` if it has the bits of `expected`, atomically, and gives its old value. So it has
-    /// succeeded if that has the same bits, which for floats `to_bits` tells and `==` does not. `expected` comes first, as
-    /// in Rust's `compare_exchange` and not as in C.
+    /// succeeded if that has the same bits, which for floats `to_bits` tells and `==` does not. `expected` comes first,
+    /// as in Rust's `compare_exchange` and not as in C.
     ///
     /// Calls `MPI_Compare_and_swap`.
     ///

@@ -106,6 +106,7 @@ impl<T: Pod> Drop for Phase<'_, T> {
     }
 }
 
+/// In a shared window it also orders plain loads and stores.
 #[inline]
 fn fence_of(_: &CallGuard, raw: api::MPI_Win) -> Result<()> {
     // SAFETY: a live window, which is not locked.

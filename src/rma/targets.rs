@@ -1,13 +1,14 @@
 //! Where an operation goes in a window, and the puts and gets that both kinds of phase make.
 //!
-//! Data travels as bytes, with no derived datatype, and no call is given an assertion or makes a request. Those are
-//! where the libraries' one-sided code most often goes wrong.
+//! In shared memory a put or a get is a plain copy. Otherwise data travels as bytes, with no derived datatype, and no
+//! call is given an assertion or makes a request. Those are where the libraries' one-sided code most often goes wrong.
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{Ordering::SeqCst, fence};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::api::{self, MPI_Aint, MPI_BYTE, MPI_Win};
 use crate::base::pieces::pieces;
@@ -24,6 +25,8 @@ pub(super) struct Part {
     /// The displacement of the first element.
     pub(super) start: usize,
     pub(super) len: usize,
+    /// The address of displacement 0, if the window is in shared memory.
+    pub(super) mapped: Option<NonNull<u8>>,
 }
 
 /// A checked place in a rank's part.
@@ -93,63 +96,83 @@ impl<T: Pod> Targets<T> {
         Error::invalid(MpiErrorClass::Buffer, operation, problem)
     }
 
+    /// Where a place lies in this process, if the window is in shared memory.
+    #[inline(always)]
+    fn address_of(&self, place: Place) -> Option<*mut T> {
+        let base = self.parts[place.rank as usize].mapped?;
+        Some(base.as_ptr().wrapping_offset(place.displacement as isize).cast())
+    }
+
     /// # Safety
     /// An epoch is open, the place has room for `data`, and `data` is left alone until the put is complete.
     #[inline(always)]
-    pub(super) unsafe fn put(&self, _: &CallGuard, data: &[T], to: Place) -> Result<()> {
-        in_pieces(
-            "put",
-            size_of_val(data),
-            longest_transfer(),
-            #[inline(always)]
-            move |piece| {
-                let len = piece.len() as c_int;
-                // SAFETY: the piece lies in both, and the caller vouches for the rest.
-                unsafe {
-                    let start = data.as_ptr().byte_add(piece.start).cast();
-                    api::MPI_Put(
-                        start,
-                        len,
-                        MPI_BYTE,
-                        to.rank,
-                        to.after(piece.start).displacement,
-                        len,
-                        MPI_BYTE,
-                        self.raw,
-                    )
-                }
-            },
-        )
+    pub(super) unsafe fn put(&self, guard: &CallGuard, data: &[T], to: Place) -> Result<()> {
+        // SAFETY: the caller vouches for the place, to which no reference exists while an epoch is open.
+        unsafe {
+            let Some(address) = self.address_of(to) else { return self.put_by_mpi(guard, cast_slice(data), to) };
+            address.copy_from_nonoverlapping(data.as_ptr(), data.len());
+        }
+        Ok(())
     }
 
     /// # Safety
     /// An epoch is open, the place has as many elements as `room`, and `room` is left alone until the get is complete.
     #[inline(always)]
-    pub(super) unsafe fn get(&self, _: &CallGuard, room: &mut [T], from: Place) -> Result<()> {
+    pub(super) unsafe fn get(&self, guard: &CallGuard, room: &mut [T], from: Place) -> Result<()> {
+        // SAFETY: the caller vouches for the place. Any bytes that another rank is writing there make some `T`, and
+        // completing the get keeps the compiler from reading them again.
+        unsafe {
+            let Some(address) = self.address_of(from) else {
+                return self.get_by_mpi(guard, cast_slice_mut(room), from);
+            };
+            address.copy_to_nonoverlapping(room.as_mut_ptr(), room.len());
+        }
+        Ok(())
+    }
+
+    /// Completes this rank's puts and gets on `rank`.
+    ///
+    /// # Safety
+    /// All ranks are locked, and `rank` is one of them.
+    #[inline(always)]
+    pub(super) unsafe fn complete_copies(&self, guard: &CallGuard, rank: c_int) {
+        if self.parts[rank as usize].mapped.is_some() {
+            fence(SeqCst);
+        } else {
+            // SAFETY: the rank is locked.
+            unsafe { flush(guard, self.raw, rank) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::put`].
+    unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[u8], to: Place) -> Result<()> {
+        for piece in pieces(data.len(), longest_transfer()) {
+            let Place { rank, displacement } = to.after(piece.start);
+            let len = piece.len() as c_int;
+            // SAFETY: the piece lies in both, and the caller vouches for the rest.
+            unsafe {
+                api::MPI_Put(data[piece].as_ptr().cast(), len, MPI_BYTE, rank, displacement, len, MPI_BYTE, self.raw)
+            }
+            .map_err(|error| Error::from_api("put", error))?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// As for [`Self::get`].
+    unsafe fn get_by_mpi(&self, _: &CallGuard, room: &mut [u8], from: Place) -> Result<()> {
         let first = room.as_mut_ptr();
-        in_pieces(
-            "get",
-            size_of_val(room),
-            longest_transfer(),
-            #[inline(always)]
-            move |piece| {
-                let len = piece.len() as c_int;
-                // SAFETY: the piece lies in both, and the caller vouches for the rest.
-                unsafe {
-                    let start = first.byte_add(piece.start).cast();
-                    api::MPI_Get(
-                        start,
-                        len,
-                        MPI_BYTE,
-                        from.rank,
-                        from.after(piece.start).displacement,
-                        len,
-                        MPI_BYTE,
-                        self.raw,
-                    )
-                }
-            },
-        )
+        for piece in pieces(room.len(), longest_transfer()) {
+            let Place { rank, displacement } = from.after(piece.start);
+            let len = piece.len() as c_int;
+            // SAFETY: the piece lies in both, and the caller vouches for the rest.
+            unsafe {
+                api::MPI_Get(first.add(piece.start).cast(), len, MPI_BYTE, rank, displacement, len, MPI_BYTE, self.raw)
+            }
+            .map_err(|error| Error::from_api("get", error))?;
+        }
+        Ok(())
     }
 }
 
@@ -169,27 +192,6 @@ pub(super) unsafe fn flush(_: &CallGuard, window: MPI_Win, rank: c_int) {
 #[inline(always)]
 pub(super) fn longest_transfer() -> usize {
     LONGEST_TRANSFER.min(library::int_limit())
-}
-
-/// Makes a `call` for each piece of `0..len`.
-#[inline(always)]
-pub(super) fn in_pieces(
-    operation: &str,
-    len: usize,
-    step: usize,
-    call: impl Fn(Range<usize>) -> Result<(), api::Error>,
-) -> Result<()> {
-    #[cold]
-    #[inline(never)]
-    fn several(
-        len: usize,
-        step: usize,
-        call: impl Fn(Range<usize>) -> Result<(), api::Error>,
-    ) -> Result<(), api::Error> {
-        pieces(len, step).try_for_each(call)
-    }
-    let called = if len <= step { call(0..len) } else { several(len, step, call) };
-    called.map_err(|error| Error::from_api(operation, error))
 }
 
 /// Ends the job, since MPI may still use buffers whose borrows are about to end, or other ranks would wait for ever.

@@ -14,10 +14,6 @@ use crate::library::Defect;
 
 /// Parts start on a cache line, whatever the library gives. See `Defect::UnalignedWindow`.
 const LEAST_ALIGNMENT: usize = 64;
-/// A part of at least this many bytes starts in the middle of a page. A long `Vec` starts near the top of one, and some
-/// processors copy at half the speed if the target lies just behind the source in its page.
-const LONG: usize = 32 << 10;
-const PAGE: usize = 4096;
 
 /// Memory of which each rank has a part, and which all can read and write in a [fence](Self::fence) phase or a
 /// [passive](Self::passive) one. The ranks may be on any nodes. The [module](crate::rma) has an example.
@@ -53,21 +49,21 @@ impl<T: Pod> Window<T> {
         let turn = comm.begin_collective("Window::allocate", |call| call.element_type::<T>())?;
         let comm = PrivateComm::new(comm)?;
         let bytes = len.saturating_mul(size_of::<T>());
-        let (period, remainder) = if bytes >= LONG && align_of::<T>() < PAGE {
-            (PAGE, PAGE / 2)
-        } else {
-            (align_of::<T>().max(LEAST_ALIGNMENT), 0)
-        };
-        let padded = bytes.saturating_add(period).checked_next_multiple_of(period).unwrap_or(usize::MAX);
+        let alignment = align_of::<T>().max(LEAST_ALIGNMENT);
+        let padded = bytes.saturating_add(alignment).checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
         let Exposed { handle, own, mapped, is_on_one_node } = allocate::exposed(turn.guard(), &comm, padded)?;
 
         let base = own.cast::<u8>();
-        let start = remainder.wrapping_sub(base.addr().get()) % period;
+        let start = base.addr().get().wrapping_neg() % alignment;
         let mut of_each_rank = vec![[0; 2]; comm.size() as usize];
         comm.allgather(&[[start, bytes]], &mut of_each_rank)?;
-        let parts = of_each_rank.iter().map(|&[start, bytes]| Part { start, len: bytes / size_of::<T>() }).collect();
+        let parts = of_each_rank.iter().enumerate().map(|(rank, &[start, bytes])| Part {
+            start,
+            len: bytes / size_of::<T>(),
+            mapped: mapped.as_ref().map(|parts| parts[rank].cast()),
+        });
         let may_crash = is_on_one_node && mapped.is_none() && Defect::CompareAndSwapCrash.is_present();
-        let targets = Targets::new(handle.raw(), parts, may_crash);
+        let targets = Targets::new(handle.raw(), parts.collect(), may_crash);
         // SAFETY: the padding leaves room for the elements from there on.
         let local = NonNull::slice_from_raw_parts(unsafe { base.add(start) }.cast(), len);
         Ok(Self { handle, comm, targets, local })

@@ -29,7 +29,8 @@ pub(crate) struct Slot {
     pub(super) index: usize,
 }
 
-/// The slots of all ranks, which are zero at first. Tests have hosts of their own, to check and to count this very code.
+/// The slots of all ranks, which are zero at first. Tests have hosts of their own, to check and to count this very
+/// code.
 pub(crate) trait Host {
     /// How many slots each rank has.
     const SLOTS: usize = 8;

@@ -3,7 +3,7 @@
 use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::ops::{Broadcast, RecvFrom, RecvLayout, SendTo};
 use cobre_mpi::testing::{self, Job};
-use cobre_mpi::{Communicator, Error, Layout, MpiErrorClass, Result, scope};
+use cobre_mpi::{Communicator, Error, InterCommunicator, Layout, MpiErrorClass, Result, Root, scope};
 
 use crate::assert_refused;
 
@@ -114,4 +114,24 @@ fn no_broadcast_writes_past_a_short_buffer() {
             });
         }
     }
+}
+
+#[test]
+fn no_broadcast_between_two_groups_writes_past_a_short_buffer() {
+    if library::loaded().vendor() != Vendor::OpenMpi {
+        return testing::skip("only Open MPI overruns, and only checked mode finds such a mismatch elsewhere");
+    }
+    Job::on(&[2]).expect_failure("the buffer is whole").run(|mpi| {
+        let world = mpi.world();
+        let all = world.group()?;
+        let inter = InterCommunicator::new(&world, &all.include(&[0])?, &all.include(&[1])?)?.unwrap();
+        if world.rank() == 0 {
+            let _ = inter.broadcast(&mut vec![1_u8; 60 << 10], Root::Local(0));
+            return Ok(world.recv(&mut [0], 1, 0).map(drop)?);
+        }
+        let mut memory = vec![0_u8; 60 << 10];
+        let result = inter.broadcast(&mut memory[..8 << 10], Root::Remote(0));
+        assert!(result.is_err() && memory[8 << 10..].iter().all(|byte| *byte == 0));
+        Err("the buffer is whole".into())
+    });
 }

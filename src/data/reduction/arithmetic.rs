@@ -113,14 +113,16 @@ macro_rules! extremes {
             fn greater(self, other: Self) -> Self {
                 let one = if self > other { self } else { other };
                 let another = if other > self { other } else { self };
-                if self.is_nan() | other.is_nan() { Self::NAN } else { Self::from_bits(one.to_bits() & another.to_bits()) }
+                let number = Self::from_bits(one.to_bits() & another.to_bits());
+                if self.is_nan() | other.is_nan() { Self::NAN } else { number }
             }
 
             #[inline(always)]
             fn lesser(self, other: Self) -> Self {
                 let one = if self < other { self } else { other };
                 let another = if other < self { other } else { self };
-                if self.is_nan() | other.is_nan() { Self::NAN } else { Self::from_bits(one.to_bits() | another.to_bits()) }
+                let number = Self::from_bits(one.to_bits() | another.to_bits());
+                if self.is_nan() | other.is_nan() { Self::NAN } else { number }
             }
         }
     )*};

@@ -53,8 +53,8 @@ fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result
 /// enum becomes the first variant that fits. Two kinds of value, which CBOR would change or refuse, do not encode:
 ///
 /// - `Some(None)`, `Some(())` and the like, which CBOR cannot tell from `None`.
-/// - One that nests more than 256 deep. Each sequence, tuple, map, struct and enum is a level, and the fields of a tuple
-///   or struct variant are one more.
+/// - One that nests more than 256 deep. Each sequence, tuple, map, struct and enum is a level, and the fields of a
+///   tuple or struct variant are one more.
 ///
 /// A value that does not encode is an error on its own rank and on the ranks that were to get it, and leaves none of
 /// them waiting.

@@ -62,8 +62,8 @@ impl InterCommunicator {
     /// Calls `MPI_Gather`. Collective.
     ///
     /// # Errors
-    /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `recv` is no multiple of the other
-    /// group's size. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `recv` is no multiple of the
+    /// other group's size. Also the [usual errors](crate::Error#errors-of-every-call).
     pub fn gather<T: Pod>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
         const NAME: &str = "gather";
         let comm = &self.remote;
@@ -81,14 +81,14 @@ impl InterCommunicator {
         })
     }
 
-    /// Gives each rank of the other group its block of the root's `send`, in rank order. `send` is exactly one block for
-    /// each of those ranks. The root does not use its `recv`, nor the others their `send`.
+    /// Gives each rank of the other group its block of the root's `send`, in rank order. `send` is exactly one block
+    /// for each of those ranks. The root does not use its `recv`, nor the others their `send`.
     ///
     /// Calls `MPI_Scatter`. Collective.
     ///
     /// # Errors
-    /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `send` is no multiple of the other
-    /// group's size. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `send` is no multiple of the
+    /// other group's size. Also the [usual errors](crate::Error#errors-of-every-call).
     pub fn scatter<T: Pod>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
         const NAME: &str = "scatter";
         let comm = &self.remote;
@@ -143,8 +143,8 @@ impl InterCommunicator {
     /// Calls `MPI_Allreduce`. Collective.
     ///
     /// # Errors
-    /// [`Error::InvalidBuffer`] unless `recv` is as long as `send`, and class `Op` if the reduction is not defined for the
-    /// element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [`Error::InvalidBuffer`] unless `recv` is as long as `send`, and class `Op` if the reduction is not defined for
+    /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     pub fn allreduce<T: Pod, O: Reduction<T>>(&self, mut send: &[T], mut recv: &mut [T], op: O) -> Result<()> {
         const NAME: &str = "allreduce";
         let send = send.span();

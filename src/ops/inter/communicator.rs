@@ -65,8 +65,8 @@ impl InterCommunicator {
     /// Calls `MPI_Comm_dup`, `MPI_Comm_create` and `MPI_Intercomm_create`. Collective over `comm`.
     ///
     /// # Errors
-    /// On every rank, class `Group` if a group is empty or has a process that is not in `comm`, if the two share a rank,
-    /// or if the ranks give different groups. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// On every rank, class `Group` if a group is empty or has a process that is not in `comm`, if the two share a
+    /// rank, or if the ranks give different groups. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Intercomm_create")]
     pub fn new(comm: &Communicator, first: &Group, second: &Group) -> Result<Option<Self>> {
         const NAME: &str = "InterCommunicator::new";
@@ -171,8 +171,8 @@ impl InterCommunicator {
         self.remote.as_raw()
     }
 
-    /// Makes one communicator of both groups. The group that gives `false` for `high` gets the lower ranks, and the other
-    /// gives `true`.
+    /// Makes one communicator of both groups. The group that gives `false` for `high` gets the lower ranks, and the
+    /// other gives `true`.
     ///
     /// Calls `MPI_Intercomm_merge`. Collective.
     ///
@@ -198,8 +198,8 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Class `Comm` if a clone or an operation still has the intercommunicator, or if it is the parent of an
-    /// [attached](crate::Mpi::attach) program, whose host disconnects it. The other ranks may then be waiting, except in
-    /// checked mode. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [attached](crate::Mpi::attach) program, whose host disconnects it. The other ranks may then be waiting, except
+    /// in checked mode. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_disconnect")]
     pub fn disconnect(self) -> Result<()> {
         const NAME: &str = "disconnect";
@@ -224,8 +224,8 @@ impl InterCommunicator {
         unsafe { end(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
     }
 
-    /// Passes on the result of this rank's checks of a collective. In checked mode, it first compares the call with those
-    /// of both groups.
+    /// Passes on the result of this rank's checks of a collective. In checked mode, it first compares the call with
+    /// those of both groups.
     pub(super) fn check<T>(
         &self,
         name: &'static str,

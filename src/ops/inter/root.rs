@@ -10,8 +10,8 @@ use crate::error::{Error, MpiErrorClass, Result};
 /// The root of a collective on an [`InterCommunicator`]. All ranks name the same process: its own group as
 /// `Root::Local(rank)`, and the other group as `Root::Remote(rank)`.
 ///
-/// Data moves between the root and the other group. The rest of the root's group make the call too, but their buffers are
-/// not used and may be empty.
+/// Data moves between the root and the other group. The rest of the root's group make the call too, but their buffers
+/// are not used and may be empty.
 #[doc(alias = "MPI_ROOT")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Root {

@@ -24,9 +24,9 @@ impl Communicator {
     /// Starts `count` processes of an MPI program, and gives the intercommunicator to them. They have a world of their
     /// own, and get the other end from [`Mpi::parent`](crate::Mpi::parent). It returns once all have initialised MPI.
     ///
-    /// `command` is the program and then its arguments. A program without a slash is looked for on `PATH`. `hints`, such
-    /// as `host` or `wdir`, may be [`Info::null`]. Only rank 0's arguments are used. There may be more processes than
-    /// cores, on every library.
+    /// `command` is the program and then its arguments. A program without a slash is looked for on `PATH`. `hints`,
+    /// such as `host` or `wdir`, may be [`Info::null`]. Only rank 0's arguments are used. There may be more processes
+    /// than cores, on every library.
     ///
     /// From now on, a panic or an `Err` out of [`Mpi::run`](crate::Mpi::run) on either side ends all the processes.
     ///

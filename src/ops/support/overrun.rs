@@ -35,7 +35,8 @@ impl Elements {
     }
 }
 
-/// How far a message may overrun a [`SpareBuffer`] and still be a plain truncation error. Only touched pages use memory.
+/// How far a message may overrun a [`SpareBuffer`] and still be a plain truncation error. Only touched pages use
+/// memory.
 const RUN_OFF: usize = 4 << 30;
 
 /// [`LONGEST`] bytes, a [`RUN_OFF`] where addresses cost nothing, and then a page that cannot be written.

@@ -102,7 +102,8 @@ fn explore(size: usize, fault: Fault, body: fn(usize, &mut Member<Checked>)) {
     // Ranks also switch whenever one waits. `LOOM_MAX_PREEMPTIONS` searches deeper, at four times the cost a step.
     model.preemption_bound.get_or_insert(if size == 2 { 2 } else { 1 });
     if size > 2 {
-        // With two ranks waiting at once the schedules have no end in sight. loom looks at the limit at each checkpoint.
+        // With two ranks waiting at once the schedules have no end in sight. loom looks at the limit at each
+        // checkpoint.
         model.checkpoint_interval = 1000;
         model.max_permutations.get_or_insert(3000);
     }

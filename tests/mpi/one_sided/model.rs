@@ -1,7 +1,7 @@
 //! Seeded random programs of one-sided calls, against a serial model.
 //!
-//! Every rank works out the whole program and its results, and makes only its own calls. In a phase, each stretch of each
-//! rank's part has one use, so that the results do not depend on the order of the ranks.
+//! Every rank works out the whole program and its results, and makes only its own calls. In a phase, each stretch of
+//! each rank's part has one use, so that the results do not depend on the order of the ranks.
 
 use std::fmt::Debug;
 use std::ops::Range;
