@@ -229,10 +229,15 @@ defects! {
     StartedWriteFailure {
         symptom: "A nonblocking write that fails crashes, hangs or reports success.",
         remedy: "Only blocking writes are made, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "*"), (Vendor::OpenMpi, "*"), (Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[
+            (Vendor::Mpich, "*"),
+            (Vendor::OpenMpi, "*"),
+            (Vendor::Mvapich, "*"),
+            (Vendor::Other, "*"),
+        ]),
     }
     CollectiveWriteFailure {
-        symptom: "If a collective write through a view fails, some ranks hang, or all report success and the full count.",
+        symptom: "If a collective write through a view fails, some ranks hang, or all report success.",
         remedy: "The ranks exchange their elements, and each writes a part alone, on every library.",
         sign: Sign::Versions(&[
             (Vendor::Mpich, "*"),

@@ -100,7 +100,7 @@ impl<T: Pod> Targets<T> {
     #[inline(always)]
     fn address_of(&self, place: Place) -> Option<*mut T> {
         let base = self.parts[place.rank as usize].mapped?;
-        Some(base.as_ptr().wrapping_offset(place.displacement as isize).cast())
+        Some(base.as_ptr().wrapping_add(place.displacement as usize).cast())
     }
 
     /// # Safety

@@ -73,8 +73,9 @@ impl InterCommunicator {
             let block = checks::block_of(NAME, recv.len, comm);
             let rooted = self.rooted::<T>(NAME, root, Direction::ToRoot, block, send.len)?;
             let Elements { count, datatype, is_large } = self.blocks::<T>(mode, rooted)?;
+            let root = rooted.role.raw();
             post!(
-                mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype, rooted.role.raw()),
+                mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype, root),
                 [MPI_Gather, MPI_Igather, MPI_Gather_init],
                 if is_large => [MPI_Gather_c, MPI_Igather_c, MPI_Gather_init_c]
             )
@@ -98,8 +99,9 @@ impl InterCommunicator {
             let block = checks::block_of(NAME, send.len, comm);
             let rooted = self.rooted::<T>(NAME, root, Direction::FromRoot, block, recv.len)?;
             let Elements { count, datatype, is_large } = self.blocks::<T>(mode, rooted)?;
+            let root = rooted.role.raw();
             post!(
-                mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype, rooted.role.raw()),
+                mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype, root),
                 [MPI_Scatter, MPI_Iscatter, MPI_Scatter_init],
                 if is_large => [MPI_Scatter_c, MPI_Iscatter_c, MPI_Scatter_init_c]
             )

@@ -85,9 +85,25 @@ impl Communicator {
     }
 }
 
+fn refused(problem: String) -> Error {
+    Error::invalid(MpiErrorClass::Arg, NAME, problem)
+}
+
+/// It refuses a word that some launcher would change.
+fn to_c_string(word: &OsStr) -> Result<CString> {
+    let bytes = word.as_bytes();
+    let is_kept = (1..=LONGEST_WORD).contains(&bytes.len()) && !bytes.contains(&b'\n') && !bytes.contains(&b'\\');
+    CString::new(bytes).ok().filter(|_| is_kept).ok_or_else(|| {
+        refused(format!(
+            "launchers would change the word \"{:.60}\". It must have 1 to {LONGEST_WORD} bytes, and no line break, \
+             backslash or NUL",
+            word.display()
+        ))
+    })
+}
+
 /// The words and the hints to give the library.
 fn check(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<(Vec<CString>, Info)> {
-    let refused = |problem: String| Error::invalid(MpiErrorClass::Arg, NAME, problem);
     if count < 1 {
         return Err(refused(format!("count is {count}, but must be at least 1")));
     }
@@ -96,17 +112,7 @@ fn check(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<(Vec<CStr
     }
     let program = Path::new(&words[0]);
     words[0] = find(program).map_err(|cause| Error::io(NAME, program, cause))?.into();
-    let words = words.iter().map(|word| {
-        let is_kept = (1..=LONGEST_WORD).contains(&word.len()) && !word.as_bytes().iter().any(|byte| b"\n\\".contains(byte));
-        CString::new(word.as_bytes()).ok().filter(|_| is_kept).ok_or_else(|| {
-            refused(format!(
-                "launchers would change the word \"{:.60}\". It must have 1 to {LONGEST_WORD} bytes, and no line break, \
-                 backslash or NUL",
-                word.display()
-            ))
-        })
-    });
-    let words = words.collect::<Result<_>>()?;
+    let words = words.iter().map(|word| to_c_string(word)).collect::<Result<_>>()?;
     if let Some(obstacle) = library::obstacle_to_spawning() {
         return Err(Error::NotSupported(format!("{NAME}: {obstacle}")));
     }

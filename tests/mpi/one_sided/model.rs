@@ -25,7 +25,7 @@ macro_rules! integers {
     ($($integer:ty),*) => {$(
         impl Number for $integer {
             const OPS: &[ReduceOp] =
-                &[Sum, Sum, Max, Max, Min, Min, Prod, BitwiseOr, BitwiseAnd, BitwiseXor, LogicalOr, LogicalAnd, LogicalXor];
+                &[Sum, Sum, Max, Max, Min, Prod, BitwiseOr, BitwiseAnd, BitwiseXor, LogicalOr, LogicalAnd, LogicalXor];
 
             fn random(random: &mut Rng) -> Self {
                 if random.u8(..8) == 0 { 0 } else { random.u64(..) as Self }

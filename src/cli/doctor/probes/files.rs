@@ -9,7 +9,7 @@ use std::{env, thread};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use super::super::job;
-use super::{Verdict, recv_ptr};
+use super::common::{Verdict, recv_ptr};
 use crate::api::*;
 use crate::lifecycle;
 

@@ -6,7 +6,7 @@ use std::ptr::{self, null_mut};
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
-use super::{Verdict, recv_ptr, send_ptr};
+use super::common::{Verdict, recv_ptr, send_ptr};
 use crate::api::*;
 use crate::base::system::process_status;
 

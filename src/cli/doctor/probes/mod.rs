@@ -3,21 +3,19 @@
 //! Four have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` needs hosts, `ImpossibleWindow` can leave a
 //! huge file behind, and no input is known for `StartedAlltoallv`.
 
+mod common;
 mod files;
 mod messages;
 mod spawn;
 mod windows;
 
-use std::ffi::{c_int, c_void};
-use std::ptr;
+use std::ffi::c_int;
 
 pub(super) use spawn::run_spawned;
 
-use crate::api::{Error, MPI_Comm};
+use self::common::Verdict;
+use crate::api::MPI_Comm;
 use crate::library::Defect;
-
-/// Whether the library got it wrong.
-type Verdict = Result<bool, Error>;
 
 pub(super) struct Probe {
     pub(super) defect: Defect,
@@ -70,11 +68,3 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::DisconnectAfterProbe, must_be_assumed: true, goes_wrong: spawn::disconnect_after_probe },
     Probe { defect: Defect::SpawnFails, must_be_assumed: false, goes_wrong: spawn::fails },
 ];
-
-fn send_ptr<T>(data: &T) -> *const c_void {
-    ptr::from_ref(data).cast()
-}
-
-fn recv_ptr<T>(data: &mut T) -> *mut c_void {
-    ptr::from_mut(data).cast()
-}

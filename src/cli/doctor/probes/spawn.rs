@@ -5,7 +5,7 @@ use std::ffi::{CString, c_int};
 use std::os::unix::ffi::OsStringExt;
 use std::ptr::null_mut;
 
-use super::{Verdict, recv_ptr, send_ptr};
+use super::common::{Verdict, recv_ptr, send_ptr};
 use crate::api::*;
 use crate::init::Mpi;
 use crate::library::{self, Vendor};

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Verdict, recv_ptr, send_ptr};
+use super::common::{Verdict, recv_ptr, send_ptr};
 use crate::api::*;
 
 /// How long a target stays outside MPI. An operation that does not need it takes microseconds.
