@@ -206,6 +206,11 @@ defects! {
         remedy: "On one node, puts, gets, counters and mutexes need no MPI. A window's atomic operations still wait.",
         sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && is_among(&[(Vendor::Mpich, "<4.2")])),
     }
+    ShortAccumulate {
+        symptom: "Between nodes, short accumulates are wrong if logical, bitwise, or an unsigned minimum or maximum.",
+        remedy: "It is made of compare-and-swaps.",
+        sign: Sign::Versions(&[(Vendor::OpenMpi, ">=5.0")]),
+    }
     ColonInPath {
         symptom: "`MPI_File_open` fails if the path has a colon.",
         remedy: "The library is given another name of the file, under /dev/fd, on every library.",
@@ -224,7 +229,7 @@ defects! {
     ShortWrite {
         symptom: "A write that a full disk or a limit on file size cuts short reports success.",
         remedy: "Every write's count is checked, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0")]),
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0"), (Vendor::Intel, "<2021.10")]),
     }
     StartedWriteFailure {
         symptom: "A nonblocking write that fails crashes, hangs or reports success.",
@@ -232,6 +237,7 @@ defects! {
         sign: Sign::Versions(&[
             (Vendor::Mpich, "*"),
             (Vendor::OpenMpi, "*"),
+            (Vendor::Intel, "<2021.10"),
             (Vendor::Mvapich, "*"),
             (Vendor::Other, "*"),
         ]),

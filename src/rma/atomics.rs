@@ -1,7 +1,7 @@
 //! The one-sided operations that are atomic for each element.
 //!
 //! They take only MPI's predefined reductions, so no operation of our own can stand in for one that is wrong. A narrow
-//! sum goes in pieces that are too short for vector code, and an unsigned minimum or maximum is made of swaps.
+//! sum goes in pieces that are too short for vector code, and the others are made of compare-and-swaps.
 
 use std::ffi::c_int;
 
@@ -19,10 +19,23 @@ use crate::lifecycle::CallGuard;
 /// For `Defect::NarrowSumSaturates`: the shortest vector has one byte more.
 const BYTES_BELOW_A_VECTOR: usize = 15;
 
-/// Whether an accumulate of `T` may be made of swaps, which need a lock on the target. See `Defect::UnsignedMinMax`.
-#[inline(always)]
-pub(super) fn may_need_swaps<T: Pod>() -> bool {
-    tag_of::<T>().is_some_and(DatatypeTag::is_unsigned) && Defect::UnsignedMinMax.is_present()
+/// For `Defect::ShortAccumulate`, whose accumulates have up to 32 elements unless Open MPI is told otherwise.
+const LONGEST_DOUBTFUL: usize = 256;
+
+impl<T: Pod> Targets<T> {
+    /// Whether an accumulate may be made of swaps, which need a lock on the target. All ranks get the same answer.
+    #[inline(always)]
+    pub(super) fn may_need_swaps(&self) -> bool {
+        let is_unsigned = tag_of::<T>().is_some_and(DatatypeTag::is_unsigned);
+        (is_unsigned && Defect::UnsignedMinMax.is_present()) || self.has_doubtful_accumulates()
+    }
+
+    /// Whether `Defect::ShortAccumulate` applies.
+    #[inline(always)]
+    fn has_doubtful_accumulates(&self) -> bool {
+        let is_wide_integer = tag_of::<T>().is_some_and(|tag| !tag.is_float()) && size_of::<T>() >= 4;
+        is_wide_integer && Defect::ShortAccumulate.is_present() && !self.is_mapped()
+    }
 }
 
 enum Route {
@@ -31,25 +44,28 @@ enum Route {
     Swaps,
 }
 
-/// It is an error if the reduction is not defined for `T`.
-#[inline(always)]
-fn route<T: MpiDatatype>(guard: &CallGuard, operation: &'static str, op: ReduceOp) -> Result<Route> {
-    let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined;
-    Ok(match op {
-        _ if !has_substitute => Route::Library,
-        ReduceOp::Sum => Route::ShortPieces,
-        _ => Route::Swaps,
-    })
-}
-
 impl<T: MpiDatatype> Targets<T> {
+    /// The route for that many elements. It is an error if the reduction is not defined for `T`.
+    #[inline(always)]
+    fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp, len: usize) -> Result<Route> {
+        let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined;
+        Ok(match op {
+            ReduceOp::Sum if has_substitute => Route::ShortPieces,
+            _ if has_substitute => Route::Swaps,
+            ReduceOp::Sum | ReduceOp::Prod => Route::Library,
+            ReduceOp::Max | ReduceOp::Min if !T::TAG.is_unsigned() => Route::Library,
+            _ if len <= LONGEST_DOUBTFUL && self.has_doubtful_accumulates() => Route::Swaps,
+            _ => Route::Library,
+        })
+    }
+
     /// # Safety
-    /// As for [`Self::put`]. If `T` [may need swaps](may_need_swaps), all ranks are locked.
+    /// As for [`Self::put`]. If `T` [may need swaps](Self::may_need_swaps), all ranks are locked.
     #[inline(always)]
     pub(super) unsafe fn accumulate(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<()> {
         // SAFETY: the caller vouches for the place, the data and the lock.
         unsafe {
-            match route::<T>(guard, "accumulate", op)? {
+            match self.route(guard, "accumulate", op, data.len())? {
                 Route::Library if size_of_val(data) <= longest_transfer() => self.accumulate_once(guard, data, to, op),
                 Route::Library => self.accumulate_in_pieces(guard, data, to, op, longest_transfer()),
                 Route::ShortPieces => self.accumulate_in_pieces(guard, data, to, op, BYTES_BELOW_A_VECTOR),
@@ -83,7 +99,7 @@ impl<T: MpiDatatype> Targets<T> {
     }
 
     /// # Safety
-    /// As for [`Self::put`], and `op` suits `T`.
+    /// As for [`Self::accumulate`].
     #[cold]
     unsafe fn accumulate_in_pieces(
         &self,
@@ -94,8 +110,15 @@ impl<T: MpiDatatype> Targets<T> {
         bytes: usize,
     ) -> Result<()> {
         for piece in pieces(data.len(), (bytes / size_of::<T>()).max(1)) {
-            // SAFETY: the piece lies in both.
-            unsafe { self.accumulate_once(guard, &data[piece.clone()], to.after(piece.start * size_of::<T>()), op) }?;
+            let to = to.after(piece.start * size_of::<T>());
+            let data = &data[piece];
+            // SAFETY: the piece lies in both, and the caller vouches for the lock.
+            unsafe {
+                match self.route(guard, "accumulate", op, data.len())? {
+                    Route::Swaps => self.accumulate_by_swaps(guard, data, to, op),
+                    Route::Library | Route::ShortPieces => self.accumulate_once(guard, data, to, op),
+                }
+            }?;
         }
         Ok(())
     }
@@ -107,7 +130,7 @@ impl<T: MpiDatatype> Targets<T> {
         const NAME: &str = "fetch_and_op";
         // SAFETY: the caller vouches for the lock and the place.
         unsafe {
-            match route::<T>(guard, NAME, op)? {
+            match self.route(guard, NAME, op, 1)? {
                 Route::Library | Route::ShortPieces => self.fetch_and_op(guard, NAME, value, at, *op.handle()),
                 Route::Swaps => self.reduce_by_swaps(guard, value, at, op),
             }

@@ -4,7 +4,6 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::atomics::may_need_swaps;
 use super::phase::{Names, Synchronization};
 use super::targets::Targets;
 use super::window::Window;
@@ -40,7 +39,8 @@ impl<T: Pod> Window<T> {
     #[doc(alias = "MPI_Win_fence")]
     #[inline]
     pub fn fence<'env, R>(&mut self, body: impl FnOnce(&FenceEpoch<'_, 'env, T>) -> Result<R>) -> Result<R> {
-        let synchronization = if may_need_swaps::<T>() { Synchronization::Locks } else { Synchronization::Fences };
+        let synchronization =
+            if self.targets.may_need_swaps() { Synchronization::Locks } else { Synchronization::Fences };
         self.phase(Names { start: "fence", end: "the end of fence" }, synchronization, |targets| {
             body(&FenceEpoch { targets, buffers: PhantomData, stays_on_its_thread: PhantomData })
         })

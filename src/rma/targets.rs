@@ -64,6 +64,12 @@ impl<T: Pod> Targets<T> {
         self.parts.get(rank as usize).copied()
     }
 
+    /// Whether the window is in shared memory.
+    #[inline(always)]
+    pub(super) fn is_mapped(&self) -> bool {
+        self.parts[0].mapped.is_some()
+    }
+
     /// Checks that `rank` has `len` elements at `offset`.
     #[inline(always)]
     pub(super) fn place(&self, operation: &str, rank: i32, offset: usize, len: usize) -> Result<Place> {
@@ -136,7 +142,7 @@ impl<T: Pod> Targets<T> {
     /// All ranks are locked, and `rank` is one of them.
     #[inline(always)]
     pub(super) unsafe fn complete_copies(&self, guard: &CallGuard, rank: c_int) {
-        if self.parts[rank as usize].mapped.is_some() {
+        if self.is_mapped() {
             fence(SeqCst);
         } else {
             // SAFETY: the rank is locked.

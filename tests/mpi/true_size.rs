@@ -374,9 +374,8 @@ fn files() {
             api::MPI_File_close(&mut file).unwrap();
         });
         println!("peaks in kB: {written} and {read}, as an array {written_as_array} and {read_as_array}, in C {in_c}");
-        assert!(written.max(read) <= in_c + 1024);
-        // The libraries' collective buffers have 16 MiB or more.
-        assert!(written_as_array.max(read_as_array) <= in_c + 8 * 1024);
+        // The allocator gives back a few MiB at times of its own. A library's collective buffer would be 16 MiB.
+        assert!([written, read, written_as_array, read_as_array].iter().all(|peak| *peak <= in_c + 8 * 1024));
         Ok(())
     });
 }

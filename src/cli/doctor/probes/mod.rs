@@ -40,6 +40,7 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::UnalignedWindow, must_be_assumed: false, goes_wrong: windows::unaligned },
     Probe { defect: Defect::MisplacedWindow, must_be_assumed: false, goes_wrong: windows::misplaced },
     Probe { defect: Defect::PassiveNeedsTarget, must_be_assumed: false, goes_wrong: windows::passive_needs_target },
+    Probe { defect: Defect::ShortAccumulate, must_be_assumed: true, goes_wrong: windows::short_accumulate },
     Probe { defect: Defect::ColonInPath, must_be_assumed: false, goes_wrong: files::colon_in_path },
     Probe { defect: Defect::ReadPastTheEnd, must_be_assumed: false, goes_wrong: files::read_past_the_end },
     Probe { defect: Defect::ShortWrite, must_be_assumed: false, goes_wrong: files::short_write },

@@ -12,6 +12,9 @@ use crate::api::*;
 /// How long a target stays outside MPI. An operation that does not need it takes microseconds.
 const TIME_AWAY: Duration = Duration::from_millis(500);
 
+#[repr(align(16))]
+struct Aligned([u64; 4]);
+
 /// Makes a window of 64 zeroed bytes on each rank of a valid `comm`, and gives this rank's address.
 unsafe fn allocate(comm: MPI_Comm) -> Result<(MPI_Win, *mut u8), Error> {
     let mut window = MPI_WIN_NULL;
@@ -35,8 +38,6 @@ pub(super) unsafe fn unaligned(comm: MPI_Comm, _rank: c_int) -> Verdict {
 }
 
 pub(super) unsafe fn misplaced(comm: MPI_Comm, rank: c_int) -> Verdict {
-    #[repr(align(16))]
-    struct Aligned([u64; 4]);
     let mut memory = Aligned([1, 2, 3, 4]);
     let mut window = MPI_WIN_NULL;
     let mut got = 0_u64;
@@ -49,6 +50,21 @@ pub(super) unsafe fn misplaced(comm: MPI_Comm, rank: c_int) -> Verdict {
         MPI_Win_free(&mut window)?;
     }
     Ok(got != 2)
+}
+
+/// The library cannot map the program's own memory, so it goes through its transport as it does between nodes.
+pub(super) unsafe fn short_accumulate(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let mut memory = Aligned([0; 4]);
+    let mut window = MPI_WIN_NULL;
+    // SAFETY: the window is the numbers, and is freed before they are read.
+    unsafe {
+        MPI_Win_create(memory.0.as_mut_ptr().cast(), 32, 1, MPI_INFO_NULL, comm, &mut window)?;
+        MPI_Win_fence(0, window)?;
+        MPI_Accumulate(send_ptr(&5_u64), 1, MPI_UINT64_T, 1 - rank, 0, 1, MPI_UINT64_T, MPI_LOR, window)?;
+        MPI_Win_fence(0, window)?;
+        MPI_Win_free(&mut window)?;
+    }
+    Ok(memory.0[0] != 1)
 }
 
 pub(super) unsafe fn passive_needs_target(comm: MPI_Comm, rank: c_int) -> Verdict {
