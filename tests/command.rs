@@ -35,10 +35,12 @@ fn defects_on_record(library: &str) -> Option<&'static str> {
     Some(match library {
         "Open MPI 4.1.4" => {
             "CollectiveWriteFailure CompareAndSwapCrash EmptyBufferAddress GroupTagClash PersistentLeak \
-             RepeatedNeighbor ShortWrite StartedReadPastTheEnd StartedWriteFailure TypesPastTheEnd UnalignedWindow"
+             RepeatedNeighbor ShortAccumulate ShortWrite StartedReadPastTheEnd StartedWriteFailure TypesPastTheEnd \
+             UnalignedWindow"
         }
         "Open MPI 5.0.11" => {
-            "EmptyBufferAddress GroupTagClash PersistentLeak RepeatedNeighbor StartedReadPastTheEnd StartedWriteFailure"
+            "EmptyBufferAddress GroupTagClash PersistentLeak RepeatedNeighbor ShortAccumulate StartedReadPastTheEnd \
+             StartedWriteFailure"
         }
         "MPICH 3.4.3" => {
             "CollectiveWriteFailure ColonInPath EmptyReceive ReadPastTheEnd RepeatedNeighbor StartedWriteFailure"

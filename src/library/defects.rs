@@ -209,7 +209,7 @@ defects! {
     ShortAccumulate {
         symptom: "Between nodes, short accumulates are wrong if logical, bitwise, or an unsigned minimum or maximum.",
         remedy: "It is made of compare-and-swaps.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, ">=5.0")]),
+        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     ColonInPath {
         symptom: "`MPI_File_open` fails if the path has a colon.",

@@ -30,11 +30,11 @@ impl<T: Pod> Targets<T> {
         (is_unsigned && Defect::UnsignedMinMax.is_present()) || self.has_doubtful_accumulates()
     }
 
-    /// Whether `Defect::ShortAccumulate` applies.
+    /// Whether `Defect::ShortAccumulate` applies. It does not on one node, which is the only place where swaps crash.
     #[inline(always)]
     fn has_doubtful_accumulates(&self) -> bool {
         let is_wide_integer = tag_of::<T>().is_some_and(|tag| !tag.is_float()) && size_of::<T>() >= 4;
-        is_wide_integer && Defect::ShortAccumulate.is_present() && !self.is_mapped()
+        is_wide_integer && Defect::ShortAccumulate.is_present() && !self.is_mapped() && !self.wide_swap_may_crash
     }
 }
 
