@@ -17,17 +17,14 @@ def read(path: str) -> None:
 
 
 def write(path: str) -> None:
-    """Gives each cell its own number. The ranks share out the middle axis, and write through a view."""
+    """Gives each cell its own number. The ranks share out the planes."""
     world = MPI.COMM_WORLD
     start = 64 * world.rank // world.size
     end = 64 * (world.rank + 1) // world.size
-    own = numpy.arange(64.0**3).reshape(SHAPE)[:, start:end, :].copy()
-    view = MPI.DOUBLE.Create_subarray(SHAPE, own.shape, (0, start, 0)).Commit()
+    cells = numpy.arange(64.0**3).reshape(SHAPE)
     file = MPI.File.Open(world, path, MPI.MODE_WRONLY | MPI.MODE_CREATE)
-    file.Set_view(0, MPI.DOUBLE, view)
-    file.Write_all(own)
+    file.Write_at_all(cells[:start].nbytes, cells[start:end])
     file.Close()
-    view.Free()
 
 
 {"read": read, "write": write}[sys.argv[1]](sys.argv[2])
