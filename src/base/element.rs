@@ -63,8 +63,7 @@ macro_rules! primitives {
         #[cfg(feature = "_api")]
         #[inline(always)]
         pub(crate) fn tag_of<T: Pod>() -> Option<DatatypeTag> {
-            use std::any::TypeId;
-            $(if TypeId::of::<T>() == TypeId::of::<$primitive>() {
+            $(if super::opaque::is::<T, $primitive>() {
                 return Some(<$primitive>::TAG);
             })*
             None

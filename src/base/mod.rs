@@ -13,6 +13,8 @@ pub(crate) mod element;
 pub(crate) mod environment;
 pub(crate) mod ids;
 pub(crate) mod launchers;
+#[cfg(feature = "_api")]
+pub(crate) mod opaque;
 pub(crate) mod pieces;
 #[cfg(feature = "_api")]
 pub(crate) mod pmi;

@@ -34,12 +34,19 @@ pub struct CartesianCommunicator {
     grid: Grid,
 }
 
+fn check_one_for_each(operation: &str, argument: &str, entries: usize, dims: &[i32]) -> Result<()> {
+    if entries != dims.len() {
+        return Err(bad_dims(
+            operation,
+            format_args!("{argument} has {entries} entries for {} dimensions", dims.len()),
+        ));
+    }
+    Ok(())
+}
+
 /// Checks that there is a flag for each dimension, and gives the flags as C takes them.
 fn one_for_each(operation: &str, argument: &str, flags: &[bool], dims: &[i32]) -> Result<Vec<c_int>> {
-    if flags.len() != dims.len() {
-        let problem = format_args!("{argument} has {} entries for {} dimensions", flags.len(), dims.len());
-        return Err(bad_dims(operation, problem));
-    }
+    check_one_for_each(operation, argument, flags.len(), dims)?;
     Ok(flags.iter().map(|flag| c_int::from(*flag)).collect())
 }
 
@@ -139,6 +146,26 @@ impl CartesianCommunicator {
         let source = self.grid.step(self.rank(), dimension, -i64::from(steps));
         let dest = self.grid.step(self.rank(), dimension, i64::from(steps));
         Ok((source, dest))
+    }
+
+    /// Does what [`Self::shift`] does, for data that moves in several dimensions at once: `steps[d]` along dimension `d`.
+    /// So `&[1, 1]` gives the neighbours at two opposite corners.
+    ///
+    /// # Errors
+    /// Class `Dims` unless there is a step for each dimension.
+    pub fn diagonal_shift(&self, steps: &[i32]) -> Result<(i32, i32)> {
+        check_one_for_each("diagonal_shift", "steps", steps.len(), self.dims())?;
+        let peer = |direction: i64| {
+            let mut rank = self.rank();
+            for (dimension, &step) in steps.iter().enumerate() {
+                rank = self.grid.step(rank, dimension, direction * i64::from(step));
+                if rank == Communicator::PROC_NULL {
+                    break;
+                }
+            }
+            rank
+        };
+        Ok((peer(-1), peer(1)))
     }
 
     /// Cuts the grid into smaller ones, such as its rows, and gives the one that this rank is in. They have the

@@ -1,6 +1,7 @@
 //! The communicator, and what it knows without asking other ranks.
 
 use std::hint;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::acceleration::Acceleration;
@@ -82,6 +83,12 @@ impl Communicator {
         Self { raw, rank, size, id: 0, neighbors: None, target: Target::WORLD, acceleration: None }
     }
 
+    pub(crate) fn of_self() -> Self {
+        let raw = api::own_handle(api::MPI_COMM_SELF);
+        let target = Target::comm_self();
+        Self { raw, rank: 0, size: 1, id: next_id(), neighbors: None, target, acceleration: None }
+    }
+
     /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
     ///
     /// # Safety
@@ -157,6 +164,34 @@ impl Communicator {
     #[inline(always)]
     pub fn size(&self) -> i32 {
         self.size
+    }
+
+    /// [`Self::rank`] as a `usize`, to index with.
+    #[inline(always)]
+    pub fn rank_usize(&self) -> usize {
+        self.rank() as usize
+    }
+
+    /// [`Self::size`] as a `usize`, to count with.
+    #[inline(always)]
+    pub fn size_usize(&self) -> usize {
+        self.size as usize
+    }
+
+    /// This rank's even share of `0..total`. The shares follow each other in rank order, and the first ranks have one
+    /// more than the last if it does not divide. It makes no MPI call.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// // On four ranks the shares of 10 are 0..3, 3..6, 6..8 and 8..10.
+    /// let sum: usize = world.share_of(10).sum();
+    /// assert_eq!(world.allreduce_scalar(sum, cobre_mpi::ReduceOp::Sum)?, 45);
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    pub fn share_of(&self, total: usize) -> Range<usize> {
+        let start_of = |rank: usize| total / self.size_usize() * rank + rank.min(total % self.size_usize());
+        start_of(self.rank_usize())..start_of(self.rank_usize() + 1)
     }
 
     /// This rank's neighbours, if the communicator is a grid or a distributed graph.

@@ -18,8 +18,10 @@ pub struct Target(Option<Arc<Owner>>);
 enum Owner {
     /// A communicator that we free.
     Owned(OwnedHandle<MPI_Comm>),
-    /// A communicator that other code frees, or that is predefined.
+    /// A communicator that other code frees.
     Borrowed(MPI_Comm),
+    /// `MPI_COMM_SELF`, which nobody frees.
+    CommSelf,
     /// The object is dropped before its communicator.
     Object { _object: Arc<dyn Object>, comm: Target },
 }
@@ -52,6 +54,10 @@ impl Target {
         Self(Some(Arc::new(Owner::Borrowed(comm))))
     }
 
+    pub(super) fn comm_self() -> Self {
+        Self(Some(Arc::new(Owner::CommSelf)))
+    }
+
     /// The target for an object that was made on this one.
     pub(crate) fn with_object(self, object: Arc<dyn Object>) -> Self {
         Self(Some(Arc::new(Owner::Object { _object: object, comm: self })))
@@ -63,6 +69,7 @@ impl Target {
             None => api::MPI_COMM_WORLD,
             Some(Owner::Owned(comm)) => comm.raw(),
             Some(Owner::Borrowed(comm)) => *comm,
+            Some(Owner::CommSelf) => api::MPI_COMM_SELF,
             Some(Owner::Object { comm, .. }) => comm.communicator(),
         }
     }
@@ -70,7 +77,7 @@ impl Target {
     /// Whether other code frees the communicator.
     pub(crate) fn is_borrowed(&self) -> bool {
         match self.0.as_deref() {
-            None | Some(Owner::Owned(_)) => false,
+            None | Some(Owner::Owned(_) | Owner::CommSelf) => false,
             Some(Owner::Borrowed(_)) => true,
             Some(Owner::Object { comm, .. }) => comm.is_borrowed(),
         }
@@ -85,7 +92,7 @@ impl Target {
     pub(super) fn into_raw(self) -> Option<MPI_Comm> {
         match Arc::into_inner(self.0?)? {
             Owner::Owned(comm) => Some(comm.into_raw()),
-            Owner::Borrowed(_) | Owner::Object { .. } => None,
+            Owner::Borrowed(_) | Owner::CommSelf | Owner::Object { .. } => None,
         }
     }
 

@@ -160,6 +160,11 @@ impl<T: Pod> Span<T> {
         Self { start: self.start.wrapping_add(range.start), len: range.end - range.start }
     }
 
+    /// The same memory, to be moved as bytes.
+    pub(crate) fn in_bytes(self) -> Span<u8> {
+        Span { start: self.start.cast(), len: self.len * size_of::<T>() }
+    }
+
     /// # Safety
     /// The memory is live, and nothing writes it, for as long as the result is used.
     pub(crate) unsafe fn bytes<'a>(self) -> &'a [Byte] {

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::library;
 use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
 
-/// The datatype of one `T`: its own if it is a primitive, and else a block of bytes.
+/// The datatype of one `T`: its own if it is a primitive or a complex number, and else a block of bytes.
 #[inline(always)]
 pub(crate) fn of<T: Pod>(guard: &CallGuard) -> Result<MPI_Datatype> {
     const { assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type") };
@@ -28,6 +28,10 @@ pub(crate) fn of<T: Pod>(guard: &CallGuard) -> Result<MPI_Datatype> {
         Some(DatatypeTag::U16) => api::MPI_UINT16_T,
         Some(DatatypeTag::U32) => api::MPI_UINT32_T,
         Some(DatatypeTag::U64) => api::MPI_UINT64_T,
+        #[cfg(feature = "num-complex")]
+        None if crate::base::opaque::is::<T, num_complex::Complex32>() => api::MPI_C_FLOAT_COMPLEX,
+        #[cfg(feature = "num-complex")]
+        None if crate::base::opaque::is::<T, num_complex::Complex64>() => api::MPI_C_DOUBLE_COMPLEX,
         None => block_of_bytes(guard, size_of::<T>())?,
     })
 }

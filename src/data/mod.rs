@@ -5,6 +5,7 @@ mod buffer;
 pub(crate) mod datatype;
 mod layout;
 mod reduction;
+mod sendable;
 
 pub use buffer::{Buffer, BufferMut};
 pub(crate) use buffer::{RawBuffer, Sealed, Span};
@@ -12,3 +13,5 @@ pub(crate) use datatype::Derived;
 pub use layout::Layout;
 pub(crate) use reduction::{Combiner, Operands, RawOp, create_substitutes, free_operations};
 pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
+pub use sendable::Sendable;
+pub(crate) use sendable::{checked_value, checked_vec};

@@ -28,6 +28,7 @@ pub struct Mpi {
     init_guard: Option<InitGuard>,
     level: ThreadLevel,
     world: Communicator,
+    comm_self: Communicator,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
@@ -135,7 +136,13 @@ impl Mpi {
 
     fn new(init_guard: Option<InitGuard>, process: Process) -> Self {
         let world = Communicator::world(process.rank, process.size);
-        Self { init_guard, level: process.level, world, stays_on_its_thread: PhantomData }
+        Self {
+            init_guard,
+            level: process.level,
+            world,
+            comm_self: Communicator::of_self(),
+            stays_on_its_thread: PhantomData,
+        }
     }
 
     /// The thread level that the library granted, as `MPI_Query_thread` gives it. It makes no MPI call.
@@ -148,6 +155,12 @@ impl Mpi {
     #[doc(alias = "MPI_COMM_WORLD")]
     pub fn world(&self) -> Communicator {
         self.world.clone()
+    }
+
+    /// The communicator of this rank alone, `MPI_COMM_SELF`. It makes no MPI call.
+    #[doc(alias = "MPI_COMM_SELF")]
+    pub fn comm_self(&self) -> Communicator {
+        self.comm_self.clone()
     }
 
     /// If this program was [spawned](Communicator::spawn), the intercommunicator to the ranks that spawned it. It is

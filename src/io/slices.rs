@@ -7,7 +7,6 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::call::{Begun, Call};
 use super::file::File;
 use super::handle::end_of;
-use crate::base::blocks::per_rank_counts;
 use crate::error::Result;
 
 impl File {
@@ -116,11 +115,10 @@ impl File {
                 format!("its {left} bytes from offset {position} on are no whole number of {element}-byte elements");
             return Err(self.error(NAME, io::Error::new(ErrorKind::InvalidData, problem)));
         }
-        let counts = per_rank_counts(left as usize / element, self.comm.size() as usize);
-        let rank = self.comm.rank() as usize;
-        let own_offset = self.position + (counts[..rank].iter().sum::<usize>() * element) as u64;
+        let own = self.comm.share_of(left as usize / element);
+        let own_offset = self.position + (own.start * element) as u64;
         let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
-            let mut share = bytemuck::try_zeroed_vec(counts[rank]).map_err(|()| ErrorKind::OutOfMemory)?;
+            let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
             handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
             Ok(share)
         }))?;

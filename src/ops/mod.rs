@@ -78,6 +78,7 @@ pub(crate) use neighbor::fixed::FixedBlocks;
 pub use p2p::layout::{RecvLayout, SendLayout};
 pub use p2p::recv::RecvFrom;
 pub use p2p::recv_matched::{Message, RecvMatched};
+pub use p2p::recv_vec::RecvVec;
 pub use p2p::send::SendTo;
 pub(crate) use reduction::agreement::{Agreement, Mismatch, Report};
 pub use reduction::allreduce::Allreduce;

@@ -2,17 +2,14 @@
 
 use std::ffi::c_int;
 
-use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Message, MPI_Request, MPI_STATUS_IGNORE, MPI_Status};
-use crate::data::Derived;
+use super::matched::Receiving;
+use crate::api::{self, MPI_Comm, MPI_Message, MPI_STATUS_IGNORE, MPI_Status};
 use crate::error::Result;
 use crate::library;
 use crate::lifecycle::{self, CallGuard, Task};
 
 /// The receive of a message that nobody wants.
-struct Discarding {
-    request: MPI_Request,
-    _room: Vec<u8>,
-}
+struct Discarding(Receiving);
 
 impl Task for Discarding {
     fn name(&self) -> &'static str {
@@ -22,7 +19,7 @@ impl Task for Discarding {
     fn advance(&mut self, _: &CallGuard) -> bool {
         let mut is_complete = 0;
         // SAFETY: a live request, which is complete if the call fails.
-        unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) }.is_err() || is_complete != 0
+        unsafe { api::MPI_Test(&mut self.0.request, &mut is_complete, MPI_STATUS_IGNORE) }.is_err() || is_complete != 0
     }
 }
 
@@ -30,20 +27,10 @@ impl Task for Discarding {
 ///
 /// # Safety
 /// The message has that many bytes, and has not been received.
-pub(crate) unsafe fn discard_message(guard: &CallGuard, mut message: MPI_Message, bytes: usize) -> Result<()> {
-    // The spare byte gives an empty message a real address.
-    let mut room = vec![0_u8; bytes + 1];
-    let start = room.as_mut_ptr().cast();
-    let mut request = api::MPI_REQUEST_NULL;
-    if bytes <= library::int_limit() {
-        // SAFETY: there is room for the message, which the task keeps.
-        unsafe { api::MPI_Imrecv(start, bytes as c_int, MPI_BYTE, &mut message, &mut request) }?;
-    } else {
-        let whole = Derived::elements::<u8>(guard, 0..bytes)?;
-        // SAFETY: likewise for one element of that datatype, which MPI keeps for as long as it needs it.
-        unsafe { api::MPI_Imrecv(start, 1, whole.raw(), &mut message, &mut request) }?;
-    }
-    lifecycle::finish_in_background(guard, Discarding { request, _room: room });
+pub(crate) unsafe fn discard_message(guard: &CallGuard, message: MPI_Message, bytes: usize) -> Result<()> {
+    // SAFETY: the caller vouches for the message, and the task keeps the receive until it is complete.
+    let receiving = unsafe { Receiving::start::<u8>(guard, message, bytes) }?;
+    lifecycle::finish_in_background(guard, Discarding(receiving));
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 //! What a request needs beyond one `MPI_Request`. A plain send or receive does without it, and allocates nothing.
 
 use super::limit::Counted;
+use super::matched::Room;
 use super::mode::Called;
+use super::unmatched::{Place, Wanted};
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::SignatureExchange;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -25,8 +27,21 @@ pub(super) struct Extra {
     pub(super) expects_no_data: bool,
     /// A nonblocking operation has one until it is complete, if the requests are being counted.
     pub(super) counted: Option<Counted>,
+    /// A receive of unknown length has one, until its vector has been handed over.
+    pub(super) arrival: Option<Arrival>,
+    /// The messages that a persistent receive takes.
+    pub(super) wanted: Option<Wanted>,
     /// The first error of this round.
     pub(super) error: Option<Error>,
+}
+
+/// How far a receive of unknown length has got.
+pub(super) enum Arrival {
+    /// It has no MPI request yet.
+    Unmatched(Place),
+    /// MPI is filling the room.
+    Matched(Place, Box<dyn Room>),
+    Complete(Box<dyn Room>),
 }
 
 /// Anything at all, which is kept only to be dropped.
@@ -100,6 +115,10 @@ impl Extra {
     pub(super) unsafe fn note_completion(&mut self, handle: MPI_Request) {
         if let Some(signatures) = self.signatures.take() {
             signatures.abort_on_a_mismatch();
+        }
+        if let Some(Arrival::Matched(place, room)) = self.arrival.take() {
+            drop(place);
+            self.arrival = Some(Arrival::Complete(room));
         }
         if let Some(index) = self.reached.checked_sub(1) {
             // SAFETY: it is this part's own request, or null.

@@ -16,6 +16,7 @@
 mod discard;
 mod extra;
 mod limit;
+mod matched;
 mod mode;
 pub(crate) mod operation;
 mod outcome;
@@ -28,6 +29,7 @@ mod scope;
 mod set;
 mod slots;
 pub(crate) mod status;
+pub(crate) mod unmatched;
 
 pub(crate) use discard::discard_message;
 pub(crate) use mode::blocking::Blocking;

@@ -2,6 +2,7 @@
 
 use super::mode::{Mode, Posted};
 use super::outcome::Outcome;
+use super::unmatched::Wanted;
 use crate::comm::checked::CallMode;
 use crate::comm::{Communicator, Target};
 use crate::data::Sealed;
@@ -61,8 +62,10 @@ pub trait Operation {
 pub enum Kind {
     Collective,
     Send,
-    /// The only kind that can be cancelled.
+    /// The only kind that MPI cancels.
     Receive,
+    /// A receive of unknown length, which can be given up until it is [matched](super::unmatched).
+    ReceiveVec,
     /// The receive of a message that a probe has matched.
     Matched,
 }
@@ -74,7 +77,7 @@ pub(super) fn fast_path_for<O: Operation>(operation: &mut O, mode: CallMode) -> 
         Kind::Collective if O::IS_ACCELERABLE && matches!(mode, CallMode::Blocking) => CallKind::Accelerable,
         Kind::Collective => CallKind::Collective,
         Kind::Receive => CallKind::Receive,
-        Kind::Send | Kind::Matched => CallKind::Other,
+        Kind::Send | Kind::ReceiveVec | Kind::Matched => CallKind::Other,
     };
     match operation.count() {
         Some(len) => FastPath::enter_with(kind, len),
@@ -95,4 +98,11 @@ pub(crate) fn describe_wait(operation: &str, envelope: Option<Envelope>) -> Stri
     let peer = if peer == Communicator::ANY_SOURCE { "any".into() } else { peer.to_string() };
     let tag = if tag == Communicator::ANY_TAG { "any".into() } else { tag.to_string() };
     format!("called {operation} (peer {peer}, tag {tag})")
+}
+
+/// The messages that the operation takes, if it is an ordinary receive. It is only for comparing.
+pub(super) fn wanted_by<O: Operation>(comm: &Communicator, operation: &O) -> Option<Wanted> {
+    let envelope = operation.envelope().filter(|_| O::KIND == Kind::Receive)?;
+    // SAFETY: a comparison makes no MPI call.
+    Some(unsafe { Wanted::new(comm, envelope) })
 }

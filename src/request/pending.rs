@@ -200,6 +200,14 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         }
     }
 
+    /// If this is a receive of unknown length that has succeeded, puts its vector into the output.
+    pub(super) fn take_arrived(&mut self) {
+        if let Some(room) = self.request_mut().take_arrived() {
+            // SAFETY: only a `RecvVec` has a room, which is for the vector that is its buffer.
+            unsafe { room.move_to(T::parts(self.output.as_mut_ptr(), Sealed).0.cast()) };
+        }
+    }
+
     /// Makes progress, and says whether the request is complete.
     fn advance(&mut self, progress: Progress) -> Result<bool> {
         if !self.request_mut().is_complete() {
@@ -208,6 +216,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             let Some(output) = self.idle_output() else { return Ok(false) };
             // SAFETY: the call that completed the request has filled the status.
             unsafe { output.record(&guard, &status) };
+            self.take_arrived();
         }
         self.request_mut().result()?;
         Ok(true)

@@ -48,7 +48,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). A
-    /// [`RecvMatched`](crate::ops::RecvMatched) gives [`Error::NotSupported`].
+    /// [`RecvMatched`](crate::ops::RecvMatched) or a [`RecvVec`](crate::ops::RecvVec) gives [`Error::NotSupported`].
     pub fn persistent<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Plan<O::Output>> {
         // SAFETY: the output borrows nothing that could end.
         unsafe { self.persistent_unchecked(operation) }

@@ -6,10 +6,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::discard::discard_own_message;
-use super::extra::{Extra, Kept};
+use super::extra::{Arrival, Extra, Kept};
+use super::matched::{Receiving, Room};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
 use super::status::Status;
+use super::unmatched;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::base::stderr::say;
 use crate::comm::{Communicator, Target};
@@ -26,7 +28,7 @@ pub(super) struct Label {
     pub(super) kind: Kind,
 }
 
-/// It is complete exactly when `current` is null, and must not be dropped before.
+/// It is complete when `current` is null, unless it [awaits a match](Self::awaits_match). It must not be dropped before.
 ///
 /// A request that has failed counts as complete. The methods that give a status give the one of the call that completed
 /// the request. It means nothing if the request is not complete, or was so already.
@@ -42,7 +44,7 @@ pub struct RawRequest {
 
 // SAFETY: what it holds is handles and plain data, or buffers whose own type decides where they may go.
 unsafe impl Send for RawRequest {}
-// SAFETY: nothing is reached through a shared reference but `current` and `label`.
+// SAFETY: nothing is reached through a shared reference but `current`, `label` and the kind of arrival.
 unsafe impl Sync for RawRequest {}
 
 impl RawRequest {
@@ -65,7 +67,40 @@ impl RawRequest {
 
     #[inline(always)]
     pub(super) fn is_complete(&self) -> bool {
-        self.current == MPI_REQUEST_NULL
+        self.current == MPI_REQUEST_NULL && !self.awaits_match()
+    }
+
+    /// Whether it is a receive of unknown length that has no MPI request yet.
+    #[inline(always)]
+    pub(super) fn awaits_match(&self) -> bool {
+        self.extra.as_ref().is_some_and(|extra| matches!(extra.arrival, Some(Arrival::Unmatched(_))))
+    }
+
+    /// Takes on the MPI request, if a poll has made one. Otherwise, with `gives_up`, the receive ends with no message.
+    fn take_match(&mut self, gives_up: bool) {
+        let Some(extra) = &mut self.extra else { return };
+        let Some(Arrival::Unmatched(place)) = extra.arrival.take_if(|arrival| matches!(arrival, Arrival::Unmatched(_)))
+        else {
+            return;
+        };
+        match place.take(gives_up) {
+            Some(Ok(Receiving { request, room })) => {
+                self.current = request;
+                extra.arrival = Some(Arrival::Matched(place, room));
+            }
+            Some(Err(error)) => extra.error = Some(error),
+            None if gives_up => {}
+            None => extra.arrival = Some(Arrival::Unmatched(place)),
+        }
+    }
+
+    /// The vector of a receive of unknown length, once that has succeeded.
+    pub(super) fn take_arrived(&mut self) -> Option<Box<dyn Room>> {
+        let extra = self.extra.as_mut().filter(|extra| extra.error.is_none())?;
+        match extra.arrival.take_if(|arrival| matches!(arrival, Arrival::Complete(_)))? {
+            Arrival::Complete(room) => Some(room),
+            Arrival::Unmatched(_) | Arrival::Matched(..) => None,
+        }
     }
 
     /// Drops a request that is complete and has no `extra`, with less code than `drop` takes.
@@ -135,6 +170,13 @@ impl RawRequest {
         let _watch = watchdog::watch(|| format!("began to wait for its {}", self.label.name));
         let mut status = MPI_Status::default();
         while !self.is_complete() {
+            if self.awaits_match() || unmatched::need_polling() {
+                status = self.test(guard);
+                if !self.is_complete() {
+                    thread::yield_now();
+                }
+                continue;
+            }
             let mut handle = self.current;
             // SAFETY: a live request, which the call completes even if it fails.
             unsafe {
@@ -147,8 +189,15 @@ impl RawRequest {
 
     /// Like [`Self::wait`], as far as it can go without waiting.
     pub(super) fn test(&mut self, guard: &CallGuard) -> MPI_Status {
+        unmatched::poll(guard);
+        self.test_without_polling(guard)
+    }
+
+    /// [`Self::test`], for a caller that has just polled.
+    pub(super) fn test_without_polling(&mut self, guard: &CallGuard) -> MPI_Status {
+        self.take_match(false);
         let mut status = MPI_Status::default();
-        while !self.is_complete() {
+        while self.current != MPI_REQUEST_NULL {
             let mut handle = self.current;
             let mut complete = 0;
             // SAFETY: a live request.
@@ -164,6 +213,7 @@ impl RawRequest {
 
     /// Cancels the request if it is a receive. It must still be waited for.
     pub(super) fn cancel(&mut self, _: &CallGuard) {
+        self.take_match(true);
         if self.label.kind == Kind::Receive && !self.is_complete() {
             let mut handle = self.current;
             // SAFETY: a live receive.
@@ -174,6 +224,11 @@ impl RawRequest {
     /// A receive that was cancelled in time gets the status of no message.
     pub(super) fn cancel_and_wait(&mut self, guard: &CallGuard) -> MPI_Status {
         self.cancel(guard);
+        if self.is_complete() {
+            let mut status = MPI_Status::default();
+            status.MPI_SOURCE = api::MPI_PROC_NULL;
+            return status;
+        }
         let mut status = self.wait(guard);
         let mut cancelled = 0;
         // SAFETY: an initialised status.
@@ -220,6 +275,9 @@ impl RawRequest {
     /// The last round is complete, and the buffers are left alone until this one is.
     pub(super) unsafe fn restart(&mut self, guard: &CallGuard) -> Result<()> {
         let extra = self.extra.get_or_insert_default();
+        if let Some(wanted) = extra.wanted {
+            unmatched::check_no_overlap(self.label.name, wanted)?;
+        }
         // SAFETY: the last round is complete.
         unsafe { extra.start_round(guard, self.label.name) };
         self.current = extra.next_request();

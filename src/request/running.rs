@@ -10,6 +10,7 @@ use super::mode::Called;
 use super::pending::{Home, Pending, Progress};
 use super::raw::RawRequest;
 use super::status::Status;
+use super::unmatched;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::data::Buffer;
 use crate::error::{Error, Result};
@@ -49,7 +50,8 @@ type CompleteSome = unsafe fn(c_int, *mut MPI_Request, *mut c_int, *mut c_int, *
 pub(super) struct Running<K, B, H: Home> {
     /// An operation that has finished leaves a gap.
     entries: Vec<Option<Entry<K, B, H>>>,
-    /// The request of each entry, as MPI takes them. That of a gap is null.
+    /// The request of each entry, as MPI takes them. That of a gap is null, and so is that of a receive that
+    /// awaits its match.
     requests: Vec<MPI_Request>,
     gaps: usize,
     /// Room for what [`CompleteSome`] gives.
@@ -69,8 +71,9 @@ impl<K, B, H: Home> Running<K, B, H> {
     /// Closes the gaps once they are half of all, which costs a constant for each operation.
     fn close_gaps(&mut self) {
         if 2 * self.gaps > self.entries.len() {
+            let mut is_kept = self.entries.iter().map(Option::is_some);
+            self.requests.retain(|_| is_kept.next() == Some(true));
             self.entries.retain(Option::is_some);
-            self.requests.retain(|request| *request != MPI_REQUEST_NULL);
             self.gaps = 0;
         }
     }
@@ -88,6 +91,14 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     pub(super) fn wait_some(&mut self, out: &mut Queue<K, B>) -> Result<()> {
         let guard = CallGuard::to_finish()?;
         let _watch = watchdog::watch(|| format!("began to wait for any of {} operations", self.len()));
+        let running = self.len();
+        while unmatched::need_polling() {
+            self.test_some(out)?;
+            if self.len() < running {
+                return Ok(());
+            }
+            thread::yield_now();
+        }
         self.complete_some(&guard, api::MPI_Waitsome, out)?;
         // A library may take in only one message for each call. Messages tend to come in order, so this finds the
         // others without going through all the requests for each.
@@ -101,7 +112,20 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     }
 
     pub(super) fn test_some(&mut self, out: &mut Queue<K, B>) -> Result<()> {
-        self.complete_some(&CallGuard::to_finish()?, api::MPI_Testsome, out)
+        let guard = CallGuard::to_finish()?;
+        if unmatched::need_polling() {
+            unmatched::poll(&guard);
+            for index in 0..self.entries.len() {
+                if self.awaits_match(index) {
+                    self.advance(&guard, index, RawRequest::test_without_polling, out);
+                }
+            }
+        }
+        self.complete_some(&guard, api::MPI_Testsome, out)
+    }
+
+    fn awaits_match(&mut self, index: usize) -> bool {
+        self.entries[index].as_mut().is_some_and(|entry| entry.pending.request_mut().awaits_match())
     }
 
     /// Makes progress on each operation in turn, the oldest first.
@@ -150,7 +174,10 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         if called.is_err() {
             // On an error, Open MPI frees every request that has failed, whether it names it or not.
             for index in 0..self.entries.len() {
-                if self.entries[index].is_some() && self.requests[index] == MPI_REQUEST_NULL {
+                if self.entries[index].is_some()
+                    && self.requests[index] == MPI_REQUEST_NULL
+                    && !self.awaits_match(index)
+                {
                     let status = MPI_Status::default();
                     // SAFETY: the call has completed this request, which has failed.
                     unsafe { self.note_completion(guard, index, called, &status) };
@@ -208,6 +235,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         let is_complete = |entry: &mut Entry<K, B, H>| entry.pending.request_mut().is_complete();
         let Some(Entry { key, mut pending, status }) = place.take_if(is_complete) else { return };
         self.gaps += 1;
+        pending.take_arrived();
         let result = pending.request_mut().result();
         // SAFETY: the request is complete.
         let buffer = unsafe { pending.into_output() };

@@ -91,6 +91,18 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
         self.take_finished()
     }
 
+    /// Gives back all the operations that are complete, without waiting.
+    ///
+    /// Calls `MPI_Testsome`.
+    ///
+    /// # Errors
+    /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias("MPI_Testsome", "MPI_Testall"))]
+    pub fn test_some(&mut self) -> Result<Vec<Completed<K, B>>> {
+        self.running.test_some(&mut self.finished)?;
+        self.take_finished()
+    }
+
     /// Waits for every operation, and gives them back in no particular order.
     ///
     /// This does what `MPI_Waitall` does, by an `MPI_Wait` for each operation.
@@ -111,8 +123,9 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     pub fn cancel_all(&mut self) -> Result<Vec<Completed<K, B>>> {
-        self.running.advance_each(&mut self.finished, |request, guard| {
-            if request.label.kind == Kind::Receive { request.cancel_and_wait(guard) } else { MPI_Status::default() }
+        self.running.advance_each(&mut self.finished, |request, guard| match request.label.kind {
+            Kind::Receive | Kind::ReceiveVec => request.cancel_and_wait(guard),
+            Kind::Collective | Kind::Send | Kind::Matched => MPI_Status::default(),
         })?;
         let mut all = self.wait_all()?;
         for completed in &mut all {

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use crate::api::{self, MPI_Status};
 use crate::comm::Communicator;
-use crate::error::Result;
+use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::lifecycle::CallGuard;
 
@@ -64,6 +64,20 @@ impl Status {
     pub(crate) unsafe fn is_of_a_message(raw: *const MPI_Status) -> bool {
         // SAFETY: the status is filled.
         unsafe { ((*raw).MPI_SOURCE | (*raw).MPI_TAG) >= 0 }
+    }
+
+    /// For a status that counts bytes.
+    pub(crate) fn in_elements<T>(self) -> Self {
+        Self { count: Self::count_of::<T>(self.count), ..self }
+    }
+
+    /// The length of the vector that takes the message.
+    pub(crate) fn whole_len<T>(self) -> Result<usize> {
+        usize::try_from(self.count).map_err(|_| {
+            let problem =
+                format_args!("rank {}'s message is not made of {}-byte elements", self.source, size_of::<T>());
+            Error::invalid(MpiErrorClass::Type, "recv_vec", problem)
+        })
     }
 
     #[inline(always)]

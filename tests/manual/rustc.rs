@@ -12,12 +12,14 @@ use crate::ROOT;
 const CRATES: [&str; 3] = ["cobre_mpi", "bytemuck", "rayon"];
 
 /// Cargo reuses a library only if it is asked for the same features again.
-const FEATURES: [(&str, bool); 10] = [
+const FEATURES: [(&str, bool); 12] = [
     ("mpi", cfg!(feature = "mpi")),
     ("portable", cfg!(feature = "portable")),
     ("default", cfg!(feature = "default")),
     ("cli", cfg!(feature = "cli")),
     ("ferrompi-requests", cfg!(feature = "ferrompi-requests")),
+    ("ndarray", cfg!(feature = "ndarray")),
+    ("num-complex", cfg!(feature = "num-complex")),
     ("mpi-sys", cfg!(feature = "mpi-sys")),
     ("serde", cfg!(feature = "serde")),
     ("debug", cfg!(feature = "debug")),

@@ -1,6 +1,5 @@
 //! What the ranks must agree on in a collective.
 
-use std::any::type_name;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
@@ -9,6 +8,7 @@ use bytemuck::Pod;
 use crate::base::blocks::{Blocks, Index};
 use crate::base::digest;
 use crate::base::element::tag_of;
+use crate::base::opaque::type_name;
 use crate::comm::neighbors::Neighbors;
 use crate::error::Error;
 

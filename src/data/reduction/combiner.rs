@@ -25,7 +25,7 @@ enum Method {
 
 impl Combiner {
     pub(crate) fn new<T: Pod, O: Reduction<T>>(op: O, guard: &CallGuard, operation: &'static str) -> Result<Self> {
-        let raw = O::resolve(op, guard, operation)?;
+        let raw = O::resolve_for_combiner(op, guard, operation)?;
         let method = match O::predefined(op) {
             Some((op, tag)) => Method::Predefined(op, tag),
             None => Method::Closure(Closure::of(raw.datatype)),
@@ -57,10 +57,9 @@ impl Combiner {
             Method::Closure(closure) => {
                 let Operands { earlier, later, result } = operands;
                 result.copy_from_slice(later);
-                // SAFETY: both hold that many initialised elements.
-                unsafe {
-                    closure.apply(earlier.as_ptr().cast(), result.as_mut_ptr().cast(), later.len() / element_size)
-                }
+                let count = self.raw.count(later.len() / element_size);
+                // SAFETY: both hold that many initialised values of the closure's type.
+                unsafe { closure.apply(earlier.as_ptr().cast(), result.as_mut_ptr().cast(), count) }
             }
         }
     }
@@ -91,11 +90,12 @@ impl<T: Pod> Reduction<T> for &Combiner {
                 *b = if op == ReduceOp::Max { a.greater(*b) } else { a.lesser(*b) };
             })
         }
-        match combiner.method {
-            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F32) => extreme::<f32>(guard, op),
-            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F64) => extreme::<f64>(guard, op),
-            _ => Ok(combiner.raw),
-        }
+        let made = match combiner.method {
+            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F32) => extreme::<f32>(guard, op)?,
+            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F64) => extreme::<f64>(guard, op)?,
+            _ => combiner.raw,
+        };
+        Ok(RawOp { per_element: combiner.raw.per_element, ..made })
     }
 
     /// The ranks' own calls have already been compared.

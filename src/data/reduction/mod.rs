@@ -1,7 +1,10 @@
 //! Reduction operations.
 
 mod arithmetic;
+mod arrays;
 mod combiner;
+#[cfg(feature = "num-complex")]
+mod complex;
 mod exact_sum;
 mod located;
 mod predefined;

@@ -10,7 +10,8 @@ use crate::data::datatype;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
-/// One of MPI's predefined reductions. The bitwise and logical ones are for integers only.
+/// One of MPI's predefined reductions. The bitwise and logical ones are for integers only. On an array, such as
+/// `[f64; 3]`, it works element by element. [`Reduction`] lists the types.
 ///
 /// As in C, the last bits of a floating-point sum or product depend on the library. With a NaN among the values,
 /// `Max` and `Min` can even differ between ranks. An [accelerated](crate::Communicator::accelerated) communicator
@@ -87,8 +88,8 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
         }
         let datatype = datatype::of::<T>(guard)?;
         Ok(match substitutes::find(op, T::TAG) {
-            Some(substitute) => RawOp { op: substitute, datatype, is_user_defined: true },
-            None => RawOp { op: *op.handle(), datatype, is_user_defined: false },
+            Some(substitute) => RawOp::user_defined(substitute, datatype),
+            None => RawOp::of_the_library(op, datatype),
         })
     }
 

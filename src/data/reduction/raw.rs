@@ -13,13 +13,22 @@ use crate::lifecycle::{CallGuard, Handle};
 
 /// A way to combine values of type `T`.
 ///
-/// A [`ReduceOp`] is one if `T` is a primitive number, a [`Located`](crate::Located) or an
-/// [`ExactSum`](crate::ExactSum). A reference to a [`UserOp`](crate::UserOp) is one for any type. Other crates cannot
-/// implement this trait.
+/// A [`ReduceOp`] is one if `T` is a primitive number, a [`Located`](crate::Located), an
+/// [`ExactSum`](crate::ExactSum), or with the `num-complex` feature a complex number. It also combines arrays of these,
+/// such as `[f64; 3]`, element by element. A reference to a [`UserOp`](crate::UserOp) is one for any type. Other crates
+/// cannot implement this trait.
 pub trait Reduction<T: Pod>: Copy {
     /// The handles for MPI. It is an error if the reduction is not defined for `T`.
     #[doc(hidden)]
     fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp>;
+
+    /// [`Self::resolve`] for a reduction that this crate carries out itself. Unless the reduction is
+    /// [predefined](Self::predefined), the handles are those of a closure.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn resolve_for_combiner(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
+        Self::resolve(op, guard, operation)
+    }
 
     /// What checked mode compares between the ranks.
     #[doc(hidden)]
@@ -54,6 +63,31 @@ pub struct RawOp {
     pub(crate) datatype: MPI_Datatype,
     /// If so it takes no large counts: MPICH narrows the length that it passes to the function.
     pub(crate) is_user_defined: bool,
+    /// How many of `datatype` make one of the user's elements. It is 1 unless those are arrays.
+    pub(crate) per_element: usize,
+}
+
+impl RawOp {
+    #[inline(always)]
+    pub(super) fn of_the_library(op: ReduceOp, datatype: MPI_Datatype) -> Self {
+        Self { op: *op.handle(), datatype, is_user_defined: false, per_element: 1 }
+    }
+
+    #[inline(always)]
+    pub(super) fn user_defined(op: MPI_Op, datatype: MPI_Datatype) -> Self {
+        Self { op, datatype, is_user_defined: true, per_element: 1 }
+    }
+
+    /// The count that MPI takes for that many of the user's elements.
+    #[inline(always)]
+    pub(crate) fn count(self, len: usize) -> usize {
+        len * self.per_element
+    }
+
+    /// The most elements in a call whose count must not pass `int_limit`.
+    pub(crate) fn most_elements(self, int_limit: usize) -> usize {
+        (int_limit / self.per_element).max(1)
+    }
 }
 
 impl Handle for MPI_Op {

@@ -126,7 +126,9 @@ impl<T: Pod> UserOp<T> {
 
 impl<T: Pod> Reduction<T> for &UserOp<T> {
     fn resolve(op: Self, _: &CallGuard, _: &'static str) -> Result<RawOp> {
-        Ok(op.registration.0)
+        // Made anew, so that the compiler knows all but the two handles.
+        let RawOp { op, datatype, .. } = op.registration.0;
+        Ok(RawOp::user_defined(op, datatype))
     }
 
     fn describe(op: Self) -> String {
@@ -176,7 +178,7 @@ fn register<T: Pod>(
         api::MPI_Op_create(Some(dispatch), commutes.into(), &mut op)?;
         OwnedHandle::new(op)
     };
-    let raw = RawOp { op: op.raw(), datatype: datatype.raw(), is_user_defined: true };
+    let raw = RawOp::user_defined(op.raw(), datatype.raw());
     // SAFETY: only `Closure::apply` calls this, whose caller vouches for the elements.
     let combine: Arc<Combine> =
         Arc::new(move |from, to, len| unsafe { combine_each(from.cast(), to.cast(), len, &combine) });

@@ -8,5 +8,6 @@ pub(super) mod barrier;
 pub(super) mod broadcast;
 pub(super) mod gather;
 pub(super) mod gatherv;
+mod scalars;
 pub(super) mod scatter;
 pub(super) mod scatterv;

@@ -1,12 +1,11 @@
 //! Collectives that exchange their counts first. All ranks then know enough to take one route, and to fail alike.
 
-use bytemuck::Pod;
-
 use super::fill::filled;
 use super::parts::Parts;
 use crate::base::blocks::{Index, prefix_displs};
+use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut};
+use crate::data::{Buffer, BufferMut, RawBuffer, Sendable};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::ops::collective::allgatherv::Allgatherv;
@@ -39,7 +38,7 @@ fn fits_ints(longest: usize) -> bool {
     longest <= library::int_limit()
 }
 
-fn check_element_sizes<T>(operation: &str, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
+pub(super) fn check_element_sizes<T>(operation: &str, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
     let Some(other) = sizes.into_iter().find(|size| *size != size_of::<T>()) else { return Ok(()) };
     let problem = format_args!("an element has {} bytes on this rank, but {other} on another", size_of::<T>());
     Err(Error::invalid(MpiErrorClass::Type, operation, problem))
@@ -85,15 +84,18 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
-    pub fn broadcast_vec<T: Pod>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
+    pub fn broadcast_vec<T: Sendable>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
         let _turn = self.take_turn()?;
         let at_root = self.rank() == root;
         let len = self.longest::<T>("broadcast_vec", if at_root { data.len() } else { 0 }, Ok(()))?;
         if at_root {
-            return self.broadcast(data, root);
+            let data = data.as_mut_slice();
+            // SAFETY: the elements are the vector's, and a broadcast's root only reads them.
+            let data = unsafe { RawBuffer::new(data.as_mut_ptr().cast::<Opaque<T>>(), data.len(), ()) };
+            return self.execute(&mut Broadcast::new(data, root));
         }
         // SAFETY: the ranks have agreed on the length and on the size of an element.
-        *data = unsafe { filled(len, |room| self.run(Broadcast::new(room, root))) }?;
+        *data = unsafe { filled("broadcast_vec", len, |room| self.run(Broadcast::new(room, root))) }?;
         Ok(())
     }
 
@@ -112,9 +114,9 @@ impl Communicator {
     /// ```
     ///
     /// # Errors
-    /// Class `Type`, on every rank, if the ranks' elements differ in size. Also the
-    /// [usual errors](crate::Error#errors-of-every-call).
-    pub fn allgatherv_vec<T: Pod>(&self, send: &[T]) -> Result<Vec<T>> {
+    /// Class `Type`, on every rank, if the ranks' elements differ in size, and on a rank that gets an element that is
+    /// [not valid](Sendable). Also the [usual errors](crate::Error#errors-of-every-call).
+    pub fn allgatherv_vec<T: Sendable>(&self, send: &[T]) -> Result<Vec<T>> {
         self.allgatherv_parts(send).map(Parts::into_vec)
     }
 
@@ -123,11 +125,12 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::allgatherv_vec`].
-    pub fn allgatherv_parts<T: Pod>(&self, send: &[T]) -> Result<Parts<T>> {
+    pub fn allgatherv_parts<T: Sendable>(&self, send: &[T]) -> Result<Parts<T>> {
         let _turn = self.take_turn()?;
         let counts = self.lengths::<T>("allgatherv_vec", send.len())?;
         let total = counts.iter().sum();
         let blocks = Packed::new(&counts);
+        let send = Opaque::slice(send);
         let gather = |room| {
             if fits_ints(total) {
                 let blocks = blocks.to_ints();
@@ -136,7 +139,7 @@ impl Communicator {
             self.run(Allgatherv::new(send, room, &blocks.counts, &blocks.displs))
         };
         // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        Ok(Parts::new(unsafe { filled(total, gather) }?, &counts))
+        Ok(Parts::new(unsafe { filled("allgatherv_vec", total, gather) }?, &counts))
     }
 
     /// Gives the root a new vector that holds each rank's `send`, in rank order. The lengths may differ. The other
@@ -147,7 +150,7 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
-    pub fn gatherv_vec<T: Pod>(&self, send: &[T], root: i32) -> Result<Vec<T>> {
+    pub fn gatherv_vec<T: Sendable>(&self, send: &[T], root: i32) -> Result<Vec<T>> {
         self.gatherv_parts(send, root).map(Parts::into_vec)
     }
 
@@ -156,7 +159,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::gatherv_vec`].
-    pub fn gatherv_parts<T: Pod>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
+    pub fn gatherv_parts<T: Sendable>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
         let _turn = self.take_turn()?;
         let mut counts = self.lengths::<T>("gatherv_vec", send.len())?;
         let total: usize = counts.iter().sum();
@@ -164,6 +167,7 @@ impl Communicator {
             counts.clear();
         }
         let blocks = Packed::new(&counts);
+        let send = Opaque::slice(send);
         let gather = |room| {
             if fits_ints(total) {
                 let blocks = blocks.to_ints();
@@ -172,7 +176,7 @@ impl Communicator {
             self.run(Gatherv::new(send, room, &blocks.counts, &blocks.displs, root))
         };
         // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        Ok(Parts::new(unsafe { filled(counts.iter().sum(), gather) }?, &counts))
+        Ok(Parts::new(unsafe { filled("gatherv_vec", counts.iter().sum(), gather) }?, &counts))
     }
 
     /// Gives each rank `r` a new vector of the next `counts[r]` elements of the root's `send`. Both arguments matter
@@ -183,7 +187,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count`, on every rank, unless the root has a count for each rank and they add up to the length of `send`.
     /// Also those of [`Self::gatherv_vec`].
-    pub fn scatterv_vec<T: Pod>(&self, mut send: &[T], mut counts: &[usize], root: i32) -> Result<Vec<T>> {
+    pub fn scatterv_vec<T: Sendable>(&self, mut send: &[T], mut counts: &[usize], root: i32) -> Result<Vec<T>> {
         const NAME: &str = "scatterv_vec";
         let _turn = self.take_turn()?;
         let mut counts_fit = Ok(());
@@ -197,6 +201,7 @@ impl Communicator {
         let mut own_count = [0];
         self.scatter(counts, &mut own_count, root)?;
         let blocks = Packed::new(counts);
+        let send = Opaque::slice(send);
         let scatter = |room| {
             if fits_ints(total) {
                 let blocks = blocks.to_ints();
@@ -205,7 +210,7 @@ impl Communicator {
             self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room, root))
         };
         // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        unsafe { filled(own_count[0], scatter) }
+        unsafe { filled(NAME, own_count[0], scatter) }
     }
 
     /// Sends each rank `r` the next `counts[r]` elements of `send`. It gives a new vector of what all ranks have sent
@@ -216,7 +221,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count`, on every rank, unless each has a count for each rank and they add up to the length of its `send`.
     /// Also those of [`Self::allgatherv_vec`].
-    pub fn alltoallv_vec<T: Pod>(&self, send: &[T], counts: &[usize]) -> Result<Vec<T>> {
+    pub fn alltoallv_vec<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Vec<T>> {
         self.alltoallv_parts(send, counts).map(Parts::into_vec)
     }
 
@@ -224,18 +229,48 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::alltoallv_vec`].
-    pub fn alltoallv_parts<T: Pod>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
-        const NAME: &str = "alltoallv_vec";
+    pub fn alltoallv_parts<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
+        self.alltoall_packed("alltoallv_vec", send, counts)
+    }
+
+    /// Sends each rank `r` the vector `send[r]`. In the result, `parts[r]` is what rank `r` has sent to this one.
+    ///
+    /// If most of the vectors are empty and the ranks are many, [`Self::sparse_exchange`] costs less.
+    ///
+    /// Makes the calls of [`Self::alltoallv_vec`]. Collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// // Each number goes to the rank that owns it.
+    /// let mut outgoing = vec![Vec::new(); world.size_usize()];
+    /// for number in world.share_of(100) {
+    ///     outgoing[number % world.size_usize()].push(number);
+    /// }
+    /// let mine = world.alltoall_vecs(&outgoing)?.into_vec();
+    /// assert!(mine.iter().all(|number| number % world.size_usize() == world.rank_usize()));
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Class `Count`, on every rank, unless each has a vector for each rank. Also those of [`Self::allgatherv_vec`].
+    pub fn alltoall_vecs<T: Sendable>(&self, send: &[Vec<T>]) -> Result<Parts<T>> {
+        let counts = Vec::from_iter(send.iter().map(Vec::len));
+        self.alltoall_packed("alltoall_vecs", &send.concat(), &counts)
+    }
+
+    fn alltoall_packed<T: Sendable>(&self, operation: &str, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
         let _turn = self.take_turn()?;
-        let counts_fit = self.check_counts(NAME, counts, send.len());
+        let counts_fit = self.check_counts(operation, counts, send.len());
         // A rank with wrong counts still takes part, so that all ranks get as far as the error.
         let zeros = vec![0; self.size() as usize];
         let mut recv_counts = zeros.clone();
         self.alltoall(if counts_fit.is_ok() { counts } else { &zeros }, &mut recv_counts)?;
         let total: usize = recv_counts.iter().sum();
-        let longest = self.longest::<T>(NAME, total.max(send.len()), counts_fit)?;
+        let longest = self.longest::<T>(operation, total.max(send.len()), counts_fit)?;
         let sent = Packed::new(counts);
         let received = Packed::new(&recv_counts);
+        let send = Opaque::slice(send);
         let exchange = |room| {
             if fits_ints(longest) {
                 return self.run(alltoallv(send, &sent.to_ints(), room, &received.to_ints()));
@@ -243,7 +278,7 @@ impl Communicator {
             self.run(alltoallv(send, &sent, room, &received))
         };
         // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        Ok(Parts::new(unsafe { filled(total, exchange) }?, &recv_counts))
+        Ok(Parts::new(unsafe { filled(operation, total, exchange) }?, &recv_counts))
     }
 }
 

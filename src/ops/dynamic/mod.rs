@@ -4,7 +4,9 @@ mod collectives;
 #[cfg(feature = "serde")]
 mod faithful;
 mod fill;
+mod neighbors;
 pub(crate) mod parts;
 mod recv;
+mod sparse;
 #[cfg(feature = "serde")]
 mod values;

@@ -1,10 +1,10 @@
 //! Receiving a message of unknown length.
 
-use bytemuck::Pod;
-
 use super::fill::filled;
+use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
-use crate::error::{Error, MpiErrorClass, Result};
+use crate::data::Sendable;
+use crate::error::Result;
 use crate::lifecycle::CallGuard;
 use crate::ops::p2p::recv_matched::{Message, RecvMatched};
 use crate::request::status::Status;
@@ -12,6 +12,7 @@ use crate::request::status::Status;
 impl Communicator {
     /// Waits for a message of any length, and gives it as a new vector, with its status. `source` and `tag` may be
     /// wildcards. No other thread can take the message between the probe and the receive.
+    /// [`RecvVec`](crate::ops::RecvVec) does the same without blocking.
     ///
     /// Calls `MPI_Mprobe` and `MPI_Mrecv`. Not collective.
     ///
@@ -27,8 +28,9 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Type` if the message is not a whole number of
-    /// elements, in which case it is thrown away. Also the [usual errors](crate::Error#errors-of-every-call).
-    pub fn recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
+    /// elements, or one of them is [not valid](Sendable). The message is then thrown away. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
+    pub fn recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
         // The guard keeps `Mpi` from ending between the two calls, which would lose the message.
         let _guard = CallGuard::to_begin()?;
         self.receive_whole(self.mprobe(source, tag)?)
@@ -40,21 +42,17 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::recv_vec`].
-    pub fn try_recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
+    pub fn try_recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
         let _guard = CallGuard::to_begin()?;
         let Some(message) = self.improbe(source, tag)? else { return Ok(None) };
         self.receive_whole(message).map(Some)
     }
 
-    fn receive_whole<T: Pod>(&self, mut message: Message<T>) -> Result<(Vec<T>, Status)> {
+    fn receive_whole<T: Sendable>(&self, mut message: Message<Opaque<T>>) -> Result<(Vec<T>, Status)> {
         let status = message.status();
-        let Ok(len) = usize::try_from(status.count) else {
-            let problem =
-                format_args!("rank {}'s message is not made of {}-byte elements", status.source, size_of::<T>());
-            return Err(Error::invalid(MpiErrorClass::Type, "recv_vec", problem));
-        };
+        let len = status.whole_len::<T>()?;
         // SAFETY: the message is that long.
-        let values = unsafe { filled(len, |room| self.run(RecvMatched::new(room, &mut message))) }?;
+        let values = unsafe { filled("recv_vec", len, |room| self.run(RecvMatched::new(room, &mut message))) }?;
         Ok((values, status))
     }
 }

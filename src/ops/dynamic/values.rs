@@ -9,6 +9,9 @@ use super::faithful::Faithful;
 use super::parts::Parts;
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::ops::p2p::envelope;
+use crate::ops::p2p::send::SendTo;
+use crate::request::scope;
 use crate::request::status::Status;
 
 /// There are always bytes to send, so that no peer is left waiting.
@@ -81,6 +84,65 @@ impl Communicator {
     pub fn recv_value<T: DeserializeOwned>(&self, source: i32, tag: i32) -> Result<(T, Status)> {
         let (bytes, status) = self.recv_vec(source, tag)?;
         Ok((decode("recv_value", status.source, &bytes)?, status))
+    }
+
+    /// Sends `value` to `dest` and receives a value from `source` at once, so that ranks in a ring do not wait for each
+    /// other. It gives `None` if `source` is [`Self::PROC_NULL`], as it is at the edge of a grid.
+    ///
+    /// Calls `MPI_Isend`, `MPI_Mprobe`, `MPI_Mrecv` and `MPI_Wait`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::send_value`] and [`Self::recv_value`].
+    pub fn sendrecv_value<T: Serialize + DeserializeOwned>(
+        &self,
+        value: &T,
+        dest: i32,
+        sendtag: i32,
+        source: i32,
+        recvtag: i32,
+    ) -> Result<Option<(T, Status)>> {
+        const NAME: &str = "sendrecv_value";
+        envelope::outgoing(NAME, self, dest, sendtag)?;
+        envelope::incoming(NAME, self, source, recvtag)?;
+        let encoded = encode(NAME, value);
+        let (bytes, status) = scope(|s| {
+            s.start(self, SendTo::new(&encoded.bytes, dest, sendtag))?;
+            self.recv_vec(source, recvtag)
+        })?;
+        encoded.result?;
+        if source == Self::PROC_NULL {
+            return Ok(None);
+        }
+        Ok(Some((decode(NAME, status.source, &bytes)?, status)))
+    }
+
+    /// Gives each rank `r` a copy of the root's `values[r]`. The other ranks' `values` are ignored.
+    ///
+    /// Makes the calls of [`Self::scatterv_vec`]. Collective.
+    ///
+    /// # Errors
+    /// Class `Count`, on every rank, unless the root has a value for each rank. Class `Type` if a value does not encode,
+    /// and [`Error::WrongType`] if it is no `T`. Also those of [`Self::scatterv_vec`].
+    pub fn scatter_values<T: Serialize + DeserializeOwned>(&self, values: &[T], root: i32) -> Result<T> {
+        const NAME: &str = "scatter_values";
+        let mut bytes = Vec::new();
+        let mut counts = Vec::new();
+        let mut all_encode = Ok(());
+        if self.rank() == root {
+            for value in values {
+                let encoded = encode(NAME, value);
+                counts.push(encoded.bytes.len());
+                bytes.extend(encoded.bytes);
+                all_encode = all_encode.and(encoded.result);
+            }
+        }
+        let own = self.scatterv_vec(&bytes, &counts, root);
+        if self.rank() == root && values.len() != self.size_usize() {
+            let problem = format_args!("there are {} values for {} ranks", values.len(), self.size());
+            return Err(Error::invalid(MpiErrorClass::Count, NAME, problem));
+        }
+        all_encode?;
+        decode(NAME, root, &own?)
     }
 
     /// Gives every rank a copy of the root's value. The other ranks may give `None`.

@@ -122,9 +122,9 @@ impl InterCommunicator {
         let recv = recv.span();
         self.collective(NAME, |mode| {
             let Rooted { role, len } = self.rooted::<T>(NAME, root, Direction::ToRoot, Ok(recv.len), send.len)?;
-            let RawOp { op, datatype, .. } = self.resolve(mode, NAME, op)?;
-            for piece in pieces(len, library::int_limit()) {
-                let count = piece.len() as c_int;
+            let raw @ RawOp { op, datatype, .. } = self.resolve(mode, NAME, op)?;
+            for piece in pieces(len, raw.most_elements(library::int_limit())) {
+                let count = raw.count(piece.len()) as c_int;
                 let (send, recv) = match role {
                     Role::Root => (Span::UNUSED, recv.part(piece)),
                     Role::Beside(_) | Role::Opposite(_) => (send.part(piece), Span::UNUSED),
@@ -154,10 +154,10 @@ impl InterCommunicator {
         self.collective(NAME, |mode| {
             let checked = if send.len == recv.len { Ok(()) } else { Err(Error::InvalidBuffer) };
             self.check(NAME, checked, |(), _, call| call.elements::<T>(send.len))?;
-            let RawOp { op, datatype, .. } = self.resolve(mode, NAME, op)?;
+            let raw @ RawOp { op, datatype, .. } = self.resolve(mode, NAME, op)?;
             // An empty one is left out, for `Defect::EmptyAllreduce`.
-            for piece in pieces(send.len, library::int_limit()).filter(|piece| !piece.is_empty()) {
-                let count = piece.len() as c_int;
+            for piece in pieces(send.len, raw.most_elements(library::int_limit())).filter(|piece| !piece.is_empty()) {
+                let count = raw.count(piece.len()) as c_int;
                 let send = send.part(piece.clone()).source();
                 // SAFETY: both buffers have the piece.
                 unsafe { api::MPI_Allreduce(send, recv.part(piece).target(), count, datatype, op, self.as_raw()) }

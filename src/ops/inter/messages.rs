@@ -5,11 +5,12 @@ use bytemuck::Pod;
 use super::communicator::InterCommunicator;
 #[cfg(doc)]
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut};
+use crate::data::{Buffer, BufferMut, Sendable};
 use crate::error::Result;
 use crate::ops::p2p::layout::{RecvLayout, SendLayout};
 use crate::ops::p2p::recv::RecvFrom;
 use crate::ops::p2p::recv_matched::{Message, RecvMatched};
+use crate::ops::p2p::recv_vec::RecvVec;
 use crate::ops::p2p::send::SendTo;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
@@ -37,6 +38,7 @@ impl<B: Buffer> PointToPoint for SendLayout<'_, B> {}
 impl<B: BufferMut> PointToPoint for RecvFrom<B> {}
 impl<B: BufferMut> PointToPoint for RecvLayout<'_, B> {}
 impl<B: BufferMut> PointToPoint for RecvMatched<'_, B> {}
+impl<T: Pod> PointToPoint for RecvVec<T> {}
 
 impl InterCommunicator {
     /// [`Communicator::send`], with a remote rank as the peer. Not collective.
@@ -44,7 +46,7 @@ impl InterCommunicator {
     /// # Errors
     /// Those of [`Communicator::send`].
     #[inline]
-    pub fn send<T: Pod>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+    pub fn send<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.remote.send(data, dest, tag)
     }
 
@@ -53,7 +55,7 @@ impl InterCommunicator {
     /// # Errors
     /// Those of [`Communicator::ssend`].
     #[inline]
-    pub fn ssend<T: Pod>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+    pub fn ssend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.remote.ssend(data, dest, tag)
     }
 
@@ -88,7 +90,7 @@ impl InterCommunicator {
     /// # Errors
     /// Those of [`Communicator::recv_vec`].
     #[inline]
-    pub fn recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
+    pub fn recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
         self.remote.recv_vec(source, tag)
     }
 
@@ -97,7 +99,7 @@ impl InterCommunicator {
     /// # Errors
     /// Those of [`Communicator::try_recv_vec`].
     #[inline]
-    pub fn try_recv_vec<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
+    pub fn try_recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
         self.remote.try_recv_vec(source, tag)
     }
 

@@ -9,7 +9,7 @@ use crate::error::{Error, MpiErrorClass, Result};
 
 /// A peer and a tag as MPI takes them.
 #[derive(Clone, Copy)]
-pub(super) struct RawEnvelope {
+pub(crate) struct RawEnvelope {
     pub(super) peer: c_int,
     pub(super) tag: c_int,
 }
@@ -24,7 +24,7 @@ impl RawEnvelope {
 
 /// Checks the envelope of a send.
 #[inline(always)]
-pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<RawEnvelope> {
+pub(crate) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<RawEnvelope> {
     let tag = check_tag(operation, tag)?;
     let peer = if is_a_rank(comm, dest) { dest } else { null_peer(operation, "dest", dest, comm.size())? };
     Ok(RawEnvelope { peer, tag })
@@ -32,7 +32,7 @@ pub(super) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, 
 
 /// Checks the envelope of a receive or a probe, which may have wildcards.
 #[inline(always)]
-pub(super) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<RawEnvelope> {
+pub(crate) fn incoming(operation: &'static str, comm: &Communicator, source: i32, tag: i32) -> Result<RawEnvelope> {
     let tag = if tag == Communicator::ANY_TAG { api::MPI_ANY_TAG } else { check_tag(operation, tag)? };
     let peer = if is_a_rank(comm, source) {
         source

@@ -6,6 +6,7 @@ pub(super) mod layout;
 pub(super) mod probe;
 pub(super) mod recv;
 pub(super) mod recv_matched;
+pub(super) mod recv_vec;
 pub(super) mod send;
 pub(super) mod sendrecv;
 pub(crate) mod transfers;

@@ -1,16 +1,15 @@
 //! Looking at a message before receiving it.
 
-use std::ffi::c_int;
-
 use bytemuck::Pod;
 
 use super::envelope::{self, RawEnvelope};
 use super::recv_matched::Message;
-use crate::api::{self, MPI_Status};
+use crate::api::{self, MPI_Message, MPI_Status};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::lifecycle::{CallGuard, watchdog};
 use crate::request::status::Status;
+use crate::request::unmatched::{self, Probe, Wanted};
 use crate::request::{Envelope, describe_wait};
 
 impl Communicator {
@@ -27,11 +26,8 @@ impl Communicator {
     #[doc(alias = "MPI_Probe")]
     pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
         let guard = CallGuard::to_begin()?;
-        // SAFETY: a live communicator, and a checked envelope.
-        let status = self.look::<T>(&guard, "probe", source, tag, |envelope, _, status| unsafe {
-            api::MPI_Probe(envelope.peer, envelope.tag, self.as_raw(), status)
-        })?;
-        Ok(status.unwrap_or(Status::NOTHING))
+        let found = self.look(&guard, "probe", source, tag, Probe { waits: true, matches: false })?;
+        Ok(found.map_or(Status::NOTHING, |(_, status)| status.in_elements::<T>()))
     }
 
     /// Like [`Communicator::probe`], but gives `None` at once if no such message has come.
@@ -43,10 +39,8 @@ impl Communicator {
     #[doc(alias = "MPI_Iprobe")]
     pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
         let guard = CallGuard::to_begin()?;
-        // SAFETY: a live communicator, and a checked envelope.
-        self.look::<T>(&guard, "iprobe", source, tag, |envelope, found, status| unsafe {
-            api::MPI_Iprobe(envelope.peer, envelope.tag, self.as_raw(), found, status)
-        })
+        let found = self.look(&guard, "iprobe", source, tag, Probe { waits: false, matches: false })?;
+        Ok(found.map(|(_, status)| status.in_elements::<T>()))
     }
 
     /// Waits for a message and matches it, so that only the [`Message`] that this gives can receive it. `source` and
@@ -71,12 +65,9 @@ impl Communicator {
     #[doc(alias = "MPI_Mprobe")]
     pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
         let guard = CallGuard::to_begin()?;
-        let mut handle = api::MPI_MESSAGE_NULL;
-        // SAFETY: a live communicator, and a checked envelope.
-        let status = self.look::<u8>(&guard, "mprobe", source, tag, |envelope, _, status| unsafe {
-            api::MPI_Mprobe(envelope.peer, envelope.tag, self.as_raw(), &mut handle, status)
-        })?;
-        Ok(Message::new(&guard, self, handle, status.unwrap_or(Status::NOTHING)))
+        let found = self.look(&guard, "mprobe", source, tag, Probe { waits: true, matches: true })?;
+        let (handle, status) = found.expect("a probe that waits finds a message");
+        Ok(Message::new(&guard, self, handle, status))
     }
 
     /// Like [`Communicator::mprobe`], but gives `None` at once if no such message has come.
@@ -88,32 +79,49 @@ impl Communicator {
     #[doc(alias = "MPI_Improbe")]
     pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
         let guard = CallGuard::to_begin()?;
-        let mut handle = api::MPI_MESSAGE_NULL;
-        // SAFETY: a live communicator, and a checked envelope.
-        let status = self.look::<u8>(&guard, "improbe", source, tag, |envelope, found, status| unsafe {
-            api::MPI_Improbe(envelope.peer, envelope.tag, self.as_raw(), found, &mut handle, status)
-        })?;
-        Ok(status.map(|status| Message::new(&guard, self, handle, status)))
+        let found = self.look(&guard, "improbe", source, tag, Probe { waits: false, matches: true })?;
+        Ok(found.map(|(handle, status)| Message::new(&guard, self, handle, status)))
     }
 
-    /// Checks the envelope, and calls `probe` with it, a flag that it may clear, and a status to fill.
-    fn look<T: Pod>(
-        &self,
-        guard: &CallGuard,
-        operation: &'static str,
-        source: i32,
-        tag: i32,
-        probe: impl FnOnce(RawEnvelope, &mut c_int, &mut MPI_Status) -> Result<(), api::Error>,
-    ) -> Result<Option<Status>> {
+    /// Checks the envelope, and probes.
+    fn look(&self, guard: &CallGuard, operation: &'static str, source: i32, tag: i32, kind: Probe) -> Result<Found> {
         let _watch = watchdog::watch(|| describe_wait(operation, Some(Envelope { peer: source, tag })));
-        let envelope = envelope::incoming(operation, self, source, tag)?;
-        let mut found = 1;
-        let mut status = MPI_Status::default();
-        probe(envelope, &mut found, &mut status).map_err(|error| Error::from_api(operation, error))?;
-        if found == 0 {
-            return Ok(None);
-        }
-        // SAFETY: the probe has filled the status.
-        Ok(Some(unsafe { Status::from_raw::<T>(guard, &status) }))
+        probe(guard, self, operation, envelope::incoming(operation, self, source, tag)?, kind)
     }
+}
+
+/// The message if the probe matches it, and its status in bytes. A probe that waits always finds one.
+type Found = Option<(MPI_Message, Status)>;
+
+pub(super) fn probe(
+    guard: &CallGuard,
+    comm: &Communicator,
+    operation: &str,
+    envelope: RawEnvelope,
+    kind: Probe,
+) -> Result<Found> {
+    let RawEnvelope { peer, tag } = envelope;
+    if unmatched::need_polling() && !envelope.has_null_peer() {
+        let envelope = Envelope { peer: Communicator::rank_from_raw(peer), tag: Communicator::tag_from_raw(tag) };
+        // SAFETY: the envelope is checked, and the communicator is borrowed.
+        return unmatched::probe(guard, unsafe { Wanted::new(comm, envelope) }, kind);
+    }
+    let comm = comm.as_raw();
+    let mut found = 1;
+    let mut message = api::MPI_MESSAGE_NULL;
+    let mut status = MPI_Status::default();
+    // SAFETY: a live communicator, and a checked envelope.
+    let called = unsafe {
+        match kind {
+            Probe { waits: true, matches: false } => api::MPI_Probe(peer, tag, comm, &mut status),
+            Probe { waits: false, matches: false } => api::MPI_Iprobe(peer, tag, comm, &mut found, &mut status),
+            Probe { waits: true, matches: true } => api::MPI_Mprobe(peer, tag, comm, &mut message, &mut status),
+            Probe { waits: false, matches: true } => {
+                api::MPI_Improbe(peer, tag, comm, &mut found, &mut message, &mut status)
+            }
+        }
+    };
+    called.map_err(|error| Error::from_api(operation, error))?;
+    // SAFETY: a probe that finds a message fills the status.
+    Ok(if found == 0 { None } else { Some((message, unsafe { Status::from_raw::<u8>(guard, &status) })) })
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU8;
 use bytemuck::Pod;
 
 use super::envelope::{self, RawEnvelope};
+use super::probe::probe;
 use crate::api;
 use crate::comm::{Communicator, checked};
 use crate::data::BufferMut;
@@ -17,6 +18,7 @@ use crate::ops::support::macros::gives_back_its_buffers;
 use crate::ops::support::overrun;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
+use crate::request::unmatched::{self, Probe};
 use crate::request::{Calls, Envelope, Kind, Mode, Posted, discard_message};
 
 /// Receives a message into the start of a buffer. Not collective.
@@ -114,7 +116,7 @@ impl Room {
         if M::FAST_PATH {
             return Ok(Protection::Elements(self.elements));
         }
-        if M::IS_BLOCKING && checked::is_on() {
+        if M::IS_BLOCKING && (checked::is_on() || unmatched::need_polling()) {
             return Ok(Protection::Probe);
         }
         let bytes = self.len * size_of::<T>();
@@ -198,13 +200,10 @@ unsafe fn receive_if_it_fits<T: Pod>(
     guard: &CallGuard,
     comm: &Communicator,
     room: Room,
-    RawEnvelope { peer, tag }: RawEnvelope,
+    envelope: RawEnvelope,
 ) -> Result<Status> {
-    let failed = |error| Error::from_api("recv", error);
-    let mut message = api::MPI_MESSAGE_NULL;
-    // SAFETY: the envelope is checked, and the probe fills the status.
-    let found = unsafe { Status::of::<u8>(guard, |raw| api::MPI_Mprobe(peer, tag, comm.as_raw(), &mut message, raw)) };
-    let Status { source, count, .. } = found.map_err(failed)?;
+    let found = probe(guard, comm, "recv", envelope, Probe { waits: true, matches: true })?;
+    let (mut message, Status { source, count, .. }) = found.expect("a probe that waits finds a message");
     let bytes = count as usize;
     let room_in_bytes = room.len * size_of::<T>();
     if bytes > room_in_bytes {
@@ -224,7 +223,7 @@ unsafe fn receive_if_it_fits<T: Pod>(
             }
         })
     };
-    received.map_err(failed)
+    received.map_err(|error| Error::from_api("recv", error))
 }
 
 impl Communicator {

@@ -38,7 +38,7 @@ impl<T: Pod> Message<T> {
         Self {
             comm: comm.clone(),
             handle,
-            status: Status { count: Status::count_of::<T>(in_bytes.count), ..in_bytes },
+            status: in_bytes.in_elements::<T>(),
             bytes: in_bytes.count as usize,
             _keeps_running: FinalizeGuard::new(),
             element: PhantomData,

@@ -2,12 +2,11 @@
 
 use std::ffi::c_void;
 
-use bytemuck::Pod;
-
 use super::envelope::{self, RawEnvelope};
 use crate::api;
+use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
-use crate::data::Buffer;
+use crate::data::{Buffer, Sendable};
 use crate::error::Result;
 use crate::library::Defect;
 use crate::ops::support::large::Elements;
@@ -156,8 +155,8 @@ impl Communicator {
     /// tag. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Send")]
     #[inline]
-    pub fn send<T: Pod>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
-        self.execute(&mut SendTo::new(data, dest, tag))
+    pub fn send<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+        self.execute(&mut SendTo::new(Opaque::slice(data), dest, tag))
     }
 
     /// Sends `data` to the rank `dest`, and returns only once that rank has begun to receive it.
@@ -168,7 +167,7 @@ impl Communicator {
     /// Those of [`Self::send`].
     #[doc(alias = "MPI_Ssend")]
     #[inline]
-    pub fn ssend<T: Pod>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
-        self.execute(&mut SendTo::new(data, dest, tag).synchronous())
+    pub fn ssend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+        self.execute(&mut SendTo::new(Opaque::slice(data), dest, tag).synchronous())
     }
 }

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use super::pieces::{self, Piece};
 use crate::comm::Communicator;
 use crate::comm::acceleration::Collective;
-use crate::data::{Buffer, BufferMut, Combiner, Reduction};
+use crate::data::{Buffer, BufferMut, Combiner, ReduceOp, Reduction};
 use crate::error::Result;
 use crate::ops::accelerated::{Accelerated, Reducing};
 use crate::ops::support::exchange::Exchange;
@@ -88,7 +88,7 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
 impl Communicator {
     /// Combines all ranks' `send` element by element, and puts the result into `recv` on every rank.
     ///
-    /// `op` is a [`ReduceOp`](crate::ReduceOp) or a reference to a [`UserOp`](crate::UserOp). For the nonblocking and
+    /// `op` is a [`ReduceOp`] or a reference to a [`UserOp`](crate::UserOp). For the nonblocking and
     /// persistent modes, use [`Allreduce`].
     ///
     /// Calls `MPI_Allreduce`. Collective.
@@ -139,5 +139,36 @@ impl Communicator {
         let mut result = [value];
         self.allreduce(&[value], &mut result, op)?;
         Ok(result[0])
+    }
+
+    /// Tells every rank whether `flag` is true on at least one rank.
+    ///
+    /// Calls `MPI_Allreduce` with `MPI_LOR`. Collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// let has_work = world.rank() == 0;
+    /// assert!(world.any(has_work)?);
+    /// assert_eq!(world.all(has_work)?, world.size() == 1);
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[inline]
+    pub fn any(&self, flag: bool) -> Result<bool> {
+        Ok(self.allreduce_scalar(i32::from(flag), ReduceOp::LogicalOr)? != 0)
+    }
+
+    /// Tells every rank whether `flag` is true on all ranks.
+    ///
+    /// Calls `MPI_Allreduce` with `MPI_LAND`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[inline]
+    pub fn all(&self, flag: bool) -> Result<bool> {
+        Ok(self.allreduce_scalar(i32::from(flag), ReduceOp::LogicalAnd)? != 0)
     }
 }

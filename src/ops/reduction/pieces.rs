@@ -106,12 +106,12 @@ fn in_pieces<T: Pod, M: Mode>(
     op: RawOp,
     post: impl Fn(&mut M, Piece) -> Posted<M>,
 ) -> Posted<M> {
-    if large::is_ordinary::<M>(len) {
+    if large::is_ordinary::<M>(op.count(len)) {
         return post(mode, Piece::new(send, recv, 0..len, op, false));
     }
     M::leave_fast_path()?;
     let is_large = len > 0 && !op.is_user_defined && M::has_large_counts();
-    let step = if is_large { len } else { M::int_limit() };
+    let step = if is_large { len } else { op.most_elements(M::int_limit()) };
     for range in pieces(len, step) {
         post(mode, Piece::new(send, recv, range, op, is_large))?;
     }
@@ -127,7 +127,7 @@ impl Piece {
         op: RawOp,
         is_large: bool,
     ) -> Self {
-        let count = range.end - range.start;
+        let count = op.count(range.end - range.start);
         let send = source_or_in_place(send.map(|send| send.part(range.clone())));
         let recv = recv.map_or(Span::UNUSED, |recv| recv.part(range)).target();
         Self { send, recv, count, datatype: op.datatype, op: op.op, is_large }

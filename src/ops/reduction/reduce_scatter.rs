@@ -66,16 +66,33 @@ where
         let ScatterRoute::OneCall { is_large } = ScatterRoute::choose::<M>(total, op) else {
             return one_root_at_a_time(comm, mode, send, recv, op, |rank| blocks.count(rank));
         };
-        blocks.with_arrays(mode, is_large, |mode, arrays| {
-            post!(
-                mode, comm, (send.source(), recv.target(), arrays.counts(), op.datatype, op.op),
-                [MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init],
-                if is_large => [MPI_Reduce_scatter_c, MPI_Ireduce_scatter_c, MPI_Reduce_scatter_init_c]
-            )
-        })
+        if op.per_element == 1 {
+            return one_call(comm, mode, send, recv, op, blocks, is_large);
+        }
+        let counts = Vec::from_iter(self.counts.iter().map(|count| op.count(count.widen())));
+        one_call(comm, mode, send, recv, op, Blocks { counts: &counts, displs: &vec![0; counts.len()] }, is_large)
     }
 
     gives_back_its_buffers!();
+}
+
+#[inline(always)]
+fn one_call<T: Pod, M: Mode>(
+    comm: &Communicator,
+    mode: &mut M,
+    send: Span<T>,
+    recv: Span<T>,
+    op: RawOp,
+    blocks: Blocks<'_, impl Index>,
+    is_large: bool,
+) -> Posted<M> {
+    blocks.with_arrays(mode, is_large, |mode, arrays| {
+        post!(
+            mode, comm, (send.source(), recv.target(), arrays.counts(), op.datatype, op.op),
+            [MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init],
+            if is_large => [MPI_Reduce_scatter_c, MPI_Ireduce_scatter_c, MPI_Reduce_scatter_init_c]
+        )
+    })
 }
 
 /// Libraries add the counts up in the type that they came in, so the total decides.
@@ -87,7 +104,7 @@ pub(super) enum ScatterRoute {
 impl ScatterRoute {
     #[inline(always)]
     pub(super) fn choose<M: Mode>(total: usize, op: RawOp) -> Self {
-        let is_large = total > M::int_limit();
+        let is_large = op.count(total) > M::int_limit();
         if is_large && (op.is_user_defined || !M::has_large_counts()) {
             return Self::OneRootAtATime;
         }

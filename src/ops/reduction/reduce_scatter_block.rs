@@ -52,7 +52,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation f
             return one_root_at_a_time(comm, mode, send, recv, op, |_| recv.len);
         };
         post!(
-            mode, comm, (send.source(), recv.target(), recv.len as _, op.datatype, op.op),
+            mode, comm, (send.source(), recv.target(), op.count(recv.len) as _, op.datatype, op.op),
             [MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init],
             if is_large => [MPI_Reduce_scatter_block_c, MPI_Ireduce_scatter_block_c, MPI_Reduce_scatter_block_init_c]
         )

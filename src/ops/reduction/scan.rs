@@ -141,7 +141,8 @@ impl Communicator {
 
     /// Combines one value from each of the ranks before this one.
     ///
-    /// **Rank 0 gets its own value back, not zero.** To find where a rank's part starts in a global array, use 0 there.
+    /// **Rank 0 gets its own value back, not zero.** To find where a rank's part starts in a global array, use
+    /// [`Self::offset_and_total`].
     ///
     /// Calls `MPI_Exscan`. Collective.
     ///

@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use super::stop::{FastPathStop, Stop, out_of_line};
-use super::{Called, Calls, Mode, checked};
+use super::{Called, Calls, Mode, checked, nonblocking};
 use crate::api::{MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
@@ -14,6 +14,7 @@ use crate::data::{Derived, Sealed};
 use crate::error::{Error, Result};
 use crate::lifecycle::{CallGuard, watchdog};
 use crate::request::operation::{Kind, Operation, describe_wait, fast_path_for};
+use crate::request::unmatched;
 
 pub(crate) struct Blocking<'g, S = Error> {
     guard: &'g CallGuard,
@@ -121,6 +122,9 @@ fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O) -> Resul
     let guard = turn.guard();
     checked::compare(guard, comm, CallMode::Blocking, operation)?;
     let _watch = watchdog::watch(|| describe_wait(O::NAME, operation.envelope()));
+    if O::KIND == Kind::Send && unmatched::need_polling() {
+        return Ok(nonblocking::start_and_wait(guard, comm, operation)?);
+    }
     // SAFETY: the operation stays borrowed until its calls have returned.
     Ok(unsafe { operation.post(comm, &mut Blocking::<Error>::new(guard, O::NAME)) }?)
 }

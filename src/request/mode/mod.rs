@@ -18,11 +18,14 @@ pub(super) mod stop;
 
 use std::any::Any;
 
+use bytemuck::Pod;
+
+use super::unmatched::Wanted;
 use crate::api::{self, MPI_Comm, MPI_Datatype, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::Signature;
 use crate::data::Derived;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::library::{self, Defect};
 use crate::lifecycle::CallGuard;
 use stop::Stop;
@@ -105,6 +108,11 @@ pub trait Mode {
     /// Makes it a truncation error if the receive that is posted next gets any data. A blocking mode cannot do that.
     fn expect_no_data(&mut self) {
         unreachable!("a blocking receive looks at the message first");
+    }
+
+    /// Has a `Vec<T>` received once a message has told its length. The vector must be the operation's only buffer.
+    fn receive_when_matched<T: Pod>(&mut self, _: Wanted) -> Result<()> {
+        Err(Error::NotSupported("each message needs a new vector, so recv_vec has no persistent form".into()))
     }
 
     /// A step that comes before the calls in each round. It must be given before them.

@@ -5,6 +5,8 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr;
 
+use bytemuck::Pod;
+
 use super::stop::{FastPathStop, Stop, out_of_line};
 use super::{Called, Calls, Mode, checked};
 use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE};
@@ -13,11 +15,12 @@ use crate::comm::checked::CallMode;
 use crate::data::Sealed;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, OwnedHandle};
-use crate::request::extra::{Extra, Part};
+use crate::request::extra::{Arrival, Extra, Part};
 use crate::request::limit::{self, Counted};
-use crate::request::operation::{Kind, Operation, fast_path_for};
+use crate::request::operation::{Kind, Operation, fast_path_for, wanted_by};
 use crate::request::pending::{Home, Pending};
 use crate::request::raw::RawRequest;
+use crate::request::unmatched::{self, Place, Wanted};
 
 struct Nonblocking<'g, S> {
     guard: &'g CallGuard,
@@ -97,6 +100,11 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
 
     fn expect_no_data(&mut self) {
         self.extra.get_or_insert_default().expects_no_data = true;
+    }
+
+    fn receive_when_matched<T: Pod>(&mut self, wanted: Wanted) -> Result<()> {
+        self.extra.get_or_insert_default().arrival = Some(Arrival::Unmatched(Place::new::<T>(self.guard, wanted)));
+        Ok(())
     }
 
     fn before(&mut self, step: impl Fn() + 'static) {
@@ -204,6 +212,9 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
 ) -> Result<Started<K>, Box<Error>> {
     let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
     let guard = turn.guard();
+    if let Some(wanted) = wanted_by(comm, operation) {
+        unmatched::check_no_overlap(O::NAME, wanted)?;
+    }
     let mut counted = None;
     if has_many || lifecycle::requests_off_fast_path() >= limit::MANY as isize {
         FinalizeGuard::gather_counts();
@@ -239,6 +250,18 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
         mode.extra.get_or_insert_default().counted = counted;
     }
     Ok(Started { first, extra: mode.extra, keeps_running: K::new() })
+}
+
+/// Carries out a send by its nonblocking call, so that the wait can poll.
+pub(super) fn start_and_wait<O: Operation>(guard: &CallGuard, comm: &Communicator, operation: &mut O) -> Result<()> {
+    let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
+    // SAFETY: the operation stays borrowed until its request, which is new, is complete.
+    let mut request = unsafe {
+        operation.post(comm, &mut mode)?;
+        RawRequest::new(comm, operation, mode.first.unwrap_or(MPI_REQUEST_NULL), mode.extra)
+    };
+    request.wait(guard);
+    request.result()
 }
 
 /// Moves the output out as mere bytes: moving a `Box` or a `&mut` would claim that nothing else points there.

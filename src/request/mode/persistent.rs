@@ -13,7 +13,7 @@ use crate::library;
 use crate::lifecycle::{CallGuard, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part, StartAnew};
 use crate::request::limit::Counted;
-use crate::request::operation::{Kind, Operation};
+use crate::request::operation::{Kind, Operation, wanted_by};
 use crate::request::owned::Owned;
 use crate::request::pending::Pending;
 use crate::request::raw::RawRequest;
@@ -119,6 +119,7 @@ pub(crate) unsafe fn prepare<O: Operation>(comm: &Communicator, mut operation: O
     let duplicate = mode.duplicate.take();
     mode.keep(duplicate);
     mode.keep(counted);
+    mode.extra.wanted = wanted_by(comm, &*operation);
     // SAFETY: the requests are the operation's own, and none is active.
     let request = unsafe { RawRequest::new(comm, &*operation, MPI_REQUEST_NULL, Some(mode.extra)) };
     // SAFETY: the operation is never used or dropped again.

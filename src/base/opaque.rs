@@ -1,0 +1,46 @@
+//! Elements with padding, or with invalid values, while MPI moves them.
+
+use std::any::TypeId;
+use std::mem::MaybeUninit;
+use std::slice;
+
+use bytemuck::{Pod, Zeroable};
+
+/// The bytes of a `T`. They may be uninitialised, and need not be a valid `T`.
+///
+/// It passes for [`Pod`], so that the operations take it. Give it only to those that move elements and never look at
+/// them: they hand MPI an address, or copy [`Byte`](super::copy::Byte)s.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Opaque<T: Copy>(MaybeUninit<T>);
+
+// SAFETY: any bytes will do.
+unsafe impl<T: Copy> Zeroable for Opaque<T> {}
+// SAFETY: any bytes will do. They may be uninitialised, but the type is this crate's own, which never reads them.
+unsafe impl<T: Copy + 'static> Pod for Opaque<T> {}
+
+impl<T: Copy> Opaque<T> {
+    #[inline(always)]
+    pub(crate) fn new(value: T) -> Self {
+        Self(MaybeUninit::new(value))
+    }
+
+    #[inline(always)]
+    pub(crate) fn slice(values: &[T]) -> &[Self] {
+        // SAFETY: the layout is the same, and nothing can be written through the result.
+        unsafe { slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
+    }
+}
+
+/// Whether the element type `T` is `U`, opaque or not. Optimised builds work this out at compile time.
+#[inline(always)]
+pub(crate) fn is<T: Pod, U: Pod>() -> bool {
+    TypeId::of::<T>() == TypeId::of::<U>() || TypeId::of::<T>() == TypeId::of::<Opaque<U>>()
+}
+
+/// The name that the user knows an element type by, with its path.
+pub(crate) fn type_name<T>() -> &'static str {
+    let name = std::any::type_name::<T>();
+    let inner = name.strip_prefix(concat!(module_path!(), "::Opaque<")).and_then(|rest| rest.strip_suffix('>'));
+    inner.unwrap_or(name)
+}

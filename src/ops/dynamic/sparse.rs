@@ -1,0 +1,98 @@
+//! An exchange in which only the senders know their destinations.
+//!
+//! It is the nonblocking consensus of Hoefler, Siebert and Lumsdaine (2010). The sends are synchronous, and a rank
+//! enters a nonblocking barrier once its own have been matched. So when the barrier is complete, all messages have been.
+
+use std::thread;
+
+use super::collectives::check_element_sizes;
+use crate::base::opaque::Opaque;
+use crate::comm::Communicator;
+use crate::data::Sendable;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::watchdog;
+use crate::ops::collective::barrier::Barrier;
+use crate::ops::p2p::send::SendTo;
+use crate::ops::reduction::agreement::Report;
+use crate::request::scope;
+
+const NAME: &str = "sparse_exchange";
+const TAG: i32 = 0;
+
+impl Communicator {
+    /// Sends each vector to the rank that it is paired with, and gives the vectors that were sent to this rank, each
+    /// with its sender. They are in the order of their senders, and one sender's are in the order in which it gave them.
+    /// A destination may be this rank itself, or [`Self::PROC_NULL`].
+    ///
+    /// No rank needs to know who sends to it, and none needs memory or time for each rank of the communicator.
+    ///
+    /// Calls `MPI_Allreduce` to check the arguments, `MPI_Comm_dup`, and then `MPI_Issend`, `MPI_Improbe`, `MPI_Mrecv`
+    /// and `MPI_Ibarrier`. Collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// // Only the last rank has something to say, and only to rank 0.
+    /// let last = world.size() - 1;
+    /// let outgoing = if world.rank() == last { vec![(0, vec![1.5, 2.5])] } else { vec![] };
+    /// for (source, values) in world.sparse_exchange(outgoing)? {
+    ///     assert_eq!((world.rank(), source, values), (0, last, vec![1.5, 2.5]));
+    /// }
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Class `Rank`, on every rank, if a destination is no rank. Also those of [`Self::allgatherv_vec`].
+    pub fn sparse_exchange<T: Sendable>(
+        &self,
+        messages: impl IntoIterator<Item = (i32, Vec<T>)>,
+    ) -> Result<Vec<(i32, Vec<T>)>> {
+        let messages = Vec::from_iter(messages);
+        let _turn = self.begin_collective(NAME, |call| call.element_type::<Opaque<T>>())?;
+        self.agree_on_arguments(&messages)?;
+        // The messages must not meet the user's own, nor those of the next exchange.
+        let private = self.plain().duplicate()?;
+        let _watch = watchdog::watch(|| format!("called {NAME}"));
+        let mut arrived = Vec::new();
+        // A message that is refused is no reason to leave the other ranks waiting.
+        let mut receive_some = || match private.try_recv_vec::<T>(Self::ANY_SOURCE, TAG) {
+            Ok(Some((values, status))) => arrived.push(Ok((status.source, values))),
+            Ok(None) => thread::yield_now(),
+            Err(error) => arrived.push(Err(error)),
+        };
+        scope(|s| {
+            let mut sends = Vec::new();
+            for (dest, values) in &messages {
+                sends.push(s.start(&private, SendTo::new(Opaque::slice(values), *dest, TAG).synchronous())?);
+            }
+            for mut send in sends {
+                while !send.test()? {
+                    receive_some();
+                }
+            }
+            let mut barrier = s.start(self, Barrier)?;
+            while !barrier.test()? {
+                receive_some();
+            }
+            Ok(())
+        })?;
+        let mut arrived = arrived.into_iter().collect::<Result<Vec<_>>>()?;
+        arrived.sort_by_key(|(source, _)| *source);
+        Ok(arrived)
+    }
+
+    /// Collective.
+    fn agree_on_arguments<T>(&self, messages: &[(i32, Vec<T>)]) -> Result<()> {
+        let is_wrong = |dest: &i32| !(0..self.size()).contains(dest) && *dest != Self::PROC_NULL;
+        let own = match messages.iter().map(|(dest, _)| *dest).find(is_wrong) {
+            Some(dest) => Err(format!("a destination is {dest}, but there are {} ranks", self.size())),
+            None => Ok(()),
+        };
+        let agreement =
+            self.agree(Report { has_failed: own.is_err(), must_match: size_of::<T>() as u64, amount: 0 })?;
+        let agreed = agreement.outcome(own, |rank| format!("rank {rank} has a destination that is no rank"));
+        agreed.map_err(|problem| Error::invalid(MpiErrorClass::Rank, NAME, problem))?;
+        let sizes = agreement.mismatch.into_iter().flat_map(|sizes| [sizes.greatest, sizes.least]);
+        check_element_sizes::<T>(NAME, sizes.map(|size| size as usize))
+    }
+}
