@@ -60,6 +60,15 @@ impl<'a> Accelerated<'a> {
         }))
     }
 
+    /// Passes on whether the call suits. If not, the node's ranks compare it first: one whose call differs may have
+    /// gone the other way, and would wait for ever.
+    fn takes(&mut self, call: Call, suits: bool) -> Result<bool> {
+        if !suits {
+            self.on_node(call, |member, label| member.barrier(label))?;
+        }
+        Ok(suits)
+    }
+
     /// Takes a step with the other ranks of this node.
     #[inline]
     fn on_node(

@@ -25,8 +25,17 @@ impl Accelerated<'_> {
         self.on_node(call, |member, label| member.broadcast(label, LEADER, &mut []))
     }
 
-    /// Whether a broadcast or an allgather that fills this many bytes is accelerated.
-    pub(crate) fn can_move(&self, bytes: usize) -> bool {
+    /// Whether a broadcast of this many bytes is accelerated.
+    pub(crate) fn takes_broadcast(&mut self, bytes: usize, root: usize) -> Result<bool> {
+        self.takes(Call::moving(self.collective, bytes).with_root(root), self.can_move(bytes))
+    }
+
+    /// Whether an allgather that fills this many bytes is accelerated.
+    pub(crate) fn takes_allgather(&mut self, bytes: usize) -> Result<bool> {
+        self.takes(Call::moving(self.collective, bytes), self.can_move(bytes))
+    }
+
+    fn can_move(&self, bytes: usize) -> bool {
         self.nodes.is_none() || bytes <= LONGEST_BETWEEN_NODES
     }
 
@@ -100,8 +109,9 @@ impl Accelerated<'_> {
 
     /// Whether an alltoall in which each rank sends this many bytes is accelerated. Between nodes, its leaders would
     /// have to carry every rank's data.
-    pub(crate) fn can_exchange(&self, bytes: usize) -> bool {
-        self.nodes.is_none() && self.size <= CHUNK && library::accelerated_alltoall_pays(self.size, bytes / self.size)
+    pub(crate) fn takes_alltoall(&mut self, bytes: usize) -> Result<bool> {
+        let pays = library::accelerated_alltoall_pays(self.size, bytes / self.size);
+        self.takes(Call::moving(self.collective, bytes), self.nodes.is_none() && self.size <= CHUNK && pays)
     }
 
     pub(crate) fn alltoall(mut self, buffers: Buffers<'_>) -> Result<()> {

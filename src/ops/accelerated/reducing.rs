@@ -70,9 +70,11 @@ const fn fits_a_chunk<T>() -> bool {
 
 impl Accelerated<'_> {
     /// Whether a reduction is accelerated. Between nodes, each node's values are combined first, which may change
-    /// their order.
-    pub(crate) fn can_combine<T>(&self, combiner: &Combiner) -> bool {
-        self.nodes.is_none_or(|nodes| fits_a_chunk::<T>() && (combiner.commutes() || nodes.are_consecutive))
+    /// their order. An allreduce gives 0 as its root.
+    pub(crate) fn takes_reduction<T>(&mut self, len: usize, combiner: &Combiner, root: usize) -> Result<bool> {
+        let suits =
+            self.nodes.is_none_or(|nodes| fits_a_chunk::<T>() && (combiner.commutes() || nodes.are_consecutive));
+        self.takes(Call::reducing::<T>(self.collective, len, combiner).with_root(root), suits)
     }
 
     /// # Safety

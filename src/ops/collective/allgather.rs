@@ -57,8 +57,8 @@ impl<B: Exchange> Operation for Allgather<B> {
         checks::room(Self::NAME, "recv", recv.len, block, comm.size())?;
         mode.declare(|call| call.elements::<B::Item>(block));
         let bytes = block * size_of::<B::Item>();
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Allgather)?
-            && accelerated.can_move(bytes * comm.size() as usize)
+        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Allgather)?
+            && accelerated.takes_allgather(bytes * comm.size() as usize)?
         {
             // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
             let (send, recv) = unsafe { (send.map(|send| send.bytes()), recv.bytes_mut()) };

@@ -77,8 +77,8 @@ impl<B: Exchange, I: Index> Operation for Allgatherv<'_, B, I> {
         }
         mode.declare(|call| call.blocks::<B::Item, I>().counts(blocks));
         let element = size_of::<B::Item>();
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Allgatherv)?
-            && accelerated.can_move(blocks.by_rank().map(|(_, count)| count * element).sum())
+        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Allgatherv)?
+            && accelerated.takes_allgather(blocks.by_rank().map(|(_, count)| count * element).sum())?
         {
             // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
             let (send, recv) = unsafe { (send.map(|send| send.bytes()), recv.bytes_mut()) };

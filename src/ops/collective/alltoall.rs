@@ -58,8 +58,8 @@ impl<B: Exchange> Operation for Alltoall<B> {
         }
         let block = checks::block_of(Self::NAME, recv.len, comm)?;
         mode.declare(|call| call.elements::<B::Item>(block));
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Alltoall)?
-            && accelerated.can_exchange(recv.len * size_of::<B::Item>())
+        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Alltoall)?
+            && accelerated.takes_alltoall(recv.len * size_of::<B::Item>())?
         {
             // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
             let buffers = unsafe { Buffers::new(send.map(|send| send.bytes()), recv.bytes_mut()) };

@@ -50,8 +50,8 @@ impl<B: BufferMut> Operation for Broadcast<B> {
         let root = self.root;
         checks::root(Self::NAME, comm, root)?;
         mode.declare(|call| call.elements::<B::Item>(data.len).root(root));
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Broadcast)?
-            && accelerated.can_move(data.len * size_of::<B::Item>())
+        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Broadcast)?
+            && accelerated.takes_broadcast(data.len * size_of::<B::Item>(), root as usize)?
         {
             // SAFETY: the caller leaves the buffer alone, and the root's is initialised.
             return Ok(accelerated.broadcast(unsafe { data.bytes_mut() }, root as usize)?);

@@ -66,7 +66,7 @@ impl Communicator {
     pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
         let guard = CallGuard::to_begin()?;
         let found = self.look(&guard, "mprobe", source, tag, Probe { waits: true, matches: true })?;
-        let (handle, status) = found.expect("a probe that waits finds a message");
+        let (handle, status) = found.unwrap_or((api::MPI_MESSAGE_NULL, Status::NOTHING));
         Ok(Message::new(&guard, self, handle, status))
     }
 

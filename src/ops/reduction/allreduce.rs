@@ -50,11 +50,11 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
     #[inline(always)]
     unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
         let (send, recv) = self.buffers.spans();
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Allreduce)?
+        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Allreduce)?
             && send.is_none_or(|send| send.len == recv.len)
         {
             let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
-            if accelerated.can_combine::<B::Item>(&combiner) {
+            if accelerated.takes_reduction::<B::Item>(recv.len, &combiner, 0)? {
                 // SAFETY: the lengths are equal, and the caller leaves the buffers alone.
                 return Ok(unsafe { accelerated.allreduce(Reducing::new(send, recv, true, &combiner)) }?);
             }

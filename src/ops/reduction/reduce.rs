@@ -62,9 +62,9 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
             return Err(Error::InvalidBuffer.into());
         }
         mode.declare(|call| call.elements::<B::Item>(send.unwrap_or(recv).len).root(root));
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Reduce)? {
+        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Reduce)? {
             let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
-            if accelerated.can_combine::<B::Item>(&combiner) {
+            if accelerated.takes_reduction::<B::Item>(send.unwrap_or(recv).len, &combiner, root as usize)? {
                 let reducing = Reducing::new(send, recv, at_root, &combiner);
                 // SAFETY: the root and the lengths are checked, and the caller leaves the buffers alone.
                 return Ok(unsafe { accelerated.reduce(reducing, root as usize) }?);

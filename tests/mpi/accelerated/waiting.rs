@@ -75,6 +75,8 @@ fn ranks_that_disagree_get_an_error_that_says_how_and_no_buffer_changes() {
             fast.allgather_inplace(&mut data[..len(100_000 * size, 0)])
         })?;
         check("rank 1 called barrier", &|data| if is_odd { fast.barrier() } else { fast.alltoall_inplace(data) })?;
+        // On four ranks, only the short one suits the shared memory.
+        check("rank 1 called alltoall (8 bytes in all)", &|data| fast.alltoall_inplace(&mut data[..len(4 << 20, 8)]))?;
         check("with other counts", &|data| {
             let mut counts = vec![0; size];
             counts[len(0, 1)] = 9;
