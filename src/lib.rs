@@ -58,7 +58,7 @@ cfg_if::cfg_if! {
         pub use backend::FerrompiBackend;
         pub use comm::{CartesianCommunicator, Communicator, Comparison, Group, Info, Neighbors, SplitType, dims_create};
         pub use data::{ExactSum, Layout, Located, ReduceOp, Reduction, Sendable, UserOp};
-        pub use error::{Error, MpiErrorClass, Result};
+        pub use error::{Error, MpiErrorClass, Result, catch_panic};
         pub use handshake::handshake;
         pub use init::{HostEntry, Mpi, SlurmInfo, TopologyInfo};
         pub use lifecycle::ThreadLevel;

@@ -1,6 +1,7 @@
 //! What needs no MPI. The backend traits and `LocalBackend` rest on this alone.
 #![cfg_attr(not(feature = "_api"), allow(dead_code, unused_imports, reason = "the rest is for the safe layer"))]
 
+pub(crate) mod backoff;
 pub(crate) mod blocks;
 #[cfg(feature = "_api")]
 pub(crate) mod copy;

@@ -1,17 +1,23 @@
 //! The command line.
 
 mod bench;
+mod cargo;
 mod doctor;
 mod error;
+mod job;
 mod output;
 mod procedures;
 
+use std::env;
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use error::Result;
 use output::Format;
 
+use crate::api;
 use crate::comm::acceleration::Collective;
 
 /// Tells whether MPI is set up right, what this library provides, and what accelerating its collectives gains.
@@ -36,8 +42,11 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Times accelerated collectives against the library's own, and recommends a setting. Run it under your launcher.
+    /// Times accelerated collectives against the library's own, and recommends a setting.
     Bench {
+        /// Launch this many ranks. Without it, run the command under your own launcher.
+        #[arg(short = 'n', long)]
+        ranks: Option<NonZeroUsize>,
         /// Time only these, such as `allreduce` or `barrier`.
         #[arg(value_delimiter = ',', value_parser = bench::parse_collective)]
         collectives: Vec<Collective>,
@@ -50,16 +59,37 @@ enum Command {
     Child(doctor::Child),
 }
 
+impl Command {
+    /// Gives the exit code.
+    fn run(self) -> Result<u8> {
+        match self {
+            Self::Doctor { json, time_limit } => {
+                doctor::run(Format::from_flag(json), Duration::from_secs(time_limit.into()))
+            }
+            Self::Api { pattern, json } => procedures::list(&pattern.unwrap_or_default(), Format::from_flag(json)),
+            Self::Bench { ranks: None, collectives, json } => bench::run(&collectives, Format::from_flag(json)),
+            Self::Bench { ranks: Some(ranks), collectives, json } => {
+                let mut arguments = vec!["bench".into()];
+                arguments.extend(collectives.iter().map(|collective| collective.name().into()));
+                arguments.extend(json.then(|| "--json".into()));
+                job::become_job(api::launcher(), ranks, env::current_exe()?.into(), arguments)
+            }
+            Self::Child(child) => child.run().map(|()| 0),
+        }
+    }
+}
+
 /// Runs the `cobre-mpi` command with this process's arguments, and returns its exit code.
 pub fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Doctor { json, time_limit } => {
-            doctor::run(Format::from_flag(json), Duration::from_secs(time_limit.into()))
-        }
-        Command::Api { pattern, json } => procedures::list(&pattern.unwrap_or_default(), Format::from_flag(json)),
-        Command::Bench { collectives, json } => bench::run(&collectives, Format::from_flag(json)),
-        Command::Child(child) => child.run().map(|()| 0),
-    };
+    exit_code(Command::parse().run())
+}
+
+/// Runs the `cargo mpi` command with this process's arguments, and returns its exit code.
+pub fn cargo_main() -> ExitCode {
+    exit_code(cargo::run())
+}
+
+fn exit_code(outcome: Result<u8>) -> ExitCode {
     match outcome {
         Ok(code) => ExitCode::from(code),
         Err(error) => {

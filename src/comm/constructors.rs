@@ -1,6 +1,7 @@
 //! Making a communicator from another: duplicates and splits.
 
 use super::communicator::{Communicator, Ownership};
+use super::info::Info;
 use crate::api::{self, MPI_Comm};
 use crate::base::test_overrides;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -27,6 +28,33 @@ impl Communicator {
         let _turn = self.begin_collective("duplicate", |call| call)?;
         // SAFETY: a live communicator.
         self.construct_always("duplicate", |new| unsafe { api::MPI_Comm_dup(self.as_raw(), new) })
+    }
+
+    /// Does what [`Self::duplicate`] does, and gives the library hints for the new communicator.
+    ///
+    /// A hint such as `mpi_assert_no_any_tag` is a promise, and messages may go astray if the program breaks it.
+    ///
+    /// Calls `MPI_Comm_dup_with_info`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[doc(alias = "MPI_Comm_dup_with_info")]
+    pub fn duplicate_with(&self, hints: &Info) -> Result<Self> {
+        self.duplicate_as("duplicate_with", hints)
+    }
+
+    /// A duplicate for an operation's own messages. It has none of this one's hints, and is not accelerated. Collective.
+    pub(crate) fn duplicate_for(&self, operation: &'static str) -> Result<Self> {
+        self.plain().duplicate_as(operation, &Info::null())
+    }
+
+    fn duplicate_as(&self, operation: &'static str, hints: &Info) -> Result<Self> {
+        let _turn = self.begin_collective(operation, |call| call)?;
+        let hints = hints.duplicate()?;
+        // SAFETY: a live communicator, and live hints.
+        self.construct_always(operation, |new| unsafe {
+            api::MPI_Comm_dup_with_info(self.as_raw(), hints.as_raw(), new)
+        })
     }
 
     /// Makes one communicator for each `color`, of the ranks that give that colour. They are ordered by `key`, and then
@@ -59,13 +87,22 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split_type")]
     pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
+        self.split_type_with(split_type, key, &Info::null())
+    }
+
+    /// Does what [`Self::split_type`] does, with hints for the library, such as MPICH's `shmem_topo`. Collective.
+    ///
+    /// # Errors
+    /// Only the [usual errors](crate::Error#errors-of-every-call).
+    pub fn split_type_with(&self, split_type: SplitType, key: i32, hints: &Info) -> Result<Option<Self>> {
         let _turn = self.begin_collective("split_type", |call| call)?;
+        let hints = hints.snapshot()?;
         let raw_type = match split_type {
             SplitType::Shared => api::MPI_COMM_TYPE_SHARED,
         };
         // SAFETY: a live communicator.
         let part = self.construct("split_type", |new| unsafe {
-            api::MPI_Comm_split_type(self.as_raw(), raw_type, key, api::MPI_INFO_NULL, new)
+            api::MPI_Comm_split_type(self.as_raw(), raw_type, key, hints.as_raw(), new)
         })?;
         if let Some(part) = &part
             && let Some(process) = lifecycle::process()

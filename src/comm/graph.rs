@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use super::communicator::Communicator;
+use super::info::Info;
 use super::ranks::check_distinct;
 use crate::api;
 use crate::error::Result;
@@ -36,6 +37,21 @@ impl Communicator {
     /// go where. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Dist_graph_create_adjacent")]
     pub fn dist_graph_create_adjacent(&self, sources: &[i32], destinations: &[i32], reorder: bool) -> Result<Self> {
+        self.dist_graph_create_adjacent_with(sources, destinations, reorder, &Info::null())
+    }
+
+    /// Does what [`Self::dist_graph_create_adjacent`] does, with hints for the library. Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::dist_graph_create_adjacent`].
+    pub fn dist_graph_create_adjacent_with(
+        &self,
+        sources: &[i32],
+        destinations: &[i32],
+        reorder: bool,
+        hints: &Info,
+    ) -> Result<Self> {
+        let hints = hints.snapshot()?;
         self.check_arguments(NAME, check_distinct(NAME, "sources", sources, self.size()))?;
         self.check_arguments(NAME, check_distinct(NAME, "destinations", destinations, self.size()))?;
         let _turn = self.begin_collective(NAME, |call| {
@@ -51,7 +67,7 @@ impl Communicator {
                 destinations.len() as c_int,
                 destinations.as_ptr(),
                 api::MPI_UNWEIGHTED(),
-                api::MPI_INFO_NULL,
+                hints.as_raw(),
                 reorder.into(),
                 new,
             )

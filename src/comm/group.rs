@@ -147,6 +147,29 @@ impl Group {
         })
     }
 
+    /// [`Self::include`] for a range of ranks, such as `0..4` or `(0..size).step_by(2)`. Ranges can be chained.
+    ///
+    /// # Errors
+    /// Those of [`Self::include`].
+    #[doc(alias = "MPI_Group_range_incl")]
+    pub fn include_range(&self, ranks: impl IntoIterator<Item = i32>) -> Result<Self> {
+        self.include(&self.listed(ranks))
+    }
+
+    /// [`Self::exclude`] for a range of ranks, as in [`Self::include_range`].
+    ///
+    /// # Errors
+    /// Those of [`Self::exclude`].
+    #[doc(alias = "MPI_Group_range_excl")]
+    pub fn exclude_range(&self, ranks: impl IntoIterator<Item = i32>) -> Result<Self> {
+        self.exclude(&self.listed(ranks))
+    }
+
+    /// One rank more than the group has is enough to fail the check, so an endless range is refused at once.
+    fn listed(&self, ranks: impl IntoIterator<Item = i32>) -> Vec<i32> {
+        ranks.into_iter().take(self.size as usize + 1).collect()
+    }
+
     /// This group's members, followed by those of `other` that are not among them. Calls `MPI_Group_union`.
     ///
     /// # Errors

@@ -115,6 +115,12 @@ impl Info {
         Self::construct(|new| self.with_raw(|raw| unsafe { api::MPI_Info_dup(raw, new) }))
     }
 
+    /// A copy for a collective. Lending it the original could keep another thread waiting for the lock, and so other
+    /// ranks for that thread.
+    pub(crate) fn snapshot(&self) -> Result<Self> {
+        if self.is_null() { Ok(Self::null()) } else { self.duplicate() }
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         self.id == NULL_ID
     }

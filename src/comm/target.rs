@@ -3,7 +3,6 @@
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
-use std::thread;
 
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
@@ -33,8 +32,8 @@ impl<T: Debug + Send + Sync + RefUnwindSafe> Object for T {}
 
 impl Handle for MPI_Comm {
     fn needs_freeing(self) -> bool {
-        // Freeing is collective in name, so it is not done while unwinding. `MPI_Finalize` frees what is left.
-        !(thread::panicking() && lifecycle::has_peers())
+        // Freeing is collective in name, so a rank that is on its way to an abort leaves it out.
+        !lifecycle::is_ending_the_job()
     }
 
     unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {

@@ -1,6 +1,7 @@
 //! How the safe layer fails.
 
 mod class;
+mod panics;
 mod wire;
 
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::{fmt, io};
 
 pub use class::MpiErrorClass;
 use class::name_of_other_class;
+pub use panics::catch_panic;
 
 use crate::api;
 use crate::lifecycle::{CallGuard, Refusal};
@@ -78,6 +80,19 @@ pub enum Error {
         /// The kind of cause, such as `NotFound` or `StorageFull`.
         kind: io::ErrorKind,
         /// The operation's name, the path and the cause.
+        message: String,
+    },
+    /// The closure of [`catch_panic`] has panicked, with this message.
+    #[error("panicked: {0}")]
+    Panicked(String),
+    /// One task of `Communicator::map` has given an error or has panicked.
+    #[error("task {task} failed on rank {rank}: {message}")]
+    TaskFailed {
+        /// The task's place among all, from 0.
+        task: usize,
+        /// The rank that it failed on.
+        rank: i32,
+        /// What the error or the panic said.
         message: String,
     },
 }

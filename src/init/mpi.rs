@@ -20,7 +20,7 @@ use crate::ops::inter::InterCommunicator;
 /// completed, fenced and freed: the real `MPI_Finalize` waits for the last of them.
 ///
 /// In a job of several ranks, or one that has spawned others, a panic on any thread prints its message and ends the
-/// whole job.
+/// whole job, unless it is inside [`catch_panic`](crate::catch_panic).
 #[doc(alias = "MPI_Finalize")]
 #[derive(Debug)]
 pub struct Mpi {

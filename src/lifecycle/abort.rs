@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
@@ -20,6 +21,8 @@ const TIME_TO_ABORT: Duration = Duration::from_secs(3);
 
 thread_local! {
     static ABORTING_HERE: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread is in [`catching`].
+    static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
 static HAS_OTHER_WORLDS: AtomicBool = AtomicBool::new(false);
@@ -95,13 +98,33 @@ pub(super) fn abort_on_panic() {
         let print = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             print(panic);
-            abort_if_unwinding();
+            abort_unless_caught();
         }));
     });
 }
 
+/// Runs `work`, in which a panic of this thread's does not end the job.
+pub(crate) fn catching<T>(work: impl FnOnce() -> T) -> thread::Result<T> {
+    let was_catching = IS_CATCHING.replace(cfg!(panic = "unwind"));
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_CATCHING.set(was_catching);
+    result
+}
+
+/// Whether this thread is in a panic that ends the job.
+pub(crate) fn is_ending_the_job() -> bool {
+    thread::panicking() && !IS_CATCHING.get() && has_peers()
+}
+
 /// For the drop of something that other ranks may be waiting on. It catches the panics that bypass the hook, or
 /// come after it was replaced.
+pub(crate) fn abort_unless_caught() {
+    if is_ending_the_job() {
+        abort(PANICKED, Some(&"it panicked"));
+    }
+}
+
+/// [`abort_unless_caught`] for a drop that is collective, which one rank cannot make alone even in [`catching`].
 pub(crate) fn abort_if_unwinding() {
     if thread::panicking() && has_peers() {
         abort(PANICKED, Some(&"it panicked"));

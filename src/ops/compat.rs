@@ -88,8 +88,10 @@ impl Drop for Request {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
-        fn finish(pending: Pending<()>) {
-            if !thread::panicking() {
+        fn finish(mut pending: Pending<()>) {
+            if thread::panicking() {
+                pending.end_while_unwinding();
+            } else {
                 let _ = pending.wait();
             }
         }
@@ -170,7 +172,9 @@ impl PersistentRequest {
 
 impl Drop for PersistentRequest {
     fn drop(&mut self) {
-        if !thread::panicking() {
+        if thread::panicking() {
+            self.plan.end_while_unwinding();
+        } else {
             let _ = self.wait();
         }
     }

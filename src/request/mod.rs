@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`Pending`] | [`Communicator::start`](crate::Communicator::start) | A nonblocking operation that owns its buffers |
 //! | [`Pending`] with [`Scoped`] | [`Scope::start`] | A nonblocking operation that borrows its buffers |
+//! | [`PendingFuture`] | `.await` on a [`Pending`] that owns its buffers | Waiting in async code |
 //! | [`PendingSet`] | [`PendingSet::new`] | Waiting for whichever of several operations completes first |
 //! | [`Plan`] | [`Communicator::persistent`](crate::Communicator::persistent) | A persistent operation, which is repeated |
 //!
@@ -15,6 +16,7 @@
 
 mod discard;
 mod extra;
+mod future;
 mod limit;
 mod matched;
 mod mode;
@@ -32,6 +34,7 @@ pub(crate) mod status;
 pub(crate) mod unmatched;
 
 pub(crate) use discard::discard_message;
+pub use future::PendingFuture;
 pub(crate) use mode::blocking::Blocking;
 pub(crate) use mode::{Calls, Mode, Posted, inlined};
 pub(crate) use operation::{Envelope, Kind, describe_wait};

@@ -1,7 +1,6 @@
 //! Nonblocking operations that own their buffers.
 
 use std::mem::MaybeUninit;
-use std::thread;
 
 use super::limit;
 use super::mode::nonblocking;
@@ -84,6 +83,22 @@ impl<T: Send + 'static> Pending<T> {
     }
 }
 
+#[cfg(feature = "ferrompi-requests")]
+impl<T> Pending<T> {
+    /// Ends the operation before a panic goes on, for buffers that lie in the frames that it is leaving.
+    pub(crate) fn end_while_unwinding(&mut self) {
+        let request = self.request_mut();
+        if request.is_complete() {
+            return;
+        }
+        lifecycle::abort_unless_caught();
+        if let Ok(guard) = CallGuard::to_finish() {
+            request.cancel(&guard);
+            request.wait_while_failing(&guard);
+        }
+    }
+}
+
 impl Home for Owned {
     const IS_ELSEWHERE: bool = false;
 
@@ -109,15 +124,10 @@ impl Home for Owned {
         // SAFETY: an owned operation's output is `'static`.
         unsafe { self.request.keep_output(output) };
         if !self.request.is_complete() {
-            lifecycle::abort_if_unwinding();
+            lifecycle::abort_unless_caught();
         }
-        let is_unwinding = thread::panicking();
         lifecycle::release(move |guard| {
             self.request.cancel(guard);
-            if is_unwinding {
-                // There is no other rank to wait for, and ferrompi's requests point into the frames that are ending.
-                self.request.wait_while_failing(guard);
-            }
             self.leave(guard, None);
         });
     }

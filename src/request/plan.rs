@@ -5,7 +5,7 @@ use super::operation::Operation;
 use super::outcome::Outcome;
 use super::pending::Pending;
 use super::status::Status;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Info};
 use crate::data::{BufferMut, Sealed};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
@@ -54,11 +54,25 @@ impl Communicator {
         unsafe { self.persistent_unchecked(operation) }
     }
 
+    /// Does what [`Self::persistent`] does, with hints for a collective's persistent procedure. They have no effect
+    /// where that is emulated.
+    ///
+    /// # Errors
+    /// Those of [`Self::persistent`].
+    pub fn persistent_with<O: Operation<Output: 'static>>(
+        &self,
+        operation: O,
+        hints: &Info,
+    ) -> Result<Plan<O::Output>> {
+        // SAFETY: the plan lends the output only between rounds, and that borrows nothing that could end.
+        unsafe { persistent::prepare(self, operation, hints) }.map(Plan)
+    }
+
     /// # Safety
     /// What the output borrows outlives the plan, and is left alone during rounds.
     pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, operation: O) -> Result<Plan<O::Output>> {
         // SAFETY: the plan lends the output only between rounds, and the caller vouches for what that borrows.
-        unsafe { persistent::prepare(self, operation) }.map(Plan)
+        unsafe { persistent::prepare(self, operation, &Info::null()) }.map(Plan)
     }
 }
 
@@ -139,6 +153,11 @@ impl<T: Outcome> Plan<T> {
     /// Those of [`Plan::wait`]. The buffers are then dropped.
     pub fn into_buffers(self) -> Result<T> {
         self.0.wait()
+    }
+
+    #[cfg(feature = "ferrompi-requests")]
+    pub(crate) fn end_while_unwinding(&mut self) {
+        self.0.end_while_unwinding();
     }
 
     #[cfg(feature = "ferrompi-requests")]

@@ -224,7 +224,7 @@ impl Slots {
             initialized = (self.next.get().addr() - self.first.addr()) / size_of::<Slot>();
         }
         if requests > 0 {
-            lifecycle::abort_if_unwinding();
+            lifecycle::abort_unless_caught();
             // This thread has started these requests, and the scope keeps MPI running, so only an exit can refuse.
             let guard = CallGuard::to_finish().map_err(Error::from)?;
             let states = &[State::Held, State::Detached];

@@ -13,7 +13,7 @@ use super::registry;
 use super::room::Room;
 use crate::api::{self, MPI_Win};
 use crate::base::test_overrides;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Info};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
@@ -38,8 +38,30 @@ fn total_bytes<T>(counts: &[usize]) -> u128 {
     counts.iter().map(|count| bytes::<T>(*count)).fold(0, u128::saturating_add)
 }
 
+/// The user's hints, but for those that promise what only this crate could know. A false one can corrupt memory.
+fn without_promises(hints: &Info) -> Result<Info> {
+    const NO_PROMISES: [(&str, &str); 5] = [
+        ("no_locks", "false"),
+        ("same_size", "false"),
+        ("same_disp_unit", "false"),
+        ("accumulate_ops", "same_op_no_op"),
+        ("accumulate_ordering", "rar,raw,war,waw"),
+    ];
+    let hints = hints.snapshot()?;
+    for (key, default) in NO_PROMISES {
+        if !hints.is_null() && hints.get(key)?.is_some() {
+            hints.set(key, default)?;
+        }
+    }
+    Ok(hints)
+}
+
 /// A shared window in which this rank has `count` zeroed elements, and each rank's part of it. Collective.
-pub(super) fn shared<T: Pod>(comm: &Communicator, count: usize) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
+pub(super) fn shared<T: Pod>(
+    comm: &Communicator,
+    count: usize,
+    hints: &Info,
+) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
     const { assert!(size_of::<T>() > 0, "MPI cannot share a zero-sized type") };
     const { assert!(align_of::<T>() <= 4096, "ranks' mappings agree only within a page") };
     let turn = comm.take_turn()?;
@@ -47,7 +69,7 @@ pub(super) fn shared<T: Pod>(comm: &Communicator, count: usize) -> Result<(Windo
     check_one_node(comm)?;
     registry::free_retired(guard, comm)?;
     let counts = agree_on_counts::<T>(SHARED, comm, count)?;
-    shared_with_counts(guard, comm, &counts)
+    shared_with_counts(guard, comm, &counts, &without_promises(hints)?)
 }
 
 /// A window for one-sided operations, whose displacements are in bytes.
@@ -63,12 +85,13 @@ pub(super) struct Exposed {
 
 /// A window in which this rank has that many zeroed bytes. It is a shared one if it can be, which is faster, and avoids
 /// `Defect::CompareAndSwapCrash`. Collective.
-pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize) -> Result<Exposed> {
+pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize, hints: &Info) -> Result<Exposed> {
+    let hints = without_promises(hints)?;
     registry::free_retired(guard, comm)?;
     let node = comm.split_shared()?;
     let counts = comm.fail_together(agree_on_counts::<u8>(EXPOSED, &node, bytes))?;
     let is_on_one_node = node.size() == comm.size();
-    if is_on_one_node && let Ok((handle, parts)) = shared_with_counts::<u8>(guard, comm, &counts) {
+    if is_on_one_node && let Ok((handle, parts)) = shared_with_counts::<u8>(guard, comm, &counts, &hints) {
         return Ok(Exposed { handle, own: parts[comm.rank() as usize], mapped: Some(parts), is_on_one_node });
     }
 
@@ -76,7 +99,7 @@ pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize) -> R
     let mut base = ptr::null_mut::<u8>();
     // SAFETY: a live communicator.
     let raw = construct(EXPOSED, comm, |new| unsafe {
-        api::MPI_Win_allocate(bytes as api::MPI_Aint, 1, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), new)
+        api::MPI_Win_allocate(bytes as api::MPI_Aint, 1, hints.as_raw(), comm.as_raw(), (&raw mut base).cast(), new)
     })?;
     let start = if bytes == 0 { Some(NonNull::dangling()) } else { NonNull::new(base) };
     let own = start.map(|start| NonNull::slice_from_raw_parts(start, bytes));
@@ -92,9 +115,10 @@ fn shared_with_counts<T>(
     guard: &CallGuard,
     comm: &Communicator,
     counts: &[usize],
+    hints: &Info,
 ) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
     let key = registry::agree_on_key(comm)?;
-    let (raw, parts) = zeroed::<T>(guard, comm, counts)?;
+    let (raw, parts) = zeroed::<T>(guard, comm, counts, hints)?;
     let mut drops = None;
     if counts.len() > 1 && total_bytes::<T>(counts) >= LARGE {
         // Without a counter the window still works. Its memory only goes back later.
@@ -108,19 +132,24 @@ fn shared_with_counts<T>(
 fn drop_counter(guard: &CallGuard, comm: &Communicator) -> Result<DropCounter> {
     let mut counts = vec![0; comm.size() as usize];
     counts[0] = 1;
-    let (window, parts) = zeroed::<usize>(guard, comm, &counts)?;
+    let (window, parts) = zeroed::<usize>(guard, comm, &counts, &Info::null())?;
     Ok(DropCounter { window, count: parts[0].cast() })
 }
 
 /// A shared window with that many zeroed elements on each rank, and its parts. Collective.
-fn zeroed<T>(guard: &CallGuard, comm: &Communicator, counts: &[usize]) -> Result<(MPI_Win, Vec<NonNull<[T]>>)> {
+fn zeroed<T>(
+    guard: &CallGuard,
+    comm: &Communicator,
+    counts: &[usize],
+    hints: &Info,
+) -> Result<(MPI_Win, Vec<NonNull<[T]>>)> {
     let rank = comm.rank() as usize;
     let size = bytes::<T>(counts[rank]) as api::MPI_Aint;
     let unit = size_of::<T>().try_into().unwrap_or(1);
     let mut base = ptr::null_mut::<c_void>();
     // SAFETY: the communicator is live, and on one node.
     let raw = construct(SHARED, comm, |new| unsafe {
-        api::MPI_Win_allocate_shared(size, unit, api::MPI_INFO_NULL, comm.as_raw(), (&raw mut base).cast(), new)
+        api::MPI_Win_allocate_shared(size, unit, hints.as_raw(), comm.as_raw(), (&raw mut base).cast(), new)
     })?;
     let parts: Option<Vec<_>> = (0..).zip(counts).map(|(rank, count)| part_of(guard, raw, rank, *count)).collect();
     // SAFETY: the window is new, and that is this rank's part of it.

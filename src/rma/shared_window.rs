@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use super::allocate;
 use super::handle::WindowHandle;
 use crate::api::MPI_Win;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Info};
 use crate::error::Result;
 
 /// Memory that the ranks of a node share. Each rank has a part, which it can write and all can read.
@@ -64,7 +64,16 @@ impl<T: Pod> SharedWindow<T> {
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_allocate_shared")]
     pub fn allocate(comm: &Communicator, local_count: usize) -> Result<Self> {
-        let (handle, parts) = allocate::shared(comm, local_count)?;
+        Self::allocate_with(comm, local_count, &Info::null())
+    }
+
+    /// Does what [`SharedWindow::allocate`] does, with hints for the library, which are treated as in
+    /// [`Window::allocate_with`](crate::rma::Window::allocate_with). Collective.
+    ///
+    /// # Errors
+    /// Those of [`SharedWindow::allocate`].
+    pub fn allocate_with(comm: &Communicator, local_count: usize, hints: &Info) -> Result<Self> {
+        let (handle, parts) = allocate::shared(comm, local_count, hints)?;
         Ok(Self { handle: Arc::new(handle), parts })
     }
 

@@ -8,7 +8,7 @@ use super::allocate::{self, Exposed};
 use super::handle::WindowHandle;
 use super::registry;
 use super::targets::{Part, Targets};
-use crate::comm::{Communicator, PrivateComm};
+use crate::comm::{Communicator, Info, PrivateComm};
 use crate::error::Result;
 use crate::library::Defect;
 
@@ -45,13 +45,24 @@ impl<T: Pod> Window<T> {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_allocate")]
     pub fn allocate(comm: &Communicator, len: usize) -> Result<Self> {
+        Self::allocate_with(comm, len, &Info::null())
+    }
+
+    /// Does what [`Window::allocate`] does, with hints for the library, such as `alloc_shared_noncontig`. Collective.
+    ///
+    /// The standard's hints that make promises, such as `no_locks`, `same_size` and `accumulate_ops`, keep their
+    /// defaults, since they would speak for calls that this crate makes.
+    ///
+    /// # Errors
+    /// Those of [`Window::allocate`].
+    pub fn allocate_with(comm: &Communicator, len: usize, hints: &Info) -> Result<Self> {
         const { assert!(size_of::<T>() > 0, "a window cannot hold a zero-sized type") };
         let turn = comm.begin_collective("Window::allocate", |call| call.element_type::<T>())?;
         let comm = PrivateComm::new(comm)?;
         let bytes = len.saturating_mul(size_of::<T>());
         let alignment = align_of::<T>().max(LEAST_ALIGNMENT);
         let padded = bytes.saturating_add(alignment).checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
-        let Exposed { handle, own, mapped, is_on_one_node } = allocate::exposed(turn.guard(), &comm, padded)?;
+        let Exposed { handle, own, mapped, is_on_one_node } = allocate::exposed(turn.guard(), &comm, padded, hints)?;
 
         let base = own.cast::<u8>();
         let start = base.addr().get().wrapping_neg() % alignment;

@@ -7,7 +7,7 @@ use super::allocate::{self, Exposed};
 use super::raw::Epoch;
 use super::targets::flush;
 use crate::api::{self, MPI_Aint};
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Info};
 use crate::error::{Error, Result};
 use crate::lifecycle::{CallGuard, watchdog};
 
@@ -34,7 +34,8 @@ impl<const N: usize> Words<N> {
         let turn = comm.begin_collective(name, |call| call)?;
         // No message is ever sent on it, so a probe on it always makes progress.
         let comm = comm.plain().duplicate()?;
-        let window = allocate::exposed(turn.guard(), &comm, if comm.rank() == OWNER { N * STRIDE } else { 0 })?;
+        let bytes = if comm.rank() == OWNER { N * STRIDE } else { 0 };
+        let window = allocate::exposed(turn.guard(), &comm, bytes, &Info::null())?;
         if window.mapped.is_none() {
             // SAFETY: a live window with no epoch.
             let lock = || unsafe { api::MPI_Win_lock(api::MPI_LOCK_SHARED, OWNER, 0, window.handle.raw()) };

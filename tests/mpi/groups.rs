@@ -89,3 +89,16 @@ fn communicators_are_made_from_groups_and_compared() {
         Ok(())
     });
 }
+
+#[test]
+fn ranges_pick_ranks_and_an_endless_one_is_refused() {
+    testing::run(&[5], |mpi| {
+        let all = mpi.world().group()?;
+        let members = |group: Group| group.translate_ranks(&Vec::from_iter(0..group.size()), &all);
+        assert_eq!(members(all.include_range((0..5).rev().step_by(2))?)?, [Some(4), Some(2), Some(0)]);
+        assert_eq!(members(all.exclude_range((0..2).chain(4..5))?)?, [Some(2), Some(3)]);
+        assert_refused(all.include_range(0..), MpiErrorClass::Rank, "ranks has 5");
+        assert_refused(all.exclude_range(std::iter::repeat(1)), MpiErrorClass::Rank, "twice");
+        Ok(())
+    });
+}

@@ -3,6 +3,7 @@
 
 mod accelerated;
 mod api;
+mod arrays;
 mod checked;
 mod collectives;
 mod communicators;
@@ -16,25 +17,36 @@ mod errors;
 mod exact_sum;
 mod failures;
 mod files;
+mod futures;
 mod grids;
 mod groups;
 mod harness;
+mod hints;
 mod hosted;
 mod inter;
+mod irregular;
 mod layouts;
 mod lifecycle;
+#[cfg(feature = "serde")]
+mod map;
 mod memory;
 mod messages;
 mod mixing;
 mod neighbors;
 mod one_sided;
 mod overrun;
+mod panics;
+mod recv_vec;
 mod requests;
+mod scalars;
+mod sendable;
 mod startup;
 mod threads;
 mod translation;
 mod true_size;
 mod user_ops;
+#[cfg(feature = "ndarray")]
+mod views;
 mod windows;
 
 use cobre_mpi::{Error, MpiErrorClass};

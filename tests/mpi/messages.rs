@@ -149,3 +149,29 @@ fn bad_peers_and_tags_are_refused() {
         Ok(())
     });
 }
+
+#[test]
+fn a_buffered_send_waits_for_nothing_and_a_ready_one_may_come_early() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let peer = 1 - world.rank();
+        let mut data = vec![0; 300_000];
+        for round in 0..3 {
+            data.fill(round);
+            world.bsend(&data, peer, 0)?;
+        }
+        world.barrier()?;
+        for round in 0..3 {
+            world.recv(&mut data, peer, 0)?;
+            assert!(data.iter().all(|value| *value == round));
+        }
+        assert_refused(world.bsend(&data, 2, 0), cobre_mpi::MpiErrorClass::Rank, "dest is 2");
+        if world.rank() == 0 {
+            world.rsend(&data, peer, 1)?;
+        } else {
+            world.probe::<i32>(peer, 1)?;
+            assert!(world.recv_vec::<i32>(peer, 1)?.0 == data);
+        }
+        Ok(())
+    });
+}

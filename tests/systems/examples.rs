@@ -25,6 +25,9 @@ mod heat;
 #[path = "../../examples/mismatch.rs"]
 mod mismatch;
 #[allow(dead_code)]
+#[path = "../../examples/particles.rs"]
+mod particles;
+#[allow(dead_code)]
 #[path = "../../examples/sample_sort.rs"]
 mod sample_sort;
 
@@ -220,4 +223,34 @@ fn with_mpi4py(job: Job) -> Option<(Job, tempfile::TempDir)> {
     let folders = format!("{}:{}", alias.path().display(), std::env::var("LD_LIBRARY_PATH").unwrap());
     let job = job.env("MPI4PY_LIBMPI", ours).env("LD_LIBRARY_PATH", folders).env("COBRE_MPI_LIBRARY", "");
     Some((job, alias))
+}
+
+#[test]
+fn migrating_particles_end_as_serial_ones_do_each_on_its_own_rank() {
+    testing::run(&[1, 4, 6], |mpi| {
+        let world = mpi.world();
+        let mut serial = Vec::from_iter((0..500).map(particles::Particle::new));
+        let mut tile = particles::Tile::new(&world, serial.len())?;
+        let mut migrations = 0;
+        for _ in 0..10 {
+            serial.iter_mut().for_each(particles::Particle::advance);
+            migrations += tile.step()?;
+        }
+        assert!(tile.particles.iter().all(|particle| tile.owner(particle) == world.rank()));
+        assert_eq!(world.any(migrations > 0)?, world.size() > 1);
+        let mut all = world.allgatherv_vec(&tile.particles)?;
+        all.sort_by_key(|particle| particle.id);
+        assert!(all == serial);
+        Ok(())
+    });
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn the_sweep_reports_its_failed_cases_and_finishes_the_rest() {
+    for output in Job::on(&[1, 3]).run_program([program("sweep")]) {
+        let expected = ["period 1,", "period 2,", "period 4,", "there is no cycle", "period 3,", "panicked: the pop"];
+        assert_eq!(output.lines().count(), expected.len(), "{output}");
+        assert!(output.lines().zip(expected).all(|(line, part)| line.contains(part)), "{output}");
+    }
 }

@@ -4,6 +4,8 @@ mod collectives;
 #[cfg(feature = "serde")]
 mod faithful;
 mod fill;
+#[cfg(feature = "serde")]
+mod map;
 mod neighbors;
 pub(crate) mod parts;
 mod recv;

@@ -26,7 +26,7 @@ impl Communicator {
     ///
     /// No rank needs to know who sends to it, and none needs memory or time for each rank of the communicator.
     ///
-    /// Calls `MPI_Allreduce` to check the arguments, `MPI_Comm_dup`, and then `MPI_Issend`, `MPI_Improbe`, `MPI_Mrecv`
+    /// Calls `MPI_Allreduce` to check the arguments, `MPI_Comm_dup_with_info`, and then `MPI_Issend`, `MPI_Improbe`, `MPI_Mrecv`
     /// and `MPI_Ibarrier`. Collective.
     ///
     /// ```
@@ -51,7 +51,7 @@ impl Communicator {
         let _turn = self.begin_collective(NAME, |call| call.element_type::<Opaque<T>>())?;
         self.agree_on_arguments(&messages)?;
         // The messages must not meet the user's own, nor those of the next exchange.
-        let private = self.plain().duplicate()?;
+        let private = self.duplicate_for(NAME)?;
         let _watch = watchdog::watch(|| format!("called {NAME}"));
         let mut arrived = Vec::new();
         // A message that is refused is no reason to leave the other ranks waiting.

@@ -15,12 +15,12 @@ use crate::request::scope;
 use crate::request::status::Status;
 
 /// There are always bytes to send, so that no peer is left waiting.
-struct Encoded {
-    bytes: Vec<u8>,
-    result: Result<()>,
+pub(super) struct Encoded {
+    pub(super) bytes: Vec<u8>,
+    pub(super) result: Result<()>,
 }
 
-fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
+pub(super) fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
     let mut bytes = Vec::new();
     match ciborium::into_writer(&Faithful::new(value), &mut bytes) {
         Ok(()) => Encoded { bytes, result: Ok(()) },
@@ -31,7 +31,7 @@ fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
     }
 }
 
-fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes: &[u8]) -> Result<T> {
+pub(super) fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes: &[u8]) -> Result<T> {
     if bytes.is_empty() {
         let problem = format_args!("rank {rank} had no value that it could encode");
         return Err(Error::invalid(MpiErrorClass::Type, operation, problem));

@@ -10,3 +10,5 @@ pub(super) mod recv_vec;
 pub(super) mod send;
 pub(super) mod sendrecv;
 pub(crate) mod transfers;
+#[cfg(feature = "ndarray")]
+mod views;

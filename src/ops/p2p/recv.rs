@@ -180,7 +180,7 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
                     nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(
                         data, count as _, datatype, peer, tag, comm, new
                     )),
-                    persistent: move |comm, new| api::$persistent(data, count as _, datatype, peer, tag, comm, new),
+                    persistent: move |comm, _, new| api::$persistent(data, count as _, datatype, peer, tag, comm, new),
                 }
             })
         };

@@ -72,7 +72,7 @@ impl<T> Drop for Message<T> {
         if self.handle == api::MPI_MESSAGE_NULL || self.status == Status::NOTHING {
             return;
         }
-        lifecycle::abort_if_unwinding();
+        lifecycle::abort_unless_caught();
         let Self { handle, bytes, .. } = *self;
         let comm = self.comm.clone();
         let keeps_running = FinalizeGuard::new();
@@ -145,7 +145,7 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
                             api::$blocking(data, count as _, datatype, &mut { handle }, api::MPI_STATUS_IGNORE)
                         },
                         nonblocking: move |_, new| api::$nonblocking(data, count as _, datatype, &mut { handle }, new),
-                        persistent: |_, _| unreachable!("the persistent mode refuses this kind"),
+                        persistent: |_, _, _| unreachable!("the persistent mode refuses this kind"),
                     }
                 })
             };

@@ -1,4 +1,4 @@
-//! `MPI_Send` and `MPI_Ssend`.
+//! `MPI_Send`, and the other modes of sending.
 
 use std::ffi::c_void;
 
@@ -107,7 +107,7 @@ pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
                     nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(
                         data, count as _, datatype, peer, tag, comm, new
                     )),
-                    persistent: move |comm, new| {
+                    persistent: move |comm, _, new| {
                         if SYNCHRONOUS && Defect::PersistentSsend.is_present() {
                             // With no persistent request, each round makes the nonblocking call.
                             return Ok(());
@@ -169,5 +169,32 @@ impl Communicator {
     #[inline]
     pub fn ssend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.execute(&mut SendTo::new(Opaque::slice(data), dest, tag).synchronous())
+    }
+
+    /// Sends a copy of `data` to the rank `dest`, and returns at once, whether or not that rank is receiving.
+    ///
+    /// There is no buffer to attach. The copy is freed during some later call, once it has gone, and `MPI_Finalize`
+    /// waits for it. So a rank that sends faster than its peer receives uses more and more memory.
+    ///
+    /// This does what `MPI_Bsend` does, by `MPI_Isend`. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::send`].
+    #[doc(alias("MPI_Bsend", "MPI_Ibsend", "MPI_Buffer_attach"))]
+    pub fn bsend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+        self.start(SendTo::new(Opaque::slice(data).to_vec(), dest, tag)).map(drop)
+    }
+
+    /// Sends `data` to the rank `dest`, which has already started its receive.
+    ///
+    /// This does what `MPI_Rsend` does, by `MPI_Send`, as the standard allows. So it is still right if the receive comes
+    /// late, which in C is undefined. Not collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::send`].
+    #[doc(alias = "MPI_Rsend")]
+    #[inline]
+    pub fn rsend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
+        self.send(data, dest, tag)
     }
 }

@@ -8,14 +8,14 @@ macro_rules! post {
         if $condition { post!($mode, $comm, $arguments, $other) } else { post!($mode, $comm, $arguments, $usual) }
     };
     ($mode:ident, $comm:ident, ($($argument:expr),*), [$blocking:ident, $nonblocking:ident, $persistent:ident]) => {{
-        use $crate::api::{self, MPI_INFO_NULL};
+        use $crate::api;
         // SAFETY: the operation has checked its arguments, and the caller of its `post` keeps them alive.
         $mode.post($comm, unsafe {
             $crate::request::Calls {
                 collective: Some(stringify!($persistent)),
                 blocking: $crate::request::inlined!(move |_: &_, comm| api::$blocking($($argument,)* comm)),
                 nonblocking: $crate::request::inlined!(move |comm, request| api::$nonblocking($($argument,)* comm, request)),
-                persistent: move |comm, request| api::$persistent($($argument,)* comm, MPI_INFO_NULL, request),
+                persistent: move |comm, hints, request| api::$persistent($($argument,)* comm, hints, request),
             }
         })
     }};

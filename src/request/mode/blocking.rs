@@ -7,7 +7,7 @@ use std::ptr;
 
 use super::stop::{FastPathStop, Stop, out_of_line};
 use super::{Called, Calls, Mode, checked, nonblocking};
-use crate::api::{MPI_Comm, MPI_Datatype, MPI_Request};
+use crate::api::{MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::data::{Derived, Sealed};
@@ -47,7 +47,7 @@ impl<S: Stop> Mode for Blocking<'_, S> {
         calls: Calls<
             impl FnOnce(&CallGuard, MPI_Comm) -> Called,
             impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
-            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+            impl FnOnce(MPI_Comm, MPI_Info, *mut MPI_Request) -> Called,
         >,
     ) -> Result<(), S> {
         match (calls.blocking)(self.guard, comm.as_raw()) {

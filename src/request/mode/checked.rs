@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use super::{Called, Calls, Mode};
-use crate::api::{MPI_Comm, MPI_Request};
+use crate::api::{MPI_Comm, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::{CallMode, Signature, SignatureExchange, is_on};
 use crate::error::{Error, Result};
@@ -60,7 +60,7 @@ impl Mode for Checked<'_> {
         _: Calls<
             impl FnOnce(&CallGuard, MPI_Comm) -> Called,
             impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
-            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+            impl FnOnce(MPI_Comm, MPI_Info, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()> {
         Ok(())

@@ -21,7 +21,7 @@ use std::any::Any;
 use bytemuck::Pod;
 
 use super::unmatched::Wanted;
-use crate::api::{self, MPI_Comm, MPI_Datatype, MPI_Request};
+use crate::api::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::Signature;
 use crate::data::Derived;
@@ -87,7 +87,7 @@ pub trait Mode {
         calls: Calls<
             impl FnOnce(&CallGuard, MPI_Comm) -> Called,
             impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
-            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+            impl FnOnce(MPI_Comm, MPI_Info, *mut MPI_Request) -> Called,
         >,
     ) -> Posted<Self>;
 

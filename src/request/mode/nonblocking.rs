@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 use super::stop::{FastPathStop, Stop, out_of_line};
 use super::{Called, Calls, Mode, checked};
-use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE};
+use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE};
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::data::Sealed;
@@ -71,7 +71,7 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
         calls: Calls<
             impl FnOnce(&CallGuard, MPI_Comm) -> Called,
             impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
-            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+            impl FnOnce(MPI_Comm, MPI_Info, *mut MPI_Request) -> Called,
         >,
     ) -> Result<(), S> {
         debug_assert!(!S::FAST_PATH || self.first.is_none(), "an operation of several calls must leave the fast path");

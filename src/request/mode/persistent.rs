@@ -5,9 +5,9 @@ use std::mem::ManuallyDrop;
 
 use super::nonblocking::output_of;
 use super::{Called, Calls, Mode, checked};
-use crate::api::{self, MPI_Comm, MPI_REQUEST_NULL, MPI_Request};
-use crate::comm::Communicator;
+use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::CallMode;
+use crate::comm::{Communicator, Info};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::{CallGuard, FinalizeGuard, OwnedHandle};
@@ -21,6 +21,7 @@ use crate::request::raw::RawRequest;
 struct Persistent<'g> {
     guard: &'g CallGuard,
     operation: &'static str,
+    hints: Info,
     extra: Box<Extra>,
     /// Where emulated collectives run. Nonblocking collectives match by their order, so each plan needs its own.
     duplicate: Option<Communicator>,
@@ -50,14 +51,14 @@ impl Mode for Persistent<'_> {
         calls: Calls<
             impl FnOnce(&CallGuard, MPI_Comm) -> Called,
             impl Fn(MPI_Comm, *mut MPI_Request) -> Called + 'static,
-            impl FnOnce(MPI_Comm, *mut MPI_Request) -> Called,
+            impl FnOnce(MPI_Comm, MPI_Info, *mut MPI_Request) -> Called,
         >,
     ) -> Result<()> {
         let Calls { collective, nonblocking, persistent, .. } = calls;
         let mut request = MPI_REQUEST_NULL;
         let mut is_native = false;
         if collective.is_none_or(library::trusts_persistent) {
-            match persistent(comm.as_raw(), &mut request) {
+            match persistent(comm.as_raw(), self.hints.as_raw(), &mut request) {
                 Ok(()) => is_native = true,
                 Err(api::Error::FeatureLevel(_)) => {}
                 Err(error) => return Err(Error::from_api(self.operation, error)),
@@ -99,16 +100,21 @@ impl Mode for Persistent<'_> {
 ///
 /// # Safety
 /// What the output borrows outlives the result, and is left alone during rounds.
-pub(crate) unsafe fn prepare<O: Operation>(comm: &Communicator, mut operation: O) -> Result<Pending<O::Output>> {
+pub(crate) unsafe fn prepare<O: Operation>(
+    comm: &Communicator,
+    mut operation: O,
+    hints: &Info,
+) -> Result<Pending<O::Output>> {
     if O::KIND == Kind::Matched {
         return Err(Error::NotSupported("a message is received once, so mrecv has no persistent form".into()));
     }
     let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
     let guard = turn.guard();
     checked::compare(guard, comm, CallMode::Persistent, &mut operation)?;
+    let hints = hints.snapshot()?;
     let counted = Counted::new(O::NAME)?;
     let mut operation = ManuallyDrop::new(operation);
-    let mut mode = Persistent { guard, operation: O::NAME, extra: Box::default(), duplicate: None };
+    let mut mode = Persistent { guard, operation: O::NAME, hints, extra: Box::default(), duplicate: None };
     // SAFETY: the result keeps the output from now on.
     if let Err(error) = unsafe { operation.post(comm, &mut mode) } {
         // The requests go before the buffers that they point to.

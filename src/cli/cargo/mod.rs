@@ -1,0 +1,64 @@
+//! `cargo mpi`: the subcommands of `cobre-mpi`, and one that builds a program and launches it.
+
+mod build;
+
+use std::env;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::os::unix::ffi::OsStrExt;
+
+use clap::Parser;
+
+use self::build::Built;
+use super::Command;
+use super::error::Result;
+use super::job::become_job;
+
+/// Builds and launches MPI programs, and tells whether MPI is set up right.
+#[derive(Parser)]
+#[command(name = "cargo-mpi", bin_name = "cargo mpi", version)]
+enum CargoCommand {
+    /// Builds a program, and launches it with its MPI library's launcher, or with the one in MPIEXEC.
+    #[command(override_usage = "cargo mpi run -n <RANKS> [CARGO_OPTIONS]... [-- <ARGUMENTS>...]")]
+    Run {
+        /// How many ranks to start.
+        #[arg(short = 'n', long)]
+        ranks: NonZeroUsize,
+        /// Any of `cargo build`, such as `--release` or `--example heat`. The program's own arguments follow `--`.
+        #[arg(allow_hyphen_values = true)]
+        cargo_options: Vec<OsString>,
+    },
+    #[command(flatten)]
+    Shared(Command),
+}
+
+pub(super) fn run() -> Result<u8> {
+    // Cargo passes the subcommand's name on. A child job's ranks are started without it.
+    let mut words = Vec::from_iter(env::args_os());
+    if words.get(1).is_some_and(|word| word == "mpi") {
+        words.remove(1);
+    }
+    let mut arguments = Vec::new();
+    if words.get(1).is_some_and(|word| word == "run") {
+        if let Some(dashes) = words.iter().position(|word| word == "--") {
+            arguments.extend(words.drain(dashes..).skip(1));
+        }
+        move_ranks_to_front(&mut words[2..]);
+    }
+    match CargoCommand::parse_from(words) {
+        CargoCommand::Run { ranks, cargo_options } => match build::build(&cargo_options)? {
+            Built::Program { path, launcher } => become_job(&launcher, ranks, path.into(), arguments),
+            Built::Failure { code } => Ok(code),
+        },
+        CargoCommand::Shared(command) => command.run(),
+    }
+}
+
+/// clap leaves everything to Cargo that follows the first of Cargo's options.
+fn move_ranks_to_front(words: &mut [OsString]) {
+    let is_ranks = |word: &OsString| word.as_bytes().starts_with(b"-n") || word.as_bytes().starts_with(b"--ranks");
+    let Some(start) = words.iter().position(is_ranks) else { return };
+    let value_follows = words[start] == "-n" || words[start] == "--ranks";
+    let end = words.len().min(start + 1 + usize::from(value_follows));
+    words[..end].rotate_left(start);
+}

@@ -1,0 +1,36 @@
+//! Launching a job for the user.
+
+use std::ffi::{OsStr, OsString};
+use std::iter;
+use std::num::NonZeroUsize;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+
+use super::error::Result;
+use crate::launch;
+
+/// Replaces this process with the launcher, which so gets its input and its signals, and gives its exit status.
+/// `MPIEXEC` goes before `own_launcher`.
+pub(super) fn become_job(
+    own_launcher: &str,
+    ranks: NonZeroUsize,
+    program: OsString,
+    arguments: Vec<OsString>,
+) -> Result<u8> {
+    let needs_hiding = arguments.iter().any(|argument| means_something_to_a_launcher(argument));
+    let mut words = Vec::from_iter(iter::once(program).chain(arguments));
+    if needs_hiding {
+        let line = shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()))?;
+        words = vec!["/bin/sh".into(), "-c".into(), OsString::from_vec([b"exec ", &line[..]].concat())];
+    }
+    let launcher = launch::chosen_launcher()?.unwrap_or_else(|| vec![own_launcher.into()]);
+    let error = launch::command(&launcher, ranks.get(), &words).exec();
+    Err(format!("cannot start {}: {error}. Set MPIEXEC to the launcher of your MPI library.", launcher[0]).into())
+}
+
+/// Even after the program's name, launchers take `:` for the start of another program, and Open MPI's take `--mca`.
+fn means_something_to_a_launcher(argument: &OsStr) -> bool {
+    argument.is_empty()
+        || argument == ":"
+        || argument.as_bytes().starts_with(b"-") && argument.as_bytes().ends_with(b"mca")
+}

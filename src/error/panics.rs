@@ -1,0 +1,37 @@
+//! Turning a panic into an error.
+
+use super::{Error, Result};
+use crate::lifecycle;
+
+/// Runs `work`, and gives a panic in it as an error. Anywhere else, a panic ends the whole job.
+///
+/// It is for work that this rank does by itself, such as one case of a parameter sweep. If the panic makes this rank
+/// miss a collective or a message, the others wait for ever. The panic's message is printed as usual, and what `work`
+/// has changed stays as it is. It makes no MPI call, and is not collective.
+///
+/// ```
+/// # let mpi = cobre_mpi::Mpi::init()?;
+/// # let world = mpi.world();
+/// let table = vec![1.5, 2.5];
+/// let looked_up = cobre_mpi::catch_panic(|| table[world.rank_usize() + 7]);
+/// // All ranks go on, and can agree on what to do about it.
+/// assert!(world.any(looked_up.is_err())?);
+/// # Ok::<(), cobre_mpi::Error>(())
+/// ```
+///
+/// These panics still end the job:
+///
+/// - One on another thread, such as rayon's. Call `catch_panic` on that thread.
+/// - One in the closure of a [`UserOp`](crate::UserOp).
+/// - One that drops a window, one of its phases or [`Mpi`](crate::Mpi), since the other ranks must take part in that.
+/// - Any, in a program that is built with `panic = "abort"`.
+///
+/// # Errors
+/// [`Error::Panicked`], with the panic's message.
+#[doc(alias = "catch_unwind")]
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T> {
+    lifecycle::catching(work).map_err(|payload| {
+        let message = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+        Error::Panicked(message.unwrap_or("with a value that is no text").into())
+    })
+}

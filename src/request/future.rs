@@ -1,0 +1,124 @@
+//! Awaiting a request. MPI cannot say when one is complete, so a timer has the future test it again and again.
+
+use std::pin::Pin;
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+use std::{fmt, mem, thread};
+
+use super::outcome::Outcome;
+use super::pending::Pending;
+use crate::base::backoff::Backoff;
+use crate::error::Result;
+
+/// A shorter pause is not worth a sleep. The future then only lets the executor's other tasks have their turn.
+const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
+/// A test that takes this long has probably moved data, and more may be waiting.
+const BUSY_TEST: Duration = Duration::from_micros(200);
+
+/// What `.await` makes of a [`Pending`] that owns its buffers. It gives what [`Pending::wait`] gives.
+///
+/// ```
+/// use cobre_mpi::ops::RecvVec;
+///
+/// async fn next_job(world: &cobre_mpi::Communicator) -> cobre_mpi::Result<Vec<f64>> {
+///     let (values, _status) = world.start(RecvVec::new(0, 7))?.await?;
+///     Ok(values)
+/// }
+/// ```
+///
+/// It works on any executor, and calls `MPI_Test` on the thread that polls it. So with an executor that moves tasks
+/// between threads, ask for [`ThreadLevel::Serialized`](crate::ThreadLevel) or more. It sleeps for longer the longer it
+/// has waited, up to 10 ms, which adds about 3% to a wait at most and leaves the core free.
+///
+/// Dropping it is dropping the request: see [`Owned`](super::Owned). A receive is then cancelled, and a message that it
+/// has already matched is lost. To go on waiting after a timeout, keep the future and await `&mut future`.
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct PendingFuture<T> {
+    pending: Option<Pending<T>>,
+    backoff: Backoff,
+}
+
+/// MPI points into the buffers, which stay put when the request moves.
+impl<T> Unpin for PendingFuture<T> {}
+
+impl<T: Outcome> IntoFuture for Pending<T> {
+    type Output = Result<T>;
+    type IntoFuture = PendingFuture<T>;
+
+    fn into_future(self) -> PendingFuture<T> {
+        PendingFuture { pending: Some(self), backoff: Backoff::new() }
+    }
+}
+
+impl<T: Outcome> Future for PendingFuture<T> {
+    type Output = Result<T>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let mut pending = self.pending.take().expect("a future is not polled once it is ready");
+        let start = Instant::now();
+        if pending.test()? {
+            return Poll::Ready(pending.wait());
+        }
+        self.pending = Some(pending);
+        if start.elapsed() > BUSY_TEST {
+            context.waker().wake_by_ref();
+        } else {
+            wake_after(self.backoff.pause(), context.waker());
+        }
+        Poll::Pending
+    }
+}
+
+impl<T> fmt::Debug for PendingFuture<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingFuture").finish_non_exhaustive()
+    }
+}
+
+/// The futures that sleep. All are woken at the earliest of their times, so many cost no more sleeps than one.
+struct Sleepers {
+    wakers: Vec<Waker>,
+    until: Option<Instant>,
+}
+
+static HAS_CHANGED: Condvar = Condvar::new();
+
+fn sleepers() -> MutexGuard<'static, Sleepers> {
+    static SLEEPERS: Mutex<Sleepers> = Mutex::new(Sleepers { wakers: Vec::new(), until: None });
+    SLEEPERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn wake_after(pause: Duration, waker: &Waker) {
+    static HAS_TIMER: LazyLock<bool> =
+        LazyLock::new(|| thread::Builder::new().name("mpi-timer".into()).spawn(wake_sleepers).is_ok());
+    if pause < SHORTEST_SLEEP || !*HAS_TIMER {
+        return waker.wake_by_ref();
+    }
+    let time = Instant::now() + pause;
+    let waker = waker.clone();
+    let mut sleepers = sleepers();
+    sleepers.wakers.push(waker);
+    if sleepers.until.is_none_or(|until| time < until) {
+        sleepers.until = Some(time);
+        HAS_CHANGED.notify_one();
+    }
+}
+
+/// The timer's thread. It makes no MPI call.
+fn wake_sleepers() {
+    loop {
+        let mut sleepers = sleepers();
+        match sleepers.until.map(|until| until.saturating_duration_since(Instant::now())) {
+            None => drop(HAS_CHANGED.wait(sleepers)),
+            Some(Duration::ZERO) => {
+                sleepers.until = None;
+                let wakers = mem::take(&mut sleepers.wakers);
+                // An executor may poll as it is woken.
+                drop(sleepers);
+                wakers.into_iter().for_each(Waker::wake);
+            }
+            Some(left) => drop(HAS_CHANGED.wait_timeout(sleepers, left)),
+        }
+    }
+}

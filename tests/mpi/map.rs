@@ -1,0 +1,80 @@
+//! The parallel map.
+
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use cobre_mpi::Error;
+use cobre_mpi::testing::{self, Job};
+
+#[test]
+fn results_come_in_order_and_a_failed_task_costs_only_itself() {
+    testing::run(&[1, 2, 4], |mpi| {
+        let world = mpi.world();
+        for count in [0, 1, 2, 40] {
+            // Only rank 0's tasks count.
+            let tasks = 0..if world.rank() == 0 { count } else { 99 };
+            let results = world.map(tasks, |task: usize| match task % 10 {
+                3 => Err(format!("no answer for {task}").into()),
+                7 => panic!("task {task} gives up"),
+                _ => Ok(vec![task; 1000 * task]),
+            })?;
+            assert_eq!(results.len(), if world.rank() == 0 { count } else { 0 });
+            for (index, result) in results.into_iter().enumerate() {
+                match (index % 10, result) {
+                    (3 | 7, Err(Error::TaskFailed { task, rank, message })) => {
+                        let said = [format!("no answer for {index}"), format!("panicked: task {index} gives up")];
+                        assert_eq!((task, &message), (index, &said[index % 10 / 7]));
+                        assert!((0..world.size()).contains(&rank));
+                    }
+                    (3 | 7, other) => panic!("task {index} gave {other:?}"),
+                    (_, result) => assert!(result == Ok(vec![index; 1000 * index])),
+                }
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_root_works_and_its_long_task_keeps_no_other_rank_waiting() {
+    const TASKS: usize = 20;
+    let folder = tempfile::tempdir().unwrap();
+    Job::on(&[2]).env("FOLDER", folder.path()).env("COBRE_MPI_CHECK", "1").run(|mpi| {
+        let world = mpi.world();
+        let folder = std::path::PathBuf::from(env::var("FOLDER")?);
+        let wait_for = |begun: usize| {
+            while fs::read_dir(&folder).unwrap().count() < begun {
+                thread::sleep(Duration::from_millis(1));
+            }
+        };
+        // Rank 1's first task lasts until the root has one, and that lasts until rank 1 has begun all the others.
+        let ranks = world.map(0..TASKS, |task| {
+            fs::write(folder.join(task.to_string()), "")?;
+            wait_for(if world.rank() == 0 { TASKS } else { 2 });
+            Ok(world.rank())
+        })?;
+        if world.rank() == 0 {
+            assert!(ranks.into_iter().eq((0..TASKS).map(|task| Ok(i32::from(task != 1)))));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_task_or_a_result_that_does_not_encode_fails_alone_on_any_rank() {
+    testing::run(&[1, 3], |mpi| {
+        let world = mpi.world();
+        world.bsend(&[1], 0, 0)?;
+        let tasks = [Some(None), Some(Some(1)), Some(Some(2))];
+        let results = world.map(tasks, |task| Ok(Some(task.flatten().filter(|number| *number == 2))))?;
+        if world.rank() == 0 {
+            assert!(results[..2].iter().all(|result| result.as_ref().unwrap_err().to_string().contains("not encode")));
+            assert_eq!(results[2], Ok(Some(Some(2))));
+            // The program's own messages have been left alone.
+            for source in 0..world.size() {
+                assert_eq!(world.recv_vec::<i32>(source, 0)?.0, [1]);
+            }
+        }
+        Ok(())
+    });
+}
