@@ -5,18 +5,18 @@ use std::iter;
 use std::num::NonZeroUsize;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use super::error::Result;
 use crate::launch;
 
-/// Replaces this process with the launcher, which so gets its input and its signals, and gives its exit status.
-/// `MPIEXEC` goes before `own_launcher`.
-pub(super) fn become_job(
+/// The command that launches a program. `MPIEXEC` goes before `own_launcher`.
+pub(super) fn command(
     own_launcher: &str,
     ranks: NonZeroUsize,
     program: OsString,
     arguments: Vec<OsString>,
-) -> Result<u8> {
+) -> Result<Command> {
     let needs_hiding = arguments.iter().any(|argument| means_something_to_a_launcher(argument));
     let mut words = Vec::from_iter(iter::once(program).chain(arguments));
     if needs_hiding {
@@ -24,8 +24,14 @@ pub(super) fn become_job(
         words = vec!["/bin/sh".into(), "-c".into(), OsString::from_vec([b"exec ", &line[..]].concat())];
     }
     let launcher = launch::chosen_launcher()?.unwrap_or_else(|| vec![own_launcher.into()]);
-    let error = launch::command(&launcher, ranks.get(), &words).exec();
-    Err(format!("cannot start {}: {error}. Set MPIEXEC to the launcher of your MPI library.", launcher[0]).into())
+    Ok(launch::command(&launcher, ranks.get(), &words))
+}
+
+/// Replaces this process with the launcher, which so gets its input and its signals, and gives its exit status.
+pub(super) fn become_launcher(mut command: Command) -> Result<u8> {
+    let error = command.exec();
+    let launcher = command.get_program().display();
+    Err(format!("cannot start {launcher}: {error}. Set MPIEXEC to the launcher of your MPI library.").into())
 }
 
 /// Even after the program's name, launchers take `:` for the start of another program, and Open MPI's take `--mca`.

@@ -72,7 +72,7 @@ impl Command {
                 let mut arguments = vec!["bench".into()];
                 arguments.extend(collectives.iter().map(|collective| collective.name().into()));
                 arguments.extend(json.then(|| "--json".into()));
-                job::become_job(api::launcher(), ranks, env::current_exe()?.into(), arguments)
+                job::become_launcher(job::command(api::launcher(), ranks, env::current_exe()?.into(), arguments)?)
             }
             Self::Child(child) => child.run().map(|()| 0),
         }

@@ -7,6 +7,8 @@
 //! | `rust`, and next `console` with `$ cargo test` | It is a file of tests. They must pass, and print the lines that are shown. |
 //! | `rust,no_run` | It is a whole program, which is only compiled. |
 //!
+//! A program whose first line is ``// This needs the `NAME` feature.`` is skipped without that feature.
+//!
 //! The programs become the modules of one executable, so that the linker runs once for all of them. The tests need a
 //! second executable, because Rust's test harness replaces `main`.
 
@@ -14,10 +16,10 @@ use std::fs;
 use std::panic;
 use std::path::{Path, PathBuf};
 
-use cobre_mpi::testing::Job;
+use cobre_mpi::testing::{self, Job};
 
 use crate::pages::{self, Block, Page};
-use crate::rustc::Compiler;
+use crate::rustc::{Compiler, FEATURES};
 
 /// The size of the job, where the page shows no command.
 const DEFAULT_RANKS: usize = 3;
@@ -38,7 +40,7 @@ enum Check {
 
 #[test]
 fn every_program_runs_and_prints_what_its_page_shows() {
-    let programs: Vec<Program> = pages::all().iter().flat_map(programs_of).collect();
+    let programs: Vec<Program> = pages::all().iter().flat_map(programs_of).filter(Program::can_be_built).collect();
     assert!(programs.iter().any(|program| matches!(program.check, Check::Launch { .. })), "found no programs");
     assert!(programs.iter().any(|program| matches!(program.check, Check::Test { .. })), "found no tests");
 
@@ -122,6 +124,15 @@ fn check_from(console: &Block, place: &str) -> Check {
 }
 
 impl Program {
+    fn can_be_built(&self) -> bool {
+        let needs = |feature: &str| self.source.starts_with(&format!("// This needs the `{feature}` feature."));
+        let Some((missing, _)) = FEATURES.into_iter().find(|(feature, is_on)| needs(feature) && !is_on) else {
+            return true;
+        };
+        testing::skip(&format!("{}:{} needs the {missing} feature", self.page, self.line));
+        false
+    }
+
     /// The name of its module, such as `docs_guide_md_17`.
     fn module(&self) -> String {
         format!("{}_{}", self.page.to_lowercase().replace(['/', '.', '-'], "_"), self.line)

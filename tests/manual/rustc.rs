@@ -9,10 +9,10 @@ use serde_json::Value;
 use crate::ROOT;
 
 /// The crates that the manual's programs may use.
-const CRATES: [&str; 3] = ["cobre_mpi", "bytemuck", "rayon"];
+const CRATES: [&str; 6] = ["cobre_mpi", "bytemuck", "ndarray", "num_complex", "rayon", "tokio"];
 
 /// Cargo reuses a library only if it is asked for the same features again.
-const FEATURES: [(&str, bool); 12] = [
+pub const FEATURES: [(&str, bool); 12] = [
     ("mpi", cfg!(feature = "mpi")),
     ("portable", cfg!(feature = "portable")),
     ("default", cfg!(feature = "default")),

@@ -34,14 +34,17 @@ fn program(example: &str) -> String {
 fn build(example: &str) -> String {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--example", example, "--target-dir", &format!("{SCRATCH}/..")]);
-    if cfg!(feature = "ferrompi-requests") {
-        cargo.args(["--features", "ferrompi-requests"]);
-    }
-    if cfg!(feature = "cli") {
-        cargo.args(["--features", "cli"]);
-    }
-    if cfg!(feature = "portable") {
-        cargo.args(["--features", "portable"]);
+    for (feature, is_on) in [
+        ("cli", cfg!(feature = "cli")),
+        ("ferrompi-requests", cfg!(feature = "ferrompi-requests")),
+        ("ndarray", cfg!(feature = "ndarray")),
+        ("num-complex", cfg!(feature = "num-complex")),
+        ("portable", cfg!(feature = "portable")),
+        ("serde", cfg!(feature = "serde")),
+    ] {
+        if is_on {
+            cargo.args(["--features", feature]);
+        }
     }
     assert!(cargo.current_dir(ROOT).status().unwrap().success());
     format!("{SCRATCH}/../debug/examples")

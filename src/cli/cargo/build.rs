@@ -11,14 +11,18 @@ use serde::Deserialize;
 use crate::cli::error::Result;
 
 pub(super) enum Built {
-    Program {
-        path: PathBuf,
-        launcher: String,
-    },
+    Program(Program),
     /// Cargo has said why.
     Failure {
         code: u8,
     },
+}
+
+pub(super) struct Program {
+    pub(super) path: PathBuf,
+    pub(super) launcher: String,
+    /// The folders of shared libraries that `cargo run` would put on the loader's path.
+    pub(super) library_folders: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -27,6 +31,8 @@ enum Message {
     CompilerArtifact(Artifact),
     BuildScriptExecuted {
         env: Vec<(String, String)>,
+        linked_paths: Vec<String>,
+        out_dir: PathBuf,
     },
     #[serde(other)]
     Other,
@@ -60,17 +66,21 @@ pub(super) fn build(options: &[OsString]) -> Result<Built> {
     // A portable program names none, since it works under any.
     let mut launcher = "mpiexec".to_owned();
     let mut programs = Vec::new();
+    let mut library_folders = Vec::new();
     // A procedural macro may print lines of its own.
     for message in output.stdout.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()) {
         match message {
             Message::CompilerArtifact(artifact) if artifact.executable.is_some() => programs.push(artifact),
-            Message::BuildScriptExecuted { env } => {
+            Message::BuildScriptExecuted { env, linked_paths, out_dir } => {
+                let folders =
+                    linked_paths.iter().map(|path| PathBuf::from(path.strip_prefix("native=").unwrap_or(path)));
+                library_folders.extend(folders.filter(|folder| folder.starts_with(&out_dir)));
                 launcher = BTreeMap::from_iter(env).remove("COBRE_MPI_LAUNCHER").unwrap_or(launcher);
             }
             Message::CompilerArtifact(_) | Message::Other => {}
         }
     }
-    Ok(Built::Program { path: choose(programs)?, launcher })
+    Ok(Built::Program(Program { path: choose(programs)?, launcher, library_folders }))
 }
 
 /// The only program, or else the only one that is its package's `default-run`.

@@ -9,10 +9,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
 
-use self::build::Built;
+use self::build::{Built, Program};
 use super::Command;
 use super::error::Result;
-use super::job::become_job;
+use super::job;
 
 /// Builds and launches MPI programs, and tells whether MPI is set up right.
 #[derive(Parser)]
@@ -47,11 +47,23 @@ pub(super) fn run() -> Result<u8> {
     }
     match CargoCommand::parse_from(words) {
         CargoCommand::Run { ranks, cargo_options } => match build::build(&cargo_options)? {
-            Built::Program { path, launcher } => become_job(&launcher, ranks, path.into(), arguments),
+            Built::Program(program) => launch(program, ranks, arguments),
             Built::Failure { code } => Ok(code),
         },
         CargoCommand::Shared(command) => command.run(),
     }
+}
+
+fn launch(program: Program, ranks: NonZeroUsize, arguments: Vec<OsString>) -> Result<u8> {
+    const LOADER_PATH: &str = "LD_LIBRARY_PATH";
+    let Program { path, launcher, mut library_folders } = program;
+    let mut command = job::command(&launcher, ranks, path.into(), arguments)?;
+    if !library_folders.is_empty() {
+        library_folders
+            .extend(env::var_os(LOADER_PATH).iter().filter(|path| !path.is_empty()).flat_map(env::split_paths));
+        command.env(LOADER_PATH, env::join_paths(library_folders)?);
+    }
+    job::become_launcher(command)
 }
 
 /// clap leaves everything to Cargo that follows the first of Cargo's options.
