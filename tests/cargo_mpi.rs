@@ -64,7 +64,7 @@ fn assert_ends(output: Output, status: i32, said: &str) -> String {
 fn run_passes_cargos_options_the_arguments_and_the_exit_status() {
     let package = package("", &["src/main.rs", "examples/heat.rs"]);
     let run = |arguments: &[&str]| cargo_mpi(&package, &[&["run"], arguments].concat()).output().unwrap();
-    assert_eq!(assert_ends(run(&["-n", "3"]), 0, "Compiling"), "small debug []\n".repeat(3));
+    assert_eq!(assert_ends(run(&["-np", "3"]), 0, "Compiling"), "small debug []\n".repeat(3));
     assert_eq!(assert_ends(run(&["--release", "-n2", "--example", "heat"]), 0, ""), "heat release []\n".repeat(2));
     let plain = ["-n", "5", "--", "two words", "$HOME", "'\"*", "--help", "-x", "y", "--version", "a\nb", "\\"];
     for arguments in [&plain[..], &["a", ":", "b"], &["", "c"], &["--mca", "a", "b"], &[&plain[..], &[":"]].concat()] {

@@ -5,14 +5,16 @@ mod build;
 use std::env;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::os::unix::ffi::OsStrExt;
 
 use clap::Parser;
 
 use self::build::{Built, Program};
-use super::Command;
+use super::command::Command;
 use super::error::Result;
 use super::job;
+
+/// The place in the command line after the names of the command and of the subcommand.
+const FIRST_OPTION: usize = 2;
 
 /// Builds and launches MPI programs, and tells whether MPI is set up right.
 #[derive(Parser)]
@@ -43,7 +45,7 @@ pub(super) fn run() -> Result<u8> {
         if let Some(dashes) = words.iter().position(|word| word == "--") {
             arguments.extend(words.drain(dashes..).skip(1));
         }
-        move_ranks_to_front(&mut words[2..]);
+        move_ranks_to_front(&mut words);
     }
     match CargoCommand::parse_from(words) {
         CargoCommand::Run { ranks, cargo_options } => match build::build(&cargo_options)? {
@@ -66,11 +68,17 @@ fn launch(program: Program, ranks: NonZeroUsize, arguments: Vec<OsString>) -> Re
     job::become_launcher(command)
 }
 
-/// clap leaves everything to Cargo that follows the first of Cargo's options.
-fn move_ranks_to_front(words: &mut [OsString]) {
-    let is_ranks = |word: &OsString| word.as_bytes().starts_with(b"-n") || word.as_bytes().starts_with(b"--ranks");
-    let Some(start) = words.iter().position(is_ranks) else { return };
-    let value_follows = words[start] == "-n" || words[start] == "--ranks";
-    let end = words.len().min(start + 1 + usize::from(value_follows));
-    words[..end].rotate_left(start);
+/// clap leaves everything to Cargo from the first word that it does not know. Launchers also write `-n` as `-np`.
+fn move_ranks_to_front(words: &mut Vec<OsString>) {
+    for index in FIRST_OPTION..words.len() {
+        let word = words[index].to_string_lossy().into_owned();
+        let Some(rest) = ["--ranks", "-np", "-n"].into_iter().find_map(|name| word.strip_prefix(name)) else {
+            continue;
+        };
+        words.remove(index);
+        let is_next_word = rest.is_empty() && index < words.len();
+        let ranks = if is_next_word { words.remove(index) } else { rest.trim_start_matches('=').into() };
+        words.insert(FIRST_OPTION, format!("--ranks={}", ranks.display()).into());
+        return;
+    }
 }
