@@ -3,8 +3,8 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use cobre_mpi::ops::RecvFrom;
-use cobre_mpi::{Communicator, Mpi, Result, ThreadLevel, library};
+use cobre_mpi::ops::{RecvFrom, SendLayout};
+use cobre_mpi::{Communicator, Layout, Mpi, Result, ThreadLevel, library};
 use rustix::time::{ClockId, clock_gettime};
 
 const ROUNDS: usize = 5;
@@ -85,6 +85,28 @@ fn long_wait(world: &Communicator) -> Result<()> {
     Ok(())
 }
 
+/// A strided message moves in many small steps, each of which needs a test on both ranks.
+fn long_message(world: &Communicator) -> Result<()> {
+    const LEN: usize = 4 << 20;
+    let runtime = tokio::runtime::Builder::new_current_thread().build().expect("a runtime");
+    let layout = Layout::strided(0, LEN, 1, 2)?;
+    for way in [".await", "wait"] {
+        let data = vec![1.0; 2 * LEN];
+        world.barrier()?;
+        if world.rank() == 1 {
+            std::thread::sleep(Duration::from_millis(500));
+            let start = Instant::now();
+            let pending = world.start(SendLayout::new(data, &layout, 0, 0))?;
+            let _sent = if way == "wait" { pending.wait()? } else { runtime.block_on(pending.into_future())? };
+            println!("{way}: 32 MiB, strided, after half a second's wait, take {:.1?}", start.elapsed());
+        } else {
+            let pending = world.start(RecvFrom::new(data, 1, 0))?;
+            let _arrived = if way == "wait" { pending.wait()? } else { runtime.block_on(pending.into_future())? };
+        }
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     // `cargo test --all-targets` runs benchmarks too, with no launcher and without this flag.
     if !env::args().any(|word| word == "--bench") {
@@ -97,6 +119,7 @@ fn main() -> Result<()> {
             println!("{}", library::loaded());
         }
         map(&world)?;
-        long_wait(&world)
+        long_wait(&world)?;
+        long_message(&world)
     })
 }

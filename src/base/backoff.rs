@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// The pause is this part of the time waited so far, so sleeping adds about 3% to a wait at most.
+/// The pause is this part of the time waited so far, so sleeping adds about 3% to a wait.
 const FRACTION: u32 = 32;
 const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 
@@ -19,5 +19,10 @@ impl Backoff {
 
     pub(crate) fn pause(&self) -> Duration {
         (self.since.elapsed() / FRACTION).min(LONGEST_PAUSE)
+    }
+
+    /// Halves the pause, for a sign of progress that may be false.
+    pub(crate) fn shorten(&mut self) {
+        self.since = Instant::now() - self.pause() * FRACTION / 2;
     }
 }

@@ -24,7 +24,7 @@ impl PrivateComm {
     /// Collective.
     pub(crate) fn new(parent: &Communicator) -> Result<Self> {
         let parent = parent.plain();
-        let duplicate = parent.duplicate()?;
+        let duplicate = parent.duplicate_for("duplicate")?;
         let compared_on = if checked::is_on() && !any_is_threaded(&duplicate)? { parent } else { duplicate.clone() };
         Ok(Self { duplicate, compared_on })
     }

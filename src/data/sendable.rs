@@ -45,6 +45,8 @@ use crate::error::{Error, MpiErrorClass, Result};
 /// own buffer needs a `Pod` type, since it could not take back what MPI has written there, and so do the
 /// [operations](crate::ops).
 ///
+/// bytemuck has arrays only of `Pod` types, so write a field such as `[bool; 3]` as three fields.
+///
 /// The elements travel as they lie in memory, padding included, so all ranks must have the same definition.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be sent as the bytes that it lies in",

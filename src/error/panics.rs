@@ -5,9 +5,12 @@ use crate::lifecycle;
 
 /// Runs `work`, and gives a panic in it as an error. Anywhere else, a panic ends the whole job.
 ///
-/// It is for work that this rank does by itself, such as one case of a parameter sweep. If the panic makes this rank
-/// miss a collective or a message, the others wait for ever. The panic's message is printed as usual, and what `work`
-/// has changed stays as it is. It makes no MPI call, and is not collective.
+/// It is for work that this rank does by itself or on [`comm_self`](crate::Mpi::comm_self), such as one case of a
+/// parameter sweep. The panic's message is printed as usual, and what `work` has changed stays as it is. It makes no MPI
+/// call, and is not collective.
+///
+/// **Do not communicate with other ranks inside `work`.** If the panic makes this rank miss a message or a collective,
+/// the others either wait for ever, or are matched with this rank's next call and silently get the wrong data.
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -23,7 +26,8 @@ use crate::lifecycle;
 ///
 /// - One on another thread, such as rayon's. Call `catch_panic` on that thread.
 /// - One in the closure of a [`UserOp`](crate::UserOp).
-/// - One that drops a window, one of its phases or [`Mpi`](crate::Mpi), since the other ranks must take part in that.
+/// - One inside a window's phase or under an [`rma::Mutex`](crate::rma::Mutex), and one that drops a window, a counter,
+///   a mutex or [`Mpi`](crate::Mpi). The other ranks depend on those.
 /// - Any, in a program that is built with `panic = "abort"`.
 ///
 /// # Errors

@@ -8,13 +8,12 @@ use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use rustix::process::{Resource, getrlimit};
 
 use crate::api::{self, MPI_BYTE, MPI_File, MPI_Offset, MPI_Status};
 use crate::base::pieces::pieces;
-use crate::comm::Info;
+use crate::comm::{Communicator, Info};
 use crate::error::Error;
 use crate::library;
 use crate::lifecycle::{self, CallGuard, OwnedHandle};
@@ -43,11 +42,10 @@ pub(super) fn is_plain(path: &Path) -> bool {
 
 /// `MPI_File_open`, on this rank alone.
 pub(super) fn open_alone(_: &CallGuard, path: &Path, mode: c_int, hints: &Info) -> io::Result<OwnedHandle<MPI_File>> {
-    // It is a collective on `MPI_COMM_SELF`, which two threads must not be in at once.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let name = CString::new(path.as_os_str().as_bytes())?;
     let mut raw = api::MPI_FILE_NULL;
-    let _held = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    // It is a collective on `MPI_COMM_SELF`.
+    let _turn = Communicator::of_self().take_turn().map_err(io::Error::other)?;
     // SAFETY: the name is a C string, and the file is new, so it has no other owner.
     unsafe {
         hints

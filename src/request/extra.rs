@@ -39,9 +39,8 @@ pub(super) struct Extra {
 pub(super) enum Arrival {
     /// It has no MPI request yet.
     Unmatched(Place),
-    /// MPI is filling the room.
-    Matched(Place, Box<dyn Room>),
-    Complete(Box<dyn Room>),
+    /// MPI is filling the room, or has filled it.
+    Matched { place: Option<Place>, room: Box<dyn Room> },
 }
 
 /// Anything at all, which is kept only to be dropped.
@@ -116,13 +115,17 @@ impl Extra {
         if let Some(signatures) = self.signatures.take() {
             signatures.abort_on_a_mismatch();
         }
-        if let Some(Arrival::Matched(place, room)) = self.arrival.take() {
-            drop(place);
-            self.arrival = Some(Arrival::Complete(room));
-        }
+        self.leave_queue();
         if let Some(index) = self.reached.checked_sub(1) {
             // SAFETY: it is this part's own request, or null.
             unsafe { *self.parts[index].handle.raw_mut() = handle };
+        }
+    }
+
+    /// Has a matched receive of unknown length no longer stand in the way of other receives.
+    pub(super) fn leave_queue(&mut self) {
+        if let Some(Arrival::Matched { place, .. }) = &mut self.arrival {
+            *place = None;
         }
     }
 

@@ -13,8 +13,11 @@ use crate::error::Result;
 
 /// A shorter pause is not worth a sleep. The future then only lets the executor's other tasks have their turn.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
-/// A test that takes this long has probably moved data, and more may be waiting.
-const BUSY_TEST: Duration = Duration::from_micros(200);
+/// A poll makes this many tests. The first finds the caches cold, so only the others' times mean much.
+const TESTS_PER_POLL: usize = 4;
+/// MPI does not say whether a test has moved data. One that takes this many times the quickest probably has.
+const BUSY_RATIO: u32 = 8;
+const SHORTEST_BUSY_TEST: Duration = Duration::from_micros(2);
 
 /// What `.await` makes of a [`Pending`] that owns its buffers. It gives what [`Pending::wait`] gives.
 ///
@@ -28,8 +31,8 @@ const BUSY_TEST: Duration = Duration::from_micros(200);
 /// ```
 ///
 /// It works on any executor, and calls `MPI_Test` on the thread that polls it. So with an executor that moves tasks
-/// between threads, ask for [`ThreadLevel::Serialized`](crate::ThreadLevel) or more. It sleeps for longer the longer it
-/// has waited, up to 10 ms, which adds about 3% to a wait at most and leaves the core free.
+/// between threads, ask for [`ThreadLevel::Serialized`](crate::ThreadLevel) or more. Between tests it sleeps for 3% of
+/// the time that it has waited, up to 10 ms, and for less while data seems to be moving.
 ///
 /// Dropping it is dropping the request: see [`Owned`](super::Owned). A receive is then cancelled, and a message that it
 /// has already matched is lost. To go on waiting after a timeout, keep the future and await `&mut future`.
@@ -37,6 +40,7 @@ const BUSY_TEST: Duration = Duration::from_micros(200);
 pub struct PendingFuture<T> {
     pending: Option<Pending<T>>,
     backoff: Backoff,
+    quickest_test: Duration,
 }
 
 /// MPI points into the buffers, which stay put when the request moves.
@@ -47,7 +51,7 @@ impl<T: Outcome> IntoFuture for Pending<T> {
     type IntoFuture = PendingFuture<T>;
 
     fn into_future(self) -> PendingFuture<T> {
-        PendingFuture { pending: Some(self), backoff: Backoff::new() }
+        PendingFuture { pending: Some(self), backoff: Backoff::new(), quickest_test: Duration::MAX }
     }
 }
 
@@ -56,12 +60,19 @@ impl<T: Outcome> Future for PendingFuture<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let mut pending = self.pending.take().expect("a future is not polled once it is ready");
-        let start = Instant::now();
-        if pending.test()? {
-            return Poll::Ready(pending.wait());
+        let mut is_busy = false;
+        for test in 0..TESTS_PER_POLL {
+            let start = Instant::now();
+            if pending.test()? {
+                return Poll::Ready(pending.wait());
+            }
+            let taken = start.elapsed();
+            self.quickest_test = self.quickest_test.min(taken);
+            is_busy |= test > 0 && taken > SHORTEST_BUSY_TEST.max(BUSY_RATIO * self.quickest_test);
         }
         self.pending = Some(pending);
-        if start.elapsed() > BUSY_TEST {
+        if is_busy {
+            self.backoff.shorten();
             context.waker().wake_by_ref();
         } else {
             wake_after(self.backoff.pause(), context.waker());

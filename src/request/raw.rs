@@ -16,7 +16,7 @@ use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::base::stderr::say;
 use crate::comm::{Communicator, Target};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{self, CallGuard, watchdog};
+use crate::lifecycle::{CallGuard, watchdog};
 
 /// How long a rank that is failing waits for a request before it says so.
 const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
@@ -86,7 +86,7 @@ impl RawRequest {
         match place.take(gives_up) {
             Some(Ok(Receiving { request, room })) => {
                 self.current = request;
-                extra.arrival = Some(Arrival::Matched(place, room));
+                extra.arrival = Some(Arrival::Matched { place: Some(place), room });
             }
             Some(Err(error)) => extra.error = Some(error),
             None if gives_up => {}
@@ -96,11 +96,11 @@ impl RawRequest {
 
     /// The vector of a receive of unknown length, once that has succeeded.
     pub(super) fn take_arrived(&mut self) -> Option<Box<dyn Room>> {
-        let extra = self.extra.as_mut().filter(|extra| extra.error.is_none())?;
-        match extra.arrival.take_if(|arrival| matches!(arrival, Arrival::Complete(_)))? {
-            Arrival::Complete(room) => Some(room),
-            Arrival::Unmatched(_) | Arrival::Matched(..) => None,
+        if !self.is_complete() || self.result().is_err() {
+            return None;
         }
+        let Arrival::Matched { room, .. } = self.extra.as_mut()?.arrival.take()? else { return None };
+        Some(room)
     }
 
     /// Drops a request that is complete and has no `extra`, with less code than `drop` takes.
@@ -214,6 +214,9 @@ impl RawRequest {
     /// Cancels the request if it is a receive. It must still be waited for.
     pub(super) fn cancel(&mut self, _: &CallGuard) {
         self.take_match(true);
+        if let Some(extra) = &mut self.extra {
+            extra.leave_queue();
+        }
         if self.label.kind == Kind::Receive && !self.is_complete() {
             let mut handle = self.current;
             // SAFETY: a live receive.
@@ -252,12 +255,16 @@ impl RawRequest {
     pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
         let start = Instant::now();
         let mut has_warned = false;
+        let mut size = 0;
+        // SAFETY: the target keeps its communicator alive.
+        let _ = unsafe { api::MPI_Comm_size(self.target.communicator(), &mut size) };
+        let is_alone = size == 1;
         loop {
             self.test(guard);
             if self.is_complete() {
                 return;
             }
-            if !lifecycle::has_peers() {
+            if is_alone {
                 self.discard_if_sent_to_self(guard);
             }
             if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {

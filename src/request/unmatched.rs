@@ -139,9 +139,13 @@ impl Queue {
     /// Looks for a message, and gives it to the earliest receive that takes it.
     fn serve(&mut self, guard: &CallGuard, wanted: Wanted) -> Result<Found> {
         let Some((message, status)) = wanted.probe(guard)? else { return Ok(Found::Nothing) };
-        for entry in self.0.values_mut().filter(|entry| entry.wanted.overlaps(message)) {
+        let takers = self.0.values_mut().filter(|entry| entry.wanted.overlaps(message));
+        for entry in takers {
             let State::Unmatched(start) = entry.state else { continue };
-            if let Some((handle, status)) = message.claim(guard)? {
+            if entry.wanted.tag == Communicator::ANY_TAG && wanted.tag != Communicator::ANY_TAG {
+                // That receive is due the sender's first message, which may have another tag than the one found.
+                return self.serve(guard, Wanted { tag: Communicator::ANY_TAG, ..message }).map(|_| Found::Served);
+            } else if let Some((handle, status)) = message.claim(guard)? {
                 // SAFETY: the probe has just matched the message, and given its length.
                 entry.state = State::Matched(unsafe { start(guard, handle, status) });
             }
@@ -153,7 +157,7 @@ impl Queue {
 
 enum Found {
     Nothing,
-    /// A message that a receive in the queue has taken.
+    /// A message that a receive in the queue was due. The caller looks again.
     Served,
     /// A message that none of them takes.
     Unwanted(Wanted, Status),

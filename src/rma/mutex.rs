@@ -86,7 +86,7 @@ fn wait_for_turn(guard: &CallGuard, words: &Words<2>, ticket: u64) -> Result<()>
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        lifecycle::abort_unless_caught();
+        lifecycle::abort_if_unwinding();
         let guard = CallGuard::to_finish().unwrap_or_else(|refusal| cannot_complete(refusal.into()));
         if let Err(error) = self.0.fetch_add(&guard, NAME, FINISHED, 1) {
             cannot_complete(error);

@@ -33,7 +33,7 @@ impl<const N: usize> Words<N> {
     pub(super) fn new(comm: &Communicator, name: &'static str) -> Result<Self> {
         let turn = comm.begin_collective(name, |call| call)?;
         // No message is ever sent on it, so a probe on it always makes progress.
-        let comm = comm.plain().duplicate()?;
+        let comm = comm.duplicate_for(name)?;
         let bytes = if comm.rank() == OWNER { N * STRIDE } else { 0 };
         let window = allocate::exposed(turn.guard(), &comm, bytes, &Info::null())?;
         if window.mapped.is_none() {

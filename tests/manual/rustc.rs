@@ -12,7 +12,7 @@ use crate::ROOT;
 const CRATES: [&str; 6] = ["cobre_mpi", "bytemuck", "ndarray", "num_complex", "rayon", "tokio"];
 
 /// Cargo reuses a library only if it is asked for the same features again.
-pub const FEATURES: [(&str, bool); 12] = [
+pub const FEATURES: [(&str, bool); 13] = [
     ("mpi", cfg!(feature = "mpi")),
     ("portable", cfg!(feature = "portable")),
     ("default", cfg!(feature = "default")),
@@ -25,6 +25,7 @@ pub const FEATURES: [(&str, bool); 12] = [
     ("debug", cfg!(feature = "debug")),
     ("numa", cfg!(feature = "numa")),
     ("rma", cfg!(feature = "rma")),
+    ("slurm", cfg!(feature = "slurm")),
 ];
 
 pub struct Compiler {

@@ -52,6 +52,15 @@ fn a_sparse_exchange_keeps_each_senders_order_and_leaves_other_messages_alone() 
 }
 
 #[test]
+fn a_sparse_exchange_takes_more_messages_than_a_library_has_requests() {
+    testing::run(&[1], |mpi| {
+        let arrived = mpi.world().sparse_exchange((0..270_000).map(|number| (0, vec![number])))?;
+        assert!(arrived.into_iter().eq((0..270_000).map(|number| (0, vec![number]))));
+        Ok(())
+    });
+}
+
+#[test]
 fn one_ranks_mistake_is_an_error_on_all() {
     testing::run(&[3], |mpi| {
         let world = mpi.world();

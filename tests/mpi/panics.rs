@@ -46,6 +46,21 @@ fn what_it_drops_is_cancelled_or_goes_on_in_the_background() {
 }
 
 #[test]
+fn a_scope_does_not_wait_for_a_send_on_comm_self_that_nothing_will_receive() {
+    testing::run(&[2], |mpi| {
+        let alone = mpi.comm_self();
+        let caught = catch_panic(|| {
+            scope::<()>(|s| {
+                s.start(&alone, SendTo::new(&[1], 0, 0).synchronous())?;
+                panic!("before the receive")
+            })
+        });
+        assert!(caught.is_err() && alone.iprobe::<i32>(0, 0)?.is_none());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_later_panic_ends_the_job() {
     Job::on(&[2]).expect_failure("ends the job: it panicked").run(|mpi| {
         assert!(catch_panic(|| panic!("first")).is_err());

@@ -130,6 +130,30 @@ fn random_receives_get_the_messages_that_mpis_order_gives_them() {
 }
 
 #[test]
+fn a_receive_of_any_tag_gets_the_first_message_even_if_a_later_receive_finds_the_second() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let other = world.duplicate()?;
+        for _ in 0..100 {
+            if world.rank() == 1 {
+                world.recv::<u8>(&mut [], 0, 0)?;
+                world.send(&[3], 0, 3)?;
+                world.send(&[5], 0, 5)?;
+                continue;
+            }
+            let first = world.start(RecvVec::<i32>::new(1, ANY_TAG))?;
+            // Looking for these leaves time for both messages to come between the two probes.
+            let _unrelated = Vec::from_iter((0..20).map(|tag| other.start(RecvVec::<u8>::new(1, tag))));
+            let second = world.start(RecvVec::<i32>::new(1, 5))?;
+            world.send::<u8>(&[], 1, 0)?;
+            assert_eq!(first.wait()?.0, [3]);
+            assert_eq!(second.wait()?.0, [5]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn every_call_that_waits_for_a_peer_lets_its_send_through() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
@@ -181,6 +205,7 @@ fn one_that_is_given_up_takes_no_message() {
         let dropped = start()?;
         world.ssend(&vec![0_u8; LONG], 0, 0)?;
         drop(dropped);
+        drop(world.start(RecvFrom::new(vec![0_u8], 0, 0))?);
         std::mem::forget(start()?);
         Ok(())
     });

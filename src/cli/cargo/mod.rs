@@ -21,6 +21,8 @@ const FIRST_OPTION: usize = 2;
 #[command(name = "cargo-mpi", bin_name = "cargo mpi", version)]
 enum CargoCommand {
     /// Builds a program, and launches it with its MPI library's launcher, or with the one in MPIEXEC.
+    ///
+    /// It allows more ranks than cores, and running as root.
     #[command(override_usage = "cargo mpi run -n <RANKS> [CARGO_OPTIONS]... [-- <ARGUMENTS>...]")]
     Run {
         /// How many ranks to start.

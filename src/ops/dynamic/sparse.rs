@@ -3,6 +3,7 @@
 //! It is the nonblocking consensus of Hoefler, Siebert and Lumsdaine (2010). The sends are synchronous, and a rank
 //! enters a nonblocking barrier once its own have been matched. So when the barrier is complete, all messages have been.
 
+use std::collections::VecDeque;
 use std::thread;
 
 use super::collectives::check_element_sizes;
@@ -18,6 +19,8 @@ use crate::request::scope;
 
 const NAME: &str = "sparse_exchange";
 const TAG: i32 = 0;
+/// How many sends are under way at once. Some libraries run out of requests.
+const MOST_SENDS: usize = 1024;
 
 impl Communicator {
     /// Sends each vector to the rank that it is paired with, and gives the vectors that were sent to this rank, each
@@ -61,14 +64,17 @@ impl Communicator {
             Err(error) => arrived.push(Err(error)),
         };
         scope(|s| {
-            let mut sends = Vec::new();
-            for (dest, values) in &messages {
-                sends.push(s.start(&private, SendTo::new(Opaque::slice(values), *dest, TAG).synchronous())?);
-            }
-            for mut send in sends {
-                while !send.test()? {
+            let mut unsent = messages.iter();
+            let mut sends = VecDeque::new();
+            loop {
+                for (dest, values) in unsent.by_ref().take(MOST_SENDS - sends.len()) {
+                    sends.push_back(s.start(&private, SendTo::new(Opaque::slice(values), *dest, TAG).synchronous())?);
+                }
+                let Some(mut oldest) = sends.pop_front() else { break };
+                while !oldest.test()? {
                     receive_some();
                 }
+                oldest.wait()?;
             }
             let mut barrier = s.start(self, Barrier)?;
             while !barrier.test()? {

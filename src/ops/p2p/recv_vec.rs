@@ -30,7 +30,8 @@ use crate::request::{Envelope, Kind, Mode, Posted};
 /// MPI has no such call, so this crate looks for the message with `MPI_Iprobe`, and then calls `MPI_Improbe` and
 /// `MPI_Imrecv`. Receives still get their messages in the order in which they were started. The search goes on during
 /// this rank's sends, receives, probes, tests and waits, which are slower meanwhile. It does **not** go on inside a
-/// blocking collective or in C code, so the sender must not need its send to be complete before it joins one.
+/// blocking collective, so the sender must not need its send to be complete before it joins one. Nor does it go on in C
+/// code, or in a call that another thread had already begun.
 ///
 /// # Errors
 /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Type` if the message is not a whole number of

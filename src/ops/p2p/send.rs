@@ -179,7 +179,8 @@ impl Communicator {
     /// This does what `MPI_Bsend` does, by `MPI_Isend`. Not collective.
     ///
     /// # Errors
-    /// Those of [`Self::send`].
+    /// Those of [`Self::send`]. Each copy that has not gone counts towards the library's
+    /// [limit on requests](crate::request), beyond which the error is of class `Request`.
     #[doc(alias("MPI_Bsend", "MPI_Ibsend", "MPI_Buffer_attach"))]
     pub fn bsend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.start(SendTo::new(Opaque::slice(data).to_vec(), dest, tag)).map(drop)
