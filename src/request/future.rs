@@ -13,11 +13,11 @@ use crate::error::Result;
 
 /// A shorter pause is not worth a sleep. The future then only lets the executor's other tasks have their turn.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
-/// A poll makes this many tests. The first finds the caches cold, so only the others' times mean much.
+/// A library may take only one step in each test.
 const TESTS_PER_POLL: usize = 4;
-/// MPI does not say whether a test has moved data. One that takes this many times the quickest probably has.
-const BUSY_RATIO: u32 = 8;
-const SHORTEST_BUSY_TEST: Duration = Duration::from_micros(2);
+/// MPI does not say whether a test has moved data. Tests that move none take 5 to 15 µs after a sleep, and those that
+/// move a message's next pieces take 40 µs or more.
+const BUSY_POLL: Duration = Duration::from_micros(25);
 
 /// What `.await` makes of a [`Pending`] that owns its buffers. It gives what [`Pending::wait`] gives.
 ///
@@ -40,7 +40,6 @@ const SHORTEST_BUSY_TEST: Duration = Duration::from_micros(2);
 pub struct PendingFuture<T> {
     pending: Option<Pending<T>>,
     backoff: Backoff,
-    quickest_test: Duration,
 }
 
 /// MPI points into the buffers, which stay put when the request moves.
@@ -51,7 +50,7 @@ impl<T: Outcome> IntoFuture for Pending<T> {
     type IntoFuture = PendingFuture<T>;
 
     fn into_future(self) -> PendingFuture<T> {
-        PendingFuture { pending: Some(self), backoff: Backoff::new(), quickest_test: Duration::MAX }
+        PendingFuture { pending: Some(self), backoff: Backoff::new() }
     }
 }
 
@@ -60,18 +59,14 @@ impl<T: Outcome> Future for PendingFuture<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let mut pending = self.pending.take().expect("a future is not polled once it is ready");
-        let mut is_busy = false;
-        for test in 0..TESTS_PER_POLL {
-            let start = Instant::now();
+        let start = Instant::now();
+        for _ in 0..TESTS_PER_POLL {
             if pending.test()? {
                 return Poll::Ready(pending.wait());
             }
-            let taken = start.elapsed();
-            self.quickest_test = self.quickest_test.min(taken);
-            is_busy |= test > 0 && taken > SHORTEST_BUSY_TEST.max(BUSY_RATIO * self.quickest_test);
         }
         self.pending = Some(pending);
-        if is_busy {
+        if start.elapsed() > BUSY_POLL {
             self.backoff.shorten();
             context.waker().wake_by_ref();
         } else {
