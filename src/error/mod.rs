@@ -86,13 +86,11 @@ pub enum Error {
     #[error("panicked: {0}")]
     Panicked(String),
     /// One task of `Communicator::map` has given an error or has panicked.
-    #[error("task {task} failed on rank {rank}: {message}")]
+    #[error("task {task} failed: {message}")]
     TaskFailed {
         /// The task's place among all, from 0.
         task: usize,
-        /// The rank that it failed on.
-        rank: i32,
-        /// What the error or the panic said.
+        /// What the error or the panic said, and on which rank.
         message: String,
     },
 }

@@ -21,10 +21,11 @@ fn results_come_in_order_and_a_failed_task_costs_only_itself() {
             assert_eq!(results.len(), if world.rank() == 0 { count } else { 0 });
             for (index, result) in results.into_iter().enumerate() {
                 match (index % 10, result) {
-                    (3 | 7, Err(Error::TaskFailed { task, rank, message })) => {
+                    (3 | 7, Err(Error::TaskFailed { task, message })) => {
                         let said = [format!("no answer for {index}"), format!("panicked: task {index} gives up")];
-                        assert_eq!((task, &message), (index, &said[index % 10 / 7]));
-                        assert!((0..world.size()).contains(&rank));
+                        let (message, rank) = message.split_once(", on rank ").unwrap();
+                        assert_eq!((task, message), (index, said[index % 10 / 7].as_str()));
+                        assert!((0..world.size()).contains(&rank.parse()?));
                     }
                     (3 | 7, other) => panic!("task {index} gave {other:?}"),
                     (_, result) => assert!(result == Ok(vec![index; 1000 * index])),

@@ -211,6 +211,6 @@ impl Finished {
     fn into_result<R: DeserializeOwned>(self) -> Result<R> {
         let Self { index, rank, answer } = self;
         let decoded = answer.and_then(|bytes| decode(NAME, rank, &bytes).map_err(|error| error.to_string()));
-        decoded.map_err(|message| Error::TaskFailed { task: index, rank, message })
+        decoded.map_err(|message| Error::TaskFailed { task: index, message: format!("{message}, on rank {rank}") })
     }
 }
