@@ -1,6 +1,7 @@
 //! Nonblocking operations that own their buffers.
 
 use std::mem::MaybeUninit;
+use std::thread;
 
 use super::limit;
 use super::mode::nonblocking;
@@ -126,8 +127,13 @@ impl Home for Owned {
         if !self.request.is_complete() {
             lifecycle::abort_unless_caught();
         }
+        let is_unwinding = thread::panicking();
         lifecycle::release(move |guard| {
             self.request.cancel(guard);
+            if is_unwinding && self.request.waits_for_no_other_rank(guard) {
+                // A later receive must not get a message that was meant for the code that has panicked.
+                self.request.wait_while_failing(guard);
+            }
             self.leave(guard, None);
         });
     }

@@ -251,20 +251,28 @@ impl RawRequest {
         }
     }
 
+    /// Whether it is under way on a communicator of this rank alone.
+    pub(super) fn waits_for_no_other_rank(&self, _: &CallGuard) -> bool {
+        let comm = self.target.communicator();
+        let mut size = 0;
+        let mut is_inter = 0;
+        // SAFETY: a communicator is live while a request on it is under way.
+        let is_known = !self.is_complete()
+            && unsafe { api::MPI_Comm_size(comm, &mut size).and(api::MPI_Comm_test_inter(comm, &mut is_inter)) }
+                .is_ok();
+        is_known && size == 1 && is_inter == 0
+    }
+
     /// Waits, on a rank that is on its way out with a panic or an error, and so will post no more receives.
     pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
         let start = Instant::now();
         let mut has_warned = false;
-        let mut size = 0;
-        // SAFETY: the target keeps its communicator alive.
-        let _ = unsafe { api::MPI_Comm_size(self.target.communicator(), &mut size) };
-        let is_alone = size == 1;
         loop {
             self.test(guard);
             if self.is_complete() {
                 return;
             }
-            if is_alone {
+            if self.waits_for_no_other_rank(guard) {
                 self.discard_if_sent_to_self(guard);
             }
             if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {
