@@ -3,23 +3,11 @@
 use std::fmt::Debug;
 
 use bytemuck::Pod;
-use cobre_mpi::ops::{Allreduce, Operation, Reduce, ReduceScatter, ReduceScatterBlock, Scan};
+use cobre_mpi::ops::{Allreduce, Reduce, ReduceScatter, ReduceScatterBlock, Scan};
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, InterCommunicator, Located, MpiErrorClass, ReduceOp, Reduction, Root};
 
-use crate::{MODES, Mode, assert_refused};
-
-fn run_in<T: Pod>(
-    comm: &Communicator,
-    mode: Mode,
-    operation: impl Operation<Output = (Vec<T>, Vec<T>)>,
-) -> cobre_mpi::Result<Vec<T>> {
-    Ok(match mode {
-        Mode::Blocking => comm.run(operation)?.1,
-        Mode::Nonblocking => comm.start(operation)?.wait()?.1,
-        Mode::Persistent => comm.persistent(operation)?.run()?.1.to_vec(),
-    })
-}
+use crate::{MODES, assert_refused, run_in};
 
 /// `element` takes a rank and an index.
 fn matches_a_loop<T: Pod + PartialEq + Debug>(

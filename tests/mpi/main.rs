@@ -49,7 +49,9 @@ mod user_ops;
 mod views;
 mod windows;
 
-use cobre_mpi::{Error, MpiErrorClass};
+use bytemuck::Pod;
+use cobre_mpi::ops::Operation;
+use cobre_mpi::{Communicator, Error, MpiErrorClass};
 
 /// The ways to run an operation.
 #[derive(Clone, Copy, Debug)]
@@ -60,6 +62,23 @@ enum Mode {
 }
 
 const MODES: [Mode; 3] = [Mode::Blocking, Mode::Nonblocking, Mode::Persistent];
+
+/// Runs an operation that has two buffers, and gives the one that it receives into. A plan runs two rounds.
+fn run_in<T: Pod>(
+    comm: &Communicator,
+    mode: Mode,
+    operation: impl Operation<Output = (Vec<T>, Vec<T>)>,
+) -> cobre_mpi::Result<Vec<T>> {
+    Ok(match mode {
+        Mode::Blocking => comm.run(operation)?.1,
+        Mode::Nonblocking => comm.start(operation)?.wait()?.1,
+        Mode::Persistent => {
+            let mut plan = comm.persistent(operation)?;
+            plan.run()?;
+            plan.run()?.1.to_vec()
+        }
+    })
+}
 
 #[track_caller]
 fn assert_refused<T>(result: cobre_mpi::Result<T>, expected: MpiErrorClass, text: &str) {

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use cobre_mpi::ops::{Allreduce, Operation, Reduce, ReduceScatter, ReduceScatterBlock, Scan};
+use cobre_mpi::ops::{Allreduce, Reduce, ReduceScatter, ReduceScatterBlock, Scan};
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Located, MpiErrorClass, ReduceOp, ThreadLevel, UserOp};
 
-use crate::{MODES, Mode, assert_refused};
+use crate::{MODES, assert_refused, run_in};
 
 /// The map x -> ax + b. It needs more alignment than a library gives its own buffers.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -16,22 +16,6 @@ fn then(first: &Map, second: &mut Map) {
     assert!([first, &*second].iter().all(|map| std::hint::black_box(std::ptr::from_ref(*map)).is_aligned()));
     let [a, b, ..] = second.0;
     second.0[..2].copy_from_slice(&[a.wrapping_mul(first.0[0]), a.wrapping_mul(first.0[1]).wrapping_add(b)]);
-}
-
-fn run_in(
-    world: &Communicator,
-    mode: Mode,
-    operation: impl Operation<Output = (Vec<Map>, Vec<Map>)>,
-) -> cobre_mpi::Result<Vec<Map>> {
-    Ok(match mode {
-        Mode::Blocking => world.run(operation)?.1,
-        Mode::Nonblocking => world.start(operation)?.wait()?.1,
-        Mode::Persistent => {
-            let mut plan = world.persistent(operation)?;
-            plan.run()?;
-            plan.run()?.1.to_vec()
-        }
-    })
 }
 
 fn keeps_rank_order(world: &Communicator, lengths: &[usize]) -> TestResult {
