@@ -2,7 +2,8 @@
 
 use crate::backend::BackendKind;
 use crate::base::slurm;
-use crate::comm::{acceleration, checked};
+use crate::comm::acceleration;
+use crate::diagnostics::settings::parse_check;
 use crate::library::Library;
 use crate::rte::{self, ProcessName, wire};
 
@@ -28,7 +29,7 @@ pub fn parsers(bytes: &[u8]) {
         assert_eq!(acceleration::parse_setting(&wanted.to_string()).ok(), Some(Some(wanted)));
     }
     for (switch, timeout) in [(&*text, ""), ("1", &text)] {
-        assert!(checked::parse_settings(switch, timeout).ok().flatten().is_none_or(|timeout| !timeout.is_zero()));
+        assert!(parse_check(switch, timeout).ok().flatten().is_none_or(|check| !check.timeout.is_zero()));
     }
 }
 

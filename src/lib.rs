@@ -43,6 +43,7 @@ cfg_if::cfg_if! {
         mod lifecycle;
         mod error;
         mod data;
+        mod diagnostics;
         mod comm;
         pub mod request;
         pub mod ops;
@@ -52,6 +53,7 @@ cfg_if::cfg_if! {
         pub mod halo;
         mod handshake;
         pub mod rte;
+        pub mod trace;
         mod launch;
         pub mod testing;
 

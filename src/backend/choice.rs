@@ -22,6 +22,7 @@ use crate::{base::launchers, init};
 /// # Errors
 ///
 /// [`BackendError::InvalidBackend`] if the variable names no backend, and the errors of [`CommBackend::new`].
+#[track_caller]
 pub fn create_communicator() -> Result<CommBackend, BackendError> {
     let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
     let kind = name.to_string_lossy().parse();
@@ -59,6 +60,7 @@ impl CommBackend {
     /// - [`BackendError::BackendNotAvailable`] for [`BackendKind::Mpi`] in a build without MPI.
     /// - [`BackendError::InitializationFailed`] if the MPI backend cannot start, for example because MPI has been
     ///   initialised before.
+    #[track_caller]
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
         match kind {
             #[cfg(feature = "_api")]

@@ -42,6 +42,7 @@ pub trait Communicator: Send + Sync {
     /// [`CommError::InvalidBufferSize`] unless there is one count and one displacement for each rank, `send` is as long
     /// as this rank's count, and the blocks lie inside `recv` without overlapping. Also the [usual
     /// errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn allgatherv<T: CommData>(
         &self,
         send: &[T],
@@ -60,6 +61,7 @@ pub trait Communicator: Send + Sync {
     /// - [`CommError::CollectiveFailed`] for [`ReduceOp::BitwiseOr`] on floats, or if the shared-memory route finds
     ///   that the ranks made different calls.
     /// - The [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError>;
 
     /// Copies the root's `buf` into every other rank's `buf`, with `MPI_Bcast`. Collective.
@@ -68,6 +70,7 @@ pub trait Communicator: Send + Sync {
     ///
     /// [`CommError::InvalidRoot`] if `root` is not less than [`size`](Self::size), and the [usual
     /// errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn broadcast<T: CommData>(&self, buf: &mut [T], root: usize) -> Result<(), CommError>;
 
     /// Waits until every rank has called it. Collective.
@@ -78,6 +81,7 @@ pub trait Communicator: Send + Sync {
     ///
     /// [`CommError::CollectiveFailed`] if the shared-memory route finds that the ranks made different calls, and the
     /// [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn barrier(&self) -> Result<(), CommError>;
 
     /// This process's rank, from 0. Not collective. It makes no MPI call, so any thread may ask.

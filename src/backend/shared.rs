@@ -19,6 +19,7 @@ pub trait LocalCommunicator: Send + Sync {
     /// # Errors
     ///
     /// The [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn barrier(&self) -> Result<(), CommError>;
 }
 
@@ -55,6 +56,7 @@ pub trait SharedMemoryProvider: Send + Sync {
     /// - [`CommError::InvalidBufferSize`] if the ranks give different counts.
     /// - [`CommError::CollectiveFailed`] if the ranks give different types, or the call fails on another node.
     /// - The [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<Self::Region<T>, CommError>;
 
     /// The communicator of the ranks on this rank's node.
@@ -87,6 +89,7 @@ pub trait SharedMemoryProvider: Send + Sync {
     /// - [`CommError::CollectiveFailed`] if another backend made the region, or another rank's arguments are wrong or
     ///   different.
     /// - The [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn allgatherv_shared<T: CommData>(
         &self,
         send: &[T],
@@ -144,6 +147,7 @@ pub trait SharedRegion<T: CommData>: Send + Sync {
     /// # Errors
     ///
     /// The [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn fence(&self) -> Result<(), CommError>;
 
     /// Lets the leader `write` the whole region, between two [fences](Self::fence). Collective over the node.
@@ -153,6 +157,7 @@ pub trait SharedRegion<T: CommData>: Send + Sync {
     /// # Errors
     ///
     /// Those of [`fence`](Self::fence).
+    #[track_caller]
     fn update(&mut self, write: impl FnOnce(&mut [T])) -> Result<(), CommError>
     where
         Self: Sized,
@@ -174,6 +179,7 @@ pub trait SharedRegion<T: CommData>: Send + Sync {
     /// If `write` fails, the leader gets that error, and the other ranks of the node get
     /// [`CommError::CollectiveFailed`]. The default implementation tells only the leader. Also the [usual
     /// errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn try_update<E: From<CommError>>(&mut self, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Result<(), E>
     where
         Self: Sized,
@@ -194,6 +200,7 @@ pub trait SharedRegion<T: CommData>: Send + Sync {
     ///
     /// [`CommError::InvalidBufferSize`] if `row_len` is 0, does not divide the region's length, or differs between the
     /// ranks. Also the [usual errors](CommError#errors-of-every-call).
+    #[track_caller]
     fn update_parts<R>(&mut self, row_len: usize, write: impl FnOnce(usize, &mut [T]) -> R) -> Result<R, CommError>
     where
         Self: Sized,

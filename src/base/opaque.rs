@@ -44,3 +44,9 @@ pub(crate) fn type_name<T>() -> &'static str {
     let inner = name.strip_prefix(concat!(module_path!(), "::Opaque<")).and_then(|rest| rest.strip_suffix('>'));
     inner.unwrap_or(name)
 }
+
+/// A type's name without its paths, which differ between programs.
+pub(crate) fn without_paths(name: &str) -> String {
+    let paths = name.split_inclusive(|letter: char| !(letter.is_alphanumeric() || "_:".contains(letter)));
+    String::from_iter(paths.filter_map(|path| path.rsplit("::").next()))
+}

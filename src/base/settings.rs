@@ -13,7 +13,9 @@ const AT_RUN_TIME: &[&str] = &[
     "DEBUG_RANK",
     "DEFECTS",
     "LIBRARY",
+    "PROFILE",
     "REQUIRE_MATCHING_LAUNCHER",
+    "TRACE",
 ];
 
 /// The variables of the build, the test harness, the doctor and the scripts, and those that the crate itself sets.

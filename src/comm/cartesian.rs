@@ -69,6 +69,7 @@ impl Communicator {
     /// Class `Dims` if there is no dimension, a length is not positive, the grid needs more ranks than there are, or
     /// `periods` is not as long as `dims`. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Cart_create")]
+    #[track_caller]
     pub fn cart_create(&self, dims: &[i32], periods: &[bool], reorder: bool) -> Result<Option<CartesianCommunicator>> {
         const NAME: &str = "cart_create";
         let _turn = self.begin_collective(NAME, |call| call.add(format_args!("dims {dims:?}, periods {periods:?}")))?;
@@ -177,6 +178,7 @@ impl CartesianCommunicator {
     /// Class `Dims` unless `keep` has a flag for each dimension, and at least one is true. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Cart_sub")]
+    #[track_caller]
     pub fn sub(&self, keep: &[bool]) -> Result<Self> {
         let _turn = self.begin_collective("sub", |call| call.add(format_args!("{keep:?}")))?;
         let flags = one_for_each("sub", "keep", keep, self.dims())?;

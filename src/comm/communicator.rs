@@ -5,10 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::acceleration::Acceleration;
+use super::identity;
 use super::neighbors::Neighbors;
 use super::target::Target;
 use crate::api::{self, MPI_Comm};
 use crate::base::ids::next_id;
+use crate::diagnostics::{Identity, Origin};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, OwnedHandle};
 
@@ -33,6 +35,8 @@ pub struct Communicator {
     neighbors: Option<Arc<Neighbors>>,
     pub(super) target: Target,
     pub(crate) acceleration: Option<Arc<Acceleration>>,
+    /// It has one while any diagnostics are on.
+    pub(crate) identity: Option<Arc<Identity>>,
 }
 
 /// Who frees a communicator's handle.
@@ -80,20 +84,27 @@ impl Communicator {
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {
         let raw = api::own_handle(api::MPI_COMM_WORLD);
-        Self { raw, rank, size, id: 0, neighbors: None, target: Target::WORLD, acceleration: None }
+        let identity = identity::of_predefined(raw, Origin::World, 0..size);
+        Self { raw, rank, size, id: 0, neighbors: None, target: Target::WORLD, acceleration: None, identity }
     }
 
     pub(crate) fn of_self() -> Self {
         let raw = api::own_handle(api::MPI_COMM_SELF);
         let target = Target::comm_self();
-        Self { raw, rank: 0, size: 1, id: next_id(), neighbors: None, target, acceleration: None }
+        let identity = identity::of_predefined(raw, Origin::CommSelf, lifecycle::process().map(|process| process.rank));
+        Self { raw, rank: 0, size: 1, id: next_id(), neighbors: None, target, acceleration: None, identity }
     }
 
     /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
     ///
     /// # Safety
     /// The handle is a live intracommunicator. If it is to be owned, nothing else frees it.
-    pub(super) unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
+    pub(super) unsafe fn wrap(
+        guard: &CallGuard,
+        raw: MPI_Comm,
+        ownership: Ownership,
+        origin: Origin<'_>,
+    ) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
         let target = unsafe { ownership.take(raw) }?;
         let mut rank = 0;
@@ -105,7 +116,10 @@ impl Communicator {
             Neighbors::of(guard, raw, rank)?
         };
         let neighbors = neighbors.map(Arc::new);
-        Ok(Self { raw: api::own_handle(raw), rank, size, id: next_id(), neighbors, target, acceleration: None })
+        let raw = api::own_handle(raw);
+        // SAFETY: the handle is a live intracommunicator.
+        let identity = unsafe { identity::of_intra(raw, origin) }?;
+        Ok(Self { raw, rank, size, id: next_id(), neighbors, target, acceleration: None, identity })
     }
 
     /// Takes in an intercommunicator, and gives its local rank and size too.
@@ -115,7 +129,12 @@ impl Communicator {
     ///
     /// # Safety
     /// The handle is a live intercommunicator. If it is to be owned, nothing else frees it.
-    pub(crate) unsafe fn wrap_inter(_: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<(Self, i32, i32)> {
+    pub(crate) unsafe fn wrap_inter(
+        _: &CallGuard,
+        raw: MPI_Comm,
+        ownership: Ownership,
+        origin: Origin<'_>,
+    ) -> Result<(Self, i32, i32)> {
         let mut rank = 0;
         let mut size = 0;
         let mut remote_size = 0;
@@ -131,11 +150,12 @@ impl Communicator {
             return Err(Error::Internal("MPI gave an intercommunicator with no remote rank".into()));
         }
         let raw = api::own_handle(raw);
-        Ok((
-            Self { raw, rank: 0, size: remote_size, id: next_id(), neighbors: None, target, acceleration: None },
-            rank,
-            size,
-        ))
+        // SAFETY: the handle is a live intercommunicator.
+        let identity = unsafe { identity::of_inter(raw, origin) }?;
+        let id = next_id();
+        let remote =
+            Self { raw, rank: 0, size: remote_size, id, neighbors: None, target, acceleration: None, identity };
+        Ok((remote, rank, size))
     }
 
     /// What keeps the communicator alive during a request.

@@ -5,7 +5,7 @@ use super::info::Info;
 use crate::api::{self, MPI_Comm};
 use crate::base::test_overrides;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{self, CallGuard, watchdog};
+use crate::lifecycle::{self, CallGuard};
 
 /// What ranks must share to stay together in [`Communicator::split_type`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +24,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_dup")]
+    #[track_caller]
     pub fn duplicate(&self) -> Result<Self> {
         let _turn = self.begin_collective("duplicate", |call| call)?;
         // SAFETY: a live communicator.
@@ -39,15 +40,18 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_dup_with_info")]
+    #[track_caller]
     pub fn duplicate_with(&self, hints: &Info) -> Result<Self> {
         self.duplicate_as("duplicate_with", hints)
     }
 
     /// A duplicate for an operation's own messages. It has none of this one's hints, and is not accelerated. Collective.
+    #[track_caller]
     pub(crate) fn duplicate_for(&self, operation: &'static str) -> Result<Self> {
         self.plain().duplicate_as(operation, &Info::null())
     }
 
+    #[track_caller]
     fn duplicate_as(&self, operation: &'static str, hints: &Info) -> Result<Self> {
         let _turn = self.begin_collective(operation, |call| call)?;
         let hints = hints.duplicate()?;
@@ -66,6 +70,7 @@ impl Communicator {
     /// Class `Arg` for any other negative colour. The rank still takes part, so that the others get their
     /// communicators. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split")]
+    #[track_caller]
     pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
         let _turn = self.begin_collective("split", |call| call)?;
         let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
@@ -86,6 +91,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split_type")]
+    #[track_caller]
     pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
         self.split_type_with(split_type, key, &Info::null())
     }
@@ -94,6 +100,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn split_type_with(&self, split_type: SplitType, key: i32, hints: &Info) -> Result<Option<Self>> {
         let _turn = self.begin_collective("split_type", |call| call)?;
         let hints = hints.snapshot()?;
@@ -119,6 +126,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn split_shared(&self) -> Result<Self> {
         let node = self.split_type(SplitType::Shared, self.rank())?;
         node.ok_or_else(|| no_communicator("split_shared"))
@@ -127,24 +135,36 @@ impl Communicator {
     /// Takes charge of the communicator that `constructor` makes, if it makes one. It is called under a guard.
     ///
     /// The new communicator accelerates the same collectives as this one.
+    #[track_caller]
     pub(crate) fn construct(
         &self,
         operation: &str,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
+        self.construct_with_tag(operation, None, constructor)
+    }
+
+    /// [`Self::construct`], for a constructor that tells the calls of different threads apart by a tag.
+    #[track_caller]
+    pub(super) fn construct_with_tag(
+        &self,
+        operation: &str,
+        tag: Option<i32>,
+        constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
+    ) -> Result<Option<Self>> {
         let guard = CallGuard::to_begin()?;
-        let _watch = watchdog::watch(|| format!("called {operation}"));
         let mut raw = api::MPI_COMM_NULL;
         constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
         if raw == api::MPI_COMM_NULL {
             return Ok(None);
         }
         // SAFETY: the communicator is new.
-        let made = unsafe { Self::wrap(&guard, raw, Ownership::Owned) }?;
+        let made = unsafe { Self::wrap(&guard, raw, Ownership::Owned, self.as_origin(tag)) }?;
         Ok(Some(made.accelerating(self.accelerated_collectives())))
     }
 
     /// [`Self::construct`], where every rank must get a communicator.
+    #[track_caller]
     pub(crate) fn construct_always(
         &self,
         operation: &str,

@@ -2,6 +2,7 @@
 
 use super::communicator::{Communicator, Ownership};
 use crate::api::{self, MPI_Comm};
+use crate::diagnostics::Origin;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
@@ -93,7 +94,7 @@ impl Communicator {
             return Err(refused(operation, "it is an intercommunicator"));
         }
         // SAFETY: a live intracommunicator, and the caller vouches for the ownership.
-        unsafe { Self::wrap(guard, raw, ownership) }
+        unsafe { Self::wrap(guard, raw, ownership, Origin::Foreign) }
     }
 
     /// Makes a [duplicate](Self::duplicate) on which any error of the library's ends the job, as it does by default in
@@ -103,6 +104,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn duplicate_with_fatal_errors(&self) -> Result<Self> {
         let _guard = CallGuard::to_begin()?;
         let duplicate = self.duplicate()?;

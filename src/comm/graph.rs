@@ -36,6 +36,7 @@ impl Communicator {
     /// Class `Rank` if a rank is out of range, or if a list names a rank twice: libraries disagree on which block would
     /// go where. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Dist_graph_create_adjacent")]
+    #[track_caller]
     pub fn dist_graph_create_adjacent(&self, sources: &[i32], destinations: &[i32], reorder: bool) -> Result<Self> {
         self.dist_graph_create_adjacent_with(sources, destinations, reorder, &Info::null())
     }
@@ -44,6 +45,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::dist_graph_create_adjacent`].
+    #[track_caller]
     pub fn dist_graph_create_adjacent_with(
         &self,
         sources: &[i32],

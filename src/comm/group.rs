@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::communicator::Communicator;
 use super::ranks::{check_distinct, check_in_range, check_tag};
 use crate::api::{self, MPI_Group};
+use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
@@ -84,7 +85,10 @@ fn unless_undefined(rank: c_int) -> Option<i32> {
 }
 
 impl Group {
-    fn construct(operation: &str, constructor: impl FnOnce(*mut MPI_Group) -> Result<(), api::Error>) -> Result<Self> {
+    pub(super) fn construct(
+        operation: &str,
+        constructor: impl FnOnce(*mut MPI_Group) -> Result<(), api::Error>,
+    ) -> Result<Self> {
         let mut raw = api::MPI_GROUP_EMPTY;
         let mut rank = 0;
         let mut size = 0;
@@ -268,6 +272,7 @@ impl Communicator {
     /// Class `Group` if a member is not in this communicator. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_create")]
+    #[track_caller]
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
         self.check_arguments("create", self.check_members("create", group))?;
         let _turn = self.begin_collective("create", |call| call)?;
@@ -287,15 +292,17 @@ impl Communicator {
     /// Class `Group` if a member is not in this communicator, and class `Tag` if the library does not take the tag.
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_create_group")]
+    #[track_caller]
     pub fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Self>> {
         const NAME: &str = "create_group";
+        let _call = Call::to_begin(NAME)?;
         let tag = check_tag(NAME, tag)?;
         self.check_members(NAME, group)?;
         if group.rank.is_none() {
             return Ok(None);
         }
         // SAFETY: a live communicator, a group of its processes, and a checked tag.
-        self.construct(NAME, |new| unsafe {
+        self.construct_with_tag(NAME, Some(tag), |new| unsafe {
             library::create_group(self.as_raw(), group.as_raw(), tag, lifecycle::largest_tag(), new)
         })
     }

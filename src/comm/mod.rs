@@ -12,6 +12,7 @@ mod foreign;
 mod graph;
 mod grid;
 mod group;
+mod identity;
 mod info;
 mod neighbors;
 mod nodes;

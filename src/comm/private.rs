@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 use std::ops::Deref;
 
-use super::checked::{self, Signature};
+use super::checked::Signature;
 use super::communicator::Communicator;
 use crate::api;
+use crate::diagnostics;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, ThreadLevel};
 
@@ -23,13 +24,14 @@ pub(crate) struct PrivateComm {
 impl PrivateComm {
     /// Collective.
     pub(crate) fn new(parent: &Communicator) -> Result<Self> {
-        let parent = parent.plain();
         let duplicate = parent.duplicate_for("duplicate")?;
-        let compared_on = if checked::is_on() && !any_is_threaded(&duplicate)? { parent } else { duplicate.clone() };
+        let compared_on =
+            if diagnostics::checks() && !any_is_threaded(&duplicate)? { parent.plain() } else { duplicate.clone() };
         Ok(Self { duplicate, compared_on })
     }
 
     /// In checked mode, compares one of the object's collectives with the other ranks' calls.
+    #[track_caller]
     #[inline]
     pub(crate) fn check(
         &self,

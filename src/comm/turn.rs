@@ -8,6 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::communicator::Communicator;
 use crate::api::MPI_Comm;
+use crate::diagnostics::{self, Call, Site};
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, CallKind, FastPath, Refusal, ThreadLevel};
 
@@ -37,30 +38,31 @@ fn this_thread() -> usize {
 pub(crate) struct Turn {
     /// What to give back. It is `None` below `Multiple`, where the guard keeps other threads out, and in a nested turn.
     comm: Option<MPI_Comm>,
-    guard: CallGuard,
+    call: Call,
 }
 
 impl Turn {
     /// Waits for the turn.
-    pub(super) fn take(guard: CallGuard, comm: &Communicator) -> Self {
+    pub(super) fn take(call: Call, comm: &Communicator) -> Self {
+        comm.count_collective(&call);
         if lifecycle::level() != Some(ThreadLevel::Multiple) {
-            return Self { comm: None, guard };
+            return Self { comm: None, call };
         }
         let comm = comm.as_raw();
         let thread = this_thread();
         let mut all = taken();
         while let Some(holder) = all.iter().find(|taken| taken.comm == comm) {
             if holder.thread == thread {
-                return Self { comm: None, guard };
+                return Self { comm: None, call };
             }
             all = GIVEN_BACK.wait(all).unwrap_or_else(PoisonError::into_inner);
         }
         all.push(Taken { comm, thread });
-        Self { comm: Some(comm), guard }
+        Self { comm: Some(comm), call }
     }
 
-    pub(crate) fn guard(&self) -> &CallGuard {
-        &self.guard
+    pub(crate) fn guard(&self) -> &Call {
+        &self.call
     }
 }
 
@@ -81,21 +83,31 @@ impl Drop for Turn {
 impl Communicator {
     /// Waits until no other thread is in a collective on this communicator, and keeps them out while the result lives.
     ///
-    /// Do not hold it while a user's code runs, since that may wait for another thread.
+    /// Do not hold it while a user's code runs, since that may wait for another thread. `name` is the user's call.
+    #[track_caller]
     #[inline(always)]
-    pub(crate) fn take_turn(&self) -> Result<Turn> {
+    pub(crate) fn take_turn(&self, name: &'static str) -> Result<Turn> {
+        self.take_turn_at(name, diagnostics::caller())
+    }
+
+    #[inline(always)]
+    fn take_turn_at(&self, name: &'static str, site: Site) -> Result<Turn> {
         #[cold]
-        fn take_slowly(comm: &Communicator) -> Result<Turn, Refusal> {
-            Ok(Turn::take(CallGuard::to_begin()?, comm))
+        fn take_slowly(comm: &Communicator, name: &'static str, site: Site) -> Result<Turn, Refusal> {
+            Ok(Turn::take(Call::under(CallGuard::to_begin()?, name, site), comm))
         }
         match FastPath::enter_for(CallKind::Collective) {
-            Some(fast_path) => Ok(Turn { comm: None, guard: fast_path.into_guard() }),
-            None => Ok(take_slowly(self)?),
+            Some(fast_path) => Ok(Turn { comm: None, call: Call::under(fast_path.into_guard(), name, site) }),
+            None => Ok(take_slowly(self, name, site)?),
         }
     }
 
-    /// [`Self::take_turn`] for a collective. For any other operation the result is a mere guard.
-    pub(crate) fn take_turn_if(&self, is_collective: bool) -> Result<Turn> {
-        if is_collective { self.take_turn() } else { Ok(Turn { comm: None, guard: CallGuard::to_begin()? }) }
+    /// [`Self::take_turn`] for a collective. For any other operation the result is a mere [`Call`].
+    #[inline(always)]
+    pub(crate) fn take_turn_if(&self, is_collective: bool, name: &'static str, site: Site) -> Result<Turn> {
+        if is_collective {
+            return self.take_turn_at(name, site);
+        }
+        Ok(Turn { comm: None, call: Call::under(CallGuard::to_begin()?, name, site) })
     }
 }

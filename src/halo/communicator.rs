@@ -69,6 +69,7 @@ pub trait CollectiveCommunicator: Kind {
     /// # Errors
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     fn inverse(&self) -> Result<Self> {
         self.pattern(Sealed).inverse().map(Self::from_pattern)
     }
@@ -92,6 +93,7 @@ pub trait CollectiveCommunicator: Kind {
     ///
     /// It fails if `send` does not have [`send_size`](Self::send_size) elements or `recv` does not have
     /// [`recv_size`](Self::recv_size), and with the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     fn all_to_all_v<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.pattern(Sealed).exchange(send, recv)
@@ -104,6 +106,7 @@ pub trait CollectiveCommunicator: Kind {
     /// # Errors
     ///
     /// Those of [`all_to_all_v`](Self::all_to_all_v).
+    #[track_caller]
     #[inline]
     fn i_all_to_all_v<S, R>(&self, send: S, recv: R) -> Result<Pending<(S, R)>>
     where
@@ -120,6 +123,7 @@ pub trait CollectiveCommunicator: Kind {
     /// # Errors
     ///
     /// Those of [`all_to_all_v`](Self::all_to_all_v).
+    #[track_caller]
     #[inline]
     fn i_all_to_all_v_in<'s, S, R>(
         &self,
@@ -141,6 +145,7 @@ pub trait CollectiveCommunicator: Kind {
     /// # Errors
     ///
     /// Those of [`all_to_all_v`](Self::all_to_all_v).
+    #[track_caller]
     fn all_to_all_v_init<S, R>(&self, send: S, recv: R) -> Result<Plan<(S, R)>>
     where
         S: Buffer + 'static,
@@ -167,6 +172,7 @@ macro_rules! kind {
             /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` on every rank if any rank's map was made for another
             /// rank or another number of ranks, or if the ranks' partitions differ. Also the [usual
             /// errors](crate::Error#errors-of-every-call).
+            #[track_caller]
             pub fn new(comm: &Communicator, index_map: &IndexMap) -> Result<Self> {
                 Pattern::from_index_map(comm, $to_neighbors, index_map).map(Self)
             }
@@ -179,6 +185,7 @@ macro_rules! kind {
             /// # Errors
             ///
             /// The [usual errors](crate::Error#errors-of-every-call).
+            #[track_caller]
             pub fn empty(comm: &Communicator) -> Result<Self> {
                 Pattern::empty(comm, $to_neighbors).map(Self)
             }

@@ -9,6 +9,7 @@ use super::communicator::CollectiveCommunicator;
 use super::index_map::IndexMap;
 use super::pattern::{Pattern, check_maps};
 use crate::data::Sealed;
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::request::{Pending, Scope, Scoped, scope};
 
@@ -46,6 +47,7 @@ impl<'s, T: Pod> Gathering<'s, T> {
     /// # Errors
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn wait(self) -> Result<&'s mut [T]> {
         let (_packed, rows) = self.0.wait()?;
         Ok(rows)
@@ -56,6 +58,7 @@ impl<'s, T: Pod> Gathering<'s, T> {
     /// # Errors
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
         self.0.test()
     }
@@ -78,10 +81,11 @@ impl RowGatherer {
     ///
     /// [`Error::Mpi`] of class `Arg` on every rank if any rank's `pattern` does not fit its `index_map`, or if the
     /// ranks' partitions differ. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn new(pattern: impl CollectiveCommunicator, index_map: &IndexMap) -> Result<Self> {
         let forward = pattern.pattern(Sealed);
         let comm = forward.blocks.communicator();
-        let _turn = comm.take_turn()?;
+        let _turn = comm.take_turn("RowGatherer::new")?;
         let wanted = pattern.recv_peers().iter().map(|peer| index_map.remote_global_idxs(*peer).len());
         let fits = index_map.rank == comm.rank() as usize
             && index_map.non_local_size() == pattern.recv_size()
@@ -117,8 +121,9 @@ impl RowGatherer {
     ///   rows.
     /// - [`Error::Mpi`] of class `Arg` if those lengths are right, but `columns` is 0 or overflows another length.
     /// - The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
-        scope(|s| self.start_gather(s, local, columns, out)?.wait().map(drop))
+        as_one_call("RowGatherer::gather", || scope(|s| self.start_gather(s, local, columns, out)?.wait().map(drop)))
     }
 
     /// Starts a nonblocking [gather](Self::gather), with `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`. Collective.
@@ -129,6 +134,7 @@ impl RowGatherer {
     /// # Errors
     ///
     /// Those of [`gather`](Self::gather).
+    #[track_caller]
     pub fn start_gather<'s, T: Pod>(
         &'s mut self,
         scope: &'s Scope<'s, '_>,
@@ -162,6 +168,7 @@ impl RowGatherer {
     ///   rows.
     /// - [`Error::Mpi`] of class `Arg` if those lengths are right, but `columns` is 0 or overflows another length.
     /// - The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn scatter_add<T: Pod + AddAssign>(&mut self, ghosts: &[T], columns: usize, local: &mut [T]) -> Result<()> {
         self.scatter_with(ghosts, columns, local, T::add_assign)
     }
@@ -172,6 +179,7 @@ impl RowGatherer {
     /// # Errors
     ///
     /// Those of [`scatter_add`](Self::scatter_add).
+    #[track_caller]
     pub fn scatter_with<T: Pod>(
         &mut self,
         ghosts: &[T],

@@ -107,6 +107,7 @@ impl Partition {
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` on every rank if the sum of the sizes overflows, and the [usual
     /// errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn from_local_size(comm: &Communicator, local_size: usize) -> Result<Self> {
         let mut sizes = vec![0; comm.size() as usize];
         comm.allgather(&[local_size], &mut sizes)?;

@@ -5,6 +5,7 @@ use bytemuck::Pod;
 use super::error::refused;
 use super::index_map::IndexMap;
 use crate::comm::Communicator;
+use crate::diagnostics::as_one_call;
 use crate::error::Result;
 use crate::ops::{FixedBlocks, Report};
 use crate::request::scope;
@@ -38,8 +39,9 @@ impl Peers {
 
 impl Pattern {
     /// The pattern that receives one element for each of the map's non-local indices. Collective.
+    #[track_caller]
     pub(super) fn from_index_map(comm: &Communicator, to_neighbors: bool, map: &IndexMap) -> Result<Self> {
-        let _turn = comm.take_turn()?;
+        let _turn = comm.take_turn("halo pattern")?;
         let rank = comm.rank() as usize;
         let ranks = comm.size() as usize;
         let parts = map.partition.num_parts();
@@ -59,6 +61,7 @@ impl Pattern {
         Self::new(comm, to_neighbors, send, recv, longest)
     }
 
+    #[track_caller]
     pub(super) fn empty(comm: &Communicator, to_neighbors: bool) -> Result<Self> {
         let nothing = || Peers::new(vec![0; comm.size() as usize], to_neighbors);
         Self::new(comm, to_neighbors, nothing(), nothing(), 0)
@@ -75,6 +78,7 @@ impl Pattern {
         Ok(Self { blocks, send_peers: send.ranks, recv_peers: recv.ranks })
     }
 
+    #[track_caller]
     pub(super) fn inverse(&self) -> Result<Self> {
         let blocks = &self.blocks;
         let send = Peers { ranks: self.recv_peers.clone(), sizes: blocks.recv.sizes.clone() };
@@ -98,9 +102,10 @@ impl Pattern {
         })
     }
 
+    #[track_caller]
     #[inline(always)]
     pub(super) fn exchange<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
-        scope(|s| self.blocks.start_in(s, send, recv)?.wait().map(drop))
+        as_one_call("halo exchange", || scope(|s| self.blocks.start_in(s, send, recv)?.wait().map(drop)))
     }
 }
 

@@ -31,8 +31,9 @@ use crate::error::Result;
 ///   bytes. Only that rank fails. It still takes part, with no names, so that the others are not left waiting.
 /// - The same error if another rank speaks an older version of the protocol, or announces a name that is too long.
 /// - The [usual errors](crate::Error#errors-of-every-call).
+#[track_caller]
 pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator>> {
-    let _turn = comm.take_turn()?;
+    let _turn = comm.take_turn(protocol::NAME)?;
     let raw = comm.as_raw();
     let names = Vec::from_iter(names.iter().map(|name| name.as_bytes()));
     // SAFETY: `comm` keeps `raw` live, and the turn shows that this thread may call MPI.

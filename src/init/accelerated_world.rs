@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Collectives, VARIABLE};
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
 use crate::lifecycle;
 
@@ -18,13 +19,13 @@ fn time_to_meet(ranks: i32) -> Duration {
 }
 
 /// Collective if the variable is set.
+#[track_caller]
 pub(super) fn accelerate_if_asked(world: Communicator) -> Result<Communicator> {
     let wanted = acceleration::setting().unwrap_or(Collectives::NONE);
     if wanted == Collectives::NONE || world.size() == 1 {
         return Ok(world);
     }
-    meet(&world)?;
-    world.accelerate(wanted)
+    as_one_call("init", || meet(&world).and_then(|()| world.accelerate(wanted)))
 }
 
 fn meet(world: &Communicator) -> Result<()> {

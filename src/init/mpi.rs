@@ -9,9 +9,9 @@ use rustix::time::{ClockId, clock_gettime};
 use super::{accelerated_world, startup};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::library;
 use crate::lifecycle::{self, InitGuard, Process, ThreadLevel};
 use crate::ops::inter::InterCommunicator;
+use crate::{diagnostics, library};
 
 /// MPI runs for as long as this lives. Start with [`Mpi::run`].
 ///
@@ -55,6 +55,7 @@ impl Mpi {
     /// # Errors
     /// Those of [`Mpi::init_thread`]. In a job of one rank, the error of `program` is returned too.
     #[doc(alias = "MPI_Init_thread")]
+    #[track_caller]
     pub fn run<T, E>(required: ThreadLevel, program: impl FnOnce(&Mpi) -> Result<T, E>) -> Result<T, E>
     where
         E: From<Error> + Display,
@@ -76,6 +77,7 @@ impl Mpi {
     /// # Errors
     /// Those of [`Mpi::init_thread`].
     #[doc(alias = "MPI_Init")]
+    #[track_caller]
     pub fn init() -> Result<Self> {
         Self::init_thread(ThreadLevel::Single)
     }
@@ -96,8 +98,9 @@ impl Mpi {
     /// - Class `Arg` if a `COBRE_MPI_` variable has a value that is not understood. If the rank then exits with a
     ///   failure, the whole job ends.
     #[doc(alias = "MPI_Init_thread")]
+    #[track_caller]
     pub fn init_thread(required: ThreadLevel) -> Result<Self> {
-        let (init_guard, process) = startup::initialize(required)?;
+        let (init_guard, process) = startup::initialize(required, diagnostics::caller())?;
         let mut mpi = Self::new(Some(init_guard), process);
         mpi.world = accelerated_world::accelerate_if_asked(mpi.world())?;
         Ok(mpi)
@@ -129,9 +132,10 @@ impl Mpi {
     /// # Safety
     /// The host's calls and ours together keep to the thread level. When the host finalises, no request, plan, window
     /// or region of ours is alive, and this code has not been unloaded.
+    #[track_caller]
     pub unsafe fn attach() -> Result<Self> {
         // SAFETY: the caller makes the promises that it needs.
-        Ok(Self::new(None, unsafe { startup::attach() }?))
+        Ok(Self::new(None, unsafe { startup::attach(diagnostics::caller()) }?))
     }
 
     fn new(init_guard: Option<InitGuard>, process: Process) -> Self {

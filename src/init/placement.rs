@@ -50,12 +50,14 @@ impl Communicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn topology(&self, _mpi: &Mpi) -> Result<TopologyInfo> {
         TopologyInfo::gather(self)
     }
 }
 
 impl TopologyInfo {
+    #[track_caller]
     pub(crate) fn gather(comm: &Communicator) -> Result<Self> {
         const SLOT: usize = api::MPI_MAX_PROCESSOR_NAME as usize + 1;
         let mut name = comm.processor_name()?.into_bytes();

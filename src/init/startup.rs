@@ -10,8 +10,10 @@ use std::{env, mem, process};
 use super::children;
 use crate::base::stderr::say;
 use crate::base::{launchers, settings};
-use crate::comm::{acceleration, checked};
+use crate::comm::acceleration;
 use crate::data::{self, bounded, datatype};
+use crate::diagnostics::hangs::threads;
+use crate::diagnostics::{self, Settings, Site};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, InitGuard, Process, Stage, Startup, ThreadLevel};
 use crate::{api, library, rma};
@@ -31,9 +33,10 @@ fn variable_names() -> BTreeSet<OsString> {
 /// Whether [`Mpi::require_matching_launcher`](crate::Mpi::require_matching_launcher) or its variable asks for that.
 pub(super) static REQUIRES_MATCHING_LAUNCHER: AtomicBool = AtomicBool::new(false);
 
-fn read_settings() -> Result<()> {
+/// Applies all settings but those of the diagnostics, which it gives.
+fn read_settings() -> Result<Settings> {
     const LAUNCHER_SWITCH: &str = "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER";
-    checked::read_settings()?;
+    let diagnostics = Settings::read()?;
     acceleration::read_setting()?;
     let switch = env::var_os(LAUNCHER_SWITCH).unwrap_or_default();
     let Some(is_required) = settings::parse_switch(&switch.to_string_lossy()) else {
@@ -42,23 +45,26 @@ fn read_settings() -> Result<()> {
     };
     REQUIRES_MATCHING_LAUNCHER.fetch_or(is_required, Relaxed);
     library::assume_named_defects()
-        .map_err(|problem| Error::invalid(MpiErrorClass::Arg, library::DEFECTS_VARIABLE, problem))
+        .map_err(|problem| Error::invalid(MpiErrorClass::Arg, library::DEFECTS_VARIABLE, problem))?;
+    Ok(diagnostics)
 }
 
-/// Makes no collective call besides `MPI_Init_thread`.
-pub(super) fn initialize(required: ThreadLevel) -> Result<(InitGuard, Process)> {
+/// Makes no collective call on the world besides `MPI_Init_thread`. `site` is the user's call.
+pub(super) fn initialize(required: ThreadLevel, site: Site) -> Result<(InitGuard, Process)> {
     if let Some(id) = children::rank_that_started_us() {
         return Err(Error::NotSupported(format!(
             "this program was started by process {id}, which has initialised MPI, and has only inherited its \
              launcher's variables. To use MPI it needs a launcher of its own"
         )));
     }
-    if let Err(error) = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings()) {
-        join_the_job_at_exit();
-        return Err(error);
-    }
+    let settings = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings());
+    let settings = settings.inspect_err(|_| join_the_job_at_exit())?;
     let foreign_launcher = library::ForeignLauncher::suspect();
-    let (init_guard, process) = start(required)?;
+    let (init_guard, process) = threads::noting_the_librarys(&settings, || {
+        let (init_guard, process) = start(required)?;
+        diagnostics::start(process, &settings, site)?;
+        Ok::<_, Error>((init_guard, process))
+    })?;
     if process.size == 1
         && let Some(launcher) = foreign_launcher
     {
@@ -123,12 +129,13 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
 ///
 /// # Safety
 /// As for [`Mpi::attach`](crate::Mpi::attach).
-pub(super) unsafe fn attach() -> Result<Process> {
+pub(super) unsafe fn attach(site: Site) -> Result<Process> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _lock = ONE_AT_A_TIME.lock();
+    let mut settings = None;
     if lifecycle::stage() == Stage::Fresh && api::is_in_process() {
         library::check_abi().map_err(Error::NotSupported)?;
-        read_settings()?;
+        settings = Some(read_settings()?);
     }
     if !lifecycle::is_initialized() || lifecycle::is_finalized() {
         return Err(Error::Finalized);
@@ -153,6 +160,9 @@ pub(super) unsafe fn attach() -> Result<Process> {
     startup.before_finalize(free_caches);
     let process = Process { is_hosted: true, ..set_up(guard, level)? };
     startup.open(process, is_main != 0);
+    if let Some(settings) = &settings {
+        diagnostics::start(process, settings, site)?;
+    }
     Ok(process)
 }
 

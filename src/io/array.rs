@@ -9,7 +9,7 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice_mut};
 
 use super::block::Block;
-use super::call::{Begun, Call};
+use super::call::{Begun, Call, recorded};
 use super::file::File;
 use super::handle::end_of;
 use super::parcels::{Parcels, Side, copy_runs, grow};
@@ -33,19 +33,27 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its
     /// arrays, or if the blocks overlap or leave a gap. After any, [`Self::close`] fails.
     #[doc(alias("MPI_File_write_all", "MPI_File_set_view"))]
+    #[track_caller]
     pub fn write_array<T: Pod>(&mut self, block: &Block, local: &[T]) -> Result<()> {
-        let begun = self.begin_array::<T>(Call::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
-        let written = begun.and_then(|Begun { checked: (in_local, end), .. }| {
-            let schedule = Schedule::new::<T>(&self.comm, block)?;
-            self.comm.fail_together(schedule.check_cover().map_err(|cause| self.error(WRITE, cause)))?;
-            self.comm.fail_together(match schedule.own_slab() {
-                Some(slab) => self.write_slab(slab, schedule.chunk, &in_local, local),
-                None => self.write_in_rounds(&schedule, &in_local, local),
-            })?;
-            self.position = end;
-            Ok(())
-        });
-        self.note_failure(written)
+        recorded(
+            WRITE,
+            |()| block.own_len() * size_of::<T>(),
+            || {
+                let begun =
+                    self.begin_array::<T>(Call::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
+                let written = begun.and_then(|Begun { checked: (in_local, end), .. }| {
+                    let schedule = Schedule::new::<T>(&self.comm, block)?;
+                    self.comm.fail_together(schedule.check_cover().map_err(|cause| self.error(WRITE, cause)))?;
+                    self.comm.fail_together(match schedule.own_slab() {
+                        Some(slab) => self.write_slab(slab, schedule.chunk, &in_local, local),
+                        None => self.write_in_rounds(&schedule, &in_local, local),
+                    })?;
+                    self.position = end;
+                    Ok(())
+                });
+                self.note_failure(written)
+            },
+        )
     }
 
     /// Reads a global array at the [position](Self::position), and moves the position past it. Each rank gets the
@@ -60,17 +68,24 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its
     /// arrays, and `UnexpectedEof` if the file is too short for the global array. Nothing is read then.
     #[doc(alias("MPI_File_read_all", "MPI_File_set_view"))]
+    #[track_caller]
     pub fn read_array<T: Pod>(&mut self, block: &Block, local: &mut [T]) -> Result<()> {
-        let call = Call::new(READ, format_args!("of {:?}", block.global)).reading();
-        let Begun { checked: (in_local, end), left, .. } = self.begin_array::<T>(call, block, local.len())?;
-        self.check_long_enough(READ, &left, end)?;
-        let schedule = Schedule::new::<T>(&self.comm, block)?;
-        self.comm.fail_together(match schedule.own_slab() {
-            Some(slab) => self.read_slab(slab, schedule.chunk, &in_local, local),
-            None => self.read_in_rounds(&schedule, &in_local, local),
-        })?;
-        self.position = end;
-        Ok(())
+        recorded(
+            READ,
+            |()| block.own_len() * size_of::<T>(),
+            || {
+                let call = Call::new(READ, format_args!("of {:?}", block.global)).reading();
+                let Begun { checked: (in_local, end), left, .. } = self.begin_array::<T>(call, block, local.len())?;
+                self.check_long_enough(READ, &left, end)?;
+                let schedule = Schedule::new::<T>(&self.comm, block)?;
+                self.comm.fail_together(match schedule.own_slab() {
+                    Some(slab) => self.read_slab(slab, schedule.chunk, &in_local, local),
+                    None => self.read_in_rounds(&schedule, &in_local, local),
+                })?;
+                self.position = end;
+                Ok(())
+            },
+        )
     }
 
     /// Gives the block's place in the rank's own array, and the offset at which the global array ends. Collective.

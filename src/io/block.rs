@@ -59,6 +59,11 @@ impl Block {
         self.global.iter().product()
     }
 
+    /// How many elements this rank has. The block has passed [`Self::place_in`].
+    pub(super) fn own_len(&self) -> usize {
+        self.ranges.iter().map(Range::len).product()
+    }
+
     /// Checks the block, and gives its place in the rank's own array, which has `len` elements of that many bytes.
     pub(super) fn place_in(&self, len: usize, element: usize) -> io::Result<Subarray> {
         let Self { global, ranges, local, start } = self;

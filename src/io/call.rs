@@ -8,7 +8,27 @@ use std::ops::Range;
 use super::file::File;
 use super::handle::{Handle, end_of, refused};
 use crate::base::digest;
+use crate::diagnostics;
 use crate::error::Result;
+
+/// Has `body` count as one of the user's calls, with the bytes of the file that `bytes_of` gives for its result. What
+/// the ranks tell each other meanwhile does not count.
+#[track_caller]
+#[inline]
+pub(super) fn recorded<R>(
+    name: &'static str,
+    bytes_of: impl FnOnce(&R) -> usize,
+    body: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    if !diagnostics::is_on() {
+        return body();
+    }
+    diagnostics::as_one_call(name, || {
+        let result = body();
+        diagnostics::set_bytes(result.as_ref().map_or(0, bytes_of));
+        result
+    })
+}
 
 /// One rank's call of a collective method.
 pub(super) struct Call {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use super::call::Call;
+use super::call::{Call, recorded};
 use super::handle::{Handle, end_of};
 use super::opening::Access;
 use super::replacement::Replacement;
@@ -65,10 +65,17 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files): `InvalidInput` if the ranks' offsets differ.
     #[doc(alias("MPI_File_seek", "MPI_File_seek_shared"))]
+    #[track_caller]
     pub fn seek(&mut self, offset: u64) -> Result<()> {
-        self.begin(Call::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
-        self.position = offset;
-        Ok(())
+        recorded(
+            "seek",
+            |()| 0,
+            || {
+                self.begin(Call::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
+                self.position = offset;
+                Ok(())
+            },
+        )
     }
 
     /// The file's size in bytes, as this rank sees it.
@@ -78,8 +85,9 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_get_size")]
+    #[track_caller]
     pub fn size(&self) -> Result<u64> {
-        self.alone("size", Handle::size)
+        recorded("size", |_| 0, || self.alone("size", Handle::size))
     }
 
     /// Returns once all that the ranks have written is on the disk. On a file system that caches on each node, such as
@@ -90,13 +98,20 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_sync")]
+    #[track_caller]
     pub fn sync(&mut self) -> Result<()> {
-        self.begin(Call::named("sync"), Ok(()))?;
-        // MPI asks for a sync by the writers, a barrier, and then a sync by the readers.
-        for _ in 0..2 {
-            self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
-        }
-        Ok(())
+        recorded(
+            "sync",
+            |()| 0,
+            || {
+                self.begin(Call::named("sync"), Ok(()))?;
+                // MPI asks for a sync by the writers, a barrier, and then a sync by the readers.
+                for _ in 0..2 {
+                    self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Closes the file. `Ok` means that every write of every rank has succeeded, and then a file from
@@ -108,24 +123,31 @@ impl File {
     /// The error of the first write that failed on some rank, even if the program has already seen it. Also the other
     /// [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_close")]
+    #[track_caller]
     pub fn close(self) -> Result<()> {
         const NAME: &str = "close";
-        self.begin(Call::named(NAME), Ok(()))?;
-        let guard = CallGuard::to_begin()?;
-        let failed = |cause| Error::io(NAME, &self.path, cause);
-        let Own { mut handle, failure } = self.own.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut written = failure.map_or(Ok(()), Err);
-        let is_replacement = self.access == Access::Replace;
-        if is_replacement && written.is_ok() {
-            written = handle.sync(&guard).map_err(failed);
-        }
-        let closed = handle.close(&guard).map_err(failed);
-        self.comm.fail_together(written.and(closed))?;
-        if is_replacement {
-            let committed = self.replacement.map_or(Ok(()), Replacement::commit);
-            self.comm.fail_together(committed.map_err(failed))?;
-        }
-        Ok(())
+        recorded(
+            NAME,
+            |()| 0,
+            || {
+                self.begin(Call::named(NAME), Ok(()))?;
+                let guard = CallGuard::to_begin()?;
+                let failed = |cause| Error::io(NAME, &self.path, cause);
+                let Own { mut handle, failure } = self.own.into_inner().unwrap_or_else(PoisonError::into_inner);
+                let mut written = failure.map_or(Ok(()), Err);
+                let is_replacement = self.access == Access::Replace;
+                if is_replacement && written.is_ok() {
+                    written = handle.sync(&guard).map_err(failed);
+                }
+                let closed = handle.close(&guard).map_err(failed);
+                self.comm.fail_together(written.and(closed))?;
+                if is_replacement {
+                    let committed = self.replacement.map_or(Ok(()), Replacement::commit);
+                    self.comm.fail_together(committed.map_err(failed))?;
+                }
+                Ok(())
+            },
+        )
     }
 
     /// Does this rank's own part of an operation.

@@ -45,7 +45,7 @@ pub(super) fn open_alone(_: &CallGuard, path: &Path, mode: c_int, hints: &Info) 
     let name = CString::new(path.as_os_str().as_bytes())?;
     let mut raw = api::MPI_FILE_NULL;
     // It is a collective on `MPI_COMM_SELF`.
-    let _turn = Communicator::of_self().take_turn().map_err(io::Error::other)?;
+    let _turn = Communicator::of_self().take_turn("File::open").map_err(io::Error::other)?;
     // SAFETY: the name is a C string, and the file is new, so it has no other owner.
     unsafe {
         hints

@@ -72,6 +72,7 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), such as `NotFound`.
     #[doc(alias = "MPI_File_open")]
+    #[track_caller]
     pub fn open(comm: &Communicator, path: impl AsRef<Path>) -> Result<Self> {
         open(comm, path.as_ref(), Access::Read, &Info::null())
     }
@@ -83,6 +84,7 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), such as `PermissionDenied`.
     #[doc(alias = "MPI_File_open")]
+    #[track_caller]
     pub fn create(comm: &Communicator, path: impl AsRef<Path>) -> Result<Self> {
         open(comm, path.as_ref(), Access::Create, &Info::null())
     }
@@ -100,6 +102,7 @@ impl File {
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files). The folder must be both readable and writable.
+    #[track_caller]
     pub fn replace(comm: &Communicator, path: impl AsRef<Path>) -> Result<Self> {
         open(comm, path.as_ref(), Access::Replace, &Info::null())
     }
@@ -114,11 +117,13 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_open")]
+    #[track_caller]
     pub fn open_with(comm: &Communicator, path: impl AsRef<Path>, access: Access, hints: &Info) -> Result<Self> {
         open(comm, path.as_ref(), access, hints)
     }
 }
 
+#[track_caller]
 fn open(comm: &Communicator, path: &Path, access: Access, hints: &Info) -> Result<File> {
     let turn = comm.begin_collective("File::open", |call| call.add(format_args!("{path:?}, {access:?}")))?;
     let guard = turn.guard();
@@ -231,6 +236,7 @@ impl Opening<'_> {
         }
     }
 
+    #[track_caller]
     fn open(&self, place: Option<&Place>, creation: OFlags) -> io::Result<Opened> {
         let is_writable = self.access != Access::Read;
         // Opening a pipe would otherwise wait for its other end.

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::call::{Begun, Call};
+use super::call::{Begun, Call, recorded};
 use super::file::File;
 use super::handle::end_of;
 use crate::error::Result;
@@ -17,8 +17,9 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files). After any, [`Self::close`] fails on every rank.
     #[doc(alias("MPI_File_write_at", "MPI_File_write"))]
+    #[track_caller]
     pub fn write_at<T: Pod>(&self, offset: u64, data: &[T]) -> Result<()> {
-        self.note_failure(self.write_own("write_at", offset, data))
+        recorded("write_at", |()| size_of_val(data), || self.note_failure(self.write_own("write_at", offset, data)))
     }
 
     /// Reads from `offset`, in bytes from the start, and gives the number of whole elements that it has read. That is
@@ -29,8 +30,9 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias("MPI_File_read_at", "MPI_File_read"))]
+    #[track_caller]
     pub fn read_at<T: Pod>(&self, offset: u64, room: &mut [T]) -> Result<usize> {
-        self.read_own("read_at", offset, room)
+        recorded("read_at", |count| count * size_of::<T>(), || self.read_own("read_at", offset, room))
     }
 
     /// Does a [`Self::write_at`] on every rank, each with its own offset and data, which may be empty. Collective.
@@ -38,10 +40,17 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
     #[doc(alias = "MPI_File_write_at_all")]
+    #[track_caller]
     pub fn write_at_all<T: Pod>(&mut self, offset: u64, data: &[T]) -> Result<()> {
         const NAME: &str = "write_at_all";
-        let begun = self.begin(Call::named(NAME), end_of(offset, size_of_val(data)));
-        self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
+        recorded(
+            NAME,
+            |()| size_of_val(data),
+            || {
+                let begun = self.begin(Call::named(NAME), end_of(offset, size_of_val(data)));
+                self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
+            },
+        )
     }
 
     /// Does a [`Self::read_at`] on every rank, each with its own offset and room, and gives the number of elements that
@@ -50,10 +59,17 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks.
     #[doc(alias = "MPI_File_read_at_all")]
+    #[track_caller]
     pub fn read_at_all<T: Pod>(&mut self, offset: u64, room: &mut [T]) -> Result<usize> {
         const NAME: &str = "read_at_all";
-        self.begin(Call::named(NAME), Ok(()))?;
-        self.comm.fail_together(self.read_own(NAME, offset, room))
+        recorded(
+            NAME,
+            |count| count * size_of::<T>(),
+            || {
+                self.begin(Call::named(NAME), Ok(()))?;
+                self.comm.fail_together(self.read_own(NAME, offset, room))
+            },
+        )
     }
 
     /// Writes all ranks' slices at the [position](Self::position), one after another in rank order, and moves the
@@ -64,15 +80,22 @@ impl File {
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
     #[doc(alias = "MPI_File_write_ordered")]
+    #[track_caller]
     pub fn write_ordered<T: Pod>(&mut self, data: &[T]) -> Result<()> {
         const NAME: &str = "write_ordered";
-        let begun = self.begin(Call::named(NAME).with_slice(data), Ok(()));
-        let written = begun.and_then(|Begun { own_offset, end, .. }| {
-            self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
-            self.position = end;
-            Ok(())
-        });
-        self.note_failure(written)
+        recorded(
+            NAME,
+            |()| size_of_val(data),
+            || {
+                let begun = self.begin(Call::named(NAME).with_slice(data), Ok(()));
+                let written = begun.and_then(|Begun { own_offset, end, .. }| {
+                    self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
+                    self.position = end;
+                    Ok(())
+                });
+                self.note_failure(written)
+            },
+        )
     }
 
     /// Fills every rank's `room` from the [position](Self::position) on, in rank order, and moves the position past
@@ -84,14 +107,23 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `UnexpectedEof` if the file is too short to fill
     /// every room. Nothing is read then.
     #[doc(alias = "MPI_File_read_ordered")]
+    #[track_caller]
     pub fn read_ordered<T: Pod>(&mut self, room: &mut [T]) -> Result<()> {
         const NAME: &str = "read_ordered";
-        let Begun { own_offset, end, left, .. } = self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
-        self.check_long_enough(NAME, &left, end)?;
-        let read = self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room)));
-        self.comm.fail_together(read)?;
-        self.position = end;
-        Ok(())
+        let bytes = size_of_val(room);
+        recorded(
+            NAME,
+            |()| bytes,
+            || {
+                let Begun { own_offset, end, left, .. } =
+                    self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
+                self.check_long_enough(NAME, &left, end)?;
+                let read = self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room)));
+                self.comm.fail_together(read)?;
+                self.position = end;
+                Ok(())
+            },
+        )
     }
 
     /// Shares out the rest of the file in rank order, and moves the [position](Self::position) to its end. If the
@@ -103,27 +135,35 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidData` if the rest of the file is no
     /// whole number of elements, `UnexpectedEof` if the position is past its end, and `OutOfMemory` if a rank has no
     /// room for its share.
+    #[track_caller]
     pub fn read_share<T: Pod>(&mut self) -> Result<Vec<T>> {
         const NAME: &str = "read_share";
-        let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;
-        self.check_long_enough(NAME, &left, self.position)?;
-        let left = left.end - left.start;
-        let element = size_of::<T>();
-        if !left.is_multiple_of(element as u64) {
-            let position = self.position;
-            let problem =
-                format!("its {left} bytes from offset {position} on are no whole number of {element}-byte elements");
-            return Err(self.error(NAME, io::Error::new(ErrorKind::InvalidData, problem)));
-        }
-        let own = self.comm.share_of(left as usize / element);
-        let own_offset = self.position + (own.start * element) as u64;
-        let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
-            let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
-            handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
-            Ok(share)
-        }))?;
-        self.position += left;
-        Ok(share)
+        recorded(
+            NAME,
+            |share: &Vec<T>| size_of_val(&share[..]),
+            || {
+                let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;
+                self.check_long_enough(NAME, &left, self.position)?;
+                let left = left.end - left.start;
+                let element = size_of::<T>();
+                if !left.is_multiple_of(element as u64) {
+                    let position = self.position;
+                    let problem = format!(
+                        "its {left} bytes from offset {position} on are no whole number of {element}-byte elements"
+                    );
+                    return Err(self.error(NAME, io::Error::new(ErrorKind::InvalidData, problem)));
+                }
+                let own = self.comm.share_of(left as usize / element);
+                let own_offset = self.position + (own.start * element) as u64;
+                let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
+                    let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
+                    handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
+                    Ok(share)
+                }))?;
+                self.position += left;
+                Ok(share)
+            },
+        )
     }
 
     #[inline]

@@ -3,11 +3,11 @@
 //! Each call tests a few of them, and only `MPI_Finalize` waits for them. The fast path is closed while there are any.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use std::{mem, thread};
 
 use super::guard::CallGuard;
 use super::{fast_path, watchdog};
@@ -78,8 +78,9 @@ pub(super) fn ignore_panic(work: impl FnOnce()) {
     mem::forget(panic::catch_unwind(AssertUnwindSafe(work)));
 }
 
-/// Waits for all the tasks. It is for just before `MPI_Finalize`, with an exclusive guard.
-pub(super) fn finish_all(guard: &CallGuard) {
+/// Waits for all the tasks. It is for just before `MPI_Finalize`, with an exclusive guard. It calls `pause` between two
+/// tests.
+pub(crate) fn finish_background_tasks(guard: &CallGuard, pause: impl Fn()) {
     let advance = |task: &mut dyn Task| {
         task.hasten(guard);
         task.advance(guard)
@@ -92,6 +93,6 @@ pub(super) fn finish_all(guard: &CallGuard) {
     let _watch = watchdog::watch_for(TIME_BEFORE_WARNING, what);
     while unfinished() > 0 {
         advance_next(advance);
-        thread::yield_now();
+        pause();
     }
 }

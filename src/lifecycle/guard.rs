@@ -85,6 +85,12 @@ impl CallGuard {
         Some(Self { has_lock, stays_on_its_thread: PhantomData })
     }
 
+    /// Whether this guard was taken the slow way.
+    #[inline(always)]
+    pub(crate) fn is_off_fast_path(&self) -> bool {
+        self.has_lock
+    }
+
     /// Keeps all other threads out of MPI, if none is in it. It never queues for the lock: that would hold up new
     /// calls, on which those under way may depend.
     pub(super) fn try_exclusive() -> Option<Self> {

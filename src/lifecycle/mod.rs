@@ -23,13 +23,13 @@ pub(crate) use abort::{
     EXIT_HOOK, PANICKED, abort, abort_if_unwinding, abort_unless_caught, catching, has_peers, is_ending_the_job,
     note_other_worlds,
 };
-pub(crate) use background::{Task, finish_in_background};
+pub(crate) use background::{Task, finish_background_tasks, finish_in_background};
 pub(crate) use deferred::release;
 pub(crate) use fast_path::{AcceleratedMark, CallKind, FastPath, disable_fast_path};
 pub(crate) use finalize_guard::{FinalizeGuard, requests_off_fast_path};
 pub(crate) use guard::{CallGuard, Refusal, without_mpi};
 pub(crate) use handle::{Handle, OwnedHandle};
-pub(crate) use shutdown::{InitGuard, end_the_job_at_exit, finalize_at_exit, follow_foreign_finalize};
+pub(crate) use shutdown::{BEFORE_FINALIZE, InitGuard, end_the_job_at_exit, finalize_at_exit, follow_foreign_finalize};
 pub(crate) use startup::Startup;
 pub(crate) use state::{OBSERVER, Process, Stage, is_finalized, is_initialized, largest_tag, level, process, stage};
 pub use thread_level::ThreadLevel;

@@ -18,6 +18,9 @@ const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
 /// How long an exiting process waits for the other ranks before it says so.
 const TIME_BEFORE_WARNING: Duration = Duration::from_secs(3);
 
+/// Gives the diagnostics' reports, while all of MPI still works.
+pub(crate) static BEFORE_FINALIZE: OnceLock<fn(&CallGuard)> = OnceLock::new();
+
 /// Frees the handles that the layers above keep until the end.
 pub(super) static FREE_CACHES: OnceLock<unsafe fn(&CallGuard)> = OnceLock::new();
 
@@ -77,7 +80,6 @@ fn may_finalize() -> bool {
 
 /// For the main thread, with an exclusive guard.
 fn finalize(guard: &CallGuard) {
-    let _watch = watchdog::watch(|| "called MPI_Finalize".into());
     let mut finalized = 0;
     // SAFETY: this is the main thread, and no other is in MPI. Someone may have finalised through `api`.
     unsafe {
@@ -94,7 +96,10 @@ fn finalize(guard: &CallGuard) {
 /// MPI ends next, and the guard is exclusive.
 unsafe fn prepare_to_finalize(guard: &CallGuard) {
     deferred::run_all(guard);
-    background::finish_all(guard);
+    if let Some(report) = BEFORE_FINALIZE.get() {
+        report(guard);
+    }
+    background::finish_background_tasks(guard, thread::yield_now);
     if let Some(free_caches) = FREE_CACHES.get() {
         // SAFETY: nothing uses the cached handles after this.
         unsafe { free_caches(guard) };

@@ -1,19 +1,16 @@
-//! A thread that says what a rank is waiting in, once that has taken too long.
+//! A thread that warns of the few waits that are known to go wrong, once one has taken too long. It needs no setting.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, Once, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::state::{self, Process};
 use crate::base::stderr::say;
 
-/// The longest time between two looks at the waits.
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-
-/// It is set in checked mode, and then every wait is watched.
-static TIMEOUT: OnceLock<Duration> = OnceLock::new();
+/// The time between two looks at the waits.
+const PAUSE: Duration = Duration::from_millis(250);
 
 struct Wait {
     since: Instant,
@@ -31,18 +28,7 @@ fn waits() -> MutexGuard<'static, BTreeMap<u64, Wait>> {
 /// A wait is watched for as long as this lives.
 pub(crate) struct Watch(u64);
 
-/// Has [`watch`] report every wait that lasts longer than `timeout`.
-pub(crate) fn enable(timeout: Duration) {
-    TIMEOUT.get_or_init(|| timeout);
-}
-
-/// Watches a wait, if the watchdog is enabled. `describe` says what the rank did, as in "called barrier".
-#[inline(always)]
-pub(crate) fn watch(describe: impl FnOnce() -> String) -> Option<Watch> {
-    TIMEOUT.get().map(|timeout| watch_for(*timeout, describe()))
-}
-
-/// Watches a wait even if the watchdog is not enabled.
+/// Has the rank say so if the result lives for longer than `timeout`. `what` is what the rank did.
 #[cold]
 pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
     static THREAD: Once = Once::new();
@@ -56,9 +42,8 @@ pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
 }
 
 fn report_late_waits() {
-    let pause = TIMEOUT.get().map_or(LONGEST_PAUSE, |timeout| *timeout / 4);
     loop {
-        thread::sleep(pause.clamp(Duration::from_millis(1), LONGEST_PAUSE));
+        thread::sleep(PAUSE);
         waits().retain(|_, Wait { since, timeout, what }| {
             let is_late = since.elapsed() > *timeout;
             if is_late && let Some(Process { rank, size, .. }) = state::process() {

@@ -24,6 +24,7 @@ use super::reduction::scan::Scan;
 use crate::base::ids::next_id;
 use crate::comm::Communicator;
 use crate::data::Reduction;
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
 use crate::request::{Pending, Plan};
 
@@ -53,6 +54,7 @@ impl Request {
     ///
     /// # Errors
     /// Those of [`Pending::wait`].
+    #[track_caller]
     #[inline(always)]
     pub fn wait(self) -> Result<()> {
         match std::mem::ManuallyDrop::new(self).pending.take() {
@@ -65,6 +67,7 @@ impl Request {
     ///
     /// # Errors
     /// Those of [`Pending::test`].
+    #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
         if let Some(pending) = &mut self.pending
             && !pending.test()?
@@ -79,8 +82,9 @@ impl Request {
     ///
     /// # Errors
     /// The first error of [`Request::wait`], once all have been waited for.
+    #[track_caller]
     pub fn wait_all(requests: Vec<Request>) -> Result<()> {
-        first_error(requests.into_iter().map(Self::wait))
+        as_one_call("wait_all", || first_error(requests.into_iter().map(Self::wait)))
     }
 }
 
@@ -126,6 +130,7 @@ impl PersistentRequest {
     ///
     /// # Errors
     /// [`Error::Internal`] if a round is under way, and those of [`Plan::start`].
+    #[track_caller]
     pub fn start(&mut self) -> Result<()> {
         Self::start_all(std::slice::from_mut(self))
     }
@@ -134,6 +139,7 @@ impl PersistentRequest {
     ///
     /// # Errors
     /// Those of [`Plan::wait`].
+    #[track_caller]
     pub fn wait(&mut self) -> Result<()> {
         self.plan.wait()
     }
@@ -142,6 +148,7 @@ impl PersistentRequest {
     ///
     /// # Errors
     /// Those of [`Plan::test`].
+    #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
         self.plan.test()
     }
@@ -151,6 +158,7 @@ impl PersistentRequest {
     /// # Errors
     /// [`Error::Internal`] if a round of any is under way, in which case none is started. Also those of
     /// [`Plan::start`].
+    #[track_caller]
     pub fn start_all(requests: &mut [PersistentRequest]) -> Result<()> {
         if requests.iter().any(Self::is_active) {
             return Err(Error::Internal("a request is already active; wait for it first".into()));
@@ -165,8 +173,9 @@ impl PersistentRequest {
     ///
     /// # Errors
     /// The first error of [`PersistentRequest::wait`], once all have been waited for.
+    #[track_caller]
     pub fn wait_all(requests: &mut [PersistentRequest]) -> Result<()> {
-        first_error(requests.iter_mut().map(Self::wait))
+        as_one_call("wait_all", || first_error(requests.iter_mut().map(Self::wait)))
     }
 }
 
@@ -206,6 +215,7 @@ macro_rules! nonblocking {
         ///
         /// # Errors
         /// Those that the operation lists, and the [usual errors](crate::Error#errors-of-every-call).
+        #[track_caller]
         #[inline(always)]
         pub fn $name $(<$element: Pod>)? (&self, $($parameters)*) -> Result<Request> {
             // SAFETY: none. The caller is trusted, which is why this is behind a feature.
@@ -227,6 +237,7 @@ macro_rules! persistent {
         /// # Errors
         /// Those that the operation lists, and the [usual errors](crate::Error#errors-of-every-call). Counts and
         /// displacements that differ in number give [`Error::InvalidBuffer`].
+        #[track_caller]
         pub fn $name<T: Pod>(&self, $($parameters)*) -> Result<PersistentRequest> {
             $($check?;)?
             // SAFETY: none. The caller is trusted, which is why this is behind a feature.

@@ -6,6 +6,7 @@ use super::mode::Called;
 use super::unmatched::{Place, Wanted};
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::SignatureExchange;
+use crate::diagnostics::Tracked;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
 
@@ -31,6 +32,10 @@ pub(super) struct Extra {
     pub(super) arrival: Option<Arrival>,
     /// The messages that a persistent receive takes.
     pub(super) wanted: Option<Wanted>,
+    /// What diagnostics follow the operation by.
+    pub(super) tracked: Option<Tracked>,
+    /// What each round of a persistent operation adds to the profile as it starts.
+    pub(super) bytes: usize,
     /// The first error of this round.
     pub(super) error: Option<Error>,
 }

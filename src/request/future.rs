@@ -8,7 +8,9 @@ use std::{fmt, mem, thread};
 
 use super::outcome::Outcome;
 use super::pending::Pending;
+use super::raw::RawRequest;
 use crate::base::backoff::Backoff;
+use crate::diagnostics::{self, Site};
 use crate::error::Result;
 
 /// A shorter pause is not worth a sleep. The future then only lets the executor's other tasks have their turn.
@@ -40,6 +42,8 @@ const BUSY_POLL: Duration = Duration::from_micros(25);
 pub struct PendingFuture<T> {
     pending: Option<Pending<T>>,
     backoff: Backoff,
+    /// Where it is awaited.
+    site: Site,
 }
 
 /// MPI points into the buffers, which stay put when the request moves.
@@ -49,8 +53,9 @@ impl<T: Outcome> IntoFuture for Pending<T> {
     type Output = Result<T>;
     type IntoFuture = PendingFuture<T>;
 
+    #[track_caller]
     fn into_future(self) -> PendingFuture<T> {
-        PendingFuture { pending: Some(self), backoff: Backoff::new() }
+        PendingFuture { pending: Some(self), backoff: Backoff::new(), site: diagnostics::caller() }
     }
 }
 
@@ -61,7 +66,7 @@ impl<T: Outcome> Future for PendingFuture<T> {
         let mut pending = self.pending.take().expect("a future is not polled once it is ready");
         let start = Instant::now();
         for _ in 0..TESTS_PER_POLL {
-            if pending.test()? {
+            if pending.advance("await", self.site, RawRequest::test)? {
                 return Poll::Ready(pending.wait());
             }
         }

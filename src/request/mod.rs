@@ -31,13 +31,14 @@ mod scope;
 mod set;
 mod slots;
 pub(crate) mod status;
+mod tracking;
 pub(crate) mod unmatched;
 
 pub(crate) use discard::discard_message;
 pub use future::PendingFuture;
 pub(crate) use mode::blocking::Blocking;
 pub(crate) use mode::{Calls, Mode, Posted, inlined};
-pub(crate) use operation::{Envelope, Kind, describe_wait};
+pub(crate) use operation::Kind;
 pub use outcome::Outcome;
 pub use owned::Owned;
 pub use pending::{Home, Pending};

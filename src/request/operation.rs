@@ -6,6 +6,7 @@ use super::unmatched::Wanted;
 use crate::comm::checked::CallMode;
 use crate::comm::{Communicator, Target};
 use crate::data::Sealed;
+use crate::diagnostics::{Contents, Envelope};
 use crate::lifecycle::{CallKind, FastPath};
 
 /// One of the operations in [`ops`](crate::ops). Other crates cannot implement this trait.
@@ -46,6 +47,12 @@ pub trait Operation {
         None
     }
 
+    /// What it moves, for diagnostics.
+    #[doc(hidden)]
+    fn contents(&mut self) -> Contents {
+        self.output(Sealed).contents(Sealed)
+    }
+
     /// What the operation's request keeps alive.
     #[doc(hidden)]
     #[inline(always)]
@@ -83,21 +90,6 @@ pub(super) fn fast_path_for<O: Operation>(operation: &mut O, mode: CallMode) -> 
         Some(len) => FastPath::enter_with(kind, len),
         None => FastPath::enter_for(kind),
     }
-}
-
-/// A message's peer and tag, as the user gave them.
-#[derive(Clone, Copy, Debug)]
-pub struct Envelope {
-    pub(crate) peer: i32,
-    pub(crate) tag: i32,
-}
-
-/// What the watchdog says of a rank that is kept waiting in a blocking call.
-pub(crate) fn describe_wait(operation: &str, envelope: Option<Envelope>) -> String {
-    let Some(Envelope { peer, tag }) = envelope else { return format!("called {operation}") };
-    let peer = if peer == Communicator::ANY_SOURCE { "any".into() } else { peer.to_string() };
-    let tag = if tag == Communicator::ANY_TAG { "any".into() } else { tag.to_string() };
-    format!("called {operation} (peer {peer}, tag {tag})")
 }
 
 /// The messages that the operation takes, if it is an ordinary receive. It is only for comparing.

@@ -1,8 +1,11 @@
 //! What operations give back.
 
+use std::cmp;
+
 use super::status::Status;
 use crate::api::MPI_Status;
 use crate::data::{Buffer, BufferMut, Sealed};
+use crate::diagnostics::Contents;
 use crate::lifecycle::CallGuard;
 
 /// What an operation gives back: `()`, a buffer, `(send, recv)`, or for a receive `(buffer, Status)`.
@@ -31,6 +34,9 @@ pub trait Outcome: Sized {
     #[doc(hidden)]
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_>;
 
+    #[doc(hidden)]
+    fn contents(&mut self, _: Sealed) -> Contents;
+
     /// The buffers and the status. It works on pointers, since MPI may be using the buffers.
     ///
     /// # Safety
@@ -46,6 +52,10 @@ impl Outcome for () {
     type Slices<'a> = ();
 
     fn slices(&mut self, _: Sealed) {}
+
+    fn contents(&mut self, _: Sealed) -> Contents {
+        Contents::NOTHING
+    }
 }
 
 impl<B: Buffer> Outcome for B {
@@ -58,6 +68,10 @@ impl<B: Buffer> Outcome for B {
     fn slices(&mut self, _: Sealed) -> B::Slice<'_> {
         self.lend()
     }
+
+    fn contents(&mut self, _: Sealed) -> Contents {
+        Contents::of::<B::Item>(self.span().len)
+    }
 }
 
 impl<S: Buffer, R: BufferMut> Outcome for (S, R) {
@@ -69,6 +83,10 @@ impl<S: Buffer, R: BufferMut> Outcome for (S, R) {
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
         (self.0.lend(), self.1.lend())
+    }
+
+    fn contents(&mut self, _: Sealed) -> Contents {
+        cmp::max_by_key(self.0.contents(Sealed), self.1.contents(Sealed), |contents| contents.bytes)
     }
 }
 
@@ -88,6 +106,10 @@ impl<B: BufferMut> Outcome for (B, Status) {
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
         (self.0.lend(), self.1)
+    }
+
+    fn contents(&mut self, _: Sealed) -> Contents {
+        self.0.contents(Sealed)
     }
 
     unsafe fn parts(this: *mut Self, _: Sealed) -> (*mut B, Option<Status>) {

@@ -5,11 +5,12 @@ use std::thread;
 
 use super::limit;
 use super::mode::nonblocking;
-use super::operation::Operation;
+use super::operation::{Kind, Operation};
 use super::pending::{Home, Pending};
 use super::raw::RawRequest;
 use crate::comm::Communicator;
 use crate::data::Sealed;
+use crate::diagnostics::hangs::State;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, Task};
 
@@ -34,6 +35,9 @@ impl Owned {
 
     /// Has the request finish in the background, and then calls `then`. It cancels nothing.
     fn leave(self, guard: &CallGuard, then: Option<Continuation>) {
+        if matches!(self.request.label.kind, Kind::Send | Kind::Collective) {
+            self.request.mark(State::Dropped);
+        }
         lifecycle::finish_in_background(guard, Background { request: self.request, then });
     }
 }
@@ -129,6 +133,7 @@ impl Home for Owned {
         }
         let is_unwinding = thread::panicking();
         lifecycle::release(move |guard| {
+            self.request.mark(State::Dropped);
             self.request.cancel(guard);
             if is_unwinding && self.request.waits_for_no_other_rank(guard) {
                 // A later receive must not get a message that was meant for the code that has panicked.
@@ -161,6 +166,7 @@ impl Communicator {
     /// # Errors
     /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). The
     /// buffers are then dropped.
+    #[track_caller]
     #[inline(always)]
     pub fn start<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Pending<O::Output>> {
         // SAFETY: the output borrows nothing that could end.
@@ -169,6 +175,7 @@ impl Communicator {
 
     /// # Safety
     /// What the output borrows is left alone until the operation is complete.
+    #[track_caller]
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
         // A negative count says nothing, and also takes the slow way, which puts it right.

@@ -10,6 +10,7 @@ use super::raw::RawRequest;
 use super::status::Status;
 use crate::api::{self, MPI_STATUS_IGNORE, MPI_Status};
 use crate::data::{BufferMut, Sealed};
+use crate::diagnostics::{self, Call, Site};
 use crate::error::{Error, Result};
 use crate::lifecycle::{CallGuard, FastPath};
 
@@ -124,6 +125,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     /// The error with which the operation failed, such as class `Truncate` for a message that is longer than its
     /// buffer. The buffers are then dropped. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Wait")]
+    #[track_caller]
     #[inline(always)]
     pub fn wait(self) -> Result<T> {
         let mut this = ManuallyDrop::new(self);
@@ -131,8 +133,9 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let fast_path = match FastPath::enter() {
             Some(fast_path) if this.request_mut().extra.is_none() => fast_path,
             _ => {
+                let site = diagnostics::caller();
                 // SAFETY: `this` is never dropped, so a panic leaks it.
-                let waited = unsafe { out_of_line(&mut *this, Self::wait_slowly) };
+                let waited = unsafe { out_of_line(&mut *this, |moved| moved.wait_slowly(site)) };
                 let this = ManuallyDrop::into_inner(this);
                 // SAFETY: a wait that succeeds completes the request.
                 return waited.map(|()| unsafe { this.into_output() }).map_err(|error| *error);
@@ -169,12 +172,14 @@ impl<T: Outcome, H: Home> Pending<T, H> {
 
     #[cold]
     #[inline(never)]
-    fn wait_slowly(&mut self) -> Result<(), Box<Error>> {
-        Ok(self.wait_in_place()?)
+    fn wait_slowly(&mut self, site: Site) -> Result<(), Box<Error>> {
+        self.advance("wait", site, RawRequest::wait)?;
+        Ok(())
     }
 
+    #[track_caller]
     pub(crate) fn wait_in_place(&mut self) -> Result<()> {
-        self.advance(RawRequest::wait)?;
+        self.advance("wait", diagnostics::caller(), RawRequest::wait)?;
         Ok(())
     }
 
@@ -186,8 +191,9 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     /// # Errors
     /// The error with which the operation failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Test")]
+    #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
-        self.advance(RawRequest::test)
+        self.advance("test", diagnostics::caller(), RawRequest::test)
     }
 
     /// Splits off the status as it stands, which is for the caller to fill in from now on.
@@ -208,11 +214,15 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         }
     }
 
-    /// Makes progress, and says whether the request is complete.
-    fn advance(&mut self, progress: Progress) -> Result<bool> {
+    /// Makes progress, and says whether the request is complete. `name` is the user's call.
+    #[inline]
+    pub(super) fn advance(&mut self, name: &'static str, site: Site, progress: Progress) -> Result<bool> {
         if !self.request_mut().is_complete() {
-            let guard = CallGuard::to_finish()?;
+            let guard = Call::under(CallGuard::to_finish()?, name, site);
             let status = progress(self.request_mut(), &guard);
+            if guard.is_recorded() {
+                self.request_mut().describe_call(&guard);
+            }
             let Some(output) = self.idle_output() else { return Ok(false) };
             // SAFETY: the call that completed the request has filled the status.
             unsafe { output.record(&guard, &status) };
@@ -232,14 +242,16 @@ impl<B: BufferMut, H: Home> Pending<(B, Status), H> {
     /// # Errors
     /// Those of [`Pending::wait`].
     #[doc(alias("MPI_Cancel", "MPI_Test_cancelled"))]
+    #[track_caller]
     pub fn cancel(mut self) -> Result<(B, Option<Status>)> {
         let status = self.cancel_in_place()?;
         let (buffer, _) = self.wait()?;
         Ok((buffer, status))
     }
 
+    #[track_caller]
     pub(super) fn cancel_in_place(&mut self) -> Result<Option<Status>> {
-        self.advance(RawRequest::cancel_and_wait)?;
+        self.advance("cancel", diagnostics::caller(), RawRequest::cancel_and_wait)?;
         match self.idle_output() {
             Some((_, status)) if *status != Status::NOTHING => Ok(Some(*status)),
             _ => Ok(None),

@@ -7,8 +7,8 @@ use super::pending::Pending;
 use super::status::Status;
 use crate::comm::{Communicator, Info};
 use crate::data::{BufferMut, Sealed};
+use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::CallGuard;
 
 /// A persistent request: an operation that is checked once, and then carried out in many rounds.
 ///
@@ -49,6 +49,7 @@ impl Communicator {
     /// # Errors
     /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). A
     /// [`RecvMatched`](crate::ops::RecvMatched) or a [`RecvVec`](crate::ops::RecvVec) gives [`Error::NotSupported`].
+    #[track_caller]
     pub fn persistent<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Plan<O::Output>> {
         // SAFETY: the output borrows nothing that could end.
         unsafe { self.persistent_unchecked(operation) }
@@ -59,6 +60,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::persistent`].
+    #[track_caller]
     pub fn persistent_with<O: Operation<Output: 'static>>(
         &self,
         operation: O,
@@ -70,6 +72,7 @@ impl Communicator {
 
     /// # Safety
     /// What the output borrows outlives the plan, and is left alone during rounds.
+    #[track_caller]
     pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, operation: O) -> Result<Plan<O::Output>> {
         // SAFETY: the plan lends the output only between rounds, and the caller vouches for what that borrows.
         unsafe { persistent::prepare(self, operation, &Info::null()) }.map(Plan)
@@ -85,8 +88,9 @@ impl<T: Outcome> Plan<T> {
     /// Class `Request` if a round is under way, or if the library has freed a collective's request after an earlier
     /// round failed. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias("MPI_Start", "MPI_Startall"))]
+    #[track_caller]
     pub fn start(&mut self) -> Result<()> {
-        let guard = CallGuard::to_begin()?;
+        let guard = Call::to_begin("start")?;
         self.buffers()?;
         // SAFETY: no round is under way, and the plan lends no buffer until this one is complete.
         unsafe { self.0.request_mut().restart(&guard) }
@@ -99,6 +103,7 @@ impl<T: Outcome> Plan<T> {
     /// # Errors
     /// The error with which the last round failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Wait")]
+    #[track_caller]
     pub fn wait(&mut self) -> Result<T::Slices<'_>> {
         self.0.wait_in_place()?;
         self.buffers()
@@ -110,6 +115,7 @@ impl<T: Outcome> Plan<T> {
     ///
     /// # Errors
     /// Those of [`Plan::start`] and [`Plan::wait`].
+    #[track_caller]
     pub fn run(&mut self) -> Result<T::Slices<'_>> {
         self.start()?;
         self.wait()
@@ -122,6 +128,7 @@ impl<T: Outcome> Plan<T> {
     /// # Errors
     /// Those of [`Plan::wait`].
     #[doc(alias = "MPI_Test")]
+    #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
         self.0.test()
     }
@@ -151,6 +158,7 @@ impl<T: Outcome> Plan<T> {
     ///
     /// # Errors
     /// Those of [`Plan::wait`]. The buffers are then dropped.
+    #[track_caller]
     pub fn into_buffers(self) -> Result<T> {
         self.0.wait()
     }
@@ -175,6 +183,7 @@ impl<B: BufferMut> Plan<(B, Status)> {
     /// # Errors
     /// Those of [`Plan::wait`].
     #[doc(alias = "MPI_Cancel")]
+    #[track_caller]
     pub fn cancel(&mut self) -> Result<Option<Status>> {
         if self.is_active() { self.0.cancel_in_place() } else { Ok(None) }
     }

@@ -11,12 +11,15 @@ use super::matched::{Receiving, Room};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
 use super::status::Status;
+use super::tracking::was_cancelled;
 use super::unmatched;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::base::stderr::say;
 use crate::comm::{Communicator, Target};
+use crate::diagnostics::hangs::{State, Waiting};
+use crate::diagnostics::{self, Call};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{CallGuard, watchdog};
+use crate::lifecycle::CallGuard;
 
 /// How long a rank that is failing waits for a request before it says so.
 const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
@@ -164,10 +167,16 @@ impl RawRequest {
             unsafe { extra.note_completion(handle) };
             self.current = extra.next_request();
         }
+        if diagnostics::is_on() && self.current == MPI_REQUEST_NULL {
+            // SAFETY: that was the last part, and the caller vouches for the status.
+            unsafe { self.end_tracking(guard, called, status) };
+        }
     }
 
     pub(super) fn wait(&mut self, guard: &CallGuard) -> MPI_Status {
-        let _watch = watchdog::watch(|| format!("began to wait for its {}", self.label.name));
+        if diagnostics::checks() {
+            return self.poll_until_complete(guard);
+        }
         let mut status = MPI_Status::default();
         while !self.is_complete() {
             if self.awaits_match() || unmatched::need_polling() {
@@ -218,6 +227,7 @@ impl RawRequest {
             extra.leave_queue();
         }
         if self.label.kind == Kind::Receive && !self.is_complete() {
+            self.mark(State::Cancelled);
             let mut handle = self.current;
             // SAFETY: a live receive.
             let _ = unsafe { api::MPI_Cancel(&mut handle) };
@@ -233,9 +243,7 @@ impl RawRequest {
             return status;
         }
         let mut status = self.wait(guard);
-        let mut cancelled = 0;
-        // SAFETY: an initialised status.
-        if unsafe { api::MPI_Test_cancelled(&status, &mut cancelled) }.is_ok() && cancelled != 0 {
+        if was_cancelled(guard, &status) {
             status.MPI_SOURCE = api::MPI_PROC_NULL;
         }
         status
@@ -267,6 +275,9 @@ impl RawRequest {
     pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
         let start = Instant::now();
         let mut has_warned = false;
+        // On one rank, the loop itself ends the wait.
+        let serial = self.serial().filter(|_| !self.waits_for_no_other_rank(guard));
+        let waiting = diagnostics::checks().then(|| Waiting::for_any([serial]));
         loop {
             self.test(guard);
             if self.is_complete() {
@@ -280,7 +291,10 @@ impl RawRequest {
                 let name = self.label.name;
                 say(format_args!("warning: after an error, a scope still waits for a {name} that no rank has matched"));
             }
-            thread::yield_now();
+            match &waiting {
+                Some(waiting) => waiting.pause(guard),
+                None => thread::yield_now(),
+            }
         }
     }
 
@@ -288,10 +302,17 @@ impl RawRequest {
     ///
     /// # Safety
     /// The last round is complete, and the buffers are left alone until this one is.
-    pub(super) unsafe fn restart(&mut self, guard: &CallGuard) -> Result<()> {
+    pub(super) unsafe fn restart(&mut self, guard: &Call) -> Result<()> {
         let extra = self.extra.get_or_insert_default();
         if let Some(wanted) = extra.wanted {
             unmatched::check_no_overlap(self.label.name, wanted)?;
+        }
+        if guard.is_recorded() {
+            guard.is_about(self.label.name);
+            diagnostics::add_bytes(extra.bytes);
+            if let Some(tracked) = &mut extra.tracked {
+                tracked.begin(guard);
+            }
         }
         // SAFETY: the last round is complete.
         unsafe { extra.start_round(guard, self.label.name) };
@@ -299,6 +320,9 @@ impl RawRequest {
         if extra.error.is_some() {
             // Some parts may have started. Waiting for those that have not returns at once.
             self.wait(guard);
+        }
+        if guard.is_recorded() && self.is_complete() {
+            self.end_tracking_of_empty(guard);
         }
         self.result()
     }

@@ -13,8 +13,10 @@ use super::status::Status;
 use super::unmatched;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::data::Buffer;
+use crate::diagnostics;
+use crate::diagnostics::hangs::Waiting;
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, watchdog};
+use crate::lifecycle::CallGuard;
 
 /// An operation that is complete, and has left a [`PendingSet`](super::PendingSet).
 #[derive(Debug)]
@@ -88,22 +90,25 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     }
 
     /// Waits until some MPI request is complete. That need not finish an operation, which may have several.
-    pub(super) fn wait_some(&mut self, out: &mut Queue<K, B>) -> Result<()> {
-        let guard = CallGuard::to_finish()?;
-        let _watch = watchdog::watch(|| format!("began to wait for any of {} operations", self.len()));
+    pub(super) fn wait_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B>) -> Result<()> {
         let running = self.len();
-        while unmatched::need_polling() {
-            self.test_some(out)?;
+        let mut waiting = None;
+        while unmatched::need_polling() || diagnostics::checks() {
+            self.test_some(guard, out)?;
             if self.len() < running {
                 return Ok(());
             }
-            thread::yield_now();
+            if diagnostics::checks() {
+                waiting.get_or_insert_with(|| Waiting::for_any(self.serials())).pause(guard);
+            } else {
+                thread::yield_now();
+            }
         }
-        self.complete_some(&guard, api::MPI_Waitsome, out)?;
+        self.complete_some(guard, api::MPI_Waitsome, out)?;
         // A library may take in only one message for each call. Messages tend to come in order, so this finds the
         // others without going through all the requests for each.
         for index in 0..self.entries.len() {
-            self.advance(&guard, index, RawRequest::test, out);
+            self.advance(guard, index, RawRequest::test, out);
             if self.entries[index].is_some() {
                 break;
             }
@@ -111,17 +116,21 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         Ok(())
     }
 
-    pub(super) fn test_some(&mut self, out: &mut Queue<K, B>) -> Result<()> {
-        let guard = CallGuard::to_finish()?;
+    /// The operations' numbers in checked mode's ledger, the oldest first.
+    pub(super) fn serials(&mut self) -> impl Iterator<Item = Option<u64>> {
+        self.entries.iter_mut().flatten().map(|entry| entry.pending.request_mut().serial())
+    }
+
+    pub(super) fn test_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B>) -> Result<()> {
         if unmatched::need_polling() {
-            unmatched::poll(&guard);
+            unmatched::poll(guard);
             for index in 0..self.entries.len() {
                 if self.awaits_match(index) {
-                    self.advance(&guard, index, RawRequest::test_without_polling, out);
+                    self.advance(guard, index, RawRequest::test_without_polling, out);
                 }
             }
         }
-        self.complete_some(&guard, api::MPI_Testsome, out)
+        self.complete_some(guard, api::MPI_Testsome, out)
     }
 
     fn awaits_match(&mut self, index: usize) -> bool {
@@ -129,12 +138,10 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     }
 
     /// Makes progress on each operation in turn, the oldest first.
-    pub(super) fn advance_each(&mut self, out: &mut Queue<K, B>, progress: Progress) -> Result<()> {
-        let guard = CallGuard::to_finish()?;
+    pub(super) fn advance_each(&mut self, guard: &CallGuard, out: &mut Queue<K, B>, progress: Progress) {
         for index in 0..self.entries.len() {
-            self.advance(&guard, index, progress, out);
+            self.advance(guard, index, progress, out);
         }
-        Ok(())
     }
 
     fn complete_some(&mut self, guard: &CallGuard, call: CompleteSome, out: &mut Queue<K, B>) -> Result<()> {

@@ -11,6 +11,7 @@ use super::raw::RawRequest;
 use super::slots::{Ending, FirstSlots, SlotHandle, Slots};
 use crate::comm::Communicator;
 use crate::data::Sealed;
+use crate::diagnostics::{self, Site};
 use crate::error::{Error, Result};
 use crate::lifecycle::{FastPath, FinalizeGuard};
 
@@ -43,6 +44,7 @@ use crate::lifecycle::{FastPath, FinalizeGuard};
 /// # Errors
 /// The error of `body`, or else the first error among the operations that were left. For an error type of your own, see
 /// [`try_scope`].
+#[track_caller]
 #[inline(always)]
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>) -> Result<T> {
     try_scope(body)
@@ -52,15 +54,16 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
 ///
 /// # Errors
 /// The error of `body`, or else the first error among the operations that were left.
+#[track_caller]
 #[inline(always)]
 pub fn try_scope<'env, T, E: From<Error>>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
 ) -> Result<T, E> {
-    struct WhenUnwinding<'a>(&'a Slots);
+    struct WhenUnwinding<'a>(&'a Slots, Site);
     impl Drop for WhenUnwinding<'_> {
         fn drop(&mut self) {
             // SAFETY: the body has ended, and no handle can leave it.
-            let _ = unsafe { self.0.clear(Ending::Failure) };
+            let _ = unsafe { self.0.clear(Ending::Failure, self.1) };
         }
     }
 
@@ -68,7 +71,8 @@ pub fn try_scope<'env, T, E: From<Error>>(
     let mut first = FirstSlots::uninit();
     // SAFETY: `first` has no other use. Clearing the slots leaves nothing in them to drop.
     let scope = ManuallyDrop::new(Scope { slots: unsafe { Slots::new(&mut first) }, lifetimes: PhantomData });
-    let when_unwinding = WhenUnwinding(&scope.slots);
+    let site = diagnostics::caller();
+    let when_unwinding = WhenUnwinding(&scope.slots, site);
     let result = body(&scope);
     mem::forget(when_unwinding);
     match result {
@@ -77,13 +81,13 @@ pub fn try_scope<'env, T, E: From<Error>>(
             Ok(value)
         }
         // SAFETY: the body has ended, and no handle can leave it.
-        Ok(value) => match unsafe { scope.slots.clear(Ending::Success) } {
+        Ok(value) => match unsafe { scope.slots.clear(Ending::Success, site) } {
             Ok(()) => Ok(value),
             Err(error) => Err((*error).into()),
         },
         Err(error) => {
             // SAFETY: the body has ended, and no handle can leave it.
-            let _ = unsafe { scope.slots.clear(Ending::Failure) };
+            let _ = unsafe { scope.slots.clear(Ending::Failure, site) };
             Err(error)
         }
     }
@@ -106,6 +110,7 @@ impl<'scope> Scope<'scope, '_> {
     ///
     /// # Errors
     /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline(always)]
     pub fn start<O>(&'scope self, comm: &Communicator, operation: O) -> Result<Pending<O::Output, Scoped<'scope>>>
     where

@@ -12,6 +12,7 @@ use super::running::{Completed, Finished, Running};
 use super::status::Status;
 use crate::api::MPI_Status;
 use crate::data::Buffer;
+use crate::diagnostics::{self, Call, hangs};
 use crate::error::Result;
 
 /// A set of nonblocking operations, which gives back each one as it completes.
@@ -56,8 +57,9 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Waitany")]
+    #[track_caller]
     pub fn wait_any(&mut self) -> Result<Option<Completed<K, B>>> {
-        self.wait_for_one()?;
+        self.wait_for_one("wait_any")?;
         self.give(0)
     }
 
@@ -68,9 +70,10 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Testany")]
+    #[track_caller]
     pub fn test_any(&mut self) -> Result<Option<Completed<K, B>>> {
         if self.finished.is_empty() {
-            self.running.test_some(&mut self.finished)?;
+            self.test("test_any")?;
         }
         self.give(0)
     }
@@ -83,11 +86,12 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Waitsome")]
+    #[track_caller]
     pub fn wait_some(&mut self) -> Result<Vec<Completed<K, B>>> {
         if !self.finished.is_empty() {
-            self.running.test_some(&mut self.finished)?;
+            self.test("wait_some")?;
         }
-        self.wait_for_one()?;
+        self.wait_for_one("wait_some")?;
         self.take_finished()
     }
 
@@ -98,8 +102,9 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias("MPI_Testsome", "MPI_Testall"))]
+    #[track_caller]
     pub fn test_some(&mut self) -> Result<Vec<Completed<K, B>>> {
-        self.running.test_some(&mut self.finished)?;
+        self.test("test_some")?;
         self.take_finished()
     }
 
@@ -110,8 +115,9 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Waitall")]
+    #[track_caller]
     pub fn wait_all(&mut self) -> Result<Vec<Completed<K, B>>> {
-        self.running.advance_each(&mut self.finished, RawRequest::wait)?;
+        self.running.advance_each(&*Call::to_finish("wait_all")?, &mut self.finished, RawRequest::wait);
         self.take_finished()
     }
 
@@ -122,11 +128,13 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     ///
     /// # Errors
     /// The error of an operation that has failed, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn cancel_all(&mut self) -> Result<Vec<Completed<K, B>>> {
-        self.running.advance_each(&mut self.finished, |request, guard| match request.label.kind {
+        let call = Call::to_finish("cancel_all")?;
+        self.running.advance_each(&call, &mut self.finished, |request, guard| match request.label.kind {
             Kind::Receive | Kind::ReceiveVec => request.cancel_and_wait(guard),
             Kind::Collective | Kind::Send | Kind::Matched => MPI_Status::default(),
-        })?;
+        });
         let mut all = self.wait_all()?;
         for completed in &mut all {
             if completed.status == Some(Status::NOTHING) {
@@ -141,9 +149,23 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
         mem::take(&mut self.failed)
     }
 
-    fn wait_for_one(&mut self) -> Result<()> {
+    #[track_caller]
+    fn test(&mut self, name: &'static str) -> Result<()> {
+        let call = Call::to_finish(name)?;
+        self.running.test_some(&call, &mut self.finished)?;
+        if diagnostics::checks()
+            && self.finished.is_empty()
+            && let Some(oldest) = self.running.serials().next()
+        {
+            hangs::tested_in_vain(oldest);
+        }
+        Ok(())
+    }
+
+    #[track_caller]
+    fn wait_for_one(&mut self, name: &'static str) -> Result<()> {
         while self.finished.is_empty() && self.running.len() > 0 {
-            self.running.wait_some(&mut self.finished)?;
+            self.running.wait_some(&*Call::to_finish(name)?, &mut self.finished)?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use std::{ptr, slice, thread};
 
 use super::limit;
 use super::raw::RawRequest;
+use crate::diagnostics::{Call, Site};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard};
 
@@ -213,7 +214,7 @@ impl Slots {
     /// # Safety
     /// No handle is left.
     #[inline(never)]
-    pub(super) unsafe fn clear(&self, ending: Ending) -> Result<(), Box<Error>> {
+    pub(super) unsafe fn clear(&self, ending: Ending, site: Site) -> Result<(), Box<Error>> {
         let mut overflow = Overflow::default();
         let mut initialized = FIRST_SLOTS;
         let mut requests = self.in_use.get();
@@ -226,7 +227,7 @@ impl Slots {
         if requests > 0 {
             lifecycle::abort_unless_caught();
             // This thread has started these requests, and the scope keeps MPI running, so only an exit can refuse.
-            let guard = CallGuard::to_finish().map_err(Error::from)?;
+            let guard = Call::under(CallGuard::to_finish().map_err(Error::from)?, "end of scope", site);
             let states = &[State::Held, State::Detached];
             // SAFETY: no handle is left.
             unsafe {

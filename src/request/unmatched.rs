@@ -13,11 +13,11 @@ use bytemuck::Pod;
 
 use super::discard::discard_message;
 use super::matched::Receiving;
-use super::operation::Envelope;
 use super::status::Status;
 use crate::api::{self, MPI_Comm, MPI_Message};
 use crate::base::ids::next_serial;
 use crate::comm::Communicator;
+use crate::diagnostics::{self, Envelope, Tracked, hangs};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, Task};
 
@@ -77,6 +77,8 @@ impl Wanted {
 struct Entry {
     wanted: Wanted,
     state: State,
+    /// It ends when the message is matched.
+    tracked: Option<Tracked>,
 }
 
 /// [`start_receiving`] for some element type.
@@ -94,6 +96,24 @@ unsafe fn start_receiving<T: Pod>(guard: &CallGuard, message: MPI_Message, in_by
             Err(error) => discard_message(guard, message, in_bytes.count as usize).and(Err(error)),
         }
     }
+}
+
+/// Tells diagnostics that a probe has matched a message. If checked mode refuses its type, it is thrown away.
+///
+/// # Safety
+/// The message has not been received, and `in_bytes` is its status.
+pub(crate) unsafe fn accept(
+    guard: &CallGuard,
+    tracked: Option<Tracked>,
+    message: MPI_Message,
+    in_bytes: Status,
+) -> Result<()> {
+    let Some(mut tracked) = tracked else { return Ok(()) };
+    tracked.begin(guard);
+    tracked.end(guard, Some(in_bytes.as_arrived())).inspect_err(|_| {
+        // SAFETY: the caller vouches for the message.
+        let _ = unsafe { discard_message(guard, message, in_bytes.count as usize) };
+    })
 }
 
 enum State {
@@ -130,7 +150,7 @@ impl Queue {
                 Ok(Found::Served) => next = number,
                 Ok(Found::Nothing | Found::Unwanted(..)) => in_vain = Some(wanted),
                 Err(error) => {
-                    self.0.insert(number, Entry { wanted, state: State::Matched(Err(error)) });
+                    self.0.insert(number, Entry { wanted, state: State::Matched(Err(error)), tracked: None });
                 }
             }
         }
@@ -147,7 +167,9 @@ impl Queue {
                 return self.serve(guard, Wanted { tag: Communicator::ANY_TAG, ..message }).map(|_| Found::Served);
             } else if let Some((handle, status)) = message.claim(guard)? {
                 // SAFETY: the probe has just matched the message, and given its length.
-                entry.state = State::Matched(unsafe { start(guard, handle, status) });
+                entry.state = State::Matched(unsafe {
+                    accept(guard, entry.tracked.take(), handle, status).and_then(|()| start(guard, handle, status))
+                });
             }
             return Ok(Found::Served);
         }
@@ -194,16 +216,26 @@ pub(super) struct Place(u64);
 
 impl Place {
     /// The receive's request keeps the communicator alive for as long as it has the result.
-    pub(super) fn new<T: Pod>(guard: &CallGuard, wanted: Wanted) -> Self {
+    pub(super) fn new<T: Pod>(guard: &CallGuard, wanted: Wanted, mut tracked: Option<Tracked>) -> Self {
+        if let Some(serial) = tracked.as_mut().map(|tracked| tracked.begin(guard))
+            && diagnostics::checks()
+        {
+            hangs::mark(serial, hangs::State::Searching);
+        }
         let mut queue = queue();
         let number = next_serial();
-        queue.0.insert(number, Entry { wanted, state: State::Unmatched(start_receiving::<T>) });
+        queue.0.insert(number, Entry { wanted, state: State::Unmatched(start_receiving::<T>), tracked });
         let was_polled = IS_POLLED.swap(true, SeqCst);
         drop(queue);
         if !was_polled {
             lifecycle::finish_in_background(guard, Polling { is_finalizing: false });
         }
         Self(number)
+    }
+
+    /// Its number in checked mode's ledger, until its message is matched.
+    pub(super) fn serial(&self) -> Option<u64> {
+        queue().0.get(&self.0)?.tracked.as_ref()?.serial()
     }
 
     /// The receive, if it has been posted since this was last asked. With `gives_up` it will not be posted later.

@@ -57,6 +57,7 @@ fn without_promises(hints: &Info) -> Result<Info> {
 }
 
 /// A shared window in which this rank has `count` zeroed elements, and each rank's part of it. Collective.
+#[track_caller]
 pub(super) fn shared<T: Pod>(
     comm: &Communicator,
     count: usize,
@@ -64,7 +65,7 @@ pub(super) fn shared<T: Pod>(
 ) -> Result<(WindowHandle, Vec<NonNull<[T]>>)> {
     const { assert!(size_of::<T>() > 0, "MPI cannot share a zero-sized type") };
     const { assert!(align_of::<T>() <= 4096, "ranks' mappings agree only within a page") };
-    let turn = comm.take_turn()?;
+    let turn = comm.take_turn("SharedWindow::allocate")?;
     let guard = turn.guard();
     check_one_node(comm)?;
     registry::free_retired(guard, comm)?;

@@ -2,8 +2,8 @@
 
 use super::words::Words;
 use crate::comm::Communicator;
+use crate::diagnostics::Call;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 /// Hands out the numbers 0, 1, 2 and so on, each to one caller, so that ranks can take tasks as they come free.
 ///
@@ -31,6 +31,7 @@ impl Counter {
     ///
     /// # Errors
     /// Those of [`Window::allocate`](super::Window::allocate).
+    #[track_caller]
     pub fn new(comm: &Communicator) -> Result<Self> {
         Words::new(comm, "Counter::new").map(Self)
     }
@@ -41,8 +42,11 @@ impl Counter {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn next(&self) -> Result<u64> {
-        self.0.fetch_add(&CallGuard::to_begin()?, "Counter::next", 0, 1)
+        const NAME: &str = "Counter::next";
+        let call = Call::to_begin(NAME)?;
+        self.0.fetch_add(&call, NAME, 0, 1)
     }
 }

@@ -9,8 +9,8 @@ use super::targets::Targets;
 use super::window::Window;
 use crate::base::element::MpiDatatype;
 use crate::data::ReduceOp;
+use crate::diagnostics::Call;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 /// Starts the operations of a [fence](Window::fence) phase. They borrow their buffers until the phase has ended, and
 /// take effect in no particular order.
@@ -37,6 +37,7 @@ impl<T: Pod> Window<T> {
     /// The error of `body`, on this rank only. Also the [usual errors](crate::Error#errors-of-every-call). If the
     /// library fails to complete the operations, the job ends.
     #[doc(alias = "MPI_Win_fence")]
+    #[track_caller]
     #[inline]
     pub fn fence<'env, R>(&mut self, body: impl FnOnce(&FenceEpoch<'_, 'env, T>) -> Result<R>) -> Result<R> {
         let synchronization =
@@ -56,11 +57,13 @@ impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
     /// Class `Rank` if there is no such rank, and class `Buffer` if the elements do not fit its part. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Put")]
+    #[track_caller]
     #[inline]
     pub fn put(&self, data: &'env [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("put", rank, offset, data.len())? else { return Ok(()) };
+        let call = Call::to_finish("put")?.moving(size_of_val(data));
         // SAFETY: the place is checked, and `data` stays borrowed until the phase has ended.
-        unsafe { self.targets.put(&CallGuard::to_finish()?, data, place) }
+        unsafe { self.targets.put(&call, data, place) }
     }
 
     /// Starts to fill `room` from a rank's part.
@@ -70,11 +73,13 @@ impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
     /// # Errors
     /// Those of [`Self::put`].
     #[doc(alias = "MPI_Get")]
+    #[track_caller]
     #[inline]
     pub fn get(&self, room: &'env mut [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
+        let call = Call::to_finish("get")?.moving(size_of_val(room));
         // SAFETY: the place is checked, and `room` stays borrowed until the phase has ended.
-        unsafe { self.targets.get(&CallGuard::to_finish()?, room, place) }
+        unsafe { self.targets.get(&call, room, place) }
     }
 }
 
@@ -87,10 +92,12 @@ impl<'env, T: MpiDatatype> FenceEpoch<'_, 'env, T> {
     /// # Errors
     /// Class `Op` if `op` is not defined for the element type, and those of [`Self::put`].
     #[doc(alias = "MPI_Accumulate")]
+    #[track_caller]
     #[inline]
     pub fn accumulate(&self, data: &'env [T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
+        let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
         // SAFETY: as in `put`. The phase has locked all ranks if `T` may need swaps.
-        unsafe { self.targets.accumulate(&CallGuard::to_finish()?, data, place, op) }
+        unsafe { self.targets.accumulate(&call, data, place, op) }
     }
 }

@@ -8,6 +8,7 @@ use super::registry::{self, Key};
 use crate::api::{self, MPI_Win};
 use crate::base::ids::next_id;
 use crate::comm::Communicator;
+use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, FinalizeGuard};
 
@@ -48,10 +49,13 @@ impl WindowHandle {
         Ok(rank as usize)
     }
 
+    #[track_caller]
     pub(super) fn fence(&self) -> Result<()> {
+        let call = Call::to_finish("fence")?;
+        self.comm.count_collective(&call);
         self.comm.check_collective("fence", |call| call)?;
         // SAFETY: a live window and no other epoch.
-        self.open(&CallGuard::to_finish()?, "fence", Epoch::Fence, || unsafe { api::MPI_Win_fence(0, self.raw()) })?;
+        self.open(&call, "fence", Epoch::Fence, || unsafe { api::MPI_Win_fence(0, self.raw()) })?;
         self.window.epochs().remove(&Epoch::Fence);
         Ok(())
     }

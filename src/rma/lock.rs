@@ -7,8 +7,9 @@ use bytemuck::Pod;
 use super::raw::Epoch;
 use super::shared_window::SharedWindow;
 use crate::api;
+use crate::diagnostics::Call;
 use crate::error::{Error, Result};
-use crate::lifecycle::{self, CallGuard};
+use crate::lifecycle;
 
 /// Which other locks a lock keeps out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,12 +46,13 @@ impl<T: Pod> SharedWindow<T> {
     /// Class `Rank` if there is no such rank. Class `Win` if this process already holds a lock on that part. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_lock")]
+    #[track_caller]
     pub fn lock(&self, lock_type: LockType, rank: i32) -> Result<LockGuard<'_, T>> {
         self.handle.index("lock", rank)?;
         let raw_type = if lock_type == LockType::Exclusive { api::MPI_LOCK_EXCLUSIVE } else { api::MPI_LOCK_SHARED };
         // SAFETY: a live window and no clashing epoch.
         let lock = || unsafe { api::MPI_Win_lock(raw_type, rank, 0, self.as_raw()) };
-        self.handle.open(&CallGuard::to_begin()?, "lock", Epoch::Lock(rank), lock)?;
+        self.handle.open(&*Call::to_begin("lock")?, "lock", Epoch::Lock(rank), lock)?;
         Ok(LockGuard { window: self, rank })
     }
 
@@ -60,6 +62,7 @@ impl<T: Pod> SharedWindow<T> {
     ///
     /// # Errors
     /// Those of [`Self::lock`].
+    #[track_caller]
     pub fn write_locked<R>(&mut self, write: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         let rank = self.handle.comm.rank();
         let _lock = self.lock(LockType::Exclusive, rank)?;
@@ -76,10 +79,11 @@ impl<T: Pod> SharedWindow<T> {
     /// Class `Win` if this process already holds any lock on the window. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_lock_all")]
+    #[track_caller]
     pub fn lock_all(&self) -> Result<LockAllGuard<'_, T>> {
         // SAFETY: a live window and no clashing epoch.
         let lock = || unsafe { api::MPI_Win_lock_all(0, self.as_raw()) };
-        self.handle.open(&CallGuard::to_begin()?, "lock_all", Epoch::LockAll, lock)?;
+        self.handle.open(&*Call::to_begin("lock_all")?, "lock_all", Epoch::LockAll, lock)?;
         Ok(LockAllGuard { window: self })
     }
 
@@ -89,8 +93,9 @@ impl<T: Pod> SharedWindow<T> {
     }
 }
 
+#[track_caller]
 fn flush(call: impl FnOnce() -> Result<(), api::Error>) -> Result<()> {
-    let _guard = CallGuard::to_finish()?;
+    let _call = Call::to_finish("flush")?;
     call().map_err(|error| Error::from_api("flush", error))
 }
 
@@ -102,6 +107,7 @@ impl<T: Pod> LockGuard<'_, T> {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_flush")]
+    #[track_caller]
     pub fn flush(&self) -> Result<()> {
         // SAFETY: the rank is locked.
         flush(|| unsafe { api::MPI_Win_flush(self.rank, self.window.as_raw()) })
@@ -116,6 +122,7 @@ impl<T: Pod> LockAllGuard<'_, T> {
     /// # Errors
     /// Class `Rank` if there is no such rank. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_flush")]
+    #[track_caller]
     pub fn flush(&self, rank: i32) -> Result<()> {
         self.window.handle.index("flush", rank)?;
         // SAFETY: the rank is locked.
@@ -129,6 +136,7 @@ impl<T: Pod> LockAllGuard<'_, T> {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_flush_all")]
+    #[track_caller]
     pub fn flush_all(&self) -> Result<()> {
         // SAFETY: all ranks are locked.
         flush(|| unsafe { api::MPI_Win_flush_all(self.window.as_raw()) })

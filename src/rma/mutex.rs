@@ -5,8 +5,9 @@ use std::thread;
 use super::targets::cannot_complete;
 use super::words::Words;
 use crate::comm::Communicator;
+use crate::diagnostics::Call;
 use crate::error::Result;
-use crate::lifecycle::{self, CallGuard, watchdog};
+use crate::lifecycle::{self, CallGuard};
 
 const NAME: &str = "Mutex::lock";
 /// The word that counts the tickets that have been drawn.
@@ -46,6 +47,7 @@ impl Mutex {
     ///
     /// # Errors
     /// Those of [`Window::allocate`](super::Window::allocate).
+    #[track_caller]
     pub fn new(comm: &Communicator) -> Result<Self> {
         Words::new(comm, "Mutex::new").map(Self)
     }
@@ -56,6 +58,7 @@ impl Mutex {
     ///
     /// # Errors
     /// The error of `body`, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn lock<R>(&mut self, body: impl FnOnce() -> Result<R>) -> Result<R> {
         let _held = Held::wait_for(&self.0)?;
         body()
@@ -65,9 +68,9 @@ impl Mutex {
 struct Held<'a>(&'a Words<2>);
 
 impl<'a> Held<'a> {
+    #[track_caller]
     fn wait_for(words: &'a Words<2>) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
-        let _watch = watchdog::watch(|| format!("called {NAME}"));
+        let guard = Call::to_begin(NAME)?;
         let ticket = words.fetch_add(&guard, NAME, DRAWN, 1)?;
         // Every later rank would wait for ever behind a ticket that is given up.
         wait_for_turn(&guard, words, ticket).unwrap_or_else(|error| cannot_complete(error));

@@ -10,8 +10,8 @@ use super::window::Window;
 use crate::api;
 use crate::base::element::MpiDatatype;
 use crate::data::ReduceOp;
+use crate::diagnostics::Call;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 /// Makes the operations of a [passive](Window::passive) phase. Each is complete, on its target too, when it returns.
 /// None is collective, and each MPI call is followed by `MPI_Win_flush`.
@@ -46,6 +46,7 @@ impl<T: Pod> Window<T> {
     /// # Errors
     /// Those of [`Self::fence`].
     #[doc(alias("MPI_Win_lock_all", "MPI_Win_unlock_all"))]
+    #[track_caller]
     pub fn passive<R>(&mut self, body: impl FnOnce(&PassiveEpoch<'_, T>) -> Result<R>) -> Result<R> {
         self.phase(Names { start: "passive", end: "the end of passive" }, Synchronization::Locks, |targets| {
             body(&PassiveEpoch { targets, stays_on_its_thread: PhantomData })
@@ -60,14 +61,15 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     /// Class `Rank` if there is no such rank, and class `Buffer` if the elements do not fit its part. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Put")]
+    #[track_caller]
     #[inline]
     pub fn put(&self, data: &[T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("put", rank, offset, data.len())? else { return Ok(()) };
-        let guard = CallGuard::to_finish()?;
+        let call = Call::to_finish("put")?.moving(size_of_val(data));
         // SAFETY: the place is checked, and whatever has been started is completed while `data` is still borrowed.
         unsafe {
-            let started = self.targets.put(&guard, data, place);
-            self.targets.complete_copies(&guard, rank);
+            let started = self.targets.put(&call, data, place);
+            self.targets.complete_copies(&call, rank);
             started
         }
     }
@@ -77,14 +79,15 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     /// # Errors
     /// Those of [`Self::put`].
     #[doc(alias = "MPI_Get")]
+    #[track_caller]
     #[inline]
     pub fn get(&self, room: &mut [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
-        let guard = CallGuard::to_finish()?;
+        let call = Call::to_finish("get")?.moving(size_of_val(room));
         // SAFETY: the place is checked, and whatever has been started is completed while `room` is still borrowed.
         unsafe {
-            let started = self.targets.get(&guard, room, place);
-            self.targets.complete_copies(&guard, rank);
+            let started = self.targets.get(&call, room, place);
+            self.targets.complete_copies(&call, rank);
             started
         }
     }
@@ -96,14 +99,15 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     /// # Errors
     /// Class `Op` if `op` is not defined for the element type, and those of [`Self::put`].
     #[doc(alias = "MPI_Accumulate")]
+    #[track_caller]
     #[inline]
     pub fn accumulate(&self, data: &[T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
-        let guard = CallGuard::to_finish()?;
+        let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
         // SAFETY: as in `put`, and the phase has locked all ranks.
         unsafe {
-            let started = self.targets.accumulate(&guard, data, place, op);
-            flush(&guard, self.targets.raw, rank);
+            let started = self.targets.accumulate(&call, data, place, op);
+            flush(&call, self.targets.raw, rank);
             started
         }
     }
@@ -113,33 +117,39 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     /// # Errors
     /// Those of [`Self::accumulate`].
     #[doc(alias = "MPI_Fetch_and_op")]
+    #[track_caller]
     #[inline]
     pub fn fetch_and_op(&self, value: T, rank: i32, offset: usize, op: ReduceOp) -> Result<T> {
         let place = self.targets.place("fetch_and_op", rank, offset, 1)?;
+        let call = Call::to_finish("fetch_and_op")?.moving(size_of::<T>());
         // SAFETY: the phase has locked all ranks, and the place is checked.
-        unsafe { self.targets.fetch_and_reduce(&CallGuard::to_finish()?, value, place, op) }
+        unsafe { self.targets.fetch_and_reduce(&call, value, place, op) }
     }
 
     /// Reads one element atomically, which other ranks may be changing. Calls `MPI_Fetch_and_op` with `MPI_NO_OP`.
     ///
     /// # Errors
     /// Those of [`Self::put`].
+    #[track_caller]
     #[inline]
     pub fn fetch(&self, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("fetch", rank, offset, 1)?;
+        let call = Call::to_finish("fetch")?.moving(size_of::<T>());
         // SAFETY: the phase has locked all ranks, and the place is checked.
-        unsafe { self.targets.fetch_and_op(&CallGuard::to_finish()?, "fetch", T::zeroed(), place, api::MPI_NO_OP) }
+        unsafe { self.targets.fetch_and_op(&call, "fetch", T::zeroed(), place, api::MPI_NO_OP) }
     }
 
     /// Replaces one element atomically, and gives its old value. Calls `MPI_Fetch_and_op` with `MPI_REPLACE`.
     ///
     /// # Errors
     /// Those of [`Self::put`].
+    #[track_caller]
     #[inline]
     pub fn swap(&self, new: T, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("swap", rank, offset, 1)?;
+        let call = Call::to_finish("swap")?.moving(size_of::<T>());
         // SAFETY: the phase has locked all ranks, and the place is checked.
-        unsafe { self.targets.fetch_and_op(&CallGuard::to_finish()?, "swap", new, place, api::MPI_REPLACE) }
+        unsafe { self.targets.fetch_and_op(&call, "swap", new, place, api::MPI_REPLACE) }
     }
 
     /// Replaces one element with `new` if it has the bits of `expected`, atomically, and gives its old value. So it has
@@ -152,10 +162,12 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     /// Those of [`Self::put`]. [`Error::NotSupported`](crate::Error::NotSupported) where the library
     /// [would crash](crate::library::Defect::CompareAndSwapCrash).
     #[doc(alias = "MPI_Compare_and_swap")]
+    #[track_caller]
     #[inline]
     pub fn compare_and_swap(&self, expected: T, new: T, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("compare_and_swap", rank, offset, 1)?;
+        let call = Call::to_finish("compare_and_swap")?.moving(size_of::<T>());
         // SAFETY: the phase has locked all ranks, and the place is checked.
-        unsafe { self.targets.compare_and_swap(&CallGuard::to_finish()?, expected, new, place) }
+        unsafe { self.targets.compare_and_swap(&call, expected, new, place) }
     }
 }

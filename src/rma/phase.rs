@@ -9,6 +9,7 @@ use super::raw::Epoch;
 use super::targets::{Targets, cannot_complete};
 use super::window::Window;
 use crate::api;
+use crate::diagnostics::{Call, Site, caller};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, watchdog};
 
@@ -34,10 +35,13 @@ struct Phase<'a, T: Pod> {
     window: &'a Window<T>,
     names: Names,
     synchronization: Synchronization,
+    /// Where the user began it.
+    site: Site,
 }
 
 impl<T: Pod> Window<T> {
     /// Runs `body` while an epoch is open on all ranks. All that it has begun is complete when this returns or unwinds.
+    #[track_caller]
     #[inline]
     pub(super) fn phase<R>(
         &mut self,
@@ -57,11 +61,13 @@ impl<T: Pod> Window<T> {
 }
 
 impl<'a, T: Pod> Phase<'a, T> {
+    #[track_caller]
     #[inline]
     fn enter(window: &'a Window<T>, names: Names, synchronization: Synchronization) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
+        let site = caller();
+        let guard = Call::under(CallGuard::to_begin()?, names.start, site);
+        window.comm.count_collective(&guard);
         window.check(names.start)?;
-        let _watch = watchdog::watch(|| format!("called {}", names.start));
         let raw = window.targets.raw;
         let entered = match synchronization {
             Synchronization::Fences => fence_of(&guard, raw),
@@ -74,15 +80,15 @@ impl<'a, T: Pod> Phase<'a, T> {
         };
         // The other ranks may have entered, and would then reach this rank's part at any time.
         entered.unwrap_or_else(|error| cannot_complete(error));
-        Ok(Self { window, names, synchronization })
+        Ok(Self { window, names, synchronization, site })
     }
 
     #[inline]
     fn leave(&self) -> Result<()> {
-        let Self { window, names, synchronization } = *self;
-        let guard = CallGuard::to_finish()?;
+        let Self { window, names, synchronization, site } = *self;
+        let guard = Call::under(CallGuard::to_finish()?, names.end, site);
+        window.comm.count_collective(&guard);
         window.check(names.end)?;
-        let _watch = watchdog::watch(|| format!("reached {}", names.end));
         let raw = window.targets.raw;
         match synchronization {
             Synchronization::Fences => fence_of(&guard, raw),

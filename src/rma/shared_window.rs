@@ -63,6 +63,7 @@ impl<T: Pod> SharedWindow<T> {
     /// class `Comm` if `comm` spans nodes.
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_allocate_shared")]
+    #[track_caller]
     pub fn allocate(comm: &Communicator, local_count: usize) -> Result<Self> {
         Self::allocate_with(comm, local_count, &Info::null())
     }
@@ -72,6 +73,7 @@ impl<T: Pod> SharedWindow<T> {
     ///
     /// # Errors
     /// Those of [`SharedWindow::allocate`].
+    #[track_caller]
     pub fn allocate_with(comm: &Communicator, local_count: usize, hints: &Info) -> Result<Self> {
         let (handle, parts) = allocate::shared(comm, local_count, hints)?;
         Ok(Self { handle: Arc::new(handle), parts })
@@ -117,6 +119,7 @@ impl<T: Pod> SharedWindow<T> {
     /// Class `Win` while this process holds a lock on the window, or is in a fence on another thread. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_fence")]
+    #[track_caller]
     pub fn fence(&self) -> Result<()> {
         self.handle.fence()
     }

@@ -44,6 +44,7 @@ impl<T: Pod> Window<T> {
     /// On every rank, class `NoMem` if some node's memory cannot back its parts or a `ulimit` forbids them. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_allocate")]
+    #[track_caller]
     pub fn allocate(comm: &Communicator, len: usize) -> Result<Self> {
         Self::allocate_with(comm, len, &Info::null())
     }
@@ -55,6 +56,7 @@ impl<T: Pod> Window<T> {
     ///
     /// # Errors
     /// Those of [`Window::allocate`].
+    #[track_caller]
     pub fn allocate_with(comm: &Communicator, len: usize, hints: &Info) -> Result<Self> {
         const { assert!(size_of::<T>() > 0, "a window cannot hold a zero-sized type") };
         let turn = comm.begin_collective("Window::allocate", |call| call.element_type::<T>())?;
@@ -102,10 +104,12 @@ impl<T: Pod> Window<T> {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Win_free")]
+    #[track_caller]
     pub fn close(self) -> Result<()> {
-        self.check("Window::close")?;
+        const NAME: &str = "Window::close";
+        let turn = self.comm.take_turn(NAME)?;
+        self.check(NAME)?;
         let Self { handle, comm, .. } = self;
-        let turn = comm.take_turn()?;
         drop(handle);
         registry::free_retired(turn.guard(), &comm)
     }

@@ -9,7 +9,7 @@ use super::targets::flush;
 use crate::api::{self, MPI_Aint};
 use crate::comm::{Communicator, Info};
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, watchdog};
+use crate::lifecycle::CallGuard;
 
 const OWNER: i32 = 0;
 /// Each word has a pair of cache lines to itself.
@@ -30,6 +30,7 @@ unsafe impl<const N: usize> Sync for Words<N> {}
 
 impl<const N: usize> Words<N> {
     /// Collective.
+    #[track_caller]
     pub(super) fn new(comm: &Communicator, name: &'static str) -> Result<Self> {
         let turn = comm.begin_collective(name, |call| call)?;
         // No message is ever sent on it, so a probe on it always makes progress.
@@ -63,7 +64,6 @@ impl<const N: usize> Words<N> {
 
     fn fetch_add_by_mpi(&self, guard: &CallGuard, operation: &str, word: usize, amount: u64) -> Result<u64> {
         let _held = self.one_thread.lock().unwrap_or_else(PoisonError::into_inner);
-        let _watch = watchdog::watch(|| format!("called {operation}, which may wait for rank {OWNER} to call MPI"));
         let raw = self.window.handle.raw();
         let displacement = (word * STRIDE) as MPI_Aint;
         let mut old = 0_u64;

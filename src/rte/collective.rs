@@ -5,6 +5,7 @@ use std::{fmt, mem};
 
 use super::modex::{Completion, Modex};
 use super::runtime::Runtime;
+use crate::diagnostics::as_one_call;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 use crate::ops::Barrier;
@@ -45,9 +46,10 @@ impl Runtime {
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) if what another process publishes is malformed or too long, and the [usual
     /// errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn modex(&mut self) -> Result<()> {
         self.start_modex()?.wait()?;
-        self.modex_mut().progress_sends(SEND_TIMEOUT);
+        as_one_call("modex", || self.modex_mut().progress_sends(SEND_TIMEOUT));
         Ok(())
     }
 
@@ -59,12 +61,15 @@ impl Runtime {
     /// # Errors
     ///
     /// Those of [`Self::modex`].
+    #[track_caller]
     pub fn start_modex(&mut self) -> Result<Collective<'_>> {
         // If MPI cannot be called, fail before the stored values are marked as published.
         drop(CallGuard::to_begin()?);
-        self.advance_modex(Completion::Wait)?;
-        let payload = self.database.take_payload();
-        self.modex_mut().start(payload)?;
+        as_one_call("start_modex", || {
+            self.advance_modex(Completion::Wait)?;
+            let payload = self.database.take_payload();
+            self.modex_mut().start(payload)
+        })?;
         Ok(Collective::new(Work::Modex(self)))
     }
 
@@ -75,6 +80,7 @@ impl Runtime {
     /// # Errors
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         self.start_barrier()?.wait()
     }
@@ -84,6 +90,7 @@ impl Runtime {
     /// # Errors
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn start_barrier(&self) -> Result<Collective<'_>> {
         Ok(Collective::new(Work::Barrier(self, self.comm.start(Barrier)?)))
     }
@@ -125,6 +132,7 @@ impl<'a> Collective<'a> {
     /// Lets the operation make progress with `MPI_Test`, and says whether it is still under way. Not collective.
     ///
     /// A failure ends the operation, and [`Self::wait`] then returns the error.
+    #[track_caller]
     pub fn is_active(&mut self) -> bool {
         self.advance(Completion::Test).is_none()
     }
@@ -135,14 +143,16 @@ impl<'a> Collective<'a> {
     ///
     /// Those of [`Runtime::modex`] or [`Runtime::barrier`]. The error also goes to the run time's
     /// [handlers](Runtime::register_error_handler).
+    #[track_caller]
     pub fn wait(mut self) -> Result<()> {
         self.advance(Completion::Wait).unwrap_or(Ok(()))
     }
 
     /// The operation's result, or `None` while it is under way.
+    #[track_caller]
     fn advance(&mut self, completion: Completion) -> Option<Result<()>> {
         if self.result.is_none() {
-            match self.work.advance(completion) {
+            match as_one_call(self.work.name(), || self.work.advance(completion)) {
                 Ok(false) => {}
                 Ok(true) => self.result = Some(Ok(())),
                 Err(error) => {
@@ -160,6 +170,13 @@ impl<'a> Collective<'a> {
 }
 
 impl Work<'_> {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Barrier(..) => "Runtime::barrier",
+            Self::Modex(_) => "modex",
+        }
+    }
+
     /// Whether the operation is complete.
     fn advance(&mut self, completion: Completion) -> Result<bool> {
         match (self, completion) {

@@ -29,6 +29,7 @@ impl Runtime {
     /// - [`Error::NotSupported`] on a named process if the system does not tell whether a debugger has attached. Only
     ///   Linux does.
     /// - The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn wait_for_debugger(&self) -> Result<()> {
         let size = lifecycle::process().ok_or(Error::Finalized)?.size as u32;
         let ranks = self.debug_ranks.parse(size)?;

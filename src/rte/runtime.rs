@@ -14,6 +14,7 @@ use super::name::ProcessName;
 use super::tmpdir::JobDirGuard;
 use super::value::{FromValue, Value};
 use crate::comm::Communicator;
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
 use crate::lifecycle;
 
@@ -44,8 +45,9 @@ impl Runtime {
     /// # Errors
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn new(comm: &Communicator) -> Result<Self> {
-        let _turn = comm.take_turn()?;
+        let _turn = comm.take_turn("Runtime::new")?;
         let comm = comm.duplicate()?;
         let node = comm.split_shared()?;
         let vpid = lifecycle::process().ok_or(Error::Finalized)?.rank as u32;
@@ -133,10 +135,11 @@ impl Runtime {
     ///
     /// [`Error::Mpi`] of class `Count` if a peer announces too much for an unfinished modex, and the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn finalize(mut self) -> Result<()> {
         let comm = self.comm.clone();
         let finished = match self.modex.take() {
-            Some(modex) => modex.finish(),
+            Some(modex) => as_one_call("Runtime::finalize", || modex.finish()),
             None => Ok(()),
         };
         drop(self);

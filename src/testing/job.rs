@@ -55,7 +55,8 @@ impl Job {
         }
     }
 
-    /// Sets how long each job may take before it is killed and the test fails.
+    /// Sets how long each job may take before it is killed and the test fails. The run in checked mode that then
+    /// follows has the same limit.
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
     }

@@ -11,11 +11,29 @@ use rustix::process::getuid;
 use super::job::Job;
 use super::rank;
 use super::report::Outcome;
+use crate::diagnostics::settings::{CHECK, TIMEOUT, parse_check};
 use crate::{api, launch};
 
 /// Runs `program` to its end as job number `index` of the test. If `ranks` is `None`, no launcher is used.
+///
+/// A job that runs out of time is run once more in checked mode, which says why it hangs.
 #[track_caller]
 pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Outcome {
+    let mut outcome = run_once(job, ranks, index, program);
+    if outcome.has_run_out_of_time() && !is_checked(job) {
+        outcome.checked_run = Some(run_once(&job.clone().env(CHECK, "1"), ranks, index, program).into());
+    }
+    outcome
+}
+
+fn is_checked(job: &Job) -> bool {
+    let own = job.variables.iter().rfind(|(name, _)| name == CHECK).map(|(_, value)| value.clone());
+    let switch = own.or_else(|| env::var_os(CHECK)).unwrap_or_default();
+    matches!(parse_check(&switch.to_string_lossy(), ""), Ok(Some(_)))
+}
+
+#[track_caller]
+fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Outcome {
     let chosen = launch::chosen_launcher().unwrap_or_else(|problem| panic!("{problem}"));
     let stays_on_this_host = chosen.is_none();
     let launcher = match ranks {
@@ -27,6 +45,10 @@ pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[
     let mut command = launch::command(&launcher, size, program);
     if stays_on_this_host {
         launch::set_defaults(&mut command, launch::ONE_HOST);
+    }
+    // A report of long waits has to come before the job is killed.
+    if env::var_os(TIMEOUT).is_none() && !job.time_limit.is_zero() {
+        command.env(TIMEOUT, (job.time_limit / 2).as_secs_f64().to_string());
     }
     command.envs(job.variables.iter().cloned()).env(rank::INDEX, index.to_string());
     let cores = thread::available_parallelism().map(usize::from).unwrap_or(0);

@@ -22,6 +22,9 @@
 //! once inside the closure, on one rank. The test fails, showing each rank's output, unless every rank saw a
 //! world of the right size and finished in time. No process of the job outlives it.
 //!
+//! A job that runs out of time is run once more in checked mode, so that the failure shows why it hangs. With
+//! `COBRE_MPI_CHECK=1 cargo test` there is no first run to wait for, and a deadlock fails its test within seconds.
+//!
 //! The launcher is the one that belongs to the library that the test was built with, and traffic stays on this
 //! host. To choose both yourself, set `MPIEXEC` to a command line, to which `-n RANKS PROGRAM` is added.
 //! On several hosts that launcher must pass on the environment, and the hosts must share `TMPDIR`.

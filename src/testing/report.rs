@@ -25,6 +25,8 @@ pub(super) struct Outcome {
     size: usize,
     pub(super) exit: Exit,
     ranks: Vec<RankReport>,
+    /// The same job in checked mode, if this one has run out of time without.
+    pub(super) checked_run: Option<Box<Outcome>>,
 }
 
 /// Reports are shown in the order that these fields give.
@@ -66,7 +68,11 @@ impl Outcome {
             }
         }
         ranks.sort();
-        Ok(Self { size, exit, ranks })
+        Ok(Self { size, exit, ranks, checked_run: None })
+    }
+
+    pub(super) fn has_run_out_of_time(&self) -> bool {
+        self.exit.status.is_none()
     }
 
     /// Shows what the ranks skipped. Then it panics, with all of the job's output, if something is wrong.
@@ -78,11 +84,19 @@ impl Outcome {
             let _ = writeln!(io::stderr(), "{skip}");
         }
         if let Some(problem) = self.problem(job, program) {
-            let launcher = format!("{}\n{}", self.exit.stdout.trim(), self.exit.stderr.trim());
-            let size = self.size;
-            let transcript = self.transcript();
-            panic!("the job of {size} rank(s) {problem}\n{transcript}--- the launcher ---\n{}", launcher.trim());
+            let checked_run = self.checked_run.as_deref().map(Self::as_checked_run).unwrap_or_default();
+            panic!("the job of {} rank(s) {problem}\n{}{checked_run}", self.size, self.all_output());
         }
+    }
+
+    fn all_output(&self) -> String {
+        let launcher = format!("{}\n{}", self.exit.stdout.trim(), self.exit.stderr.trim());
+        format!("{}--- the launcher ---\n{}", self.transcript(), launcher.trim())
+    }
+
+    fn as_checked_run(&self) -> String {
+        let note = if self.exit.status.is_some_and(|status| status.success()) { ", and did not hang" } else { "" };
+        format!("\n\n=== The job was run again with COBRE_MPI_CHECK=1{note} ===\n{}", self.all_output())
     }
 
     /// The first thing that is wrong, as the rest of a sentence about the job.

@@ -15,6 +15,7 @@ use crate::backend::topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, Slur
 use crate::base::blocks::Blocks;
 use crate::base::element::DatatypeTag;
 use crate::comm::Nodes;
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, MpiErrorClass};
 use crate::init::{Mpi, TopologyInfo};
 use crate::library;
@@ -52,6 +53,7 @@ impl FerrompiBackend {
     ///
     /// [`BackendError::InitializationFailed`] if MPI has been initialised before or cannot be initialised, and the
     /// errors of [`Self::from_communicator`].
+    #[track_caller]
     pub fn new() -> Result<Self, BackendError> {
         let mpi = Mpi::init_thread(ThreadLevel::Funneled).map_err(initialization_failed)?;
         let backend = Self::from_communicator(mpi.world())?;
@@ -68,6 +70,7 @@ impl FerrompiBackend {
     /// [`BackendError::InitializationFailed`] if `COBRE_MPI_ALLREDUCE` names no route on some rank, or if the ranks ask
     /// for different routes. The [usual errors](crate::Error#errors-of-every-call) also come as the source of that
     /// variant.
+    #[track_caller]
     pub fn from_communicator(comm: comm::Communicator) -> Result<Self, BackendError> {
         Self::start(comm, AllreduceRoute::from_env()).map_err(initialization_failed)
     }
@@ -77,13 +80,15 @@ impl FerrompiBackend {
     /// # Errors
     ///
     /// Those of [`Self::from_communicator`], except that this rank's `COBRE_MPI_ALLREDUCE` is not read.
+    #[track_caller]
     pub fn with_allreduce_route(comm: comm::Communicator, route: AllreduceRoute) -> Result<Self, BackendError> {
         Self::start(comm, Ok(Some(route))).map_err(initialization_failed)
     }
 
     /// `requested` may be an error, which the ranks must learn of together before any of them returns it.
+    #[track_caller]
     fn start(given: comm::Communicator, requested: error::Result<Option<AllreduceRoute>>) -> error::Result<Self> {
-        let _turn = given.take_turn()?;
+        let _turn = given.take_turn("FerrompiBackend::new")?;
         let plain = given.plain();
         let node = plain.split_shared()?;
         let on_one_node = node.size() == plain.size();
@@ -152,7 +157,7 @@ impl Communicator for FerrompiBackend {
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
         use ReduceOp::{Max, Min};
         self.comm.check_arguments("allreduce", checks::allreduce(send, recv, op))?;
-        let reduced = match (T::TAG, op) {
+        let reduced = as_one_call("allreduce", || match (T::TAG, op) {
             (DatatypeTag::F32, Min | Max) if self.route.needs_keys() => {
                 self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
             }
@@ -160,7 +165,7 @@ impl Communicator for FerrompiBackend {
                 self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
             }
             _ => self.route.allreduce(&self.comm, Some(send), recv, op, T::TAG),
-        };
+        });
         reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
         floats::canonicalize_nans(recv);
         Ok(())

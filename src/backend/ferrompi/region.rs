@@ -37,6 +37,7 @@ pub struct FerrompiRegion<T: CommData> {
 
 impl<T: CommData> FerrompiRegion<T> {
     /// An agreement among the ranks of the node.
+    #[track_caller]
     fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
         self.node.agree(own).map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
     }
@@ -97,7 +98,7 @@ impl SharedMemoryProvider for FerrompiBackend {
     type Region<T: CommData> = FerrompiRegion<T>;
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<FerrompiRegion<T>, CommError> {
-        let _turn = self.comm.take_turn().map_err(|error| failure::<T>(CREATE, count, error))?;
+        let _turn = self.comm.take_turn(CREATE).map_err(|error| failure::<T>(CREATE, count, error))?;
         if self.agree(CREATE, matching(T::TAG as u64))?.mismatch.is_some() {
             return Err(CommError::refused(CREATE, "the ranks ask for different types"));
         }
@@ -133,7 +134,7 @@ impl SharedMemoryProvider for FerrompiBackend {
         counts: &[usize],
         displs: &[usize],
     ) -> Result<(), CommError> {
-        let _turn = self.comm.take_turn().map_err(|error| failure::<T>(GATHER, send.len(), error))?;
+        let _turn = self.comm.take_turn(GATHER).map_err(|error| failure::<T>(GATHER, send.len(), error))?;
         let blocks = Blocks { counts, displs };
         let checked = if region.node.raw_handle() == self.node.raw_handle() {
             checks::allgatherv(GATHER, self, send.len(), region.as_slice().len(), blocks)
@@ -170,6 +171,7 @@ impl FerrompiBackend {
     }
 
     /// An agreement among all of the backend's ranks, on its route for small reductions.
+    #[track_caller]
     fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
         let maximum =
             |words: &mut [u64]| self.route.allreduce(&self.comm, None, words, ReduceOp::Max, DatatypeTag::U64);

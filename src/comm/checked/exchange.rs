@@ -1,5 +1,6 @@
 //! Comparing the ranks' calls. Whatever those are, each rank first starts the same `MPI_Ialltoall`, so these match.
 
+use std::collections::BTreeMap;
 use std::ffi::c_int;
 
 use bytemuck::{Pod, Zeroable};
@@ -8,12 +9,16 @@ use super::signature::{CallMode, Signature};
 use crate::api::{self, MPI_BYTE, MPI_Request, MPI_STATUS_IGNORE};
 use crate::base::digest;
 use crate::comm::communicator::Communicator;
+use crate::diagnostics::hangs::Waiting;
+use crate::diagnostics::{self, Identity, Tracked, ranks};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{self, CallGuard, Task, watchdog};
+use crate::lifecycle::{self, CallGuard, Task};
 
 const NAME: &str = "checked mode";
 /// No more ranks' calls than this are named.
 const MOST_NAMED: usize = 4;
+/// A long text leaves this many bytes of a record to the place.
+const LONGEST_PLACE: usize = 32;
 
 /// What one rank tells another.
 #[derive(Clone, Copy)]
@@ -26,7 +31,7 @@ struct Record {
     /// The digest of the signature's whole text.
     digest: u64,
     is_nonblocking: u8,
-    /// The start of the signature's text, padded with zeros.
+    /// The start of the signature's text, a zero, and as much as fits of the end of the call's place. Zeros follow.
     text: [u8; 167],
 }
 
@@ -34,6 +39,20 @@ struct Record {
 unsafe impl Zeroable for Record {}
 // SAFETY: integers with no padding.
 unsafe impl Pod for Record {}
+
+impl Record {
+    fn write(&mut self, text: &str, place: &str) {
+        let text = &text.as_bytes()[..text.len().min(self.text.len() - 1 - place.len().min(LONGEST_PLACE))];
+        let place = &place.as_bytes()[place.len().saturating_sub(self.text.len() - 1 - text.len())..];
+        for (slot, byte) in self.text.iter_mut().zip([text, place].join(&0)) {
+            *slot = byte;
+        }
+    }
+
+    fn place(&self) -> String {
+        api::text_of(self.text.split(|byte| *byte == 0).nth(1).unwrap_or_default())
+    }
+}
 
 /// A checksum of all that a rank sends, less one of all that it expects. If all counts match, the balances of all
 /// ranks add up to 0.
@@ -58,6 +77,8 @@ fn balance(rank: i32, signature: &Signature) -> u64 {
 /// The ranks telling each other their signatures. It must not be dropped while its request is under way.
 pub(crate) struct SignatureExchange {
     pub(crate) request: MPI_Request,
+    /// Which of the communicator's collectives it is.
+    pub(crate) number: u64,
     comm: Communicator,
     signature: Signature,
     _sent: Vec<Record>,
@@ -87,9 +108,7 @@ impl SignatureExchange {
             is_nonblocking: (signature.mode == CallMode::Nonblocking).into(),
             ..Record::zeroed()
         };
-        for (place, byte) in record.text.iter_mut().zip(text.bytes()) {
-            *place = byte;
-        }
+        record.write(&text, &diagnostics::place_of_call());
         let record_for = |peer| Record { count: *signature.sent.get(&peer).unwrap_or(&0) as u64, ..record };
         let sent = Vec::from_iter((0..comm.size()).map(record_for));
         let mut received = sent.clone();
@@ -98,7 +117,8 @@ impl SignatureExchange {
         let recv = received.as_mut_ptr().cast();
         // SAFETY: both buffers have a record for each rank, and the result keeps them.
         unsafe { api::MPI_Ialltoall(send, LEN, MPI_BYTE, recv, LEN, MPI_BYTE, comm.as_raw(), &mut request) }?;
-        Ok(Self { request, comm: comm.clone(), signature, _sent: sent, received })
+        let number = comm.identity.as_deref().map_or(0, Identity::begin_collective);
+        Ok(Self { request, number, comm: comm.clone(), signature, _sent: sent, received })
     }
 
     /// For a nonblocking operation, which does not wait for the other ranks even if it has failed its own checks.
@@ -110,9 +130,7 @@ impl SignatureExchange {
 
     /// Waits for the other ranks' signatures. The error is this rank's own, or else a mismatch.
     pub(crate) fn wait(mut self, guard: &CallGuard) -> Result<()> {
-        let _watch = watchdog::watch(|| self.signature.to_string());
-        // SAFETY: a live request.
-        unsafe { api::MPI_Wait(&mut self.request, MPI_STATUS_IGNORE) }?;
+        self.poll_until_complete(guard)?;
         // A rank with a nonblocking operation has already started it, so the communicator is of no more use.
         if self.signature.error.is_none() && self.received.iter().any(|record| record.is_nonblocking != 0) {
             self.abort_on_a_mismatch();
@@ -121,11 +139,39 @@ impl SignatureExchange {
         if mismatch.is_none() && self.is_unbalanced() {
             mismatch = Some(self.first_ranks_different_count(guard));
         }
+        let mismatch = mismatch.map(|problem| self.with_places(&problem));
         match (self.signature.error, mismatch) {
             (Some(error), _) => Err(error),
             (None, Some(problem)) => Err(Error::invalid(MpiErrorClass::Arg, NAME, problem)),
             (None, None) => Ok(()),
         }
+    }
+
+    fn poll_until_complete(&mut self, guard: &CallGuard) -> Result<()> {
+        let track = |identity| Tracked::collective(self.signature.name, identity, self.number);
+        let mut tracked = self.comm.identity.as_ref().map(track);
+        let waiting = Waiting::in_collective(tracked.as_mut().map(|tracked| tracked.begin(guard)));
+        loop {
+            let mut is_complete = 0;
+            // SAFETY: a live request.
+            unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) }?;
+            if is_complete != 0 {
+                return Ok(());
+            }
+            waiting.pause(guard);
+        }
+    }
+
+    /// Adds where the ranks have made their calls.
+    fn with_places(&self, problem: &str) -> String {
+        let mut ranks_at = BTreeMap::<String, Vec<i32>>::new();
+        for (rank, record) in (0..).zip(&self.received) {
+            ranks_at.entry(record.place()).or_default().push(rank);
+        }
+        let mut groups = Vec::from_iter(ranks_at);
+        groups.sort_by_key(|(_, ranks)| ranks[0]);
+        let places = groups.into_iter().take(MOST_NAMED).map(|(place, all)| format!("{} at {place}", ranks(all)));
+        format!("{problem} ({})", Vec::from_iter(places).join("; "))
     }
 
     /// For an exchange whose request is complete.
@@ -135,7 +181,7 @@ impl SignatureExchange {
             mismatch = Some(self.different_count().unwrap_or_else(|| self.some_count()));
         }
         if let Some(problem) = mismatch {
-            lifecycle::abort(1, Some(&format_args!("{NAME}: {problem}")));
+            lifecycle::abort(1, Some(&format_args!("{NAME}: {}", self.with_places(&problem))));
         }
     }
 

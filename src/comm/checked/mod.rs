@@ -4,29 +4,27 @@
 //! While checked mode is on there is no fast path, so only the slow paths know of it.
 
 mod exchange;
-mod settings;
 mod signature;
 
 pub(crate) use exchange::SignatureExchange;
-#[cfg(any(fuzzing, test))]
-pub(crate) use settings::parse_settings;
-pub(crate) use settings::{is_on, read_settings};
 pub(crate) use signature::{CallMode, Signature};
 
 use crate::comm::communicator::Communicator;
 use crate::comm::turn::Turn;
+use crate::diagnostics::{self, Call};
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
 
 impl Communicator {
     /// In checked mode, compares with the other ranks a collective that is not an `Operation`. `describe` adds what
     /// they must agree on. Outside checked mode this does nothing.
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn check_collective(
         &self,
         name: &'static str,
         describe: impl FnOnce(&mut Signature) -> &mut Signature,
     ) -> Result<()> {
+        #[track_caller]
         #[cold]
         fn compare(
             comm: &Communicator,
@@ -35,27 +33,28 @@ impl Communicator {
         ) -> Result<()> {
             let mut signature = Signature::new(CallMode::Blocking, name);
             describe(&mut signature);
-            let guard = CallGuard::to_finish()?;
-            let turn = Turn::take(guard, comm);
+            let turn = Turn::take(Call::to_finish(name)?, comm);
             SignatureExchange::start(turn.guard(), comm, signature)?.wait(turn.guard())
         }
-        if is_on() { compare(self, name, describe) } else { Ok(()) }
+        if diagnostics::checks() { compare(self, name, describe) } else { Ok(()) }
     }
 
     /// Takes the [turn](Self::take_turn) for such a collective, and [checks](Self::check_collective) it.
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn begin_collective(
         &self,
         name: &'static str,
         describe: impl FnOnce(&mut Signature) -> &mut Signature,
     ) -> Result<Turn> {
-        let turn = self.take_turn()?;
+        let turn = self.take_turn(name)?;
         self.check_collective(name, describe)?;
         Ok(turn)
     }
 
     /// Passes on the result of this rank's checks of such a collective's arguments. In checked mode, it first tells the
     /// other ranks if they have failed.
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn check_arguments<T, E: ToString>(&self, name: &'static str, checked: Result<T, E>) -> Result<T, E> {
         if let Err(error) = &checked {

@@ -8,7 +8,7 @@ use bytemuck::Pod;
 use crate::base::blocks::{Blocks, Index};
 use crate::base::digest;
 use crate::base::element::tag_of;
-use crate::base::opaque::type_name;
+use crate::base::opaque::{type_name, without_paths};
 use crate::comm::neighbors::Neighbors;
 use crate::error::Error;
 
@@ -42,14 +42,12 @@ pub(super) struct Downwards {
     pub(super) expected: usize,
 }
 
-/// A type's name without paths, which differ between programs.
+/// A type's name as all programs have it.
 fn name_of<T: Pod>() -> String {
     if let Some(tag) = tag_of::<T>() {
         return format!("{tag:?}").to_lowercase();
     }
-    let paths = type_name::<T>().split_inclusive(|letter: char| !(letter.is_alphanumeric() || "_:".contains(letter)));
-    let name = String::from_iter(paths.filter_map(|path| path.rsplit("::").next()));
-    format!("{name} of {} bytes", size_of::<T>())
+    format!("{} of {} bytes", without_paths(type_name::<T>()), size_of::<T>())
 }
 
 fn add_up(totals: &mut BTreeMap<i32, usize>, counts: impl IntoIterator<Item = (i32, usize)>) {

@@ -45,14 +45,16 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call). Later, ranks of one node that meet in different
     /// collectives, or with different sizes, may get an error of class `Arg`.
+    #[track_caller]
     pub fn accelerated(&self) -> Result<Self> {
         let _turn = self.begin_collective("accelerated", |call| call)?;
         self.duplicate()?.accelerate(acceleration::setting().unwrap_or(Collectives::ALL))
     }
 
     /// The same communicator, accelerating the collectives that all its ranks want. Collective.
+    #[track_caller]
     pub(crate) fn accelerate(&self, wanted: Collectives) -> Result<Self> {
-        let _turn = self.take_turn()?;
+        let _turn = self.take_turn("accelerated")?;
         let plain = self.plain();
         let agreed = Collectives(plain.allreduce_scalar(wanted.0, ReduceOp::BitwiseAnd)?);
         let comm = plain.accelerating(agreed);

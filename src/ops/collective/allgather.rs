@@ -89,6 +89,7 @@ impl Communicator {
     /// Class `Count` if `recv` is too short for all the blocks. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Allgather")]
+    #[track_caller]
     #[inline]
     pub fn allgather<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut Allgather::new(send, recv))
@@ -101,6 +102,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count` if the length of `data` is no multiple of the number of ranks. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn allgather_inplace<T: Pod>(&self, data: &mut [T]) -> Result<()> {
         self.execute(&mut Allgather::in_place(data))

@@ -223,6 +223,7 @@ impl Communicator {
     /// if a block reaches past the end of its buffer, or two blocks overlap. Class `Count` if `send` is not as long as
     /// this rank's block. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Allgatherv")]
+    #[track_caller]
     #[inline(always)]
     pub fn allgatherv<T: Pod>(&self, send: &[T], recv: &mut [T], recvcounts: &[i32], displs: &[i32]) -> Result<()> {
         self.execute(&mut Allgatherv::new(send, recv, recvcounts, displs))
@@ -237,6 +238,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::allgatherv`].
     #[doc(alias = "MPI_Allgatherv_c")]
+    #[track_caller]
     #[inline]
     pub fn allgatherv_large<T: Pod>(
         &self,

@@ -105,6 +105,7 @@ impl Communicator {
     /// [`Error::InvalidBuffer`] unless `send` and `recv` have the same length, which is a multiple of the number of
     /// ranks. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Alltoall")]
+    #[track_caller]
     #[inline]
     pub fn alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut Alltoall::new(send, recv))
@@ -117,6 +118,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count` if the length of `data` is no multiple of the number of ranks. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn alltoall_inplace<T: Pod>(&self, data: &mut [T]) -> Result<()> {
         self.execute(&mut Alltoall::in_place(data))

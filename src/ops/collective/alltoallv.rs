@@ -108,6 +108,7 @@ impl Communicator {
     /// if a block reaches past the end of its buffer, or two blocks of `recv` overlap. Class `Count` if this rank sends
     /// itself another length than it receives. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Alltoallv")]
+    #[track_caller]
     pub fn alltoallv<T: Pod>(
         &self,
         send: &[T],
@@ -129,6 +130,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::alltoallv`].
     #[doc(alias = "MPI_Alltoallv_c")]
+    #[track_caller]
     pub fn alltoallv_large<T: Pod>(
         &self,
         send: &[T],

@@ -44,6 +44,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Barrier")]
+    #[track_caller]
     #[inline(always)]
     pub fn barrier(&self) -> Result<()> {
         self.run(Barrier)

@@ -5,9 +5,10 @@ use std::ffi::c_void;
 use bytemuck::Pod;
 
 use crate::base::pieces::pieces;
+use crate::comm::Communicator;
 use crate::comm::acceleration::Collective;
-use crate::comm::{Communicator, checked};
 use crate::data::{BufferMut, Span};
+use crate::diagnostics;
 use crate::error::Result;
 use crate::library::Defect;
 use crate::ops::accelerated::Accelerated;
@@ -114,7 +115,7 @@ fn needs_protection<T, M: Mode>(comm: &Communicator, len: usize, root: i32) -> b
         return bytes <= overrun::LONGEST && comm.rank() != root;
     }
     // From `LONGEST` on, Open MPI cuts the message by its count, which would then differ from that of a rank in C.
-    bytes < overrun::LONGEST || (checked::is_on() && bytes <= M::int_limit())
+    bytes < overrun::LONGEST || (diagnostics::checks() && bytes <= M::int_limit())
 }
 
 #[inline(always)]
@@ -171,6 +172,7 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Bcast")]
+    #[track_caller]
     #[inline(always)]
     pub fn broadcast<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Broadcast::new(data, root))

@@ -100,6 +100,7 @@ impl Communicator {
     /// Class `Root` if `root` is no rank. At the root, class `Count` if `recv` is too short for all the blocks. Also
     /// the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Gather")]
+    #[track_caller]
     #[inline]
     pub fn gather<T: Pod>(&self, send: &[T], recv: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Gather::new(send, recv, root))
@@ -113,6 +114,7 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `data` is no multiple of the
     /// number of ranks. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn gather_inplace<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Gather::in_place(data, root))

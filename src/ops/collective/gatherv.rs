@@ -96,6 +96,7 @@ impl Communicator {
     /// overlap. Class `Count` if the root's `send` is not as long as its own block. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Gatherv")]
+    #[track_caller]
     pub fn gatherv<T: Pod>(
         &self,
         send: &[T],
@@ -116,6 +117,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::gatherv`].
     #[doc(alias = "MPI_Gatherv_c")]
+    #[track_caller]
     pub fn gatherv_large<T: Pod>(
         &self,
         send: &[T],

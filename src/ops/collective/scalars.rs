@@ -24,6 +24,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::broadcast`], and class `Type` if what arrives is [no valid](Sendable) `T`.
+    #[track_caller]
     #[inline]
     pub fn broadcast_scalar<T: Sendable>(&self, value: T, root: i32) -> Result<T> {
         let mut value = Opaque::new(value);
@@ -39,6 +40,7 @@ impl Communicator {
     /// # Errors
     /// Class `Type` if what arrives is [no valid](Sendable) `T`. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn allgather_scalar<T: Sendable>(&self, value: T) -> Result<Vec<T>> {
         let mut all = vec![Opaque::zeroed(); self.size_usize()];
         self.allgather(&[Opaque::new(value)], &mut all)?;
@@ -52,6 +54,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Root` if `root` is no rank, and those of [`Self::allgather_scalar`].
+    #[track_caller]
     pub fn gather_scalar<T: Sendable>(&self, value: T, root: i32) -> Result<Vec<T>> {
         let len = if self.rank() == root { self.size_usize() } else { 0 };
         let mut all = vec![Opaque::zeroed(); len];
@@ -76,6 +79,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count`, on every rank, if the total is more than a `usize` holds. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn offset_and_total(&self, len: usize) -> Result<(usize, usize)> {
         let lengths = self.allgather_scalar(len)?;
         let Some(total) = lengths.iter().try_fold(0_usize, |total, len| total.checked_add(*len)) else {

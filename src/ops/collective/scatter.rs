@@ -91,6 +91,7 @@ impl Communicator {
     /// Class `Root` if `root` is no rank. At the root, class `Count` if `send` is too short for all the blocks. Also
     /// the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Scatter")]
+    #[track_caller]
     #[inline]
     pub fn scatter<T: Pod>(&self, send: &[T], recv: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Scatter::new(send, recv, root))
@@ -104,6 +105,7 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `data` is no multiple of the
     /// number of ranks. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn scatter_inplace<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Scatter::in_place(data, root))

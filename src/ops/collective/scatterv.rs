@@ -97,6 +97,7 @@ impl Communicator {
     /// each rank, and none is negative. Class `Buffer` if a block reaches past the end of its buffer. Class `Count` if
     /// the root's `recv` is too short for its own block. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Scatterv")]
+    #[track_caller]
     pub fn scatterv<T: Pod>(
         &self,
         send: &[T],
@@ -117,6 +118,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::scatterv`].
     #[doc(alias = "MPI_Scatterv_c")]
+    #[track_caller]
     pub fn scatterv_large<T: Pod>(
         &self,
         send: &[T],

@@ -6,6 +6,7 @@ use crate::base::blocks::{Index, prefix_displs};
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, RawBuffer, Sendable};
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::ops::collective::allgatherv::Allgatherv;
@@ -84,8 +85,9 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn broadcast_vec<T: Sendable>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
-        let _turn = self.take_turn()?;
+        let _turn = self.take_turn("broadcast_vec")?;
         let at_root = self.rank() == root;
         let len = self.longest::<T>("broadcast_vec", if at_root { data.len() } else { 0 }, Ok(()))?;
         if at_root {
@@ -116,8 +118,9 @@ impl Communicator {
     /// # Errors
     /// Class `Type`, on every rank, if the ranks' elements differ in size, and on a rank that gets an element that is
     /// [not valid](Sendable). Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn allgatherv_vec<T: Sendable>(&self, send: &[T]) -> Result<Vec<T>> {
-        self.allgatherv_parts(send).map(Parts::into_vec)
+        as_one_call("allgatherv_vec", || self.allgatherv_parts(send)).map(Parts::into_vec)
     }
 
     /// Does what [`Self::allgatherv_vec`] does, by the same calls, and also tells which rank sent each part.
@@ -125,8 +128,9 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::allgatherv_vec`].
+    #[track_caller]
     pub fn allgatherv_parts<T: Sendable>(&self, send: &[T]) -> Result<Parts<T>> {
-        let _turn = self.take_turn()?;
+        let _turn = self.take_turn("allgatherv_parts")?;
         let counts = self.lengths::<T>("allgatherv_vec", send.len())?;
         let total = counts.iter().sum();
         let blocks = Packed::new(&counts);
@@ -150,8 +154,9 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn gatherv_vec<T: Sendable>(&self, send: &[T], root: i32) -> Result<Vec<T>> {
-        self.gatherv_parts(send, root).map(Parts::into_vec)
+        as_one_call("gatherv_vec", || self.gatherv_parts(send, root)).map(Parts::into_vec)
     }
 
     /// Does what [`Self::gatherv_vec`] does, by the same calls, and also tells the root which rank sent each part. The
@@ -159,8 +164,9 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::gatherv_vec`].
+    #[track_caller]
     pub fn gatherv_parts<T: Sendable>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
-        let _turn = self.take_turn()?;
+        let _turn = self.take_turn("gatherv_parts")?;
         let mut counts = self.lengths::<T>("gatherv_vec", send.len())?;
         let total: usize = counts.iter().sum();
         if self.rank() != root {
@@ -187,9 +193,10 @@ impl Communicator {
     /// # Errors
     /// Class `Count`, on every rank, unless the root has a count for each rank and they add up to the length of `send`.
     /// Also those of [`Self::gatherv_vec`].
+    #[track_caller]
     pub fn scatterv_vec<T: Sendable>(&self, mut send: &[T], mut counts: &[usize], root: i32) -> Result<Vec<T>> {
         const NAME: &str = "scatterv_vec";
-        let _turn = self.take_turn()?;
+        let _turn = self.take_turn(NAME)?;
         let mut counts_fit = Ok(());
         if self.rank() == root {
             counts_fit = self.check_counts(NAME, counts, send.len());
@@ -221,6 +228,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count`, on every rank, unless each has a count for each rank and they add up to the length of its `send`.
     /// Also those of [`Self::allgatherv_vec`].
+    #[track_caller]
     pub fn alltoallv_vec<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Vec<T>> {
         self.alltoallv_parts(send, counts).map(Parts::into_vec)
     }
@@ -229,6 +237,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::alltoallv_vec`].
+    #[track_caller]
     pub fn alltoallv_parts<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
         self.alltoall_packed("alltoallv_vec", send, counts)
     }
@@ -254,13 +263,15 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Count`, on every rank, unless each has a vector for each rank. Also those of [`Self::allgatherv_vec`].
+    #[track_caller]
     pub fn alltoall_vecs<T: Sendable>(&self, send: &[Vec<T>]) -> Result<Parts<T>> {
         let counts = Vec::from_iter(send.iter().map(Vec::len));
         self.alltoall_packed("alltoall_vecs", &send.concat(), &counts)
     }
 
-    fn alltoall_packed<T: Sendable>(&self, operation: &str, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
-        let _turn = self.take_turn()?;
+    #[track_caller]
+    fn alltoall_packed<T: Sendable>(&self, operation: &'static str, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
+        let _turn = self.take_turn(operation)?;
         let counts_fit = self.check_counts(operation, counts, send.len());
         // A rank with wrong counts still takes part, so that all ranks get as far as the error.
         let zeros = vec![0; self.size() as usize];

@@ -14,7 +14,9 @@ use serde::de::DeserializeOwned;
 use super::values::{Encoded, decode, encode};
 use crate::base::backoff::Backoff;
 use crate::comm::Communicator;
+use crate::diagnostics::{Site, as_one_call_at, caller};
 use crate::error::{Error, Result, catch_panic};
+use crate::request::status::Status;
 
 const NAME: &str = "map";
 const ROOT: i32 = 0;
@@ -84,6 +86,7 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call). A task or a result that does not
     /// [encode](Self::send_value) is an error of that task alone.
     #[doc(alias = "MPIPoolExecutor")]
+    #[track_caller]
     pub fn map<T, R>(
         &self,
         tasks: impl IntoIterator<Item = T>,
@@ -93,10 +96,10 @@ impl Communicator {
         T: Serialize + DeserializeOwned,
         R: Serialize + DeserializeOwned,
     {
-        let private = self.duplicate_for(NAME)?;
+        let pool = Pool { comm: self.duplicate_for(NAME)?, site: caller() };
         let answer = move |bytes: &[u8]| carry_out(&mut work, bytes);
         if self.rank() != ROOT {
-            return private.serve(answer).map(|()| Vec::new());
+            return pool.serve(answer).map(|()| Vec::new());
         }
         let mut queue = VecDeque::new();
         let mut finished = Vec::new();
@@ -106,15 +109,33 @@ impl Communicator {
                 Err(message) => finished.push(Finished { index, rank: ROOT, answer: Err(message) }),
             }
         }
-        finished.extend(private.lead(&Queue(Mutex::new(queue)), answer)?);
+        finished.extend(pool.lead(&Queue(Mutex::new(queue)), answer)?);
         finished.sort_by_key(|finished| finished.index);
         Ok(finished.into_iter().map(Finished::into_result).collect())
+    }
+}
+
+/// The ranks of one call of `map`.
+struct Pool {
+    /// A duplicate, so that the messages do not meet the program's.
+    comm: Communicator,
+    /// Reports give each message as a call of `map` from here. The tasks between them are the user's own time.
+    site: Site,
+}
+
+impl Pool {
+    fn send(&self, bytes: &[u8], rank: i32, tag: i32) -> Result<()> {
+        as_one_call_at(NAME, self.site, || self.comm.send(bytes, rank, tag))
+    }
+
+    fn try_to_receive(&self) -> Result<Option<(Vec<u8>, Status)>> {
+        as_one_call_at(NAME, self.site, || self.comm.try_recv_vec(Communicator::ANY_SOURCE, Communicator::ANY_TAG))
     }
 
     /// What every rank but the root does.
     fn serve(&self, mut answer: impl FnMut(&[u8]) -> Answer) -> Result<()> {
         loop {
-            let (task, status) = self.recv_vec(ROOT, Self::ANY_TAG)?;
+            let (task, status) = as_one_call_at(NAME, self.site, || self.comm.recv_vec(ROOT, Communicator::ANY_TAG))?;
             if status.tag == NO_MORE {
                 return Ok(());
             }
@@ -131,11 +152,11 @@ impl Communicator {
             let tasks = iter::from_fn(|| queue.next());
             Vec::from_iter(tasks.map(|Task { index, bytes }| Finished { index, rank: ROOT, answer: answer(&bytes) }))
         };
-        if self.size() == 1 {
+        if self.comm.size() == 1 {
             return Ok(take_tasks());
         }
         let mut held = Vec::new();
-        for rank in 1..self.size() {
+        for rank in 1..self.comm.size() {
             held.push(self.hand_out(queue, rank)?);
         }
         thread::scope(|threads| {
@@ -153,7 +174,7 @@ impl Communicator {
     fn hand_out(&self, queue: &Queue, rank: i32) -> Result<Option<usize>> {
         match queue.next() {
             Some(Task { index, bytes }) => self.send(&bytes, rank, TASK).map(|()| Some(index)),
-            None => self.send::<u8>(&[], rank, NO_MORE).map(|()| None),
+            None => self.send(&[], rank, NO_MORE).map(|()| None),
         }
     }
 
@@ -164,9 +185,9 @@ impl Communicator {
         let mut backoff = Backoff::new();
         while busy > 0 {
             // Many libraries take a message in during one probe, and report it only to the next.
-            let mut arrived = self.try_recv_vec(Self::ANY_SOURCE, Self::ANY_TAG)?;
+            let mut arrived = self.try_to_receive()?;
             if arrived.is_none() {
-                arrived = self.try_recv_vec(Self::ANY_SOURCE, Self::ANY_TAG)?;
+                arrived = self.try_to_receive()?;
             }
             let Some((bytes, status)) = arrived else {
                 thread::sleep(backoff.pause().max(SHORTEST_PAUSE));

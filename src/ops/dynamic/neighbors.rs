@@ -40,8 +40,9 @@ impl Communicator {
     /// Class `Topology` unless the communicator is a grid or a distributed graph. Class `Count`, on a rank and on its
     /// destinations, unless it has a vector for each destination. Class `Type` if a source's elements have another size,
     /// or one is [not valid](Sendable). Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn neighbor_alltoall_vecs<T: Sendable>(&self, send: &[Vec<T>]) -> Result<Parts<T>> {
-        let _turn = self.take_turn()?;
+        let _turn = self.take_turn("neighbor_alltoall_vecs")?;
         let neighbors = checks::neighbors(NAME, self)?;
         let destinations = neighbors.destinations().len();
         // A rank that knows of a mistake still takes part, so that no neighbour is left waiting.

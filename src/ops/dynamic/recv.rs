@@ -4,8 +4,8 @@ use super::fill::filled;
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::Sendable;
+use crate::diagnostics::Call;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 use crate::ops::p2p::recv_matched::{Message, RecvMatched};
 use crate::request::status::Status;
 
@@ -30,9 +30,10 @@ impl Communicator {
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Type` if the message is not a whole number of
     /// elements, or one of them is [not valid](Sendable). The message is then thrown away. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
         // The guard keeps `Mpi` from ending between the two calls, which would lose the message.
-        let _guard = CallGuard::to_begin()?;
+        let _call = Call::to_begin("recv_vec")?;
         self.receive_whole(self.mprobe(source, tag)?)
     }
 
@@ -42,13 +43,14 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::recv_vec`].
+    #[track_caller]
     pub fn try_recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
-        let _guard = CallGuard::to_begin()?;
+        let _call = Call::to_begin("try_recv_vec")?;
         let Some(message) = self.improbe(source, tag)? else { return Ok(None) };
         self.receive_whole(message).map(Some)
     }
 
-    fn receive_whole<T: Sendable>(&self, mut message: Message<Opaque<T>>) -> Result<(Vec<T>, Status)> {
+    pub(super) fn receive_whole<T: Sendable>(&self, mut message: Message<Opaque<T>>) -> Result<(Vec<T>, Status)> {
         let status = message.status();
         let len = status.whole_len::<T>()?;
         // SAFETY: the message is that long.

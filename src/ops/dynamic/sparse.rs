@@ -11,7 +11,6 @@ use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::Sendable;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::watchdog;
 use crate::ops::collective::barrier::Barrier;
 use crate::ops::p2p::send::SendTo;
 use crate::ops::reduction::agreement::Report;
@@ -46,6 +45,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Rank`, on every rank, if a destination is no rank. Also those of [`Self::allgatherv_vec`].
+    #[track_caller]
     pub fn sparse_exchange<T: Sendable>(
         &self,
         messages: impl IntoIterator<Item = (i32, Vec<T>)>,
@@ -55,13 +55,16 @@ impl Communicator {
         self.agree_on_arguments(&messages)?;
         // The messages must not meet the user's own, nor those of the next exchange.
         let private = self.duplicate_for(NAME)?;
-        let _watch = watchdog::watch(|| format!("called {NAME}"));
         let mut arrived = Vec::new();
-        // A message that is refused is no reason to leave the other ranks waiting.
-        let mut receive_some = || match private.try_recv_vec::<T>(Self::ANY_SOURCE, TAG) {
-            Ok(Some((values, status))) => arrived.push(Ok((status.source, values))),
-            Ok(None) => thread::yield_now(),
-            Err(error) => arrived.push(Err(error)),
+        let mut receive_some = || -> Result<()> {
+            match private.improbe(Self::ANY_SOURCE, TAG)? {
+                // A message that is refused is no reason to leave the other ranks waiting.
+                Some(message) => {
+                    arrived.push(private.receive_whole(message).map(|(values, status)| (status.source, values)));
+                }
+                None => thread::yield_now(),
+            }
+            Ok(())
         };
         scope(|s| {
             let mut unsent = messages.iter();
@@ -72,13 +75,13 @@ impl Communicator {
                 }
                 let Some(mut oldest) = sends.pop_front() else { break };
                 while !oldest.test()? {
-                    receive_some();
+                    receive_some()?;
                 }
                 oldest.wait()?;
             }
             let mut barrier = s.start(self, Barrier)?;
             while !barrier.test()? {
-                receive_some();
+                receive_some()?;
             }
             Ok(())
         })?;

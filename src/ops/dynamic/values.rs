@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::faithful::Faithful;
 use super::parts::Parts;
 use crate::comm::Communicator;
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::ops::p2p::envelope;
 use crate::ops::p2p::send::SendTo;
@@ -68,9 +69,10 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Type` if the value does not encode, and those of [`Self::send`].
+    #[track_caller]
     pub fn send_value<T: Serialize + ?Sized>(&self, value: &T, dest: i32, tag: i32) -> Result<()> {
         let encoded = encode("send_value", value);
-        self.send(&encoded.bytes, dest, tag)?;
+        as_one_call("send_value", || self.send(&encoded.bytes, dest, tag))?;
         encoded.result
     }
 
@@ -81,8 +83,9 @@ impl Communicator {
     /// # Errors
     /// [`Error::WrongType`] if the message is no `T`, and class `Type` if the sender's value did not encode. Also those
     /// of [`Self::probe`].
+    #[track_caller]
     pub fn recv_value<T: DeserializeOwned>(&self, source: i32, tag: i32) -> Result<(T, Status)> {
-        let (bytes, status) = self.recv_vec(source, tag)?;
+        let (bytes, status) = as_one_call("recv_value", || self.recv_vec(source, tag))?;
         Ok((decode("recv_value", status.source, &bytes)?, status))
     }
 
@@ -93,6 +96,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::send_value`] and [`Self::recv_value`].
+    #[track_caller]
     pub fn sendrecv_value<T: Serialize + DeserializeOwned>(
         &self,
         value: &T,
@@ -105,9 +109,11 @@ impl Communicator {
         envelope::outgoing(NAME, self, dest, sendtag)?;
         envelope::incoming(NAME, self, source, recvtag)?;
         let encoded = encode(NAME, value);
-        let (bytes, status) = scope(|s| {
-            s.start(self, SendTo::new(&encoded.bytes, dest, sendtag))?;
-            self.recv_vec(source, recvtag)
+        let (bytes, status) = as_one_call(NAME, || {
+            scope(|s| {
+                s.start(self, SendTo::new(&encoded.bytes, dest, sendtag))?;
+                self.recv_vec(source, recvtag)
+            })
         })?;
         encoded.result?;
         if source == Self::PROC_NULL {
@@ -123,6 +129,7 @@ impl Communicator {
     /// # Errors
     /// Class `Count`, on every rank, unless the root has a value for each rank. Class `Type` if a value does not encode,
     /// and [`Error::WrongType`] if it is no `T`. Also those of [`Self::scatterv_vec`].
+    #[track_caller]
     pub fn scatter_values<T: Serialize + DeserializeOwned>(&self, values: &[T], root: i32) -> Result<T> {
         const NAME: &str = "scatter_values";
         let mut bytes = Vec::new();
@@ -136,7 +143,7 @@ impl Communicator {
                 all_encode = all_encode.and(encoded.result);
             }
         }
-        let own = self.scatterv_vec(&bytes, &counts, root);
+        let own = as_one_call(NAME, || self.scatterv_vec(&bytes, &counts, root));
         if self.rank() == root && values.len() != self.size_usize() {
             let problem = format_args!("there are {} values for {} ranks", values.len(), self.size());
             return Err(Error::invalid(MpiErrorClass::Count, NAME, problem));
@@ -152,13 +159,14 @@ impl Communicator {
     /// # Errors
     /// Class `Type` if the root gives `None` or a value that does not encode, and [`Error::WrongType`] if the root's
     /// value is no `T`. Also those of [`Self::broadcast`].
+    #[track_caller]
     pub fn broadcast_value<T: Serialize + DeserializeOwned>(&self, value: Option<&T>, root: i32) -> Result<T> {
         const NAME: &str = "broadcast_value";
         let mut encoded = match value {
             Some(value) if self.rank() == root => encode(NAME, value),
             _ => Encoded { bytes: Vec::new(), result: Ok(()) },
         };
-        self.broadcast_vec(&mut encoded.bytes, root)?;
+        as_one_call(NAME, || self.broadcast_vec(&mut encoded.bytes, root))?;
         encoded.result?;
         decode(NAME, root, &encoded.bytes)
     }
@@ -170,9 +178,10 @@ impl Communicator {
     /// # Errors
     /// Class `Type` if a value does not encode, and [`Error::WrongType`] if another rank's value is no `T`. Also those
     /// of [`Self::gatherv_vec`].
+    #[track_caller]
     pub fn gather_values<T: Serialize + DeserializeOwned>(&self, value: &T, root: i32) -> Result<Vec<T>> {
         let encoded = encode("gather_values", value);
-        let parts = self.gatherv_parts(&encoded.bytes, root)?;
+        let parts = as_one_call("gather_values", || self.gatherv_parts(&encoded.bytes, root))?;
         encoded.result?;
         decode_all("gather_values", &parts)
     }
@@ -184,9 +193,10 @@ impl Communicator {
     /// # Errors
     /// Class `Type` if a value does not encode, and [`Error::WrongType`] if another rank's value is no `T`. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn allgather_values<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Vec<T>> {
         let encoded = encode("allgather_values", value);
-        let parts = self.allgatherv_parts(&encoded.bytes)?;
+        let parts = as_one_call("allgather_values", || self.allgatherv_parts(&encoded.bytes))?;
         encoded.result?;
         decode_all("allgather_values", &parts)
     }

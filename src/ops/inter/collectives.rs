@@ -11,7 +11,6 @@ use crate::base::pieces::pieces;
 use crate::data::{Buffer, RawOp, Reduction, Span};
 use crate::error::{Error, Result};
 use crate::library;
-use crate::lifecycle::watchdog;
 use crate::ops::collective::broadcast;
 use crate::ops::support::checks;
 use crate::ops::support::large::Elements;
@@ -33,6 +32,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn barrier(&self) -> Result<()> {
         let comm = &self.remote;
         self.collective("barrier", |mode| {
@@ -47,6 +47,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Class `Root` if `root` is no rank. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn broadcast<T: Pod>(&self, mut data: &mut [T], root: Root) -> Result<()> {
         const NAME: &str = "broadcast";
         let data = data.span();
@@ -64,6 +65,7 @@ impl InterCommunicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `recv` is no multiple of the
     /// other group's size. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn gather<T: Pod>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
         const NAME: &str = "gather";
         let comm = &self.remote;
@@ -90,6 +92,7 @@ impl InterCommunicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `send` is no multiple of the
     /// other group's size. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn scatter<T: Pod>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
         const NAME: &str = "scatter";
         let comm = &self.remote;
@@ -116,6 +119,7 @@ impl InterCommunicator {
     /// # Errors
     /// Class `Root` if `root` is no rank, and class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn reduce<T: Pod, O: Reduction<T>>(&self, mut send: &[T], mut recv: &mut [T], op: O, root: Root) -> Result<()> {
         const NAME: &str = "reduce";
         let send = send.span();
@@ -147,6 +151,7 @@ impl InterCommunicator {
     /// # Errors
     /// [`Error::InvalidBuffer`] unless `recv` is as long as `send`, and class `Op` if the reduction is not defined for
     /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn allreduce<T: Pod, O: Reduction<T>>(&self, mut send: &[T], mut recv: &mut [T], op: O) -> Result<()> {
         const NAME: &str = "allreduce";
         let send = send.span();
@@ -168,9 +173,9 @@ impl InterCommunicator {
     }
 
     /// Has `post` check the arguments and make the calls, in this thread's turn.
+    #[track_caller]
     fn collective(&self, name: &'static str, post: impl FnOnce(&mut Blocking<'_>) -> Result<()>) -> Result<()> {
-        let turn = self.remote.take_turn()?;
-        let _watch = watchdog::watch(|| format!("called {name} on an intercommunicator"));
+        let turn = self.remote.take_turn(name)?;
         post(&mut Blocking::new(turn.guard(), name))
     }
 

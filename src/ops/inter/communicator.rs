@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::api::{self, MPI_Comm};
 use crate::base::digest;
-use crate::comm::checked::{self, Signature};
+use crate::comm::checked::Signature;
 use crate::comm::{Communicator, Group, Ownership};
+use crate::diagnostics::{self, Call, Origin};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::Defect;
-use crate::lifecycle::{self, CallGuard, watchdog};
+use crate::lifecycle::{self, CallGuard};
 
 /// Two groups of ranks that talk to each other, such as a manager and the workers that it has
 /// [spawned](Communicator::spawn).
@@ -47,6 +48,9 @@ pub struct InterCommunicator {
     both: Arc<OnceLock<Communicator>>,
 }
 
+/// Ranks ask for their parent whenever they like. This keeps it apart from what they make from the world in order.
+const PARENT_TAG: i32 = i32::MAX;
+
 /// MPI has only one handle for a process's parent, so it is taken in once.
 enum Parent {
     NotAskedFor,
@@ -68,6 +72,7 @@ impl InterCommunicator {
     /// On every rank, class `Group` if a group is empty or has a process that is not in `comm`, if the two share a
     /// rank, or if the ranks give different groups. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Intercomm_create")]
+    #[track_caller]
     pub fn new(comm: &Communicator, first: &Group, second: &Group) -> Result<Option<Self>> {
         const NAME: &str = "InterCommunicator::new";
         let refused = |problem| Error::invalid(MpiErrorClass::Group, NAME, problem);
@@ -96,33 +101,33 @@ impl InterCommunicator {
         let (own, remote_leader) = if first.rank().is_some() { (first, of_second[0]) } else { (second, of_first[0]) };
         let Some(local) = comm.create(own)? else { return Ok(None) };
         // SAFETY: live communicators, and the leaders of two disjoint groups.
-        let made = Self::construct(NAME, |new| unsafe {
+        let made = Self::construct(NAME, &comm, |new| unsafe {
             api::MPI_Intercomm_create(local.as_raw(), 0, comm.as_raw(), remote_leader as i32, 0, new)
         });
         made.map(Some)
     }
 
-    /// Takes charge of the intercommunicator that `constructor` makes. It is called under a guard.
+    /// Takes charge of the intercommunicator that `constructor` makes from `parent`. It is called under a guard.
     pub(super) fn construct(
         operation: &str,
+        parent: &Communicator,
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Self> {
         let guard = CallGuard::to_begin()?;
-        let _watch = watchdog::watch(|| format!("called {operation}"));
         let mut raw = api::MPI_COMM_NULL;
         constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
         if raw == api::MPI_COMM_NULL {
             return Err(Error::Internal(format!("{operation}: MPI gave no intercommunicator")));
         }
         // SAFETY: the intercommunicator is new.
-        unsafe { Self::wrap(&guard, raw, Ownership::Owned) }
+        unsafe { Self::wrap(&guard, raw, Ownership::Owned, parent.as_origin(None)) }
     }
 
     /// # Safety
     /// As for [`Communicator::wrap_inter`].
-    unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
+    unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership, origin: Origin<'_>) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
-        let (remote, rank, size) = unsafe { Communicator::wrap_inter(guard, raw, ownership) }?;
+        let (remote, rank, size) = unsafe { Communicator::wrap_inter(guard, raw, ownership, origin) }?;
         Ok(Self { remote, rank, size, both: Arc::default() })
     }
 
@@ -140,10 +145,11 @@ impl InterCommunicator {
         if raw == api::MPI_COMM_NULL {
             return Ok(None);
         }
-        let is_hosted = lifecycle::process().is_some_and(|process| process.is_hosted);
-        let ownership = if is_hosted { Ownership::Borrowed } else { Ownership::Owned };
+        let process = lifecycle::process().expect("a guard has been given, so MPI runs");
+        let ownership = if process.is_hosted { Ownership::Borrowed } else { Ownership::Owned };
+        let world = Communicator::world(process.rank, process.size);
         // SAFETY: a live intercommunicator, which is wrapped only here, once.
-        let connected = unsafe { Self::wrap(&guard, raw, ownership) }?;
+        let connected = unsafe { Self::wrap(&guard, raw, ownership, world.as_origin(Some(PARENT_TAG))) }?;
         *parent = Parent::Connected(connected.clone());
         Ok(Some(connected))
     }
@@ -179,8 +185,9 @@ impl InterCommunicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Intercomm_merge")]
+    #[track_caller]
     pub fn merge(&self, high: bool) -> Result<Communicator> {
-        let _turn = self.remote.take_turn()?;
+        let _turn = self.remote.take_turn("merge")?;
         self.check("merge", Ok(()), |(), _, call| call)?;
         self.merge_unchecked(high)
     }
@@ -201,10 +208,10 @@ impl InterCommunicator {
     /// [attached](crate::Mpi::attach) program, whose host disconnects it. The other ranks may then be waiting, except
     /// in checked mode. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_disconnect")]
+    #[track_caller]
     pub fn disconnect(self) -> Result<()> {
         const NAME: &str = "disconnect";
-        let _guard = CallGuard::to_begin()?;
-        let _watch = watchdog::watch(|| format!("called {NAME}"));
+        let _call = Call::to_begin(NAME)?;
         let is_parent = matches!(&*parent(), Parent::Connected(parent) if parent.as_raw() == self.as_raw());
         if is_parent {
             *parent() = Parent::Disconnected;
@@ -232,7 +239,7 @@ impl InterCommunicator {
         checked: Result<T>,
         describe: impl for<'a> FnOnce(&T, FirstRanks, &'a mut Signature) -> &'a mut Signature,
     ) -> Result<T> {
-        if !checked::is_on() {
+        if !diagnostics::checks() {
             return checked;
         }
         let both = match self.both.get() {

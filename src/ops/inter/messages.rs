@@ -45,6 +45,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::send`].
+    #[track_caller]
     #[inline]
     pub fn send<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.remote.send(data, dest, tag)
@@ -54,6 +55,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::ssend`].
+    #[track_caller]
     #[inline]
     pub fn ssend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.remote.ssend(data, dest, tag)
@@ -63,6 +65,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::recv`].
+    #[track_caller]
     #[inline]
     pub fn recv<T: Pod>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
         self.remote.recv(data, source, tag)
@@ -72,6 +75,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::sendrecv`].
+    #[track_caller]
     #[inline]
     pub fn sendrecv<T: Pod>(
         &self,
@@ -89,6 +93,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::recv_vec`].
+    #[track_caller]
     #[inline]
     pub fn recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<(Vec<T>, Status)> {
         self.remote.recv_vec(source, tag)
@@ -98,6 +103,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::try_recv_vec`].
+    #[track_caller]
     #[inline]
     pub fn try_recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
         self.remote.try_recv_vec(source, tag)
@@ -107,6 +113,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::probe`].
+    #[track_caller]
     #[inline]
     pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
         self.remote.probe::<T>(source, tag)
@@ -116,6 +123,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::iprobe`].
+    #[track_caller]
     #[inline]
     pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
         self.remote.iprobe::<T>(source, tag)
@@ -125,6 +133,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::mprobe`].
+    #[track_caller]
     #[inline]
     pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
         self.remote.mprobe(source, tag)
@@ -134,6 +143,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::improbe`].
+    #[track_caller]
     #[inline]
     pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
         self.remote.improbe(source, tag)
@@ -144,6 +154,7 @@ impl InterCommunicator {
     /// # Errors
     /// Those of [`Communicator::send_value`].
     #[cfg(feature = "serde")]
+    #[track_caller]
     #[inline]
     pub fn send_value<T: serde::Serialize + ?Sized>(&self, value: &T, dest: i32, tag: i32) -> Result<()> {
         self.remote.send_value(value, dest, tag)
@@ -154,6 +165,7 @@ impl InterCommunicator {
     /// # Errors
     /// Those of [`Communicator::recv_value`].
     #[cfg(feature = "serde")]
+    #[track_caller]
     #[inline]
     pub fn recv_value<T: serde::de::DeserializeOwned>(&self, source: i32, tag: i32) -> Result<(T, Status)> {
         self.remote.recv_value(source, tag)
@@ -163,6 +175,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::run`].
+    #[track_caller]
     #[inline]
     pub fn run<O: PointToPoint>(&self, operation: O) -> Result<O::Output> {
         self.remote.run(operation)
@@ -172,6 +185,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::start`].
+    #[track_caller]
     #[inline]
     pub fn start<O: PointToPoint<Output: 'static>>(&self, operation: O) -> Result<Pending<O::Output>> {
         self.remote.start(operation)
@@ -181,6 +195,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Scope::start`].
+    #[track_caller]
     #[inline]
     pub fn start_in<'scope, O: PointToPoint<Output: 'scope>>(
         &self,
@@ -194,6 +209,7 @@ impl InterCommunicator {
     ///
     /// # Errors
     /// Those of [`Communicator::persistent`].
+    #[track_caller]
     #[inline]
     pub fn persistent<O: PointToPoint<Output: 'static>>(&self, operation: O) -> Result<Plan<O::Output>> {
         self.remote.persistent(operation)

@@ -48,6 +48,7 @@ impl Communicator {
     ///
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_spawn")]
+    #[track_caller]
     pub fn spawn(
         &self,
         command: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -58,6 +59,7 @@ impl Communicator {
         self.spawn_words(words.collect(), count, hints)
     }
 
+    #[track_caller]
     fn spawn_words(&self, words: Vec<OsString>, count: i32, hints: &Info) -> Result<InterCommunicator> {
         let _turn = self.begin_collective(NAME, |call| call)?;
         let checked = if self.rank() == ROOT { check(words, count, hints) } else { Ok((Vec::new(), Info::null())) };
@@ -69,7 +71,7 @@ impl Communicator {
 
         lifecycle::note_other_worlds();
         // SAFETY: the words are C strings, and the arguments end with a null pointer.
-        let spawned = InterCommunicator::construct(NAME, |new| unsafe {
+        let spawned = InterCommunicator::construct(NAME, self, |new| unsafe {
             api::MPI_Comm_spawn(
                 program,
                 arguments,

@@ -70,6 +70,7 @@ impl Communicator {
     /// Class `Topology` if the communicator is neither a grid nor a graph. Class `Count` if `recv` is too short for a
     /// block from each source. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_allgather")]
+    #[track_caller]
     pub fn neighbor_allgather<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut NeighborAllgather::new(send, recv))
     }

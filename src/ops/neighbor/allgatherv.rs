@@ -89,6 +89,7 @@ impl Communicator {
     /// buffer, or two blocks of `recv` overlap. Class `Count` if a rank that is its own neighbour sends itself another
     /// length than it receives. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_allgatherv")]
+    #[track_caller]
     pub fn neighbor_allgatherv<T: Pod, I: Index>(
         &self,
         send: &[T],

@@ -86,6 +86,7 @@ impl Communicator {
     /// block for each destination, and `recv` one for each source. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_alltoall")]
+    #[track_caller]
     pub fn neighbor_alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut NeighborAlltoall::new(send, recv))
     }

@@ -106,6 +106,7 @@ impl FixedBlocks {
         Fixed { buffers: (send, recv), blocks: self, must_block }
     }
 
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn start<S, R>(&self, send: S, recv: R) -> Result<Pending<(S, R)>>
     where
@@ -115,6 +116,7 @@ impl FixedBlocks {
         self.communicator().start(self.nonblocking(send, recv))
     }
 
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn start_in<'s, S, R>(
         &self,
@@ -129,6 +131,7 @@ impl FixedBlocks {
         scope.start(self.communicator(), self.nonblocking(send, recv))
     }
 
+    #[track_caller]
     pub(crate) fn persistent<S, R>(&self, send: S, recv: R) -> Result<Plan<(S, R)>>
     where
         S: Buffer + 'static,

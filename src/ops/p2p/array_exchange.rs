@@ -11,8 +11,8 @@ use super::layout::{RecvLayout, SendLayout};
 use super::transfers::{NAME, Transfer, Written, check_overlaps, check_own_messages, refused};
 use crate::comm::Communicator;
 use crate::data::{Layout, RawBuffer};
+use crate::diagnostics::{Call, as_one_call};
 use crate::error::{MpiErrorClass, Result};
-use crate::lifecycle::CallGuard;
 use crate::request::Pending;
 use crate::request::status::Status;
 
@@ -105,8 +105,9 @@ impl<T: Pod> ArrayExchange<T> {
     ///
     /// # Errors
     /// Class `Request` if a round is under way. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn start(&mut self) -> Result<()> {
-        let _guard = CallGuard::to_begin()?;
+        let _call = Call::to_begin("ArrayExchange::start")?;
         let array = self.idle_array()?;
         let len = array.len();
         let start = array.as_mut_ptr();
@@ -131,15 +132,18 @@ impl<T: Pod> ArrayExchange<T> {
     ///
     /// # Errors
     /// The error of a message that has failed, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
-        let mut all_are_complete = true;
-        for receive in &mut self.receives {
-            all_are_complete &= receive.test()?;
-        }
-        for send in &mut self.sends {
-            all_are_complete &= send.test()?;
-        }
-        Ok(all_are_complete)
+        as_one_call("ArrayExchange::test", || {
+            let mut all_are_complete = true;
+            for receive in &mut self.receives {
+                all_are_complete &= receive.test()?;
+            }
+            for send in &mut self.sends {
+                all_are_complete &= send.test()?;
+            }
+            Ok(all_are_complete)
+        })
     }
 
     /// Waits for the round to end, if one is under way, and lends the whole array. Calls `MPI_Wait` for each message.
@@ -147,9 +151,10 @@ impl<T: Pod> ArrayExchange<T> {
     /// # Errors
     /// The first error among the messages, once all have ended: class `Count` for one that does not fill its layout, or
     /// class `Truncate` for one that is too long. Also the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {
         if self.is_active() {
-            let _guard = CallGuard::to_finish()?;
+            let _call = Call::to_finish("ArrayExchange::wait")?;
             let mut first_error = None;
             for (receive, transfer) in self.receives.drain(..).zip(&self.incoming) {
                 if let Err(error) = receive.wait().and_then(|(_, status)| check_filled(&transfer.layout, status)) {
@@ -213,6 +218,7 @@ impl<T: Pod> ArrayExchange<T> {
     ///
     /// # Errors
     /// Those of [`Self::wait`]. The array is then dropped.
+    #[track_caller]
     pub fn into_array(mut self) -> Result<Vec<T>> {
         self.wait()?;
         self.idle_array().map(mem::take)

@@ -5,6 +5,7 @@ use std::hint;
 
 use crate::api;
 use crate::comm::{Communicator, check_tag, is_portable_tag};
+use crate::diagnostics::Envelope;
 use crate::error::{Error, MpiErrorClass, Result};
 
 /// A peer and a tag as MPI takes them.
@@ -19,6 +20,10 @@ impl RawEnvelope {
     #[inline(always)]
     pub(super) fn has_null_peer(self) -> bool {
         self.peer == api::MPI_PROC_NULL
+    }
+
+    pub(super) fn as_given(self) -> Envelope {
+        Envelope { peer: Communicator::rank_from_raw(self.peer), tag: Communicator::tag_from_raw(self.tag) }
     }
 }
 

@@ -9,12 +9,13 @@ use super::recv::{Room, post_recv};
 use super::send::post_send;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Layout};
+use crate::diagnostics::{Contents, Envelope};
 use crate::error::Result;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
-use crate::request::{Envelope, Kind, Mode, Posted};
+use crate::request::{Kind, Mode, Posted};
 
 /// Sends the elements of an array that a [`Layout`] names. In all else it is a [`SendTo`]. Not collective.
 ///
@@ -96,6 +97,10 @@ impl<B: Buffer> Operation for SendLayout<'_, B> {
         Some(Envelope { peer: self.dest, tag: self.tag })
     }
 
+    fn contents(&mut self) -> Contents {
+        Contents::of::<B::Item>(self.layout.len())
+    }
+
     gives_back_its_buffers!();
 }
 
@@ -136,6 +141,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Buffer` if the layout does not fit the array, and those of [`Self::send`].
+    #[track_caller]
     pub fn send_layout<T: Pod>(&self, array: &[T], layout: &Layout<T>, dest: i32, tag: i32) -> Result<()> {
         self.execute(&mut SendLayout::new(array, layout, dest, tag))
     }
@@ -147,6 +153,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Buffer` if the layout does not fit the array, and those of [`Self::recv`].
+    #[track_caller]
     pub fn recv_layout<T: Pod>(&self, array: &mut [T], layout: &Layout<T>, source: i32, tag: i32) -> Result<Status> {
         let (_, status) = self.run(RecvLayout::new(array, layout, source, tag))?;
         Ok(status)

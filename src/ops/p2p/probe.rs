@@ -6,11 +6,12 @@ use super::envelope::{self, RawEnvelope};
 use super::recv_matched::Message;
 use crate::api::{self, MPI_Message, MPI_Status};
 use crate::comm::Communicator;
+use crate::diagnostics::hangs::{self, State, Waiting};
+use crate::diagnostics::{self, Call, Contents, Tracked};
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, watchdog};
+use crate::lifecycle::CallGuard;
 use crate::request::status::Status;
 use crate::request::unmatched::{self, Probe, Wanted};
-use crate::request::{Envelope, describe_wait};
 
 impl Communicator {
     /// Waits for a message, and describes it as elements of `T` without receiving it. `source` and `tag` may be
@@ -24,9 +25,10 @@ impl Communicator {
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Probe")]
+    #[track_caller]
     pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
-        let guard = CallGuard::to_begin()?;
-        let found = self.look(&guard, "probe", source, tag, Probe { waits: true, matches: false })?;
+        let guard = Call::to_begin("probe")?;
+        let found = self.look::<T>(&guard, "probe", source, tag, Probe { waits: true, matches: false })?;
         Ok(found.map_or(Status::NOTHING, |(_, status)| status.in_elements::<T>()))
     }
 
@@ -37,9 +39,10 @@ impl Communicator {
     /// # Errors
     /// Those of [`Communicator::probe`].
     #[doc(alias = "MPI_Iprobe")]
+    #[track_caller]
     pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
-        let guard = CallGuard::to_begin()?;
-        let found = self.look(&guard, "iprobe", source, tag, Probe { waits: false, matches: false })?;
+        let guard = Call::to_begin("iprobe")?;
+        let found = self.look::<T>(&guard, "iprobe", source, tag, Probe { waits: false, matches: false })?;
         Ok(found.map(|(_, status)| status.in_elements::<T>()))
     }
 
@@ -63,9 +66,10 @@ impl Communicator {
     /// # Errors
     /// Those of [`Communicator::probe`].
     #[doc(alias = "MPI_Mprobe")]
+    #[track_caller]
     pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
-        let guard = CallGuard::to_begin()?;
-        let found = self.look(&guard, "mprobe", source, tag, Probe { waits: true, matches: true })?;
+        let guard = Call::to_begin("mprobe")?;
+        let found = self.look::<T>(&guard, "mprobe", source, tag, Probe { waits: true, matches: true })?;
         let (handle, status) = found.unwrap_or((api::MPI_MESSAGE_NULL, Status::NOTHING));
         Ok(Message::new(&guard, self, handle, status))
     }
@@ -77,23 +81,68 @@ impl Communicator {
     /// # Errors
     /// Those of [`Communicator::probe`].
     #[doc(alias = "MPI_Improbe")]
+    #[track_caller]
     pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
-        let guard = CallGuard::to_begin()?;
-        let found = self.look(&guard, "improbe", source, tag, Probe { waits: false, matches: true })?;
+        let guard = Call::to_begin("improbe")?;
+        let found = self.look::<T>(&guard, "improbe", source, tag, Probe { waits: false, matches: true })?;
         Ok(found.map(|(handle, status)| Message::new(&guard, self, handle, status)))
     }
 
     /// Checks the envelope, and probes.
-    fn look(&self, guard: &CallGuard, operation: &'static str, source: i32, tag: i32, kind: Probe) -> Result<Found> {
-        let _watch = watchdog::watch(|| describe_wait(operation, Some(Envelope { peer: source, tag })));
-        probe(guard, self, operation, envelope::incoming(operation, self, source, tag)?, kind)
+    fn look<T>(&self, guard: &CallGuard, operation: &'static str, source: i32, tag: i32, kind: Probe) -> Result<Found> {
+        probe::<T>(guard, self, operation, envelope::incoming(operation, self, source, tag)?, kind)
     }
 }
 
 /// The message if the probe matches it, and its status in bytes. A probe that waits always finds one.
 type Found = Option<(MPI_Message, Status)>;
 
-pub(super) fn probe(
+/// `T` is the type that a message which it matches will be received as.
+#[track_caller]
+#[inline]
+pub(super) fn probe<T>(
+    guard: &CallGuard,
+    comm: &Communicator,
+    operation: &'static str,
+    envelope: RawEnvelope,
+    kind: Probe,
+) -> Result<Found> {
+    match &comm.identity {
+        Some(identity) if Tracked::follows_messages() && !envelope.has_null_peer() => {
+            let tracked = Tracked::receive(operation, identity, envelope.as_given(), Contents::of::<T>(0));
+            probe_tracked(guard, tracked, kind, &|kind| probe_untracked(guard, comm, operation, envelope, kind))
+        }
+        _ => probe_untracked(guard, comm, operation, envelope, kind),
+    }
+}
+
+#[cold]
+fn probe_tracked(
+    guard: &CallGuard,
+    mut tracked: Tracked,
+    kind: Probe,
+    probe: &dyn Fn(Probe) -> Result<Found>,
+) -> Result<Found> {
+    let polls = kind.waits && diagnostics::checks();
+    let once = Probe { waits: kind.waits && !polls, ..kind };
+    let mut found = probe(once)?;
+    if polls && found.is_none() {
+        let serial = tracked.begin(guard);
+        hangs::mark(serial, State::Probing);
+        let waiting = Waiting::for_any([Some(serial)]);
+        while found.is_none() {
+            waiting.pause(guard);
+            found = probe(once)?;
+        }
+    }
+    if let Some((message, status)) = found.filter(|_| kind.matches) {
+        // SAFETY: the probe has just matched the message.
+        unsafe { unmatched::accept(guard, Some(tracked), message, status) }?;
+    }
+    Ok(found)
+}
+
+fn probe_untracked(
     guard: &CallGuard,
     comm: &Communicator,
     operation: &str,
@@ -102,9 +151,8 @@ pub(super) fn probe(
 ) -> Result<Found> {
     let RawEnvelope { peer, tag } = envelope;
     if unmatched::need_polling() && !envelope.has_null_peer() {
-        let envelope = Envelope { peer: Communicator::rank_from_raw(peer), tag: Communicator::tag_from_raw(tag) };
         // SAFETY: the envelope is checked, and the communicator is borrowed.
-        return unmatched::probe(guard, unsafe { Wanted::new(comm, envelope) }, kind);
+        return unmatched::probe(guard, unsafe { Wanted::new(comm, envelope.as_given()) }, kind);
     }
     let comm = comm.as_raw();
     let mut found = 1;

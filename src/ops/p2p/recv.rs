@@ -8,8 +8,9 @@ use bytemuck::Pod;
 use super::envelope::{self, RawEnvelope};
 use super::probe::probe;
 use crate::api;
-use crate::comm::{Communicator, checked};
+use crate::comm::Communicator;
 use crate::data::BufferMut;
+use crate::diagnostics::{self, Envelope, Tracked};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::Defect;
 use crate::lifecycle::CallGuard;
@@ -19,7 +20,7 @@ use crate::ops::support::overrun;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
 use crate::request::unmatched::{self, Probe};
-use crate::request::{Calls, Envelope, Kind, Mode, Posted, discard_message};
+use crate::request::{Calls, Kind, Mode, Posted, discard_message};
 
 /// Receives a message into the start of a buffer. Not collective.
 ///
@@ -116,7 +117,7 @@ impl Room {
         if M::FAST_PATH {
             return Ok(Protection::Elements(self.elements));
         }
-        if M::IS_BLOCKING && (checked::is_on() || unmatched::need_polling()) {
+        if M::IS_BLOCKING && (Tracked::follows_messages() || unmatched::need_polling()) {
             return Ok(Protection::Probe);
         }
         let bytes = self.len * size_of::<T>();
@@ -129,7 +130,7 @@ impl Room {
         }
         Ok(if M::IS_BLOCKING && bytes > overrun::LONGEST {
             Protection::Probe
-        } else if bytes <= overrun::LONGEST || checked::is_on() {
+        } else if bytes <= overrun::LONGEST || diagnostics::checks() {
             Protection::Elements(Elements::bounded(mode, bytes)?)
         } else {
             Protection::Elements(self.elements)
@@ -202,7 +203,7 @@ unsafe fn receive_if_it_fits<T: Pod>(
     room: Room,
     envelope: RawEnvelope,
 ) -> Result<Status> {
-    let found = probe(guard, comm, "recv", envelope, Probe { waits: true, matches: true })?;
+    let found = probe::<T>(guard, comm, "recv", envelope, Probe { waits: true, matches: true })?;
     let (mut message, Status { source, count, .. }) = found.expect("a probe that waits finds a message");
     let bytes = count as usize;
     let room_in_bytes = room.len * size_of::<T>();
@@ -239,6 +240,7 @@ impl Communicator {
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than
     /// `data`. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Recv")]
+    #[track_caller]
     #[inline]
     pub fn recv<T: Pod>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
         let (_, status) = self.run(RecvFrom::new(data, source, tag))?;

@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use crate::api::{self, MPI_Message};
 use crate::comm::Communicator;
 use crate::data::BufferMut;
+use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, FinalizeGuard};
 use crate::ops::support::large::Elements;
@@ -58,9 +59,10 @@ impl<T: Pod> Message<T> {
     /// Class `Truncate` if `data` is too short. Nothing is written then, and the message can still be received. Class
     /// `Request` if the message has already been received. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Mrecv")]
+    #[track_caller]
     pub fn recv(&mut self, data: &mut [T]) -> Result<Status> {
         // This guard lets the message be received even after `Mpi` has been dropped.
-        let _guard = CallGuard::to_finish()?;
+        let _call = Call::to_finish("Message::recv")?;
         let (_, status) = self.comm.clone().run(RecvMatched::new(data, self))?;
         Ok(status)
     }

@@ -4,11 +4,12 @@ use bytemuck::Pod;
 
 use super::envelope;
 use crate::comm::Communicator;
+use crate::diagnostics::Envelope;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
 use crate::request::unmatched::Wanted;
-use crate::request::{Envelope, Kind, Mode, Posted};
+use crate::request::{Kind, Mode, Posted};
 
 /// Receives a message of any length, and gives it as a new vector, with its [`Status`]. Not collective.
 ///

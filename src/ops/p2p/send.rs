@@ -7,12 +7,13 @@ use crate::api;
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::{Buffer, Sendable};
+use crate::diagnostics::{self, Envelope};
 use crate::error::Result;
 use crate::library::Defect;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
-use crate::request::{Calls, Envelope, Kind, Mode, Posted};
+use crate::request::{Calls, Kind, Mode, Posted};
 
 /// Sends a message to one rank. Not collective.
 ///
@@ -95,6 +96,7 @@ pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
     Elements { count, datatype, is_large }: Elements,
     RawEnvelope { peer, tag }: RawEnvelope,
 ) -> Posted<M> {
+    let is_synchronous = SYNCHRONOUS || (!M::FAST_PATH && diagnostics::is_strict());
     macro_rules! send {
         ($blocking:ident, $nonblocking:ident, $persistent:ident) => {
             // SAFETY: the envelope is checked, and the caller vouches for the elements.
@@ -108,7 +110,7 @@ pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
                         data, count as _, datatype, peer, tag, comm, new
                     )),
                     persistent: move |comm, _, new| {
-                        if SYNCHRONOUS && Defect::PersistentSsend.is_present() {
+                        if is_synchronous && Defect::PersistentSsend.is_present() {
                             // With no persistent request, each round makes the nonblocking call.
                             return Ok(());
                         }
@@ -118,7 +120,7 @@ pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
             })
         };
     }
-    match (SYNCHRONOUS, is_large) {
+    match (is_synchronous, is_large) {
         (false, false) => send!(MPI_Send, MPI_Isend, MPI_Send_init),
         (false, true) => send!(MPI_Send_c, MPI_Isend_c, MPI_Send_init_c),
         (true, false) => send!(MPI_Ssend, MPI_Issend, MPI_Ssend_init),
@@ -154,6 +156,7 @@ impl Communicator {
     /// Class `Rank` if `dest` is neither a rank nor [`Self::PROC_NULL`]. Class `Tag` if the library does not take the
     /// tag. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Send")]
+    #[track_caller]
     #[inline]
     pub fn send<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.execute(&mut SendTo::new(Opaque::slice(data), dest, tag))
@@ -166,6 +169,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::send`].
     #[doc(alias = "MPI_Ssend")]
+    #[track_caller]
     #[inline]
     pub fn ssend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.execute(&mut SendTo::new(Opaque::slice(data), dest, tag).synchronous())
@@ -182,6 +186,7 @@ impl Communicator {
     /// Those of [`Self::send`]. Each copy that has not gone counts towards the library's
     /// [limit on requests](crate::request), beyond which the error is of class `Request`.
     #[doc(alias("MPI_Bsend", "MPI_Ibsend", "MPI_Buffer_attach"))]
+    #[track_caller]
     pub fn bsend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.start(SendTo::new(Opaque::slice(data).to_vec(), dest, tag)).map(drop)
     }
@@ -194,6 +199,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::send`].
     #[doc(alias = "MPI_Rsend")]
+    #[track_caller]
     #[inline]
     pub fn rsend<T: Sendable>(&self, data: &[T], dest: i32, tag: i32) -> Result<()> {
         self.send(data, dest, tag)

@@ -8,8 +8,8 @@ use super::send::SendTo;
 use crate::api;
 use crate::comm::Communicator;
 use crate::data::Buffer;
+use crate::diagnostics::{self, Call};
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
 use crate::ops::support::large::Elements;
 use crate::request::status::Status;
 use crate::request::{Blocking, scope};
@@ -26,6 +26,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::send`] and [`Self::recv`].
     #[doc(alias = "MPI_Sendrecv")]
+    #[track_caller]
     pub fn sendrecv<T: Pod>(
         &self,
         mut send: &[T],
@@ -36,7 +37,7 @@ impl Communicator {
         recvtag: i32,
     ) -> Result<(i32, i32, i64)> {
         const NAME: &str = "sendrecv";
-        let guard = CallGuard::to_begin()?;
+        let guard = Call::to_begin(NAME)?;
         let to = envelope::outgoing(NAME, self, dest, sendtag)?;
         let from = envelope::incoming(NAME, self, source, recvtag)?;
         let outgoing = Buffer::span(&mut send);
@@ -80,6 +81,10 @@ impl Communicator {
         }
         let called = if sent.is_large || received.is_large { call!(MPI_Sendrecv_c) } else { call!(MPI_Sendrecv) };
         let status = called.map_err(|error| Error::from_api(NAME, error))?;
+        if guard.is_recorded() {
+            let sent = if to.has_null_peer() { 0 } else { outgoing.len };
+            diagnostics::add_bytes((sent + status.count.max(0) as usize) * size_of::<T>());
+        }
         Ok((status.source, status.tag, status.count))
     }
 }

@@ -5,6 +5,7 @@ use ndarray::{ArrayViewMut, AsArray, Dimension};
 
 use crate::comm::Communicator;
 use crate::data::Sendable;
+use crate::diagnostics::as_one_call;
 use crate::error::Result;
 use crate::request::status::Status;
 
@@ -34,13 +35,14 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::send`].
+    #[track_caller]
     pub fn send_array<'a, T: Sendable, D: Dimension>(
         &self,
         data: impl AsArray<'a, T, D>,
         dest: i32,
         tag: i32,
     ) -> Result<()> {
-        with_elements(data, |data| self.send(data, dest, tag))
+        as_one_call("send_array", || with_elements(data, |data| self.send(data, dest, tag)))
     }
 
     /// Waits for a message, and receives it into the first elements of a mutable view, or of a mutable reference to an
@@ -50,13 +52,14 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::recv`].
+    #[track_caller]
     pub fn recv_array<'a, T: Pod, D: Dimension>(
         &self,
         data: impl Into<ArrayViewMut<'a, T, D>>,
         source: i32,
         tag: i32,
     ) -> Result<Status> {
-        with_room(data.into(), |room| self.recv(room, source, tag))
+        as_one_call("recv_array", || with_room(data.into(), |room| self.recv(room, source, tag)))
     }
 
     /// Does [`Self::send_array`] and [`Self::recv_array`] at once, so that ranks in a ring do not wait for each other.
@@ -65,6 +68,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::sendrecv`].
+    #[track_caller]
     pub fn sendrecv_array<'s, 'r, T: Pod, S: Dimension, R: Dimension>(
         &self,
         send: impl AsArray<'s, T, S>,
@@ -74,9 +78,9 @@ impl Communicator {
         source: i32,
         recvtag: i32,
     ) -> Result<Status> {
-        with_elements(send, |send| {
-            with_room(recv.into(), |room| self.sendrecv(send, dest, sendtag, room, source, recvtag))
-        })
+        let exchange =
+            |send: &[T]| with_room(recv.into(), |room| self.sendrecv(send, dest, sendtag, room, source, recvtag));
+        as_one_call("sendrecv_array", || with_elements(send, exchange))
     }
 }
 

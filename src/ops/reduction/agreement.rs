@@ -74,12 +74,14 @@ impl Agreement {
 
 impl Communicator {
     /// Tells every rank what all the ranks' reports come to. Collective.
+    #[track_caller]
     pub(crate) fn agree(&self, own: Report) -> Result<Agreement> {
         Agreement::by(self.rank(), own, |words| self.allreduce_inplace(words, ReduceOp::Max))
     }
 
     /// Gives `own` if it is an error or every rank has succeeded, and otherwise the error that `elsewhere` makes for a
     /// rank that has failed. Collective.
+    #[track_caller]
     pub(crate) fn agree_on_success<T>(&self, own: Result<T>, elsewhere: impl FnOnce(i32) -> Error) -> Result<T> {
         self.agree(Report { has_failed: own.is_err(), ..Report::default() })?.outcome(own, elsewhere)
     }

@@ -110,6 +110,7 @@ impl Communicator {
     /// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the
     /// reduction is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Allreduce")]
+    #[track_caller]
     #[inline(always)]
     pub fn allreduce<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut Allreduce::new(send, recv, op))
@@ -122,6 +123,7 @@ impl Communicator {
     /// # Errors
     /// Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline(always)]
     pub fn allreduce_inplace<T: Pod>(&self, data: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut Allreduce::in_place(data, op))
@@ -134,6 +136,7 @@ impl Communicator {
     /// # Errors
     /// Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn allreduce_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
         let mut result = [value];
@@ -156,6 +159,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn any(&self, flag: bool) -> Result<bool> {
         Ok(self.allreduce_scalar(i32::from(flag), ReduceOp::LogicalOr)? != 0)
@@ -167,6 +171,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn all(&self, flag: bool) -> Result<bool> {
         Ok(self.allreduce_scalar(i32::from(flag), ReduceOp::LogicalAnd)? != 0)

@@ -98,6 +98,7 @@ impl Communicator {
     /// rank other than the root. Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Reduce")]
+    #[track_caller]
     #[inline]
     pub fn reduce<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>, root: i32) -> Result<()> {
         self.execute(&mut Reduce::new(send, recv, op, root))
@@ -111,6 +112,7 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn reduce_inplace<T: Pod>(&self, data: &mut [T], op: impl Reduction<T>, root: i32) -> Result<()> {
         self.execute(&mut Reduce::in_place(data, op, root))
@@ -125,6 +127,7 @@ impl Communicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn reduce_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>, root: i32) -> Result<T> {
         let mut result = [value];

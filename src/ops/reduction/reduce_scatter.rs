@@ -144,6 +144,7 @@ impl Communicator {
     /// `recv` is as long as this rank's count. Class `Op` if the reduction is not defined for the element type. Also
     /// the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Reduce_scatter")]
+    #[track_caller]
     pub fn reduce_scatter<T: Pod>(
         &self,
         send: &[T],
@@ -162,6 +163,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::reduce_scatter`].
     #[doc(alias = "MPI_Reduce_scatter_c")]
+    #[track_caller]
     pub fn reduce_scatter_large<T: Pod>(
         &self,
         send: &[T],

@@ -71,6 +71,7 @@ impl Communicator {
     /// [`Error::InvalidBuffer`] unless `send` has as many elements as `recv` for each rank. Class `Op` if the reduction
     /// is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Reduce_scatter_block")]
+    #[track_caller]
     #[inline]
     pub fn reduce_scatter_block<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut ReduceScatterBlock::new(send, recv, op))

@@ -106,6 +106,7 @@ impl Communicator {
     /// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the
     /// reduction is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Scan")]
+    #[track_caller]
     #[inline]
     pub fn scan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut Scan::new(send, recv, op))
@@ -118,6 +119,7 @@ impl Communicator {
     /// # Errors
     /// Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn scan_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
         let mut result = [value];
@@ -134,6 +136,7 @@ impl Communicator {
     /// [`InvalidBuffer`](crate::Error::InvalidBuffer) if `send` and `recv` differ in length. Class `Op` if the
     /// reduction is not defined for the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Exscan")]
+    #[track_caller]
     #[inline]
     pub fn exscan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut Scan::new(send, recv, op).exclusive())
@@ -149,6 +152,7 @@ impl Communicator {
     /// # Errors
     /// Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline]
     pub fn exscan_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
         let mut result = [value];

@@ -11,10 +11,11 @@ use crate::api::{MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::data::{Derived, Sealed};
+use crate::diagnostics::{self, Site, Tracked};
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, watchdog};
-use crate::request::operation::{Kind, Operation, describe_wait, fast_path_for};
-use crate::request::unmatched;
+use crate::lifecycle::CallGuard;
+use crate::request::operation::{Kind, Operation, fast_path_for};
+use crate::request::{tracking, unmatched};
 
 pub(crate) struct Blocking<'g, S = Error> {
     guard: &'g CallGuard,
@@ -81,6 +82,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
     #[inline(always)]
     pub fn run<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
         self.execute(&mut operation)?;
@@ -89,6 +91,7 @@ impl Communicator {
     }
 
     /// [`Self::run`], for a caller that does not need the buffers back.
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
         let attempt = match fast_path_for(operation, CallMode::Blocking) {
@@ -104,12 +107,14 @@ impl Communicator {
         let error = match attempt {
             Ok(()) => return Ok(()),
             Err(FastPathStop::Failed(error)) => error,
-            // SAFETY: posting drops no part of an operation.
-            Err(FastPathStop::TryAgain) => match unsafe { out_of_line(operation, |moved| execute_slowly(self, moved)) }
-            {
-                Ok(()) => return Ok(()),
-                Err(error) => error,
-            },
+            Err(FastPathStop::TryAgain) => {
+                let site = diagnostics::caller();
+                // SAFETY: posting drops no part of an operation.
+                match unsafe { out_of_line(operation, |moved| execute_slowly(self, moved, site)) } {
+                    Ok(()) => return Ok(()),
+                    Err(error) => error,
+                }
+            }
         };
         Err(*error)
     }
@@ -117,14 +122,18 @@ impl Communicator {
 
 #[cold]
 #[inline(never)]
-fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O) -> Result<(), Box<Error>> {
-    let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
+fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O, site: Site) -> Result<(), Box<Error>> {
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective, O::NAME, site)?;
     let guard = turn.guard();
     checked::compare(guard, comm, CallMode::Blocking, operation)?;
-    let _watch = watchdog::watch(|| describe_wait(O::NAME, operation.envelope()));
-    if O::KIND == Kind::Send && unmatched::need_polling() {
-        return Ok(nonblocking::start_and_wait(guard, comm, operation)?);
+    if O::KIND == Kind::Send && (unmatched::need_polling() || Tracked::follows_messages()) {
+        nonblocking::start_and_wait(guard, comm, operation)?;
+    } else {
+        // SAFETY: the operation stays borrowed until its calls have returned.
+        unsafe { operation.post(comm, &mut Blocking::<Error>::new(guard, O::NAME)) }?;
     }
-    // SAFETY: the operation stays borrowed until its calls have returned.
-    Ok(unsafe { operation.post(comm, &mut Blocking::<Error>::new(guard, O::NAME)) }?)
+    if guard.is_recorded() {
+        diagnostics::add_bytes(tracking::bytes_of_blocking(operation));
+    }
+    Ok(())
 }

@@ -5,7 +5,8 @@ use std::any::Any;
 use super::{Called, Calls, Mode};
 use crate::api::{MPI_Comm, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
-use crate::comm::checked::{CallMode, Signature, SignatureExchange, is_on};
+use crate::comm::checked::{CallMode, Signature, SignatureExchange};
+use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 use crate::request::operation::{Kind, Operation};
@@ -30,7 +31,7 @@ pub(super) fn start_comparing<O: Operation>(
     mode: CallMode,
     operation: &mut O,
 ) -> Result<Option<SignatureExchange>> {
-    if O::KIND != Kind::Collective || !is_on() {
+    if O::KIND != Kind::Collective || !diagnostics::checks() {
         return Ok(None);
     }
     let mut rehearsal = Checked { guard, signature: Signature::new(mode, O::NAME) };

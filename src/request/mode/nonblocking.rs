@@ -13,6 +13,7 @@ use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request, MPI_ST
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::data::Sealed;
+use crate::diagnostics::{self, Call, Site, Tracked};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Arrival, Extra, Part};
@@ -20,6 +21,7 @@ use crate::request::limit::{self, Counted};
 use crate::request::operation::{Kind, Operation, fast_path_for, wanted_by};
 use crate::request::pending::{Home, Pending};
 use crate::request::raw::RawRequest;
+use crate::request::tracking;
 use crate::request::unmatched::{self, Place, Wanted};
 
 struct Nonblocking<'g, S> {
@@ -34,6 +36,12 @@ impl<'g, S> Nonblocking<'g, S> {
     #[inline(always)]
     fn new(guard: &'g CallGuard, operation: &'static str) -> Self {
         Self { guard, operation, first: None, extra: None, stop: PhantomData }
+    }
+
+    fn track(&mut self, tracked: Option<Tracked>) {
+        if tracked.is_some() {
+            self.extra.get_or_insert_default().tracked = tracked;
+        }
     }
 
     fn add_later(&mut self, request: MPI_Request) {
@@ -52,6 +60,32 @@ impl<'g, S> Nonblocking<'g, S> {
             // SAFETY: a live request, which the call leaves null.
             let _ = unsafe { api::MPI_Wait(part.handle.raw_mut(), MPI_STATUS_IGNORE) };
         }
+    }
+}
+
+impl Nonblocking<'_, Error> {
+    /// In checked mode, this also begins to compare a collective with the other ranks' calls.
+    #[cold]
+    fn begin_diagnostics<O: Operation>(&mut self, call: &Call, comm: &Communicator, operation: &mut O) -> Result<()> {
+        call.is_about(O::NAME);
+        diagnostics::add_bytes(tracking::bytes_at_start(operation));
+        if O::KIND != Kind::Collective {
+            self.track(tracking::track_message(comm, operation));
+            return Ok(());
+        }
+        let mut number = 0;
+        if let Some(exchange) = checked::start_comparing(call, comm, CallMode::Nonblocking, operation)? {
+            let exchange = exchange.unless_failed(call)?;
+            number = exchange.number;
+            self.first = Some(exchange.request);
+            self.extra.get_or_insert_default().signatures = Some(Box::new(exchange));
+        }
+        if let Some(identity) = &comm.identity {
+            let mut tracked = Tracked::collective(O::NAME, identity, number).outlasting_its_call();
+            tracked.begin(call);
+            self.track(Some(tracked));
+        }
+        Ok(())
     }
 }
 
@@ -75,6 +109,11 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
         >,
     ) -> Result<(), S> {
         debug_assert!(!S::FAST_PATH || self.first.is_none(), "an operation of several calls must leave the fast path");
+        if !S::FAST_PATH
+            && let Some(tracked) = self.extra.as_mut().and_then(|extra| extra.tracked.as_mut())
+        {
+            tracked.begin(self.guard);
+        }
         let mut request = MaybeUninit::uninit();
         if let Err(error) = (calls.nonblocking)(comm.as_raw(), request.as_mut_ptr()) {
             let stop = S::from_api(self.operation, error);
@@ -103,7 +142,8 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
     }
 
     fn receive_when_matched<T: Pod>(&mut self, wanted: Wanted) -> Result<()> {
-        self.extra.get_or_insert_default().arrival = Some(Arrival::Unmatched(Place::new::<T>(self.guard, wanted)));
+        let extra = self.extra.get_or_insert_default();
+        extra.arrival = Some(Arrival::Unmatched(Place::new::<T>(self.guard, wanted, extra.tracked.take())));
         Ok(())
     }
 
@@ -154,6 +194,7 @@ impl KeepsRunning for () {
 ///
 /// # Safety
 /// The output is not touched, and what it borrows stays borrowed, until the request is complete.
+#[track_caller]
 #[inline(always)]
 pub(crate) unsafe fn start<O: Operation, K: KeepsRunning, H: Home>(
     comm: &Communicator,
@@ -168,7 +209,10 @@ pub(crate) unsafe fn start<O: Operation, K: KeepsRunning, H: Home>(
         match attempt {
             Ok(started) => Ok(started),
             Err(FastPathStop::Failed(error)) => Err(error),
-            Err(FastPathStop::TryAgain) => out_of_line(&mut *operation, |moved| start_slowly(comm, moved, has_many)),
+            Err(FastPathStop::TryAgain) => {
+                let site = diagnostics::caller();
+                out_of_line(&mut *operation, |moved| start_slowly(comm, moved, has_many, site))
+            }
         }
     };
     match started {
@@ -209,8 +253,9 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
     has_many: bool,
+    site: Site,
 ) -> Result<Started<K>, Box<Error>> {
-    let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective, "start", site)?;
     let guard = turn.guard();
     if let Some(wanted) = wanted_by(comm, operation) {
         unmatched::check_no_overlap(O::NAME, wanted)?;
@@ -221,10 +266,8 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
         counted = Counted::new(O::NAME)?;
     }
     let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
-    if let Some(exchange) = checked::start_comparing(guard, comm, CallMode::Nonblocking, operation)? {
-        let exchange = exchange.unless_failed(guard)?;
-        mode.first = Some(exchange.request);
-        mode.extra.get_or_insert_default().signatures = Some(Box::new(exchange));
+    if guard.is_recorded() {
+        mode.begin_diagnostics(guard, comm, operation)?;
     }
     // SAFETY: the caller leaves the buffers alone.
     if let Err(error) = unsafe { operation.post(comm, &mut mode) } {
@@ -245,6 +288,9 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
         && let Some(extra) = &mut mode.extra
     {
         first = extra.next_request();
+        if first == MPI_REQUEST_NULL {
+            extra.tracked = None;
+        }
     }
     if counted.is_some() && first != MPI_REQUEST_NULL {
         mode.extra.get_or_insert_default().counted = counted;
@@ -252,9 +298,10 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     Ok(Started { first, extra: mode.extra, keeps_running: K::new() })
 }
 
-/// Carries out a send by its nonblocking call, so that the wait can poll.
+/// Carries out a send by its nonblocking call, so that the wait can poll and diagnostics can follow it.
 pub(super) fn start_and_wait<O: Operation>(guard: &CallGuard, comm: &Communicator, operation: &mut O) -> Result<()> {
     let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
+    mode.track(tracking::track_message(comm, operation));
     // SAFETY: the operation stays borrowed until its request, which is new, is complete.
     let mut request = unsafe {
         operation.post(comm, &mut mode)?;

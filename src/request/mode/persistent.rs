@@ -8,6 +8,7 @@ use super::{Called, Calls, Mode, checked};
 use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::CallMode;
 use crate::comm::{Communicator, Info};
+use crate::diagnostics::{self, Tracked};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::{CallGuard, FinalizeGuard, OwnedHandle};
@@ -17,6 +18,7 @@ use crate::request::operation::{Kind, Operation, wanted_by};
 use crate::request::owned::Owned;
 use crate::request::pending::Pending;
 use crate::request::raw::RawRequest;
+use crate::request::tracking;
 
 struct Persistent<'g> {
     guard: &'g CallGuard,
@@ -100,6 +102,7 @@ impl Mode for Persistent<'_> {
 ///
 /// # Safety
 /// What the output borrows outlives the result, and is left alone during rounds.
+#[track_caller]
 pub(crate) unsafe fn prepare<O: Operation>(
     comm: &Communicator,
     mut operation: O,
@@ -108,7 +111,7 @@ pub(crate) unsafe fn prepare<O: Operation>(
     if O::KIND == Kind::Matched {
         return Err(Error::NotSupported("a message is received once, so mrecv has no persistent form".into()));
     }
-    let turn = comm.take_turn_if(O::KIND == Kind::Collective)?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective, "persistent", diagnostics::caller())?;
     let guard = turn.guard();
     checked::compare(guard, comm, CallMode::Persistent, &mut operation)?;
     let hints = hints.snapshot()?;
@@ -126,6 +129,14 @@ pub(crate) unsafe fn prepare<O: Operation>(
     mode.keep(duplicate);
     mode.keep(counted);
     mode.extra.wanted = wanted_by(comm, &*operation);
+    if let Some(identity) = &comm.identity {
+        guard.is_about(O::NAME);
+        mode.extra.bytes = tracking::bytes_at_start(&mut *operation);
+        mode.extra.tracked = match O::KIND {
+            Kind::Collective => Some(Tracked::rounds(O::NAME, identity)),
+            _ => tracking::track_message(comm, &mut *operation),
+        };
+    }
     // SAFETY: the requests are the operation's own, and none is active.
     let request = unsafe { RawRequest::new(comm, &*operation, MPI_REQUEST_NULL, Some(mode.extra)) };
     // SAFETY: the operation is never used or dropped again.

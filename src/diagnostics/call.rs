@@ -1,0 +1,240 @@
+//! One of the user's calls, from its first MPI procedure to its last.
+//!
+//! A method such as `allgatherv_vec` is made of others. Only the outermost counts, so reports have the name that the
+//! user wrote. A public method is `#[track_caller]`, and so is every function between it and its [`Call`].
+
+use std::cell::Cell;
+use std::ops::Deref;
+use std::panic::Location;
+use std::ptr;
+
+use super::identity::Identity;
+use super::timing::{self, Instance};
+use super::wording::place;
+use super::{caller, checks, hangs, is_on};
+use crate::lifecycle::{CallGuard, Refusal};
+
+/// A place in the user's source.
+pub(crate) type Site = &'static Location<'static>;
+
+/// What is known about a thread's outermost call.
+#[derive(Clone, Copy)]
+pub(super) struct Outermost {
+    pub(super) name: &'static str,
+    /// The operation that the call starts or waits for. It is empty in a blocking call.
+    pub(super) about: &'static str,
+    pub(super) site: Site,
+    pub(super) began: u64,
+}
+
+impl Outermost {
+    /// For a call that begins now.
+    pub(super) fn new(name: &'static str, site: Site) -> Self {
+        Self { name, about: "", site, began: timing::now() }
+    }
+
+    /// Such as "allreduce" or "start allreduce".
+    pub(super) fn full_name(&self) -> String {
+        if self.about.is_empty() { self.name.into() } else { format!("{} {}", self.name, self.about) }
+    }
+}
+
+struct Current {
+    /// How many [`Call`]s the thread is in.
+    depth: Cell<u32>,
+    outermost: Cell<Option<Outermost>>,
+    bytes: Cell<u64>,
+    collective: Cell<Option<Instance>>,
+}
+
+thread_local! {
+    /// It has no destructor, so that calls work in other thread-locals' destructors, and at exit.
+    static CURRENT: Current = const {
+        Current { depth: Cell::new(0), outermost: Cell::new(None), bytes: Cell::new(0), collective: Cell::new(None) }
+    };
+}
+
+/// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. On the fast path it costs no more
+/// than the guard.
+///
+/// Do not hold it while a user's code runs.
+#[must_use]
+pub(crate) struct Call(CallGuard);
+
+impl Call {
+    /// See [`CallGuard::to_begin`].
+    #[track_caller]
+    #[inline(always)]
+    pub(crate) fn to_begin(name: &'static str) -> Result<Self, Refusal> {
+        Ok(Self::under(CallGuard::to_begin()?, name, caller()))
+    }
+
+    /// See [`CallGuard::to_finish`].
+    #[track_caller]
+    #[inline(always)]
+    pub(crate) fn to_finish(name: &'static str) -> Result<Self, Refusal> {
+        Ok(Self::under(CallGuard::to_finish()?, name, caller()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn under(guard: CallGuard, name: &'static str, site: Site) -> Self {
+        let call = Self(guard);
+        if call.is_recorded() {
+            enter(name, site);
+        }
+        call
+    }
+
+    /// Whether any diagnostics are on.
+    #[inline(always)]
+    pub(crate) fn is_recorded(&self) -> bool {
+        self.0.is_off_fast_path() && is_on()
+    }
+
+    /// Counts bytes that this call moves.
+    #[inline(always)]
+    pub(crate) fn moving(self, bytes: usize) -> Self {
+        if self.is_recorded() {
+            add_bytes(bytes);
+        }
+        self
+    }
+
+    /// Names the operation that this call starts or waits for.
+    #[cold]
+    pub(crate) fn is_about(&self, operation: &'static str) {
+        if !is_nested() {
+            CURRENT
+                .with(|current| current.outermost.set(outermost().map(|call| Outermost { about: operation, ..call })));
+        }
+    }
+
+    /// Says that all the ranks of a communicator make this call. Only the first collective in a call counts.
+    #[cold]
+    pub(crate) fn is_collective_on(&self, comm: &Identity) {
+        CURRENT.with(|current| {
+            if current.collective.get().is_none()
+                && let Some(outermost) = current.outermost.get()
+            {
+                current.collective.set(Instance::next_on(comm, outermost.began));
+            }
+        });
+    }
+}
+
+impl Deref for Call {
+    type Target = CallGuard;
+
+    #[inline(always)]
+    fn deref(&self) -> &CallGuard {
+        &self.0
+    }
+}
+
+impl Drop for Call {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_recorded() {
+            leave();
+        }
+    }
+}
+
+/// Has the calls that `body` makes count as one. It is for a method that takes no guard of its own.
+#[track_caller]
+#[inline(always)]
+pub(crate) fn as_one_call<R>(name: &'static str, body: impl FnOnce() -> R) -> R {
+    as_one_call_at(name, caller(), body)
+}
+
+/// [`as_one_call`] inside a closure, which does not know its method's caller.
+#[inline(always)]
+pub(crate) fn as_one_call_at<R>(name: &'static str, site: Site, body: impl FnOnce() -> R) -> R {
+    struct Entered;
+    impl Drop for Entered {
+        fn drop(&mut self) {
+            leave();
+        }
+    }
+    #[cold]
+    #[inline(never)]
+    fn recorded<R>(name: &'static str, site: Site, body: impl FnOnce() -> R) -> R {
+        enter(name, site);
+        let _entered = Entered;
+        body()
+    }
+    if is_on() { recorded(name, site, body) } else { body() }
+}
+
+#[cold]
+fn enter(name: &'static str, site: Site) {
+    CURRENT.with(|current| {
+        if current.depth.replace(current.depth.get() + 1) > 0 {
+            return;
+        }
+        let outermost = Outermost::new(name, site);
+        current.outermost.set(Some(outermost));
+        current.bytes.set(0);
+        current.collective.set(None);
+        if checks() {
+            hangs::enter(outermost);
+        }
+    });
+}
+
+#[cold]
+fn leave() {
+    CURRENT.with(|current| {
+        current.depth.set(current.depth.get() - 1);
+        if current.depth.get() == 0
+            && let Some(outermost) = current.outermost.take()
+        {
+            timing::record_call(outermost, current.bytes.get(), current.collective.take());
+            if checks() {
+                hangs::leave(outermost);
+            }
+        }
+    });
+}
+
+/// `None` outside a call, as in a drop.
+pub(super) fn outermost() -> Option<Outermost> {
+    CURRENT.with(|current| current.outermost.get())
+}
+
+/// Where the user has made this thread's call. It is empty outside a call.
+pub(crate) fn place_of_call() -> String {
+    outermost().map(|call| place(call.site)).unwrap_or_default()
+}
+
+pub(super) fn is_nested() -> bool {
+    CURRENT.with(|current| current.depth.get() > 1)
+}
+
+/// Counts bytes that this thread's call has moved.
+#[cold]
+pub(crate) fn add_bytes(bytes: usize) {
+    CURRENT.with(|current| current.bytes.set(current.bytes.get() + bytes as u64));
+}
+
+/// Replaces the bytes that the parts of this thread's call have counted.
+#[cold]
+pub(crate) fn set_bytes(bytes: usize) {
+    CURRENT.with(|current| current.bytes.set(bytes as u64));
+}
+
+/// Takes a nonblocking collective from the call that only starts it. In a nested call it stays, since the outer call
+/// is the collective.
+pub(super) fn take_collective() -> Option<Instance> {
+    if is_nested() { None } else { CURRENT.with(|current| current.collective.take()) }
+}
+
+/// Gives a nonblocking collective to the call that completes it.
+pub(super) fn give_collective(instance: Instance) {
+    CURRENT.with(|current| current.collective.set(current.collective.get().or(Some(instance))));
+}
+
+/// A number that no other living thread has.
+pub(super) fn this_thread() -> usize {
+    CURRENT.with(|current| ptr::from_ref(current).addr())
+}

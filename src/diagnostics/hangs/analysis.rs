@@ -1,0 +1,133 @@
+//! Who waits for whom, and which ranks can never go on.
+//!
+//! A rank is stuck if everything that could end its wait has to come from ranks that are stuck. The search begins with
+//! all the waiting ranks, and takes out those that could still go on until none is left to take out. Whatever is not
+//! known counts as a way to go on, so a rank that this calls stuck surely is.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use super::snapshot::{Need, Snapshot, Wait};
+
+/// The snapshots of the ranks that have answered, by rank.
+pub(super) type Snapshots = BTreeMap<i32, Snapshot>;
+
+/// The ranks that hold an operation up.
+#[derive(Clone)]
+pub(super) struct Blockers {
+    pub(super) ranks: Rc<[i32]>,
+    /// The operation can never end if all of these are stuck. `None` if it is enough that one of `ranks` is.
+    helpers: Option<Rc<[i32]>>,
+}
+
+impl Blockers {
+    fn are_stuck(&self, stuck: &BTreeSet<i32>) -> bool {
+        match &self.helpers {
+            Some(helpers) => helpers.iter().all(|rank| stuck.contains(rank)),
+            None => self.ranks.iter().any(|rank| stuck.contains(rank)),
+        }
+    }
+}
+
+/// For each rank, each of its waits and each operation of that wait, the blockers if they are known.
+pub(super) struct Graph(BTreeMap<i32, Vec<Vec<Option<Blockers>>>>);
+
+fn expand(runs: &[(i32, i32)]) -> impl Iterator<Item = i32> {
+    runs.iter().flat_map(|&(first, last)| first..=last)
+}
+
+impl Graph {
+    pub(super) fn new(snapshots: &Snapshots) -> Self {
+        // All the ranks in one collective have the same blockers.
+        let mut collectives = HashMap::new();
+        let mut blockers_of = |rank: i32, need: &Need| match need {
+            Need::Unknown => None,
+            Need::MessageFrom(senders) => blockers_of_receive(snapshots, rank, senders),
+            Need::Receive { rank: receiver, comm, tag, serial } => {
+                let is_unmatched = snapshots.get(receiver)?.unmatched.iter().any(|messages| {
+                    (messages.comm, messages.source, messages.first.tag) == (*comm, rank, *tag)
+                        && messages.first.serial <= *serial
+                });
+                is_unmatched.then(|| Blockers { ranks: [*receiver].into(), helpers: None })
+            }
+            Need::Collective { comm, number, members, needs_all } => collectives
+                .entry((*comm, *number))
+                .or_insert_with(|| blockers_of_collective(snapshots, *comm, *number, members, *needs_all))
+                .clone(),
+        };
+        let mut graph = BTreeMap::new();
+        for (&rank, snapshot) in snapshots {
+            let of_wait = |wait: &Wait| wait.operations.iter().map(|each| blockers_of(rank, &each.need)).collect();
+            graph.insert(rank, snapshot.waits.iter().map(of_wait).collect());
+        }
+        Self(graph)
+    }
+
+    /// The blockers of the first operation of one of a rank's waits.
+    pub(super) fn blockers(&self, rank: i32, wait: usize) -> Option<&Blockers> {
+        self.0.get(&rank)?.get(wait)?.first()?.as_ref()
+    }
+
+    /// Which of the `candidates` can never go on, if nothing but the end of a wait lets a candidate make a call.
+    pub(super) fn stuck(&self, mut candidates: BTreeSet<i32>) -> BTreeSet<i32> {
+        loop {
+            let before = candidates.len();
+            for rank in candidates.clone() {
+                if !self.is_stuck_on(rank, &candidates) {
+                    candidates.remove(&rank);
+                }
+            }
+            if candidates.len() == before {
+                return candidates;
+            }
+        }
+    }
+
+    fn is_stuck_on(&self, rank: i32, stuck: &BTreeSet<i32>) -> bool {
+        let never_ends = |blockers: &Option<Blockers>| blockers.as_ref().is_some_and(|known| known.are_stuck(stuck));
+        let waits = &self.0[&rank];
+        !waits.is_empty() && waits.iter().all(|operations| !operations.is_empty() && operations.iter().all(never_ends))
+    }
+
+    /// Ranks among the `stuck` of which each waits for the next, and the last for the first.
+    pub(super) fn cycle(&self, stuck: &BTreeSet<i32>) -> Vec<i32> {
+        let mut path = Vec::new();
+        let mut next = stuck.first().copied();
+        while let Some(rank) = next {
+            if let Some(start) = path.iter().position(|earlier| *earlier == rank) {
+                return path.split_off(start);
+            }
+            path.push(rank);
+            let blockers = self.0[&rank].iter().flatten().flatten().flat_map(|blockers| blockers.ranks.iter());
+            // A receive from any rank waits for its own rank too, but that says least.
+            next = blockers.copied().filter(|other| stuck.contains(other)).min_by_key(|other| *other == rank);
+        }
+        Vec::new()
+    }
+}
+
+/// `None` while a note is on its way from one of the senders, since its message may be the one.
+fn blockers_of_receive(snapshots: &Snapshots, rank: i32, senders: &[(i32, i32)]) -> Option<Blockers> {
+    for sender in expand(senders) {
+        if snapshots.get(&sender)?.notes_sent.get(&rank) != snapshots[&rank].notes_taken.get(&sender) {
+            return None;
+        }
+    }
+    let ranks: Rc<[i32]> = expand(senders).collect();
+    Some(Blockers { helpers: Some(ranks.clone()), ranks })
+}
+
+fn blockers_of_collective(
+    snapshots: &Snapshots,
+    comm: u64,
+    number: u64,
+    members: &[(i32, i32)],
+    needs_all: bool,
+) -> Option<Blockers> {
+    let begun_by = |rank: &i32| snapshots.get(rank)?.collectives_begun.get(&comm).copied();
+    let ranks: Rc<[i32]> = expand(members).filter(|rank| begun_by(rank).is_some_and(|begun| begun < number)).collect();
+    if ranks.is_empty() {
+        return None;
+    }
+    Some(Blockers { ranks, helpers: (!needs_all).then(|| expand(members).collect()) })
+}

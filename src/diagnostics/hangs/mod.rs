@@ -1,0 +1,143 @@
+//! Checked mode's account of why a job hangs, and of the messages that it gets wrong.
+//!
+//! | File | Job |
+//! |---|---|
+//! | [`ledger`] | What this rank is in, and what it has under way |
+//! | [`notes`] | Telling a message's receiver its type and its line |
+//! | [`snapshot`] | The ledger as a rank shows it to the others |
+//! | [`links`] | Fetching snapshots, without MPI |
+//! | [`analysis`] | Who waits for whom, and who can never go on |
+//! | [`monitor`] | When to report, and when to end the job |
+//! | [`report`], [`leftovers`] | The texts, during the job and at its end |
+//!
+//! In checked mode no send, receive or wait blocks in the library. Each [polls](Waiting), so that a waiting rank takes
+//! in the notes of all the messages that have been sent to it.
+
+mod analysis;
+mod ledger;
+mod leftovers;
+mod links;
+mod monitor;
+mod notes;
+mod report;
+mod snapshot;
+pub(crate) mod threads;
+
+use std::thread;
+use std::time::Duration;
+
+pub(crate) use self::ledger::State;
+use self::ledger::{Awaits, ledger};
+use super::call::{self, Outermost, Site};
+use super::tracked::{Arrived, Description, Role};
+use super::{caller, team};
+use crate::error::Result;
+use crate::lifecycle::{self, CallGuard};
+
+/// Collective over the team. `site` is where the user initialised MPI.
+pub(super) fn start(guard: &CallGuard, timeout: Duration, site: Site) -> Result<()> {
+    let init = Outermost::new("init", site);
+    enter(init);
+    leave(init);
+    monitor::start(guard, timeout)
+}
+
+pub(super) fn enter(call: Outermost) {
+    ledger().enter(call);
+}
+
+pub(super) fn leave(call: Outermost) {
+    ledger().leave(call);
+}
+
+pub(super) fn begin(guard: &CallGuard, serial: u64, operation: &Description) {
+    ledger().insert(serial, operation.clone());
+    if let Role::Send(to) = operation.role {
+        notes::send(guard, serial, operation, to);
+    }
+}
+
+pub(super) fn end(guard: &CallGuard, serial: u64, operation: &Description, arrived: Option<Arrived>) -> Result<()> {
+    match arrived {
+        Some(arrived) => notes::end_receive(guard, serial, operation, arrived),
+        None => {
+            forget(serial);
+            Ok(())
+        }
+    }
+}
+
+pub(super) fn forget(serial: u64) {
+    ledger().remove(serial);
+}
+
+/// Records what has become of an operation that is under way.
+#[cold]
+pub(crate) fn mark(serial: u64, state: State) {
+    ledger().mark(serial, state);
+}
+
+/// For a test that has found nothing complete, with the oldest operation that it has tested. A rank that does nothing
+/// else for long is reported too.
+#[cold]
+pub(crate) fn tested_in_vain(serial: Option<u64>) {
+    if !call::is_nested() {
+        ledger().set_awaits(Awaits::Tested(serial));
+    }
+}
+
+/// While this lives, its thread does nothing but [poll](Self::pause) until something else happens.
+pub(crate) struct Waiting(());
+
+impl Waiting {
+    /// For a thread that goes on once any of these operations is complete. `None` stands for one that is not followed.
+    #[cold]
+    pub(crate) fn for_any(serials: impl IntoIterator<Item = Option<u64>>) -> Self {
+        let serials = Option::<Vec<u64>>::from_iter(serials);
+        Self::new(serials.map_or(Awaits::Unknown, Awaits::AnyOf))
+    }
+
+    /// For a thread in a blocking collective, which looks for no message of unknown length meanwhile.
+    #[cold]
+    pub(crate) fn in_collective(serial: Option<u64>) -> Self {
+        Self::new(serial.map_or(Awaits::Unknown, Awaits::Collective))
+    }
+
+    fn new(awaits: Awaits) -> Self {
+        ledger().set_awaits(awaits);
+        Self(())
+    }
+
+    /// For between two tests.
+    pub(crate) fn pause(&self, guard: &CallGuard) {
+        notes::take_in(guard);
+        ledger().count_poll();
+        thread::yield_now();
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        ledger().set_awaits(Awaits::Unknown);
+    }
+}
+
+/// Waits for the operations that were dropped and then for the team, and lists what is left over.
+///
+/// The call that this enters is never left, so a rank that hangs in `MPI_Finalize` itself is still reported.
+pub(super) fn finish(guard: &CallGuard) -> Result<()> {
+    enter(Outermost::new(snapshot::FINALIZE, caller()));
+    let waiting = Waiting::new(Awaits::Dropped);
+    lifecycle::finish_background_tasks(guard, || waiting.pause(guard));
+    drop(waiting);
+
+    let waiting = Waiting::new(Awaits::End);
+    let sent = ledger().notes_sent.clone();
+    let told = Vec::from_iter(team().members.iter().map(|rank| sent.get(rank).copied().unwrap_or(0)));
+    let due: u64 = team().alltoall(guard, &told, || waiting.pause(guard))?.iter().sum();
+    while ledger().notes_taken.values().sum::<u64>() < due || !notes::all_have_gone(guard) {
+        waiting.pause(guard);
+    }
+    drop(waiting);
+    leftovers::list(guard)
+}

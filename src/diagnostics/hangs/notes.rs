@@ -1,0 +1,204 @@
+//! A note goes ahead of each message, on the team's communicator, to tell the receiver its type and its line.
+//!
+//! The message itself is unchanged, so C code on a rank can still send or receive it. Such a message has no note, or
+//! leaves its note behind. That is why a note counts only for a message of the same length.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nanoserde::{DeBin, SerBin};
+
+use super::ledger::{Ledger, Stream, ledger};
+use crate::api::MPI_Request;
+use crate::base::opaque::without_paths;
+use crate::diagnostics::team;
+use crate::diagnostics::team::{Tag, is_complete};
+use crate::diagnostics::tracked::{Arrived, Description, Envelope};
+use crate::diagnostics::wording::place;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::{self, CallGuard};
+
+/// How long a receive waits for a note that its message has overtaken.
+const TIME_FOR_A_LATE_NOTE: Duration = Duration::from_millis(20);
+
+#[derive(Clone, SerBin, DeBin)]
+pub struct Note {
+    comm: u64,
+    pub(super) comm_name: String,
+    pub(super) tag: i32,
+    /// The send's serial number on its rank.
+    pub(super) serial: u64,
+    pub(super) site: String,
+    pub(super) element: String,
+    pub(super) len: u64,
+    bytes: u64,
+}
+
+/// A note that MPI is sending.
+struct Leaving {
+    request: MPI_Request,
+    _bytes: Vec<u8>,
+}
+
+/// It is also held from the receive of a note until the ledger has it, so that threads keep the notes' order.
+fn leaving() -> MutexGuard<'static, VecDeque<Leaving>> {
+    static LEAVING: Mutex<VecDeque<Leaving>> = Mutex::new(VecDeque::new());
+    LEAVING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// With a note lost, checked mode could call a right program wrong.
+fn cannot_go_on(error: Error) -> ! {
+    lifecycle::abort(1, Some(&format_args!("checked mode cannot follow the messages: {error}")))
+}
+
+/// Sends the note of a message that is about to be sent, if its receiver is in the team.
+pub(super) fn send(guard: &CallGuard, serial: u64, operation: &Description, to: Envelope) {
+    let Description { comm, site, contents, .. } = operation;
+    let Some(rank) = comm.world_rank_of(to.peer).filter(|_| comm.is_shared) else { return };
+    let Some(index) = team().index_of(rank) else { return };
+    let note = Note {
+        comm: comm.id,
+        comm_name: comm.name.clone(),
+        tag: to.tag,
+        serial,
+        site: place(site),
+        element: without_paths(contents.element),
+        len: (contents.bytes / contents.element_size) as u64,
+        bytes: contents.bytes as u64,
+    };
+    let bytes = note.serialize_bin();
+    all_have_gone(guard);
+    let mut leaving = leaving();
+    *ledger().notes_sent.entry(rank).or_default() += 1;
+    // SAFETY: the queue keeps the bytes until the request is complete.
+    match unsafe { team().start_sending(guard, index, Tag::Note, &bytes) } {
+        Ok(request) => leaving.push_back(Leaving { request, _bytes: bytes }),
+        Err(error) => cannot_go_on(error),
+    }
+}
+
+/// Lets go of the notes that have been sent, and says whether that is all of them.
+pub(super) fn all_have_gone(guard: &CallGuard) -> bool {
+    let mut leaving = leaving();
+    while let Some(oldest) = leaving.front_mut() {
+        // SAFETY: a live request.
+        if !unsafe { is_complete(guard, &mut oldest.request) }.unwrap_or_else(|error| cannot_go_on(error)) {
+            return false;
+        }
+        leaving.pop_front();
+    }
+    true
+}
+
+/// Puts the notes that have come into the ledger.
+pub(super) fn take_in(guard: &CallGuard) {
+    let _in_order = leaving();
+    let next = || team().try_to_receive::<Note>(guard, Tag::Note).unwrap_or_else(|error| cannot_go_on(error));
+    while let Some((source, note)) = next() {
+        let mut ledger = ledger();
+        *ledger.notes_taken.entry(source).or_default() += 1;
+        let stream = Stream { comm: note.comm, source, tag: note.tag };
+        if !ledger.settle_missed(stream, Some(note.bytes)) && !ledger.settle_missed(stream, None) {
+            ledger.notes.entry(stream).or_default().push_back(note);
+        }
+    }
+}
+
+/// Takes a receive out of the ledger, together with the note of its message, and compares their types.
+pub(super) fn end_receive(guard: &CallGuard, serial: u64, receive: &Description, arrived: Arrived) -> Result<()> {
+    let source = receive.comm.world_rank_of(arrived.envelope.peer);
+    let Some(source) = source.filter(|rank| receive.comm.is_shared && team().index_of(*rank).is_some()) else {
+        ledger().remove(serial);
+        return Ok(());
+    };
+    let stream = Stream { comm: receive.comm.id, source, tag: arrived.envelope.tag };
+    let bytes = arrived.bytes.map(|bytes| bytes as u64);
+    let element = without_paths(receive.contents.element);
+    let start = Instant::now();
+    let note = loop {
+        take_in(guard);
+        let mut ledger = ledger();
+        if let Some(note) = ledger.take_note(serial, stream, bytes, &element) {
+            ledger.remove(serial);
+            break note;
+        }
+        if start.elapsed() > TIME_FOR_A_LATE_NOTE || ledger.has_missed_any(stream) {
+            *ledger.notes_missed.entry((stream, bytes)).or_default() += 1;
+            ledger.remove(serial);
+            return Ok(());
+        }
+        drop(ledger);
+        thread::yield_now();
+    };
+    if note.suits(&element) {
+        return Ok(());
+    }
+    let Note { len, element: sent, site, tag, comm_name, .. } = note;
+    let problem = format_args!(
+        "rank {source} sent {len} × {sent} at {site}, but rank {} receives {element} at {} (tag {tag}, on {comm_name})",
+        team().rank(),
+        place(receive.site)
+    );
+    Err(Error::invalid(MpiErrorClass::Type, "checked mode", problem))
+}
+
+impl Note {
+    fn suits(&self, element: &str) -> bool {
+        self.bytes == 0 || scalar_of(&self.element) == scalar_of(element)
+    }
+}
+
+/// The type as MPI sees it. An array is a run of its elements, and `usize` and `isize` are integers like any other.
+fn scalar_of(element: &str) -> String {
+    if let Some((inner, _)) = element.strip_prefix('[').and_then(|array| array.rsplit_once(';')) {
+        return scalar_of(inner);
+    }
+    match element {
+        "usize" => format!("u{}", usize::BITS),
+        "isize" => format!("i{}", isize::BITS),
+        other => other.into(),
+    }
+}
+
+impl Ledger {
+    /// Finds the note of the message that the receive `serial` has got. `bytes` is `None` if its length is not known.
+    ///
+    /// Earlier receives that are still under way have taken the stream's earlier messages. One with a wildcard may have
+    /// taken another stream's instead, so several notes can be the right one. One that suits is then preferred.
+    fn take_note(&mut self, serial: u64, stream: Stream, bytes: Option<u64>, element: &str) -> Option<Note> {
+        let mut first = 0;
+        let mut choices = 1;
+        for (_, earlier) in self.receives.range(..serial).filter(|(_, earlier)| earlier.takes(stream)) {
+            if earlier.is_sure_to_take() && earlier.wanted().is_some_and(|from| from.peer >= 0 && from.tag >= 0) {
+                first += 1;
+            } else {
+                choices += 1;
+            }
+        }
+        let notes = self.notes.get_mut(&stream)?;
+        let candidates = notes.iter().enumerate().skip(first).take(choices);
+        let possible = candidates.filter(|(_, note)| bytes.is_none_or(|bytes| bytes == note.bytes));
+        let (index, _) = possible.min_by_key(|(_, note)| !note.suits(element))?;
+        let note = notes.remove(index);
+        if notes.is_empty() {
+            self.notes.remove(&stream);
+        }
+        note
+    }
+
+    fn has_missed_any(&self, stream: Stream) -> bool {
+        self.notes_missed.range((stream, None)..=(stream, Some(u64::MAX))).next().is_some()
+    }
+
+    /// Whether a note that has just come belongs to a message that was received without it.
+    fn settle_missed(&mut self, stream: Stream, bytes: Option<u64>) -> bool {
+        let Some(count) = self.notes_missed.get_mut(&(stream, bytes)) else { return false };
+        *count -= 1;
+        if *count == 0 {
+            self.notes_missed.remove(&(stream, bytes));
+        }
+        true
+    }
+}

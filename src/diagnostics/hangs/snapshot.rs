@@ -1,0 +1,283 @@
+//! A rank's ledger at one moment, as the rank shows it to the monitor. All ranks in it are ranks of the world.
+
+use std::collections::BTreeMap;
+
+use nanoserde::{DeBin, SerBin};
+
+use super::ledger::{Activity, Awaits, Entry, Ledger, State, Stream, ledger};
+use super::notes::Note;
+use super::threads;
+use crate::diagnostics::identity::collectives_begun;
+use crate::diagnostics::tracked::{Description, Envelope, Role};
+use crate::diagnostics::wording::{place, runs};
+use crate::diagnostics::{team, timing};
+use crate::lifecycle::{self, ThreadLevel};
+
+pub(super) const FINALIZE: &str = "finalize";
+/// The number that stands for a communicator, in the collective that finalising is.
+const END: u64 = 1;
+/// The most operations of one wait, and the most streams of messages, that a snapshot has. Beyond that it claims less.
+const MOST_SHOWN: usize = 1000;
+/// A rank whose last test in vain was longer ago than this, in nanoseconds, no longer counts as waiting.
+const LONGEST_PAUSE_IN_TESTING: u64 = 1_000_000_000;
+
+#[derive(Default, SerBin, DeBin)]
+pub struct Snapshot {
+    /// See [`Ledger::changes`].
+    pub(super) changes: u64,
+    /// The fewest polls of any thread in a call.
+    pub(super) polls: u64,
+    /// How long the longest of the waits has lasted, in nanoseconds. A brief snapshot has nothing but this and the above.
+    pub(super) longest: u64,
+    pub(super) waits: Vec<Wait>,
+    /// If no thread waits, the last call. Its `lasted` is how long ago that ended.
+    pub(super) last_call: Option<Wait>,
+    /// Whether a thread that does not wait could make a call.
+    pub(super) has_free_threads: bool,
+    /// How many collectives the rank has begun, by the number of their communicator.
+    pub(super) collectives_begun: BTreeMap<u64, u64>,
+    pub(super) notes_sent: BTreeMap<i32, u64>,
+    pub(super) notes_taken: BTreeMap<i32, u64>,
+    pub(super) unmatched: Vec<Unmatched>,
+}
+
+/// A thread that is in a call, or that keeps testing.
+#[derive(SerBin, DeBin)]
+pub struct Wait {
+    pub(super) call: String,
+    pub(super) site: String,
+    /// On the rank's own clock. It tells this wait from the rank's others.
+    pub(super) began: u64,
+    pub(super) lasted: u64,
+    pub(super) is_testing: bool,
+    /// The thread goes on once any of these is complete. It is empty if that is not known.
+    pub(super) operations: Vec<Awaited>,
+}
+
+#[derive(SerBin, DeBin)]
+pub struct Awaited {
+    pub(super) name: String,
+    pub(super) site: String,
+    pub(super) comm_name: String,
+    pub(super) message: Option<Message>,
+    pub(super) need: Need,
+}
+
+#[derive(Clone, Copy, SerBin, DeBin)]
+pub struct Message {
+    pub(super) is_send: bool,
+    /// As the user gave it.
+    pub(super) peer: i32,
+    pub(super) peer_in_world: Option<i32>,
+    pub(super) tag: i32,
+}
+
+/// What an operation needs of other ranks. Lists of ranks are [`runs`].
+#[derive(SerBin, DeBin)]
+pub enum Need {
+    /// Perhaps nothing but time.
+    Unknown,
+    /// A message that has not come, from any of these ranks.
+    MessageFrom(Vec<(i32, i32)>),
+    /// A receive on this rank, for the send with this serial number.
+    Receive { rank: i32, comm: u64, tag: i32, serial: u64 },
+    /// That the members begin the collective with this number. With `needs_all` unset, some of them may be enough.
+    Collective { comm: u64, number: u64, members: Vec<(i32, i32)>, needs_all: bool },
+}
+
+/// The messages of one stream that have come, and that no receive under way can take.
+#[derive(SerBin, DeBin)]
+pub struct Unmatched {
+    pub(super) comm: u64,
+    pub(super) source: i32,
+    pub(super) count: u64,
+    pub(super) first: Note,
+    pub(super) near_miss: Option<NearMiss>,
+}
+
+/// A receive under way that almost takes a message.
+#[derive(Clone, SerBin, DeBin)]
+pub struct NearMiss {
+    pub(super) site: String,
+    pub(super) difference: Difference,
+}
+
+#[derive(Clone, SerBin, DeBin)]
+pub enum Difference {
+    /// The receive's tag.
+    Tag(i32),
+    /// The name of the receive's communicator.
+    Comm(String),
+    /// It is a receive of unknown length, and the rank is in a blocking collective.
+    NotSearching,
+}
+
+impl Snapshot {
+    pub(super) fn take(is_detailed: bool) -> Self {
+        let ledger = ledger();
+        let now = timing::now();
+        let testing = ledger.last_call.as_ref().filter(|last| now - last.ended < LONGEST_PAUSE_IN_TESTING);
+        let testing = testing.and_then(|last| Some((&last.activity, last.testing_since?)));
+        let mut waiting = Vec::from_iter(ledger.activities.values().map(|activity| (activity, activity.call.began)));
+        // A rank that keeps testing is shown the same, whether it is in a test just now or between two.
+        if let Some(testing @ (last, _)) = testing {
+            waiting.retain(|(activity, _)| activity.call.site != last.call.site);
+            waiting.push(testing);
+        }
+        let brief = Self {
+            changes: ledger.changes,
+            polls: ledger.activities.values().map(|activity| activity.polls).min().unwrap_or(0),
+            longest: waiting.iter().map(|(_, began)| now - began).max().unwrap_or(0),
+            ..Self::default()
+        };
+        if !is_detailed {
+            return brief;
+        }
+        let mut collectives_begun = collectives_begun();
+        let is_at_the_end =
+            |activity: &Activity| activity.call.name == FINALIZE && !matches!(activity.awaits, Awaits::Dropped);
+        collectives_begun.insert(END, ledger.activities.values().any(is_at_the_end).into());
+        let last_call = ledger.last_call.as_ref().filter(|_| waiting.is_empty());
+        Self {
+            waits: waiting.iter().map(|(activity, began)| ledger.show(activity, *began, now)).collect(),
+            last_call: last_call.map(|last| ledger.show(&last.activity, last.ended, now)),
+            has_free_threads: ledger.has_free_threads(),
+            collectives_begun,
+            notes_sent: ledger.notes_sent.clone(),
+            notes_taken: ledger.notes_taken.clone(),
+            unmatched: ledger.unmatched().take(MOST_SHOWN).collect(),
+            ..brief
+        }
+    }
+}
+
+impl Ledger {
+    /// Below `Multiple`, no other thread can make a call while one waits. Nor can one once MPI is being finalised.
+    fn has_free_threads(&self) -> bool {
+        lifecycle::level() == Some(ThreadLevel::Multiple)
+            && self.activities.values().all(|activity| activity.call.name != FINALIZE)
+            && threads::count_the_programs() != Some(self.activities.len())
+    }
+
+    fn show(&self, activity: &Activity, began: u64, now: u64) -> Wait {
+        let all_of = |serials: &[u64]| -> Vec<Awaited> {
+            let shown = serials.iter().take(MOST_SHOWN).map(|serial| self.awaited(*serial));
+            shown.collect::<Option<_>>().unwrap_or_default()
+        };
+        let mut operations = match &activity.awaits {
+            Awaits::Unknown => Vec::new(),
+            Awaits::AnyOf(serials) => all_of(serials),
+            Awaits::Tested(serial) => all_of(serial.as_slice()),
+            Awaits::Collective(serial) => all_of(&[*serial]),
+            Awaits::Dropped => {
+                let oldest = self.others.iter().find(|(_, entry)| entry.state == State::Dropped);
+                all_of(oldest.map(|(serial, _)| *serial).as_slice())
+            }
+            Awaits::End => vec![the_end()],
+        };
+        if let Some(last) = operations.get_mut(MOST_SHOWN - 1) {
+            last.need = Need::Unknown;
+        }
+        let Activity { call, awaits, .. } = activity;
+        Wait {
+            call: if matches!(awaits, Awaits::Tested(_)) { call.name.into() } else { call.full_name() },
+            site: if call.name == FINALIZE { String::new() } else { place(call.site) },
+            began,
+            lasted: now - began,
+            is_testing: matches!(awaits, Awaits::Tested(_)),
+            operations,
+        }
+    }
+
+    fn awaited(&self, serial: u64) -> Option<Awaited> {
+        let entry = self.get(serial)?;
+        let Description { name, site, comm, role, .. } = &entry.operation;
+        let message = |is_send, Envelope { peer, tag }| {
+            Some(Message { is_send, peer, peer_in_world: comm.world_rank_of(peer), tag })
+        };
+        let collective = |number, needs_all: bool| {
+            let has_all = comm.peers.iter().all(Option::is_some);
+            if !needs_all && !has_all {
+                return Need::Unknown;
+            }
+            Need::Collective { comm: comm.id, number, members: runs(comm.members.iter().copied()), needs_all }
+        };
+        let (message, need) = match *role {
+            Role::Send(to) => {
+                let receive = |rank| Need::Receive { rank, comm: comm.id, tag: to.tag, serial };
+                (message(true, to), comm.world_rank_of(to.peer).map_or(Need::Unknown, receive))
+            }
+            Role::Receive(from) => (message(false, from), self.need_of_receive(serial, entry, from)),
+            Role::Collective(number) => (None, collective(number, true)),
+            Role::Round(number) => (None, collective(number, false)),
+        };
+        let need = if comm.is_shared { need } else { Need::Unknown };
+        Some(Awaited { name: (*name).into(), site: place(site), comm_name: comm.name.clone(), message, need })
+    }
+
+    fn need_of_receive(&self, serial: u64, receive: &Entry, from: Envelope) -> Need {
+        let comm = &receive.operation.comm;
+        let has_come: usize =
+            self.notes.iter().filter(|(stream, _)| receive.takes(**stream)).map(|(_, notes)| notes.len()).sum();
+        let goes_first = |earlier: &&Entry| {
+            earlier.is_sure_to_take() && earlier.operation.comm.id == comm.id && earlier.wanted() == Some(from)
+        };
+        let is_due =
+            has_come > 0 && has_come > self.receives.range(..serial).map(|(_, entry)| entry).filter(goes_first).count();
+        if is_due || matches!(receive.state, State::Cancelled | State::Dropped) {
+            return Need::Unknown;
+        }
+        let senders = match from.peer {
+            0.. => comm.world_rank_of(from.peer).map(|rank| vec![rank]),
+            _ => comm.peers.iter().copied().collect(),
+        };
+        let Some(mut senders) = senders else { return Need::Unknown };
+        senders.sort_unstable();
+        Need::MessageFrom(runs(senders))
+    }
+
+    /// Whether the receive is of unknown length, and all threads are in calls that do not look for its message.
+    fn is_not_searching(&self, receive: &Entry) -> bool {
+        let looks = |activity: &Activity| !matches!(activity.awaits, Awaits::Collective(_) | Awaits::End);
+        receive.state == State::Searching && !self.activities.is_empty() && !self.activities.values().any(looks)
+    }
+
+    /// Each receive that could take a stream's message is taken to do so. So a message that this gives is surely
+    /// unmatched, but one that it leaves out may be too.
+    pub(super) fn unmatched(&self) -> impl Iterator<Item = Unmatched> {
+        self.notes.iter().filter_map(|(&stream, notes)| {
+            let takers = self.receives.values().filter(|entry| entry.takes(stream) && !self.is_not_searching(entry));
+            let taken = takers.count();
+            Some(Unmatched {
+                comm: stream.comm,
+                source: stream.source,
+                first: notes.get(taken)?.clone(),
+                count: (notes.len() - taken) as u64,
+                near_miss: self.receives.values().find_map(|entry| self.near_miss(entry, stream)),
+            })
+        })
+    }
+
+    fn near_miss(&self, receive: &Entry, stream: Stream) -> Option<NearMiss> {
+        let Description { comm, site, .. } = &receive.operation;
+        let from = receive.wanted().filter(|_| receive.takes_source(stream.source))?;
+        let difference = match (comm.id == stream.comm, receive.takes_tag(stream.tag)) {
+            (true, true) if self.is_not_searching(receive) => Difference::NotSearching,
+            (true, false) => Difference::Tag(from.tag),
+            (false, true) => Difference::Comm(comm.name.clone()),
+            _ => return None,
+        };
+        Some(NearMiss { site: place(site), difference })
+    }
+}
+
+fn the_end() -> Awaited {
+    let members = runs(team().members.iter().copied());
+    Awaited {
+        name: FINALIZE.into(),
+        site: String::new(),
+        comm_name: String::new(),
+        message: None,
+        need: Need::Collective { comm: END, number: 1, members, needs_all: true },
+    }
+}

@@ -1,0 +1,121 @@
+//! The variables that switch diagnostics on.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::base::settings::parse_switch;
+use crate::error::{Error, MpiErrorClass, Result};
+
+pub(crate) const CHECK: &str = "COBRE_MPI_CHECK";
+pub(crate) const TIMEOUT: &str = "COBRE_MPI_CHECK_TIMEOUT";
+const PROFILE: &str = "COBRE_MPI_PROFILE";
+pub(super) const TRACE: &str = "COBRE_MPI_TRACE";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+static CHECKS: AtomicBool = AtomicBool::new(false);
+static IS_STRICT: AtomicBool = AtomicBool::new(false);
+
+/// Whether any diagnostics are on. It does not change once a communicator exists.
+#[inline(always)]
+pub(crate) fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+/// Whether checked mode is on.
+#[inline(always)]
+pub(crate) fn checks() -> bool {
+    CHECKS.load(Relaxed)
+}
+
+/// Whether every send is to be synchronous.
+#[inline(always)]
+pub(crate) fn is_strict() -> bool {
+    IS_STRICT.load(Relaxed)
+}
+
+/// What checked mode is asked to do.
+#[derive(Clone, Copy)]
+pub(crate) struct Check {
+    pub(crate) timeout: Duration,
+    is_strict: bool,
+}
+
+pub(crate) struct Settings {
+    check: Option<Check>,
+    pub(super) profile: bool,
+    pub(super) trace: Option<PathBuf>,
+}
+
+impl Settings {
+    pub(crate) fn read() -> Result<Self> {
+        let text_of = |variable| env::var_os(variable).unwrap_or_default().to_string_lossy().into_owned();
+        let profile = text_of(PROFILE);
+        Ok(Self {
+            check: parse_check(&text_of(CHECK), &text_of(TIMEOUT))?,
+            profile: parse_switch(&profile).ok_or_else(|| refused(PROFILE, &profile, "1 or 0"))?,
+            trace: parse_trace(env::var_os(TRACE).unwrap_or_default())?,
+        })
+    }
+
+    pub(super) fn ask_for_nothing(&self) -> bool {
+        self.check.is_none() && !self.profile && self.trace.is_none()
+    }
+
+    pub(super) fn check_timeout(&self) -> Option<Duration> {
+        self.check.map(|check| check.timeout)
+    }
+
+    /// What ranks must agree on, to work together.
+    pub(super) fn modes(&self) -> [bool; 3] {
+        [self.check.is_some(), self.profile, self.trace.is_some()]
+    }
+
+    pub(super) fn switch_on(&self) {
+        CHECKS.store(self.check.is_some(), Relaxed);
+        IS_STRICT.store(self.check.is_some_and(|check| check.is_strict), Relaxed);
+        IS_ON.store(true, Relaxed);
+    }
+}
+
+/// `None` if checked mode is off.
+pub(crate) fn parse_check(switch: &str, timeout: &str) -> Result<Option<Check>> {
+    let is_strict = switch.trim().eq_ignore_ascii_case("strict");
+    if !is_strict && !parse_switch(switch).ok_or_else(|| refused(CHECK, switch, "1, strict or 0"))? {
+        return Ok(None);
+    }
+    Ok(Some(Check { timeout: parse_timeout(timeout)?, is_strict }))
+}
+
+fn parse_timeout(text: &str) -> Result<Duration> {
+    let text = text.trim().to_lowercase();
+    if text.is_empty() {
+        return Ok(DEFAULT_TIMEOUT);
+    }
+    if let Ok(seconds) = text.trim_end_matches('s').trim().parse()
+        && let Ok(timeout) = Duration::try_from_secs_f64(seconds)
+        && !timeout.is_zero()
+    {
+        return Ok(timeout);
+    }
+    Err(refused(TIMEOUT, &text, "a positive number of seconds"))
+}
+
+/// `None` if there is to be no trace.
+fn parse_trace(value: OsString) -> Result<Option<PathBuf>> {
+    let path = OsString::from_vec(value.as_bytes().trim_ascii().to_vec());
+    match parse_switch(&path.to_string_lossy()) {
+        Some(false) => Ok(None),
+        Some(true) => Err(refused(TRACE, &path.to_string_lossy(), "the path of a file, such as run.json")),
+        None => Ok(Some(path.into())),
+    }
+}
+
+fn refused(variable: &str, value: &str, rule: &str) -> Error {
+    let value = value.trim().to_lowercase();
+    Error::invalid(MpiErrorClass::Arg, variable, format_args!("it is \"{value:.60}\", but must be {rule}"))
+}

@@ -1,0 +1,59 @@
+//! Where a job's time goes: the [profile] and the [trace].
+//!
+//! While the job runs, each rank only keeps records of its own. The leader puts them together at the end.
+
+mod clock;
+mod profile;
+mod table;
+mod timeline;
+pub(crate) mod trace;
+
+use std::sync::OnceLock;
+
+use self::clock::Alignment;
+pub(super) use self::clock::now;
+pub(super) use self::profile::Instance;
+pub(super) use self::trace::{record_receive, record_send, traces};
+use super::call::Outermost;
+use super::settings::Settings;
+use super::team;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+/// How this rank's clock stood when the job began. It is set only if there is a profile or a trace.
+static AT_START: OnceLock<clock::Reading> = OnceLock::new();
+
+/// Collective over the team.
+pub(super) fn start(guard: &CallGuard, settings: &Settings) -> Result<()> {
+    if let Some(path) = &settings.trace {
+        timeline::create_file(guard, path)?;
+        trace::switch_on();
+    }
+    if settings.profile {
+        profile::switch_on();
+    }
+    if settings.profile || settings.trace.is_some() {
+        let reading = clock::compare(guard)?;
+        AT_START.get_or_init(|| reading);
+    }
+    Ok(())
+}
+
+/// For a call that ends now. `collective` is the collective that it has made or completed.
+pub(super) fn record_call(call: Outermost, bytes: u64, collective: Option<Instance>) {
+    let ended = now();
+    profile::record(call, ended, bytes, collective);
+    trace::record_call(call, ended, bytes);
+}
+
+/// Prints the profile and writes the trace, for a rank that began to finalise MPI at `ended`. Collective over the team,
+/// and its last use.
+pub(super) fn finish(guard: &CallGuard, ended: u64) -> Result<()> {
+    if let Some(at_start) = AT_START.get() {
+        let alignment = Alignment { first: *at_start, last: clock::compare(guard)? };
+        profile::finish(guard, &alignment, ended)?;
+        timeline::write(guard, &alignment, ended)?;
+    }
+    // SAFETY: nothing follows but `MPI_Finalize`.
+    unsafe { team().free(guard) }
+}

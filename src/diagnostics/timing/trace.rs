@@ -1,0 +1,150 @@
+//! One rank's events, in a buffer of bounded size. Once that is full, later events are only counted.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::clock::now;
+use crate::diagnostics::call::{Outermost, outermost, this_thread};
+use crate::diagnostics::identity::Identity;
+use crate::diagnostics::team;
+use crate::diagnostics::tracked::Envelope;
+
+/// How many events all ranks together keep, within the limits for each rank. Viewers fail on much longer files.
+const EVENTS_IN_ALL: usize = 2_000_000;
+const FEWEST_EVENTS: usize = 1_000;
+const MOST_EVENTS: usize = 250_000;
+/// A region's name is cut short after this many characters.
+const LONGEST_NAME: usize = 100;
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn switch_on() {
+    IS_ON.store(true, Relaxed);
+}
+
+#[inline(always)]
+pub(crate) fn traces() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+pub(super) struct Event {
+    pub(super) thread: usize,
+    pub(super) began: u64,
+    pub(super) kind: Kind,
+}
+
+pub(super) enum Kind {
+    Call {
+        call: Outermost,
+        ended: u64,
+        bytes: u64,
+    },
+    /// `ended` is `None` while it is open.
+    Region {
+        name: Arc<str>,
+        ended: Option<u64>,
+    },
+    /// One end of a message. `serial` gives the order in which the sends, or the receives, were begun.
+    Message {
+        route: Route,
+        is_send: bool,
+        serial: u64,
+        is_in_a_call: bool,
+    },
+}
+
+/// The messages on one route are received in the order in which they were sent. The ranks are those of the world.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Route {
+    pub(super) comm: u64,
+    pub(super) from: i32,
+    pub(super) to: i32,
+    pub(super) tag: i32,
+}
+
+#[derive(Default)]
+pub(super) struct Buffer {
+    pub(super) events: Vec<Event>,
+    names: BTreeSet<Arc<str>>,
+    pub(super) full_since: Option<u64>,
+    pub(super) dropped: u64,
+}
+
+fn buffer() -> MutexGuard<'static, Buffer> {
+    static BUFFER: Mutex<Buffer> =
+        Mutex::new(Buffer { events: Vec::new(), names: BTreeSet::new(), full_since: None, dropped: 0 });
+    BUFFER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Buffer {
+    /// Gives the event's index if it is kept. A call that began in time is kept, since it may hold an end of a message.
+    fn push(&mut self, began: u64, kind: impl FnOnce(&mut Self) -> Kind) -> Option<usize> {
+        let most = (EVENTS_IN_ALL / team().members.len()).clamp(FEWEST_EVENTS, MOST_EVENTS);
+        if self.full_since.is_none() && self.events.len() >= most {
+            self.full_since = Some(now());
+        }
+        if self.full_since.is_some_and(|full_since| began >= full_since) {
+            self.dropped += 1;
+            return None;
+        }
+        let kind = kind(self);
+        self.events.push(Event { thread: this_thread(), began, kind });
+        Some(self.events.len() - 1)
+    }
+
+    fn shared_name(&mut self, name: &str) -> Arc<str> {
+        let name = name.char_indices().nth(LONGEST_NAME).map_or(name, |(end, _)| &name[..end]);
+        if let Some(known) = self.names.get(name) {
+            return known.clone();
+        }
+        let new = Arc::<str>::from(name);
+        self.names.insert(new.clone());
+        new
+    }
+}
+
+/// Ends the recording, and gives the events.
+pub(super) fn take() -> Buffer {
+    IS_ON.store(false, Relaxed);
+    mem::take(&mut buffer())
+}
+
+#[inline]
+pub(super) fn record_call(call: Outermost, ended: u64, bytes: u64) {
+    if traces() {
+        buffer().push(call.began, |_| Kind::Call { call, ended, bytes });
+    }
+}
+
+pub(in crate::diagnostics) fn record_send(comm: &Identity, to: Envelope, serial: u64) {
+    record_message(comm, to, true, serial);
+}
+
+pub(in crate::diagnostics) fn record_receive(comm: &Identity, from: Envelope, serial: u64) {
+    record_message(comm, from, false, serial);
+}
+
+fn record_message(comm: &Identity, Envelope { peer, tag }: Envelope, is_send: bool, serial: u64) {
+    if !traces() || !comm.is_shared {
+        return;
+    }
+    let Some(peer) = comm.world_rank_of(peer).filter(|rank| team().index_of(*rank).is_some()) else { return };
+    let (from, to) = if is_send { (team().rank(), peer) } else { (peer, team().rank()) };
+    let route = Route { comm: comm.id, from, to, tag };
+    buffer().push(now(), |_| Kind::Message { route, is_send, serial, is_in_a_call: outermost().is_some() });
+}
+
+/// Gives what [`end_region`] takes, unless the buffer is full.
+#[cold]
+pub(crate) fn begin_region(name: &str) -> Option<usize> {
+    buffer().push(now(), |buffer| Kind::Region { name: buffer.shared_name(name), ended: None })
+}
+
+#[cold]
+pub(crate) fn end_region(index: usize) {
+    if let Some(Event { kind: Kind::Region { ended, .. }, .. }) = buffer().events.get_mut(index) {
+        *ended = Some(now());
+    }
+}

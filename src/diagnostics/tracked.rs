@@ -1,0 +1,166 @@
+//! One send, receive or collective, from when MPI is given it until it is complete.
+
+use std::sync::Arc;
+
+use super::call::{self, Site};
+use super::identity::Identity;
+use super::timing::{self, Instance};
+use super::{caller, checks, hangs};
+use crate::base::ids::next_serial;
+use crate::base::opaque::type_name;
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+/// A message's peer and tag, as the user gave them. A wildcard is negative.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Envelope {
+    pub(crate) peer: i32,
+    pub(crate) tag: i32,
+}
+
+/// What an operation moves.
+#[derive(Clone, Copy)]
+pub struct Contents {
+    /// The name of the element type, with its path.
+    pub(crate) element: &'static str,
+    pub(crate) element_size: usize,
+    /// For a receive this is the room, and for a collective the longer of its buffers.
+    pub(crate) bytes: usize,
+}
+
+impl Contents {
+    pub(crate) const NOTHING: Self = Self { element: "", element_size: 1, bytes: 0 };
+
+    pub(crate) fn of<T>(len: usize) -> Self {
+        Self { element: type_name::<T>(), element_size: size_of::<T>(), bytes: len * size_of::<T>() }
+    }
+}
+
+/// The message that a receive has got.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrived {
+    pub(crate) envelope: Envelope,
+    /// `None` if the receive has failed.
+    pub(crate) bytes: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Send(Envelope),
+    Receive(Envelope),
+    /// The collective with this number on the communicator. It cannot end before all ranks have begun it.
+    Collective(u64),
+    /// The round with this number of a persistent collective. It may need only some of the ranks.
+    Round(u64),
+}
+
+#[derive(Clone)]
+pub(super) struct Description {
+    pub(super) name: &'static str,
+    /// Where the user started it, or made its plan.
+    pub(super) site: Site,
+    pub(super) comm: Arc<Identity>,
+    pub(super) role: Role,
+    pub(super) contents: Contents,
+}
+
+/// An operation that diagnostics follow. A persistent one begins and ends many times.
+pub(crate) struct Tracked {
+    description: Description,
+    /// While it is under way, a number that is greater than that of any operation begun before it.
+    serial: Option<u64>,
+    instance: Option<Instance>,
+}
+
+impl Tracked {
+    fn new(name: &'static str, comm: Arc<Identity>, role: Role, contents: Contents) -> Self {
+        let site = call::outermost().map_or(caller(), |call| call.site);
+        Self { description: Description { name, site, comm, role, contents }, serial: None, instance: None }
+    }
+
+    /// Whether anything follows single messages. The profile does not.
+    pub(crate) fn follows_messages() -> bool {
+        checks() || timing::traces()
+    }
+
+    pub(crate) fn send(name: &'static str, comm: &Arc<Identity>, to: Envelope, contents: Contents) -> Self {
+        Self::new(name, comm.clone(), Role::Send(to), contents)
+    }
+
+    pub(crate) fn receive(name: &'static str, comm: &Arc<Identity>, from: Envelope, contents: Contents) -> Self {
+        Self::new(name, comm.clone(), Role::Receive(from), contents)
+    }
+
+    /// `number` is from [`Identity::begin_collective`], or 0 outside checked mode.
+    pub(crate) fn collective(name: &'static str, comm: &Arc<Identity>, number: u64) -> Self {
+        Self::new(name, comm.clone(), Role::Collective(number), Contents::NOTHING)
+    }
+
+    /// The rounds of a persistent collective.
+    pub(crate) fn rounds(name: &'static str, comm: &Identity) -> Self {
+        Self::new(name, comm.for_plan(), Role::Round(0), Contents::NOTHING)
+    }
+
+    /// For a nonblocking collective. The profile then looks for its time in the call that completes it.
+    pub(crate) fn outlasting_its_call(mut self) -> Self {
+        self.instance = call::take_collective();
+        self
+    }
+
+    /// For just before MPI is given the operation, once its arguments have passed their checks. It does nothing while
+    /// the operation is under way. It gives the [serial number](Self::serial).
+    #[cold]
+    pub(crate) fn begin(&mut self, guard: &CallGuard) -> u64 {
+        if let Some(serial) = self.serial {
+            return serial;
+        }
+        let serial = *self.serial.insert(next_serial());
+        let Description { comm, role, .. } = &mut self.description;
+        match role {
+            Role::Send(to) => timing::record_send(comm, *to, serial),
+            Role::Round(number) => {
+                *number = comm.begin_collective();
+                self.instance = Instance::next_on(comm, timing::now());
+            }
+            Role::Receive(_) | Role::Collective(_) => {}
+        }
+        if checks() {
+            hangs::begin(guard, serial, &self.description);
+        }
+        serial
+    }
+
+    /// `None` unless it is under way.
+    pub(crate) fn serial(&self) -> Option<u64> {
+        self.serial
+    }
+
+    /// A receive has its peer and tag.
+    pub(crate) fn wanted(&self) -> Option<Envelope> {
+        if let Role::Receive(from) = self.description.role { Some(from) } else { None }
+    }
+
+    /// For when the operation is complete, with the message if it is a receive that has taken one.
+    ///
+    /// # Errors
+    /// In checked mode, class `Type` if the message was sent as another type.
+    #[cold]
+    pub(crate) fn end(&mut self, guard: &CallGuard, arrived: Option<Arrived>) -> Result<()> {
+        let Some(serial) = self.serial.take() else { return Ok(()) };
+        if let Some(instance) = self.instance.take() {
+            call::give_collective(instance);
+        }
+        if let Some(arrived) = arrived {
+            timing::record_receive(&self.description.comm, arrived.envelope, serial);
+        }
+        if checks() { hangs::end(guard, serial, &self.description, arrived) } else { Ok(()) }
+    }
+}
+
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        if let Some(serial) = self.serial.filter(|_| checks()) {
+            hangs::forget(serial);
+        }
+    }
+}
