@@ -134,7 +134,7 @@ impl Identity {
     }
 
     /// Counts a collective that this rank begins in checked mode, and gives its number, from 1.
-    pub(crate) fn begin_collective(&self) -> u64 {
+    pub(crate) fn count_begun(&self) -> u64 {
         self.begun.fetch_add(1, Relaxed) + 1
     }
 

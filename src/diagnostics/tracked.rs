@@ -91,7 +91,7 @@ impl Tracked {
         Self::new(name, comm.clone(), Role::Receive(from), contents)
     }
 
-    /// `number` is from [`Identity::begin_collective`], or 0 outside checked mode.
+    /// `number` is from [`Identity::count_begun`], or 0 outside checked mode.
     pub(crate) fn collective(name: &'static str, comm: &Arc<Identity>, number: u64) -> Self {
         Self::new(name, comm.clone(), Role::Collective(number), Contents::NOTHING)
     }
@@ -119,7 +119,7 @@ impl Tracked {
         match role {
             Role::Send(to) => timing::record_send(comm, *to, serial),
             Role::Round(number) => {
-                *number = comm.begin_collective();
+                *number = comm.count_begun();
                 self.instance = Instance::next_on(comm, timing::now());
             }
             Role::Receive(_) | Role::Collective(_) => {}

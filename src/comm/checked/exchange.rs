@@ -117,7 +117,7 @@ impl SignatureExchange {
         let recv = received.as_mut_ptr().cast();
         // SAFETY: both buffers have a record for each rank, and the result keeps them.
         unsafe { api::MPI_Ialltoall(send, LEN, MPI_BYTE, recv, LEN, MPI_BYTE, comm.as_raw(), &mut request) }?;
-        let number = comm.identity.as_deref().map_or(0, Identity::begin_collective);
+        let number = comm.identity.as_deref().map_or(0, Identity::count_begun);
         Ok(Self { request, number, comm: comm.clone(), signature, _sent: sent, received })
     }
 

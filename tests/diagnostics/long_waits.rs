@@ -1,0 +1,87 @@
+//! A wait that can still end is reported once, and the job goes on.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use cobre_mpi::ops::RecvFrom;
+use cobre_mpi::testing::Job;
+use cobre_mpi::{Communicator, ThreadLevel};
+
+use crate::{checked, stderr_of};
+
+/// Well over the time that it takes to be sure of a deadlock.
+const LONG: Duration = Duration::from_secs(4);
+
+fn impatient(ranks: usize) -> Job {
+    checked(ranks).env("COBRE_MPI_CHECK_TIMEOUT", "1")
+}
+
+#[test]
+fn a_slow_rank_does_not_end_the_job() {
+    stderr_of(impatient(4), |mpi| {
+        let world = mpi.world();
+        world.barrier()?; // first
+        match world.rank() {
+            // Ranks 0 and 1 wait for each other, but rank 0 would take a message from rank 3 too.
+            0 => {
+                world.recv(&mut [0], Communicator::ANY_SOURCE, 0)?; // any
+                world.send(&[0], 1, 0)?;
+            }
+            1 => drop(world.recv(&mut [0], 0, 0)?),
+            2 => {
+                let mut pending = world.start(RecvFrom::new(vec![0], 3, 0))?;
+                while !pending.test()? {} // test
+            }
+            _ => {
+                thread::sleep(LONG);
+                world.send(&[0], 0, 0)?;
+                world.send(&[0], 2, 0)?;
+            }
+        }
+        Ok(world.barrier()?)
+    })
+    .reports(1)
+    .has("rank 0: recv at {any} from any rank, tag 0")
+    .has("rank 2: test at {test}, again and again")
+    .has("Outside MPI: rank 3:")
+    .has("since barrier at {first}")
+    .has("No deadlock is certain, so the job goes on.");
+}
+
+#[test]
+fn a_thread_that_may_still_send_keeps_the_job_alive() {
+    stderr_of(impatient(2).thread_level(ThreadLevel::Multiple), |mpi| {
+        let world = mpi.world();
+        let other = 1 - world.rank();
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                thread::sleep(LONG);
+                world.send(&[1], other, 0).unwrap();
+            });
+            world.recv(&mut [0], other, 0)
+        })?;
+        Ok(())
+    })
+    .reports(1)
+    .has("0 -> 1 -> 0 Other threads of ranks 0-1 may still make calls, so the job goes on.");
+}
+
+#[test]
+fn ranks_that_keep_sending_are_not_stuck_while_another_waits_for_them() {
+    stderr_of(checked(3), |mpi| {
+        let world = mpi.world();
+        let start = Instant::now();
+        let mut is_over = [0_u8];
+        while world.rank() < 2 && is_over == [0] {
+            if world.rank() == 0 {
+                world.ssend(&[u8::from(start.elapsed() > LONG)], 1, 0)?;
+                world.recv(&mut is_over, 1, 0)?;
+            } else {
+                world.recv(&mut is_over, 0, 0)?;
+                world.ssend(&is_over, 0, 0)?;
+            }
+        }
+        Ok(world.barrier()?)
+    })
+    .reports(0);
+}
