@@ -68,6 +68,7 @@ impl Pattern {
     }
 
     /// `longest` is the length of the longest send or receive buffer on any rank.
+    #[track_caller]
     fn new(comm: &Communicator, to_neighbors: bool, send: Peers, recv: Peers, longest: usize) -> Result<Self> {
         let comm = if to_neighbors {
             &comm.dist_graph_create_adjacent(&recv.mpi_ranks(), &send.mpi_ranks(), false)?

@@ -227,7 +227,7 @@ impl Slots {
         if requests > 0 {
             lifecycle::abort_unless_caught();
             // This thread has started these requests, and the scope keeps MPI running, so only an exit can refuse.
-            let guard = Call::under(CallGuard::to_finish().map_err(Error::from)?, "end of scope", site);
+            let guard = Call::under(CallGuard::to_finish().map_err(Error::from)?, "the end of scope", site);
             let states = &[State::Held, State::Detached];
             // SAFETY: no handle is left.
             unsafe {

@@ -121,11 +121,11 @@ fn a_wait_names_the_line_that_started_its_request() {
         Ok(())
     })
     .has("deadlock: ranks 0-3 of 4")
-    .has("rank 0: wait recv at {wait}, for the recv from {start}")
+    .has("rank 0: wait at {wait} for the recv from {start}")
     .has("from rank 1 (given as rank 2), tag 1, on the communicator made by split at {split}")
-    .has("at {round}, for the recv from {plan} from rank 2, tag 2")
-    .has("wait_any at {any}, for any of several, such as the recv from {several}")
-    .has("rank 3: end of scope at {scope}");
+    .has("at {round} for the recv from {plan} from rank 2, tag 2")
+    .has("wait_any at {any} for any of several, such as the recv from {several}")
+    .has("rank 3: the end of scope at {scope} for the barrier from {scope}");
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn a_long_message_that_a_rank_does_not_look_for_during_a_collective_is_explained
         }
         Ok(())
     })
-    .has("The RecvVec from {start} would take it, but does not look for it during a blocking collective.");
+    .has("The RecvVec from {start} does not look for it during a blocking collective.");
 }
 
 #[test]

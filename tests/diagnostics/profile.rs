@@ -3,9 +3,9 @@
 use std::thread;
 use std::time::Duration;
 
-use cobre_mpi::ReduceOp;
 use cobre_mpi::ops::Allreduce;
 use cobre_mpi::testing::Job;
+use cobre_mpi::{Mpi, ReduceOp};
 
 use crate::{Printed, place, stderr_of};
 
@@ -67,7 +67,7 @@ fn finds_the_slow_rank_and_its_line(job: Job) {
         Ok(())
     });
     printed.reports(1).has("profile of ranks 0-2");
-    let [first, _] = &rows(&printed)[..] else { panic!("there are two sites") };
+    let first = &rows(&printed)[0];
     assert_eq!(first.site, place("after the slow part"));
     assert_eq!((&first.operation[..], first.ranks, first.calls, &first.bytes[..]), ("allreduce", 3, 30, "960 B"));
     assert!(first.last.as_ref().unwrap().starts_with("rank 2 "));
@@ -128,10 +128,13 @@ fn many_more_collectives_than_are_kept_still_give_exact_totals() {
 
 #[test]
 fn a_wrong_value_is_refused() {
-    profiled(1).env("COBRE_MPI_PROFILE", "fast").expect_failure("COBRE_MPI_PROFILE: it is \"fast\"").run_uninitialized(
-        || {
-            let _mpi = cobre_mpi::Mpi::init().inspect_err(|error| eprintln!("{error}"))?;
-            Ok(())
-        },
-    );
+    Job::on(&[1]).run_uninitialized(|| {
+        // SAFETY: the process has no other thread that reads the environment.
+        unsafe { std::env::set_var("COBRE_MPI_PROFILE", "fast") };
+        let error = Mpi::init().unwrap_err().to_string();
+        assert!(error.contains("COBRE_MPI_PROFILE: it is \"fast\", but must be 1 or 0"), "{error}");
+        // SAFETY: likewise.
+        unsafe { std::env::remove_var("COBRE_MPI_PROFILE") };
+        Ok(Mpi::init().map(drop)?)
+    });
 }

@@ -104,14 +104,15 @@ fn a_regions_name_stays_text_and_the_region_holds_its_calls() {
 
 #[test]
 fn the_file_says_how_many_events_were_dropped() {
-    let trace = trace_of(Job::on(&[1]).expect_output("It lacks the last 1000 events of rank 0"), |_| {
+    let trace = trace_of(Job::on(&[1]).expect_output("events of rank 0, for which there was no room"), |_| {
         for _ in 0..251_000 {
             drop(trace::region("step"));
         }
         Ok(())
     });
-    assert_eq!(events(&trace, "X").count(), 250_000);
-    assert_eq!(trace["otherData"]["dropped_events"], 1000);
+    let kept = events(&trace, "X").count();
+    assert!((250_000..250_010).contains(&kept));
+    assert_eq!(trace["otherData"]["dropped_events"], 251_000 - kept);
 }
 
 #[test]

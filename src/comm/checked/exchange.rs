@@ -50,7 +50,7 @@ impl Record {
     }
 
     fn place(&self) -> String {
-        api::text_of(self.text.split(|byte| *byte == 0).nth(1).unwrap_or_default())
+        String::from_utf8_lossy(self.text.split(|byte| *byte == 0).nth(1).unwrap_or_default()).into()
     }
 }
 

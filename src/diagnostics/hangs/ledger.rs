@@ -1,9 +1,10 @@
 //! What this rank is in, and what it has under way. Calls write it, and the monitor's thread reads it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use super::notes::Note;
+use crate::base::ids::next_serial;
 use crate::diagnostics::call::{Outermost, this_thread};
 use crate::diagnostics::timing;
 use crate::diagnostics::tracked::{Description, Envelope, Role};
@@ -35,6 +36,8 @@ pub(super) enum Awaits {
 /// A thread's call.
 pub(super) struct Activity {
     pub(super) call: Outermost,
+    /// The operations with lower serial numbers were begun by earlier calls.
+    pub(super) first_serial: u64,
     pub(super) awaits: Awaits,
     /// How often it has polled for that.
     pub(super) polls: u64,
@@ -113,6 +116,8 @@ pub(super) struct Ledger {
     pub(super) others: BTreeMap<u64, Entry>,
     /// The notes of the messages that have been sent to this rank, and that no receive is known to have taken.
     pub(super) notes: BTreeMap<Stream, VecDeque<Note>>,
+    /// The streams from which a note has been taken that may have been another message's.
+    pub(super) out_of_order: BTreeSet<Stream>,
     /// How many messages of each stream and length have been received without their note.
     pub(super) notes_missed: BTreeMap<(Stream, Option<u64>), u64>,
     /// How many notes have gone to each rank of the world.
@@ -126,7 +131,8 @@ pub(super) struct Ledger {
 impl Ledger {
     pub(super) fn enter(&mut self, call: Outermost) {
         self.changes += 1;
-        self.activities.insert(this_thread(), Activity { call, awaits: Awaits::Unknown, polls: 0 });
+        self.activities
+            .insert(this_thread(), Activity { call, first_serial: next_serial(), awaits: Awaits::Unknown, polls: 0 });
     }
 
     pub(super) fn leave(&mut self, call: Outermost) {

@@ -120,11 +120,12 @@ pub(super) fn end_receive(guard: &CallGuard, serial: u64, receive: &Description,
     let note = loop {
         take_in(guard);
         let mut ledger = ledger();
-        if let Some(note) = ledger.take_note(serial, stream, bytes, &element) {
+        let is_last_try = start.elapsed() > TIME_FOR_A_LATE_NOTE || ledger.has_missed_any(stream);
+        if let Some(note) = ledger.take_note(serial, stream, bytes, &element, is_last_try) {
             ledger.remove(serial);
             break note;
         }
-        if start.elapsed() > TIME_FOR_A_LATE_NOTE || ledger.has_missed_any(stream) {
+        if is_last_try {
             *ledger.notes_missed.entry((stream, bytes)).or_default() += 1;
             ledger.remove(serial);
             return Ok(());
@@ -165,25 +166,31 @@ fn scalar_of(element: &str) -> String {
 impl Ledger {
     /// Finds the note of the message that the receive `serial` has got. `bytes` is `None` if its length is not known.
     ///
-    /// Earlier receives that are still under way have taken the stream's earlier messages. One with a wildcard may have
-    /// taken another stream's instead, so several notes can be the right one. One that suits is then preferred.
-    fn take_note(&mut self, serial: u64, stream: Stream, bytes: Option<u64>, element: &str) -> Option<Note> {
-        let mut first = 0;
-        let mut choices = 1;
-        for (_, earlier) in self.receives.range(..serial).filter(|(_, earlier)| earlier.takes(stream)) {
-            if earlier.is_sure_to_take() && earlier.wanted().is_some_and(|from| from.peer >= 0 && from.tag >= 0) {
-                first += 1;
-            } else {
-                choices += 1;
-            }
-        }
+    /// It is the first of that length, unless an earlier receive that is still under way may have taken that message.
+    /// Then any note that suits will do, and so it stays until the stream has no notes left. A right program always has
+    /// one, but it may be on its way, so one that does not suit is taken only at the last try.
+    fn take_note(
+        &mut self,
+        serial: u64,
+        stream: Stream,
+        bytes: Option<u64>,
+        element: &str,
+        is_last_try: bool,
+    ) -> Option<Note> {
+        let is_out_of_order = self.out_of_order.contains(&stream)
+            || self.receives.range(..serial).any(|(_, earlier)| earlier.takes(stream));
         let notes = self.notes.get_mut(&stream)?;
-        let candidates = notes.iter().enumerate().skip(first).take(choices);
-        let possible = candidates.filter(|(_, note)| bytes.is_none_or(|bytes| bytes == note.bytes));
-        let (index, _) = possible.min_by_key(|(_, note)| !note.suits(element))?;
+        let fits = |note: &Note| bytes.is_none_or(|bytes| bytes == note.bytes);
+        let mut index = notes.iter().position(fits)?;
+        if is_out_of_order {
+            let suitable = notes.iter().position(|note| fits(note) && note.suits(element));
+            index = suitable.or(is_last_try.then_some(index))?;
+            self.out_of_order.insert(stream);
+        }
         let note = notes.remove(index);
         if notes.is_empty() {
             self.notes.remove(&stream);
+            self.out_of_order.remove(&stream);
         }
         note
     }

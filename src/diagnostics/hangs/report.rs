@@ -54,7 +54,7 @@ fn what_it_did(wait: &Wait) -> String {
     let envelope = message
         .map(|Message { peer, tag, .. }| format!(" (peer {}, tag {})", any_if_negative(peer), any_if_negative(tag)));
     let envelope = envelope.unwrap_or_default();
-    if *site == wait.site {
+    if site.is_none() {
         format!("called {}{envelope}", wait.call)
     } else {
         format!("began to wait for its {name}{envelope}")
@@ -109,14 +109,15 @@ fn kind_of(wait: &Wait) -> String {
         text += ", again and again";
     }
     let Some(first) = wait.operations.first() else { return text };
-    if wait.operations.len() > 1 {
-        text += ", for any of several, such as the ";
-    } else if first.site != wait.site {
-        text += if wait.call == FINALIZE { ", for the dropped " } else { ", for the " };
+    let Some(site) = &first.site else { return text };
+    text += if wait.operations.len() > 1 {
+        "\nfor any of several, such as the"
+    } else if wait.call == FINALIZE {
+        "\nfor the dropped"
     } else {
-        return text;
-    }
-    text + &format!("{} from {}", first.name, first.site)
+        "\nfor the"
+    };
+    format!("{text} {} from {site}", first.name)
 }
 
 fn waiting(snapshots: &Snapshots, graph: &Graph) -> Vec<Group> {
@@ -248,7 +249,7 @@ fn describe_near_miss(NearMiss { site, difference }: &NearMiss) -> String {
         Difference::Tag(tag) => format!("Only the tag differs: the receive at {site} takes tag {tag}."),
         Difference::Comm(comm) => format!("Only the communicator differs: the receive at {site} is on {comm}."),
         Difference::NotSearching => {
-            format!("The RecvVec from {site} would take it, but does not look for it during a blocking collective.")
+            format!("The RecvVec from {site} does not look for it during a blocking collective.")
         }
     }
 }

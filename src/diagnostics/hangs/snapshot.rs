@@ -57,7 +57,8 @@ pub struct Wait {
 #[derive(SerBin, DeBin)]
 pub struct Awaited {
     pub(super) name: String,
-    pub(super) site: String,
+    /// Where it was started. `None` if the waiting call has started it by itself.
+    pub(super) site: Option<String>,
     pub(super) comm_name: String,
     pub(super) message: Option<Message>,
     pub(super) need: Need,
@@ -161,7 +162,7 @@ impl Ledger {
 
     fn show(&self, activity: &Activity, began: u64, now: u64) -> Wait {
         let all_of = |serials: &[u64]| -> Vec<Awaited> {
-            let shown = serials.iter().take(MOST_SHOWN).map(|serial| self.awaited(*serial));
+            let shown = serials.iter().take(MOST_SHOWN).map(|serial| self.awaited(*serial, activity));
             shown.collect::<Option<_>>().unwrap_or_default()
         };
         let mut operations = match &activity.awaits {
@@ -189,7 +190,7 @@ impl Ledger {
         }
     }
 
-    fn awaited(&self, serial: u64) -> Option<Awaited> {
+    fn awaited(&self, serial: u64, by: &Activity) -> Option<Awaited> {
         let entry = self.get(serial)?;
         let Description { name, site, comm, role, .. } = &entry.operation;
         let message = |is_send, Envelope { peer, tag }| {
@@ -212,7 +213,8 @@ impl Ledger {
             Role::Round(number) => (None, collective(number, false)),
         };
         let need = if comm.is_shared { need } else { Need::Unknown };
-        Some(Awaited { name: (*name).into(), site: place(site), comm_name: comm.name.clone(), message, need })
+        let site = (serial < by.first_serial || *site != by.call.site).then(|| place(site));
+        Some(Awaited { name: (*name).into(), site, comm_name: comm.name.clone(), message, need })
     }
 
     fn need_of_receive(&self, serial: u64, receive: &Entry, from: Envelope) -> Need {
@@ -275,7 +277,7 @@ fn the_end() -> Awaited {
     let members = runs(team().members.iter().copied());
     Awaited {
         name: FINALIZE.into(),
-        site: String::new(),
+        site: None,
         comm_name: String::new(),
         message: None,
         need: Need::Collective { comm: END, number: 1, members, needs_all: true },

@@ -2,6 +2,7 @@
 
 use crate::comm::Communicator;
 use crate::data::ReduceOp;
+use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
 
 /// What one rank brings to an agreement. Leave what is not needed at its default.
@@ -76,7 +77,9 @@ impl Communicator {
     /// Tells every rank what all the ranks' reports come to. Collective.
     #[track_caller]
     pub(crate) fn agree(&self, own: Report) -> Result<Agreement> {
-        Agreement::by(self.rank(), own, |words| self.allreduce_inplace(words, ReduceOp::Max))
+        as_one_call("allreduce", || {
+            Agreement::by(self.rank(), own, |words| self.allreduce_inplace(words, ReduceOp::Max))
+        })
     }
 
     /// Gives `own` if it is an error or every rank has succeeded, and otherwise the error that `elsewhere` makes for a
