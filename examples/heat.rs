@@ -7,6 +7,8 @@
 //! `scripts/example heat 4 120 state.bin` takes 120 steps on four ranks, and writes a checkpoint. If that file is there
 //! at the start, it goes on from there, on any number of ranks. The file is the whole block's temperatures, which NumPy
 //! reads with `numpy.fromfile("state.bin").reshape(64, 64, 64)`.
+//!
+//! `COBRE_MPI_TRACE=run.json scripts/example heat` writes a timeline, on which the two parts of a step are regions.
 
 use std::env;
 use std::error::Error;
@@ -17,7 +19,7 @@ use std::path::{Path, PathBuf};
 use cobre_mpi::backend::{per_rank_counts, prefix_displs};
 use cobre_mpi::io::{Block, File};
 use cobre_mpi::{ArrayExchange, CartesianCommunicator, Communicator, Layout, Located, Mpi, ReduceOp, Result};
-use cobre_mpi::{ThreadLevel, Transfer, dims_create};
+use cobre_mpi::{ThreadLevel, Transfer, dims_create, trace};
 
 /// The share of a difference in temperature that flows between two neighbouring cells in a step.
 pub(crate) const RATE: f64 = 0.125;
@@ -159,11 +161,13 @@ impl Simulation {
         for _ in 0..steps {
             // The interior touches no ghost, so it can be updated while the faces travel.
             exchange.start()?;
-            let interior = dims.map(|len| 2..len - 2);
-            update(&exchange, next, dims, interior)?;
+            let region = trace::region("interior");
+            update(&exchange, next, dims, dims.map(|len| 2..len - 2))?;
+            drop(region);
 
             // The outermost cells need the ghosts.
             exchange.wait()?;
+            let _region = trace::region("faces");
             for axis in 0..3 {
                 update(&exchange, next, dims, plane(dims, axis, 1))?;
                 update(&exchange, next, dims, plane(dims, axis, dims[axis] - 2))?;

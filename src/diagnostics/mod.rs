@@ -18,7 +18,9 @@ mod wording;
 use std::panic::Location;
 use std::sync::OnceLock;
 
-pub(crate) use call::{Call, Site, add_bytes, as_one_call, as_one_call_at, place_of_call, set_bytes};
+#[cfg(feature = "serde")]
+pub(crate) use call::as_one_call_at;
+pub(crate) use call::{Call, Site, add_bytes, as_one_call, place_of_call, set_bytes};
 pub(crate) use identity::{Identity, Origin};
 pub(crate) use settings::{Settings, checks, is_on, is_strict};
 pub(crate) use tracked::{Arrived, Contents, Envelope, Tracked};

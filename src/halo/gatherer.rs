@@ -123,7 +123,9 @@ impl RowGatherer {
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
-        as_one_call("RowGatherer::gather", || scope(|s| self.start_gather(s, local, columns, out)?.wait().map(drop)))
+        as_one_call("RowGatherer::gather", move || {
+            scope(move |s| self.start_gather(s, local, columns, out)?.wait().map(drop))
+        })
     }
 
     /// Starts a nonblocking [gather](Self::gather), with `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`. Collective.

@@ -106,7 +106,7 @@ impl Pattern {
     #[track_caller]
     #[inline(always)]
     pub(super) fn exchange<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
-        as_one_call("halo exchange", || scope(|s| self.blocks.start_in(s, send, recv)?.wait().map(drop)))
+        as_one_call("all_to_all_v", move || scope(move |s| self.blocks.start_in(s, send, recv)?.wait().map(drop)))
     }
 }
 

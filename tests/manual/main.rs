@@ -1,6 +1,7 @@
 //! Keeps the manual true: `README.md` and the pages in `docs`.
 
 mod links;
+mod mistakes;
 mod pages;
 mod procedures;
 mod programs;

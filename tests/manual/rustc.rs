@@ -54,10 +54,19 @@ impl Compiler {
 
     /// Builds the executable `output` from the crate whose root is `source`. A warning is an error.
     pub fn build(&self, source: &Path, output: &Path, options: &[&str]) {
+        stdout_of(self.rustc(source).arg("--deny=warnings").args(options).arg("-o").arg(output));
+    }
+
+    /// What the compiler says of the library whose root is `source`, with `cfg` set.
+    pub fn errors_in(&self, source: &Path, cfg: &str) -> String {
+        let options = ["--crate-type=lib", "--crate-name=wrong", "--emit=metadata=-", "--cfg", cfg];
+        String::from_utf8_lossy(&self.rustc(source).args(options).output().unwrap().stderr).into()
+    }
+
+    fn rustc(&self, source: &Path) -> Command {
         let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()));
-        rustc.args(["--edition=2024", "--deny=warnings"]).args(options).args(&self.libraries);
-        rustc.arg(source).arg("-o").arg(output);
-        stdout_of(&mut rustc);
+        rustc.arg("--edition=2024").args(&self.libraries).arg(source);
+        rustc
     }
 }
 

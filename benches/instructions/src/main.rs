@@ -33,7 +33,7 @@ struct Case {
     call: &'static str,
     /// Each layer over the C call, and the instructions that it is recorded to add.
     layers: &'static [(&'static str, i64)],
-    /// How many more than that any layer may add in the portable build.
+    /// How many more than its budget any layer may add in the portable build.
     portable: i64,
 }
 
@@ -334,7 +334,7 @@ fn check_budgets(cases: &[&Case]) -> Result<()> {
         print!("{call:<12} C {in_c:>5}");
         for &(layer, recorded) in layers {
             let added = counts.per_call(call, layer)? - in_c;
-            let budget = recorded + if cfg!(feature = "portable") { portable } else { MARGIN };
+            let budget = recorded + MARGIN + if cfg!(feature = "portable") { portable } else { 0 };
             print!("   {layer} {added:<+4}");
             if added > budget {
                 excesses += &format!("{call}: {layer} adds {added} instructions, over its budget of {budget}.\n");

@@ -15,7 +15,6 @@ use crate::backend::topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, Slur
 use crate::base::blocks::Blocks;
 use crate::base::element::DatatypeTag;
 use crate::comm::Nodes;
-use crate::diagnostics::as_one_call;
 use crate::error::{Error, MpiErrorClass};
 use crate::init::{Mpi, TopologyInfo};
 use crate::library;
@@ -123,6 +122,7 @@ impl FerrompiBackend {
     }
 
     /// A minimum or maximum of floats, taken over their integer keys.
+    #[track_caller]
     fn min_or_max<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> error::Result<()> {
         for (key, bits) in recv.iter_mut().zip(send) {
             *key = bits.encode(op);
@@ -157,7 +157,7 @@ impl Communicator for FerrompiBackend {
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
         use ReduceOp::{Max, Min};
         self.comm.check_arguments("allreduce", checks::allreduce(send, recv, op))?;
-        let reduced = as_one_call("allreduce", || match (T::TAG, op) {
+        let reduced = match (T::TAG, op) {
             (DatatypeTag::F32, Min | Max) if self.route.needs_keys() => {
                 self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
             }
@@ -165,7 +165,7 @@ impl Communicator for FerrompiBackend {
                 self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
             }
             _ => self.route.allreduce(&self.comm, Some(send), recv, op, T::TAG),
-        });
+        };
         reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
         floats::canonicalize_nans(recv);
         Ok(())

@@ -161,6 +161,7 @@ impl Route {
 
     /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type, which
     /// differs from `T` when floats are reduced as integer keys.
+    #[track_caller]
     #[inline(always)]
     pub(super) fn allreduce<T: CommData>(
         &self,
@@ -177,6 +178,7 @@ impl Route {
     }
 }
 
+#[track_caller]
 #[inline(never)]
 fn persistent_or_blocking<T: CommData>(
     plan: &Mutex<PersistentSum>,
@@ -203,6 +205,7 @@ fn persistent_or_blocking<T: CommData>(
     }
 }
 
+#[track_caller]
 #[inline(always)]
 fn blocking<T: CommData>(comm: &Communicator, send: Option<&[T]>, recv: &mut [T], op: ReduceOp) -> Result<()> {
     let op = match op {
