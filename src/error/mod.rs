@@ -33,6 +33,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// | [`Error::NotSupported`] | The call is made inside the closure of a [`UserOp`](crate::UserOp). |
 /// | [`Error::Mpi`] | The library reports an error. |
 /// | [`Error::Mpi`] of class `Arg` | In checked mode (`COBRE_MPI_CHECK=1`), the ranks' collective calls do not match. If one of them is nonblocking, the job ends instead. |
+/// | [`Error::Mpi`] of class `Type` | In checked mode, a message is received as another element type than it was sent as. |
 ///
 /// # Error classes
 ///

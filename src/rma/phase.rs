@@ -24,7 +24,7 @@ pub(super) enum Synchronization {
     Locks,
 }
 
-/// What checked mode and the watchdog call the two ends of a phase.
+/// What reports call the two ends of a phase.
 #[derive(Clone, Copy)]
 pub(super) struct Names {
     pub(super) start: &'static str,

@@ -5,6 +5,7 @@ mod mistakes;
 mod pages;
 mod procedures;
 mod programs;
+mod reports;
 mod rustc;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");

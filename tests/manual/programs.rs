@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `rust` | It is a whole program. It runs alone, and then on three ranks. |
 //! | `rust`, and next `console` with `$ mpiexec -n N ...` | It runs alone, and then on `N` ranks, where it must print the lines that are shown. |
+//! | `rust`, and next `console` with `$ NAME=VALUE mpiexec -n N ...` | It runs on `N` ranks with that variable, and must print the [report](crate::reports) that is shown. |
 //! | `rust`, and next `console` with `$ cargo test` | It is a file of tests. They must pass, and print the lines that are shown. |
 //! | `rust,no_run` | It is a whole program, which is only compiled. |
 //!
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use cobre_mpi::testing::{self, Job};
 
 use crate::pages::{self, Block, Page};
+use crate::reports::Report;
 use crate::rustc::{Compiler, FEATURES};
 
 /// The size of the job, where the page shows no command.
@@ -35,6 +37,7 @@ struct Program {
 enum Check {
     CompileOnly,
     Launch { ranks: usize, output: Option<Vec<String>> },
+    Report(Report),
     Test { output: Vec<String> },
 }
 
@@ -119,6 +122,9 @@ fn check_from(console: &Block, place: &str) -> Check {
             assert!(ranks > 1, "{place}: show the program on more than one rank");
             Check::Launch { ranks, output: Some(output) }
         }
+        [setting, "mpiexec", "-n", ranks, _program] => {
+            Check::Report(Report { setting: setting.into(), ranks: ranks.parse().unwrap(), lines: output })
+        }
         _ => panic!("{place}: the last command must be `mpiexec -n RANKS PROGRAM` or `cargo test`, not `{command}`"),
     }
 }
@@ -156,6 +162,7 @@ impl Program {
                     assert_eq!(printed, shown, "the program printed the left lines, but the page shows the right");
                 }
             }
+            Check::Report(report) => report.check(&executables.programs, &module),
             Check::Test { output } => {
                 // The tests launch their own jobs, each with a time limit.
                 let prefix = format!("{module}::");
@@ -183,10 +190,17 @@ impl Executables {
         let mut program_modules = String::new();
         let mut test_modules = String::new();
         let mut match_arms = String::new();
+        let mut options = Vec::new();
         for program in programs {
             let module = program.module();
-            // The blank lines make the compiler's line numbers those of the page.
-            let mut source = "\n".repeat(program.line) + &program.source;
+            let path = folder.join(format!("{module}.rs"));
+            let mut source = program.source.clone();
+            if let Check::Report(_) = program.check {
+                options.push(format!("--remap-path-prefix={}=src/main.rs", path.display()));
+            } else {
+                // The blank lines make the compiler's line numbers those of the page.
+                source.insert_str(0, &"\n".repeat(program.line));
+            }
             if let Check::Test { .. } = program.check {
                 test_modules += &format!("mod {module};\n");
             } else {
@@ -195,7 +209,7 @@ impl Executables {
                 program_modules += &format!("mod {module};\n");
                 match_arms += &format!("{module:?} => {module}::call_main(),\n");
             }
-            fs::write(folder.join(format!("{module}.rs")), source).unwrap();
+            fs::write(path, source).unwrap();
         }
         let main = format!(
             "{program_modules}
@@ -208,8 +222,8 @@ impl Executables {
 
         let executables = Self { programs: folder.join("programs"), tests: folder.join("tests") };
         let compiler = Compiler::new();
-        compiler.build(&folder.join("programs.rs"), &executables.programs, &[]);
-        compiler.build(&folder.join("tests.rs"), &executables.tests, &["--test"]);
+        compiler.build(&folder.join("programs.rs"), &executables.programs, &options);
+        compiler.build(&folder.join("tests.rs"), &executables.tests, &["--test".into()]);
         executables
     }
 }
