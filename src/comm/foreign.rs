@@ -2,7 +2,7 @@
 
 use super::communicator::{Communicator, Ownership};
 use crate::api::{self, MPI_Comm};
-use crate::diagnostics::Origin;
+use crate::diagnostics::{Call, Origin};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
@@ -24,8 +24,9 @@ impl Communicator {
     ///
     /// # Safety
     /// The handle is this library's, and outlives the result, its clones and the operations on them.
+    #[track_caller]
     pub unsafe fn borrow_raw(raw: MPI_Comm) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
+        let guard = Call::to_begin("borrow_raw")?;
         // SAFETY: the caller vouches for the handle.
         unsafe { Self::from_foreign(&guard, "borrow_raw", raw, Ownership::Borrowed) }
     }
@@ -41,8 +42,9 @@ impl Communicator {
     ///
     /// # Safety
     /// The handle is this library's and live, and if this succeeds, nothing else frees it.
+    #[track_caller]
     pub unsafe fn adopt_raw(raw: MPI_Comm) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
+        let guard = Call::to_begin("adopt_raw")?;
         // SAFETY: the caller vouches for the handle.
         unsafe { Self::from_foreign(&guard, "adopt_raw", raw, Ownership::Owned) }
     }
@@ -57,8 +59,9 @@ impl Communicator {
     /// # Safety
     /// As for [`Self::borrow_raw`].
     #[doc(alias("MPI_Comm_f2c", "MPI_Comm_fromint"))]
+    #[track_caller]
     pub unsafe fn borrow_fortran(handle: i32) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
+        let guard = Call::to_begin("borrow_fortran")?;
         // SAFETY: this thread has a guard, and the caller vouches for the handle.
         unsafe { Self::from_foreign(&guard, "borrow_fortran", from_fortran(handle)?, Ownership::Borrowed) }
     }
@@ -72,8 +75,9 @@ impl Communicator {
     ///
     /// # Safety
     /// As for [`Self::adopt_raw`].
+    #[track_caller]
     pub unsafe fn adopt_fortran(handle: i32) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
+        let guard = Call::to_begin("adopt_fortran")?;
         // SAFETY: this thread has a guard, and the caller vouches for the handle.
         unsafe { Self::from_foreign(&guard, "adopt_fortran", from_fortran(handle)?, Ownership::Owned) }
     }

@@ -14,6 +14,8 @@ use crate::api::MPI_Comm;
 use crate::base::digest;
 use crate::base::ids::next_serial;
 
+/// The world's number.
+pub(super) const WORLD: u64 = 0;
 /// How many communicators are remembered after their last use, since other ranks may still wait on them.
 const REMEMBERED: usize = 256;
 
@@ -78,7 +80,7 @@ impl Identity {
             None => format!("a communicator {verb} elsewhere"),
         };
         let (id, is_shared, name) = match origin {
-            Origin::World => (0, true, "the world".into()),
+            Origin::World => (WORLD, true, "the world".into()),
             Origin::CommSelf => (digest::of_numbers([members[0] as usize]), true, "self".into()),
             Origin::MadeFrom { parent, tag } => (parent.next_child(&members, tag), parent.is_shared, made_by("made")),
             Origin::Foreign => (digest::of_numbers([usize::MAX, next_serial() as usize]), false, made_by("taken in")),

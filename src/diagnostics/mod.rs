@@ -9,10 +9,12 @@
 mod call;
 pub(crate) mod hangs;
 mod identity;
+mod meeting;
 pub(crate) mod settings;
 mod team;
 pub(crate) mod timing;
 mod tracked;
+mod values;
 mod wording;
 
 use std::panic::Location;
@@ -52,16 +54,16 @@ pub(crate) fn start(process: Process, settings: &Settings, site: Site) -> Result
     }
     timing::start(&guard, settings)?;
     lifecycle::disable_fast_path();
-    lifecycle::BEFORE_FINALIZE.get_or_init(|| finish);
+    lifecycle::set_final_reports(finish);
     settings.switch_on();
     Ok(())
 }
 
-/// Gives the reports that are due at the end. It is for just before `MPI_Finalize`, and is collective over the team.
+/// Gives the reports that are due at the end. It is for when MPI is being finalised, and is collective over the team.
 fn finish(guard: &CallGuard) {
     let ended = timing::now();
     let met = if checks() { hangs::finish(guard) } else { Ok(()) };
-    if let Err(error) = met.and_then(|()| timing::finish(guard, ended)) {
+    if let Err(error) = met.and_then(|()| timing::finish(guard, ended)).and_then(|()| meeting::finish(guard)) {
         say(format_args!("warning: the reports at the end of the job are incomplete: {error}"));
     }
 }

@@ -6,6 +6,7 @@ use super::call::{self, Site};
 use super::identity::Identity;
 use super::timing::{self, Instance};
 use super::{caller, checks, hangs};
+use crate::api::MPI_Request;
 use crate::base::ids::next_serial;
 use crate::base::opaque::type_name;
 use crate::error::Result;
@@ -128,6 +129,26 @@ impl Tracked {
             hangs::begin(guard, serial, &self.description);
         }
         serial
+    }
+
+    /// Tells checked mode the request that MPI has just given, so that it can find out what a wildcard has matched.
+    ///
+    /// # Safety
+    /// The request stays live until the operation ends, or is cancelled or dropped.
+    #[cold]
+    pub(crate) unsafe fn has_request(&self, request: MPI_Request) {
+        let has_wildcard = self.wanted().is_some_and(|from| from.peer < 0 || from.tag < 0);
+        if let Some(serial) = self.serial.filter(|_| has_wildcard && checks()) {
+            // SAFETY: the caller vouches for the request, and a receive has only one.
+            unsafe { hangs::wildcards::follow(serial, request) };
+        }
+    }
+
+    /// For a probe that does not wait, and has found no message.
+    pub(crate) fn was_in_vain(&self) {
+        if checks() {
+            hangs::probed_in_vain(self.description.clone());
+        }
     }
 
     /// `None` unless it is under way.

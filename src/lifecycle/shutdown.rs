@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{process, ptr, thread};
 
+use super::final_reports::give_final_reports;
 use super::finalize_guard::FinalizeGuard;
 use super::guard::{self, CallGuard};
 use super::state::{self, IS_MAIN_THREAD, Stage};
@@ -17,9 +18,6 @@ const POLL: Duration = Duration::from_millis(1);
 const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
 /// How long an exiting process waits for the other ranks before it says so.
 const TIME_BEFORE_WARNING: Duration = Duration::from_secs(3);
-
-/// Gives the diagnostics' reports, while all of MPI still works.
-pub(crate) static BEFORE_FINALIZE: OnceLock<fn(&CallGuard)> = OnceLock::new();
 
 /// Frees the handles that the layers above keep until the end.
 pub(super) static FREE_CACHES: OnceLock<unsafe fn(&CallGuard)> = OnceLock::new();
@@ -96,8 +94,8 @@ fn finalize(guard: &CallGuard) {
 /// MPI ends next, and the guard is exclusive.
 unsafe fn prepare_to_finalize(guard: &CallGuard) {
     deferred::run_all(guard);
-    if let Some(report) = BEFORE_FINALIZE.get() {
-        report(guard);
+    if background::unfinished() > 0 {
+        give_final_reports(guard);
     }
     background::finish_background_tasks(guard, thread::yield_now);
     if let Some(free_caches) = FREE_CACHES.get() {
@@ -120,6 +118,9 @@ pub(crate) fn follow_foreign_finalize(_: &CallGuard) -> Result<(), api::Error> {
 unsafe extern "C" fn on_finalize(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     // The call is our own.
     if guard::is_in_a_call() {
+        if let Ok(guard) = CallGuard::to_finish() {
+            give_final_reports(&guard);
+        }
         return api::MPI_SUCCESS;
     }
     state::advance_to(Stage::Closed);
@@ -132,6 +133,7 @@ unsafe extern "C" fn on_finalize(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: 
     };
     // SAFETY: MPI is still whole but ends next, and the guard keeps our other threads out.
     unsafe { prepare_to_finalize(&guard) };
+    give_final_reports(&guard);
     state::advance_to(Stage::Finalized);
     if state::process().is_none_or(|process| process.is_hosted) {
         abort::run_exit_hook();

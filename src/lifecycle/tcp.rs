@@ -6,6 +6,7 @@
 use std::thread;
 use std::time::Duration;
 
+use super::final_reports::give_final_reports;
 use super::guard::CallGuard;
 use super::state;
 use super::watchdog::{self, Watch};
@@ -24,6 +25,7 @@ pub(super) fn apply_remedy(guard: &CallGuard) {
     if let Some(process) = state::process()
         && DEFECT.was_named()
     {
+        give_final_reports(guard);
         let _ = send_to_every_rank(guard, process.size);
         thread::sleep(PAUSE);
     }

@@ -317,6 +317,10 @@ impl RawRequest {
         // SAFETY: the last round is complete.
         unsafe { extra.start_round(guard, self.label.name) };
         self.current = extra.next_request();
+        if let Some(tracked) = extra.tracked.as_ref().filter(|_| guard.is_recorded()) {
+            // SAFETY: this request keeps the two together.
+            unsafe { tracked.has_request(self.current) };
+        }
         if extra.error.is_some() {
             // Some parts may have started. Waiting for those that have not returns at once.
             self.wait(guard);

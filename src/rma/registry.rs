@@ -89,6 +89,10 @@ pub(crate) unsafe fn free_all_windows(guard: &CallGuard) {
     for window in all.values() {
         window.close_all(guard);
     }
+    let has_retired = !registry().retired.is_empty();
+    if has_retired || all.values().any(|window| window.ranks > 1) {
+        lifecycle::give_final_reports(guard);
+    }
     // A window of one rank may lie in the C heap, where a late write would not fault but corrupt.
     for window in all.values().filter(|window| window.ranks == 1) {
         // SAFETY: the window is live, and MPI ends next.

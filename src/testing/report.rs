@@ -9,6 +9,7 @@ use std::path::Path;
 use super::job::Job;
 use super::rank;
 use super::skipped::SKIPPED;
+use crate::base::stderr::PREFIX;
 use crate::launch::{Exit, read};
 
 /// What a job's ranks run.
@@ -85,18 +86,26 @@ impl Outcome {
         }
         if let Some(problem) = self.problem(job, program) {
             let checked_run = self.checked_run.as_deref().map(Self::as_checked_run).unwrap_or_default();
-            panic!("the job of {} rank(s) {problem}\n{}{checked_run}", self.size, self.all_output());
+            let launcher = format!("{}\n{}", self.exit.stdout.trim(), self.exit.stderr.trim());
+            let size = self.size;
+            let transcript = self.transcript();
+            panic!(
+                "the job of {size} rank(s) {problem}\n{transcript}--- the launcher ---\n{}{checked_run}",
+                launcher.trim()
+            );
         }
     }
 
-    fn all_output(&self) -> String {
-        let launcher = format!("{}\n{}", self.exit.stdout.trim(), self.exit.stderr.trim());
-        format!("{}--- the launcher ---\n{}", self.transcript(), launcher.trim())
-    }
-
+    /// What each process has printed from the crate's first words on.
     fn as_checked_run(&self) -> String {
-        let note = if self.exit.status.is_some_and(|status| status.success()) { ", and did not hang" } else { "" };
-        format!("\n\n=== The job was run again with COBRE_MPI_CHECK=1{note} ===\n{}", self.all_output())
+        let outputs = self.ranks.iter().map(|rank| &rank.output).chain([&self.exit.stdout, &self.exit.stderr]);
+        let mut said = String::from_iter(outputs.filter_map(|output| Some(&output[output.find(PREFIX)?..])));
+        match self.exit.status {
+            None if said.is_empty() => said += "It ran out of time again, and no rank waited long in an MPI call.",
+            None => said += "It ran out of time again.",
+            Some(status) => said += &format!("It ended with {status}."),
+        }
+        format!("\n--- a second run, with COBRE_MPI_CHECK=1 ---\n{said}")
     }
 
     /// The first thing that is wrong, as the rest of a sentence about the job.

@@ -147,6 +147,29 @@ fn a_long_message_that_a_rank_does_not_look_for_during_a_collective_is_explained
 }
 
 #[test]
+fn a_wildcard_that_has_taken_a_message_is_no_way_out() {
+    stderr_of(deadlocked(4), |mpi| {
+        let world = mpi.world();
+        let pair = world.split(world.rank() / 2, 0)?.unwrap();
+        if pair.rank() == 1 {
+            pair.ssend(&[1], 0, 0)?;
+            if world.rank() == 3 {
+                pair.ssend(&[1], 0, 1)?; // second send
+            }
+            return Ok(pair.barrier()?);
+        }
+        let _first = pair.start(RecvFrom::new(vec![0], Communicator::ANY_SOURCE, Communicator::ANY_TAG))?;
+        if world.rank() == 0 {
+            pair.recv(&mut [0], 1, 0)?; // second receive
+        }
+        Ok(pair.barrier()?)
+    })
+    .has("deadlock: ranks 0-3 of 4")
+    .has("rank 0: recv at {second receive}")
+    .has("rank 2: 1 × i32, sent at {second send}");
+}
+
+#[test]
 fn strict_mode_stops_sends_that_work_only_while_they_are_short() {
     stderr_of(deadlocked(2).env("COBRE_MPI_CHECK", " Strict "), |mpi| {
         let world = mpi.world();

@@ -18,6 +18,6 @@ fn a_test_that_hangs_fails_with_the_report() {
     });
     Printed(*failure.unwrap_err().downcast().unwrap())
         .has("the job of 2 rank(s) was killed after 8s")
-        .has("The job was run again with COBRE_MPI_CHECK=1")
+        .has("a second run, with COBRE_MPI_CHECK=1")
         .has("ranks 0-1: recv at {recv} from ranks 1, 0 in turn, tag 3");
 }

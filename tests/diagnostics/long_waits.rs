@@ -18,7 +18,7 @@ fn impatient(ranks: usize) -> Job {
 
 #[test]
 fn a_slow_rank_does_not_end_the_job() {
-    stderr_of(impatient(4), |mpi| {
+    stderr_of(impatient(5), |mpi| {
         let world = mpi.world();
         world.barrier()?; // first
         match world.rank() {
@@ -32,8 +32,10 @@ fn a_slow_rank_does_not_end_the_job() {
                 let mut pending = world.start(RecvFrom::new(vec![0], 3, 0))?;
                 while !pending.test()? {} // test
             }
+            4 => while world.try_recv_vec::<i32>(3, 6)?.is_none() {}, // probe
             _ => {
                 thread::sleep(LONG);
+                world.send(&[0], 4, 6)?;
                 world.send(&[0], 0, 0)?;
                 world.send(&[0], 2, 0)?;
             }
@@ -43,6 +45,7 @@ fn a_slow_rank_does_not_end_the_job() {
     .reports(1)
     .has("rank 0: recv at {any} from any rank, tag 0")
     .has("rank 2: test at {test}, again and again")
+    .has("rank 4: try_recv_vec at {probe}, again and again from rank 3, tag 6")
     .has("Outside MPI: rank 3:")
     .has("since barrier at {first}")
     .has("No deadlock is certain, so the job goes on.");

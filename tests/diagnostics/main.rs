@@ -4,6 +4,7 @@ mod deadlocks;
 mod harness;
 mod long_waits;
 mod messages;
+mod other_code;
 mod profile;
 mod sites;
 mod timeline;

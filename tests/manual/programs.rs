@@ -190,15 +190,11 @@ impl Executables {
         let mut program_modules = String::new();
         let mut test_modules = String::new();
         let mut match_arms = String::new();
-        let mut options = Vec::new();
         for program in programs {
             let module = program.module();
-            let path = folder.join(format!("{module}.rs"));
             let mut source = program.source.clone();
-            if let Check::Report(_) = program.check {
-                options.push(format!("--remap-path-prefix={}=src/main.rs", path.display()));
-            } else {
-                // The blank lines make the compiler's line numbers those of the page.
+            // The blank lines make the compiler's line numbers those of the page. A report shows the program's own.
+            if !matches!(program.check, Check::Report(_)) {
                 source.insert_str(0, &"\n".repeat(program.line));
             }
             if let Check::Test { .. } = program.check {
@@ -209,7 +205,7 @@ impl Executables {
                 program_modules += &format!("mod {module};\n");
                 match_arms += &format!("{module:?} => {module}::call_main(),\n");
             }
-            fs::write(path, source).unwrap();
+            fs::write(folder.join(format!("{module}.rs")), source).unwrap();
         }
         let main = format!(
             "{program_modules}
@@ -222,8 +218,8 @@ impl Executables {
 
         let executables = Self { programs: folder.join("programs"), tests: folder.join("tests") };
         let compiler = Compiler::new();
-        compiler.build(&folder.join("programs.rs"), &executables.programs, &options);
-        compiler.build(&folder.join("tests.rs"), &executables.tests, &["--test".into()]);
+        compiler.build(&folder.join("programs.rs"), &executables.programs, &[]);
+        compiler.build(&folder.join("tests.rs"), &executables.tests, &["--test"]);
         executables
     }
 }

@@ -12,14 +12,16 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn check(&self, program: &Path, argument: &str) {
+    /// The `program` runs the `module`, whose source lies beside it.
+    pub fn check(&self, program: &Path, module: &str) {
         let (name, value) = self.setting.split_once('=').unwrap();
         let mut job = Job::on(&[self.ranks]).env(name, value);
         if self.lines[0].contains("the job ends") {
             job = job.expect_status(1);
         }
-        let command = ["sh", "-c", r#"exec "$@" 2>&1"#, "sh", program.to_str().unwrap(), argument];
-        let printed = job.run_program(command).remove(0);
+        let command = ["sh", "-c", r#"exec "$@" 2>&1"#, "sh", program.to_str().unwrap(), module];
+        let source = program.with_file_name(format!("{module}.rs"));
+        let printed = job.run_program(command)[0].replace(source.to_str().unwrap(), "src/main.rs");
         // The library may add lines of its own before and after.
         let report = printed.lines().skip_while(|line| !line.starts_with("cobre-mpi")).take(self.lines.len());
         let shown = self.lines.iter().map(String::as_str);

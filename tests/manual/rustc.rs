@@ -53,7 +53,7 @@ impl Compiler {
     }
 
     /// Builds the executable `output` from the crate whose root is `source`. A warning is an error.
-    pub fn build(&self, source: &Path, output: &Path, options: &[String]) {
+    pub fn build(&self, source: &Path, output: &Path, options: &[&str]) {
         stdout_of(self.rustc(source).arg("--deny=warnings").args(options).arg("-o").arg(output));
     }
 

@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use super::notes::Note;
+use crate::api::MPI_Request;
 use crate::base::ids::next_serial;
 use crate::diagnostics::call::{Outermost, this_thread};
 use crate::diagnostics::timing;
 use crate::diagnostics::tracked::{Description, Envelope, Role};
 use crate::diagnostics::wording::place;
+
+/// A rank whose last test in vain was longer ago than this, in nanoseconds, no longer counts as waiting.
+const LONGEST_PAUSE_IN_TESTING: u64 = 1_000_000_000;
 
 /// No MPI call is made while it is locked.
 pub(super) fn ledger() -> MutexGuard<'static, Ledger> {
@@ -31,6 +35,14 @@ pub(super) enum Awaits {
     End,
     /// Nothing: the call is a test, and has found this incomplete.
     Tested(Option<u64>),
+    /// Likewise, for a probe that has found no message.
+    Probed(Description),
+}
+
+impl Awaits {
+    pub(super) fn is_in_vain(&self) -> bool {
+        matches!(self, Self::Tested(_) | Self::Probed(_))
+    }
 }
 
 /// A thread's call.
@@ -47,7 +59,14 @@ pub(super) struct LastCall {
     pub(super) activity: Activity,
     pub(super) ended: u64,
     /// If it was a test in vain, when the first of the unbroken run of those began.
-    pub(super) testing_since: Option<u64>,
+    testing_since: Option<u64>,
+}
+
+impl LastCall {
+    /// When the rank began to test in vain, if it is still at it.
+    pub(super) fn testing_since(&self, now: u64) -> Option<u64> {
+        self.testing_since.filter(|_| now.saturating_sub(self.ended) < LONGEST_PAUSE_IN_TESTING)
+    }
 }
 
 /// What has become of an operation that is under way.
@@ -96,11 +115,6 @@ impl Entry {
     pub(super) fn takes(&self, stream: Stream) -> bool {
         self.operation.comm.id == stream.comm && self.takes_tag(stream.tag) && self.takes_source(stream.source)
     }
-
-    /// Whether MPI has it, and so gives it a message before any later receive.
-    pub(super) fn is_sure_to_take(&self) -> bool {
-        self.state == State::Posted
-    }
 }
 
 #[derive(Default)]
@@ -118,8 +132,11 @@ pub(super) struct Ledger {
     pub(super) notes: BTreeMap<Stream, VecDeque<Note>>,
     /// The streams from which a note has been taken that may have been another message's.
     pub(super) out_of_order: BTreeSet<Stream>,
-    /// How many messages of each stream and length have been received without their note.
-    pub(super) notes_missed: BTreeMap<(Stream, Option<u64>), u64>,
+    /// The communicators and ranks of the world from which a message has come without a note. Other code sends there
+    /// too, so their notes are of no use.
+    pub(super) unfollowed: BTreeSet<(u64, i32)>,
+    /// The requests of the receives with a wildcard whose message is not known yet.
+    pub(super) wildcards: BTreeMap<u64, MPI_Request>,
     /// How many notes have gone to each rank of the world.
     pub(super) notes_sent: BTreeMap<i32, u64>,
     /// How many have come from each.
@@ -139,8 +156,9 @@ impl Ledger {
         self.changes += 1;
         let Some(activity) = self.activities.remove(&this_thread()) else { return };
         let mut testing_since = None;
-        if let Awaits::Tested(_) = activity.awaits {
-            testing_since = self.last_call.as_ref().and_then(|last| last.testing_since).or(Some(activity.call.began));
+        if activity.awaits.is_in_vain() {
+            testing_since =
+                self.last_call.as_ref().and_then(|last| last.testing_since(call.began)).or(Some(call.began));
         }
         self.last_call =
             Some(LastCall { activity: Activity { call, ..activity }, ended: timing::now(), testing_since });
@@ -153,10 +171,11 @@ impl Ledger {
         }
     }
 
-    pub(super) fn count_poll(&mut self) {
-        if let Some(activity) = self.activities.get_mut(&this_thread()) {
-            activity.polls += 1;
-        }
+    /// Gives how often this thread has polled in its call.
+    pub(super) fn count_poll(&mut self) -> u64 {
+        let Some(activity) = self.activities.get_mut(&this_thread()) else { return 0 };
+        activity.polls += 1;
+        activity.polls
     }
 
     pub(super) fn insert(&mut self, serial: u64, operation: Description) {
@@ -172,6 +191,7 @@ impl Ledger {
 
     pub(super) fn remove(&mut self, serial: u64) {
         self.changes += 1;
+        self.wildcards.remove(&serial);
         if self.receives.remove(&serial).is_none() {
             self.others.remove(&serial);
         }
@@ -179,6 +199,7 @@ impl Ledger {
 
     pub(super) fn mark(&mut self, serial: u64, state: State) {
         self.changes += 1;
+        self.wildcards.remove(&serial);
         if let Some(entry) = self.others.get_mut(&serial) {
             entry.state = state;
         } else if let Some(entry) = self.receives.get_mut(&serial) {

@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use nanoserde::{DeBin, SerBin};
 
 use super::ledger::ledger;
+use super::matching::{Matching, Unmatched};
 use super::report::{Group, describe_messages, part};
-use super::snapshot::Unmatched;
+use crate::api;
 use crate::base::stderr::say;
+use crate::diagnostics::identity::WORLD;
 use crate::diagnostics::team;
 use crate::diagnostics::wording::{count_of, place};
 use crate::error::Result;
@@ -24,7 +26,7 @@ struct Leftovers {
 }
 
 impl Leftovers {
-    fn of_this_rank() -> Self {
+    fn of_this_rank(guard: &CallGuard) -> Self {
         let ledger = ledger();
         let mut requests = BTreeMap::new();
         for ((name, site), count) in &ledger.dropped_receives {
@@ -34,13 +36,27 @@ impl Leftovers {
             let kind = format!("{} from {}, never waited for", entry.operation.name, place(entry.operation.site));
             *requests.entry(kind).or_default() += 1;
         }
-        Self { messages: ledger.unmatched().take(MOST_STREAMS).collect(), requests }
+        let mut messages = Vec::from_iter(Matching::new(&ledger).unmatched().take(MOST_STREAMS));
+        drop(ledger);
+        messages.retain(|each| each.comm != WORLD || is_still_on_the_world(guard, each.source, each.first.tag));
+        Self { messages, requests }
     }
+}
+
+/// Other code may have received the message. The other communicators may be gone, so only the world can be asked.
+fn is_still_on_the_world(_: &CallGuard, source: i32, tag: i32) -> bool {
+    // Many libraries take a message in during one probe, and report it only to the next.
+    (0..2).any(|_| {
+        let mut is_there = 0;
+        // SAFETY: the world is live, and a message was sent with this envelope.
+        let asked = unsafe { api::MPI_Iprobe(source, tag, api::MPI_COMM_WORLD, &mut is_there, api::MPI_STATUS_IGNORE) };
+        asked.is_err() || is_there != 0
+    })
 }
 
 /// Has the leader print the list, if there is anything in it. Collective over the team.
 pub(super) fn list(guard: &CallGuard) -> Result<()> {
-    let Some(all) = team().gather(guard, Leftovers::of_this_rank())? else { return Ok(()) };
+    let Some(all) = team().gather(guard, Leftovers::of_this_rank(guard))? else { return Ok(()) };
     let by_rank = || team().members.iter().copied().zip(&all);
 
     let messages = by_rank().flat_map(|(rank, leftovers)| leftovers.messages.iter().map(move |each| (rank, each)));

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`ledger`] | What this rank is in, and what it has under way |
 //! | [`notes`] | Telling a message's receiver its type and its line |
+//! | [`matching`], [`wildcards`] | Which receives can take the messages that have come |
 //! | [`snapshot`] | The ledger as a rank shows it to the others |
 //! | [`links`] | Fetching snapshots, without MPI |
 //! | [`analysis`] | Who waits for whom, and who can never go on |
@@ -17,11 +18,13 @@ mod analysis;
 mod ledger;
 mod leftovers;
 mod links;
+mod matching;
 mod monitor;
 mod notes;
 mod report;
 mod snapshot;
 pub(crate) mod threads;
+pub(super) mod wildcards;
 
 use std::thread;
 use std::time::Duration;
@@ -33,6 +36,9 @@ use super::tracked::{Arrived, Description, Role};
 use super::{caller, team};
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard};
+
+/// A waiting thread asks after the receives with a wildcard once in this many polls.
+const POLLS_FOR_WILDCARDS: u64 = 64;
 
 /// Collective over the team. `site` is where the user initialised MPI.
 pub(super) fn start(guard: &CallGuard, timeout: Duration, site: Site) -> Result<()> {
@@ -86,6 +92,13 @@ pub(crate) fn tested_in_vain(serial: Option<u64>) {
     }
 }
 
+/// [`tested_in_vain`] for a probe.
+pub(super) fn probed_in_vain(probe: Description) {
+    if !call::is_nested() {
+        ledger().set_awaits(Awaits::Probed(probe));
+    }
+}
+
 /// While this lives, its thread does nothing but [poll](Self::pause) until something else happens.
 pub(crate) struct Waiting(());
 
@@ -111,7 +124,10 @@ impl Waiting {
     /// For between two tests.
     pub(crate) fn pause(&self, guard: &CallGuard) {
         notes::take_in(guard);
-        ledger().count_poll();
+        let polls = ledger().count_poll();
+        if polls % POLLS_FOR_WILDCARDS == POLLS_FOR_WILDCARDS - 1 {
+            wildcards::resolve(guard);
+        }
         thread::yield_now();
     }
 }

@@ -1,11 +1,11 @@
 //! A note goes ahead of each message, on the team's communicator, to tell the receiver its type and its line.
 //!
 //! The message itself is unchanged, so C code on a rank can still send or receive it. Such a message has no note, or
-//! leaves its note behind. That is why a note counts only for a message of the same length.
+//! leaves its note behind. That is why a note counts only for a message of the same length, and why a rank's notes on a
+//! communicator are given up once one of its messages there has had none.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use nanoserde::{DeBin, SerBin};
@@ -14,14 +14,15 @@ use super::ledger::{Ledger, Stream, ledger};
 use crate::api::MPI_Request;
 use crate::base::opaque::without_paths;
 use crate::diagnostics::team;
-use crate::diagnostics::team::{Tag, is_complete};
+use crate::diagnostics::team::Tag;
 use crate::diagnostics::tracked::{Arrived, Description, Envelope};
+use crate::diagnostics::values::is_complete;
 use crate::diagnostics::wording::place;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard};
 
 /// How long a receive waits for a note that its message has overtaken.
-const TIME_FOR_A_LATE_NOTE: Duration = Duration::from_millis(20);
+const TIME_FOR_A_LATE_NOTE: Duration = Duration::from_millis(100);
 
 #[derive(Clone, SerBin, DeBin)]
 pub struct Note {
@@ -100,7 +101,7 @@ pub(super) fn take_in(guard: &CallGuard) {
         let mut ledger = ledger();
         *ledger.notes_taken.entry(source).or_default() += 1;
         let stream = Stream { comm: note.comm, source, tag: note.tag };
-        if !ledger.settle_missed(stream, Some(note.bytes)) && !ledger.settle_missed(stream, None) {
+        if ledger.follows(stream) {
             ledger.notes.entry(stream).or_default().push_back(note);
         }
     }
@@ -117,21 +118,22 @@ pub(super) fn end_receive(guard: &CallGuard, serial: u64, receive: &Description,
     let bytes = arrived.bytes.map(|bytes| bytes as u64);
     let element = without_paths(receive.contents.element);
     let start = Instant::now();
+    let mut is_last_try = false;
+    // A probe for notes can take as long as there are unreceived messages, so the ledger is asked first.
     let note = loop {
-        take_in(guard);
         let mut ledger = ledger();
-        let is_last_try = start.elapsed() > TIME_FOR_A_LATE_NOTE || ledger.has_missed_any(stream);
-        if let Some(note) = ledger.take_note(serial, stream, bytes, &element, is_last_try) {
+        let note = ledger.take_note(serial, stream, bytes, &element, is_last_try);
+        if note.is_some() || is_last_try || !ledger.follows(stream) {
             ledger.remove(serial);
-            break note;
-        }
-        if is_last_try {
-            *ledger.notes_missed.entry((stream, bytes)).or_default() += 1;
-            ledger.remove(serial);
+            match note {
+                Some(note) => break note,
+                None => ledger.stop_following(stream),
+            }
             return Ok(());
         }
         drop(ledger);
-        thread::yield_now();
+        is_last_try = start.elapsed() > TIME_FOR_A_LATE_NOTE;
+        take_in(guard);
     };
     if note.suits(&element) {
         return Ok(());
@@ -195,17 +197,13 @@ impl Ledger {
         note
     }
 
-    fn has_missed_any(&self, stream: Stream) -> bool {
-        self.notes_missed.range((stream, None)..=(stream, Some(u64::MAX))).next().is_some()
+    fn follows(&self, stream: Stream) -> bool {
+        !self.unfollowed.contains(&(stream.comm, stream.source))
     }
 
-    /// Whether a note that has just come belongs to a message that was received without it.
-    fn settle_missed(&mut self, stream: Stream, bytes: Option<u64>) -> bool {
-        let Some(count) = self.notes_missed.get_mut(&(stream, bytes)) else { return false };
-        *count -= 1;
-        if *count == 0 {
-            self.notes_missed.remove(&(stream, bytes));
+    fn stop_following(&mut self, Stream { comm, source, .. }: Stream) {
+        if self.unfollowed.insert((comm, source)) {
+            self.notes.retain(|stream, _| (stream.comm, stream.source) != (comm, source));
         }
-        true
     }
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::analysis::{Graph, Snapshots};
-use super::snapshot::{Awaited, Difference, FINALIZE, Message, NearMiss, Unmatched, Wait};
+use super::matching::{Difference, NearMiss, Unmatched};
+use super::snapshot::{Awaited, FINALIZE, Message, Wait};
 use crate::diagnostics::wording::{count_of, list, ranks, time};
 use crate::diagnostics::{is_strict, team};
 
@@ -67,6 +68,9 @@ fn describe_job(snapshots: &Snapshots, graph: &Graph) -> Vec<String> {
     let unmatched = snapshots.iter().flat_map(|(rank, snapshot)| snapshot.unmatched.iter().map(|each| (*rank, each)));
     lines.extend(part("Messages that have arrived and match no receive:", describe_messages(unmatched)));
     let silent = Vec::from_iter(team().members.iter().copied().filter(|rank| !snapshots.contains_key(rank)));
+    if team().members.len() < team().world_size as usize {
+        lines.push(format!("This report sees only {}.", ranks(team().members.iter().copied())));
+    }
     if !silent.is_empty() {
         lines.push(format!("No answer from {}, which may have ended or been stopped.", ranks(silent)));
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use nanoserde::{DeBin, SerBin};
 
-use super::ledger::{Activity, Awaits, Entry, Ledger, State, Stream, ledger};
-use super::notes::Note;
+use super::ledger::{Activity, Awaits, Entry, Ledger, State, ledger};
+use super::matching::{Matching, Unmatched};
 use super::threads;
 use crate::diagnostics::identity::collectives_begun;
 use crate::diagnostics::tracked::{Description, Envelope, Role};
@@ -18,8 +18,6 @@ pub(super) const FINALIZE: &str = "finalize";
 const END: u64 = 1;
 /// The most operations of one wait, and the most streams of messages, that a snapshot has. Beyond that it claims less.
 const MOST_SHOWN: usize = 1000;
-/// A rank whose last test in vain was longer ago than this, in nanoseconds, no longer counts as waiting.
-const LONGEST_PAUSE_IN_TESTING: u64 = 1_000_000_000;
 
 #[derive(Default, SerBin, DeBin)]
 pub struct Snapshot {
@@ -86,39 +84,11 @@ pub enum Need {
     Collective { comm: u64, number: u64, members: Vec<(i32, i32)>, needs_all: bool },
 }
 
-/// The messages of one stream that have come, and that no receive under way can take.
-#[derive(SerBin, DeBin)]
-pub struct Unmatched {
-    pub(super) comm: u64,
-    pub(super) source: i32,
-    pub(super) count: u64,
-    pub(super) first: Note,
-    pub(super) near_miss: Option<NearMiss>,
-}
-
-/// A receive under way that almost takes a message.
-#[derive(Clone, SerBin, DeBin)]
-pub struct NearMiss {
-    pub(super) site: String,
-    pub(super) difference: Difference,
-}
-
-#[derive(Clone, SerBin, DeBin)]
-pub enum Difference {
-    /// The receive's tag.
-    Tag(i32),
-    /// The name of the receive's communicator.
-    Comm(String),
-    /// It is a receive of unknown length, and the rank is in a blocking collective.
-    NotSearching,
-}
-
 impl Snapshot {
     pub(super) fn take(is_detailed: bool) -> Self {
         let ledger = ledger();
         let now = timing::now();
-        let testing = ledger.last_call.as_ref().filter(|last| now - last.ended < LONGEST_PAUSE_IN_TESTING);
-        let testing = testing.and_then(|last| Some((&last.activity, last.testing_since?)));
+        let testing = ledger.last_call.as_ref().and_then(|last| Some((&last.activity, last.testing_since(now)?)));
         let mut waiting = Vec::from_iter(ledger.activities.values().map(|activity| (activity, activity.call.began)));
         // A rank that keeps testing is shown the same, whether it is in a test just now or between two.
         if let Some(testing @ (last, _)) = testing {
@@ -138,15 +108,16 @@ impl Snapshot {
         let is_at_the_end =
             |activity: &Activity| activity.call.name == FINALIZE && !matches!(activity.awaits, Awaits::Dropped);
         collectives_begun.insert(END, ledger.activities.values().any(is_at_the_end).into());
+        let matching = Matching::new(&ledger);
         let last_call = ledger.last_call.as_ref().filter(|_| waiting.is_empty());
         Self {
-            waits: waiting.iter().map(|(activity, began)| ledger.show(activity, *began, now)).collect(),
-            last_call: last_call.map(|last| ledger.show(&last.activity, last.ended, now)),
+            waits: waiting.iter().map(|(activity, began)| ledger.show(&matching, activity, *began, now)).collect(),
+            last_call: last_call.map(|last| ledger.show(&matching, &last.activity, last.ended, now)),
             has_free_threads: ledger.has_free_threads(),
             collectives_begun,
             notes_sent: ledger.notes_sent.clone(),
             notes_taken: ledger.notes_taken.clone(),
-            unmatched: ledger.unmatched().take(MOST_SHOWN).collect(),
+            unmatched: matching.unmatched().take(MOST_SHOWN).collect(),
             ..brief
         }
     }
@@ -160,15 +131,22 @@ impl Ledger {
             && threads::count_the_programs() != Some(self.activities.len())
     }
 
-    fn show(&self, activity: &Activity, began: u64, now: u64) -> Wait {
+    fn show(&self, matching: &Matching<'_>, activity: &Activity, began: u64, now: u64) -> Wait {
         let all_of = |serials: &[u64]| -> Vec<Awaited> {
-            let shown = serials.iter().take(MOST_SHOWN).map(|serial| self.awaited(*serial, activity));
+            let shown = serials
+                .iter()
+                .take(MOST_SHOWN)
+                .map(|serial| Some(awaited(matching, *serial, self.get(*serial)?, activity)));
             shown.collect::<Option<_>>().unwrap_or_default()
         };
         let mut operations = match &activity.awaits {
             Awaits::Unknown => Vec::new(),
             Awaits::AnyOf(serials) => all_of(serials),
             Awaits::Tested(serial) => all_of(serial.as_slice()),
+            Awaits::Probed(probe) => {
+                let entry = Entry { operation: probe.clone(), state: State::Probing };
+                vec![awaited(matching, u64::MAX, &entry, activity)]
+            }
             Awaits::Collective(serial) => all_of(&[*serial]),
             Awaits::Dropped => {
                 let oldest = self.others.iter().find(|(_, entry)| entry.state == State::Dropped);
@@ -181,96 +159,53 @@ impl Ledger {
         }
         let Activity { call, awaits, .. } = activity;
         Wait {
-            call: if matches!(awaits, Awaits::Tested(_)) { call.name.into() } else { call.full_name() },
+            call: if awaits.is_in_vain() { call.name.into() } else { call.full_name() },
             site: if call.name == FINALIZE { String::new() } else { place(call.site) },
             began,
             lasted: now - began,
-            is_testing: matches!(awaits, Awaits::Tested(_)),
+            is_testing: awaits.is_in_vain(),
             operations,
         }
     }
+}
 
-    fn awaited(&self, serial: u64, by: &Activity) -> Option<Awaited> {
-        let entry = self.get(serial)?;
-        let Description { name, site, comm, role, .. } = &entry.operation;
-        let message = |is_send, Envelope { peer, tag }| {
-            Some(Message { is_send, peer, peer_in_world: comm.world_rank_of(peer), tag })
-        };
-        let collective = |number, needs_all: bool| {
-            let has_all = comm.peers.iter().all(Option::is_some);
-            if !needs_all && !has_all {
-                return Need::Unknown;
-            }
-            Need::Collective { comm: comm.id, number, members: runs(comm.members.iter().copied()), needs_all }
-        };
-        let (message, need) = match *role {
-            Role::Send(to) => {
-                let receive = |rank| Need::Receive { rank, comm: comm.id, tag: to.tag, serial };
-                (message(true, to), comm.world_rank_of(to.peer).map_or(Need::Unknown, receive))
-            }
-            Role::Receive(from) => (message(false, from), self.need_of_receive(serial, entry, from)),
-            Role::Collective(number) => (None, collective(number, true)),
-            Role::Round(number) => (None, collective(number, false)),
-        };
-        let need = if comm.is_shared { need } else { Need::Unknown };
-        let site = (serial < by.first_serial || *site != by.call.site).then(|| place(site));
-        Some(Awaited { name: (*name).into(), site, comm_name: comm.name.clone(), message, need })
-    }
-
-    fn need_of_receive(&self, serial: u64, receive: &Entry, from: Envelope) -> Need {
-        let comm = &receive.operation.comm;
-        let has_come: usize =
-            self.notes.iter().filter(|(stream, _)| receive.takes(**stream)).map(|(_, notes)| notes.len()).sum();
-        let goes_first = |earlier: &&Entry| {
-            earlier.is_sure_to_take() && earlier.operation.comm.id == comm.id && earlier.wanted() == Some(from)
-        };
-        let is_due =
-            has_come > 0 && has_come > self.receives.range(..serial).map(|(_, entry)| entry).filter(goes_first).count();
-        if is_due || matches!(receive.state, State::Cancelled | State::Dropped) {
+fn awaited(matching: &Matching<'_>, serial: u64, entry: &Entry, by: &Activity) -> Awaited {
+    let Description { name, site, comm, role, .. } = &entry.operation;
+    let message =
+        |is_send, Envelope { peer, tag }| Some(Message { is_send, peer, peer_in_world: comm.world_rank_of(peer), tag });
+    let collective = |number, needs_all: bool| {
+        let has_all = comm.peers.iter().all(Option::is_some);
+        if !needs_all && !has_all {
             return Need::Unknown;
         }
-        let senders = match from.peer {
-            0.. => comm.world_rank_of(from.peer).map(|rank| vec![rank]),
-            _ => comm.peers.iter().copied().collect(),
-        };
-        let Some(mut senders) = senders else { return Need::Unknown };
-        senders.sort_unstable();
-        Need::MessageFrom(runs(senders))
-    }
+        Need::Collective { comm: comm.id, number, members: runs(comm.members.iter().copied()), needs_all }
+    };
+    let (message, need) = match *role {
+        Role::Send(to) => {
+            let receive = |rank| Need::Receive { rank, comm: comm.id, tag: to.tag, serial };
+            (message(true, to), comm.world_rank_of(to.peer).map_or(Need::Unknown, receive))
+        }
+        Role::Receive(from) => (message(false, from), need_of_receive(matching, serial, entry, from)),
+        Role::Collective(number) => (None, collective(number, true)),
+        Role::Round(number) => (None, collective(number, false)),
+    };
+    let need = if comm.is_shared { need } else { Need::Unknown };
+    let site = (serial < by.first_serial || *site != by.call.site).then(|| place(site));
+    Awaited { name: (*name).into(), site, comm_name: comm.name.clone(), message, need }
+}
 
-    /// Whether the receive is of unknown length, and all threads are in calls that do not look for its message.
-    fn is_not_searching(&self, receive: &Entry) -> bool {
-        let looks = |activity: &Activity| !matches!(activity.awaits, Awaits::Collective(_) | Awaits::End);
-        receive.state == State::Searching && !self.activities.is_empty() && !self.activities.values().any(looks)
+fn need_of_receive(matching: &Matching<'_>, serial: u64, receive: &Entry, from: Envelope) -> Need {
+    if matching.may_have_its_message(serial, receive) || matches!(receive.state, State::Cancelled | State::Dropped) {
+        return Need::Unknown;
     }
-
-    /// Each receive that could take a stream's message is taken to do so. So a message that this gives is surely
-    /// unmatched, but one that it leaves out may be too.
-    pub(super) fn unmatched(&self) -> impl Iterator<Item = Unmatched> {
-        self.notes.iter().filter_map(|(&stream, notes)| {
-            let takers = self.receives.values().filter(|entry| entry.takes(stream) && !self.is_not_searching(entry));
-            let taken = takers.count();
-            Some(Unmatched {
-                comm: stream.comm,
-                source: stream.source,
-                first: notes.get(taken)?.clone(),
-                count: (notes.len() - taken) as u64,
-                near_miss: self.receives.values().find_map(|entry| self.near_miss(entry, stream)),
-            })
-        })
-    }
-
-    fn near_miss(&self, receive: &Entry, stream: Stream) -> Option<NearMiss> {
-        let Description { comm, site, .. } = &receive.operation;
-        let from = receive.wanted().filter(|_| receive.takes_source(stream.source))?;
-        let difference = match (comm.id == stream.comm, receive.takes_tag(stream.tag)) {
-            (true, true) if self.is_not_searching(receive) => Difference::NotSearching,
-            (true, false) => Difference::Tag(from.tag),
-            (false, true) => Difference::Comm(comm.name.clone()),
-            _ => return None,
-        };
-        Some(NearMiss { site: place(site), difference })
-    }
+    let comm = &receive.operation.comm;
+    let senders = match from.peer {
+        0.. => comm.world_rank_of(from.peer).map(|rank| vec![rank]),
+        _ => comm.peers.iter().copied().collect(),
+    };
+    let Some(mut senders) = senders else { return Need::Unknown };
+    senders.sort_unstable();
+    Need::MessageFrom(runs(senders))
 }
 
 fn the_end() -> Awaited {

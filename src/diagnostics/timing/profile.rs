@@ -4,8 +4,9 @@
 //! no extra call, but a record of each collective. So a site keeps only a sample of its collectives, which thins out as
 //! the job goes on. The choice depends only on a collective's position at its site, so all ranks keep the same ones.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{mem, ptr};
 
@@ -25,6 +26,14 @@ const FEWEST_SAMPLES: usize = 16;
 const MOST_SAMPLES: usize = 4096;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
+
+/// The most that any thread has of [`TIME_OF_THREAD`].
+static MOST_TIME: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    /// How long this thread has been in calls.
+    static TIME_OF_THREAD: Cell<u64> = const { Cell::new(0) };
+}
 
 pub(super) fn switch_on() {
     IS_ON.store(true, Relaxed);
@@ -84,7 +93,10 @@ pub(super) fn record(call: Outermost, ended: u64, bytes: u64, collective: Option
         return;
     }
     let Outermost { name, about, site, began } = call;
+    TIME_OF_THREAD.set(TIME_OF_THREAD.get() + (ended - began));
     let mut sites = sites();
+    // The lock keeps other threads out between the two.
+    MOST_TIME.store(MOST_TIME.load(Relaxed).max(TIME_OF_THREAD.get()), Relaxed);
     let new = || Totals { first: call, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
     let totals =
         sites.entry([ptr::from_ref(site).addr(), name.as_ptr().addr(), about.as_ptr().addr()]).or_insert_with(new);
@@ -134,7 +146,8 @@ pub(super) fn finish(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Re
         return Ok(());
     }
     let rows = mem::take(&mut *sites()).into_values().map(|totals| totals.into_row(alignment)).collect();
-    let own = RankProfile { rank: team().rank(), elapsed: ended.saturating_sub(alignment.first.at), rows };
+    let elapsed = ended.saturating_sub(alignment.first.at);
+    let own = RankProfile { rank: team().rank(), elapsed, in_mpi: MOST_TIME.load(Relaxed), rows };
     if let Some(all) = team().gather(guard, own)? {
         say(table::of(&all));
     }

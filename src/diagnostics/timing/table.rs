@@ -16,6 +16,8 @@ pub struct RankProfile {
     pub(super) rank: i32,
     /// From the end of initialising to the start of finalising.
     pub(super) elapsed: u64,
+    /// The time in calls of the thread that has most.
+    pub(super) in_mpi: u64,
     pub(super) rows: Vec<Row>,
 }
 
@@ -44,15 +46,6 @@ pub struct Sample {
     pub(super) ended: u64,
 }
 
-/// The last rank to come to a collective.
-#[derive(Default)]
-struct Last {
-    arrived: u64,
-    rank: i32,
-    /// How many of the collective's ranks have it in their sample.
-    seen_by: u32,
-}
-
 /// All ranks' totals at one call site.
 #[derive(Default)]
 struct Site {
@@ -60,11 +53,10 @@ struct Site {
     bytes: u64,
     /// Each rank's time.
     times: BTreeMap<i32, u64>,
-    /// The time of the collectives that all their ranks have in their samples, and how much of it went on waiting.
+    /// The time of the collectives that all their ranks have in their samples.
     sampled: u64,
-    waited: u64,
-    /// How often each rank was the last in those.
-    times_last: BTreeMap<i32, u64>,
+    /// How much of that went on waiting, by the rank that was waited for.
+    waited_for: BTreeMap<i32, u64>,
 }
 
 pub(super) fn of(profiles: &[RankProfile]) -> String {
@@ -73,7 +65,7 @@ pub(super) fn of(profiles: &[RankProfile]) -> String {
         vec![format!("profile of {}, over {}", ranks(profiles.iter().map(|each| each.rank)), time(elapsed))];
     lines.push("Share of time in MPI:".into());
     let shares = profiles.chunks(SHARES_ON_A_LINE).map(|some| {
-        let share = |each: &RankProfile| percent(each.rows.iter().map(|row| row.time).sum(), each.elapsed);
+        let share = |each: &RankProfile| percent(each.in_mpi, each.elapsed);
         let shares = String::from_iter(some.iter().map(|each| format!("{:>5}", share(each))));
         [format!("  {}", ranks(some.iter().map(|each| each.rank))), shares]
     });
@@ -89,17 +81,14 @@ pub(super) fn of(profiles: &[RankProfile]) -> String {
 /// The sites, by their operation and their place.
 fn add_up(profiles: &[RankProfile]) -> BTreeMap<(&str, &str), Site> {
     let rows = profiles.iter().flat_map(|profile| profile.rows.iter().map(|row| (profile.rank, row)));
-    let mut lasts = HashMap::<(u64, u64), Last>::new();
+    // For each collective, when each rank came to it.
+    let mut arrivals = HashMap::<(u64, u64), Vec<(u64, i32)>>::new();
     for (rank, row) in rows.clone() {
         for sample in &row.samples {
-            let last = lasts.entry((sample.comm, sample.number)).or_default();
-            last.seen_by += 1;
-            if sample.arrived >= last.arrived {
-                last.arrived = sample.arrived;
-                last.rank = rank;
-            }
+            arrivals.entry((sample.comm, sample.number)).or_default().push((sample.arrived, rank));
         }
     }
+    arrivals.values_mut().for_each(|arrivals| arrivals.sort_unstable());
     let mut sites = BTreeMap::<_, Site>::new();
     for (rank, row) in rows {
         let site = sites.entry((row.name.as_str(), row.site.as_str())).or_default();
@@ -107,11 +96,12 @@ fn add_up(profiles: &[RankProfile]) -> BTreeMap<(&str, &str), Site> {
         site.bytes += row.bytes;
         *site.times.entry(rank).or_default() += row.time;
         for sample in &row.samples {
-            let last = &lasts[&(sample.comm, sample.number)];
-            if last.seen_by == sample.ranks {
+            let arrivals = &arrivals[&(sample.comm, sample.number)];
+            // A rank that comes after this one has left, as one may in a broadcast, was not waited for.
+            let in_time = &arrivals[..arrivals.partition_point(|(arrived, _)| *arrived <= sample.ended)];
+            if let Some((arrived, last)) = in_time.last().filter(|_| arrivals.len() == sample.ranks as usize) {
                 site.sampled += sample.ended.saturating_sub(sample.began);
-                site.waited += last.arrived.min(sample.ended).saturating_sub(sample.began);
-                *site.times_last.entry(last.rank).or_default() += 1;
+                *site.waited_for.entry(*last).or_default() += arrived.saturating_sub(sample.began);
             }
         }
     }
@@ -122,10 +112,12 @@ impl Site {
     fn cells(&self, name: &str, place: &str) -> [String; HEADINGS.len()] {
         let times = || self.times.values().copied();
         let mean = times().sum::<u64>() / self.times.len() as u64;
-        let [waiting, rest, last] = match self.times_last.iter().max_by_key(|(_, count)| **count) {
-            Some((rank, count)) => {
-                let waiting = (mean as f64 * self.waited as f64 / self.sampled.max(1) as f64) as u64;
-                let last = format!("rank {rank} ({})", percent(*count, self.times_last.values().sum()));
+        let waited: u64 = self.waited_for.values().sum();
+        let [waiting, rest, last] = match self.waited_for.iter().max_by_key(|(_, time)| **time) {
+            Some((rank, for_it)) => {
+                let waiting = (mean as f64 * waited as f64 / self.sampled.max(1) as f64) as u64;
+                let last =
+                    if waited == 0 { "none".into() } else { format!("rank {rank} ({})", percent(*for_it, waited)) };
                 [time(waiting), time(mean.saturating_sub(waiting)), last]
             }
             None => Default::default(),
@@ -169,10 +161,22 @@ fn waiting_is_the_time_until_the_last_rank_comes() {
     let sample = |number, arrived| Sample { comm: 0, number, ranks: 2, arrived, began: arrived, ended: 1_000 };
     let profile = |rank, time, samples| {
         let row = Row { name: "barrier".into(), site: "a.rs:1".into(), calls: 2, bytes: 0, time, samples };
-        RankProfile { rank, elapsed: 4_000, rows: vec![row] }
+        RankProfile { rank, elapsed: 4_000, in_mpi: time, rows: vec![row] }
     };
     let table = of(&[profile(0, 2_000, vec![sample(0, 0), sample(1, 500)]), profile(1, 200, vec![sample(0, 900)])]);
     let words = Vec::from_iter(table.split_whitespace()).join(" ");
     assert!(words.contains("ranks 0-1 50% 5% Operation"), "{table}");
     assert!(words.ends_with("barrier 2 4 0 B 200 ns 1.10 us 2.00 us 900 ns 200 ns rank 1 (100%) a.rs:1"), "{table}");
+}
+
+#[test]
+fn a_rank_that_nobody_waits_for_is_not_blamed() {
+    // Rank 1 waits for the root of a broadcast, rank 0. Both have left when rank 2 comes.
+    let profile = |rank, arrived, ended| {
+        let samples = vec![Sample { comm: 0, number: 0, ranks: 3, arrived, began: arrived, ended }];
+        let row = Row { name: "broadcast".into(), site: "a.rs:1".into(), calls: 1, bytes: 0, time: 1, samples };
+        RankProfile { rank, elapsed: 1_000, in_mpi: 1, rows: vec![row] }
+    };
+    let table = of(&[profile(0, 100, 110), profile(1, 0, 120), profile(2, 200, 210)]);
+    assert!(table.contains("rank 0 (100%)"), "{table}");
 }

@@ -45,8 +45,8 @@ impl Communicator {
     /// Those of [`Self::recv_vec`].
     #[track_caller]
     pub fn try_recv_vec<T: Sendable>(&self, source: i32, tag: i32) -> Result<Option<(Vec<T>, Status)>> {
-        let _call = Call::to_begin("try_recv_vec")?;
-        let Some(message) = self.improbe(source, tag)? else { return Ok(None) };
+        let call = Call::to_begin("try_recv_vec")?;
+        let Some(message) = self.improbe_in(&call, source, tag)? else { return Ok(None) };
         self.receive_whole(message).map(Some)
     }
 

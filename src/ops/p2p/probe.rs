@@ -83,9 +83,13 @@ impl Communicator {
     #[doc(alias = "MPI_Improbe")]
     #[track_caller]
     pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
-        let guard = Call::to_begin("improbe")?;
-        let found = self.look::<T>(&guard, "improbe", source, tag, Probe { waits: false, matches: true })?;
-        Ok(found.map(|(handle, status)| Message::new(&guard, self, handle, status)))
+        self.improbe_in(&Call::to_begin("improbe")?, source, tag)
+    }
+
+    /// [`Self::improbe`] as the first step of another call.
+    pub(crate) fn improbe_in<T: Pod>(&self, call: &Call, source: i32, tag: i32) -> Result<Option<Message<T>>> {
+        let found = self.look::<T>(call, "improbe", source, tag, Probe { waits: false, matches: true })?;
+        Ok(found.map(|(handle, status)| Message::new(call, self, handle, status)))
     }
 
     /// Checks the envelope, and probes.
@@ -134,6 +138,9 @@ fn probe_tracked(
             waiting.pause(guard);
             found = probe(once)?;
         }
+    }
+    if found.is_none() {
+        tracked.was_in_vain();
     }
     if let Some((message, status)) = found.filter(|_| kind.matches) {
         // SAFETY: the probe has just matched the message.

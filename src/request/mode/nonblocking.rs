@@ -292,6 +292,10 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
             extra.tracked = None;
         }
     }
+    if let Some(tracked) = mode.extra.as_ref().and_then(|extra| extra.tracked.as_ref()) {
+        // SAFETY: the caller keeps the request together with what tracks it.
+        unsafe { tracked.has_request(first) };
+    }
     if counted.is_some() && first != MPI_REQUEST_NULL {
         mode.extra.get_or_insert_default().counted = counted;
     }

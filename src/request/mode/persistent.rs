@@ -118,6 +118,14 @@ pub(crate) unsafe fn prepare<O: Operation>(
     let counted = Counted::new(O::NAME)?;
     let mut operation = ManuallyDrop::new(operation);
     let mut mode = Persistent { guard, operation: O::NAME, hints, extra: Box::default(), duplicate: None };
+    if let Some(identity) = &comm.identity {
+        guard.is_about(O::NAME);
+        mode.extra.bytes = tracking::bytes_at_start(&mut *operation);
+        mode.extra.tracked = match O::KIND {
+            Kind::Collective => Some(Tracked::rounds(O::NAME, identity)),
+            _ => tracking::track_message(comm, &mut *operation),
+        };
+    }
     // SAFETY: the result keeps the output from now on.
     if let Err(error) = unsafe { operation.post(comm, &mut mode) } {
         // The requests go before the buffers that they point to.
@@ -129,14 +137,6 @@ pub(crate) unsafe fn prepare<O: Operation>(
     mode.keep(duplicate);
     mode.keep(counted);
     mode.extra.wanted = wanted_by(comm, &*operation);
-    if let Some(identity) = &comm.identity {
-        guard.is_about(O::NAME);
-        mode.extra.bytes = tracking::bytes_at_start(&mut *operation);
-        mode.extra.tracked = match O::KIND {
-            Kind::Collective => Some(Tracked::rounds(O::NAME, identity)),
-            _ => tracking::track_message(comm, &mut *operation),
-        };
-    }
     // SAFETY: the requests are the operation's own, and none is active.
     let request = unsafe { RawRequest::new(comm, &*operation, MPI_REQUEST_NULL, Some(mode.extra)) };
     // SAFETY: the operation is never used or dropped again.

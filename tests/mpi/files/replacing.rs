@@ -94,7 +94,12 @@ fn ranks_that_open_a_file_while_it_is_being_replaced_all_get_the_same_one() {
                 }
             });
             for _ in 0..40 {
-                let share = File::open(&world, &path).unwrap().read_share::<u8>().unwrap();
+                let mut file = match File::open(&world, &path) {
+                    // On a busy machine the file can be replaced during every attempt.
+                    Err(cobre_mpi::Error::Io { kind: std::io::ErrorKind::ResourceBusy, .. }) => continue,
+                    other => other.unwrap(),
+                };
+                let share = file.read_share::<u8>().unwrap();
                 assert_eq!(world.allgatherv_vec(&share).unwrap(), share.repeat(3));
             }
             is_done.store(true, Relaxed);

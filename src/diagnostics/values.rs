@@ -1,0 +1,67 @@
+//! Sending and receiving the diagnostics' own values, by plain MPI calls that no report sees.
+
+use std::ffi::c_int;
+use std::thread;
+
+use nanoserde::{DeBin, SerBin};
+
+use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Request, MPI_STATUS_IGNORE};
+use crate::error::{Error, Result};
+use crate::library;
+use crate::lifecycle::CallGuard;
+
+/// # Safety
+/// The communicator is live, and the bytes stay until the request is complete.
+pub(super) unsafe fn start_sending(comm: MPI_Comm, to: c_int, tag: c_int, bytes: &[u8]) -> Result<MPI_Request> {
+    let len = c_int::try_from(bytes.len()).map_err(|_| Error::Internal("a report is too long to send".into()))?;
+    let mut request = api::MPI_REQUEST_NULL;
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { api::MPI_Isend(bytes.as_ptr().cast(), len, MPI_BYTE, to, tag, comm, &mut request) }?;
+    Ok(request)
+}
+
+/// # Safety
+/// The request is live or null.
+pub(super) unsafe fn is_complete(_: &CallGuard, request: &mut MPI_Request) -> Result<bool> {
+    let mut is_complete = 0;
+    // SAFETY: the caller vouches for the request.
+    unsafe { api::MPI_Test(request, &mut is_complete, MPI_STATUS_IGNORE) }?;
+    Ok(is_complete != 0)
+}
+
+/// It yields while it waits, since some libraries would keep a core that the peer needs.
+pub(super) fn send(guard: &CallGuard, comm: MPI_Comm, to: c_int, tag: c_int, value: &impl SerBin) -> Result<()> {
+    let bytes = value.serialize_bin();
+    // SAFETY: the world and the team's communicator are live, and the bytes stay until the request is complete.
+    unsafe {
+        let mut request = start_sending(comm, to, tag, &bytes)?;
+        while !is_complete(guard, &mut request)? {
+            thread::yield_now();
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn try_to_receive<T: DeBin>(
+    _: &CallGuard,
+    comm: MPI_Comm,
+    from: c_int,
+    tag: c_int,
+) -> Result<Option<(i32, T)>> {
+    let mut found = 0;
+    let mut message = api::MPI_MESSAGE_NULL;
+    let mut status = api::MPI_Status::default();
+    // SAFETY: the world and the team's communicator are live. The buffer is as long as the message.
+    let bytes = unsafe {
+        api::MPI_Improbe(from, tag, comm, &mut found, &mut message, &mut status)?;
+        if found == 0 {
+            return Ok(None);
+        }
+        let mut bytes = vec![0_u8; library::bytes_in(&status) as usize];
+        api::MPI_Mrecv(bytes.as_mut_ptr().cast(), bytes.len() as c_int, MPI_BYTE, &mut message, MPI_STATUS_IGNORE)?;
+        bytes
+    };
+    let source = status.MPI_SOURCE;
+    let unreadable = |_| Error::Internal(format!("rank {source} has another version of this crate's diagnostics"));
+    Ok(Some((source, T::deserialize_bin(&bytes).map_err(unreadable)?)))
+}

@@ -1,0 +1,89 @@
+//! Right programs in which some calls, or some ranks, are not the diagnostics' to see.
+#![allow(clippy::undocumented_unsafe_blocks)]
+
+use std::ffi::{c_int, c_void};
+use std::{env, ptr};
+
+use cobre_mpi::api::{self, MPI_COMM_WORLD, MPI_DOUBLE};
+use cobre_mpi::testing::{Job, TestResult};
+use cobre_mpi::{Communicator, Mpi};
+
+use crate::{checked, stderr_of};
+
+fn send_as_c_does(dest: c_int, tag: c_int) {
+    unsafe { api::MPI_Send([1.5].as_ptr().cast(), 1, MPI_DOUBLE, dest, tag, MPI_COMM_WORLD) }.unwrap();
+}
+
+#[test]
+fn messages_to_and_from_c_code_raise_no_alarm() {
+    stderr_of(checked(2), |mpi| {
+        let world = mpi.world();
+        if world.rank() == 0 {
+            send_as_c_does(1, 0);
+            let room = &mut [0.0_f64];
+            unsafe {
+                api::MPI_Recv(room.as_mut_ptr().cast(), 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, api::MPI_STATUS_IGNORE)
+            }?;
+            world.send(&[1_f64], 1, 0)?;
+            world.send(&[1_i64], 1, 0)?;
+        } else {
+            world.recv(&mut [0_f64], 0, 0)?;
+            world.send(&[1_f64], 0, 0)?;
+            world.recv(&mut [0_f64], 0, 0)?;
+            world.recv(&mut [0_i64], 0, 0)?;
+        }
+        Ok(())
+    })
+    .reports(0);
+}
+
+#[test]
+fn a_library_can_still_send_from_its_callback_in_finalize() {
+    unsafe extern "C" fn say_goodbye(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        send_as_c_does(1, 0);
+        api::MPI_SUCCESS
+    }
+    checked(2).env("COBRE_MPI_PROFILE", "1").expect_output("profile of ranks 0-1").run(|mpi| {
+        let world = mpi.world();
+        if world.rank() == 1 {
+            world.recv(&mut [0_f64], 0, 0)?;
+            return Ok(());
+        }
+        let mut key = 0;
+        unsafe {
+            api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(say_goodbye), &mut key, ptr::null_mut())?;
+            api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, ptr::null_mut())?;
+        }
+        Ok(())
+    });
+}
+
+/// Runs `body` with a profile on one rank only.
+fn profiling_only(rank: &str, body: impl FnOnce(&Communicator) -> TestResult) -> TestResult {
+    let own = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"].iter().find_map(|name| env::var(name).ok()).unwrap();
+    if own == rank {
+        unsafe { env::set_var("COBRE_MPI_PROFILE", "1") };
+    }
+    let mpi = Mpi::init()?;
+    body(&mpi.world())
+}
+
+#[test]
+fn a_variable_on_only_one_rank_gives_a_warning_and_no_hang() {
+    for (rank, warning) in [("0", "reports cover only rank 0"), ("1", "rank 1 reports by itself")] {
+        let job = Job::on(&[2]).expect_output(warning).expect_output(&format!("profile of rank {rank}"));
+        job.run_uninitialized(|| profiling_only(rank, |world| Ok(world.barrier()?)));
+    }
+}
+
+#[test]
+fn the_job_ends_if_a_wildcard_takes_the_diagnostics_message() {
+    Job::on(&[2]).expect_failure("a message that was meant for the reports").run_uninitialized(|| {
+        profiling_only("1", |world| {
+            if world.rank() == 0 {
+                world.recv(&mut [0], Communicator::ANY_SOURCE, Communicator::ANY_TAG)?;
+            }
+            Ok(world.barrier()?)
+        })
+    });
+}
