@@ -33,6 +33,21 @@ fn this_thread() -> usize {
     MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 
+/// Gives `false` if this thread already has the turn.
+#[cold]
+fn wait_for_turn(comm: MPI_Comm) -> bool {
+    let thread = this_thread();
+    let mut all = taken();
+    while let Some(holder) = all.iter().find(|taken| taken.comm == comm) {
+        if holder.thread == thread {
+            return false;
+        }
+        all = GIVEN_BACK.wait(all).unwrap_or_else(PoisonError::into_inner);
+    }
+    all.push(Taken { comm, thread });
+    true
+}
+
 /// While this lives, no other thread is in a collective on its communicator. Turns nest.
 #[must_use]
 pub(crate) struct Turn {
@@ -43,22 +58,11 @@ pub(crate) struct Turn {
 
 impl Turn {
     /// Waits for the turn.
+    #[inline(always)]
     pub(super) fn take(call: Call, comm: &Communicator) -> Self {
         comm.count_collective(&call);
-        if lifecycle::level() != Some(ThreadLevel::Multiple) {
-            return Self { comm: None, call };
-        }
-        let comm = comm.as_raw();
-        let thread = this_thread();
-        let mut all = taken();
-        while let Some(holder) = all.iter().find(|taken| taken.comm == comm) {
-            if holder.thread == thread {
-                return Self { comm: None, call };
-            }
-            all = GIVEN_BACK.wait(all).unwrap_or_else(PoisonError::into_inner);
-        }
-        all.push(Taken { comm, thread });
-        Self { comm: Some(comm), call }
+        let needs_turn = lifecycle::level() == Some(ThreadLevel::Multiple);
+        Self { comm: (needs_turn && wait_for_turn(comm.as_raw())).then(|| comm.as_raw()), call }
     }
 
     pub(crate) fn guard(&self) -> &Call {
@@ -87,27 +91,16 @@ impl Communicator {
     #[track_caller]
     #[inline(always)]
     pub(crate) fn take_turn(&self, name: &'static str) -> Result<Turn> {
-        self.take_turn_at(name, diagnostics::caller())
-    }
-
-    #[inline(always)]
-    fn take_turn_at(&self, name: &'static str, site: Site) -> Result<Turn> {
-        #[cold]
-        fn take_slowly(comm: &Communicator, name: &'static str, site: Site) -> Result<Turn, Refusal> {
-            Ok(Turn::take(Call::under(CallGuard::to_begin()?, name, site), comm))
-        }
-        match FastPath::enter_for(CallKind::Collective) {
-            Some(fast_path) => Ok(Turn { comm: None, call: Call::under(fast_path.into_guard(), name, site) }),
-            None => Ok(take_slowly(self, name, site)?),
-        }
+        Ok(self.take_turn_if(true, name, diagnostics::caller())?)
     }
 
     /// [`Self::take_turn`] for a collective. For any other operation the result is a mere [`Call`].
     #[inline(always)]
-    pub(crate) fn take_turn_if(&self, is_collective: bool, name: &'static str, site: Site) -> Result<Turn> {
-        if is_collective {
-            return self.take_turn_at(name, site);
+    pub(crate) fn take_turn_if(&self, is_collective: bool, name: &'static str, site: Site) -> Result<Turn, Refusal> {
+        if is_collective && let Some(fast_path) = FastPath::enter_for(CallKind::Collective) {
+            return Ok(Turn { comm: None, call: Call::under(fast_path.into_guard(), name, site) });
         }
-        Ok(Turn { comm: None, call: Call::under(CallGuard::to_begin()?, name, site) })
+        let call = Call::under(CallGuard::to_begin()?, name, site);
+        Ok(if is_collective { Turn::take(call, self) } else { Turn { comm: None, call } })
     }
 }

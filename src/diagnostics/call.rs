@@ -3,7 +3,7 @@
 //! A method such as `allgatherv_vec` is made of others. Only the outermost counts, so reports have the name that the
 //! user wrote. A public method is `#[track_caller]`, and so is every function between it and its [`Call`].
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::panic::Location;
 use std::ptr;
@@ -24,13 +24,14 @@ pub(super) struct Outermost {
     /// The operation that the call starts or waits for. It is empty in a blocking call.
     pub(super) about: &'static str,
     pub(super) site: Site,
+    /// In [ticks](timing::ticks).
     pub(super) began: u64,
 }
 
 impl Outermost {
     /// For a call that begins now.
     pub(super) fn new(name: &'static str, site: Site) -> Self {
-        Self { name, about: "", site, began: timing::now() }
+        Self { name, about: "", site, began: timing::ticks() }
     }
 
     /// Such as "allreduce" or "start allreduce".
@@ -39,19 +40,25 @@ impl Outermost {
     }
 }
 
-struct Current {
-    /// How many [`Call`]s the thread is in.
-    depth: Cell<u32>,
-    outermost: Cell<Option<Outermost>>,
-    bytes: Cell<u64>,
-    collective: Cell<Option<Instance>>,
+/// A thread's outermost call, and what its parts have added to it.
+pub(super) struct Record {
+    pub(super) call: Outermost,
+    pub(super) bytes: u64,
+    /// The collective that it has made or completed.
+    pub(super) collective: Option<Instance>,
 }
 
+// They have no destructors, so that calls work in other thread-locals' destructors, and at exit.
 thread_local! {
-    /// It has no destructor, so that calls work in other thread-locals' destructors, and at exit.
-    static CURRENT: Current = const {
-        Current { depth: Cell::new(0), outermost: Cell::new(None), bytes: Cell::new(0), collective: Cell::new(None) }
-    };
+    /// How many [`Call`]s the thread is in.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+    static RECORD: RefCell<Option<Record>> = const { RefCell::new(None) };
+}
+
+/// `None` outside a call, as in a drop.
+#[inline(always)]
+fn with_record<R>(work: impl FnOnce(&mut Record) -> R) -> Option<R> {
+    RECORD.with_borrow_mut(|record| record.as_mut().map(work))
 }
 
 /// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. On the fast path it costs no more
@@ -104,19 +111,16 @@ impl Call {
     #[cold]
     pub(crate) fn is_about(&self, operation: &'static str) {
         if !is_nested() {
-            CURRENT
-                .with(|current| current.outermost.set(outermost().map(|call| Outermost { about: operation, ..call })));
+            with_record(|record| record.call.about = operation);
         }
     }
 
     /// Says that all the ranks of a communicator make this call. Only the first collective in a call counts.
     #[cold]
     pub(crate) fn is_collective_on(&self, comm: &Identity) {
-        CURRENT.with(|current| {
-            if current.collective.get().is_none()
-                && let Some(outermost) = current.outermost.get()
-            {
-                current.collective.set(Instance::next_on(comm, outermost.began));
+        with_record(|record| {
+            if record.collective.is_none() {
+                record.collective = Instance::next_on(comm, record.call.began);
             }
         });
     }
@@ -166,40 +170,38 @@ pub(crate) fn as_one_call_at<R>(name: &'static str, site: Site, body: impl FnOnc
     if is_on() { recorded(name, site, body) } else { body() }
 }
 
-#[cold]
+/// Neither this nor [`leave`] is `#[cold]`, which would have them compiled for size and slow the profile down.
+#[inline(never)]
 fn enter(name: &'static str, site: Site) {
-    CURRENT.with(|current| {
-        if current.depth.replace(current.depth.get() + 1) > 0 {
-            return;
-        }
-        let outermost = Outermost::new(name, site);
-        current.outermost.set(Some(outermost));
-        current.bytes.set(0);
-        current.collective.set(None);
-        if checks() {
-            hangs::enter(outermost);
-        }
-    });
+    if DEPTH.replace(DEPTH.get() + 1) > 0 {
+        return;
+    }
+    let call = Outermost::new(name, site);
+    RECORD.with_borrow_mut(|record| *record = Some(Record { call, bytes: 0, collective: None }));
+    if checks() {
+        hangs::enter(call);
+    }
 }
 
-#[cold]
+#[inline(never)]
 fn leave() {
-    CURRENT.with(|current| {
-        current.depth.set(current.depth.get() - 1);
-        if current.depth.get() == 0
-            && let Some(outermost) = current.outermost.take()
-        {
-            timing::record_call(outermost, current.bytes.get(), current.collective.take());
+    if DEPTH.replace(DEPTH.get() - 1) > 1 {
+        return;
+    }
+    RECORD.with_borrow_mut(|record| {
+        if let Some(record) = record {
+            timing::record_call(record);
             if checks() {
-                hangs::leave(outermost);
+                hangs::leave(record.call);
             }
         }
+        *record = None;
     });
 }
 
 /// `None` outside a call, as in a drop.
 pub(super) fn outermost() -> Option<Outermost> {
-    CURRENT.with(|current| current.outermost.get())
+    with_record(|record| record.call)
 }
 
 /// Where the user has made this thread's call. It is empty outside a call.
@@ -208,33 +210,33 @@ pub(crate) fn place_of_call() -> String {
 }
 
 pub(super) fn is_nested() -> bool {
-    CURRENT.with(|current| current.depth.get() > 1)
+    DEPTH.get() > 1
 }
 
 /// Counts bytes that this thread's call has moved.
 #[cold]
 pub(crate) fn add_bytes(bytes: usize) {
-    CURRENT.with(|current| current.bytes.set(current.bytes.get() + bytes as u64));
+    with_record(|record| record.bytes += bytes as u64);
 }
 
 /// Replaces the bytes that the parts of this thread's call have counted.
 #[cold]
 pub(crate) fn set_bytes(bytes: usize) {
-    CURRENT.with(|current| current.bytes.set(bytes as u64));
+    with_record(|record| record.bytes = bytes as u64);
 }
 
 /// Takes a nonblocking collective from the call that only starts it. In a nested call it stays, since the outer call
 /// is the collective.
 pub(super) fn take_collective() -> Option<Instance> {
-    if is_nested() { None } else { CURRENT.with(|current| current.collective.take()) }
+    if is_nested() { None } else { with_record(|record| record.collective.take())? }
 }
 
 /// Gives a nonblocking collective to the call that completes it.
 pub(super) fn give_collective(instance: Instance) {
-    CURRENT.with(|current| current.collective.set(current.collective.get().or(Some(instance))));
+    with_record(|record| _ = record.collective.get_or_insert(instance));
 }
 
 /// A number that no other living thread has.
 pub(super) fn this_thread() -> usize {
-    CURRENT.with(|current| ptr::from_ref(current).addr())
+    DEPTH.with(|depth| ptr::from_ref(depth).addr())
 }

@@ -61,7 +61,7 @@ pub(crate) fn start(process: Process, settings: &Settings, site: Site) -> Result
 
 /// Gives the reports that are due at the end. It is for when MPI is being finalised, and is collective over the team.
 fn finish(guard: &CallGuard) {
-    let ended = timing::now();
+    let ended = timing::ticks();
     let met = if checks() { hangs::finish(guard) } else { Ok(()) };
     if let Err(error) = met.and_then(|()| timing::finish(guard, ended)).and_then(|()| meeting::finish(guard)) {
         say(format_args!("warning: the reports at the end of the job are incomplete: {error}"));

@@ -121,7 +121,7 @@ impl Tracked {
             Role::Send(to) => timing::record_send(comm, *to, serial),
             Role::Round(number) => {
                 *number = comm.count_begun();
-                self.instance = Instance::next_on(comm, timing::now());
+                self.instance = Instance::next_on(comm, timing::ticks());
             }
             Role::Receive(_) | Role::Collective(_) => {}
         }

@@ -10,7 +10,7 @@ use super::state::{self, IS_MAIN_THREAD, Stage};
 use super::thread_level::ThreadLevel;
 use super::{abort, background, deferred, shutdown};
 
-/// Every call that is not on the fast path holds this lock. `MPI_Finalize` and calls at `Serialized` hold it alone.
+/// From `Serialized` on, every call holds this lock. `MPI_Finalize` and calls at `Serialized` hold it alone.
 static CALLS: RwLock<()> = RwLock::new(());
 
 #[expect(dead_code, reason = "a lock is held only to be dropped")]
@@ -121,15 +121,20 @@ fn enter_slowly(latest: Stage) -> Result<(), Refusal> {
     if !thread_may_call() {
         return Err(Refusal::WrongThread);
     }
-    let lock = if is_one_at_a_time() {
-        Lock::Exclusive(CALLS.write().unwrap_or_else(PoisonError::into_inner))
+    if state::level() < Some(ThreadLevel::Serialized) {
+        // Only the main thread makes calls, and only it finalises MPI, so the lock has nobody to keep out.
+        DEPTH.set(1);
     } else {
-        Lock::Shared(CALLS.read().unwrap_or_else(PoisonError::into_inner))
-    };
-    // MPI may have ended while this thread waited for the lock.
-    check_stage(latest)?;
-    keep(lock);
-    // This thread has the lock now.
+        let lock = if is_one_at_a_time() {
+            Lock::Exclusive(CALLS.write().unwrap_or_else(PoisonError::into_inner))
+        } else {
+            Lock::Shared(CALLS.read().unwrap_or_else(PoisonError::into_inner))
+        };
+        // MPI may have ended while this thread waited for the lock.
+        check_stage(latest)?;
+        keep(lock);
+    }
+    // This thread is in its call now.
     deferred::run_all(CallGuard::WITHOUT_LOCK);
     background::advance_some(CallGuard::WITHOUT_LOCK);
     Ok(())

@@ -33,5 +33,7 @@ pub(crate) use guard::{CallGuard, Refusal, without_mpi};
 pub(crate) use handle::{Handle, OwnedHandle};
 pub(crate) use shutdown::{InitGuard, end_the_job_at_exit, finalize_at_exit, follow_foreign_finalize};
 pub(crate) use startup::Startup;
-pub(crate) use state::{OBSERVER, Process, Stage, is_finalized, is_initialized, largest_tag, level, process, stage};
+pub(crate) use state::{
+    OBSERVER, Process, Stage, is_finalized, is_initialized, is_main_thread, largest_tag, level, process, stage,
+};
 pub use thread_level::ThreadLevel;

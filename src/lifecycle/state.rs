@@ -109,3 +109,8 @@ pub(super) fn notify_observer() {
         observe(process, stage());
     }
 }
+
+#[inline]
+pub(crate) fn is_main_thread() -> bool {
+    IS_MAIN_THREAD.get()
+}

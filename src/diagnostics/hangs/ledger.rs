@@ -48,6 +48,8 @@ impl Awaits {
 /// A thread's call.
 pub(super) struct Activity {
     pub(super) call: Outermost,
+    /// In nanoseconds.
+    pub(super) began: u64,
     /// The operations with lower serial numbers were begun by earlier calls.
     pub(super) first_serial: u64,
     pub(super) awaits: Awaits,
@@ -148,8 +150,10 @@ pub(super) struct Ledger {
 impl Ledger {
     pub(super) fn enter(&mut self, call: Outermost) {
         self.changes += 1;
-        self.activities
-            .insert(this_thread(), Activity { call, first_serial: next_serial(), awaits: Awaits::Unknown, polls: 0 });
+        self.activities.insert(
+            this_thread(),
+            Activity { call, began: timing::now(), first_serial: next_serial(), awaits: Awaits::Unknown, polls: 0 },
+        );
     }
 
     pub(super) fn leave(&mut self, call: Outermost) {
@@ -158,7 +162,7 @@ impl Ledger {
         let mut testing_since = None;
         if activity.awaits.is_in_vain() {
             testing_since =
-                self.last_call.as_ref().and_then(|last| last.testing_since(call.began)).or(Some(call.began));
+                self.last_call.as_ref().and_then(|last| last.testing_since(activity.began)).or(Some(activity.began));
         }
         self.last_call =
             Some(LastCall { activity: Activity { call, ..activity }, ended: timing::now(), testing_since });

@@ -89,7 +89,7 @@ impl Snapshot {
         let ledger = ledger();
         let now = timing::now();
         let testing = ledger.last_call.as_ref().and_then(|last| Some((&last.activity, last.testing_since(now)?)));
-        let mut waiting = Vec::from_iter(ledger.activities.values().map(|activity| (activity, activity.call.began)));
+        let mut waiting = Vec::from_iter(ledger.activities.values().map(|activity| (activity, activity.began)));
         // A rank that keeps testing is shown the same, whether it is in a test just now or between two.
         if let Some(testing @ (last, _)) = testing {
             waiting.retain(|(activity, _)| activity.call.site != last.call.site);

@@ -4,8 +4,9 @@
 //! start and at the end of the job, and a straight line between the two corrects for a clock that runs fast or slow.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use nanoserde::{DeBin, SerBin};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::diagnostics::team;
@@ -22,15 +23,46 @@ pub(in crate::diagnostics) fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+static HAS_COUNTER: AtomicBool = AtomicBool::new(false);
+
+/// The kernel keeps time by the processor's counter only if that runs evenly, and alike on all cores.
+pub(super) fn choose_ticks() {
+    let source = fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+    HAS_COUNTER.store(source.is_ok_and(|source| source.trim() == "tsc"), Relaxed);
+}
+
+/// The time for the profile and the trace, in a unit that only an [`Alignment`] knows. Reading [`now`] twice would take
+/// half of all that the profile may add to a call.
+#[inline(always)]
+pub(in crate::diagnostics) fn ticks() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if HAS_COUNTER.load(Relaxed) {
+        // SAFETY: the kernel has processes read the counter themselves.
+        return unsafe { std::arch::x86_64::_rdtsc() };
+    }
+    now()
+}
+
 /// How this rank's clock stood against the leader's.
-#[derive(Clone, Copy, SerBin, DeBin)]
-pub struct Reading {
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
     /// When the comparison ended, on this rank's clock.
-    pub(super) at: u64,
+    at: u64,
+    /// The same moment in [`ticks`].
+    pub(super) ticks: u64,
     /// What to add to this rank's clock to get the leader's.
     offset: i64,
     /// When the comparison began, on the leader's clock.
     origin: u64,
+}
+
+impl Reading {
+    /// The rank may be interrupted between two readings, so the tightest of several tries counts.
+    fn new(offset: i64, origin: u64) -> Self {
+        let tries = (0..QUESTIONS).map(|_| (now(), ticks(), now()));
+        let (before, ticks, after) = tries.min_by_key(|(before, _, after)| after - before).expect("there are tries");
+        Self { at: before.midpoint(after), ticks, offset, origin }
+    }
 }
 
 /// Collective over the team.
@@ -48,7 +80,7 @@ pub(super) fn compare(guard: &CallGuard) -> Result<Reading> {
     for (member, host) in hosts.iter().enumerate().skip(1) {
         team().send(guard, member, &Some((offsets[host], origin)))?;
     }
-    Ok(Reading { at: now(), offset: 0, origin })
+    Ok(Reading::new(0, origin))
 }
 
 /// The leader's side. It sends `None` to ask for the time.
@@ -67,7 +99,7 @@ fn measure(guard: &CallGuard, member: usize) -> Result<i64> {
 fn follow(guard: &CallGuard) -> Result<Reading> {
     loop {
         match team().receive(guard, LEADER)? {
-            Some((offset, origin)) => return Ok(Reading { at: now(), offset, origin }),
+            Some((offset, origin)) => return Ok(Reading::new(offset, origin)),
             None => team().send(guard, LEADER, &now())?,
         }
     }
@@ -79,19 +111,25 @@ pub(super) struct Alignment {
 }
 
 impl Alignment {
-    /// Turns a time on this rank's clock into nanoseconds since the job began, on the leader's.
-    pub(super) fn align(&self, time: u64) -> u64 {
+    /// Turns a number of this rank's ticks into nanoseconds on the leader's clock.
+    pub(super) fn length(&self, ticks: u64) -> u64 {
         let Self { first, last } = self;
-        let part = time.saturating_sub(first.at) as f64 / (last.at - first.at).max(1) as f64;
-        let offset = first.offset + ((last.offset - first.offset) as f64 * part) as i64;
-        time.saturating_add_signed(offset).saturating_sub(first.origin)
+        let lasted = (last.at - first.at).saturating_add_signed(last.offset - first.offset);
+        (u128::from(ticks) * u128::from(lasted) / u128::from(last.ticks.saturating_sub(first.ticks).max(1))) as u64
+    }
+
+    /// Turns a moment in this rank's ticks into nanoseconds since the job began, on the leader's clock.
+    pub(super) fn align(&self, ticks: u64) -> u64 {
+        let Reading { at, offset, origin, .. } = self.first;
+        let since_first = self.length(ticks.saturating_sub(self.first.ticks));
+        (at + since_first).saturating_add_signed(offset).saturating_sub(origin)
     }
 }
 
 #[test]
 fn a_clock_that_is_ahead_and_runs_fast_is_corrected() {
     // The leader's clock goes from 1,000 to 2,000 while this one goes from 5,000 to 6,100.
-    let first = Reading { at: 5_000, offset: -4_000, origin: 900 };
-    let last = Reading { at: 6_100, offset: -4_100, origin: 1_990 };
-    assert_eq!([5_000, 5_550, 6_100].map(|time| Alignment { first, last }.align(time)), [100, 600, 1_100]);
+    let first = Reading { at: 5_000, ticks: 70_000, offset: -4_000, origin: 900 };
+    let last = Reading { at: 6_100, ticks: 73_000, offset: -4_100, origin: 1_990 };
+    assert_eq!([70_000, 71_500, 73_000].map(|ticks| Alignment { first, last }.align(ticks)), [100, 600, 1_100]);
 }

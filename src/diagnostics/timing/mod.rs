@@ -1,6 +1,7 @@
 //! Where a job's time goes: the [profile] and the [trace].
 //!
-//! While the job runs, each rank only keeps records of its own. The leader puts them together at the end.
+//! While the job runs, each rank only keeps records of its own. Their times are in [`ticks`]. The leader
+//! puts them together at the end.
 
 mod clock;
 mod profile;
@@ -11,10 +12,10 @@ pub(crate) mod trace;
 use std::sync::OnceLock;
 
 use self::clock::Alignment;
-pub(super) use self::clock::now;
+pub(super) use self::clock::{now, ticks};
 pub(super) use self::profile::Instance;
 pub(super) use self::trace::{record_receive, record_send, traces};
-use super::call::Outermost;
+use super::call::Record;
 use super::settings::Settings;
 use super::team;
 use crate::error::Result;
@@ -33,17 +34,19 @@ pub(super) fn start(guard: &CallGuard, settings: &Settings) -> Result<()> {
         profile::switch_on();
     }
     if settings.profile || settings.trace.is_some() {
+        clock::choose_ticks();
         let reading = clock::compare(guard)?;
         AT_START.get_or_init(|| reading);
     }
     Ok(())
 }
 
-/// For a call that ends now. `collective` is the collective that it has made or completed.
-pub(super) fn record_call(call: Outermost, bytes: u64, collective: Option<Instance>) {
-    let ended = now();
-    profile::record(call, ended, bytes, collective);
-    trace::record_call(call, ended, bytes);
+/// For a call that ends now.
+#[inline(always)]
+pub(super) fn record_call(record: &Record) {
+    let ended = ticks();
+    profile::record(record, ended);
+    trace::record_call(record, ended);
 }
 
 /// Prints the profile and writes the trace, for a rank that began to finalise MPI at `ended`. Collective over the team,

@@ -4,21 +4,22 @@
 //! no extra call, but a record of each collective. So a site keeps only a sample of its collectives, which thins out as
 //! the job goes on. The choice depends only on a collective's position at its site, so all ranks keep the same ones.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::mem;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{mem, ptr};
 
 use super::clock::Alignment;
 use super::table::{self, RankProfile, Row, Sample};
 use crate::base::stderr::say;
-use crate::diagnostics::call::Outermost;
+use crate::diagnostics::call::{Outermost, Record};
 use crate::diagnostics::identity::Identity;
 use crate::diagnostics::team;
 use crate::diagnostics::wording::place;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{self, CallGuard};
 
 /// How many collectives of one site all ranks together keep, within the limits for each rank.
 const SAMPLES_IN_ALL: usize = 1 << 16;
@@ -26,14 +27,6 @@ const FEWEST_SAMPLES: usize = 16;
 const MOST_SAMPLES: usize = 4096;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
-
-/// The most that any thread has of [`TIME_OF_THREAD`].
-static MOST_TIME: AtomicU64 = AtomicU64::new(0);
-
-thread_local! {
-    /// How long this thread has been in calls.
-    static TIME_OF_THREAD: Cell<u64> = const { Cell::new(0) };
-}
 
 pub(super) fn switch_on() {
     IS_ON.store(true, Relaxed);
@@ -54,12 +47,10 @@ impl Instance {
         if !IS_ON.load(Relaxed) || !comm.is_shared || comm.members.len() < 2 {
             return None;
         }
-        Some(Self {
-            comm: comm.id,
-            number: comm.timed.fetch_add(1, Relaxed),
-            ranks: comm.members.len() as u32,
-            arrived,
-        })
+        // Only one thread at a time is in a communicator's collectives.
+        let number = comm.timed.load(Relaxed);
+        comm.timed.store(number + 1, Relaxed);
+        Some(Self { comm: comm.id, number, ranks: comm.members.len() as u32, arrived })
     }
 }
 
@@ -75,9 +66,34 @@ struct Totals {
     samples: Vec<(u64, Sample)>,
 }
 
-/// The sites, by the addresses of their place and their names.
-fn sites() -> MutexGuard<'static, BTreeMap<[usize; 3], Totals>> {
-    static SITES: Mutex<BTreeMap<[usize; 3], Totals>> = Mutex::new(BTreeMap::new());
+struct Sites {
+    /// By the addresses of their place and their names.
+    totals: BTreeMap<[usize; 3], Totals>,
+    /// The most that any of their threads has of [`TIME_OF_THREAD`].
+    most_time: u64,
+}
+
+const NO_SITES: Sites = Sites { totals: BTreeMap::new(), most_time: 0 };
+
+/// The main thread's sites have no lock, since taking one waits until the thread's messages have left its core.
+struct OfMainThread(RefCell<Sites>);
+
+// SAFETY: only `with_own_sites` uses it, on the main thread. Another thread becomes that only once it has ended.
+unsafe impl Sync for OfMainThread {}
+
+thread_local! {
+    /// How long this thread has been in calls.
+    static TIME_OF_THREAD: Cell<u64> = const { Cell::new(0) };
+}
+
+#[inline(always)]
+fn with_own_sites<R>(work: impl FnOnce(&mut Sites) -> R) -> R {
+    static OF_MAIN_THREAD: OfMainThread = OfMainThread(RefCell::new(NO_SITES));
+    if lifecycle::is_main_thread() { work(&mut OF_MAIN_THREAD.0.borrow_mut()) } else { work(&mut of_other_threads()) }
+}
+
+fn of_other_threads() -> MutexGuard<'static, Sites> {
+    static SITES: Mutex<Sites> = Mutex::new(NO_SITES);
     SITES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -87,27 +103,34 @@ fn is_kept(position: u64, thinning: u32) -> bool {
     position.wrapping_mul(GOLDEN_RATIO).leading_zeros() >= thinning
 }
 
-#[inline]
-pub(super) fn record(call: Outermost, ended: u64, bytes: u64, collective: Option<Instance>) {
-    if !IS_ON.load(Relaxed) {
-        return;
+#[inline(always)]
+pub(super) fn record(record: &Record, ended: u64) {
+    if IS_ON.load(Relaxed) {
+        with_own_sites(|sites| sites.add(record, ended));
     }
-    let Outermost { name, about, site, began } = call;
-    TIME_OF_THREAD.set(TIME_OF_THREAD.get() + (ended - began));
-    let mut sites = sites();
-    // The lock keeps other threads out between the two.
-    MOST_TIME.store(MOST_TIME.load(Relaxed).max(TIME_OF_THREAD.get()), Relaxed);
-    let new = || Totals { first: call, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
-    let totals =
-        sites.entry([ptr::from_ref(site).addr(), name.as_ptr().addr(), about.as_ptr().addr()]).or_insert_with(new);
-    totals.calls += 1;
-    totals.bytes += bytes;
-    totals.time += ended - began;
-    if let Some(Instance { comm, number, ranks, arrived }) = collective {
-        let position = totals.collectives;
-        totals.collectives += 1;
-        if is_kept(position, totals.thinning) {
-            totals.keep(position, Sample { comm, number, ranks, arrived, began, ended });
+}
+
+impl Sites {
+    fn add(&mut self, Record { call, bytes, collective }: &Record, ended: u64) {
+        let Outermost { name, about, site, began } = *call;
+        let lasted = ended.saturating_sub(began);
+        TIME_OF_THREAD.set(TIME_OF_THREAD.get() + lasted);
+        self.most_time = self.most_time.max(TIME_OF_THREAD.get());
+        let new =
+            || Totals { first: *call, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
+        let totals = self
+            .totals
+            .entry([ptr::from_ref(site).addr(), name.as_ptr().addr(), about.as_ptr().addr()])
+            .or_insert_with(new);
+        totals.calls += 1;
+        totals.bytes += bytes;
+        totals.time += lasted;
+        if let Some(Instance { comm, number, ranks, arrived }) = *collective {
+            let position = totals.collectives;
+            totals.collectives += 1;
+            if is_kept(position, totals.thinning) {
+                totals.keep(position, Sample { comm, number, ranks, arrived, began, ended });
+            }
         }
     }
 }
@@ -134,7 +157,7 @@ impl Totals {
             site: place(first.site),
             calls,
             bytes,
-            time,
+            time: alignment.length(time),
             samples: samples.into_iter().map(aligned).collect(),
         }
     }
@@ -145,9 +168,13 @@ pub(super) fn finish(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Re
     if !IS_ON.load(Relaxed) {
         return Ok(());
     }
-    let rows = mem::take(&mut *sites()).into_values().map(|totals| totals.into_row(alignment)).collect();
-    let elapsed = ended.saturating_sub(alignment.first.at);
-    let own = RankProfile { rank: team().rank(), elapsed, in_mpi: MOST_TIME.load(Relaxed), rows };
+    let own = with_own_sites(|sites| mem::replace(sites, NO_SITES));
+    let both = [own, mem::replace(&mut *of_other_threads(), NO_SITES)];
+    let in_mpi = alignment.length(both[0].most_time.max(both[1].most_time));
+    let all_totals = both.into_iter().flat_map(|sites| sites.totals.into_values());
+    let rows = all_totals.map(|totals| totals.into_row(alignment)).collect();
+    let elapsed = alignment.length(ended.saturating_sub(alignment.first.ticks));
+    let own = RankProfile { rank: team().rank(), elapsed, in_mpi, rows };
     if let Some(all) = team().gather(guard, own)? {
         say(table::of(&all));
     }

@@ -5,8 +5,8 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::clock::now;
-use crate::diagnostics::call::{Outermost, outermost, this_thread};
+use super::clock::ticks;
+use crate::diagnostics::call::{Outermost, Record, outermost, this_thread};
 use crate::diagnostics::identity::Identity;
 use crate::diagnostics::team;
 use crate::diagnostics::tracked::Envelope;
@@ -83,7 +83,7 @@ impl Buffer {
     fn push(&mut self, began: u64, kind: impl FnOnce(&mut Self) -> Kind) -> Option<usize> {
         let most = (EVENTS_IN_ALL / team().members.len()).clamp(FEWEST_EVENTS, MOST_EVENTS);
         if self.full_since.is_none() && self.events.len() >= most {
-            self.full_since = Some(now());
+            self.full_since = Some(ticks());
         }
         if self.full_since.is_some_and(|full_since| began >= full_since) {
             self.dropped += 1;
@@ -112,9 +112,9 @@ pub(super) fn take() -> Buffer {
 }
 
 #[inline]
-pub(super) fn record_call(call: Outermost, ended: u64, bytes: u64) {
+pub(super) fn record_call(record: &Record, ended: u64) {
     if traces() {
-        buffer().push(call.began, |_| Kind::Call { call, ended, bytes });
+        buffer().push(record.call.began, |_| Kind::Call { call: record.call, ended, bytes: record.bytes });
     }
 }
 
@@ -133,18 +133,18 @@ fn record_message(comm: &Identity, Envelope { peer, tag }: Envelope, is_send: bo
     let Some(peer) = comm.world_rank_of(peer).filter(|rank| team().index_of(*rank).is_some()) else { return };
     let (from, to) = if is_send { (team().rank(), peer) } else { (peer, team().rank()) };
     let route = Route { comm: comm.id, from, to, tag };
-    buffer().push(now(), |_| Kind::Message { route, is_send, serial, is_in_a_call: outermost().is_some() });
+    buffer().push(ticks(), |_| Kind::Message { route, is_send, serial, is_in_a_call: outermost().is_some() });
 }
 
 /// Gives what [`end_region`] takes, unless the buffer is full.
 #[cold]
 pub(crate) fn begin_region(name: &str) -> Option<usize> {
-    buffer().push(now(), |buffer| Kind::Region { name: buffer.shared_name(name), ended: None })
+    buffer().push(ticks(), |buffer| Kind::Region { name: buffer.shared_name(name), ended: None })
 }
 
 #[cold]
 pub(crate) fn end_region(index: usize) {
     if let Some(Event { kind: Kind::Region { ended, .. }, .. }) = buffer().events.get_mut(index) {
-        *ended = Some(now());
+        *ended = Some(ticks());
     }
 }

@@ -123,7 +123,7 @@ impl Communicator {
 #[cold]
 #[inline(never)]
 fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O, site: Site) -> Result<(), Box<Error>> {
-    let turn = comm.take_turn_if(O::KIND == Kind::Collective, O::NAME, site)?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective, O::NAME, site).map_err(Error::from)?;
     let guard = turn.guard();
     checked::compare(guard, comm, CallMode::Blocking, operation)?;
     if O::KIND == Kind::Send && (unmatched::need_polling() || Tracked::follows_messages()) {

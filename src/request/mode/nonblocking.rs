@@ -255,7 +255,7 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     has_many: bool,
     site: Site,
 ) -> Result<Started<K>, Box<Error>> {
-    let turn = comm.take_turn_if(O::KIND == Kind::Collective, "start", site)?;
+    let turn = comm.take_turn_if(O::KIND == Kind::Collective, "start", site).map_err(Error::from)?;
     let guard = turn.guard();
     if let Some(wanted) = wanted_by(comm, operation) {
         unmatched::check_no_overlap(O::NAME, wanted)?;
