@@ -18,7 +18,7 @@ use cobre_mpi::rma::Window;
 use cobre_mpi::testing::Job;
 use cobre_mpi::{Communicator, Mpi, ReduceOp, Result, ThreadLevel, scope};
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 31;
 const BATCHES: usize = 41;
 const IN_A_BATCH: usize = 500;
 const HEAT: &str = "a step of heat";

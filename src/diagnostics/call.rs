@@ -2,6 +2,8 @@
 //!
 //! A method such as `allgatherv_vec` is made of others. Only the outermost counts, so reports have the name that the
 //! user wrote. A public method is `#[track_caller]`, and so is every function between it and its [`Call`].
+//!
+//! What the profile runs for every call is not marked `#[cold]`, which would have it compiled for size.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
@@ -108,7 +110,7 @@ impl Call {
     }
 
     /// Names the operation that this call starts or waits for.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn is_about(&self, operation: &'static str) {
         if !is_nested() {
             with_record(|record| record.call.about = operation);
@@ -116,7 +118,7 @@ impl Call {
     }
 
     /// Says that all the ranks of a communicator make this call. Only the first collective in a call counts.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn is_collective_on(&self, comm: &Identity) {
         with_record(|record| {
             if record.collective.is_none() {
@@ -170,7 +172,6 @@ pub(crate) fn as_one_call_at<R>(name: &'static str, site: Site, body: impl FnOnc
     if is_on() { recorded(name, site, body) } else { body() }
 }
 
-/// Neither this nor [`leave`] is `#[cold]`, which would have them compiled for size and slow the profile down.
 #[inline(never)]
 fn enter(name: &'static str, site: Site) {
     if DEPTH.replace(DEPTH.get() + 1) > 0 {
@@ -214,7 +215,7 @@ pub(super) fn is_nested() -> bool {
 }
 
 /// Counts bytes that this thread's call has moved.
-#[cold]
+#[inline(never)]
 pub(crate) fn add_bytes(bytes: usize) {
     with_record(|record| record.bytes += bytes as u64);
 }

@@ -80,6 +80,7 @@ impl Tracked {
     }
 
     /// Whether anything follows single messages. The profile does not.
+    #[inline(always)]
     pub(crate) fn follows_messages() -> bool {
         checks() || timing::traces()
     }

@@ -50,6 +50,7 @@ pub(super) fn any_is_due() -> bool {
 }
 
 /// Carries out the deferred drops, if this thread can call MPI at once.
+#[inline]
 pub(super) fn run_if_possible() {
     if any_is_due()
         && let Some(guard) = CallGuard::without_waiting()
@@ -58,10 +59,15 @@ pub(super) fn run_if_possible() {
     }
 }
 
+#[inline(always)]
 pub(super) fn run_all(guard: &CallGuard) {
-    if !any_is_due() {
-        return;
+    if any_is_due() {
+        run_queue(guard);
     }
+}
+
+#[cold]
+fn run_queue(guard: &CallGuard) {
     let mut queue = queue();
     let due = mem::take(&mut *queue);
     IS_DUE.store(false, SeqCst);

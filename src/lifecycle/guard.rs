@@ -108,8 +108,15 @@ impl Drop for CallGuard {
     }
 }
 
+/// A `#[cold]` function is compiled for size. So this one only marks the branch, and another does the work.
 #[cold]
+#[inline(never)]
 fn enter_slowly(latest: Stage) -> Result<(), Refusal> {
+    enter(latest)
+}
+
+#[inline(never)]
+fn enter(latest: Stage) -> Result<(), Refusal> {
     if IS_IN_CALLBACK.get() {
         return Err(Refusal::InCallback);
     }
@@ -136,7 +143,9 @@ fn enter_slowly(latest: Stage) -> Result<(), Refusal> {
     }
     // This thread is in its call now.
     deferred::run_all(CallGuard::WITHOUT_LOCK);
-    background::advance_some(CallGuard::WITHOUT_LOCK);
+    if background::unfinished() > 0 {
+        background::advance_some(CallGuard::WITHOUT_LOCK);
+    }
     Ok(())
 }
 
@@ -180,8 +189,15 @@ fn keep(lock: Lock) {
     DEPTH.set(1);
 }
 
+/// See [`enter_slowly`].
 #[cold]
+#[inline(never)]
 fn leave_slowly() {
+    leave();
+}
+
+#[inline(never)]
+fn leave() {
     DEPTH.set(DEPTH.get() - 1);
     if !is_in_a_call() {
         LOCK.with(|held| held.take());

@@ -42,6 +42,7 @@ enum Closing {
     AtExit { deadline: Instant },
 }
 
+#[inline]
 pub(super) fn finalize_if_due() {
     if state::stage() == Stage::Closed && may_finalize() && !FinalizeGuard::any_is_alive() {
         abort::abort_if_unwinding();

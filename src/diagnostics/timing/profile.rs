@@ -25,6 +25,7 @@ use crate::lifecycle::{self, CallGuard};
 const SAMPLES_IN_ALL: usize = 1 << 16;
 const FEWEST_SAMPLES: usize = 16;
 const MOST_SAMPLES: usize = 4096;
+const RECENT: usize = 61;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -66,14 +67,19 @@ struct Totals {
     samples: Vec<(u64, Sample)>,
 }
 
+/// The addresses of a site's place and of its names.
+type Key = [usize; 3];
+
 struct Sites {
-    /// By the addresses of their place and their names.
-    totals: BTreeMap<[usize; 3], Totals>,
+    totals: Vec<(Key, Totals)>,
+    indices: BTreeMap<Key, usize>,
+    /// A cache of `indices`, by a hash of the key.
+    recent: [usize; RECENT],
     /// The most that any of their threads has of [`TIME_OF_THREAD`].
     most_time: u64,
 }
 
-const NO_SITES: Sites = Sites { totals: BTreeMap::new(), most_time: 0 };
+const NO_SITES: Sites = Sites { totals: Vec::new(), indices: BTreeMap::new(), recent: [0; RECENT], most_time: 0 };
 
 /// The main thread's sites have no lock, since taking one waits until the thread's messages have left its core.
 struct OfMainThread(RefCell<Sites>);
@@ -111,17 +117,34 @@ pub(super) fn record(record: &Record, ended: u64) {
 }
 
 impl Sites {
+    #[inline(always)]
+    fn totals_of(&mut self, call: &Outermost) -> &mut Totals {
+        let key = [ptr::from_ref(call.site).addr(), call.name.as_ptr().addr(), call.about.as_ptr().addr()];
+        let slot = (key[0] ^ key[1]) % RECENT;
+        if self.totals.get(self.recent[slot]).is_none_or(|(known, _)| *known != key) {
+            self.recent[slot] = self.index_of(key, call);
+        }
+        &mut self.totals[self.recent[slot]].1
+    }
+
+    #[cold]
+    fn index_of(&mut self, key: Key, call: &Outermost) -> usize {
+        *self.indices.entry(key).or_insert_with(|| {
+            let first = *call;
+            let totals =
+                Totals { first, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
+            self.totals.push((key, totals));
+            self.totals.len() - 1
+        })
+    }
+
+    #[inline]
     fn add(&mut self, Record { call, bytes, collective }: &Record, ended: u64) {
-        let Outermost { name, about, site, began } = *call;
+        let began = call.began;
         let lasted = ended.saturating_sub(began);
         TIME_OF_THREAD.set(TIME_OF_THREAD.get() + lasted);
         self.most_time = self.most_time.max(TIME_OF_THREAD.get());
-        let new =
-            || Totals { first: *call, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
-        let totals = self
-            .totals
-            .entry([ptr::from_ref(site).addr(), name.as_ptr().addr(), about.as_ptr().addr()])
-            .or_insert_with(new);
+        let totals = self.totals_of(call);
         totals.calls += 1;
         totals.bytes += bytes;
         totals.time += lasted;
@@ -136,6 +159,7 @@ impl Sites {
 }
 
 impl Totals {
+    #[inline(never)]
     fn keep(&mut self, position: u64, sample: Sample) {
         self.samples.push((position, sample));
         if self.samples.len() > (SAMPLES_IN_ALL / team().members.len()).clamp(FEWEST_SAMPLES, MOST_SAMPLES) {
@@ -171,8 +195,8 @@ pub(super) fn finish(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Re
     let own = with_own_sites(|sites| mem::replace(sites, NO_SITES));
     let both = [own, mem::replace(&mut *of_other_threads(), NO_SITES)];
     let in_mpi = alignment.length(both[0].most_time.max(both[1].most_time));
-    let all_totals = both.into_iter().flat_map(|sites| sites.totals.into_values());
-    let rows = all_totals.map(|totals| totals.into_row(alignment)).collect();
+    let all_totals = both.into_iter().flat_map(|sites| sites.totals);
+    let rows = all_totals.map(|(_, totals)| totals.into_row(alignment)).collect();
     let elapsed = alignment.length(ended.saturating_sub(alignment.first.ticks));
     let own = RankProfile { rank: team().rank(), elapsed, in_mpi, rows };
     if let Some(all) = team().gather(guard, own)? {
