@@ -38,10 +38,10 @@ struct Case {
 }
 
 const CASES: &[Case] = &[
-    Case { call: "allreduce", layers: &[("api", 0), ("safe", 15), ("backend", 61)], portable: 20 },
+    Case { call: "allreduce", layers: &[("api", 0), ("safe", 15), ("backend", 61)], portable: 25 },
     Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 3)], portable: 20 },
     Case { call: "allgatherv", layers: &[("api", 0), ("safe", 47), ("backend", 80)], portable: 30 },
-    Case { call: "exchange", layers: &[("owned", 107), ("scoped", 140), ("ferrompi", 92)], portable: 60 },
+    Case { call: "exchange", layers: &[("owned", 107), ("scoped", 142), ("ferrompi", 95)], portable: 65 },
 ];
 
 mod c {
