@@ -67,6 +67,8 @@ fn arrows_lead_from_sends_to_their_receives(job: Job) {
         let ends = [tail, head].map(|end| rank_of[&end["pid"].as_i64()]);
         assert!([["rank 0", "rank 1"], ["rank 1", "rank 2"], ["rank 2", "rank 0"]].contains(&ends));
         let [send, receive] = [tail, head].map(|end| &call_around(&trace, end)["args"]);
+        let is_at_head = |span: &Value| ["ts", "tid", "cat"].iter().all(|field| span[field] == head[field]);
+        assert!(events(&trace, "X").any(is_at_head), "the head has a span of its own");
         assert_eq!(send["site"], place("send"));
         assert_eq!(send["bytes"], receive["bytes"]);
         // In microseconds. Clocks on different hosts are compared over TCP, while three ranks share two cores.

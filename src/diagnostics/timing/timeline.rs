@@ -60,7 +60,7 @@ struct Record {
     dur: Option<f64>,
     /// What the two ends of an arrow share.
     id: Option<String>,
-    /// "e" binds the head of an arrow to the call that it lies in. Otherwise it goes to the next call.
+    /// "e" binds the head of an arrow to the span that it lies in.
     bp: Option<String>,
     args: Option<Arguments>,
 }
@@ -92,7 +92,7 @@ impl<'a> Writer<'a> {
         for event in events {
             let next = threads.len();
             threads.entry(event.thread).or_insert(next);
-            if let Kind::Message { route, is_send, serial, .. } = event.kind {
+            if let Kind::Message { route, is_send, serial } = event.kind {
                 routes.entry((route, is_send)).or_default().push(serial);
             }
         }
@@ -136,23 +136,30 @@ impl<'a> Writer<'a> {
         records
     }
 
-    fn of_event(&self, event: &Event) -> Record {
+    fn of_event(&self, event: &Event) -> Vec<Record> {
         match &event.kind {
             Kind::Call { call, ended, bytes } => {
                 let arguments = Arguments { site: Some(place(call.site)), bytes: Some(*bytes), ..Arguments::default() };
-                Record { args: Some(arguments), ..self.span("mpi", &call.full_name(), event, *ended) }
+                vec![Record { args: Some(arguments), ..self.span("mpi", &call.full_name(), event, *ended) }]
             }
-            Kind::Region { name, ended } => self.span("region", name, event, ended.unwrap_or(self.ended)),
-            Kind::Message { route, is_send, serial, is_in_a_call } => {
-                let Route { comm, from, to, tag } = *route;
-                let numbers = [comm as usize, from as usize, to as usize, tag as usize, self.positions[serial]];
-                Record {
-                    cat: Some("message".into()),
-                    id: Some(format!("{:#x}", digest::of_numbers(numbers))),
-                    bp: (!is_send && *is_in_a_call).then(|| "e".into()),
-                    ..self.record(if *is_send { "s" } else { "f" }, "message", self.threads[&event.thread], event.began)
-                }
+            Kind::Region { name, ended } => vec![self.span("region", name, event, ended.unwrap_or(self.ended))],
+            Kind::Message { route, is_send: true, serial } => vec![self.end_of_arrow("s", event, *route, *serial)],
+            Kind::Message { route, is_send: false, serial } => {
+                // Perfetto points an arrow from the span that begins first, and a wait may begin before its send. So the
+                // head gets a span of its own, of one nanosecond.
+                let name = format!("message from rank {}, tag {}", route.from, route.tag);
+                let arrival = Record { dur: Some(0.001), ..self.span("message", &name, event, event.began) };
+                vec![arrival, Record { bp: Some("e".into()), ..self.end_of_arrow("f", event, *route, *serial) }]
             }
+        }
+    }
+
+    fn end_of_arrow(&self, ph: &str, event: &Event, Route { comm, from, to, tag }: Route, serial: u64) -> Record {
+        let numbers = [comm as usize, from as usize, to as usize, tag as usize, self.positions[&serial]];
+        Record {
+            cat: Some("message".into()),
+            id: Some(format!("{:#x}", digest::of_numbers(numbers))),
+            ..self.record(ph, "message", self.threads[&event.thread], event.began)
         }
     }
 }
@@ -168,7 +175,7 @@ pub(super) fn write(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Res
     }
     let buffer = trace::take();
     let writer = Writer::new(&buffer.events, alignment, ended);
-    let of_events = |events: &[Event]| join(events.iter().map(|event| writer.of_event(event)));
+    let of_events = |events: &[Event]| join(events.iter().flat_map(|event| writer.of_event(event)));
     let pieces =
         iter::once(join(writer.headers(&buffer))).chain(buffer.events.chunks(EVENTS_IN_A_PIECE).map(of_events));
 

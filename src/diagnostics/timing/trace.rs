@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::clock::ticks;
-use crate::diagnostics::call::{Outermost, Record, outermost, this_thread};
+use crate::diagnostics::call::{Outermost, Record, this_thread};
 use crate::diagnostics::identity::Identity;
 use crate::diagnostics::team;
 use crate::diagnostics::tracked::Envelope;
@@ -51,7 +51,6 @@ pub(super) enum Kind {
         route: Route,
         is_send: bool,
         serial: u64,
-        is_in_a_call: bool,
     },
 }
 
@@ -133,7 +132,7 @@ fn record_message(comm: &Identity, Envelope { peer, tag }: Envelope, is_send: bo
     let Some(peer) = comm.world_rank_of(peer).filter(|rank| team().index_of(*rank).is_some()) else { return };
     let (from, to) = if is_send { (team().rank(), peer) } else { (peer, team().rank()) };
     let route = Route { comm: comm.id, from, to, tag };
-    buffer().push(ticks(), |_| Kind::Message { route, is_send, serial, is_in_a_call: outermost().is_some() });
+    buffer().push(ticks(), |_| Kind::Message { route, is_send, serial });
 }
 
 /// Gives what [`end_region`] takes, unless the buffer is full.
