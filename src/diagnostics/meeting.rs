@@ -175,7 +175,10 @@ impl Meeting<'_> {
 unsafe fn abort_if_received(guard: &CallGuard, hello: &mut MPI_Request) -> Result<()> {
     // SAFETY: the caller vouches for the request.
     if unsafe { is_complete(guard, hello) }? {
-        let reason = format_args!("rank 0's program has received a message that was meant for the reports. {ADVICE}");
+        let reason = format_args!(
+            "rank 0 has taken a message that was meant for the reports, in a receive with wildcards or in \
+             MPI_Finalize. {ADVICE}"
+        );
         lifecycle::abort(1, Some(&reason));
     }
     Ok(())

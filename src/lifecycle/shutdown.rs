@@ -12,12 +12,17 @@ use super::state::{self, IS_MAIN_THREAD, Stage};
 use super::{abort, background, deferred, fast_path, tcp, watchdog};
 use crate::api;
 use crate::base::pmi;
+use crate::base::stderr::say;
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an exiting process waits for calls on its other threads.
 const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
 /// How long an exiting process waits for the other ranks before it says so.
 const TIME_BEFORE_WARNING: Duration = Duration::from_secs(3);
+
+/// MPICH 5 and MVAPICH 4 fail so, and their launcher then reports success.
+const FINALIZE_FAILED: &str = "warning: MPI_Finalize has failed, so the launcher may end the other ranks early. The usual \
+                               cause is a message that was never received, which COBRE_MPI_CHECK=1 lists.";
 
 /// Frees the handles that the layers above keep until the end.
 pub(super) static FREE_CACHES: OnceLock<unsafe fn(&CallGuard)> = OnceLock::new();
@@ -85,7 +90,9 @@ fn finalize(guard: &CallGuard) {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
             prepare_to_finalize(guard);
             let _advice = tcp::advise_if_stuck();
-            let _ = api::MPI_Finalize();
+            if api::MPI_Finalize().is_err() {
+                say(FINALIZE_FAILED);
+            }
         }
     }
     state::advance_to(Stage::Finalized);

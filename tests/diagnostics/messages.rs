@@ -97,7 +97,8 @@ fn a_collective_mismatch_names_each_ranks_line() {
 #[test]
 fn what_was_never_received_or_finished_is_listed_at_the_end() {
     stderr_of(checked(3), |mpi| {
-        let world = mpi.world();
+        // Some libraries cannot finalise with a message left on the world itself.
+        let world = mpi.world().duplicate()?;
         if world.rank() == 0 {
             for dest in [1, 2, 2] {
                 world.send(&[1_u16], dest, 5)?; // send
@@ -124,4 +125,13 @@ fn a_forgotten_request_is_listed_at_the_end() {
         Ok(())
     })
     .has("rank 0: send from {forgotten}, never waited for");
+}
+
+#[test]
+fn a_message_that_is_left_on_the_world_is_listed() {
+    stderr_of(checked(1), |mpi| {
+        mem::forget(mpi.world().start(SendTo::new(vec![1_u16], 0, 5))?); // send
+        Ok(())
+    })
+    .has("never received: rank 0: 1 × u16, sent at {send} from rank 0, tag 5, on the world");
 }

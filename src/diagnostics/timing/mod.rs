@@ -57,6 +57,8 @@ pub(super) fn finish(guard: &CallGuard, ended: u64) -> Result<()> {
         profile::finish(guard, &alignment, ended)?;
         timeline::write(guard, &alignment, ended)?;
     }
+    // A rank whose `MPI_Finalize` fails can take the leader with it, so none goes on before the reports are out.
+    team().broadcast(guard, || ())?;
     // SAFETY: nothing follows but `MPI_Finalize`.
     unsafe { team().free(guard) }
 }

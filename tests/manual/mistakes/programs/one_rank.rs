@@ -36,10 +36,11 @@ pub fn missing_wait(world: &Communicator, wrong: bool) -> Result<()> {
 }
 
 pub fn missing_start(world: &Communicator, wrong: bool) -> Result<()> {
-    if world.rank() == 0 {
-        return world.send(&[1], 1, 0);
+    let comm = world.duplicate()?;
+    if comm.rank() == 0 {
+        return comm.send(&[1], 1, 0);
     }
-    let mut plan = world.persistent(RecvFrom::new(vec![0], 0, 0))?;
+    let mut plan = comm.persistent(RecvFrom::new(vec![0], 0, 0))?;
     if !wrong {
         plan.start()?;
     }
