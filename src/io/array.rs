@@ -35,25 +35,22 @@ impl File {
     #[doc(alias("MPI_File_write_all", "MPI_File_set_view"))]
     #[track_caller]
     pub fn write_array<T: Pod>(&mut self, block: &Block, local: &[T]) -> Result<()> {
-        recorded(
-            WRITE,
-            |()| block.own_len() * size_of::<T>(),
-            || {
-                let begun =
-                    self.begin_array::<T>(Call::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
-                let written = begun.and_then(|Begun { checked: (in_local, end), .. }| {
-                    let schedule = Schedule::new::<T>(&self.comm, block)?;
-                    self.comm.fail_together(schedule.check_cover().map_err(|cause| self.error(WRITE, cause)))?;
-                    self.comm.fail_together(match schedule.own_slab() {
-                        Some(slab) => self.write_slab(slab, schedule.chunk, &in_local, local),
-                        None => self.write_in_rounds(&schedule, &in_local, local),
-                    })?;
-                    self.position = end;
-                    Ok(())
-                });
-                self.note_failure(written)
-            },
-        )
+        let bytes_of = |_: &()| block.own_len() * size_of::<T>();
+        recorded(WRITE, bytes_of, || {
+            let begun =
+                self.begin_array::<T>(Call::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
+            let written = begun.and_then(|Begun { checked: (in_local, end), .. }| {
+                let schedule = Schedule::new::<T>(&self.comm, block)?;
+                self.comm.fail_together(schedule.check_cover().map_err(|cause| self.error(WRITE, cause)))?;
+                self.comm.fail_together(match schedule.own_slab() {
+                    Some(slab) => self.write_slab(slab, schedule.chunk, &in_local, local),
+                    None => self.write_in_rounds(&schedule, &in_local, local),
+                })?;
+                self.position = end;
+                Ok(())
+            });
+            self.note_failure(written)
+        })
     }
 
     /// Reads a global array at the [position](Self::position), and moves the position past it. Each rank gets the
@@ -70,22 +67,19 @@ impl File {
     #[doc(alias("MPI_File_read_all", "MPI_File_set_view"))]
     #[track_caller]
     pub fn read_array<T: Pod>(&mut self, block: &Block, local: &mut [T]) -> Result<()> {
-        recorded(
-            READ,
-            |()| block.own_len() * size_of::<T>(),
-            || {
-                let call = Call::new(READ, format_args!("of {:?}", block.global)).reading();
-                let Begun { checked: (in_local, end), left, .. } = self.begin_array::<T>(call, block, local.len())?;
-                self.check_long_enough(READ, &left, end)?;
-                let schedule = Schedule::new::<T>(&self.comm, block)?;
-                self.comm.fail_together(match schedule.own_slab() {
-                    Some(slab) => self.read_slab(slab, schedule.chunk, &in_local, local),
-                    None => self.read_in_rounds(&schedule, &in_local, local),
-                })?;
-                self.position = end;
-                Ok(())
-            },
-        )
+        let bytes_of = |_: &()| block.own_len() * size_of::<T>();
+        recorded(READ, bytes_of, || {
+            let call = Call::new(READ, format_args!("of {:?}", block.global)).reading();
+            let Begun { checked: (in_local, end), left, .. } = self.begin_array::<T>(call, block, local.len())?;
+            self.check_long_enough(READ, &left, end)?;
+            let schedule = Schedule::new::<T>(&self.comm, block)?;
+            self.comm.fail_together(match schedule.own_slab() {
+                Some(slab) => self.read_slab(slab, schedule.chunk, &in_local, local),
+                None => self.read_in_rounds(&schedule, &in_local, local),
+            })?;
+            self.position = end;
+            Ok(())
+        })
     }
 
     /// Gives the block's place in the rank's own array, and the offset at which the global array ends. Collective.

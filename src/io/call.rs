@@ -30,6 +30,11 @@ pub(super) fn recorded<R>(
     })
 }
 
+/// The `bytes_of` of a call that neither reads nor writes.
+pub(super) fn no_bytes<R>(_: &R) -> usize {
+    0
+}
+
 /// One rank's call of a collective method.
 pub(super) struct Call {
     operation: &'static str,

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use super::call::{Call, recorded};
+use super::call::{Call, no_bytes, recorded};
 use super::handle::{Handle, end_of};
 use super::opening::Access;
 use super::replacement::Replacement;
@@ -67,15 +67,11 @@ impl File {
     #[doc(alias("MPI_File_seek", "MPI_File_seek_shared"))]
     #[track_caller]
     pub fn seek(&mut self, offset: u64) -> Result<()> {
-        recorded(
-            "seek",
-            |()| 0,
-            || {
-                self.begin(Call::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
-                self.position = offset;
-                Ok(())
-            },
-        )
+        recorded("seek", no_bytes, || {
+            self.begin(Call::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
+            self.position = offset;
+            Ok(())
+        })
     }
 
     /// The file's size in bytes, as this rank sees it.
@@ -87,7 +83,7 @@ impl File {
     #[doc(alias = "MPI_File_get_size")]
     #[track_caller]
     pub fn size(&self) -> Result<u64> {
-        recorded("size", |_| 0, || self.alone("size", Handle::size))
+        recorded("size", no_bytes, || self.alone("size", Handle::size))
     }
 
     /// Returns once all that the ranks have written is on the disk. On a file system that caches on each node, such as
@@ -100,18 +96,14 @@ impl File {
     #[doc(alias = "MPI_File_sync")]
     #[track_caller]
     pub fn sync(&mut self) -> Result<()> {
-        recorded(
-            "sync",
-            |()| 0,
-            || {
-                self.begin(Call::named("sync"), Ok(()))?;
-                // MPI asks for a sync by the writers, a barrier, and then a sync by the readers.
-                for _ in 0..2 {
-                    self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
-                }
-                Ok(())
-            },
-        )
+        recorded("sync", no_bytes, || {
+            self.begin(Call::named("sync"), Ok(()))?;
+            // MPI asks for a sync by the writers, a barrier, and then a sync by the readers.
+            for _ in 0..2 {
+                self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
+            }
+            Ok(())
+        })
     }
 
     /// Closes the file. `Ok` means that every write of every rank has succeeded, and then a file from
@@ -126,28 +118,24 @@ impl File {
     #[track_caller]
     pub fn close(self) -> Result<()> {
         const NAME: &str = "close";
-        recorded(
-            NAME,
-            |()| 0,
-            || {
-                self.begin(Call::named(NAME), Ok(()))?;
-                let guard = CallGuard::to_begin()?;
-                let failed = |cause| Error::io(NAME, &self.path, cause);
-                let Own { mut handle, failure } = self.own.into_inner().unwrap_or_else(PoisonError::into_inner);
-                let mut written = failure.map_or(Ok(()), Err);
-                let is_replacement = self.access == Access::Replace;
-                if is_replacement && written.is_ok() {
-                    written = handle.sync(&guard).map_err(failed);
-                }
-                let closed = handle.close(&guard).map_err(failed);
-                self.comm.fail_together(written.and(closed))?;
-                if is_replacement {
-                    let committed = self.replacement.map_or(Ok(()), Replacement::commit);
-                    self.comm.fail_together(committed.map_err(failed))?;
-                }
-                Ok(())
-            },
-        )
+        recorded(NAME, no_bytes, || {
+            self.begin(Call::named(NAME), Ok(()))?;
+            let guard = CallGuard::to_begin()?;
+            let failed = |cause| Error::io(NAME, &self.path, cause);
+            let Own { mut handle, failure } = self.own.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let mut written = failure.map_or(Ok(()), Err);
+            let is_replacement = self.access == Access::Replace;
+            if is_replacement && written.is_ok() {
+                written = handle.sync(&guard).map_err(failed);
+            }
+            let closed = handle.close(&guard).map_err(failed);
+            self.comm.fail_together(written.and(closed))?;
+            if is_replacement {
+                let committed = self.replacement.map_or(Ok(()), Replacement::commit);
+                self.comm.fail_together(committed.map_err(failed))?;
+            }
+            Ok(())
+        })
     }
 
     /// Does this rank's own part of an operation.

@@ -43,14 +43,11 @@ impl File {
     #[track_caller]
     pub fn write_at_all<T: Pod>(&mut self, offset: u64, data: &[T]) -> Result<()> {
         const NAME: &str = "write_at_all";
-        recorded(
-            NAME,
-            |()| size_of_val(data),
-            || {
-                let begun = self.begin(Call::named(NAME), end_of(offset, size_of_val(data)));
-                self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
-            },
-        )
+        let bytes_of = |_: &()| size_of_val(data);
+        recorded(NAME, bytes_of, || {
+            let begun = self.begin(Call::named(NAME), end_of(offset, size_of_val(data)));
+            self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
+        })
     }
 
     /// Does a [`Self::read_at`] on every rank, each with its own offset and room, and gives the number of elements that
@@ -62,14 +59,11 @@ impl File {
     #[track_caller]
     pub fn read_at_all<T: Pod>(&mut self, offset: u64, room: &mut [T]) -> Result<usize> {
         const NAME: &str = "read_at_all";
-        recorded(
-            NAME,
-            |count| count * size_of::<T>(),
-            || {
-                self.begin(Call::named(NAME), Ok(()))?;
-                self.comm.fail_together(self.read_own(NAME, offset, room))
-            },
-        )
+        let bytes_of = |count: &usize| count * size_of::<T>();
+        recorded(NAME, bytes_of, || {
+            self.begin(Call::named(NAME), Ok(()))?;
+            self.comm.fail_together(self.read_own(NAME, offset, room))
+        })
     }
 
     /// Writes all ranks' slices at the [position](Self::position), one after another in rank order, and moves the
@@ -83,19 +77,16 @@ impl File {
     #[track_caller]
     pub fn write_ordered<T: Pod>(&mut self, data: &[T]) -> Result<()> {
         const NAME: &str = "write_ordered";
-        recorded(
-            NAME,
-            |()| size_of_val(data),
-            || {
-                let begun = self.begin(Call::named(NAME).with_slice(data), Ok(()));
-                let written = begun.and_then(|Begun { own_offset, end, .. }| {
-                    self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
-                    self.position = end;
-                    Ok(())
-                });
-                self.note_failure(written)
-            },
-        )
+        let bytes_of = |_: &()| size_of_val(data);
+        recorded(NAME, bytes_of, || {
+            let begun = self.begin(Call::named(NAME).with_slice(data), Ok(()));
+            let written = begun.and_then(|Begun { own_offset, end, .. }| {
+                self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
+                self.position = end;
+                Ok(())
+            });
+            self.note_failure(written)
+        })
     }
 
     /// Fills every rank's `room` from the [position](Self::position) on, in rank order, and moves the position past
@@ -111,19 +102,16 @@ impl File {
     pub fn read_ordered<T: Pod>(&mut self, room: &mut [T]) -> Result<()> {
         const NAME: &str = "read_ordered";
         let bytes = size_of_val(room);
-        recorded(
-            NAME,
-            |()| bytes,
-            || {
-                let Begun { own_offset, end, left, .. } =
-                    self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
-                self.check_long_enough(NAME, &left, end)?;
-                let read = self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room)));
-                self.comm.fail_together(read)?;
-                self.position = end;
-                Ok(())
-            },
-        )
+        let bytes_of = |_: &()| bytes;
+        recorded(NAME, bytes_of, || {
+            let Begun { own_offset, end, left, .. } =
+                self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
+            self.check_long_enough(NAME, &left, end)?;
+            let read = self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room)));
+            self.comm.fail_together(read)?;
+            self.position = end;
+            Ok(())
+        })
     }
 
     /// Shares out the rest of the file in rank order, and moves the [position](Self::position) to its end. If the
@@ -138,32 +126,29 @@ impl File {
     #[track_caller]
     pub fn read_share<T: Pod>(&mut self) -> Result<Vec<T>> {
         const NAME: &str = "read_share";
-        recorded(
-            NAME,
-            |share: &Vec<T>| size_of_val(&share[..]),
-            || {
-                let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;
-                self.check_long_enough(NAME, &left, self.position)?;
-                let left = left.end - left.start;
-                let element = size_of::<T>();
-                if !left.is_multiple_of(element as u64) {
-                    let position = self.position;
-                    let problem = format!(
-                        "its {left} bytes from offset {position} on are no whole number of {element}-byte elements"
-                    );
-                    return Err(self.error(NAME, io::Error::new(ErrorKind::InvalidData, problem)));
-                }
-                let own = self.comm.share_of(left as usize / element);
-                let own_offset = self.position + (own.start * element) as u64;
-                let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
-                    let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
-                    handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
-                    Ok(share)
-                }))?;
-                self.position += left;
+        let bytes_of = |share: &Vec<T>| size_of_val(&share[..]);
+        recorded(NAME, bytes_of, || {
+            let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;
+            self.check_long_enough(NAME, &left, self.position)?;
+            let left = left.end - left.start;
+            let element = size_of::<T>();
+            if !left.is_multiple_of(element as u64) {
+                let position = self.position;
+                let problem = format!(
+                    "its {left} bytes from offset {position} on are no whole number of {element}-byte elements"
+                );
+                return Err(self.error(NAME, io::Error::new(ErrorKind::InvalidData, problem)));
+            }
+            let own = self.comm.share_of(left as usize / element);
+            let own_offset = self.position + (own.start * element) as u64;
+            let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
+                let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
+                handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
                 Ok(share)
-            },
-        )
+            }))?;
+            self.position += left;
+            Ok(share)
+        })
     }
 
     #[inline]
