@@ -1,5 +1,6 @@
 //! Numbers that tell objects apart.
 
+use std::ptr;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// A new positive number, for a `raw_handle` method. Numbers repeat only after 2^31 objects.
@@ -12,4 +13,12 @@ pub(crate) fn next_id() -> i32 {
 pub(crate) fn next_serial() -> u64 {
     static COUNTER: AtomicU64 = AtomicU64::new(0);
     COUNTER.fetch_add(1, Relaxed)
+}
+
+/// A number that no other living thread has. Unlike `thread::current`, this works while a thread is ending.
+pub(crate) fn this_thread() -> usize {
+    thread_local! {
+        static MARK: u8 = const { 0 };
+    }
+    MARK.with(|mark| ptr::from_ref(mark).addr())
 }

@@ -3,11 +3,11 @@
 //! MPI matches collectives by their order, so two threads must not be in one communicator's at once. A call that is
 //! made of several collectives holds its turn from the first to the last.
 
-use std::ptr;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::communicator::Communicator;
 use crate::api::MPI_Comm;
+use crate::base::ids::this_thread;
 use crate::diagnostics::{self, Call, Site};
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, CallKind, FastPath, Refusal, ThreadLevel};
@@ -23,14 +23,6 @@ static GIVEN_BACK: Condvar = Condvar::new();
 fn taken() -> MutexGuard<'static, Vec<Taken>> {
     static TAKEN: Mutex<Vec<Taken>> = Mutex::new(Vec::new());
     TAKEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A number that no other living thread has. Unlike `thread::current`, this works while a thread is ending.
-fn this_thread() -> usize {
-    thread_local! {
-        static MARK: u8 = const { 0 };
-    }
-    MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 
 /// Gives `false` if this thread already has the turn.

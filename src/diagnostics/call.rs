@@ -8,7 +8,6 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
 use std::panic::Location;
-use std::ptr;
 
 use super::identity::Identity;
 use super::timing::{self, Instance};
@@ -235,9 +234,4 @@ pub(super) fn take_collective() -> Option<Instance> {
 /// Gives a nonblocking collective to the call that completes it.
 pub(super) fn give_collective(instance: Instance) {
     with_record(|record| _ = record.collective.get_or_insert(instance));
-}
-
-/// A number that no other living thread has.
-pub(super) fn this_thread() -> usize {
-    DEPTH.with(|depth| ptr::from_ref(depth).addr())
 }

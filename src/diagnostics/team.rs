@@ -98,6 +98,11 @@ impl Team {
         Ok(Some(all))
     }
 
+    /// Gives the leader the name of each member's host. Collective.
+    pub(super) fn gather_hosts(&self, guard: &CallGuard) -> Result<Option<Vec<String>>> {
+        self.gather(guard, gethostname::gethostname().to_string_lossy().into_owned())
+    }
+
     /// Gives every member the value that the leader makes. Collective.
     pub(super) fn broadcast<T: SerBin + DeBin>(&self, guard: &CallGuard, make: impl FnOnce() -> T) -> Result<T> {
         if !self.is_leader() {

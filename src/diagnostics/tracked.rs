@@ -55,6 +55,12 @@ pub(super) enum Role {
     Round(u64),
 }
 
+impl Role {
+    pub(super) fn wanted(self) -> Option<Envelope> {
+        if let Self::Receive(from) = self { Some(from) } else { None }
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Description {
     pub(super) name: &'static str,
@@ -159,7 +165,7 @@ impl Tracked {
 
     /// A receive has its peer and tag.
     pub(crate) fn wanted(&self) -> Option<Envelope> {
-        if let Role::Receive(from) = self.description.role { Some(from) } else { None }
+        self.description.role.wanted()
     }
 
     /// For when the operation is complete, with the message if it is a receive that has taken one.

@@ -5,10 +5,10 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use super::notes::Note;
 use crate::api::MPI_Request;
-use crate::base::ids::next_serial;
-use crate::diagnostics::call::{Outermost, this_thread};
+use crate::base::ids::{next_serial, this_thread};
+use crate::diagnostics::call::Outermost;
 use crate::diagnostics::timing;
-use crate::diagnostics::tracked::{Description, Envelope, Role};
+use crate::diagnostics::tracked::{Description, Envelope};
 use crate::diagnostics::wording::place;
 
 /// A rank whose last test in vain was longer ago than this, in nanoseconds, no longer counts as waiting.
@@ -102,7 +102,7 @@ pub(super) struct Stream {
 impl Entry {
     /// A receive has its peer and tag.
     pub(super) fn wanted(&self) -> Option<Envelope> {
-        if let Role::Receive(from) = self.operation.role { Some(from) } else { None }
+        self.operation.role.wanted()
     }
 
     /// Whether it is a receive that takes messages from this rank of the world.

@@ -62,7 +62,7 @@ pub(super) fn arrange(guard: &CallGuard) -> Result<Part> {
         return Ok(Part::Monitors(Links::default()));
     }
     let mut links = None;
-    let hosts = team().gather(guard, gethostname::gethostname().to_string_lossy().into_owned())?;
+    let hosts = team().gather_hosts(guard)?;
     let (address, problem) = team().broadcast(guard, || match Links::listen(&hosts.unwrap_or_default()) {
         Ok((listening, address)) => {
             links = Some(listening);

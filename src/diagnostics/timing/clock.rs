@@ -68,7 +68,7 @@ impl Reading {
 /// Collective over the team.
 pub(super) fn compare(guard: &CallGuard) -> Result<Reading> {
     let origin = now();
-    let Some(hosts) = team().gather(guard, gethostname::gethostname().to_string_lossy().into_owned())? else {
+    let Some(hosts) = team().gather_hosts(guard)? else {
         return follow(guard);
     };
     let mut offsets = BTreeMap::from([(&hosts[LEADER], 0_i64)]);

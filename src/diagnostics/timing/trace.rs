@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::clock::ticks;
-use crate::diagnostics::call::{Outermost, Record, this_thread};
+use crate::base::ids::this_thread;
+use crate::diagnostics::call::{Outermost, Record};
 use crate::diagnostics::identity::Identity;
 use crate::diagnostics::team;
 use crate::diagnostics::tracked::Envelope;
