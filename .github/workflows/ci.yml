@@ -18,10 +18,7 @@ jobs:
       options: --shm-size 1g --init
     timeout-minutes: 60
     steps:
-      # scripts/released-tests needs the released commits.
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0
       # The checkout belongs to another user than the container's.
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       # scripts/derive-versions reads two libraries from conda-forge.
