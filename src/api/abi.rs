@@ -33,6 +33,17 @@ pub(crate) fn loaded_is_standard_abi() -> bool {
     abi_get_version.library.dli_fbase == init.library.dli_fbase && major >= 1
 }
 
+/// Whether the library that is in use has this symbol. Another library in the process does not count.
+pub(crate) fn library_exports(name: &CStr) -> bool {
+    let Some(file) = find(c"PMPI_Init").map(|init| init.library.dli_fname) else { return false };
+    // SAFETY: both are C strings, and the library is loaded already, so that no code of it runs.
+    unsafe {
+        let library = libc::dlopen(file, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        // A library that is linked statically cannot be opened, and then the whole process stands for it.
+        !libc::dlsym(if library.is_null() { libc::RTLD_DEFAULT } else { library }, name.as_ptr()).is_null()
+    }
+}
+
 /// The file that the loader took MPI from.
 pub(crate) fn loaded_file() -> Option<PathBuf> {
     let init = find(c"PMPI_Init")?;

@@ -44,13 +44,6 @@ pub(crate) fn free_address_space() -> Option<u64> {
     Some(limit.saturating_sub(mapped))
 }
 
-/// Whether no limit counts the pages that are mapped but never touched.
-pub(crate) fn untouched_pages_are_free() -> bool {
-    const STRICT: u64 = 2;
-    let overcommits = number("/proc/sys/vm/overcommit_memory".as_ref(), "").is_some_and(|mode| mode != STRICT);
-    overcommits && getrlimit(Resource::As).current.is_none() && getrlimit(Resource::Data).current.is_none()
-}
-
 /// Slurm and containers limit memory this way, and a process that goes past the limit is killed.
 fn room_in_control_groups(mount: &Path, groups: &str) -> Option<u64> {
     groups.lines().filter_map(|line| room_in_hierarchy(mount, line)).min()

@@ -142,12 +142,6 @@ impl Derived {
         Self::of_members(guard, &members).map(Some)
     }
 
-    /// The same bytes, `offset` bytes further on. The result is not committed.
-    pub(super) fn shifted(self, guard: &CallGuard, offset: MPI_Aint) -> Result<Self> {
-        // SAFETY: a live datatype, and one length and displacement.
-        Self::create(guard, |new| unsafe { api::MPI_Type_create_hindexed(1, &1, &offset, self.raw(), new) })
-    }
-
     /// `count` of these, each `stride` bytes after the one before.
     pub(crate) fn repeated(self, guard: &CallGuard, count: c_int, stride: usize) -> Result<Self> {
         // SAFETY: a live datatype.

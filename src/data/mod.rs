@@ -1,6 +1,5 @@
 //! What is sent: buffers, MPI datatypes, layouts and reductions.
 
-pub(crate) mod bounded;
 mod buffer;
 pub(crate) mod datatype;
 mod layout;

@@ -11,7 +11,7 @@ use super::children;
 use crate::base::stderr::say;
 use crate::base::{launchers, settings};
 use crate::comm::acceleration;
-use crate::data::{self, bounded, datatype};
+use crate::data::{self, datatype};
 use crate::diagnostics::hangs::threads;
 use crate::diagnostics::{self, Settings, Site};
 use crate::error::{Error, MpiErrorClass, Result};
@@ -106,6 +106,7 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
         return Err(Error::AlreadyInitialized);
     }
     let startup = Startup::begin().ok_or(Error::AlreadyInitialized)?;
+    library::preset_parameters();
     let variables_before = variable_names();
     LazyLock::force(&launchers::WAS_LAUNCHED);
     let mut provided = 0;
@@ -213,6 +214,5 @@ unsafe fn free_caches(guard: &CallGuard) {
         rma::free_all_windows(guard);
         data::free_operations(guard);
         datatype::free_cached(guard);
-        bounded::free_cached(guard);
     }
 }

@@ -3,9 +3,8 @@
 use std::env;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use semver::VersionReq;
-
 use super::identity::{Vendor, loaded};
+use super::releases::may_be;
 use super::self_tests;
 use crate::api;
 
@@ -15,7 +14,7 @@ pub(crate) const VARIABLE: &str = "COBRE_MPI_DEFECTS";
 /// How to tell whether the loaded library has a defect.
 enum Sign {
     Always,
-    /// A range covers the versions that were not tried as well, and `Other` includes MPICH's many relatives.
+    /// The releases that have it, as [`may_be`] takes them.
     Versions(&'static [(Vendor, &'static str)]),
     /// A local test that returns whether the library got it wrong.
     SelfTest(unsafe fn() -> bool),
@@ -83,17 +82,17 @@ defects! {
     InPlaceReduce {
         symptom: "An in-place `MPI_Reduce` of more than 2 KiB to a root other than 0 crashes.",
         remedy: "The root sends from a copy.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1.3"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1.3")]),
     }
     EmptyAllreduce {
         symptom: "An `MPI_Allreduce` of no elements aborts if its operation is not commutative.",
         remedy: "A predefined operation stands in for a user's.",
-        sign: Sign::Versions(&[(Vendor::Mvapich, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mvapich, "*")]),
     }
     PersistentGather {
         symptom: "A persistent gather or allgather sends what its buffer held when it was made.",
         remedy: "Each round makes the nonblocking call.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*")]),
     }
     PersistentScatter {
         symptom: "A persistent scatter gives old data, or hangs.",
@@ -102,13 +101,12 @@ defects! {
             (Vendor::Mpich, "<5.0"),
             (Vendor::Intel, "*"),
             (Vendor::Mvapich, "*"),
-            (Vendor::Other, "*"),
         ]),
     }
     PersistentOrder {
         symptom: "Persistent collectives that ranks start in different orders get each other's data.",
         remedy: "Each round of any collective makes the nonblocking call.",
-        sign: Sign::Versions(&[(Vendor::Intel, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
     }
     NullPeerRequest {
         symptom: "A request to `MPI_PROC_NULL` reports a message from rank 0, or crashes when cancelled or remade.",
@@ -123,7 +121,7 @@ defects! {
     LargeStarted {
         symptom: "Above 2 GiB, `MPI_Ibcast`, `MPI_Iallgatherv` and in-place `MPI_Ialltoall` fail, even as `_c` calls.",
         remedy: "Only blocking calls use large counts. Else a broadcast goes in pieces, an alltoall from a copy.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<5.0"), (Vendor::Intel, "*")]),
     }
     StartedAlltoallv {
         symptom: "`MPI_Ialltoallv` is reported to go wrong with some datatypes.",
@@ -138,13 +136,12 @@ defects! {
             (Vendor::OpenMpi, "*"),
             (Vendor::Intel, "*"),
             (Vendor::Mvapich, "*"),
-            (Vendor::Other, "*"),
         ]),
     }
     NeighborDegrees {
         symptom: "`MPI_Neighbor_alltoallw` takes the number of sources for that of destinations, and reads past its arrays.",
         remedy: "`MPI_Alltoallw` takes its place.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0"), (Vendor::Intel, "=2021.4"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "~4.0"), (Vendor::Intel, "=2021.4")]),
     }
     TypesPastTheEnd {
         symptom: "On a grid or a graph, `MPI_Ialltoallw` reads a datatype for each neighbour, even if there are fewer ranks.",
@@ -159,7 +156,7 @@ defects! {
     FinalizeOverTcp {
         symptom: "`MPI_Finalize` hangs if hosts talk over TCP.",
         remedy: "If every rank uses cobre-mpi, add FinalizeOverTcp to COBRE_MPI_DEFECTS. If not, use MPICH 4.2 or later.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && is_among(&[(Vendor::Mpich, "<4.2")])),
+        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && may_be(&[(Vendor::Mpich, "<4.2")])),
     }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",
@@ -168,7 +165,7 @@ defects! {
     }
     TruncationOverrun {
         symptom: "A long message or broadcast into a shorter buffer is written past the buffer's end.",
-        remedy: "It is a truncation error. Only a broadcast or a nonblocking receive of over 64 KiB needs checked mode.",
+        remedy: "Initialising sets pml_ob1_max_rdma_per_request to 0. Do the same where other code initialises MPI.",
         sign: Sign::SelfTest(self_tests::writes_past_a_short_buffer),
     }
     NarrowSumSaturates {
@@ -179,12 +176,12 @@ defects! {
     PersistentSsend {
         symptom: "A persistent synchronous send completes before its receive has begun.",
         remedy: "Each round makes the nonblocking call.",
-        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3")]),
     }
     EmptyReceive {
         symptom: "A long message to a receive that has no room hangs or crashes, instead of being a truncation error.",
         remedy: "A blocking receive looks at the message first. Any other gets one spare byte.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch3:")),
+        sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || loaded().vendor() == Vendor::Other),
     }
     CompareAndSwapCrash {
         symptom: "On one node, a 64-bit `MPI_Compare_and_swap` in a window of `MPI_Win_allocate` crashes.",
@@ -204,7 +201,7 @@ defects! {
     PassiveNeedsTarget {
         symptom: "Even within a node, a passive one-sided operation waits until its target calls MPI.",
         remedy: "On one node, puts, gets, counters and mutexes need no MPI. A window's atomic operations still wait.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && is_among(&[(Vendor::Mpich, "<4.2")])),
+        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && may_be(&[(Vendor::Mpich, "<4.2")])),
     }
     ShortAccumulate {
         symptom: "Between nodes, short accumulates are wrong if logical, bitwise, or an unsigned minimum or maximum.",
@@ -214,12 +211,12 @@ defects! {
     ColonInPath {
         symptom: "`MPI_File_open` fails if the path has a colon.",
         remedy: "The library is given another name of the file, under /dev/fd, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*")]),
     }
     ReadPastTheEnd {
         symptom: "A collective read past the end of a file reports the full count.",
         remedy: "The count is worked out from the file's size, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*"), (Vendor::Other, "*")]),
+        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*")]),
     }
     StartedReadPastTheEnd {
         symptom: "A nonblocking read past the end of a file never completes.",
@@ -239,7 +236,6 @@ defects! {
             (Vendor::OpenMpi, "*"),
             (Vendor::Intel, "<2021.10"),
             (Vendor::Mvapich, "*"),
-            (Vendor::Other, "*"),
         ]),
     }
     CollectiveWriteFailure {
@@ -250,7 +246,6 @@ defects! {
             (Vendor::OpenMpi, "<5.0"),
             (Vendor::Intel, "*"),
             (Vendor::Mvapich, "*"),
-            (Vendor::Other, "*"),
         ]),
     }
     DisconnectAfterProbe {
@@ -312,13 +307,6 @@ pub(crate) fn trusts_persistent(procedure: &str) -> bool {
     }
 }
 
-fn is_among(ranges: &[(Vendor, &str)]) -> bool {
-    let library = loaded();
-    ranges.iter().any(|&(vendor, range)| {
-        vendor == library.vendor() && VersionReq::parse(range).expect("a range of versions").matches(library.version())
-    })
-}
-
 /// Finds out which defects the loaded library has.
 ///
 /// # Safety
@@ -328,7 +316,7 @@ pub(crate) unsafe fn find_defects() {
         let entry = defect.entry();
         let shows_its_sign = || match entry.sign {
             Sign::Always => true,
-            Sign::Versions(ranges) => is_among(ranges),
+            Sign::Versions(ranges) => may_be(ranges),
             // SAFETY: a self-test asks only what this function does.
             Sign::SelfTest(test) => unsafe { test() },
         };

@@ -13,7 +13,7 @@ use crate::api::origin::FoundBy;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Vendor {
-    /// Open MPI.
+    /// Open MPI, under its own name or under another, such as Fujitsu's.
     OpenMpi,
     /// MPICH, under either of its ABIs.
     Mpich,
@@ -59,7 +59,10 @@ pub fn loaded() -> &'static Library {
             let _ = api::MPI_Get_version(&mut major, &mut minor);
         }
         let library = Library::described_as(api::text_of(&text), Version::new(major as u64, minor as u64, 0));
-        Library { file: api::loaded_file(), found_by: Some(found_by), ..library }
+        // Every library that is made from Open MPI has this symbol, since `mpi.h` refers to it.
+        let is_open_mpi = api::library_exports(c"ompi_mpi_comm_world");
+        let vendor = if is_open_mpi { Vendor::OpenMpi } else { library.vendor };
+        Library { vendor, file: api::loaded_file(), found_by: Some(found_by), ..library }
     });
     &LOADED
 }
@@ -91,11 +94,19 @@ fn version_in(description: &str) -> Version {
     Version::new(major, minor, patch)
 }
 
+fn vendor_named_in(description: &str) -> Option<&'static KnownVendor> {
+    KNOWN_VENDORS.iter().find(|known| description.starts_with(known.prefix))
+}
+
 impl Library {
     pub(crate) fn described_as(description: String, standard: Version) -> Self {
-        let known = KNOWN_VENDORS.iter().find(|known| description.starts_with(known.prefix));
-        let vendor = known.map_or(Vendor::Other, |known| known.vendor);
+        let vendor = vendor_named_in(&description).map_or(Vendor::Other, |known| known.vendor);
         Self { vendor, version: version_in(&description), standard, description, file: None, found_by: None }
+    }
+
+    /// Whether the library goes by its vendor's name, so that its version is one of that vendor's.
+    pub(super) fn has_its_vendors_name(&self) -> bool {
+        vendor_named_in(&self.description).is_some_and(|known| known.vendor == self.vendor)
     }
 
     /// Who makes the library.
@@ -134,7 +145,7 @@ impl Library {
 impl fmt::Display for Library {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Version { major, minor, patch, .. } = self.version;
-        match KNOWN_VENDORS.iter().find(|known| known.vendor == self.vendor) {
+        match vendor_named_in(&self.description) {
             Some(KnownVendor { name, .. }) if patch == 0 => write!(f, "{name} {major}.{minor}"),
             Some(KnownVendor { name, .. }) => write!(f, "{name} {major}.{minor}.{patch}"),
             None => f.write_str(self.description.lines().next().unwrap_or_default()),

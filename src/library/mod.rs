@@ -17,11 +17,14 @@ mod group_tag;
 mod identity;
 mod leak;
 mod mismatch;
+mod parameters;
+mod releases;
 mod self_tests;
 mod spawning;
 mod speed;
 mod status;
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use abilities::{has_large_counts, launcher, procedures, stand_in_constants};
@@ -31,6 +34,7 @@ pub(crate) use group_tag::create_group;
 pub use identity::{Library, Vendor, loaded};
 pub(crate) use leak::leak_window;
 pub(crate) use mismatch::{ForeignLauncher, check_abi};
+pub(crate) use parameters::preset_parameters;
 pub use semver::Version;
 pub(crate) use spawning::{hint_to_oversubscribe, obstacle_to_spawning};
 pub(crate) use speed::{accelerated_alltoall_pays, persistent_allreduce_pays};
@@ -53,5 +57,9 @@ pub(crate) fn lower_int_limit(limit: usize) {
 
 /// Whether the library aborts when about 262,000 requests are live at once.
 pub(crate) fn has_a_request_limit() -> bool {
-    loaded().vendor() == Vendor::Mpich && *loaded().version() < Version::new(4, 3, 0)
+    static HAS_A_LIMIT: LazyLock<bool> = LazyLock::new(|| {
+        let is_old_mpich = loaded().vendor() == Vendor::Mpich && *loaded().version() < Version::new(4, 3, 0);
+        is_old_mpich || loaded().vendor() == Vendor::Other
+    });
+    *HAS_A_LIMIT
 }

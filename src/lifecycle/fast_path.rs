@@ -11,7 +11,7 @@ use super::guard::CallGuard;
 use super::state::{self, Stage};
 use super::thread_level::ThreadLevel;
 use super::{background, deferred};
-use crate::library::{self, Defect};
+use crate::library;
 
 thread_local! {
     static FAST_PATH: Limits = const { Limits::closed() };
@@ -25,8 +25,6 @@ pub(crate) enum CallKind {
     Collective,
     /// A blocking collective that may be accelerated. Only the slow path asks whether its communicator is.
     Accelerable,
-    /// Some libraries need these protected from messages that are too long.
-    Receive,
     Other,
 }
 
@@ -35,18 +33,12 @@ pub(crate) enum CallKind {
 struct Limits {
     collective: AtomicUsize,
     accelerable: AtomicUsize,
-    receive: AtomicUsize,
     other: AtomicUsize,
 }
 
 impl Limits {
     const fn closed() -> Self {
-        Self {
-            collective: AtomicUsize::new(0),
-            accelerable: AtomicUsize::new(0),
-            receive: AtomicUsize::new(0),
-            other: AtomicUsize::new(0),
-        }
+        Self { collective: AtomicUsize::new(0), accelerable: AtomicUsize::new(0), other: AtomicUsize::new(0) }
     }
 
     #[inline(always)]
@@ -54,7 +46,6 @@ impl Limits {
         match kind {
             CallKind::Collective => &self.collective,
             CallKind::Accelerable => &self.accelerable,
-            CallKind::Receive => &self.receive,
             CallKind::Other => &self.other,
         }
     }
@@ -64,7 +55,6 @@ impl Limits {
         let needs_no_turn = state::level() != Some(ThreadLevel::Multiple);
         self.collective.store(limit(needs_no_turn), Relaxed);
         self.accelerable.store(limit(needs_no_turn && ACCELERATED.load(Relaxed) == 0), Relaxed);
-        self.receive.store(limit(!Defect::TruncationOverrun.is_present()), Relaxed);
         self.other.store(limit(true), Relaxed);
     }
 }

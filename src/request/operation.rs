@@ -83,8 +83,7 @@ pub(super) fn fast_path_for<O: Operation>(operation: &mut O, mode: CallMode) -> 
     let kind = match O::KIND {
         Kind::Collective if O::IS_ACCELERABLE && matches!(mode, CallMode::Blocking) => CallKind::Accelerable,
         Kind::Collective => CallKind::Collective,
-        Kind::Receive => CallKind::Receive,
-        Kind::Send | Kind::ReceiveVec | Kind::Matched => CallKind::Other,
+        Kind::Send | Kind::Receive | Kind::ReceiveVec | Kind::Matched => CallKind::Other,
     };
     match operation.count() {
         Some(len) => FastPath::enter_with(kind, len),

@@ -1,23 +1,18 @@
 //! `MPI_Bcast`.
 
-use std::ffi::c_void;
-
 use bytemuck::Pod;
 
 use crate::base::pieces::pieces;
 use crate::comm::Communicator;
 use crate::comm::acceleration::Collective;
 use crate::data::{BufferMut, Span};
-use crate::diagnostics;
 use crate::error::Result;
-use crate::library::Defect;
 use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::ops::support::overrun::{self, SpareBuffer};
 use crate::request::operation::Operation;
-use crate::request::{Blocking, Mode, Posted};
+use crate::request::{Mode, Posted};
 
 /// Copies the root's buffer into every other rank's buffer. Collective.
 ///
@@ -57,10 +52,6 @@ impl<B: BufferMut> Operation for Broadcast<B> {
             // SAFETY: the caller leaves the buffer alone, and the root's is initialised.
             return Ok(accelerated.broadcast(unsafe { data.bytes_mut() }, root as usize)?);
         }
-        if Defect::TruncationOverrun.is_present() && needs_protection::<B::Item, M>(comm, data.len, root) {
-            M::leave_fast_path()?;
-            return post_protected(comm, mode, data, root);
-        }
         // For `Defect::LargeStarted`.
         let longest_piece = (M::int_limit() / size_of::<B::Item>()).max(1);
         if M::IS_BLOCKING || data.len <= longest_piece || M::has_large_counts() {
@@ -81,69 +72,11 @@ impl<B: BufferMut> Operation for Broadcast<B> {
     gives_back_its_buffers!();
 }
 
+/// `root` is as MPI takes it, which on an intercommunicator need not be a rank.
 #[inline(always)]
-fn post_piece<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
-    let elements = Elements::of::<T, M>(mode, data.len)?;
-    post_elements(comm, mode, data.target(), elements, root)
-}
-
-/// Posts a blocking broadcast on an intercommunicator, whose `root` is as MPI takes it.
-pub(crate) fn post_between_groups<T: Pod>(
-    comm: &Communicator,
-    mode: &mut Blocking<'_>,
-    data: Span<T>,
-    root: i32,
-) -> Result<()> {
-    let receives = root >= 0;
-    let is_short = (1..=overrun::LONGEST).contains(&(data.len * size_of::<T>()));
-    if receives && is_short && Defect::TruncationOverrun.is_present() {
-        post_protected(comm, mode, data, root)
-    } else {
-        post_piece(comm, mode, data, root)
-    }
-}
-
-/// Whether to keep a root's longer message from overrunning the buffers. See [`overrun`].
-#[inline(always)]
-fn needs_protection<T, M: Mode>(comm: &Communicator, len: usize, root: i32) -> bool {
-    let bytes = len * size_of::<T>();
-    // An empty broadcast receives nothing.
-    if bytes == 0 {
-        return false;
-    }
-    if M::IS_BLOCKING {
-        return bytes <= overrun::LONGEST && comm.rank() != root;
-    }
-    // From `LONGEST` on, Open MPI cuts the message by its count, which would then differ from that of a rank in C.
-    bytes < overrun::LONGEST || (diagnostics::checks() && bytes <= M::int_limit())
-}
-
-#[inline(always)]
-fn post_protected<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
-    if !M::IS_BLOCKING {
-        let elements = Elements::bounded(mode, data.len * size_of::<T>())?;
-        return post_elements(comm, mode, data.target(), elements, root);
-    }
-    let spare = SpareBuffer::take()?;
-    let arrived = spare.first::<T>(data.len);
-    // If the root's message is shorter, the rest of the buffer must stay as it is.
-    // SAFETY: the two are equally long, and a blocking mode takes this step at once.
-    mode.before(move || unsafe { arrived.copy_from(data) });
-    post_piece(comm, mode, arrived, root)?;
-    // SAFETY: likewise.
-    mode.after(move || unsafe { data.copy_from(arrived) });
-    Ok(())
-}
-
-#[inline(always)]
-fn post_elements<M: Mode>(
-    comm: &Communicator,
-    mode: &mut M,
-    data: *mut c_void,
-    elements: Elements,
-    root: i32,
-) -> Posted<M> {
-    let Elements { count, datatype, is_large } = elements;
+pub(crate) fn post_piece<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
+    let Elements { count, datatype, is_large } = Elements::of::<T, M>(mode, data.len)?;
+    let data = data.target();
     post!(
         mode, comm, (data, count as _, datatype, root),
         [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],

@@ -53,7 +53,7 @@ impl InterCommunicator {
         let data = data.span();
         self.collective(NAME, |mode| {
             let Rooted { role, len } = self.rooted::<T>(NAME, root, Direction::FromRoot, Ok(data.len), data.len)?;
-            broadcast::post_between_groups(&self.remote, mode, data.part(0..len), role.raw())
+            broadcast::post_piece(&self.remote, mode, data.part(0..len), role.raw())
         })
     }
 

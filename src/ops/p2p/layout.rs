@@ -121,8 +121,7 @@ impl<B: BufferMut> Operation for RecvLayout<'_, B> {
         if len == 0 {
             M::leave_fast_path()?;
         }
-        let is_contiguous = len == self.layout.shape.reach.len();
-        let room = Room { start, len, elements: elements_of(self.layout, mode), is_contiguous };
+        let room = Room { start, len, elements: elements_of(self.layout, mode) };
         // SAFETY: the layout lies in the array, which the caller leaves alone, and the status is the operation's own.
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }

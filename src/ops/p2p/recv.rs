@@ -10,13 +10,12 @@ use super::probe::probe;
 use crate::api;
 use crate::comm::Communicator;
 use crate::data::BufferMut;
-use crate::diagnostics::{self, Envelope, Tracked};
+use crate::diagnostics::{Envelope, Tracked};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::Defect;
 use crate::lifecycle::CallGuard;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
-use crate::ops::support::overrun;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
 use crate::request::unmatched::{self, Probe};
@@ -31,8 +30,7 @@ use crate::request::{Calls, Kind, Mode, Posted, discard_message};
 ///
 /// # Errors
 /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than the
-/// buffer. On Open MPI, a nonblocking or persistent receive into more than 64 KiB is sure of that only in checked mode:
-/// see [`Defect::TruncationOverrun`].
+/// buffer.
 #[doc(alias("MPI_Irecv", "MPI_Recv_init", "irecv", "recv_init"))]
 #[derive(Debug)]
 #[must_use]
@@ -70,7 +68,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
         };
         let data = self.buffers.0.span();
         let elements = Elements::of::<B::Item, M>(mode, data.len)?;
-        let room = Room { start: data.target(), len: data.len, elements, is_contiguous: true };
+        let room = Room { start: data.target(), len: data.len, elements };
         // SAFETY: the room is the buffer, which the caller leaves alone, and the status is the operation's own.
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }
@@ -95,46 +93,17 @@ pub(super) struct Room {
     /// How many of the user's elements fit.
     pub(super) len: usize,
     pub(super) elements: Elements,
-    /// Whether the elements are one run, with no gap.
-    pub(super) is_contiguous: bool,
-}
-
-/// How a receive keeps a message that is too long inside its room.
-pub(super) enum Protection {
-    /// The library sees to it, if it is given these elements.
-    Elements(Elements),
-    /// The message's length must be looked at first, which only a blocking receive can do.
-    Probe,
-    /// The room is empty, which no datatype protects. A nonblocking receive takes one byte instead.
-    Sink,
 }
 
 impl Room {
-    /// See [`overrun`]. On a library with that defect, and in checked mode, receives have no fast path. An empty
-    /// room has none on any library.
+    /// Whether a blocking receive must look at its message before it receives it.
     #[inline(always)]
-    pub(super) fn protection<T, M: Mode>(self, mode: &mut M) -> Result<Protection> {
-        if M::FAST_PATH {
-            return Ok(Protection::Elements(self.elements));
-        }
-        if M::IS_BLOCKING && (Tracked::follows_messages() || unmatched::need_polling()) {
-            return Ok(Protection::Probe);
-        }
-        let bytes = self.len * size_of::<T>();
-        let may_be_overrun = self.is_contiguous && Defect::TruncationOverrun.is_present();
-        if bytes == 0 && (may_be_overrun || Defect::EmptyReceive.is_present()) {
-            return Ok(if M::IS_BLOCKING { Protection::Probe } else { Protection::Sink });
-        }
-        if !may_be_overrun {
-            return Ok(Protection::Elements(self.elements));
-        }
-        Ok(if M::IS_BLOCKING && bytes > overrun::LONGEST {
-            Protection::Probe
-        } else if bytes <= overrun::LONGEST || diagnostics::checks() {
-            Protection::Elements(Elements::bounded(mode, bytes)?)
-        } else {
-            Protection::Elements(self.elements)
-        })
+    pub(super) fn needs_probe(self) -> bool {
+        Tracked::follows_messages() || unmatched::need_polling() || self.needs_spare_byte()
+    }
+
+    fn needs_spare_byte(self) -> bool {
+        self.len == 0 && Defect::EmptyReceive.is_present()
     }
 }
 
@@ -151,21 +120,20 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
     status: *mut Status,
 ) -> Posted<M> {
     let mut data = room.start;
-    let Elements { count, datatype, is_large } = match room.protection::<T, M>(mode)? {
-        Protection::Elements(elements) => elements,
-        Protection::Probe => {
-            // SAFETY: the caller vouches for the room and the status.
-            unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
-            return Ok(());
-        }
-        Protection::Sink => {
-            /// MPI may write it at any time, and nothing reads it.
-            static SINK: AtomicU8 = AtomicU8::new(0);
-            data = SINK.as_ptr().cast();
-            mode.expect_no_data();
-            Elements::bounded(mode, 1)?
-        }
-    };
+    let mut elements = room.elements;
+    if !M::FAST_PATH && M::IS_BLOCKING && room.needs_probe() {
+        // SAFETY: the caller vouches for the room and the status.
+        unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
+        return Ok(());
+    }
+    if !M::FAST_PATH && room.needs_spare_byte() {
+        /// MPI may write it at any time, and nothing reads it.
+        static SPARE_BYTE: AtomicU8 = AtomicU8::new(0);
+        data = SPARE_BYTE.as_ptr().cast();
+        elements = Elements::of::<u8, M>(mode, 1)?;
+        mode.expect_no_data();
+    }
+    let Elements { count, datatype, is_large } = elements;
     let RawEnvelope { peer, tag } = envelope;
     macro_rules! receive {
         ($blocking:ident, $nonblocking:ident, $persistent:ident) => {

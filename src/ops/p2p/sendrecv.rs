@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::envelope;
-use super::recv::{Protection, Room};
+use super::recv::Room;
 use super::send::SendTo;
 use crate::api;
 use crate::comm::Communicator;
@@ -45,9 +45,9 @@ impl Communicator {
         // It keeps any datatypes until the call has returned.
         let mut mode = Blocking::<Error>::new(&guard, NAME);
         let sent = Elements::of::<T, _>(&mut mode, outgoing.len)?;
-        let elements = Elements::of::<T, _>(&mut mode, incoming.len)?;
-        let room = Room { start: incoming.target(), len: incoming.len, elements, is_contiguous: true };
-        let Protection::Elements(received) = room.protection::<T, _>(&mut mode)? else {
+        let received = Elements::of::<T, _>(&mut mode, incoming.len)?;
+        let room = Room { start: incoming.target(), len: incoming.len, elements: received };
+        if room.needs_probe() {
             // The receive looks at the message first, which one call cannot do.
             return scope(|s| {
                 let sending = s.start(self, SendTo::new(send, dest, sendtag))?;
@@ -55,7 +55,7 @@ impl Communicator {
                 sending.wait()?;
                 received
             });
-        };
+        }
         macro_rules! call {
             ($procedure:ident) => {
                 // SAFETY: the envelopes are checked, the buffers are borrowed, and the call fills the status.

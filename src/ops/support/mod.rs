@@ -6,4 +6,3 @@ pub(super) mod checks;
 pub(super) mod exchange;
 pub(super) mod large;
 pub(super) mod macros;
-pub(crate) mod overrun;
