@@ -14,6 +14,7 @@ use super::room::Room;
 use crate::api::{self, MPI_Win};
 use crate::base::test_overrides;
 use crate::comm::{Communicator, Info};
+use crate::diagnostics;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
@@ -70,6 +71,8 @@ pub(super) fn shared<T: Pod>(
     check_one_node(comm)?;
     registry::free_retired(guard, comm)?;
     let counts = agree_on_counts::<T>(SHARED, comm, count)?;
+    // Checked mode compares the fences on the window's communicator, and they have an order of their own.
+    let comm = if diagnostics::checks() { &comm.duplicate_for("SharedWindow::allocate")? } else { comm };
     shared_with_counts(guard, comm, &counts, &without_promises(hints)?)
 }
 
@@ -106,7 +109,7 @@ pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize, hint
     let own = start.map(|start| NonNull::slice_from_raw_parts(start, bytes));
     // SAFETY: the window is new, and that is this rank's part of it.
     let own = unsafe { zero_or_free(EXPOSED, comm, raw, own) }?;
-    let window = RawWindow::new(raw, comm.size() as usize, Pages::of(&[own]), None).keeping(comm);
+    let window = RawWindow::new(raw, comm.size() as usize, Pages::default(), None).keeping(comm);
     let handle = WindowHandle::new(guard, key, window, comm);
     Ok(Exposed { handle, own, mapped: None, is_on_one_node: is_on_one_node || test_overrides::acts_out_nodes() })
 }

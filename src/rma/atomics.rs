@@ -1,17 +1,17 @@
 //! The one-sided operations that are atomic for each element.
 //!
 //! They take only MPI's predefined reductions, so no operation of our own can stand in for one that is wrong. A narrow
-//! sum goes in pieces that are too short for vector code, and the others are made of compare-and-swaps.
+//! sum goes in pieces that are too short for vector code, and this crate [combines](super::combining) the others.
 
 use std::ffi::c_int;
 
-use bytemuck::{Pod, bytes_of};
+use bytemuck::Pod;
 
 use super::targets::{Place, Targets, flush, longest_transfer};
-use crate::api::{self, MPI_Op};
-use crate::base::element::{DatatypeTag, MpiDatatype, tag_of};
+use crate::api::{self, MPI_Datatype, MPI_Op};
+use crate::base::element::{DatatypeTag, MpiDatatype};
 use crate::base::pieces::pieces;
-use crate::data::{Combiner, ReduceOp, Reduction, datatype};
+use crate::data::{ReduceOp, Reduction, datatype};
 use crate::error::{Error, Result};
 use crate::library::Defect;
 use crate::lifecycle::CallGuard;
@@ -19,57 +19,52 @@ use crate::lifecycle::CallGuard;
 /// For `Defect::NarrowSumSaturates`: the shortest vector has one byte more.
 const BYTES_BELOW_A_VECTOR: usize = 15;
 
-/// For `Defect::ShortAccumulate`, whose accumulates have up to 32 elements unless Open MPI is told otherwise.
-const LONGEST_DOUBTFUL: usize = 256;
-
-impl<T: Pod> Targets<T> {
-    /// Whether an accumulate may be made of swaps, which need a lock on the target. All ranks get the same answer.
-    #[inline(always)]
-    pub(super) fn may_need_swaps(&self) -> bool {
-        let is_unsigned = tag_of::<T>().is_some_and(DatatypeTag::is_unsigned);
-        (is_unsigned && Defect::UnsignedMinMax.is_present()) || self.has_doubtful_accumulates()
-    }
-
-    /// Whether `Defect::ShortAccumulate` applies. It does not on one node, which is the only place where swaps crash.
-    #[inline(always)]
-    fn has_doubtful_accumulates(&self) -> bool {
-        let is_wide_integer = tag_of::<T>().is_some_and(|tag| !tag.is_float()) && size_of::<T>() >= 4;
-        is_wide_integer && Defect::ShortAccumulate.is_present() && !self.is_mapped() && !self.wide_swap_may_crash
-    }
-}
-
-enum Route {
+/// How an accumulate is made. Operations on one element are atomic only if they go the same way, so it depends on
+/// nothing but the window and the reduction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
     Library,
     ShortPieces,
-    Swaps,
+    Combine,
 }
 
 impl<T: MpiDatatype> Targets<T> {
-    /// The route for that many elements. It is an error if the reduction is not defined for `T`.
+    /// It is an error if the reduction is not defined for `T`.
     #[inline(always)]
-    fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp, len: usize) -> Result<Route> {
+    pub(super) fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp) -> Result<Route> {
         let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined;
         Ok(match op {
             ReduceOp::Sum if has_substitute => Route::ShortPieces,
-            _ if has_substitute => Route::Swaps,
+            _ if has_substitute => Route::Combine,
             ReduceOp::Sum | ReduceOp::Prod => Route::Library,
+            // The libraries lose a NaN, either in the data or in the window.
+            ReduceOp::Max | ReduceOp::Min if T::TAG.is_float() => Route::Combine,
             ReduceOp::Max | ReduceOp::Min if !T::TAG.is_unsigned() => Route::Library,
-            _ if len <= LONGEST_DOUBTFUL && self.has_doubtful_accumulates() => Route::Swaps,
+            _ if size_of::<T>() >= 4 && Defect::ShortAccumulate.is_present() && !self.is_mapped() => Route::Combine,
             _ => Route::Library,
         })
     }
 
     /// # Safety
-    /// As for [`Self::put`]. If `T` [may need swaps](Self::may_need_swaps), all ranks are locked.
+    /// As for [`Self::put`], and for [`Self::combine`] on that route. The route is that of `op`.
     #[inline(always)]
-    pub(super) unsafe fn accumulate(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<()> {
-        // SAFETY: the caller vouches for the place, the data and the lock.
+    pub(super) unsafe fn accumulate(
+        &self,
+        guard: &CallGuard,
+        data: &[T],
+        to: Place,
+        op: ReduceOp,
+        route: Route,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the place, the data and the epoch.
         unsafe {
-            match self.route(guard, "accumulate", op, data.len())? {
-                Route::Library if size_of_val(data) <= longest_transfer() => self.accumulate_once(guard, data, to, op),
+            match route {
+                Route::Library if size_of_val(data) <= longest_transfer() => {
+                    self.accumulate_once(guard, data, to, *op.handle())
+                }
                 Route::Library => self.accumulate_in_pieces(guard, data, to, op, longest_transfer()),
                 Route::ShortPieces => self.accumulate_in_pieces(guard, data, to, op, BYTES_BELOW_A_VECTOR),
-                Route::Swaps => self.accumulate_by_swaps(guard, data, to, op),
+                Route::Combine => self.combine(guard, data, to, op).map(drop),
             }
         }
     }
@@ -77,29 +72,17 @@ impl<T: MpiDatatype> Targets<T> {
     /// # Safety
     /// As for [`Self::put`]. The count fits an `int`, and `op` suits `T`.
     #[inline(always)]
-    unsafe fn accumulate_once(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<()> {
+    pub(super) unsafe fn accumulate_once(&self, guard: &CallGuard, data: &[T], to: Place, op: MPI_Op) -> Result<()> {
         let datatype = datatype::of::<T>(guard)?;
         let count = data.len() as c_int;
         let start = data.as_ptr().cast();
         // SAFETY: the caller vouches for the arguments.
-        unsafe {
-            api::MPI_Accumulate(
-                start,
-                count,
-                datatype,
-                to.rank,
-                to.displacement,
-                count,
-                datatype,
-                *op.handle(),
-                self.raw,
-            )
-        }
-        .map_err(|error| Error::from_api("accumulate", error))
+        unsafe { api::MPI_Accumulate(start, count, datatype, to.rank, to.displacement, count, datatype, op, self.raw) }
+            .map_err(|error| Error::from_api("accumulate", error))
     }
 
     /// # Safety
-    /// As for [`Self::accumulate`].
+    /// As for [`Self::put`], and `op` suits `T`.
     #[cold]
     unsafe fn accumulate_in_pieces(
         &self,
@@ -111,14 +94,8 @@ impl<T: MpiDatatype> Targets<T> {
     ) -> Result<()> {
         for piece in pieces(data.len(), (bytes / size_of::<T>()).max(1)) {
             let to = to.after(piece.start * size_of::<T>());
-            let data = &data[piece];
-            // SAFETY: the piece lies in both, and the caller vouches for the lock.
-            unsafe {
-                match self.route(guard, "accumulate", op, data.len())? {
-                    Route::Swaps => self.accumulate_by_swaps(guard, data, to, op),
-                    Route::Library | Route::ShortPieces => self.accumulate_once(guard, data, to, op),
-                }
-            }?;
+            // SAFETY: the piece lies in both, and the caller vouches for the rest.
+            unsafe { self.accumulate_once(guard, &data[piece], to, *op.handle()) }?;
         }
         Ok(())
     }
@@ -130,9 +107,9 @@ impl<T: MpiDatatype> Targets<T> {
         const NAME: &str = "fetch_and_op";
         // SAFETY: the caller vouches for the lock and the place.
         unsafe {
-            match self.route(guard, NAME, op, 1)? {
+            match self.route(guard, NAME, op)? {
                 Route::Library | Route::ShortPieces => self.fetch_and_op(guard, NAME, value, at, *op.handle()),
-                Route::Swaps => self.reduce_by_swaps(guard, value, at, op),
+                Route::Combine => self.combine(guard, &[value], at, op),
             }
         }
     }
@@ -184,7 +161,22 @@ impl<T: MpiDatatype> Targets<T> {
             DatatypeTag::F64 => api::MPI_UINT64_T,
             _ => datatype::of::<T>(guard)?,
         };
-        let mut old = T::zeroed();
+        // SAFETY: the datatype has the element's size, and the caller vouches for the rest.
+        unsafe { self.compare_and_swap_as(guard, datatype, expected, new, at) }
+    }
+
+    /// # Safety
+    /// All ranks are locked, the place has a `W`, and `datatype` is an integer of that size.
+    #[inline(always)]
+    pub(super) unsafe fn compare_and_swap_as<W: Pod>(
+        &self,
+        guard: &CallGuard,
+        datatype: MPI_Datatype,
+        expected: W,
+        new: W,
+        at: Place,
+    ) -> Result<W> {
+        let mut old = W::zeroed();
         let new = (&raw const new).cast();
         let expected = (&raw const expected).cast();
         // SAFETY: each buffer is one element, and outlives the flush.
@@ -202,35 +194,6 @@ impl<T: MpiDatatype> Targets<T> {
             flush(guard, self.raw, at.rank);
         }
         Ok(old)
-    }
-
-    /// # Safety
-    /// All ranks are locked, and the place has room for `data`.
-    #[cold]
-    unsafe fn accumulate_by_swaps(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<()> {
-        for (index, value) in data.iter().enumerate() {
-            // SAFETY: the caller vouches for the lock and the place.
-            unsafe { self.reduce_by_swaps(guard, *value, to.after(index * size_of::<T>()), op) }?;
-        }
-        Ok(())
-    }
-
-    /// Gives the old value.
-    ///
-    /// # Safety
-    /// All ranks are locked, and the place has an element.
-    #[cold]
-    unsafe fn reduce_by_swaps(&self, guard: &CallGuard, value: T, at: Place, op: ReduceOp) -> Result<T> {
-        let combiner = Combiner::new::<T, _>(op, guard, "accumulate")?;
-        let mut expected = T::zeroed();
-        loop {
-            // SAFETY: the combiner is for `T`, and the caller vouches for the lock and the place.
-            let old = unsafe { self.compare_and_swap(guard, expected, combiner.combine_two(expected, value), at) }?;
-            if bytes_of(&old) == bytes_of(&expected) {
-                return Ok(old);
-            }
-            expected = old;
-        }
     }
 }
 

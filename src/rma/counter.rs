@@ -38,7 +38,7 @@ impl Counter {
 
     /// Gives the next number.
     ///
-    /// Calls `MPI_Fetch_and_op` and `MPI_Win_flush`, or on one node nothing. Not collective.
+    /// Calls `MPI_Fetch_and_op` and `MPI_Win_flush`, or on one node only `MPI_Iprobe` now and then. Not collective.
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).

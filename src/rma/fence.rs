@@ -1,16 +1,23 @@
 //! The phase whose operations are complete at its end.
 
+use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
+use super::atomics::Route;
 use super::phase::{Names, Synchronization};
-use super::targets::Targets;
+use super::targets::{Place, Targets, cannot_complete};
 use super::window::Window;
 use crate::base::element::MpiDatatype;
 use crate::data::ReduceOp;
 use crate::diagnostics::Call;
 use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+/// What is put into a rank's flag. It must outlive the phase.
+static RAISED: [u8; 1] = [1];
+const NAMES: Names = Names { start: "fence", end: "the end of fence" };
 
 /// Starts the operations of a [fence](Window::fence) phase. They borrow their buffers until the phase has ended, and
 /// take effect in no particular order.
@@ -20,9 +27,21 @@ use crate::error::Result;
 #[derive(Debug)]
 pub struct FenceEpoch<'window, 'env, T> {
     targets: &'window Targets<T>,
+    postponed: &'window RefCell<Vec<Postponed<'env, T>>>,
     /// It may not shrink, or a buffer could end before the phase.
     buffers: PhantomData<&'env mut &'env ()>,
     stays_on_its_thread: PhantomData<*const ()>,
+}
+
+/// An accumulate that has to read its target, which between nodes cannot be done between two fences. It is made in a
+/// passive phase after them. Its origin tells all ranks of that, so a fence phase without one pays nothing.
+#[derive(Debug)]
+struct Postponed<'env, T> {
+    data: &'env [T],
+    to: Place,
+    op: ReduceOp,
+    /// [`Targets::combine`], which only numbers have.
+    combine: unsafe fn(&Targets<T>, &CallGuard, &[T], Place, ReduceOp) -> Result<T>,
 }
 
 impl<T: Pod> Window<T> {
@@ -40,10 +59,28 @@ impl<T: Pod> Window<T> {
     #[track_caller]
     #[inline]
     pub fn fence<'env, R>(&mut self, body: impl FnOnce(&FenceEpoch<'_, 'env, T>) -> Result<R>) -> Result<R> {
-        let synchronization =
-            if self.targets.may_need_swaps() { Synchronization::Locks } else { Synchronization::Fences };
-        self.phase(Names { start: "fence", end: "the end of fence" }, synchronization, |targets| {
-            body(&FenceEpoch { targets, buffers: PhantomData, stays_on_its_thread: PhantomData })
+        let postponed = RefCell::default();
+        let result = self.phase(NAMES, Synchronization::Fences, |targets| {
+            body(&FenceEpoch { targets, postponed: &postponed, buffers: PhantomData, stays_on_its_thread: PhantomData })
+        });
+        // SAFETY: the flag is the byte before the elements, and no other rank reaches it outside a phase.
+        if unsafe { self.local.cast::<u8>().sub(1).replace(0) } != 0 {
+            self.make_postponed(postponed.into_inner()).unwrap_or_else(|error| cannot_complete(error));
+        }
+        result
+    }
+
+    /// Collective.
+    #[track_caller]
+    #[cold]
+    fn make_postponed(&mut self, postponed: Vec<Postponed<'_, T>>) -> Result<()> {
+        self.phase(NAMES, Synchronization::Locks, |targets| {
+            let guard = CallGuard::to_finish()?;
+            for Postponed { data, to, op, combine } in postponed {
+                // SAFETY: the place is checked, and the phase has locked all ranks.
+                unsafe { combine(targets, &guard, data, to, op) }?;
+            }
+            Ok(())
         })
     }
 }
@@ -97,7 +134,26 @@ impl<'env, T: MpiDatatype> FenceEpoch<'_, 'env, T> {
     pub fn accumulate(&self, data: &'env [T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
         let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
-        // SAFETY: as in `put`. The phase has locked all ranks if `T` may need swaps.
-        unsafe { self.targets.accumulate(&call, data, place, op) }
+        let route = self.targets.route(&call, "accumulate", op)?;
+        if route == Route::Combine && !self.targets.is_mapped() {
+            self.postpone(&call, Postponed { data, to: place, op, combine: Targets::combine });
+            return Ok(());
+        }
+        // SAFETY: as in `put`, and the route needs no lock.
+        unsafe { self.targets.accumulate(&call, data, place, op, route) }
+    }
+
+    #[cold]
+    fn postpone(&self, guard: &CallGuard, accumulate: Postponed<'env, T>) {
+        let mut postponed = self.postponed.borrow_mut();
+        if postponed.is_empty() {
+            for rank in 0..self.targets.comm.size() {
+                // SAFETY: an epoch is open, and the flag has room for the byte.
+                let told = unsafe { self.targets.put_by_mpi(guard, &RAISED, self.targets.flag_of(rank)) };
+                // The ranks that have been told would wait for ever for the others.
+                told.unwrap_or_else(|error| cannot_complete(error));
+            }
+        }
+        postponed.push(accumulate);
     }
 }

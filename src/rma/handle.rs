@@ -34,12 +34,6 @@ impl WindowHandle {
         self.window.handle
     }
 
-    /// A number that is the same on all the window's ranks, and tells it from their other windows.
-    pub(super) fn serial(&self) -> u64 {
-        let [_, _, serial] = self.key;
-        serial
-    }
-
     pub(super) fn index(&self, operation: &str, rank: i32) -> Result<usize> {
         let size = self.comm.size();
         if !(0..size).contains(&rank) {

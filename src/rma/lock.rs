@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::progress::keep_mpi_moving;
 use super::raw::Epoch;
 use super::shared_window::SharedWindow;
 use crate::api;
@@ -52,7 +53,7 @@ impl<T: Pod> SharedWindow<T> {
         let raw_type = if lock_type == LockType::Exclusive { api::MPI_LOCK_EXCLUSIVE } else { api::MPI_LOCK_SHARED };
         // SAFETY: a live window and no clashing epoch.
         let lock = || unsafe { api::MPI_Win_lock(raw_type, rank, 0, self.as_raw()) };
-        self.handle.open(&*Call::to_begin("lock")?, "lock", Epoch::Lock(rank), lock)?;
+        self.begin_lock("lock", Epoch::Lock(rank), lock)?;
         Ok(LockGuard { window: self, rank })
     }
 
@@ -83,8 +84,20 @@ impl<T: Pod> SharedWindow<T> {
     pub fn lock_all(&self) -> Result<LockAllGuard<'_, T>> {
         // SAFETY: a live window and no clashing epoch.
         let lock = || unsafe { api::MPI_Win_lock_all(0, self.as_raw()) };
-        self.handle.open(&*Call::to_begin("lock_all")?, "lock_all", Epoch::LockAll, lock)?;
+        self.begin_lock("lock_all", Epoch::LockAll, lock)?;
         Ok(LockAllGuard { window: self })
+    }
+
+    #[track_caller]
+    fn begin_lock(
+        &self,
+        name: &'static str,
+        epoch: Epoch,
+        lock: impl FnOnce() -> Result<(), api::Error>,
+    ) -> Result<()> {
+        let call = Call::to_begin(name)?;
+        keep_mpi_moving(&call, &self.handle.comm);
+        self.handle.open(&call, name, epoch, lock)
     }
 
     fn unlock(&self, epoch: Epoch) {
@@ -94,8 +107,9 @@ impl<T: Pod> SharedWindow<T> {
 }
 
 #[track_caller]
-fn flush(call: impl FnOnce() -> Result<(), api::Error>) -> Result<()> {
-    let _call = Call::to_finish("flush")?;
+fn flush<T: Pod>(window: &SharedWindow<T>, call: impl FnOnce() -> Result<(), api::Error>) -> Result<()> {
+    let guard = Call::to_finish("flush")?;
+    keep_mpi_moving(&guard, &window.handle.comm);
     call().map_err(|error| Error::from_api("flush", error))
 }
 
@@ -110,7 +124,7 @@ impl<T: Pod> LockGuard<'_, T> {
     #[track_caller]
     pub fn flush(&self) -> Result<()> {
         // SAFETY: the rank is locked.
-        flush(|| unsafe { api::MPI_Win_flush(self.rank, self.window.as_raw()) })
+        flush(self.window, || unsafe { api::MPI_Win_flush(self.rank, self.window.as_raw()) })
     }
 }
 
@@ -126,7 +140,7 @@ impl<T: Pod> LockAllGuard<'_, T> {
     pub fn flush(&self, rank: i32) -> Result<()> {
         self.window.handle.index("flush", rank)?;
         // SAFETY: the rank is locked.
-        flush(|| unsafe { api::MPI_Win_flush(rank, self.window.as_raw()) })
+        flush(self.window, || unsafe { api::MPI_Win_flush(rank, self.window.as_raw()) })
     }
 
     /// Completes the one-sided operations on every part that were made through [`api`].
@@ -139,7 +153,7 @@ impl<T: Pod> LockAllGuard<'_, T> {
     #[track_caller]
     pub fn flush_all(&self) -> Result<()> {
         // SAFETY: all ranks are locked.
-        flush(|| unsafe { api::MPI_Win_flush_all(self.window.as_raw()) })
+        flush(self.window, || unsafe { api::MPI_Win_flush_all(self.window.as_raw()) })
     }
 }
 

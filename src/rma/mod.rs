@@ -1,4 +1,4 @@
-//! One-sided access: windows of memory that other ranks read and write, a counter, and a mutex.
+//! One-sided access: windows of memory that other ranks read and write, a counter, a mutex, and a shared table.
 //!
 //! Other ranks reach a rank's part of a [`Window`] only inside a *phase*, which all ranks enter and leave together. A
 //! phase borrows the window mutably, so no slice of it ever sees its elements change.
@@ -24,6 +24,7 @@
 //! | Transfers that are complete at once, and atomic operations that give the old value | [`Window::passive`] |
 //! | Handing out numbers, such as those of tasks | [`Counter`] |
 //! | Letting one rank at a time do something | [`Mutex`] |
+//! | One copy on each node of data that is only read | [`SharedTable`] |
 //! | Plain loads and stores between the ranks of a node | [`SharedWindow`](crate::SharedWindow) |
 //!
 //! # Operations that meet
@@ -32,6 +33,9 @@
 //! that change one element at the same time are of the same kind, with the same [`ReduceOp`](crate::ReduceOp). A put or
 //! a get is not atomic. If operations meet in any other way, each element involved ends with some value of its type,
 //! which may be a mixture of bytes, and nothing else goes wrong.
+//!
+//! In a `Max` or a `Min` of floats a NaN wins, whether it is in the data or in the window. The libraries do not promise
+//! that, so in place of MPI's call this crate takes a lock on the target's part and combines the elements itself.
 //!
 //! # A rank that is computing
 //!
@@ -42,19 +46,22 @@
 
 mod allocate;
 mod atomics;
+mod combining;
 mod counter;
+mod exiting;
 mod fence;
 mod handle;
-mod late_access;
 mod lock;
 mod mutex;
 mod pages;
 mod passive;
 mod phase;
+mod progress;
 mod raw;
 mod registry;
 mod room;
 mod shared_window;
+mod table;
 mod targets;
 mod window;
 mod words;
@@ -64,6 +71,7 @@ pub use fence::FenceEpoch;
 pub use mutex::Mutex;
 pub use passive::PassiveEpoch;
 pub(crate) use registry::free_all_windows;
+pub use table::SharedTable;
 pub use window::Window;
 
 /// What the crate's root exports.

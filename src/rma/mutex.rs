@@ -2,10 +2,11 @@
 
 use std::thread;
 
+use super::progress::make_progress;
 use super::targets::cannot_complete;
 use super::words::Words;
 use crate::comm::Communicator;
-use crate::diagnostics::Call;
+use crate::diagnostics::as_one_call;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard};
 
@@ -54,7 +55,8 @@ impl Mutex {
 
     /// Waits until no other rank holds the mutex, and holds it while `body` runs, however that ends.
     ///
-    /// Calls `MPI_Fetch_and_op`, or on one node only `MPI_Iprobe` while it waits. Not collective.
+    /// Calls `MPI_Fetch_and_op`, or on one node only `MPI_Iprobe` while it waits. Not collective. Even at the
+    /// thread level `Serialized`, other threads can call MPI while this one waits.
     ///
     /// # Errors
     /// The error of `body`, and the [usual errors](crate::Error#errors-of-every-call).
@@ -70,21 +72,26 @@ struct Held<'a>(&'a Words<2>);
 impl<'a> Held<'a> {
     #[track_caller]
     fn wait_for(words: &'a Words<2>) -> Result<Self> {
-        let guard = Call::to_begin(NAME)?;
-        let ticket = words.fetch_add(&guard, NAME, DRAWN, 1)?;
-        // Every later rank would wait for ever behind a ticket that is given up.
-        wait_for_turn(&guard, words, ticket).unwrap_or_else(|error| cannot_complete(error));
-        Ok(Self(words))
+        as_one_call(NAME, || {
+            let ticket = words.fetch_add(&CallGuard::to_begin()?, NAME, DRAWN, 1)?;
+            // Every later rank would wait for ever behind a ticket that is given up.
+            while !has_turn(words, ticket).unwrap_or_else(|error| cannot_complete(error)) {
+                thread::yield_now();
+            }
+            Ok(Self(words))
+        })
     }
 }
 
-fn wait_for_turn(guard: &CallGuard, words: &Words<2>, ticket: u64) -> Result<()> {
-    while words.fetch_add(guard, NAME, FINISHED, 0)? != ticket {
-        // The holder may be waiting for this rank to serve a one-sided operation.
-        words.comm().iprobe::<u8>(Communicator::ANY_SOURCE, Communicator::ANY_TAG)?;
-        thread::yield_now();
+/// Each look has a guard of its own, since another thread may need one to release a mutex that the holder waits for.
+fn has_turn(words: &Words<2>, ticket: u64) -> Result<bool> {
+    let guard = CallGuard::to_finish()?;
+    if words.fetch_add(&guard, NAME, FINISHED, 0)? == ticket {
+        return Ok(true);
     }
-    Ok(())
+    // The holder may be waiting for this rank to serve a one-sided operation.
+    make_progress(&guard, words.comm());
+    Ok(false)
 }
 
 impl Drop for Held<'_> {

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::phase::{Names, Synchronization};
+use super::progress::keep_mpi_moving;
 use super::targets::{Targets, flush};
 use super::window::Window;
 use crate::api;
@@ -14,7 +15,8 @@ use crate::diagnostics::Call;
 use crate::error::Result;
 
 /// Makes the operations of a [passive](Window::passive) phase. Each is complete, on its target too, when it returns.
-/// None is collective, and each MPI call is followed by `MPI_Win_flush`.
+/// None is collective, and each MPI call is followed by `MPI_Win_flush`. Those that read also let MPI make progress,
+/// so a rank may poll with them.
 ///
 /// A `rank` may be this rank itself. In a put, a get or an accumulate it may also be
 /// [`PROC_NULL`](crate::Communicator::PROC_NULL), to do nothing. An `offset` counts elements from the start of that
@@ -84,6 +86,7 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     pub fn get(&self, room: &mut [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
         let call = Call::to_finish("get")?.moving(size_of_val(room));
+        keep_mpi_moving(&call, &self.targets.comm);
         // SAFETY: the place is checked, and whatever has been started is completed while `room` is still borrowed.
         unsafe {
             let started = self.targets.get(&call, room, place);
@@ -104,9 +107,10 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn accumulate(&self, data: &[T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
         let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
+        let route = self.targets.route(&call, "accumulate", op)?;
         // SAFETY: as in `put`, and the phase has locked all ranks.
         unsafe {
-            let started = self.targets.accumulate(&call, data, place, op);
+            let started = self.targets.accumulate(&call, data, place, op, route);
             flush(&call, self.targets.raw, rank);
             started
         }
@@ -122,6 +126,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn fetch_and_op(&self, value: T, rank: i32, offset: usize, op: ReduceOp) -> Result<T> {
         let place = self.targets.place("fetch_and_op", rank, offset, 1)?;
         let call = Call::to_finish("fetch_and_op")?.moving(size_of::<T>());
+        keep_mpi_moving(&call, &self.targets.comm);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.fetch_and_reduce(&call, value, place, op) }
     }
@@ -135,6 +140,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn fetch(&self, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("fetch", rank, offset, 1)?;
         let call = Call::to_finish("fetch")?.moving(size_of::<T>());
+        keep_mpi_moving(&call, &self.targets.comm);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.fetch_and_op(&call, "fetch", T::zeroed(), place, api::MPI_NO_OP) }
     }
@@ -148,6 +154,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn swap(&self, new: T, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("swap", rank, offset, 1)?;
         let call = Call::to_finish("swap")?.moving(size_of::<T>());
+        keep_mpi_moving(&call, &self.targets.comm);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.fetch_and_op(&call, "swap", new, place, api::MPI_REPLACE) }
     }
@@ -167,6 +174,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn compare_and_swap(&self, expected: T, new: T, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("compare_and_swap", rank, offset, 1)?;
         let call = Call::to_finish("compare_and_swap")?.moving(size_of::<T>());
+        keep_mpi_moving(&call, &self.targets.comm);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.compare_and_swap(&call, expected, new, place) }
     }

@@ -33,7 +33,7 @@ pub(super) struct RawWindow {
     pub(super) handle: MPI_Win,
     /// How many ranks share it.
     pub(super) ranks: usize,
-    pub(super) pages: Pages,
+    pages: Pages,
     /// A large window has one.
     drops: Option<DropCounter>,
     /// MPI forbids these to overlap, and libraries hang or corrupt their locks rather than say so.
@@ -94,6 +94,16 @@ impl RawWindow {
                 self.pages.give_back();
             }
         }
+    }
+
+    /// Collective over the window's ranks.
+    ///
+    /// # Safety
+    /// No epoch but a lasting one is open, and only [`Self::free`] follows.
+    pub(super) unsafe fn wait_for_all_ranks(&self, guard: &CallGuard) {
+        self.close(guard, Epoch::Lasting);
+        // SAFETY: a live window with no epoch.
+        let _ = unsafe { api::MPI_Win_fence(0, self.handle) };
     }
 
     /// Collective over the window's ranks.

@@ -8,12 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, process};
 
-use super::late_access;
+use super::exiting;
 use super::raw::RawWindow;
 use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::library;
 use crate::lifecycle::{self, CallGuard};
 
 /// A window's name on all its ranks: its first rank's world rank and process id, and a number of that process's.
@@ -89,22 +88,23 @@ pub(crate) unsafe fn free_all_windows(guard: &CallGuard) {
     for window in all.values() {
         window.close_all(guard);
     }
-    let has_retired = !registry().retired.is_empty();
-    if has_retired || all.values().any(|window| window.ranks > 1) {
+    let are_any_in_use = !all.is_empty();
+    // A window of one rank need not be freed, and most libraries then leave its memory alone.
+    all.retain(|_, window| window.ranks > 1);
+    all.append(&mut registry().retired);
+    if !all.is_empty() {
         lifecycle::give_final_reports(guard);
     }
-    // A window of one rank may lie in the C heap, where a late write would not fault but corrupt.
-    for window in all.values().filter(|window| window.ranks == 1) {
-        // SAFETY: the window is live, and MPI ends next.
-        unsafe { library::leak_window(window.handle) };
+    // Stopping the threads may end the job, so the other ranks first finish their work.
+    for window in all.values() {
+        // SAFETY: no epoch is open, and no call can follow.
+        unsafe { window.wait_for_all_ranks(guard) };
     }
-    all.retain(|_, window| window.ranks > 1);
-    let in_use = Vec::from_iter(all.values().flat_map(|window| window.pages.ranges()).cloned());
-    late_access::stop_threads_that_touch(in_use);
-    all.append(&mut registry().retired);
+    if are_any_in_use {
+        exiting::stop_other_threads();
+    }
     for window in all.values() {
         // SAFETY: no epoch is open, and no call can follow.
         unsafe { window.free(guard) };
-        late_access::keep_inaccessible(window.pages.ranges());
     }
 }

@@ -6,12 +6,17 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::allocate;
+use super::exiting::stop_if_windows_are_gone;
 use super::handle::WindowHandle;
 use crate::api::MPI_Win;
 use crate::comm::{Communicator, Info};
 use crate::error::Result;
 
 /// Memory that the ranks of a node share. Each rank has a part, which it can write and all can read.
+///
+/// **Prefer a [`SharedTable`](crate::rma::SharedTable) for data that is filled once, and a
+/// [`Window`](crate::rma::Window) for data that changes.** They leave nothing to your care. This type is ferrompi's,
+/// and has two rules that the compiler cannot check.
 ///
 /// The ranks must agree on turns: between a write and another rank's read there is a [fence](Self::fence), or the
 /// reader holds a [lock](Self::lock) and the writer uses [`write_locked`](Self::write_locked).
@@ -100,12 +105,14 @@ impl<T: Pod> SharedWindow<T> {
     }
 
     pub(crate) fn part(&self, rank: usize) -> &[T] {
+        stop_if_windows_are_gone();
         // SAFETY: the memory lives as long as the handle, and is written here only through `&mut self`. That no other
         // rank is writing rests on the ranks' agreement.
         unsafe { self.parts[rank].as_ref() }
     }
 
     pub(crate) fn part_mut(&mut self, rank: usize) -> &mut [T] {
+        stop_if_windows_are_gone();
         // SAFETY: the memory lives as long as the handle, and `self` is borrowed mutably. That no other rank is using
         // the part rests on the ranks' agreement.
         unsafe { self.parts[rank].as_mut() }

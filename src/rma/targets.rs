@@ -20,6 +20,10 @@ use crate::lifecycle::{self, CallGuard};
 /// No call moves more bytes than this, so that every count fits an `int`.
 const LONGEST_TRANSFER: usize = 1 << 30;
 
+/// The bytes before each part that are this crate's own: the [lock](Targets::lock_of), and then the
+/// [flag](Targets::flag_of).
+pub(super) const HEADER: usize = 8;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Part {
     /// The displacement of the first element.
@@ -30,7 +34,7 @@ pub(super) struct Part {
 }
 
 /// A checked place in a rank's part.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Place {
     pub(super) rank: c_int,
     pub(super) displacement: MPI_Aint,
@@ -48,6 +52,7 @@ impl Place {
 #[derive(Debug)]
 pub(super) struct Targets<T> {
     pub(super) raw: MPI_Win,
+    pub(super) comm: Communicator,
     parts: Box<[Part]>,
     /// Whether `Defect::CompareAndSwapCrash` applies to this window.
     pub(super) wide_swap_may_crash: bool,
@@ -55,8 +60,8 @@ pub(super) struct Targets<T> {
 }
 
 impl<T: Pod> Targets<T> {
-    pub(super) fn new(raw: MPI_Win, parts: Box<[Part]>, wide_swap_may_crash: bool) -> Self {
-        Self { raw, parts, wide_swap_may_crash, element: PhantomData }
+    pub(super) fn new(raw: MPI_Win, comm: Communicator, parts: Box<[Part]>, wide_swap_may_crash: bool) -> Self {
+        Self { raw, comm, parts, wide_swap_may_crash, element: PhantomData }
     }
 
     #[inline(always)]
@@ -102,11 +107,22 @@ impl<T: Pod> Targets<T> {
         Error::invalid(MpiErrorClass::Buffer, operation, problem)
     }
 
-    /// Where a place lies in this process, if the window is in shared memory.
+    /// The word that keeps apart the accumulates on `rank` that this crate [carries out itself](Self::combine).
+    pub(super) fn lock_of(&self, rank: c_int) -> Place {
+        Place { rank, displacement: (self.parts[rank as usize].start - HEADER) as MPI_Aint }
+    }
+
+    /// The last byte of the header, which tells `rank` that some rank has postponed an accumulate in a fence phase.
+    pub(super) fn flag_of(&self, rank: c_int) -> Place {
+        self.lock_of(rank).after(HEADER - 1)
+    }
+
+    /// Where a place lies in this process, if the window is in shared memory. The ranks' mappings agree only within a
+    /// page, so it need not be aligned for `T`.
     #[inline(always)]
-    fn address_of(&self, place: Place) -> Option<*mut T> {
+    pub(super) fn address_of(&self, place: Place) -> Option<*mut u8> {
         let base = self.parts[place.rank as usize].mapped?;
-        Some(base.as_ptr().wrapping_add(place.displacement as usize).cast())
+        Some(base.as_ptr().wrapping_add(place.displacement as usize))
     }
 
     /// # Safety
@@ -116,7 +132,7 @@ impl<T: Pod> Targets<T> {
         // SAFETY: the caller vouches for the place, to which no reference exists while an epoch is open.
         unsafe {
             let Some(address) = self.address_of(to) else { return self.put_by_mpi(guard, cast_slice(data), to) };
-            address.copy_from_nonoverlapping(data.as_ptr(), data.len());
+            address.copy_from_nonoverlapping(data.as_ptr().cast(), size_of_val(data));
         }
         Ok(())
     }
@@ -131,7 +147,7 @@ impl<T: Pod> Targets<T> {
             let Some(address) = self.address_of(from) else {
                 return self.get_by_mpi(guard, cast_slice_mut(room), from);
             };
-            address.copy_to_nonoverlapping(room.as_mut_ptr(), room.len());
+            address.copy_to_nonoverlapping(room.as_mut_ptr().cast(), size_of_val(room));
         }
         Ok(())
     }
@@ -152,7 +168,7 @@ impl<T: Pod> Targets<T> {
 
     /// # Safety
     /// As for [`Self::put`].
-    unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[u8], to: Place) -> Result<()> {
+    pub(super) unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[u8], to: Place) -> Result<()> {
         for piece in pieces(data.len(), longest_transfer()) {
             let Place { rank, displacement } = to.after(piece.start);
             let len = piece.len() as c_int;

@@ -5,9 +5,10 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 use super::allocate::{self, Exposed};
+use super::exiting::stop_if_windows_are_gone;
 use super::handle::WindowHandle;
 use super::registry;
-use super::targets::{Part, Targets};
+use super::targets::{HEADER, Part, Targets};
 use crate::comm::{Communicator, Info, PrivateComm};
 use crate::error::Result;
 use crate::library::Defect;
@@ -26,7 +27,8 @@ pub struct Window<T: Pod> {
     pub(super) handle: WindowHandle,
     pub(super) comm: PrivateComm,
     pub(super) targets: Targets<T>,
-    local: NonNull<[T]>,
+    /// This rank's elements, which follow its header.
+    pub(super) local: NonNull<[T]>,
 }
 
 // SAFETY: it gives access to its elements as a `Vec` would, and the handle does its own locking.
@@ -63,11 +65,11 @@ impl<T: Pod> Window<T> {
         let comm = PrivateComm::new(comm)?;
         let bytes = len.saturating_mul(size_of::<T>());
         let alignment = align_of::<T>().max(LEAST_ALIGNMENT);
-        let padded = bytes.saturating_add(alignment).checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
+        let padded = bytes.saturating_add(HEADER + alignment).checked_next_multiple_of(alignment).unwrap_or(usize::MAX);
         let Exposed { handle, own, mapped, is_on_one_node } = allocate::exposed(turn.guard(), &comm, padded, hints)?;
 
         let base = own.cast::<u8>();
-        let start = base.addr().get().wrapping_neg() % alignment;
+        let start = HEADER + (base.addr().get() + HEADER).wrapping_neg() % alignment;
         let mut of_each_rank = vec![[0; 2]; comm.size() as usize];
         comm.allgather(&[[start, bytes]], &mut of_each_rank)?;
         let parts = of_each_rank.iter().enumerate().map(|(rank, &[start, bytes])| Part {
@@ -76,7 +78,7 @@ impl<T: Pod> Window<T> {
             mapped: mapped.as_ref().map(|parts| parts[rank].cast()),
         });
         let may_crash = is_on_one_node && mapped.is_none() && Defect::CompareAndSwapCrash.is_present();
-        let targets = Targets::new(handle.raw(), parts.collect(), may_crash);
+        let targets = Targets::new(handle.raw(), handle.comm.clone(), parts.collect(), may_crash);
         // SAFETY: the padding leaves room for the elements from there on.
         let local = NonNull::slice_from_raw_parts(unsafe { base.add(start) }.cast(), len);
         Ok(Self { handle, comm, targets, local })
@@ -84,12 +86,14 @@ impl<T: Pod> Window<T> {
 
     /// This rank's part, to read. It makes no MPI call.
     pub fn local(&self) -> &[T] {
+        stop_if_windows_are_gone();
         // SAFETY: the memory lives as long as the handle, and other ranks reach it only in a phase, which takes `&mut`.
         unsafe { self.local.as_ref() }
     }
 
     /// This rank's part, to write. It makes no MPI call.
     pub fn local_mut(&mut self) -> &mut [T] {
+        stop_if_windows_are_gone();
         // SAFETY: as for `local`.
         unsafe { self.local.as_mut() }
     }
@@ -117,6 +121,6 @@ impl<T: Pod> Window<T> {
     /// In checked mode, compares one of the window's collectives with the other ranks' calls.
     #[inline]
     pub(super) fn check(&self, name: &'static str) -> Result<()> {
-        self.comm.check(name, |call| call.add(format_args!("window {}", self.handle.serial())))
+        self.comm.check(name, |call| call)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 
 use super::allocate::{self, Exposed};
+use super::progress::keep_mpi_moving;
 use super::raw::Epoch;
 use super::targets::flush;
 use crate::api::{self, MPI_Aint};
@@ -33,7 +34,6 @@ impl<const N: usize> Words<N> {
     #[track_caller]
     pub(super) fn new(comm: &Communicator, name: &'static str) -> Result<Self> {
         let turn = comm.begin_collective(name, |call| call)?;
-        // No message is ever sent on it, so a probe on it always makes progress.
         let comm = comm.duplicate_for(name)?;
         let bytes = if comm.rank() == OWNER { N * STRIDE } else { 0 };
         let window = allocate::exposed(turn.guard(), &comm, bytes, &Info::null())?;
@@ -51,11 +51,11 @@ impl<const N: usize> Words<N> {
 
     /// Adds to a word atomically, and gives its old value.
     ///
-    /// On one node it needs no MPI, for `Defect::PassiveNeedsTarget`. It asks for a guard even then, so that a program
-    /// that runs there also runs on several.
+    /// On one node it needs no MPI, for `Defect::PassiveNeedsTarget`. The caller may be polling.
     #[inline]
     pub(super) fn fetch_add(&self, guard: &CallGuard, operation: &str, word: usize, amount: u64) -> Result<u64> {
         assert!(word < N);
+        keep_mpi_moving(guard, self.comm());
         let Some(parts) = &self.window.mapped else { return self.fetch_add_by_mpi(guard, operation, word, amount) };
         // SAFETY: the word lies in the part, which libraries align for it, and all ranks use it only as this atomic.
         let word = unsafe { AtomicU64::from_ptr(parts[OWNER as usize].byte_add(word * STRIDE).cast().as_ptr()) };

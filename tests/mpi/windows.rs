@@ -106,3 +106,24 @@ fn an_error_out_of_run_ends_the_job_past_a_window_a_scope_and_an_unmatched_send(
         })
     });
 }
+
+#[test]
+fn a_thread_that_works_on_a_slice_at_exit_ends_the_job_once_all_ranks_have_finished() {
+    Job::on(&[2]).expect_status(1).expect_output("may be using a window").expect_output("the last result").run(|mpi| {
+        let world = mpi.world();
+        let window = Box::new(SharedWindow::<u8>::allocate(&world, 5000)?);
+        if world.rank() == 0 {
+            let part = Box::leak(window).local_slice_mut();
+            thread::spawn(move || {
+                loop {
+                    std::hint::black_box(&mut *part).fill(1);
+                }
+            });
+        } else {
+            // That is longer than the other rank waits for its thread.
+            thread::sleep(Duration::from_millis(2500));
+            println!("the last result");
+        }
+        Ok(())
+    });
+}

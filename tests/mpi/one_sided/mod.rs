@@ -1,8 +1,11 @@
 //! Windows for one-sided operations, the counter and the mutex.
 
 mod counters;
+mod floats;
 mod model;
 mod phases;
+mod progress;
+mod tables;
 
 use cobre_mpi::testing::Job;
 

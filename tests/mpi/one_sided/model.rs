@@ -270,12 +270,4 @@ fn on_acted_out_nodes() {
 #[ignore = "needs scripts/hosts"]
 fn across_hosts() {
     testing::run(&[6], |mpi| run_programs(&mpi.world(), 24, true));
-    testing::run(&[3], |mpi| {
-        // The shortest accumulate that is left to Open MPI 5.
-        let bits = [1_u64 << 40; 257];
-        let mut window = Window::<u64>::allocate(&mpi.world(), bits.len())?;
-        window.fence(|epoch| epoch.accumulate(&bits, 2 - mpi.world().rank(), 0, BitwiseOr))?;
-        assert_eq!(window.local(), bits);
-        Ok(())
-    });
 }

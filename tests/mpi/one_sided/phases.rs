@@ -7,9 +7,10 @@ use std::{mem, thread};
 use bytemuck::{Pod, Zeroable};
 use cobre_mpi::MpiErrorClass::*;
 use cobre_mpi::library::Defect;
+use cobre_mpi::ops::Barrier;
 use cobre_mpi::rma::{Counter, Mutex, Window};
 use cobre_mpi::testing::{self, Job};
-use cobre_mpi::{Communicator, Error, Mpi, ReduceOp, Result};
+use cobre_mpi::{Communicator, Error, Mpi, ReduceOp, Result, SharedWindow};
 
 use super::on_two_nodes;
 use crate::assert_refused;
@@ -64,6 +65,35 @@ fn parts_are_zeroed_and_aligned_and_every_call_stays_inside_them() {
             Ok(())
         });
     }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(65536))]
+struct ManyPages([u8; 65536]);
+unsafe impl Zeroable for ManyPages {}
+unsafe impl Pod for ManyPages {}
+
+/// Each process maps a window at an address of its own, and those agree only within a page.
+#[test]
+fn elements_that_are_aligned_to_more_than_a_page_are_copied() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let other = 1 - world.rank();
+        let mut windows = Vec::new();
+        for _ in 0..4 {
+            let mut window = Window::<ManyPages>::allocate(&world, 1)?;
+            let mut element = vec![ManyPages::zeroed()];
+            element[0].0.fill(world.rank() as u8 + 1);
+            window.fence(|epoch| epoch.put(&element, other, 0))?;
+            assert!(window.local().as_ptr().is_aligned());
+            assert!(window.local()[0].0.iter().all(|byte| *byte == other as u8 + 1));
+            element[0].0.fill(0);
+            window.passive(|epoch| epoch.get(&mut element, other, 0))?;
+            assert!(element[0].0.iter().all(|byte| *byte == world.rank() as u8 + 1));
+            windows.push(window);
+        }
+        Ok(())
+    });
 }
 
 #[test]
@@ -195,15 +225,29 @@ fn checked_mode_names_a_rank_that_is_in_another_collective() {
             "rank 1 called Mutex::new",
         );
         let mut one = Window::<i32>::allocate(&world, 1)?;
-        let mut other = Window::<i32>::allocate(&world, 1)?;
-        fails(if is_first { one.fence(|_| Ok(())) } else { world.barrier() }, "rank 0 called fence (window");
         fails(if is_first { one.fence(|_| Ok(())) } else { one.passive(|_| Ok(())) }, "rank 1 called passive");
-        fails(if is_first { &mut one } else { &mut other }.fence(|_| Ok(())), "rank 1 called fence (window");
-        fails(if is_first { one.close() } else { world.barrier() }, "rank 0 called Window::close");
+        fails(if is_first { one.close() } else { one.fence(|_| Ok(())) }, "rank 0 called Window::close");
         Ok(())
     });
-    checked().expect_failure("rank 0 called barrier, rank 1 called the end of fence").run(|mpi| {
+    checked().expect_failure("deadlock: ranks 0-1").expect_output("rank 1: the end of fence at").run(|mpi| {
         let world = mpi.world();
         Ok(Window::<i32>::allocate(&world, 1)?.fence(|_| if world.rank() == 0 { world.barrier() } else { Ok(()) })?)
+    });
+}
+
+#[test]
+fn checked_mode_lets_ranks_start_a_barrier_on_different_sides_of_a_fence() {
+    Job::on(&[2]).env("COBRE_MPI_CHECK", "1").run(|mpi| {
+        let world = mpi.world();
+        let around = |fence: &mut dyn FnMut() -> Result<()>| {
+            let early = (world.rank() == 0).then(|| world.start(Barrier));
+            fence()?;
+            early.unwrap_or_else(|| world.start(Barrier))?.wait()
+        };
+        let mut window = Window::<i32>::allocate(&world, 1)?;
+        let shared = SharedWindow::<i32>::allocate(&world, 1)?;
+        around(&mut || window.fence(|_| Ok(())))?;
+        around(&mut || window.passive(|_| Ok(())))?;
+        Ok(around(&mut || shared.fence())?)
     });
 }
