@@ -4,6 +4,7 @@ use std::env;
 
 use super::defects::Defect;
 use super::identity::{Vendor, loaded};
+use super::releases::may_be;
 use crate::base::launchers;
 
 /// Why the library cannot spawn in this process, and what would help.
@@ -28,6 +29,12 @@ pub(crate) fn obstacle_to_spawning() -> Option<&'static str> {
 /// The hint that lets there be more processes than cores. Other launchers always do, but Open MPI's ends the job.
 pub(crate) fn hint_to_oversubscribe() -> Option<(&'static str, &'static str)> {
     if loaded().vendor() == Vendor::OpenMpi { Some(("map_by", "slot:OVERSUBSCRIBE")) } else { None }
+}
+
+/// Whether the launcher takes spawned processes for a job of their own. They then lack the variables of `mpiexec -x`, and
+/// neither side is ended when the other fails.
+pub(crate) fn spawns_separate_jobs() -> bool {
+    loaded().vendor() == Vendor::OpenMpi && may_be(&[(Vendor::OpenMpi, ">=5.0")])
 }
 
 fn setting(name: &str) -> String {

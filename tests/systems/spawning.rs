@@ -1,8 +1,9 @@
-//! Spawning. The spawned program is this one, running only the test `worker`.
+//! Spawning. The spawned program is this one, running only one of the ignored tests.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::{env, process};
+use std::time::Duration;
+use std::{env, fs, process};
 
 use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::ops::SendTo;
@@ -14,6 +15,10 @@ const ECHO: i32 = 0;
 const FAIL: i32 = 1;
 const PANIC: i32 = 2;
 const WAIT: i32 = 3;
+const REPORT: i32 = 4;
+const LEAVE: i32 = 5;
+const VARIABLE: &str = "GIVEN_TO_THE_LAUNCHER";
+const LIMIT: Duration = Duration::from_secs(30);
 
 /// Gives Open MPI and Intel MPI the loopback network, which they need to reach spawned ranks.
 pub fn able_to_spawn(job: Job) -> Job {
@@ -36,10 +41,14 @@ fn can_spawn_or_skip() -> bool {
     library_can_spawn()
 }
 
+/// The command that runs one of the ignored tests.
+fn command(test: &str) -> Vec<OsString> {
+    let arguments = ["--exact", "--ignored", "--nocapture", "--quiet", test].into_iter().chain(WORDS);
+    [env::current_exe().unwrap().into()].into_iter().chain(arguments.map(OsString::from)).collect()
+}
+
 fn spawn_workers(mpi: &Mpi, count: i32, order: i32) -> Result<InterCommunicator> {
-    let arguments = ["--exact", "--ignored", "--nocapture", "--quiet", "spawning::worker"].into_iter().chain(WORDS);
-    let command = [env::current_exe().unwrap().into()].into_iter().chain(arguments.map(OsString::from));
-    let workers = mpi.world().spawn(command, count, &Info::null())?;
+    let workers = mpi.world().spawn(command("spawning::worker"), count, &Info::null())?;
     workers.broadcast(&mut [order], Root::Local(0))?;
     Ok(workers)
 }
@@ -56,6 +65,12 @@ fn worker() {
             FAIL => return Err(Error::NotFound("the worker has lost its input".into())),
             PANIC => panic!("the worker is out of its depth"),
             WAIT => return parent.recv(&mut [0], 0, 0).map(drop),
+            REPORT => {
+                let report = format!("{:?} {:?}", env::current_dir().unwrap(), env::var(VARIABLE));
+                parent.send(report.as_bytes(), 0, 0)?;
+                return parent.disconnect();
+            }
+            LEAVE => return parent.disconnect(),
             _ => {}
         }
         parent.send(Vec::from_iter(env::args().skip(6)).join("|").as_bytes(), 0, 0)?;
@@ -69,6 +84,12 @@ fn worker() {
         Ok(())
     });
     process::exit(result.is_err().into());
+}
+
+#[test]
+#[ignore = "the other tests spawn it"]
+fn worker_that_fails_at_once() {
+    let _ = Mpi::run(ThreadLevel::Funneled, |_| Err::<(), _>(Error::NotFound("the worker cannot begin".into())));
 }
 
 #[test]
@@ -112,6 +133,79 @@ fn a_failure_on_either_side_ends_both_even_in_worlds_of_one_rank() {
     job("the manager gives up").run(|mpi| {
         let _workers = spawn_workers(mpi, 1, WAIT)?;
         Err("the manager gives up".into())
+    });
+}
+
+#[test]
+fn a_failure_before_the_first_message_ends_both_sides() {
+    if !can_spawn_or_skip() {
+        return;
+    }
+    let job = |text| able_to_spawn(Job::on(&[1])).time_limit(LIMIT).expect_failure(text);
+    job("the manager gives up").run(|mpi| {
+        let _workers = mpi.world().spawn(command("spawning::worker"), 2, &Info::null())?;
+        Err("the manager gives up".into())
+    });
+    job("the worker cannot begin").run(|mpi| {
+        let workers = mpi.world().spawn(command("spawning::worker_that_fails_at_once"), 1, &Info::null())?;
+        Ok(workers.recv(&mut [0], 0, 0).map(drop)?)
+    });
+}
+
+#[test]
+fn a_child_that_ends_before_it_initialises_mpi_ends_the_job() {
+    if !can_spawn_or_skip() {
+        return;
+    }
+    for (program, text) in [("true", "true ended with status 0 before"), ("false", "false ended with status 1 before")]
+    {
+        let job = able_to_spawn(Job::on(&[1])).time_limit(LIMIT).expect_failure(text);
+        job.run(|mpi| Ok(mpi.world().spawn([program], 2, &Info::null()).map(drop)?));
+    }
+}
+
+#[test]
+fn children_start_in_their_parents_folder_with_the_launchers_variables() {
+    if !can_spawn_or_skip() {
+        return;
+    }
+    // A launcher's option would need a launcher of our own choice. Open MPI takes the same from a variable.
+    let value = "it's a \"$value\"";
+    let job = Job::on(&[1]).time_limit(LIMIT);
+    let job = match library::loaded().vendor() {
+        Vendor::OpenMpi => job.env("OMPI_MCA_mca_base_env_list", format!("{VARIABLE}={value}")),
+        _ => job.env(VARIABLE, value),
+    };
+    able_to_spawn(job).run(|mpi| {
+        let folder = tempfile::Builder::new().prefix("a folder").tempdir()?;
+        env::set_current_dir(&folder)?;
+        fs::create_dir("inner")?;
+        let inner = Info::new()?;
+        inner.set("wdir", "inner")?;
+        for (hints, expected) in [(Info::null(), env::current_dir()?), (inner, env::current_dir()?.join("inner"))] {
+            let workers = mpi.world().spawn(command("spawning::worker"), 1, &hints)?;
+            workers.broadcast(&mut [REPORT], Root::Local(0))?;
+            let report = String::from_utf8(workers.recv_vec::<u8>(0, 0)?.0)?;
+            workers.disconnect()?;
+            assert_eq!(report, format!("{expected:?} Ok({value:?})"));
+        }
+        assert_eq!(fs::read_dir(".")?.count(), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_spawn_may_follow_a_disconnect_at_once() {
+    if !can_spawn_or_skip() {
+        return;
+    }
+    // Only a race shows the fault, and only the libraries that have it are quick to spawn.
+    let is_old_open_mpi = library::loaded().vendor() == Vendor::OpenMpi && library::loaded().version().major < 5;
+    able_to_spawn(Job::on(&[1])).run(|mpi| {
+        for _ in 0..if is_old_open_mpi { 20 } else { 2 } {
+            spawn_workers(mpi, 2, LEAVE)?.disconnect()?;
+        }
+        Ok(())
     });
 }
 

@@ -9,6 +9,7 @@ use std::{env, ptr};
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 
+use super::children::Children;
 use super::communicator::InterCommunicator;
 use crate::comm::{Communicator, Info};
 use crate::error::{Error, MpiErrorClass, Result};
@@ -25,10 +26,13 @@ impl Communicator {
     /// own, and get the other end from [`Mpi::parent`](crate::Mpi::parent). It returns once all have initialised MPI.
     ///
     /// `command` is the program and then its arguments. A program without a slash is looked for on `PATH`. `hints`,
-    /// such as `host` or `wdir`, may be [`Info::null`]. Only rank 0's arguments are used. There may be more processes
-    /// than cores, on every library.
+    /// such as `host` or `wdir`, may be [`Info::null`]. Only rank 0's arguments are used. On every library there may be
+    /// more processes than cores, they get the launcher's variables, and they start in rank 0's working folder, which is
+    /// also where a relative `wdir` begins.
     ///
-    /// From now on, a panic or an `Err` out of [`Mpi::run`](crate::Mpi::run) on either side ends all the processes.
+    /// From now on, a panic or an `Err` out of [`Mpi::run`](crate::Mpi::run) on either side ends all the processes. So
+    /// does a process that ends before it has initialised MPI. To learn of that, each runs under `/bin/sh`, and rank 0
+    /// keeps a hidden file in their working folder until the call returns.
     ///
     /// ```no_run
     /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -61,34 +65,57 @@ impl Communicator {
 
     #[track_caller]
     fn spawn_words(&self, words: Vec<OsString>, count: i32, hints: &Info) -> Result<InterCommunicator> {
-        let _turn = self.begin_collective(NAME, |call| call)?;
-        let checked = if self.rank() == ROOT { check(words, count, hints) } else { Ok((Vec::new(), Info::null())) };
-        let (words, hints) = self.fail_together(checked)?;
+        let turn = self.begin_collective(NAME, |call| call)?;
+        let prepared = if self.rank() == ROOT { prepare(words, count, hints).map(Some) } else { Ok(None) };
+        let prepared = self.fail_together(prepared)?;
+        lifecycle::note_other_worlds();
+        let spawned = match prepared {
+            Some(Prepared { words, hints, children }) => {
+                children.watch_during(|| self.call_spawn(&words, count, &hints)).and_then(|spawned| {
+                    // SAFETY: the intercommunicator is new.
+                    unsafe { children.finish(turn.guard(), spawned.as_raw()) }?;
+                    Ok(spawned)
+                })
+            }
+            None => self.call_spawn(&[], 1, &Info::null()),
+        };
+        self.fail_together(spawned)
+    }
+
+    fn call_spawn(&self, words: &[CString], count: i32, hints: &Info) -> Result<InterCommunicator> {
         let mut pointers = Vec::from_iter(words.iter().map(|word| word.as_ptr().cast_mut()));
         pointers.push(ptr::null_mut::<c_char>());
         let program = words.first().map_or(c"", CString::as_c_str).as_ptr();
         let arguments = pointers[words.len().min(1)..].as_mut_ptr();
-
-        lifecycle::note_other_worlds();
         // SAFETY: the words are C strings, and the arguments end with a null pointer.
-        let spawned = InterCommunicator::construct(NAME, self, |new| unsafe {
+        InterCommunicator::construct(NAME, self, |new| unsafe {
             api::MPI_Comm_spawn(
                 program,
                 arguments,
-                count.max(1),
+                count,
                 hints.as_raw(),
                 ROOT,
                 self.as_raw(),
                 new,
                 api::MPI_ERRCODES_IGNORE,
             )
-        });
-        self.fail_together(spawned)
+        })
     }
+}
+
+/// What the root needs for a spawn.
+struct Prepared {
+    words: Vec<CString>,
+    hints: Info,
+    children: Children,
 }
 
 fn refused(problem: String) -> Error {
     Error::invalid(MpiErrorClass::Arg, NAME, problem)
+}
+
+fn to_c_strings(words: &[OsString]) -> Result<Vec<CString>> {
+    words.iter().map(|word| to_c_string(word)).collect()
 }
 
 /// It refuses a word that some launcher would change.
@@ -104,8 +131,7 @@ fn to_c_string(word: &OsStr) -> Result<CString> {
     })
 }
 
-/// The words and the hints to give the library.
-fn check(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<(Vec<CString>, Info)> {
+fn prepare(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<Prepared> {
     if count < 1 {
         return Err(refused(format!("count is {count}, but must be at least 1")));
     }
@@ -114,7 +140,7 @@ fn check(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<(Vec<CStr
     }
     let program = Path::new(&words[0]);
     words[0] = find(program).map_err(|cause| Error::io(NAME, program, cause))?.into();
-    let words = words.iter().map(|word| to_c_string(word)).collect::<Result<_>>()?;
+    let command = to_c_strings(&words)?;
     if let Some(obstacle) = library::obstacle_to_spawning() {
         return Err(Error::NotSupported(format!("{NAME}: {obstacle}")));
     }
@@ -124,7 +150,12 @@ fn check(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<(Vec<CStr
     {
         hints.set(key, value)?;
     }
-    Ok((words, hints))
+    let folder = PathBuf::from(hints.get("wdir")?.unwrap_or_else(|| ".".into()));
+    let children = path::absolute(&folder).and_then(Children::new).map_err(|cause| Error::io(NAME, &folder, cause))?;
+    // The shell changes the folder, since launchers differ in where a relative one begins, and in what a missing one does.
+    hints.set("wdir", "/")?;
+    let shell = to_c_strings(&children.shell_command(words[0].as_ref()))?;
+    Ok(Prepared { words: [shell, command].concat(), hints, children })
 }
 
 /// The program's absolute path. A launcher that cannot start it would end the job, or leave it waiting.
