@@ -84,6 +84,27 @@ pub fn all(duels: &mut Duels, world: &Communicator) {
         |data, epoch| epoch.compare_and_swap(data[0], data[0], peer, 0).map(|old| data[1] = old),
     );
     counter(duels, world);
+    for len in [2, 16 << 10] {
+        greatest_floats(duels, world, len);
+    }
+}
+
+/// The library's maximum may lose a NaN, and ours may not.
+fn greatest_floats(duels: &mut Duels, world: &Communicator, len: usize) {
+    let peer = (world.rank() + 1) % world.size();
+    let count = len as i32;
+    let data = vec![1.5_f32; len];
+    duels.run(
+        "fence-max-floats",
+        4 * len,
+        || (Both::new(world, len), Window::<f32>::allocate(world, len).unwrap()),
+        |(both, _)| {
+            both.plain_fence(len, |_, at, window| unsafe {
+                MPI_Accumulate(data.as_ptr().cast(), count, MPI_FLOAT, peer, at, count, MPI_FLOAT, MPI_MAX, window)
+            })
+        },
+        |(_, ours)| ours.fence(|epoch| epoch.accumulate(&data, peer, 0, ReduceOp::Max)).unwrap(),
+    );
 }
 
 /// A phase of that many calls, with `each` elements in each.

@@ -40,9 +40,11 @@ struct Postponed<'env, T> {
     data: &'env [T],
     to: Place,
     op: ReduceOp,
-    /// [`Targets::combine`], which only numbers have.
-    combine: unsafe fn(&Targets<T>, &CallGuard, &[T], Place, ReduceOp) -> Result<T>,
+    combine: Combine<T>,
 }
+
+/// [`Targets::combine`], which only numbers have.
+type Combine<T> = unsafe fn(&Targets<T>, &CallGuard, &[T], Place, ReduceOp) -> Result<T>;
 
 impl<T: Pod> Window<T> {
     /// Runs `body`, in which this rank can start puts, gets and accumulates on any rank's part. Every rank's operations
