@@ -14,8 +14,10 @@ use crate::data::{Combiner, Operands, ReduceOp};
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
-/// The lock is given back after this many bytes, which still fit a processor's cache.
-const LONGEST_PIECE: usize = 128 << 10;
+/// The bytes that are combined under one lock in shared memory, where they should stay in the processor's first cache.
+const MAPPED_PIECE: usize = 4 << 10;
+/// The same between nodes, where each piece takes four round trips.
+const REMOTE_PIECE: usize = 128 << 10;
 const FREE: u32 = 0;
 const HELD: u32 = 1;
 
@@ -27,7 +29,8 @@ impl<T: MpiDatatype> Targets<T> {
     #[inline(never)]
     pub(super) unsafe fn combine(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<T> {
         let combiner = Combiner::new::<T, _>(op, guard, "accumulate")?;
-        let piece_len = (LONGEST_PIECE.min(longest_transfer()) / size_of::<T>()).max(1);
+        let piece_bytes = if self.is_mapped() { MAPPED_PIECE } else { REMOTE_PIECE };
+        let piece_len = (piece_bytes.min(longest_transfer()) / size_of::<T>()).max(1);
         let mut room = vec![T::zeroed(); 2 * piece_len.min(data.len())];
         let mut last = T::zeroed();
         for piece in pieces(data.len(), piece_len) {
