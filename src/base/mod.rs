@@ -16,6 +16,8 @@ pub(crate) mod ids;
 pub(crate) mod launchers;
 #[cfg(feature = "_api")]
 pub(crate) mod opaque;
+#[cfg(feature = "_api")]
+pub(crate) mod pace;
 pub(crate) mod pieces;
 #[cfg(feature = "_api")]
 pub(crate) mod pmi;

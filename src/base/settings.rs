@@ -29,6 +29,7 @@ const OTHERS: &[&str] = &[
     "LIB_DIR",
     "MAX_VERSION",
     "MPIEXEC",
+    "SPAWN_FILE",
     "TEST_CROWDED",
     "TEST_FOLDER",
     "TEST_INDEX",

@@ -16,6 +16,7 @@ use crate::diagnostics::hangs::threads;
 use crate::diagnostics::{self, Settings, Site};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, InitGuard, Process, Stage, Startup, ThreadLevel};
+use crate::ops::inter::children::Greeting;
 use crate::{api, library, rma};
 
 /// The variables that appeared during `MPI_Init_thread`.
@@ -109,6 +110,7 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
     library::preset_parameters();
     let variables_before = variable_names();
     LazyLock::force(&launchers::WAS_LAUNCHED);
+    let greeting = Greeting::announce();
     let mut provided = 0;
     // SAFETY: only one thread gets here, once, and all other calls are still refused.
     let guard = unsafe {
@@ -119,6 +121,9 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
         }
         startup.guard()
     };
+    if let Some(greeting) = greeting {
+        greeting.send(guard)?;
+    }
     SET_BY_THE_LIBRARY.get_or_init(|| &variable_names() - &variables_before);
     let process = set_up(guard, ThreadLevel::from_raw(provided))?;
     startup.before_finalize(free_caches);

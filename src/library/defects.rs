@@ -205,7 +205,7 @@ defects! {
     }
     ShortAccumulate {
         symptom: "Between nodes, short accumulates are wrong if logical, bitwise, or an unsigned minimum or maximum.",
-        remedy: "It is made of compare-and-swaps.",
+        remedy: "The origin combines the elements itself, under a lock.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     ColonInPath {

@@ -5,7 +5,7 @@ use cobre_mpi::halo::{CollectiveCommunicator, IndexMap, NeighborhoodCommunicator
 use cobre_mpi::io::{Block, File};
 use cobre_mpi::ops::{Barrier, RecvFrom, RecvVec, SendTo};
 use cobre_mpi::request::PendingSet;
-use cobre_mpi::rma::{Counter, Mutex, Window};
+use cobre_mpi::rma::{Counter, Mutex, SharedTable, Window};
 use cobre_mpi::rte::Runtime;
 use cobre_mpi::testing::TestResult;
 use cobre_mpi::{
@@ -169,6 +169,7 @@ fn windows(world: &Communicator) -> TestResult {
     Mutex::new(world)?.lock(|| Ok(()))?;
     let shared = SharedWindow::<u8>::allocate(world, 1)?;
     shared.fence()?;
+    SharedTable::<u8>::new(world, 1, |_| ())?;
     shared.lock(LockType::Shared, 0)?.flush()?;
     Ok(world.barrier()?)
 }

@@ -1,7 +1,5 @@
 //! A reduction that this crate carries out itself, as the accelerated collectives do.
 
-use std::slice;
-
 use bytemuck::Pod;
 
 use super::arithmetic::{self, Extremes, Operands};
@@ -62,22 +60,6 @@ impl Combiner {
                 unsafe { closure.apply(earlier.as_ptr().cast(), result.as_mut_ptr().cast(), count) }
             }
         }
-    }
-
-    /// # Safety
-    /// This was made for `T`.
-    pub(crate) unsafe fn combine_two<T: Pod>(&self, earlier: T, later: T) -> T {
-        let mut result = [T::zeroed()];
-        // SAFETY: each is one initialised element, and only that is written to the result.
-        unsafe {
-            let operands = Operands {
-                earlier: slice::from_ref(&earlier).align_to().1,
-                later: slice::from_ref(&later).align_to().1,
-                result: result.align_to_mut().1,
-            };
-            self.combine(operands, size_of::<T>());
-        }
-        result[0]
     }
 }
 

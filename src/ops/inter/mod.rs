@@ -1,5 +1,6 @@
 //! Intercommunicators, and spawning.
 
+pub(crate) mod children;
 mod collectives;
 mod communicator;
 mod messages;

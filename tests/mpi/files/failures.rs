@@ -195,10 +195,8 @@ fn checked_mode_names_a_rank_that_is_in_another_collective() {
         let fails = |result: Result<()>, text| assert_refused(result, MpiErrorClass::Arg, text);
         fails(if is_first { File::create(&world, "x").map(drop) } else { world.barrier() }, "rank 0 called File::open");
         let mut one = File::create(&world, folder.join("one"))?;
-        let mut other = File::create(&world, folder.join("other"))?;
-        fails(if is_first { one.write_ordered(&[1]) } else { world.barrier() }, "rank 0 called write_ordered");
-        fails(if is_first { one.sync() } else { other.sync() }, "other\")");
-        fails(if is_first { one.close() } else { world.barrier() }, "rank 0 called close");
+        fails(if is_first { one.write_ordered(&[1]) } else { one.sync() }, "rank 0 called write_ordered");
+        fails(if is_first { one.close() } else { one.sync() }, "rank 0 called close");
         Ok(())
     });
 }
