@@ -160,7 +160,7 @@ def main() -> None:
     write("constants.txt", ("since", "form", "name", "type", "stand-in"), constants(arguments.abi_header, references))
     write("translations.txt", ("procedure", "parameter", "direction", "role", "length"), translated())
     headers = {"standard": arguments.abi_header} | {name: Path(header) for name, header in arguments.family}
-    write("families.txt", ("name", *headers), families.rows(headers.values()))
+    write("families.txt", ("name", *headers), families.rows(headers))
 
 
 if __name__ == "__main__":

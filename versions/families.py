@@ -7,7 +7,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
@@ -31,6 +31,26 @@ NOT_PASSED = re.compile(r"MPI_(ABI_)?(SUB)?VERSION|MPI_ERR_LASTCODE|.*_FN")
 LENGTHS = re.compile(r"MPI_MAX_.*|MPI_BSEND_OVERHEAD")
 # The words of a cast.
 TYPE_WORDS = re.compile(r"MPI_[A-Z]\w*[a-z]|void|int|char|const|struct|unsigned|long|NULL")
+
+
+# What Open MPI 6 adds. No package has its header yet, so these are from ompi/include/mpi.h.in in its repository.
+OPEN_MPI_6 = {
+    "MPI_BUFFER_AUTOMATIC": "+4",
+    "MPI_COMBINER_VALUE_INDEX": "+19",
+    "MPI_COMM_TYPE_RESOURCE_GUIDED": "+14",
+    "MPI_ERR_ABI": "+83",
+    "MPI_ERR_ERRHANDLER": "+80",
+    "MPI_LOGICAL16": "&ompi_mpi_logical16",
+    "MPI_T_BIND_MPI_SESSION": "+11",
+    "MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE": "+3",
+    "MPI_T_CB_REQUIRE_MPI_RESTRICTED": "+1",
+    "MPI_T_CB_REQUIRE_NONE": "+0",
+    "MPI_T_CB_REQUIRE_THREAD_SAFE": "+2",
+    "MPI_T_ERR_NOT_ACCESSIBLE": "+81",
+    "MPI_T_ERR_NOT_SUPPORTED": "+82",
+    "MPI_T_SOURCE_ORDERED": "+0",
+    "MPI_T_SOURCE_UNORDERED": "+1",
+}
 
 
 def table(name: str) -> list[list[str]]:
@@ -69,8 +89,8 @@ def values(header: Path) -> dict[str, str]:
     return found
 
 
-def rows(headers: Iterable[Path]) -> Iterator[list[str]]:
-    columns = [values(header) for header in headers]
+def rows(headers: dict[str, Path]) -> Iterator[list[str]]:
+    columns = [values(header) | (OPEN_MPI_6 if family == "open-mpi" else {}) for family, header in headers.items()]
     for name in sorted(columns[0]):
         yield [name, *(column[name] for column in columns)]
 
@@ -80,7 +100,7 @@ def differences(found: dict[str, str], column: int) -> list[str]:
     types = {name: c_type for _, _, name, c_type, *_ in table("constants.txt")}
     wrong = []
     for name, *cells in table("families.txt"):
-        recorded = cells[column]
+        recorded = cells[column].removeprefix("+")
         if found[name] == ABSENT or NOT_PASSED.fullmatch(name):
             continue
         if LENGTHS.fullmatch(name):

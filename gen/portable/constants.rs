@@ -135,6 +135,7 @@ pub fn values(table: &Table, families: &Families, cap: Version) -> String {
 fn cell(text: &str) -> String {
     match text.split_at(1) {
         ("-", "") => "Absent".into(),
+        ("+", number) => format!("LaterNumber({number})"),
         ("&", symbol) => format!("Address(c{symbol:?})"),
         ("*", symbol) => format!("Variable(c{symbol:?})"),
         _ => format!("Number({text})"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::super::table::rows;
 
-/// A constant's value in each family: a number, `&symbol`, `*symbol`, or `-` for none.
+/// A constant's value in each family: a number, `+number`, `&symbol`, `*symbol`, or `-` for none.
 pub struct Values {
     pub standard: &'static str,
     pub open_mpi: &'static str,

@@ -44,6 +44,20 @@ pub(crate) fn free_address_space() -> Option<u64> {
     Some(limit.saturating_sub(mapped))
 }
 
+/// The node's memory, in bytes.
+pub(crate) fn total_memory() -> Option<u64> {
+    number("/proc/meminfo".as_ref(), "MemTotal:").map(|kibibytes| kibibytes << 10)
+}
+
+/// Whether a receive's buffer costs nothing where it is not written: no limit counts such pages, and there is no
+/// Slingshot card, whose driver may pin all of them.
+pub(crate) fn untouched_pages_are_free() -> bool {
+    const STRICT: u64 = 2;
+    let overcommits = number("/proc/sys/vm/overcommit_memory".as_ref(), "").is_some_and(|mode| mode != STRICT);
+    let is_limited = [Resource::As, Resource::Data].into_iter().any(|limit| getrlimit(limit).current.is_some());
+    overcommits && !is_limited && !Path::new("/dev/cxi0").exists()
+}
+
 /// Slurm and containers limit memory this way, and a process that goes past the limit is killed.
 fn room_in_control_groups(mount: &Path, groups: &str) -> Option<u64> {
     groups.lines().filter_map(|line| room_in_hierarchy(mount, line)).min()

@@ -16,8 +16,9 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 
 /// A group of ranks, and a space for their messages.
 ///
-/// Start from [`Mpi::world`](crate::Mpi::world). Clones are the same communicator, and dropping the last one calls
-/// `MPI_Comm_free`.
+/// Start from [`Mpi::world`](crate::Mpi::world). Clones are the same communicator, and dropping the last one frees it.
+/// Its unreceived messages are thrown away. So that late ones reach no other communicator, `MPI_Comm_free` is called only
+/// once 32 more have been dropped, or before `MPI_Finalize`.
 ///
 /// A method that is marked *collective* must be called by every rank of the communicator, in the same order and with
 /// sizes that agree. No rank can check that alone, but `COBRE_MPI_CHECK=1` has the ranks check it together.

@@ -1,6 +1,7 @@
 //! Making a communicator from another: duplicates and splits.
 
 use super::communicator::{Communicator, Ownership};
+use super::inbox;
 use super::info::Info;
 use crate::api::{self, MPI_Comm};
 use crate::base::test_overrides;
@@ -153,6 +154,7 @@ impl Communicator {
         constructor: impl FnOnce(*mut MPI_Comm) -> Result<(), api::Error>,
     ) -> Result<Option<Self>> {
         let guard = CallGuard::to_begin()?;
+        inbox::before_blocking(&guard);
         let mut raw = api::MPI_COMM_NULL;
         constructor(&mut raw).map_err(|error| Error::from_api(operation, error))?;
         if raw == api::MPI_COMM_NULL {

@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use crate::api::{self, MPI_Comm};
-use crate::lifecycle::{self, CallGuard, Handle, OwnedHandle};
+use crate::lifecycle::OwnedHandle;
 
 /// Keeps alive what a request acts on: a communicator, or an object that was made on one, such as a window or a file.
 ///
@@ -30,15 +30,13 @@ pub(crate) trait Object: Debug + Send + Sync + RefUnwindSafe {}
 
 impl<T: Debug + Send + Sync + RefUnwindSafe> Object for T {}
 
-impl Handle for MPI_Comm {
-    fn needs_freeing(self) -> bool {
-        // Freeing is collective in name, so a rank that is on its way to an abort leaves it out.
-        !lifecycle::is_ending_the_job()
-    }
+/// Tells whether a target is still there, and does not keep it.
+#[derive(Clone)]
+pub(crate) struct WeakTarget(Option<Weak<Owner>>);
 
-    unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {
-        // SAFETY: the caller gives up a live communicator.
-        unsafe { api::MPI_Comm_free(&mut self) }
+impl WeakTarget {
+    pub(super) fn is_alive(&self) -> bool {
+        self.0.as_ref().is_none_or(|owner| owner.strong_count() > 0)
     }
 }
 
@@ -80,6 +78,11 @@ impl Target {
             Some(Owner::Borrowed(_)) => true,
             Some(Owner::Object { comm, .. }) => comm.is_borrowed(),
         }
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakTarget {
+        let is_predefined = [api::MPI_COMM_WORLD, api::MPI_COMM_SELF].contains(&self.communicator());
+        WeakTarget(self.0.as_ref().filter(|_| !is_predefined).map(Arc::downgrade))
     }
 
     /// Whether [`Self::into_raw`] would succeed.

@@ -6,6 +6,7 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::communicator::Communicator;
+use super::inbox;
 use crate::api::MPI_Comm;
 use crate::base::ids::this_thread;
 use crate::diagnostics::{self, Call, Site};
@@ -79,14 +80,17 @@ impl Drop for Turn {
 impl Communicator {
     /// Waits until no other thread is in a collective on this communicator, and keeps them out while the result lives.
     ///
-    /// Do not hold it while a user's code runs, since that may wait for another thread. `name` is the user's call.
+    /// Do not hold it while a user's code runs, since that may wait for another thread. `name` is the user's call,
+    /// which may block.
     #[track_caller]
     #[inline(always)]
     pub(crate) fn take_turn(&self, name: &'static str) -> Result<Turn> {
-        Ok(self.take_turn_if(true, name, diagnostics::caller())?)
+        let turn = self.take_turn_if(true, name, diagnostics::caller())?;
+        inbox::before_blocking(turn.guard());
+        Ok(turn)
     }
 
-    /// [`Self::take_turn`] for a collective. For any other operation the result is a mere [`Call`].
+    /// Takes the turn for a collective that is an operation. For any other operation the result is a mere [`Call`].
     #[inline(always)]
     pub(crate) fn take_turn_if(&self, is_collective: bool, name: &'static str, site: Site) -> Result<Turn, Refusal> {
         if is_collective && let Some(fast_path) = FastPath::enter_for(CallKind::Collective) {

@@ -10,6 +10,7 @@ use bytemuck::Pod;
 
 use super::datatype::Derived;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::library::Defect;
 use crate::lifecycle::CallGuard;
 
 /// Some elements of an array, such as a matrix's column or a block's face, which MPI moves with no packing.
@@ -128,7 +129,11 @@ impl<T: Pod> Layout<T> {
         let end = end.ok_or_else(|| refused("it is larger than any array"))?;
 
         let guard = CallGuard::to_begin()?;
-        let mut datatype = Derived::elements::<T>(&guard, 0..run_len)?;
+        let mut datatype = if Defect::PartialElement.is_present() {
+            Derived::elements::<u8>(&guard, 0..run_len * size_of::<T>())?
+        } else {
+            Derived::elements::<T>(&guard, 0..run_len)?
+        };
         for &Repeat { count, stride } in &repeats {
             let Ok(count) = c_int::try_from(count) else {
                 return Err(refused(format_args!("it has {count} runs in a row, but the limit is {}", c_int::MAX)));

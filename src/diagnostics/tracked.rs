@@ -141,7 +141,8 @@ impl Tracked {
     /// Tells checked mode the request that MPI has just given, so that it can find out what a wildcard has matched.
     ///
     /// # Safety
-    /// The request stays live until the operation ends, or is cancelled or dropped.
+    /// The request stays live until the operation ends, or is cancelled or dropped. It is not persistent, since MPICH 5
+    /// ends a persistent request's round when it is asked about it.
     #[cold]
     pub(crate) unsafe fn has_request(&self, request: MPI_Request) {
         let has_wildcard = self.wanted().is_some_and(|from| from.peer < 0 || from.tag < 0);

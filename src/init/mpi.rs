@@ -132,6 +132,9 @@ impl Mpi {
     /// # Safety
     /// The host's calls and ours together keep to the thread level. When the host finalises, no request, plan, window
     /// or region of ours is alive, and this code has not been unloaded.
+    ///
+    /// On Open MPI, either no message is longer than its receive's buffer, or every rank has called `MPI_Init` with
+    /// `OMPI_MCA_pml_ob1_max_rdma_per_request=0`. See [`Defect::TruncationOverrun`](library::Defect::TruncationOverrun).
     #[track_caller]
     pub unsafe fn attach() -> Result<Self> {
         // SAFETY: the caller makes the promises that it needs.

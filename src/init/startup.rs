@@ -10,7 +10,7 @@ use std::{env, mem, process};
 use super::children;
 use crate::base::stderr::say;
 use crate::base::{launchers, settings};
-use crate::comm::acceleration;
+use crate::comm::{self, acceleration};
 use crate::data::{self, datatype};
 use crate::diagnostics::hangs::threads;
 use crate::diagnostics::{self, Settings, Site};
@@ -212,6 +212,7 @@ unsafe fn free_caches(guard: &CallGuard) {
     // SAFETY: nothing uses a window, an operation or a datatype after this.
     unsafe {
         rma::free_all_windows(guard);
+        comm::free_retired(guard);
         data::free_operations(guard);
         datatype::free_cached(guard);
     }

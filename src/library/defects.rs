@@ -183,6 +183,21 @@ defects! {
         remedy: "A blocking receive looks at the message first. Any other gets one spare byte.",
         sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || loaded().vendor() == Vendor::Other),
     }
+    SilentTruncation {
+        symptom: "A message of half a megabyte or more that is arriving as its receive begins is cut to fit, with no error.",
+        remedy: "A receive into 32 KiB or more first looks at the message. In checked mode every receive does.",
+        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
+    }
+    PartialElement {
+        symptom: "A message that ends in a part of the receive's last element aborts the job.",
+        remedy: "Messages are received as bytes.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.0, <5.0"), (Vendor::Mvapich, "*")]),
+    }
+    WildcardCancel {
+        symptom: "Cancelling a receive from any source loses a message that is coming from another node.",
+        remedy: "In a job on several nodes, such a receive is posted only once a probe has found its message.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1"), (Vendor::Mvapich, "*")]),
+    }
     CompareAndSwapCrash {
         symptom: "On one node, a 64-bit `MPI_Compare_and_swap` in a window of `MPI_Win_allocate` crashes.",
         remedy: "On one node a window is a shared one, on every library. If that is switched off, the call is refused.",

@@ -42,6 +42,11 @@ pub(crate) fn has_peers() -> bool {
         && stage() != Stage::Finalized
 }
 
+/// Whether this process was spawned, or has spawned.
+pub(crate) fn has_other_worlds() -> bool {
+    HAS_OTHER_WORLDS.load(SeqCst)
+}
+
 /// For a process that was spawned, or is about to spawn. It has peers from now on, even in a world of one rank.
 pub(crate) fn note_other_worlds() {
     HAS_OTHER_WORLDS.store(true, SeqCst);

@@ -53,7 +53,7 @@ pub(super) fn unfinished() -> usize {
 }
 
 /// Tests the tasks whose turn it is.
-pub(super) fn advance_some(guard: &CallGuard) {
+pub(crate) fn advance_background_tasks(guard: &CallGuard) {
     for _ in 0..UNFINISHED.load(SeqCst).min(TESTS_PER_CALL) {
         advance_next(|task| task.advance(guard));
     }

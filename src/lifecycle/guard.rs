@@ -144,7 +144,7 @@ fn enter(latest: Stage) -> Result<(), Refusal> {
     // This thread is in its call now.
     deferred::run_all(CallGuard::WITHOUT_LOCK);
     if background::unfinished() > 0 {
-        background::advance_some(CallGuard::WITHOUT_LOCK);
+        background::advance_background_tasks(CallGuard::WITHOUT_LOCK);
     }
     Ok(())
 }

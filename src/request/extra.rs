@@ -1,11 +1,11 @@
 //! What a request needs beyond one `MPI_Request`. A plain send or receive does without it, and allocates nothing.
 
 use super::limit::Counted;
-use super::matched::Room;
 use super::mode::Called;
-use super::unmatched::{Place, Wanted};
+use super::receive::{Arrival, Cancelled};
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::SignatureExchange;
+use crate::comm::inbox::Header;
 use crate::diagnostics::Tracked;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
@@ -28,24 +28,18 @@ pub(super) struct Extra {
     pub(super) expects_no_data: bool,
     /// A nonblocking operation has one until it is complete, if the requests are being counted.
     pub(super) counted: Option<Counted>,
-    /// A receive of unknown length has one, until its vector has been handed over.
+    /// A receive has one if the library does not match it by itself.
     pub(super) arrival: Option<Arrival>,
-    /// The messages that a persistent receive takes.
-    pub(super) wanted: Option<Wanted>,
+    /// A receive has one from when it is cancelled until it is complete.
+    pub(super) cancelled: Option<Cancelled>,
+    /// The message of a receive that is complete, if the program has not been told of it.
+    pub(super) unreported: Option<Header>,
     /// What diagnostics follow the operation by.
     pub(super) tracked: Option<Tracked>,
     /// What each round of a persistent operation adds to the profile as it starts.
     pub(super) bytes: usize,
     /// The first error of this round.
     pub(super) error: Option<Error>,
-}
-
-/// How far a receive of unknown length has got.
-pub(super) enum Arrival {
-    /// It has no MPI request yet.
-    Unmatched(Place),
-    /// MPI is filling the room, or has filled it.
-    Matched { place: Option<Place>, room: Box<dyn Room> },
 }
 
 /// Anything at all, which is kept only to be dropped.
@@ -100,6 +94,7 @@ impl Extra {
     pub(super) unsafe fn start_round(&mut self, guard: &CallGuard, operation: &str) {
         self.reached = 0;
         self.error = None;
+        self.arrival = None;
         for step in &self.before {
             step();
         }
@@ -112,6 +107,12 @@ impl Extra {
         }
     }
 
+    /// Begins a persistent receive's round in the inbox, where it has no use for its parts.
+    pub(super) fn skip_round(&mut self) {
+        self.reached = self.parts.len();
+        self.error = None;
+    }
+
     /// Notes that the request that was being waited for is complete.
     ///
     /// # Safety
@@ -120,17 +121,9 @@ impl Extra {
         if let Some(signatures) = self.signatures.take() {
             signatures.abort_on_a_mismatch();
         }
-        self.leave_queue();
-        if let Some(index) = self.reached.checked_sub(1) {
+        if let Some(index) = self.reached.checked_sub(1).filter(|_| self.arrival.is_none()) {
             // SAFETY: it is this part's own request, or null.
             unsafe { *self.parts[index].handle.raw_mut() = handle };
-        }
-    }
-
-    /// Has a matched receive of unknown length no longer stand in the way of other receives.
-    pub(super) fn leave_queue(&mut self) {
-        if let Some(Arrival::Matched { place, .. }) = &mut self.arrival {
-            *place = None;
         }
     }
 

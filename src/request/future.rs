@@ -36,8 +36,8 @@ const BUSY_POLL: Duration = Duration::from_micros(25);
 /// between threads, ask for [`ThreadLevel::Serialized`](crate::ThreadLevel) or more. Between tests it sleeps for 3% of
 /// the time that it has waited, up to 10 ms, and for less while data seems to be moving.
 ///
-/// Dropping it is dropping the request: see [`Owned`](super::Owned). A receive is then cancelled, and a message that it
-/// has already matched is lost. To go on waiting after a timeout, keep the future and await `&mut future`.
+/// Dropping it is dropping the request: see [`Owned`](super::Owned). A receive then takes no message with it, so it
+/// can lose a `select!` or run out of time, and be started again.
 #[must_use = "a future does nothing unless it is awaited"]
 pub struct PendingFuture<T> {
     pending: Option<Pending<T>>,

@@ -14,11 +14,9 @@
 //! `Request`.
 #![doc = include_str!("borrowing.md")]
 
-mod discard;
 mod extra;
 mod future;
 mod limit;
-mod matched;
 mod mode;
 pub(crate) mod operation;
 mod outcome;
@@ -26,15 +24,14 @@ mod owned;
 mod pending;
 mod plan;
 mod raw;
+mod receive;
 mod running;
 mod scope;
 mod set;
 mod slots;
 pub(crate) mod status;
 mod tracking;
-pub(crate) mod unmatched;
 
-pub(crate) use discard::discard_message;
 pub use future::PendingFuture;
 pub(crate) use mode::blocking::Blocking;
 pub(crate) use mode::{Calls, Mode, Posted, inlined};

@@ -2,8 +2,8 @@
 
 use super::mode::{Mode, Posted};
 use super::outcome::Outcome;
-use super::unmatched::Wanted;
 use crate::comm::checked::CallMode;
+use crate::comm::inbox::Destination;
 use crate::comm::{Communicator, Target};
 use crate::data::Sealed;
 use crate::diagnostics::{Contents, Envelope};
@@ -39,6 +39,13 @@ pub trait Operation {
         None
     }
 
+    /// Where a receive puts its message. It is asked once the arguments have passed their checks.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn destination(&mut self) -> Destination {
+        Destination::Nowhere
+    }
+
     /// The number of elements, if the operation leaves the fast path unless that is ordinary. Giving it only saves
     /// time.
     #[doc(hidden)]
@@ -69,9 +76,8 @@ pub trait Operation {
 pub enum Kind {
     Collective,
     Send,
-    /// The only kind that MPI cancels.
     Receive,
-    /// A receive of unknown length, which can be given up until it is [matched](super::unmatched).
+    /// A receive of unknown length, which always waits in the [inbox](crate::comm::inbox).
     ReceiveVec,
     /// The receive of a message that a probe has matched.
     Matched,
@@ -89,11 +95,4 @@ pub(super) fn fast_path_for<O: Operation>(operation: &mut O, mode: CallMode) -> 
         Some(len) => FastPath::enter_with(kind, len),
         None => FastPath::enter_for(kind),
     }
-}
-
-/// The messages that the operation takes, if it is an ordinary receive. It is only for comparing.
-pub(super) fn wanted_by<O: Operation>(comm: &Communicator, operation: &O) -> Option<Wanted> {
-    let envelope = operation.envelope().filter(|_| O::KIND == Kind::Receive)?;
-    // SAFETY: a comparison makes no MPI call.
-    Some(unsafe { Wanted::new(comm, envelope) })
 }

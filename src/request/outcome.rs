@@ -20,16 +20,19 @@ pub trait Outcome: Sized {
     where
         Self: 'a;
 
+    /// For a receive, which has a status, the size of its elements.
     #[doc(hidden)]
-    const HAS_STATUS: bool = false;
+    const ELEMENT_SIZE: Option<usize> = None;
 
-    /// Fills in the status, if there is one.
+    /// Fills in the status, if there is one, and gives it.
     ///
     /// # Safety
     /// As for [`Status::from_raw`].
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn record(&mut self, _: &CallGuard, _: *const MPI_Status) {}
+    unsafe fn record(&mut self, _: &CallGuard, _: *const MPI_Status) -> Status {
+        Status::NOTHING
+    }
 
     #[doc(hidden)]
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_>;
@@ -96,12 +99,13 @@ impl<B: BufferMut> Outcome for (B, Status) {
         = (B::Slice<'a>, Status)
     where
         B: 'a;
-    const HAS_STATUS: bool = true;
+    const ELEMENT_SIZE: Option<usize> = Some(size_of::<B::Item>());
 
     #[inline(always)]
-    unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) {
+    unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) -> Status {
         // SAFETY: the caller has had the status filled.
         self.1 = unsafe { Status::from_raw::<B::Item>(guard, raw) };
+        self.1
     }
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {

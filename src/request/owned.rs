@@ -16,7 +16,8 @@ use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, Task};
 
 /// The [`Home`] of an operation that owns its buffers.
 ///
-/// Dropping such a [`Pending`] never waits. A receive is cancelled. A send or a collective goes on in the background:
+/// Dropping such a [`Pending`] never waits. A receive is cancelled, and takes no message with it: if it already has
+/// one, the next matching receive gets that. A send or a collective goes on in the background:
 /// it makes progress during later MPI calls, and `MPI_Finalize` waits for it. Its buffers are dropped when it is
 /// complete, and its error is lost.
 pub struct Owned {
@@ -57,7 +58,7 @@ impl Task for Background {
     }
 
     fn advance(&mut self, guard: &CallGuard) -> bool {
-        self.request.test(guard);
+        self.request.test_without_polling(guard);
         if !self.request.is_complete() {
             return false;
         }
@@ -98,7 +99,7 @@ impl<T> Pending<T> {
         }
         lifecycle::abort_unless_caught();
         if let Ok(guard) = CallGuard::to_finish() {
-            request.cancel(&guard);
+            request.give_up_while_failing(&guard);
             request.wait_while_failing(&guard);
         }
     }
@@ -134,10 +135,11 @@ impl Home for Owned {
         let is_unwinding = thread::panicking();
         lifecycle::release(move |guard| {
             self.request.mark(State::Dropped);
-            self.request.cancel(guard);
             if is_unwinding && self.request.waits_for_no_other_rank(guard) {
-                // A later receive must not get a message that was meant for the code that has panicked.
+                self.request.give_up_while_failing(guard);
                 self.request.wait_while_failing(guard);
+            } else {
+                self.request.give_up(guard);
             }
             self.leave(guard, None);
         });

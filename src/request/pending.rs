@@ -144,7 +144,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let (home, output) = ManuallyDrop::into_inner(this).into_parts();
         let mut home = ManuallyDrop::new(home);
         let mut raw = MaybeUninit::uninit();
-        let status = if T::HAS_STATUS { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
+        let status = if T::ELEMENT_SIZE.is_some() { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
         let request = home.request(Sealed);
         // SAFETY: a live or null request, which is complete afterwards even if it has failed.
         unsafe {
@@ -154,17 +154,19 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             } else {
                 api::MPI_Wait(&mut { request.current }, status)
             };
+            let label = request.label;
             if let Err(error) = called {
-                let name = request.label.name;
                 ManuallyDrop::into_inner(home).end_plain(fast_path);
                 drop(output.assume_init());
-                return Err(*boxed_from_api(name, error));
+                return Err(*boxed_from_api(label.name, error));
             }
             ManuallyDrop::into_inner(home).end_plain(fast_path);
             let mut output = output.assume_init();
             // If a test has completed the request, this status is an empty one, and the real one has been recorded.
-            if T::HAS_STATUS && Status::is_of_a_message(status) {
-                output.record(fast_path.guard(), status);
+            if let Some(size) = T::ELEMENT_SIZE
+                && Status::is_of_a_message(status)
+            {
+                output.record(fast_path.guard(), status).whole_len(label.name, size)?;
             }
             Ok(output)
         }
@@ -208,9 +210,9 @@ impl<T: Outcome, H: Home> Pending<T, H> {
 
     /// If this is a receive of unknown length that has succeeded, puts its vector into the output.
     pub(super) fn take_arrived(&mut self) {
-        if let Some(room) = self.request_mut().take_arrived() {
-            // SAFETY: only a `RecvVec` has a room, which is for the vector that is its buffer.
-            unsafe { room.move_to(T::parts(self.output.as_mut_ptr(), Sealed).0.cast()) };
+        if let Some(vector) = self.request_mut().take_vector() {
+            // SAFETY: only a `RecvVec` has a vector, which is of its buffer's type.
+            unsafe { vector.move_to(T::parts(self.output.as_mut_ptr(), Sealed).0.cast()) };
         }
     }
 

@@ -1,23 +1,22 @@
 //! An operation in MPI's hands: its requests, and everything but the buffers that they need kept alive.
 
-use std::ffi::c_int;
 use std::mem::{self, MaybeUninit};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::discard::discard_own_message;
-use super::extra::{Arrival, Extra, Kept};
-use super::matched::{Receiving, Room};
+use super::extra::{Extra, Kept};
 use super::mode::Called;
 use super::operation::{Kind, Operation};
+use super::outcome::Outcome;
+use super::receive::Cancelled;
 use super::status::Status;
-use super::tracking::was_cancelled;
-use super::unmatched;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
+use crate::base::ids::next_serial;
 use crate::base::stderr::say;
+use crate::comm::inbox::{self, Destination, Header};
 use crate::comm::{Communicator, Target};
-use crate::diagnostics::hangs::{State, Waiting};
-use crate::diagnostics::{self, Call};
+use crate::diagnostics::hangs::Waiting;
+use crate::diagnostics::{self, Call, Envelope};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
@@ -29,6 +28,8 @@ const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
 pub(super) struct Label {
     pub(super) name: &'static str,
     pub(super) kind: Kind,
+    /// For a receive, the size of its elements.
+    pub(super) element_size: Option<usize>,
 }
 
 /// It is complete when `current` is null, unless it [awaits a match](Self::awaits_match). It must not be dropped before.
@@ -41,8 +42,11 @@ pub struct RawRequest {
     pub(super) label: &'static Label,
     pub(super) extra: Option<Box<Extra>>,
     pub(super) target: Target,
-    /// A send's tag, and 0 for any other kind.
-    tag: c_int,
+    /// It means nothing for a collective.
+    pub(super) envelope: Envelope,
+    pub(super) destination: Destination,
+    /// For a receive, a number that tells when it was started. See [`inbox`].
+    pub(super) order: u64,
 }
 
 // SAFETY: what it holds is handles and plain data, or buffers whose own type decides where they may go.
@@ -56,54 +60,25 @@ impl RawRequest {
     #[inline(always)]
     pub(super) unsafe fn new<O: Operation>(
         comm: &Communicator,
-        operation: &O,
+        operation: &mut O,
         first: MPI_Request,
         extra: Option<Box<Extra>>,
     ) -> Self {
-        let tag = match operation.envelope() {
-            Some(envelope) if O::KIND == Kind::Send => envelope.tag,
-            _ => 0,
-        };
-        let label = const { &Label { name: O::NAME, kind: O::KIND } };
-        Self { current: first, label, extra, target: operation.target(comm), tag }
+        let is_receive = O::Output::ELEMENT_SIZE.is_some();
+        Self {
+            current: first,
+            label: const { &Label { name: O::NAME, kind: O::KIND, element_size: O::Output::ELEMENT_SIZE } },
+            extra,
+            target: operation.target(comm),
+            envelope: operation.envelope().unwrap_or(Envelope { peer: 0, tag: 0 }),
+            destination: operation.destination(),
+            order: if is_receive { next_serial() } else { 0 },
+        }
     }
 
     #[inline(always)]
     pub(super) fn is_complete(&self) -> bool {
         self.current == MPI_REQUEST_NULL && !self.awaits_match()
-    }
-
-    /// Whether it is a receive of unknown length that has no MPI request yet.
-    #[inline(always)]
-    pub(super) fn awaits_match(&self) -> bool {
-        self.extra.as_ref().is_some_and(|extra| matches!(extra.arrival, Some(Arrival::Unmatched(_))))
-    }
-
-    /// Takes on the MPI request, if a poll has made one. Otherwise, with `gives_up`, the receive ends with no message.
-    fn take_match(&mut self, gives_up: bool) {
-        let Some(extra) = &mut self.extra else { return };
-        let Some(Arrival::Unmatched(place)) = extra.arrival.take_if(|arrival| matches!(arrival, Arrival::Unmatched(_)))
-        else {
-            return;
-        };
-        match place.take(gives_up) {
-            Some(Ok(Receiving { request, room })) => {
-                self.current = request;
-                extra.arrival = Some(Arrival::Matched { place: Some(place), room });
-            }
-            Some(Err(error)) => extra.error = Some(error),
-            None if gives_up => {}
-            None => extra.arrival = Some(Arrival::Unmatched(place)),
-        }
-    }
-
-    /// The vector of a receive of unknown length, once that has succeeded.
-    pub(super) fn take_arrived(&mut self) -> Option<Box<dyn Room>> {
-        if !self.is_complete() || self.result().is_err() {
-            return None;
-        }
-        let Arrival::Matched { room, .. } = self.extra.as_mut()?.arrival.take()? else { return None };
-        Some(room)
     }
 
     /// Drops a request that is complete and has no `extra`, with less code than `drop` takes.
@@ -151,7 +126,7 @@ impl RawRequest {
         guard: &CallGuard,
         handle: MPI_Request,
         called: Called,
-        status: &MPI_Status,
+        status: &mut MPI_Status,
     ) {
         self.current = MPI_REQUEST_NULL;
         if let Err(error) = called {
@@ -167,9 +142,22 @@ impl RawRequest {
             unsafe { extra.note_completion(handle) };
             self.current = extra.next_request();
         }
-        if diagnostics::is_on() && self.current == MPI_REQUEST_NULL {
-            // SAFETY: that was the last part, and the caller vouches for the status.
-            unsafe { self.end_tracking(guard, called, status) };
+        if self.current != MPI_REQUEST_NULL {
+            return;
+        }
+        let mut arrived = None;
+        // SAFETY: that was the last part, and the caller vouches for the status.
+        if self.label.element_size.is_some() && unsafe { self.settle(guard, status) } {
+            // SAFETY: likewise.
+            arrived = unsafe { Header::of_completed(guard, status) };
+        }
+        if diagnostics::is_on() && self.is_complete() {
+            self.end_tracking(guard, arrived);
+        }
+        if let (Some(header), Some(size)) = (arrived, self.label.element_size)
+            && let Err(error) = header.check_is_whole(self.label.name, size)
+        {
+            self.extra.get_or_insert_default().error.get_or_insert(error);
         }
     }
 
@@ -179,7 +167,7 @@ impl RawRequest {
         }
         let mut status = MPI_Status::default();
         while !self.is_complete() {
-            if self.awaits_match() || unmatched::need_polling() {
+            if self.awaits_match() || inbox::is_in_use() {
                 status = self.test(guard);
                 if !self.is_complete() {
                     thread::yield_now();
@@ -190,7 +178,7 @@ impl RawRequest {
             // SAFETY: a live request, which the call completes even if it fails.
             unsafe {
                 let called = api::MPI_Wait(&mut handle, &mut status);
-                self.note_completion(guard, handle, called, &status);
+                self.note_completion(guard, handle, called, &mut status);
             }
         }
         status
@@ -198,13 +186,13 @@ impl RawRequest {
 
     /// Like [`Self::wait`], as far as it can go without waiting.
     pub(super) fn test(&mut self, guard: &CallGuard) -> MPI_Status {
-        unmatched::poll(guard);
+        self.poll_inbox(guard);
         self.test_without_polling(guard)
     }
 
     /// [`Self::test`], for a caller that has just polled.
     pub(super) fn test_without_polling(&mut self, guard: &CallGuard) -> MPI_Status {
-        self.take_match(false);
+        self.follow_inbox(guard);
         let mut status = MPI_Status::default();
         while self.current != MPI_REQUEST_NULL {
             let mut handle = self.current;
@@ -215,35 +203,18 @@ impl RawRequest {
                 break;
             }
             // SAFETY: the call has completed the request.
-            unsafe { self.note_completion(guard, handle, called, &status) };
+            unsafe { self.note_completion(guard, handle, called, &mut status) };
         }
         status
     }
 
-    /// Cancels the request if it is a receive. It must still be waited for.
-    pub(super) fn cancel(&mut self, _: &CallGuard) {
-        self.take_match(true);
-        if let Some(extra) = &mut self.extra {
-            extra.leave_queue();
-        }
-        if self.label.kind == Kind::Receive && !self.is_complete() {
-            self.mark(State::Cancelled);
-            let mut handle = self.current;
-            // SAFETY: a live receive.
-            let _ = unsafe { api::MPI_Cancel(&mut handle) };
-        }
-    }
-
     /// A receive that was cancelled in time gets the status of no message.
     pub(super) fn cancel_and_wait(&mut self, guard: &CallGuard) -> MPI_Status {
-        self.cancel(guard);
-        if self.is_complete() {
-            let mut status = MPI_Status::default();
-            status.MPI_SOURCE = api::MPI_PROC_NULL;
-            return status;
-        }
+        self.cancel(guard, Cancelled::ByUser);
+        let is_unmatched = self.is_complete();
         let mut status = self.wait(guard);
-        if was_cancelled(guard, &status) {
+        // SAFETY: the wait has filled the status.
+        if is_unmatched || unsafe { Header::of_completed(guard, &status) }.is_none() {
             status.MPI_SOURCE = api::MPI_PROC_NULL;
         }
         status
@@ -255,7 +226,7 @@ impl RawRequest {
     pub(super) fn discard_if_sent_to_self(&self, guard: &CallGuard) {
         if self.label.kind == Kind::Send && !self.is_complete() {
             // SAFETY: the target keeps its communicator alive.
-            let _ = unsafe { discard_own_message(guard, self.target.communicator(), self.tag) };
+            let _ = unsafe { inbox::discard_own_message(guard, self.target.communicator(), self.envelope.tag) };
         }
     }
 
@@ -269,6 +240,16 @@ impl RawRequest {
             && unsafe { api::MPI_Comm_size(comm, &mut size).and(api::MPI_Comm_test_inter(comm, &mut is_inter)) }
                 .is_ok();
         is_known && size == 1 && is_inter == 0
+    }
+
+    /// Gives up a receive, on a rank that is on its way out with a panic or an error.
+    pub(super) fn give_up_while_failing(&mut self, guard: &CallGuard) {
+        if thread::panicking() && self.waits_for_no_other_rank(guard) {
+            // A later receive must not get a message that the code which has panicked sent to itself.
+            self.cancel(guard, Cancelled::ByUser);
+        } else {
+            self.give_up(guard);
+        }
     }
 
     /// Waits, on a rank that is on its way out with a panic or an error, and so will post no more receives.
@@ -303,10 +284,12 @@ impl RawRequest {
     /// # Safety
     /// The last round is complete, and the buffers are left alone until this one is.
     pub(super) unsafe fn restart(&mut self, guard: &Call) -> Result<()> {
-        let extra = self.extra.get_or_insert_default();
-        if let Some(wanted) = extra.wanted {
-            unmatched::check_no_overlap(self.label.name, wanted)?;
+        let for_the_inbox =
+            self.pattern().filter(|pattern| inbox::must_take(guard, *pattern, &self.target, self.destination.room()));
+        if self.label.element_size.is_some() {
+            self.order = next_serial();
         }
+        let extra = self.extra.get_or_insert_default();
         if guard.is_recorded() {
             guard.is_about(self.label.name);
             diagnostics::add_bytes(extra.bytes);
@@ -314,19 +297,20 @@ impl RawRequest {
                 tracked.begin(guard);
             }
         }
+        if let Some(pattern) = for_the_inbox {
+            extra.skip_round();
+            self.enter_inbox(guard, pattern);
+            return Ok(());
+        }
         // SAFETY: the last round is complete.
         unsafe { extra.start_round(guard, self.label.name) };
         self.current = extra.next_request();
-        if let Some(tracked) = extra.tracked.as_ref().filter(|_| guard.is_recorded()) {
-            // SAFETY: this request keeps the two together.
-            unsafe { tracked.has_request(self.current) };
-        }
         if extra.error.is_some() {
             // Some parts may have started. Waiting for those that have not returns at once.
             self.wait(guard);
         }
         if guard.is_recorded() && self.is_complete() {
-            self.end_tracking_of_empty(guard);
+            self.end_tracking(guard, None);
         }
         self.result()
     }

@@ -10,8 +10,8 @@ use super::mode::Called;
 use super::pending::{Home, Pending, Progress};
 use super::raw::RawRequest;
 use super::status::Status;
-use super::unmatched;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
+use crate::comm::inbox::{self, Header};
 use crate::data::Buffer;
 use crate::diagnostics;
 use crate::diagnostics::hangs::Waiting;
@@ -30,19 +30,44 @@ pub struct Completed<K, B> {
     pub status: Option<Status>,
 }
 
-pub(super) struct Finished<K, B> {
-    pub(super) completed: Completed<K, B>,
-    pub(super) result: Result<()>,
-}
-
 /// Where operations go when they are complete.
-type Queue<K, B> = VecDeque<Finished<K, B>>;
+type Queue<K, B, H> = VecDeque<Entry<K, B, H>>;
 
-struct Entry<K, B, H: Home> {
+pub(super) struct Entry<K, B, H: Home> {
     key: K,
     pending: Pending<B, H>,
     /// A receive has one.
     status: Option<Status>,
+    /// Whether the program knew it to be complete before it came into the set.
+    was_reported: bool,
+}
+
+impl<K, B, H: Home> Entry<K, B, H> {
+    pub(super) fn result(&mut self) -> Result<()> {
+        self.pending.request_mut().result()
+    }
+
+    /// For an operation that is complete, when its set is dropped. Its message then goes to the next receive.
+    pub(super) fn note_unreported(&mut self) {
+        let request = self.pending.request_mut();
+        if let (Some(status), Some(size)) = (self.status, request.label.element_size)
+            && status != Status::NOTHING
+            && !self.was_reported
+        {
+            let bytes = status.count.max(0) as usize * size;
+            request.note_unreported(Header { source: status.source, tag: status.tag, bytes });
+        }
+    }
+}
+
+impl<K, B: Buffer, H: Home> Entry<K, B, H> {
+    /// # Safety
+    /// The operation is complete.
+    pub(super) unsafe fn into_completed(mut self) -> Completed<K, B> {
+        self.pending.take_arrived();
+        // SAFETY: the request is complete.
+        Completed { key: self.key, buffer: unsafe { self.pending.into_output() }, status: self.status }
+    }
 }
 
 /// `MPI_Waitsome` or `MPI_Testsome`.
@@ -56,6 +81,8 @@ pub(super) struct Running<K, B, H: Home> {
     /// awaits its match.
     requests: Vec<MPI_Request>,
     gaps: usize,
+    /// Whether a receive may await its match. The inbox may have that ready, and so be no longer in use.
+    has_unmatched: bool,
     /// Room for what [`CompleteSome`] gives.
     indices: Vec<c_int>,
     statuses: Vec<MPI_Status>,
@@ -63,7 +90,14 @@ pub(super) struct Running<K, B, H: Home> {
 
 impl<K, B, H: Home> Running<K, B, H> {
     pub(super) fn new() -> Self {
-        Self { entries: Vec::new(), requests: Vec::new(), gaps: 0, indices: Vec::new(), statuses: Vec::new() }
+        Self {
+            entries: Vec::new(),
+            requests: Vec::new(),
+            gaps: 0,
+            has_unmatched: false,
+            indices: Vec::new(),
+            statuses: Vec::new(),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -82,18 +116,25 @@ impl<K, B, H: Home> Running<K, B, H> {
 }
 
 impl<K, B: Buffer, H: Home> Running<K, B, H> {
-    pub(super) fn insert(&mut self, key: K, pending: Pending<B, H>, status: Option<Status>, out: &mut Queue<K, B>) {
+    pub(super) fn insert(
+        &mut self,
+        key: K,
+        mut pending: Pending<B, H>,
+        status: Option<Status>,
+        out: &mut Queue<K, B, H>,
+    ) {
         self.close_gaps();
         self.requests.push(MPI_REQUEST_NULL);
-        self.entries.push(Some(Entry { key, pending, status }));
+        let was_reported = pending.request_mut().is_complete();
+        self.entries.push(Some(Entry { key, pending, status, was_reported }));
         self.finish_if_complete(self.entries.len() - 1, out);
     }
 
     /// Waits until some MPI request is complete. That need not finish an operation, which may have several.
-    pub(super) fn wait_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B>) -> Result<()> {
+    pub(super) fn wait_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>) -> Result<()> {
         let running = self.len();
         let mut waiting = None;
-        while unmatched::need_polling() || diagnostics::checks() {
+        while inbox::is_in_use() || self.has_unmatched || diagnostics::checks() {
             self.test_some(guard, out)?;
             if self.len() < running {
                 return Ok(());
@@ -121,13 +162,16 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         self.entries.iter_mut().flatten().map(|entry| entry.pending.request_mut().serial())
     }
 
-    pub(super) fn test_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B>) -> Result<()> {
-        if unmatched::need_polling() {
-            unmatched::poll(guard);
+    pub(super) fn test_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>) -> Result<()> {
+        if inbox::is_in_use() || self.has_unmatched {
+            inbox::poll_all(guard);
+            self.has_unmatched = false;
             for index in 0..self.entries.len() {
-                if self.awaits_match(index) {
+                let follow = |entry: &mut Entry<K, B, H>| entry.pending.request_mut().follow_inbox(guard);
+                if self.entries[index].as_mut().is_some_and(follow) {
                     self.advance(guard, index, RawRequest::test_without_polling, out);
                 }
+                self.has_unmatched |= self.awaits_match(index);
             }
         }
         self.complete_some(guard, api::MPI_Testsome, out)
@@ -138,13 +182,13 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     }
 
     /// Makes progress on each operation in turn, the oldest first.
-    pub(super) fn advance_each(&mut self, guard: &CallGuard, out: &mut Queue<K, B>, progress: Progress) {
+    pub(super) fn advance_each(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>, progress: Progress) {
         for index in 0..self.entries.len() {
             self.advance(guard, index, progress, out);
         }
     }
 
-    fn complete_some(&mut self, guard: &CallGuard, call: CompleteSome, out: &mut Queue<K, B>) -> Result<()> {
+    fn complete_some(&mut self, guard: &CallGuard, call: CompleteSome, out: &mut Queue<K, B, H>) -> Result<()> {
         self.close_gaps();
         if self.len() == 0 {
             return Ok(());
@@ -185,9 +229,10 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
                     && self.requests[index] == MPI_REQUEST_NULL
                     && !self.awaits_match(index)
                 {
-                    let status = MPI_Status::default();
+                    let mut status = MPI_Status::default();
+                    status.MPI_SOURCE = api::MPI_PROC_NULL;
                     // SAFETY: the call has completed this request, which has failed.
-                    unsafe { self.note_completion(guard, index, called, &status) };
+                    unsafe { self.note_completion(guard, index, called, &mut status) };
                     hold_panic(&mut first_panic, || self.advance_or_finish(guard, index, &status, out));
                     has_found_failure = true;
                 }
@@ -201,7 +246,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
 
     /// # Safety
     /// A call on all the requests has completed this one with that result, and that status if it succeeded.
-    unsafe fn note_completion(&mut self, guard: &CallGuard, index: usize, result: Called, status: &MPI_Status) {
+    unsafe fn note_completion(&mut self, guard: &CallGuard, index: usize, result: Called, status: &mut MPI_Status) {
         if let Some(entry) = &mut self.entries[index] {
             // SAFETY: the call has left that handle.
             unsafe { entry.pending.request_mut().note_completion(guard, self.requests[index], result, status) };
@@ -209,7 +254,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     }
 
     /// For an operation of which a request has completed with `status`.
-    fn advance_or_finish(&mut self, guard: &CallGuard, index: usize, status: &MPI_Status, out: &mut Queue<K, B>) {
+    fn advance_or_finish(&mut self, guard: &CallGuard, index: usize, status: &MPI_Status, out: &mut Queue<K, B, H>) {
         let progress = |request: &mut RawRequest, guard: &CallGuard| {
             if request.is_complete() { *status } else { request.test(guard) }
         };
@@ -222,7 +267,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         guard: &CallGuard,
         index: usize,
         progress: impl FnOnce(&mut RawRequest, &CallGuard) -> MPI_Status,
-        out: &mut Queue<K, B>,
+        out: &mut Queue<K, B, H>,
     ) {
         let Some(entry) = &mut self.entries[index] else { return };
         let request = entry.pending.request_mut();
@@ -234,19 +279,17 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         self.finish_if_complete(index, out);
     }
 
-    fn finish_if_complete(&mut self, index: usize, out: &mut Queue<K, B>) {
+    fn finish_if_complete(&mut self, index: usize, out: &mut Queue<K, B, H>) {
         let place = &mut self.entries[index];
         if let Some(entry) = place {
             self.requests[index] = entry.pending.request_mut().current;
+            self.has_unmatched |= entry.pending.request_mut().awaits_match();
         }
         let is_complete = |entry: &mut Entry<K, B, H>| entry.pending.request_mut().is_complete();
-        let Some(Entry { key, mut pending, status }) = place.take_if(is_complete) else { return };
-        self.gaps += 1;
-        pending.take_arrived();
-        let result = pending.request_mut().result();
-        // SAFETY: the request is complete.
-        let buffer = unsafe { pending.into_output() };
-        out.push_back(Finished { completed: Completed { key, buffer, status }, result });
+        if let Some(entry) = place.take_if(is_complete) {
+            self.gaps += 1;
+            out.push_back(entry);
+        }
     }
 }
 

@@ -19,7 +19,8 @@ use crate::lifecycle::{FastPath, FinalizeGuard};
 /// returns, which is why they may borrow.
 ///
 /// If `body` gives `Ok`, the scope calls `MPI_Wait` for every operation that is left. If `body` gives `Err`, the scope
-/// first calls `MPI_Cancel` for the receives. The scope itself is not collective.
+/// first calls `MPI_Cancel` for the receives, and a message that one of them already has goes to the next matching
+/// receive. The scope itself is not collective.
 ///
 /// ```
 /// use cobre_mpi::ops::{RecvFrom, SendTo};

@@ -8,7 +8,7 @@ use super::outcome::Outcome;
 use super::owned::Owned;
 use super::pending::{Home, Pending};
 use super::raw::RawRequest;
-use super::running::{Completed, Finished, Running};
+use super::running::{Completed, Entry, Running};
 use super::status::Status;
 use crate::api::MPI_Status;
 use crate::data::Buffer;
@@ -21,10 +21,11 @@ use crate::error::Result;
 /// collectives. None of its methods is collective.
 ///
 /// If an operation fails, its error is returned, and [`PendingSet::take_failed`] has its key and buffer. The other
-/// operations stay in the set, complete or not.
+/// operations stay in the set, complete or not. Dropping the set drops the operations that it has not given back, so
+/// the messages of its [owned](Owned) receives go to the next matching receives.
 pub struct PendingSet<K, B, H: Home = Owned> {
     running: Running<K, B, H>,
-    finished: VecDeque<Finished<K, B>>,
+    finished: VecDeque<Entry<K, B, H>>,
     failed: Vec<(K, B)>,
 }
 
@@ -172,7 +173,10 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
 
     /// Gives back one finished operation, or its error.
     fn give(&mut self, index: usize) -> Result<Option<Completed<K, B>>> {
-        let Some(Finished { completed, result }) = self.finished.remove(index) else { return Ok(None) };
+        let Some(mut finished) = self.finished.remove(index) else { return Ok(None) };
+        let result = finished.result();
+        // SAFETY: the operation is complete.
+        let completed = unsafe { finished.into_completed() };
         if let Err(error) = result {
             self.failed.push((completed.key, completed.buffer));
             return Err(error);
@@ -182,10 +186,17 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
 
     /// Gives back all finished operations, or if one has failed, only its error.
     fn take_finished(&mut self) -> Result<Vec<Completed<K, B>>> {
-        if let Some(index) = self.finished.iter().position(|finished| finished.result.is_err()) {
+        if let Some(index) = self.finished.iter_mut().position(|finished| finished.result().is_err()) {
             self.give(index)?;
         }
-        Ok(self.finished.drain(..).map(|finished| finished.completed).collect())
+        // SAFETY: the operations are complete.
+        Ok(self.finished.drain(..).map(|finished| unsafe { finished.into_completed() }).collect())
+    }
+}
+
+impl<K, B, H: Home> Drop for PendingSet<K, B, H> {
+    fn drop(&mut self) {
+        self.finished.iter_mut().for_each(Entry::note_unreported);
     }
 }
 

@@ -232,7 +232,7 @@ impl Slots {
             // SAFETY: no handle is left.
             unsafe {
                 if ending == Ending::Failure {
-                    self.sweep(&mut overflow, initialized, states, |request| request.cancel(&guard));
+                    self.sweep(&mut overflow, initialized, states, |request| request.give_up_while_failing(&guard));
                     self.sweep(&mut overflow, initialized, states, |request| request.wait_while_failing(&guard));
                 } else {
                     self.sweep(&mut overflow, initialized, states, |request| {

@@ -4,7 +4,8 @@ use std::mem::MaybeUninit;
 
 use crate::api::{self, MPI_Status};
 use crate::comm::Communicator;
-use crate::error::{Error, MpiErrorClass, Result};
+use crate::comm::inbox::{self, Header};
+use crate::error::Result;
 use crate::library;
 use crate::lifecycle::CallGuard;
 
@@ -18,8 +19,8 @@ pub struct Status {
     /// The message's tag, or [`Communicator::ANY_TAG`] for a receive from `PROC_NULL`.
     #[doc(alias = "MPI_Status_get_tag")]
     pub tag: i32,
-    /// The message's length in elements, as `MPI_Get_count` gives it. It is [`Communicator::UNDEFINED`] if the message
-    /// is not a whole number of elements.
+    /// The message's length in elements, as `MPI_Get_count` gives it. A probe gives [`Communicator::UNDEFINED`] if
+    /// the message is not a whole number of elements, and a receive gives an error of class `Type`.
     #[doc(alias = "MPI_Get_count")]
     pub count: i64,
 }
@@ -66,18 +67,16 @@ impl Status {
         unsafe { ((*raw).MPI_SOURCE | (*raw).MPI_TAG) >= 0 }
     }
 
-    /// For a status that counts bytes.
-    pub(crate) fn in_elements<T>(self) -> Self {
-        Self { count: Self::count_of::<T>(self.count), ..self }
+    /// The status of a message that a probe has found, or of none.
+    pub(crate) fn of_probed<T>(header: Option<Header>) -> Self {
+        let Some(Header { source, tag, bytes }) = header else { return Self::NOTHING };
+        Self { source, tag, count: Self::count_of::<T>(bytes as i64) }
     }
 
-    /// The length of the vector that takes the message.
-    pub(crate) fn whole_len<T>(self) -> Result<usize> {
-        usize::try_from(self.count).map_err(|_| {
-            let problem =
-                format_args!("rank {}'s message is not made of {}-byte elements", self.source, size_of::<T>());
-            Error::invalid(MpiErrorClass::Type, "recv_vec", problem)
-        })
+    /// The count, unless the message ends in a part of an element.
+    #[inline(always)]
+    pub(crate) fn whole_len(self, operation: &str, element_size: usize) -> Result<usize> {
+        usize::try_from(self.count).map_err(|_| inbox::not_whole(operation, self.source, element_size))
     }
 
     #[inline(always)]

@@ -1,21 +1,20 @@
 //! What operations and requests tell [`diagnostics`]. Nothing here is called while those are off.
 
-use super::extra::Arrival;
-use super::mode::Called;
 use super::operation::{Kind, Operation};
 use super::outcome::Outcome;
 use super::raw::RawRequest;
-use super::status::Status;
-use crate::api::{self, MPI_Status};
+use crate::api::MPI_Status;
 use crate::comm::Communicator;
+use crate::comm::inbox::Header;
 use crate::data::Sealed;
 use crate::diagnostics::hangs::{self, State, Waiting};
-use crate::diagnostics::{self, Arrived, Call, Envelope, Tracked};
+use crate::diagnostics::{self, Arrived, Call, Tracked};
 use crate::lifecycle::CallGuard;
 
 /// What follows a send or a receive, if anything does.
 pub(super) fn track_message<O: Operation>(comm: &Communicator, operation: &mut O) -> Option<Tracked> {
-    let identity = comm.identity.as_ref().filter(|_| Tracked::follows_messages())?;
+    // A matched message has been followed by its probe.
+    let identity = comm.identity.as_ref().filter(|_| Tracked::follows_messages() && O::KIND != Kind::Matched)?;
     let envelope = operation.envelope().filter(|envelope| envelope.peer != Communicator::PROC_NULL)?;
     let track = if O::KIND == Kind::Send { Tracked::send } else { Tracked::receive };
     Some(track(O::NAME, identity, envelope, operation.contents()))
@@ -38,21 +37,10 @@ pub(super) fn bytes_of_blocking<O: Operation>(operation: &mut O) -> usize {
     }
 }
 
-impl Status {
-    /// For a status that counts bytes.
-    pub(crate) fn as_arrived(self) -> Arrived {
-        Arrived { envelope: Envelope { peer: self.source, tag: self.tag }, bytes: Some(self.count as usize) }
-    }
-}
-
 impl RawRequest {
     /// Its number in checked mode's ledger, while it is under way there.
     pub(super) fn serial(&self) -> Option<u64> {
-        let extra = self.extra.as_ref()?;
-        match &extra.arrival {
-            Some(Arrival::Unmatched(place)) => place.serial(),
-            _ => extra.tracked.as_ref()?.serial(),
-        }
+        self.extra.as_ref()?.tracked.as_ref()?.serial()
     }
 
     /// Tells checked mode what has become of a request that is under way.
@@ -88,42 +76,20 @@ impl RawRequest {
         status
     }
 
-    /// For an operation that is complete as soon as it is started, since it needs no MPI call or has failed.
+    /// For an operation that is complete, with the message if it is a receive that has got one.
     #[cold]
-    pub(super) fn end_tracking_of_empty(&mut self, guard: &CallGuard) {
-        if let Some(tracked) = self.extra.as_mut().and_then(|extra| extra.tracked.as_mut()) {
-            let _ = tracked.end(guard, None);
-        }
-    }
-
-    /// # Safety
-    /// The call has completed the request's last part, and has filled the `status` if it succeeded.
-    #[cold]
-    pub(super) unsafe fn end_tracking(&mut self, guard: &CallGuard, called: Called, status: &MPI_Status) {
-        let mut arrived = None;
-        if !matches!(self.label.kind, Kind::Send | Kind::Collective) && called.is_ok() && !was_cancelled(guard, status)
-        {
-            // SAFETY: the status is filled.
-            let in_bytes = unsafe { Status::from_raw::<u8>(guard, status) };
-            diagnostics::add_bytes(in_bytes.count as usize);
-            arrived = Some(in_bytes.as_arrived());
+    pub(super) fn end_tracking(&mut self, guard: &CallGuard, header: Option<Header>) {
+        let mut arrived = header.map(Arrived::from);
+        if let Some(arrived) = &mut arrived {
+            if self.result().is_err() {
+                // The message was too long.
+                arrived.bytes = None;
+            }
+            diagnostics::add_bytes(arrived.bytes.unwrap_or(0));
         }
         let Some(extra) = &mut self.extra else { return };
-        let Some(tracked) = &mut extra.tracked else { return };
-        if let Some(wanted) = tracked.wanted().filter(|_| called.is_err() || extra.error.is_some()) {
-            // The message was too long. Libraries give its peer and its tag all the same.
-            let peer = if wanted.peer >= 0 { wanted.peer } else { status.MPI_SOURCE };
-            let tag = if wanted.tag >= 0 { wanted.tag } else { status.MPI_TAG };
-            arrived = Some(Arrived { envelope: Envelope { peer, tag }, bytes: None });
-        }
-        if let Err(error) = tracked.end(guard, arrived) {
+        if let Some(Err(error)) = extra.tracked.as_mut().map(|tracked| tracked.end(guard, arrived)) {
             extra.error = Some(error);
         }
     }
-}
-
-pub(super) fn was_cancelled(_: &CallGuard, status: &MPI_Status) -> bool {
-    let mut cancelled = 0;
-    // SAFETY: an initialised status.
-    unsafe { api::MPI_Test_cancelled(status, &mut cancelled) }.is_ok() && cancelled != 0
 }

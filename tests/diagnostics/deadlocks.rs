@@ -129,24 +129,6 @@ fn a_wait_names_the_line_that_started_its_request() {
 }
 
 #[test]
-fn a_long_message_that_a_rank_does_not_look_for_during_a_collective_is_explained() {
-    stderr_of(deadlocked(2), |mpi| {
-        let world = mpi.world();
-        if world.rank() == 0 {
-            let pending = world.start(RecvVec::<u8>::new(1, 0))?; // start
-            world.barrier()?;
-            pending.wait()?;
-        } else {
-            thread::sleep(Duration::from_millis(300));
-            world.start(SendTo::new(vec![1_u8], 0, 0).synchronous())?.wait()?;
-            world.barrier()?;
-        }
-        Ok(())
-    })
-    .has("The RecvVec from {start} does not look for it during a blocking collective.");
-}
-
-#[test]
 fn a_wildcard_that_has_taken_a_message_is_no_way_out() {
     stderr_of(deadlocked(4), |mpi| {
         let world = mpi.world();

@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use cobre_mpi::library::{self, Defect};
+use cobre_mpi::library::{self, Defect, Vendor};
 use cobre_mpi::ops::{Allgather, Gather, RecvFrom, Scatter, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Mpi, MpiErrorClass, PendingSet, ReduceOp, SharedWindow, api};
@@ -256,6 +256,31 @@ fn too_many_live_requests_are_refused_where_the_library_would_abort() {
             assert_eq!((started, &*scoped), (WANTED, "all have started"));
         }
         assert_eq!(world.start(receive())?.cancel()?.1, None);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_library_under_another_name_is_taken_to_have_the_defects_of_its_family() {
+    let folder = tempfile::tempdir().unwrap();
+    let renaming = folder.path().join("renamed.so");
+    // The ranks run this test again, and only the first process needs to compile.
+    if std::env::var_os("LD_PRELOAD").is_none() {
+        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mpi/renamed.c");
+        let compiled =
+            std::process::Command::new("cc").args(["-shared", "-fPIC", source, "-o"]).arg(&renaming).status();
+        assert!(compiled.unwrap().success());
+    }
+    let is_open_mpi = library::loaded().vendor() == Vendor::OpenMpi;
+    Job::on(&[2]).env("LD_PRELOAD", &renaming).env("IS_OPEN_MPI", is_open_mpi.to_string()).run(|mpi| {
+        assert_eq!(library::loaded().to_string(), "Acme MPI Library 1.0");
+        assert_eq!(is_open_mpi.to_string(), std::env::var("IS_OPEN_MPI")?);
+        assert!(Defect::NarrowSumSaturates.is_present() && Defect::UnalignedWindow.is_present());
+        assert_eq!(Defect::PersistentScatter.is_present(), !is_open_mpi);
+        assert!(!Defect::TruncationOverrun.is_present());
+        let mut sums = [0_u8; 64];
+        mpi.world().allreduce(&[200; 64], &mut sums, ReduceOp::Sum)?;
+        assert_eq!(sums, [144; 64]);
         Ok(())
     });
 }

@@ -11,6 +11,7 @@ mod communicators;
 mod compat;
 mod defects;
 mod drop_order;
+mod dropped_receives;
 mod drops;
 mod dynamic;
 mod errors;

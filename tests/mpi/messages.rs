@@ -175,3 +175,31 @@ fn a_buffered_send_waits_for_nothing_and_a_ready_one_may_come_early() {
         Ok(())
     });
 }
+
+#[test]
+fn a_part_of_an_element_is_an_error_in_every_receive() {
+    testing::run(&[1, 2], |mpi| {
+        let world = mpi.world();
+        let peer = world.size() - 1 - world.rank();
+        let start = || world.start(RecvFrom::new(vec![0_u32; 2], peer, 0));
+        let receives: [&dyn Fn() -> cobre_mpi::Result<()>; 8] = [
+            &|| world.recv(&mut [0_u32; 2], peer, 0).map(drop),
+            &|| world.sendrecv(&[], Comm::PROC_NULL, 0, &mut [0_u32; 2], peer, 0).map(drop),
+            &|| world.mprobe::<u32>(peer, 0)?.recv(&mut [0; 2]).map(drop),
+            &|| world.recv_layout(&mut [0_u32; 2], &cobre_mpi::Layout::strided(0, 1, 2, 2)?, peer, 0).map(drop),
+            &|| start()?.wait().map(drop),
+            &|| world.persistent(RecvFrom::new(vec![0_u32; 2], peer, 0))?.run().map(drop),
+            &|| cobre_mpi::scope(|s| s.start(&world, RecvFrom::new(vec![0_u32; 2], peer, 0)).map(drop)),
+            &|| {
+                let mut set = cobre_mpi::PendingSet::new();
+                set.insert((), start()?);
+                set.wait_any().map(drop)
+            },
+        ];
+        for receive in receives {
+            world.bsend(&[1_u8; 6], peer, 0)?;
+            assert_refused(receive(), Class::Type, "");
+        }
+        Ok(())
+    });
+}

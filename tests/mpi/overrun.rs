@@ -1,15 +1,17 @@
 //! A message that is longer than its buffer is a truncation error, and nothing is written outside the buffer.
 
-use cobre_mpi::library::{self, Vendor};
-use cobre_mpi::ops::{Broadcast, RecvFrom, RecvLayout, SendTo};
-use cobre_mpi::testing::{self, Job};
-use cobre_mpi::{Communicator, Error, InterCommunicator, Layout, MpiErrorClass, Result, Root, scope};
+use std::fs;
+
+use cobre_mpi::library::{self, Defect, Vendor};
+use cobre_mpi::ops::{Allgather, Allreduce, Alltoall, Broadcast, Gather, RecvFrom, RecvLayout, Scatter, SendTo};
+use cobre_mpi::testing::{self, Job, TestResult};
+use cobre_mpi::{Communicator, Error, InterCommunicator, Layout, MpiErrorClass, ReduceOp, Result, Root, scope};
 
 use crate::assert_refused;
 
 const MESSAGE: usize = 1 << 20;
-const SHORT_BUFFERS: [usize; 5] = [0, 1, 3000, 8 << 10, 64 << 10];
-const LONG_BUFFER: usize = 256 << 10;
+const BUFFERS: [usize; 6] = [0, 1, 3000, 8 << 10, 64 << 10, 256 << 10];
+const PARAMETER: &str = "pml_ob1_max_rdma_per_request";
 /// Choices of Open MPI's transports.
 const SHARED_MEMORY: &str = "^tcp,openib,ofi,uct,usnic";
 const LOOPBACK: &str = "self,tcp";
@@ -23,13 +25,17 @@ fn assert_truncated(len: usize, receive: impl FnOnce(&mut [u8]) -> Result<()>) {
     assert_refused(result, MpiErrorClass::Truncate, "");
 }
 
-/// Every kind of receive. `nonblocking` says whether to try those that are.
-fn receive_in_every_way(world: &Communicator, peer: i32, len: usize, nonblocking: bool) -> Result<()> {
-    let message = vec![1_u8; MESSAGE];
+fn receive_in_every_way(world: &Communicator, peer: i32, len: usize) -> Result<()> {
+    let may_be_cut_in_silence = Defect::SilentTruncation.is_present() && len < 32 << 10;
+    let message = vec![1_u8; if may_be_cut_in_silence { 20_000 } else { MESSAGE }];
     let whole = Layout::strided(0, 1, len, len)?;
     let with_a_message = |receive: &dyn Fn(&mut [u8]) -> Result<()>| {
         scope(|s| {
             s.start(world, SendTo::new(&message, peer, 0))?;
+            assert_truncated(len, receive);
+            // This time the message comes before its receive.
+            s.start(world, SendTo::new(&message, peer, 0))?;
+            world.probe::<u8>(peer, 0)?;
             assert_truncated(len, receive);
             Ok(())
         })
@@ -37,9 +43,6 @@ fn receive_in_every_way(world: &Communicator, peer: i32, len: usize, nonblocking
     with_a_message(&|buffer| world.recv(buffer, peer, 0).map(drop))?;
     with_a_message(&|buffer| world.recv_layout(buffer, &whole, peer, 0).map(drop))?;
     assert_truncated(len, |buffer| world.sendrecv(&message, peer, 0, buffer, peer, 0).map(drop));
-    if !nonblocking {
-        return Ok(());
-    }
     with_a_message(&|buffer| scope(|s| s.start(world, RecvFrom::new(buffer, peer, 0))?.wait().map(drop)))?;
     with_a_message(&|buffer| scope(|s| s.start(world, RecvLayout::new(buffer, &whole, peer, 0)).map(drop)))?;
     // A plan owns its buffer, so here only the heap would show an overrun.
@@ -52,67 +55,104 @@ fn receive_in_every_way(world: &Communicator, peer: i32, len: usize, nonblocking
     Ok(())
 }
 
+fn receive_at_every_length(world: &Communicator) -> TestResult {
+    let peer = world.size() - 1 - world.rank();
+    Ok(BUFFERS.into_iter().try_for_each(|len| receive_in_every_way(world, peer, len))?)
+}
+
 #[test]
 fn no_receive_writes_past_its_buffer() {
-    for is_checked in [false, true] {
-        Job::on(&[1, 2]).env("COBRE_MPI_CHECK", is_checked.to_string()).run(|mpi| {
+    for job in [Job::on(&[1, 2]), Job::on(&[2]).env("COBRE_MPI_CHECK", "1"), over(LOOPBACK)] {
+        job.run(|mpi| receive_at_every_length(&mpi.world()));
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/hosts"]
+fn across_hosts_no_receive_writes_past_its_buffer() {
+    testing::run(&[6], |mpi| receive_at_every_length(&mpi.world()));
+}
+
+fn over(transports: &str) -> Job {
+    Job::on(&[2]).env("OMPI_MCA_btl", transports).env("OMPI_MCA_btl_tcp_if_include", "lo")
+}
+
+/// Runs an operation on borrowed buffers, blocking or not.
+macro_rules! run {
+    ($comm:expr, $is_blocking:expr, $operation:expr) => {
+        if $is_blocking { $comm.run($operation).map(drop) } else { scope(|s| s.start($comm, $operation).map(drop)) }
+    };
+}
+
+/// Each takes whether to block, a send buffer of two blocks, and a receive buffer of two blocks.
+type Collective = fn(&Communicator, bool, &[u32], &mut [u32]) -> Result<()>;
+
+const COLLECTIVES: [Collective; 6] = [
+    |comm, blocks, send, recv| {
+        if comm.rank() == 0 {
+            recv.copy_from_slice(send);
+        }
+        run!(comm, blocks, Broadcast::new(recv, 0))
+    },
+    |comm, blocks, send, recv| run!(comm, blocks, Scatter::new(send, &mut recv[send.len() / 2..], 0)),
+    |comm, blocks, send, recv| run!(comm, blocks, Allgather::new(&send[send.len() / 2..], recv)),
+    |comm, blocks, send, recv| run!(comm, blocks, Alltoall::new(send, recv)),
+    |comm, blocks, send, recv| run!(comm, blocks, Allreduce::new(send, recv, ReduceOp::Sum)),
+    // In the blocking call, the ranks would cut their blocks at different places, and wait for each other.
+    |comm, _, send, recv| run!(comm, false, Gather::new(&send[send.len() / 2..], recv, 1)),
+];
+
+#[test]
+fn no_collective_writes_past_a_short_buffer() {
+    if library::loaded().vendor() != Vendor::OpenMpi {
+        return testing::skip("only Open MPI overruns, and only checked mode finds such a mismatch elsewhere");
+    }
+    for transports in [SHARED_MEMORY, LOOPBACK] {
+        let job =
+            over(transports).env("OMPI_MCA_mpi_yield_when_idle", "1").thread_level(cobre_mpi::ThreadLevel::Multiple);
+        // MPI cannot be finalised after this, since rank 0 may be left in some of the calls.
+        job.expect_failure("the buffers are whole").run(|mpi| {
             let world = mpi.world();
-            let peer = world.size() - 1 - world.rank();
-            for len in SHORT_BUFFERS {
-                receive_in_every_way(&world, peer, len, true)?;
+            for (index, collective) in COLLECTIVES.into_iter().enumerate() {
+                for is_blocking in [true, false] {
+                    let comm = world.duplicate()?;
+                    if world.rank() == 0 {
+                        std::thread::spawn(move || {
+                            collective(&comm, is_blocking, &vec![1; 30_000], &mut vec![0; 30_000])
+                        });
+                        continue;
+                    }
+                    let mut memory = vec![0; 60_000];
+                    let result = collective(&comm, is_blocking, &[1; 20_000], &mut memory[..20_000]);
+                    assert!(memory[20_000..].iter().all(|value| *value == 0), "collective {index} overran its buffer");
+                    assert!(index > 0 || matches!(result, Err(Error::Mpi { .. })), "the broadcast gave {result:?}");
+                    std::mem::forget(comm);
+                }
             }
-            let is_protected = is_checked || library::loaded().vendor() != Vendor::OpenMpi;
-            Ok(receive_in_every_way(&world, peer, LONG_BUFFER, is_protected)?)
+            if world.rank() == 0 {
+                world.recv(&mut [0], 1, 0)?;
+            }
+            Err("the buffers are whole".into())
         });
     }
 }
 
 #[test]
-fn messages_that_fit_arrive_whole_at_more_lengths_than_are_cached() {
-    testing::run(&[1], |mpi| {
-        let world = mpi.world();
-        for len in 0..3000_u16 {
-            let message = Vec::from_iter(0..len / 2);
-            let arriving = world.start(RecvFrom::new(vec![u16::MAX; len.into()], 0, 0))?;
-            world.send(&message, 0, 0)?;
-            let (buffer, status) = arriving.wait()?;
-            let (filled, rest) = buffer.split_at(status.count as usize);
-            assert!(filled == message && rest.iter().all(|element| *element == u16::MAX));
-        }
-        Ok(())
-    });
-}
-
-#[test]
-fn no_broadcast_writes_past_a_short_buffer() {
+fn the_users_own_value_of_the_parameter_wins() {
     if library::loaded().vendor() != Vendor::OpenMpi {
-        return testing::skip("only Open MPI overruns, and only checked mode finds such a mismatch elsewhere");
+        return testing::skip("only Open MPI overruns, and only it has the parameter");
     }
-    for (len, root_len) in [(8 << 10, 64 << 10), (100, 5000), (60_000, MESSAGE)] {
-        for (is_blocking, transports) in
-            [(true, SHARED_MEMORY), (false, SHARED_MEMORY), (true, LOOPBACK), (false, LOOPBACK)]
-        {
-            let job = Job::on(&[2]).env("OMPI_MCA_btl", transports).env("OMPI_MCA_btl_tcp_if_include", "lo");
-            // The ranks cannot go on after this, since the library may have left messages behind.
-            job.expect_failure("the buffer is whole").run(|mpi| {
-                let world = mpi.world();
-                let broadcast = |data: &mut [u8]| {
-                    if is_blocking {
-                        return world.broadcast(data, 0);
-                    }
-                    scope(|s| s.start(&world, Broadcast::new(data, 0))?.wait().map(drop))
-                };
-                if world.rank() == 0 {
-                    let _ = broadcast(&mut vec![1; root_len]);
-                    return Ok(world.recv(&mut [0], 1, 0).map(drop)?);
-                }
-                let mut memory = vec![0; MESSAGE];
-                let result = broadcast(&mut memory[..len]);
-                assert!(memory[len..].iter().all(|byte| *byte == 0), "a buffer of {len} was overrun");
-                assert!(matches!(result, Err(Error::Mpi { .. })), "{result:?}");
-                Err("the buffer is whole".into())
-            });
-        }
+    let home = tempfile::tempdir().unwrap();
+    fs::create_dir(home.path().join(".openmpi")).unwrap();
+    fs::write(home.path().join(".openmpi/mca-params.conf"), format!("# Ours\n  {PARAMETER}=4 # RDMA\n")).unwrap();
+    let by_default = Job::on(&[1]);
+    let in_a_variable = Job::on(&[1]).env(format!("OMPI_MCA_{PARAMETER}"), "4");
+    let in_a_file = Job::on(&[1]).env("HOME", home.path());
+    for (job, copies_directly) in [(by_default, false), (in_a_variable, true), (in_a_file, true)] {
+        job.run(|_| {
+            assert_eq!(Defect::TruncationOverrun.is_present(), copies_directly);
+            Ok(())
+        });
     }
 }
 

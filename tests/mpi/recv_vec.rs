@@ -1,8 +1,14 @@
 //! The nonblocking receive of unknown length, and the calls that must make way for it.
 
+use std::thread;
+use std::time::Duration;
+
 use cobre_mpi::ops::{Barrier, RecvFrom, RecvVec, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Communicator, Error, InterCommunicator, MpiErrorClass, PendingSet, Status, ThreadLevel, scope};
+use cobre_mpi::{
+    Communicator, Error, InterCommunicator, MpiErrorClass, PendingSet, ReduceOp, SharedWindow, Status, ThreadLevel,
+    scope,
+};
 
 use crate::assert_refused;
 
@@ -10,6 +16,7 @@ const ANY_SOURCE: i32 = Communicator::ANY_SOURCE;
 const ANY_TAG: i32 = Communicator::ANY_TAG;
 /// No library sends this many elements before their receive has begun.
 const LONG: usize = 300_000;
+const TCP_INTERFACE: &str = "OMPI_MCA_btl_tcp_if_include";
 
 fn ring(world: &Communicator) -> (i32, i32) {
     ((world.rank() + world.size() - 1) % world.size(), (world.rank() + 1) % world.size())
@@ -96,8 +103,15 @@ fn random_receives_get_the_messages_that_mpis_order_gives_them() {
             let mut random = fastrand::Rng::with_seed(seed);
             let tags = Vec::from_iter((0..8).map(|_| random.i32(0..3)));
             if world.rank() == 1 {
+                if seed % 4 == 0 {
+                    // Rank 0 starts all its receives, and enters its barrier, before any message has come.
+                    world.recv::<u8>(&mut [], 0, 0)?;
+                }
                 for (number, tag) in tags.iter().enumerate() {
                     world.bsend(&vec![number; *random.choice(&[1, 20_000]).unwrap()], 0, *tag)?;
+                }
+                if seed % 2 == 0 {
+                    world.barrier()?;
                 }
             } else {
                 let mut left = Vec::from_iter(tags.into_iter().enumerate());
@@ -107,7 +121,7 @@ fn random_receives_get_the_messages_that_mpis_order_gives_them() {
                     let source = if random.bool() { 1 } else { ANY_SOURCE };
                     let first = left.iter().position(|(_, sent)| tag == ANY_TAG || *sent == tag).unwrap();
                     let (due, due_tag) = left.remove(first);
-                    match random.u8(0..5) {
+                    match random.u8(if seed % 4 == 0 { 2..5 } else { 0..5 }) {
                         0 => assert_eq!(world.recv_vec::<usize>(source, tag)?.0[0], due),
                         1 => {
                             assert_eq!(world.probe::<usize>(source, tag)?.tag, due_tag);
@@ -115,8 +129,15 @@ fn random_receives_get_the_messages_that_mpis_order_gives_them() {
                             world.recv(&mut room, source, tag)?;
                             assert_eq!(room[0], due);
                         }
+                        2 => started.push((due, world.start(RecvFrom::new(vec![0; 20_000], source, tag))?)),
                         _ => started.push((due, world.start(RecvVec::<usize>::new(source, tag))?)),
                     }
+                }
+                if seed % 4 == 0 {
+                    world.send::<u8>(&[], 1, 0)?;
+                }
+                if seed % 2 == 0 {
+                    world.barrier()?;
                 }
                 random.shuffle(&mut started);
                 for (due, pending) in started {
@@ -183,6 +204,64 @@ fn every_call_that_waits_for_a_peer_lets_its_send_through() {
 }
 
 #[test]
+fn and_so_does_every_blocking_collective() {
+    let run = |job: Job| {
+        job.run(|mpi| {
+            let world = mpi.world();
+            let accelerated = world.accelerated()?;
+            let window = SharedWindow::<u8>::allocate(&world.split_shared()?, 1)?;
+            let collectives: [&dyn Fn() -> cobre_mpi::Result<()>; 7] = [
+                &|| world.barrier(),
+                &|| world.allreduce_scalar(1, ReduceOp::Sum).map(drop),
+                &|| accelerated.barrier(),
+                &|| world.allgatherv_vec(&[1]).map(drop),
+                &|| world.duplicate().map(drop),
+                &|| world.create_group(&world.group()?, 0).map(drop),
+                &|| window.fence().and_then(|()| world.barrier()),
+            ];
+            for collective in collectives {
+                for len in [1250, LONG] {
+                    if world.rank() == 0 {
+                        let arriving = world.start(RecvVec::<u32>::new(1, 0))?;
+                        world.send::<u8>(&[], 1, 2)?;
+                        collective()?;
+                        assert!(arriving.wait()?.0 == vec![7; len]);
+                    } else {
+                        world.recv::<u8>(&mut [], 0, 2)?;
+                        // Otherwise rank 0 might find the message before it enters the collective.
+                        thread::sleep(Duration::from_millis(5));
+                        world.ssend(&vec![7_u32; len], 0, 0)?;
+                        collective()?;
+                    }
+                }
+            }
+            Ok(())
+        })
+    };
+    run(Job::on(&[2]));
+    run(Job::on(&[2]).env("COBRE_MPI_CHECK", "1"));
+    run(Job::on(&[2]).env("MPIR_CVAR_ODD_EVEN_CLIQUES", "1").env("OMPI_MCA_btl", "self,tcp").env(TCP_INTERFACE, "lo"));
+}
+
+#[test]
+fn thousands_can_wait_at_once() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let tags = || (0..4000).map(|number| number % 1000);
+        if world.rank() == 1 {
+            world.barrier()?;
+            return Ok(tags().zip(0..).try_for_each(|(tag, number)| world.send(&[number], 0, tag))?);
+        }
+        let started: cobre_mpi::Result<Vec<_>> = tags().map(|tag| world.start(RecvVec::<i32>::new(1, tag))).collect();
+        world.barrier()?;
+        for (pending, number) in started?.into_iter().zip(0..) {
+            assert_eq!(pending.wait()?.0, [number]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn one_that_is_given_up_takes_no_message() {
     testing::run(&[1], |mpi| {
         let world = mpi.world();
@@ -205,6 +284,7 @@ fn one_that_is_given_up_takes_no_message() {
         let dropped = start()?;
         world.ssend(&vec![0_u8; LONG], 0, 0)?;
         drop(dropped);
+        assert_eq!(world.recv_vec::<u8>(0, 0)?.0.len(), LONG);
         drop(world.start(RecvFrom::new(vec![0_u8], 0, 0))?);
         std::mem::forget(start()?);
         Ok(())
@@ -221,17 +301,9 @@ fn mistakes_are_errors() {
         let (nothing, status) = world.start(RecvVec::<u8>::new(Communicator::PROC_NULL, 0))?.wait()?;
         assert_eq!((nothing.len(), status.source), (0, Communicator::PROC_NULL));
 
-        let mut plan = world.persistent(RecvFrom::new(vec![0_u8], 0, 0))?;
         let arriving = world.start(RecvVec::<u32>::new(0, 0))?;
-        // Whether the message has come makes no difference.
         world.ssend(&[0_u8; 5], 0, 0)?;
-        let text = "a RecvVec that could take the same message";
-        assert_refused(world.start(RecvFrom::new(vec![0_u8], ANY_SOURCE, 0)), MpiErrorClass::Request, text);
-        assert_refused(plan.start(), MpiErrorClass::Request, text);
         assert_refused(arriving.wait(), MpiErrorClass::Type, "not made of 4-byte elements");
-        plan.start()?;
-        world.send(&[9_u8], 0, 0)?;
-        assert_eq!(plan.wait()?.0, [9]);
         Ok(())
     });
 }
@@ -242,7 +314,7 @@ fn threads_and_two_groups_use_it_too() {
         let world = mpi.world();
         let all = world.group()?;
         let inter = InterCommunicator::new(&world, &all.include(&[0])?, &all.include(&[1])?)?.unwrap();
-        std::thread::scope(|threads| {
+        thread::scope(|threads| {
             for tag in 0..3 {
                 let inter = &inter;
                 threads.spawn(move || {

@@ -49,6 +49,8 @@ pub(super) fn is_open_mpi() -> bool {
 pub(super) enum Value {
     Absent,
     Number(isize),
+    /// A number that Open MPI has from version 6 on, which is its first with MPI 4.1.
+    LaterNumber(isize),
     /// The address of this symbol.
     Address(&'static CStr),
     /// The pointer that this variable holds.
@@ -81,7 +83,8 @@ impl Constant {
             Value::Absent => None,
             // The table has a family's newest numbers, which an older library may use for something else.
             Value::Number(_) if self.since > *version => None,
-            Value::Number(number) => Some(number),
+            Value::LaterNumber(_) if self.since.max((4, 1)) > *version => None,
+            Value::Number(number) | Value::LaterNumber(number) => Some(number),
             Value::Address(symbol) => Some(address_of(symbol)? as isize),
             // SAFETY: the table says that the symbol is a variable that holds a pointer.
             Value::Variable(symbol) => Some(unsafe { address_of(symbol)?.cast::<isize>().read() }),

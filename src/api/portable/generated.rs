@@ -37,7 +37,7 @@ include!(concat!(env!("OUT_DIR"), "/procedures.rs"));
 /// What each constant is in each family, and a list of the constants of each role.
 pub(super) mod values {
     use super::super::family::Constant;
-    use super::super::family::Value::{Absent, Address, Number, Variable};
+    use super::super::family::Value::{Absent, Address, LaterNumber, Number, Variable};
     use super::super::handles::Predefined;
 
     include!(concat!(env!("OUT_DIR"), "/values.rs"));

@@ -105,6 +105,9 @@ impl SharedObject {
         let version = match family {
             // The table has exactly the constants of these two.
             Family::Standard | Family::OldIntel => (5, 0),
+            // Open MPI claims a version only once it has all of it.
+            Family::OpenMpi if has(c"PMPI_Abi_get_version") => (5, 0),
+            Family::OpenMpi if has(c"PMPI_Buffer_flush") => claimed.max((4, 1)),
             // Open MPI 5 has most of MPI 4.0, though it claims 3.1.
             _ if has(c"PMPI_Session_init") => claimed.max((4, 0)),
             _ => claimed,

@@ -150,7 +150,7 @@ impl SignatureExchange {
     fn poll_until_complete(&mut self, guard: &CallGuard) -> Result<()> {
         let track = |identity| Tracked::collective(self.signature.name, identity, self.number);
         let mut tracked = self.comm.identity.as_ref().map(track);
-        let waiting = Waiting::in_collective(tracked.as_mut().map(|tracked| tracked.begin(guard)));
+        let waiting = Waiting::for_any([tracked.as_mut().map(|tracked| tracked.begin(guard))]);
         loop {
             let mut is_complete = 0;
             // SAFETY: a live request.

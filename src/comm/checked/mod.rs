@@ -10,13 +10,15 @@ pub(crate) use exchange::SignatureExchange;
 pub(crate) use signature::{CallMode, Signature};
 
 use crate::comm::communicator::Communicator;
+use crate::comm::inbox;
 use crate::comm::turn::Turn;
 use crate::diagnostics::{self, Call};
 use crate::error::{Error, Result};
+use crate::lifecycle::CallGuard;
 
 impl Communicator {
     /// In checked mode, compares with the other ranks a collective that is not an `Operation`. `describe` adds what
-    /// they must agree on. Outside checked mode this does nothing.
+    /// they must agree on. In any mode, it comes just before the collective blocks.
     #[track_caller]
     #[inline(always)]
     pub(crate) fn check_collective(
@@ -35,6 +37,9 @@ impl Communicator {
             describe(&mut signature);
             let turn = Turn::take(Call::to_finish(name)?, comm);
             SignatureExchange::start(turn.guard(), comm, signature)?.wait(turn.guard())
+        }
+        if inbox::is_in_use() {
+            inbox::before_blocking(&CallGuard::to_finish()?);
         }
         if diagnostics::checks() { compare(self, name, describe) } else { Ok(()) }
     }

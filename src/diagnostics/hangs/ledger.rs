@@ -27,8 +27,6 @@ pub(super) enum Awaits {
     #[default]
     Unknown,
     AnyOf(Vec<u64>),
-    /// A blocking collective.
-    Collective(u64),
     /// All the operations that were dropped, before MPI can be finalised.
     Dropped,
     /// All the team's ranks coming to finalise MPI.
@@ -75,8 +73,6 @@ impl LastCall {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum State {
     Posted,
-    /// A receive of unknown length that MPI does not have yet. It finds its message only while this rank looks for it.
-    Searching,
     /// A probe, which any other receive may overtake.
     Probing,
     /// A receive that may end with no message.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nanoserde::{DeBin, SerBin};
 
-use super::ledger::{Activity, Awaits, Entry, Ledger, State, Stream};
+use super::ledger::{Entry, Ledger, State, Stream};
 use super::notes::Note;
 use crate::diagnostics::tracked::Description;
 use crate::diagnostics::wording::place;
@@ -35,8 +35,6 @@ pub enum Difference {
     Tag(i32),
     /// The name of the receive's communicator.
     Comm(String),
-    /// It is a receive of unknown length, and the rank is in a blocking collective.
-    NotSearching,
 }
 
 /// The messages that a receive takes. `None` is a wildcard.
@@ -81,9 +79,7 @@ impl<'a> Matching<'a> {
         let mut matching = Self { ledger, takers: BTreeMap::new(), posted: BTreeMap::new() };
         for (&serial, receive) in &ledger.receives {
             let Some(pattern) = Pattern::of_receive(receive) else { continue };
-            if !matching.is_not_searching(receive) {
-                *matching.takers.entry(pattern).or_default() += 1;
-            }
+            *matching.takers.entry(pattern).or_default() += 1;
             if receive.state == State::Posted {
                 matching.posted.entry(pattern).or_default().push(serial);
             }
@@ -108,13 +104,6 @@ impl<'a> Matching<'a> {
         spare.sum::<usize>() > if has_wildcard { earlier(pattern) } else { 0 }
     }
 
-    /// Whether the receive is of unknown length, and all threads are in calls that do not look for its message.
-    fn is_not_searching(&self, receive: &Entry) -> bool {
-        let activities = &self.ledger.activities;
-        let looks = |activity: &Activity| !matches!(activity.awaits, Awaits::Collective(_) | Awaits::End);
-        receive.state == State::Searching && !activities.is_empty() && !activities.values().any(looks)
-    }
-
     /// Each receive that could take a stream's message is taken to do so. So a message that this gives is surely
     /// unmatched, but one that it leaves out may be too.
     pub(super) fn unmatched(&self) -> impl Iterator<Item = Unmatched> {
@@ -135,7 +124,6 @@ impl<'a> Matching<'a> {
         let Description { comm, site, .. } = &receive.operation;
         let from = receive.wanted().filter(|_| receive.takes_source(stream.source))?;
         let difference = match (comm.id == stream.comm, receive.takes_tag(stream.tag)) {
-            (true, true) if self.is_not_searching(receive) => Difference::NotSearching,
             (true, false) => Difference::Tag(from.tag),
             (false, true) => Difference::Comm(comm.name.clone()),
             _ => return None,

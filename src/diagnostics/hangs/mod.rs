@@ -110,12 +110,6 @@ impl Waiting {
         Self::new(serials.map_or(Awaits::Unknown, Awaits::AnyOf))
     }
 
-    /// For a thread in a blocking collective, which looks for no message of unknown length meanwhile.
-    #[cold]
-    pub(crate) fn in_collective(serial: Option<u64>) -> Self {
-        Self::new(serial.map_or(Awaits::Unknown, Awaits::Collective))
-    }
-
     fn new(awaits: Awaits) -> Self {
         ledger().set_awaits(awaits);
         Self(())

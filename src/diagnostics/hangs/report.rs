@@ -252,9 +252,6 @@ fn describe_near_miss(NearMiss { site, difference }: &NearMiss) -> String {
     match difference {
         Difference::Tag(tag) => format!("Only the tag differs: the receive at {site} takes tag {tag}."),
         Difference::Comm(comm) => format!("Only the communicator differs: the receive at {site} is on {comm}."),
-        Difference::NotSearching => {
-            format!("The RecvVec from {site} does not look for it during a blocking collective.")
-        }
     }
 }
 

@@ -147,7 +147,6 @@ impl Ledger {
                 let entry = Entry { operation: probe.clone(), state: State::Probing };
                 vec![awaited(matching, u64::MAX, &entry, activity)]
             }
-            Awaits::Collective(serial) => all_of(&[*serial]),
             Awaits::Dropped => {
                 let oldest = self.others.iter().find(|(_, entry)| entry.state == State::Dropped);
                 all_of(oldest.map(|(serial, _)| *serial).as_slice())

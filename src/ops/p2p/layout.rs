@@ -7,7 +7,9 @@ use bytemuck::Pod;
 use super::envelope;
 use super::recv::{Room, post_recv};
 use super::send::post_send;
+use crate::api;
 use crate::comm::Communicator;
+use crate::comm::inbox::Destination;
 use crate::data::{Buffer, BufferMut, Layout};
 use crate::diagnostics::{Contents, Envelope};
 use crate::error::Result;
@@ -71,8 +73,11 @@ impl<'a, B: BufferMut> RecvLayout<'a, B> {
 /// The layout's elements as MPI takes them. The mode keeps their datatype.
 fn elements_of<T: Pod>(layout: &Layout<T>, mode: &mut impl Mode) -> Elements {
     mode.keep(Arc::clone(&layout.shape));
-    let count = if layout.is_empty() { 0 } else { 1 };
-    Elements { count, datatype: layout.shape.datatype.raw(), is_large: false }
+    if layout.is_empty() {
+        // Open MPI crashes if a message comes for a datatype of no bytes.
+        return Elements { count: 0, datatype: api::MPI_BYTE, is_large: false };
+    }
+    Elements { count: 1, datatype: layout.shape.datatype.raw(), is_large: false }
 }
 
 impl<B: Buffer> Operation for SendLayout<'_, B> {
@@ -118,16 +123,25 @@ impl<B: BufferMut> Operation for RecvLayout<'_, B> {
         }
         let start = array.part(self.layout.shape.reach.clone()).target();
         let len = self.layout.len();
-        if len == 0 {
+        if len == 0 || self.source == Communicator::ANY_SOURCE {
             M::leave_fast_path()?;
         }
-        let room = Room { start, len, elements: elements_of(self.layout, mode) };
+        let room = Room { start, bytes: len * size_of::<B::Item>(), elements: elements_of(self.layout, mode) };
         // SAFETY: the layout lies in the array, which the caller leaves alone, and the status is the operation's own.
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }
 
     fn envelope(&self) -> Option<Envelope> {
         Some(Envelope { peer: self.source, tag: self.tag })
+    }
+
+    fn destination(&mut self) -> Destination {
+        let part = self.buffers.0.span().part(self.layout.shape.reach.clone());
+        if self.layout.is_empty() {
+            return Destination::buffer(part.part(0..0));
+        }
+        let bytes = self.layout.len() * size_of::<B::Item>();
+        Destination::Layout { start: part.target(), bytes, datatype: self.layout.shape.datatype.raw() }
     }
 
     gives_back_its_buffers!();

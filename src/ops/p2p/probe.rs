@@ -6,12 +6,12 @@ use super::envelope::{self, RawEnvelope};
 use super::recv_matched::Message;
 use crate::api::{self, MPI_Message, MPI_Status};
 use crate::comm::Communicator;
+use crate::comm::inbox::{self, Header, Pattern, Probe};
 use crate::diagnostics::hangs::{self, State, Waiting};
 use crate::diagnostics::{self, Call, Contents, Tracked};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 use crate::request::status::Status;
-use crate::request::unmatched::{self, Probe, Wanted};
 
 impl Communicator {
     /// Waits for a message, and describes it as elements of `T` without receiving it. `source` and `tag` may be
@@ -29,7 +29,7 @@ impl Communicator {
     pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
         let guard = Call::to_begin("probe")?;
         let found = self.look::<T>(&guard, "probe", source, tag, Probe { waits: true, matches: false })?;
-        Ok(found.map_or(Status::NOTHING, |(_, status)| status.in_elements::<T>()))
+        Ok(Status::of_probed::<T>(found.and_then(|(_, header)| header)))
     }
 
     /// Like [`Communicator::probe`], but gives `None` at once if no such message has come.
@@ -43,7 +43,7 @@ impl Communicator {
     pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
         let guard = Call::to_begin("iprobe")?;
         let found = self.look::<T>(&guard, "iprobe", source, tag, Probe { waits: false, matches: false })?;
-        Ok(found.map(|(_, status)| status.in_elements::<T>()))
+        Ok(found.map(|(_, header)| Status::of_probed::<T>(header)))
     }
 
     /// Waits for a message and matches it, so that only the [`Message`] that this gives can receive it. `source` and
@@ -70,8 +70,8 @@ impl Communicator {
     pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
         let guard = Call::to_begin("mprobe")?;
         let found = self.look::<T>(&guard, "mprobe", source, tag, Probe { waits: true, matches: true })?;
-        let (handle, status) = found.unwrap_or((api::MPI_MESSAGE_NULL, Status::NOTHING));
-        Ok(Message::new(&guard, self, handle, status))
+        let (handle, header) = found.unwrap_or((api::MPI_MESSAGE_NULL, None));
+        Ok(Message::new(&guard, self, handle, header))
     }
 
     /// Like [`Communicator::mprobe`], but gives `None` at once if no such message has come.
@@ -89,7 +89,7 @@ impl Communicator {
     /// [`Self::improbe`] as the first step of another call.
     pub(crate) fn improbe_in<T: Pod>(&self, call: &Call, source: i32, tag: i32) -> Result<Option<Message<T>>> {
         let found = self.look::<T>(call, "improbe", source, tag, Probe { waits: false, matches: true })?;
-        Ok(found.map(|(handle, status)| Message::new(call, self, handle, status)))
+        Ok(found.map(|(handle, header)| Message::new(call, self, handle, header)))
     }
 
     /// Checks the envelope, and probes.
@@ -98,8 +98,8 @@ impl Communicator {
     }
 }
 
-/// The message if the probe matches it, and its status in bytes. A probe that waits always finds one.
-type Found = Option<(MPI_Message, Status)>;
+/// The message if the probe matches it, and its header unless it is the null peer's. A probe that waits always finds one.
+type Found = Option<(MPI_Message, Option<Header>)>;
 
 /// `T` is the type that a message which it matches will be received as.
 #[track_caller]
@@ -142,9 +142,11 @@ fn probe_tracked(
     if found.is_none() {
         tracked.was_in_vain();
     }
-    if let Some((message, status)) = found.filter(|_| kind.matches) {
-        // SAFETY: the probe has just matched the message.
-        unsafe { unmatched::accept(guard, Some(tracked), message, status) }?;
+    if let Some((message, Some(header))) = found.filter(|_| kind.matches) {
+        tracked.begin(guard);
+        // SAFETY: the probe has just matched the message, whose type checked mode refuses.
+        let discard = |_: &Error| unsafe { inbox::discard_message(guard, message, header.bytes) };
+        tracked.end(guard, Some(header.into())).inspect_err(discard)?;
     }
     Ok(found)
 }
@@ -157,9 +159,10 @@ fn probe_untracked(
     kind: Probe,
 ) -> Result<Found> {
     let RawEnvelope { peer, tag } = envelope;
-    if unmatched::need_polling() && !envelope.has_null_peer() {
+    if inbox::is_in_use() && !envelope.has_null_peer() {
         // SAFETY: the envelope is checked, and the communicator is borrowed.
-        return unmatched::probe(guard, unsafe { Wanted::new(comm, envelope.as_given()) }, kind);
+        let pattern = unsafe { Pattern::new(&comm.target(), envelope.as_given()) };
+        return Ok(inbox::probe(guard, pattern, kind)?.map(|(message, header)| (message, Some(header))));
     }
     let comm = comm.as_raw();
     let mut found = 1;
@@ -177,6 +180,9 @@ fn probe_untracked(
         }
     };
     called.map_err(|error| Error::from_api(operation, error))?;
+    if found == 0 {
+        return Ok(None);
+    }
     // SAFETY: a probe that finds a message fills the status.
-    Ok(if found == 0 { None } else { Some((message, unsafe { Status::from_raw::<u8>(guard, &status) })) })
+    Ok(Some((message, (!envelope.has_null_peer()).then(|| unsafe { Header::of(guard, &status) }))))
 }

@@ -9,17 +9,17 @@ use super::envelope::{self, RawEnvelope};
 use super::probe::probe;
 use crate::api;
 use crate::comm::Communicator;
-use crate::data::BufferMut;
+use crate::comm::inbox::{self, Destination, Pattern, Probe};
+use crate::data::{BufferMut, Span};
 use crate::diagnostics::{Envelope, Tracked};
-use crate::error::{Error, MpiErrorClass, Result};
+use crate::error::{Error, Result};
 use crate::library::Defect;
 use crate::lifecycle::CallGuard;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
-use crate::request::unmatched::{self, Probe};
-use crate::request::{Calls, Kind, Mode, Posted, discard_message};
+use crate::request::{Calls, Kind, Mode, Posted};
 
 /// Receives a message into the start of a buffer. Not collective.
 ///
@@ -30,7 +30,7 @@ use crate::request::{Calls, Kind, Mode, Posted, discard_message};
 ///
 /// # Errors
 /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than the
-/// buffer.
+/// buffer, and class `Type` if it is not a whole number of elements.
 #[doc(alias("MPI_Irecv", "MPI_Recv_init", "irecv", "recv_init"))]
 #[derive(Debug)]
 #[must_use]
@@ -67,8 +67,7 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
             }
         };
         let data = self.buffers.0.span();
-        let elements = Elements::of::<B::Item, M>(mode, data.len)?;
-        let room = Room { start: data.target(), len: data.len, elements };
+        let room = Room::of_buffer(mode, data)?;
         // SAFETY: the room is the buffer, which the caller leaves alone, and the status is the operation's own.
         unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
     }
@@ -76,6 +75,11 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
     #[inline(always)]
     fn envelope(&self) -> Option<Envelope> {
         Some(Envelope { peer: self.source, tag: self.tag })
+    }
+
+    #[inline(always)]
+    fn destination(&mut self) -> Destination {
+        Destination::buffer(self.buffers.0.span())
     }
 
     #[inline(always)]
@@ -90,20 +94,34 @@ impl<B: BufferMut> Operation for RecvFrom<B> {
 #[derive(Clone, Copy)]
 pub(super) struct Room {
     pub(super) start: *mut c_void,
-    /// How many of the user's elements fit.
-    pub(super) len: usize,
+    pub(super) bytes: usize,
     pub(super) elements: Elements,
 }
 
 impl Room {
-    /// Whether a blocking receive must look at its message before it receives it.
     #[inline(always)]
-    pub(super) fn needs_probe(self) -> bool {
-        Tracked::follows_messages() || unmatched::need_polling() || self.needs_spare_byte()
+    pub(super) fn of_buffer<T: Pod, M: Mode>(mode: &mut M, buffer: Span<T>) -> Result<Self, M::Stop> {
+        let bytes = buffer.in_bytes().len;
+        let elements = if size_of::<T>() > 1 && Defect::PartialElement.is_present() {
+            Elements::of::<u8, M>(mode, bytes)?
+        } else {
+            Elements::of::<T, M>(mode, buffer.len)?
+        };
+        Ok(Self { start: buffer.target(), bytes, elements })
+    }
+
+    /// Whether a blocking receive must match its message before it receives it.
+    pub(super) fn needs_probe(self, guard: &CallGuard, comm: &Communicator, envelope: RawEnvelope) -> bool {
+        // SAFETY: the envelope is checked, and the communicator is borrowed.
+        let pattern = || unsafe { Pattern::new(&comm.target(), envelope.as_given()) };
+        Tracked::follows_messages()
+            || inbox::is_in_use()
+            || self.needs_spare_byte()
+            || (!envelope.has_null_peer() && pattern().would_be_cut_in_silence(guard, self.bytes))
     }
 
     fn needs_spare_byte(self) -> bool {
-        self.len == 0 && Defect::EmptyReceive.is_present()
+        self.bytes == 0 && Defect::EmptyReceive.is_present()
     }
 }
 
@@ -119,19 +137,26 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
     envelope: RawEnvelope,
     status: *mut Status,
 ) -> Posted<M> {
-    let mut data = room.start;
-    let mut elements = room.elements;
-    if !M::FAST_PATH && M::IS_BLOCKING && room.needs_probe() {
-        // SAFETY: the caller vouches for the room and the status.
-        unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
-        return Ok(());
+    let Room { start: mut data, bytes, mut elements } = room;
+    if bytes >= inbox::SHORTEST_PROBED && Defect::SilentTruncation.is_present() {
+        M::leave_fast_path()?;
     }
-    if !M::FAST_PATH && room.needs_spare_byte() {
-        /// MPI may write it at any time, and nothing reads it.
-        static SPARE_BYTE: AtomicU8 = AtomicU8::new(0);
-        data = SPARE_BYTE.as_ptr().cast();
-        elements = Elements::of::<u8, M>(mode, 1)?;
-        mode.expect_no_data();
+    if !M::FAST_PATH {
+        if M::IS_BLOCKING && room.needs_probe(mode.guard(), comm, envelope) {
+            // SAFETY: the caller vouches for the room and the status.
+            unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
+            return Ok(());
+        }
+        if mode.leaves_to_inbox(comm, envelope.as_given(), Some(bytes)) {
+            return Ok(());
+        }
+        if room.needs_spare_byte() {
+            /// MPI may write it at any time, and nothing reads it.
+            static SPARE_BYTE: AtomicU8 = AtomicU8::new(0);
+            data = SPARE_BYTE.as_ptr().cast();
+            elements = Elements::of::<u8, M>(mode, 1)?;
+            mode.expect_no_data();
+        }
     }
     let Elements { count, datatype, is_large } = elements;
     let RawEnvelope { peer, tag } = envelope;
@@ -155,13 +180,18 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
         };
     }
     if is_large {
-        receive!(MPI_Recv_c, MPI_Irecv_c, MPI_Recv_init_c)
+        receive!(MPI_Recv_c, MPI_Irecv_c, MPI_Recv_init_c)?;
     } else {
-        receive!(MPI_Recv, MPI_Irecv, MPI_Recv_init)
+        receive!(MPI_Recv, MPI_Irecv, MPI_Recv_init)?;
     }
+    if M::IS_BLOCKING {
+        // SAFETY: the caller vouches for the status.
+        unsafe { *status }.whole_len("recv", size_of::<T>())?;
+    }
+    Ok(())
 }
 
-/// Looks at the message first. One that is too long is thrown away.
+/// Looks at the message first. One that is too long, or ends in a part of an element, is thrown away.
 ///
 /// # Safety
 /// The room can be written.
@@ -172,27 +202,21 @@ unsafe fn receive_if_it_fits<T: Pod>(
     envelope: RawEnvelope,
 ) -> Result<Status> {
     let found = probe::<T>(guard, comm, "recv", envelope, Probe { waits: true, matches: true })?;
-    let (mut message, Status { source, count, .. }) = found.expect("a probe that waits finds a message");
-    let bytes = count as usize;
-    let room_in_bytes = room.len * size_of::<T>();
-    if bytes > room_in_bytes {
-        // SAFETY: the probe has just matched the message, and given its length.
-        let _ = unsafe { discard_message(guard, message, bytes) };
-        let problem = format_args!("the buffer has {room_in_bytes} bytes, but rank {source}'s message has {bytes}");
-        return Err(Error::invalid(MpiErrorClass::Truncate, "recv", problem));
-    }
+    let Some((mut message, Some(header))) = found else { unreachable!("a probe that waits finds its peer's message") };
+    let checked = header.check_fits(Some(room.bytes)).and(header.check_is_whole("recv", size_of::<T>()));
+    // SAFETY: the probe has just matched the message, and given its length.
+    checked.inspect_err(|_| unsafe { inbox::discard_message(guard, message, header.bytes) })?;
     let Elements { count, datatype, is_large } = room.elements;
-    // SAFETY: the message fits the room, and the receive fills the status.
+    // SAFETY: the message fits the room.
     let received = unsafe {
-        Status::of::<T>(guard, |raw| {
-            if is_large {
-                api::MPI_Mrecv_c(room.start, count as _, datatype, &mut message, raw)
-            } else {
-                api::MPI_Mrecv(room.start, count as _, datatype, &mut message, raw)
-            }
-        })
+        if is_large {
+            api::MPI_Mrecv_c(room.start, count as _, datatype, &mut message, api::MPI_STATUS_IGNORE)
+        } else {
+            api::MPI_Mrecv(room.start, count as _, datatype, &mut message, api::MPI_STATUS_IGNORE)
+        }
     };
-    received.map_err(|error| Error::from_api("recv", error))
+    received.map_err(|error| Error::from_api("recv", error))?;
+    Ok(Status::of_probed::<T>(Some(header)))
 }
 
 impl Communicator {
@@ -206,7 +230,8 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Truncate` if the message is longer than
-    /// `data`. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// `data`, and class `Type` if it is not a whole number of elements. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     #[inline]

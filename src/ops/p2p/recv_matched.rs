@@ -7,15 +7,16 @@ use bytemuck::Pod;
 
 use crate::api::{self, MPI_Message};
 use crate::comm::Communicator;
+use crate::comm::inbox::{self, Destination, Header};
 use crate::data::BufferMut;
-use crate::diagnostics::Call;
+use crate::diagnostics::{Call, Envelope};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, FinalizeGuard};
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
-use crate::request::{Calls, Kind, Mode, Posted, discard_message};
+use crate::request::{Calls, Kind, Mode, Posted};
 
 /// A message that [`Communicator::mprobe`] has matched, so that nothing else can receive it.
 ///
@@ -27,28 +28,21 @@ pub struct Message<T> {
     comm: Communicator,
     /// Null once the message has been received.
     handle: MPI_Message,
-    status: Status,
-    bytes: usize,
+    /// `None` for the null peer's message.
+    header: Option<Header>,
     _keeps_running: FinalizeGuard,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Message<T> {
-    /// `in_bytes` describes the message as elements of `u8`. The guard is the probe's.
-    pub(super) fn new(_: &CallGuard, comm: &Communicator, handle: MPI_Message, in_bytes: Status) -> Self {
-        Self {
-            comm: comm.clone(),
-            handle,
-            status: in_bytes.in_elements::<T>(),
-            bytes: in_bytes.count as usize,
-            _keeps_running: FinalizeGuard::new(),
-            element: PhantomData,
-        }
+    /// The guard is the probe's.
+    pub(super) fn new(_: &CallGuard, comm: &Communicator, handle: MPI_Message, header: Option<Header>) -> Self {
+        Self { comm: comm.clone(), handle, header, _keeps_running: FinalizeGuard::new(), element: PhantomData }
     }
 
     /// The message's source, tag and length, as the probe found them. It makes no MPI call.
     pub fn status(&self) -> Status {
-        self.status
+        Status::of_probed::<T>(self.header)
     }
 
     /// Receives the message into the start of `data`. [`RecvMatched`] does the same without blocking.
@@ -57,7 +51,8 @@ impl<T: Pod> Message<T> {
     ///
     /// # Errors
     /// Class `Truncate` if `data` is too short. Nothing is written then, and the message can still be received. Class
-    /// `Request` if the message has already been received. Also the [usual errors](crate::Error#errors-of-every-call).
+    /// `Type` if the message is not a whole number of elements, and class `Request` if it has already been received.
+    /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Mrecv")]
     #[track_caller]
     pub fn recv(&mut self, data: &mut [T]) -> Result<Status> {
@@ -71,16 +66,14 @@ impl<T: Pod> Message<T> {
 impl<T> Drop for Message<T> {
     fn drop(&mut self) {
         // The null peer's message needs no receive.
-        if self.handle == api::MPI_MESSAGE_NULL || self.status == Status::NOTHING {
-            return;
-        }
+        let Some(header) = self.header.filter(|_| self.handle != api::MPI_MESSAGE_NULL) else { return };
         lifecycle::abort_unless_caught();
-        let Self { handle, bytes, .. } = *self;
+        let handle = self.handle;
         let comm = self.comm.clone();
         let keeps_running = FinalizeGuard::new();
         lifecycle::release(move |guard| {
             // SAFETY: the message has that length, and has not been received.
-            let _ = unsafe { discard_message(guard, handle, bytes) };
+            unsafe { inbox::discard_message(guard, handle, header.bytes) };
             drop(comm);
             drop(keeps_running);
         });
@@ -93,7 +86,8 @@ impl<T> Drop for Message<T> {
 ///
 /// # Errors
 /// Class `Truncate` if the buffer is too short. On every library nothing is written then, and the message can still be
-/// received. Class `Request` if the message has already been received, and class `Comm` on another communicator.
+/// received. Class `Type` if the message is not a whole number of elements, class `Request` if it has already been
+/// received, and class `Comm` on another communicator.
 #[doc(alias("MPI_Imrecv", "imrecv"))]
 #[derive(Debug)]
 #[must_use]
@@ -105,7 +99,7 @@ pub struct RecvMatched<'a, B: BufferMut> {
 impl<'a, B: BufferMut> RecvMatched<'a, B> {
     /// Describes a receive of `message` into the start of `data`.
     pub fn new(data: B, message: &'a mut Message<B::Item>) -> Self {
-        Self { buffers: (data, message.status), message }
+        Self { buffers: (data, message.status()), message }
     }
 }
 
@@ -124,17 +118,19 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
         if message.comm.as_raw() != comm.as_raw() {
             return refuse(MpiErrorClass::Comm, "the message was claimed on another communicator");
         }
-        let room = data.len * size_of::<B::Item>();
-        let bytes = message.bytes;
-        if room < bytes {
-            return refuse(MpiErrorClass::Truncate, &format!("data has {room} bytes, but the message has {bytes}"));
-        }
-        if message.status == Status::NOTHING {
+        let Some(header) = message.header else {
             M::leave_fast_path()?;
             message.handle = api::MPI_MESSAGE_NULL;
             return Ok(());
+        };
+        let room = data.len * size_of::<B::Item>();
+        let bytes = header.bytes;
+        if room < bytes {
+            return refuse(MpiErrorClass::Truncate, &format!("data has {room} bytes, but the message has {bytes}"));
         }
+        header.check_is_whole(Self::NAME, size_of::<B::Item>())?;
         let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, data.len)?;
+        mode.expect_message(header);
         let data = data.target();
         let handle = mem::replace(&mut message.handle, api::MPI_MESSAGE_NULL);
         macro_rules! receive {
@@ -153,6 +149,15 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
             };
         }
         if is_large { receive!(MPI_Mrecv_c, MPI_Imrecv_c) } else { receive!(MPI_Mrecv, MPI_Imrecv) }
+    }
+
+    fn envelope(&self) -> Option<Envelope> {
+        let Status { source, tag, .. } = self.buffers.1;
+        Some(Envelope { peer: source, tag })
+    }
+
+    fn destination(&mut self) -> Destination {
+        Destination::buffer(self.buffers.0.span())
     }
 
     gives_back_its_buffers!();

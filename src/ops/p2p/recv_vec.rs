@@ -4,11 +4,11 @@ use bytemuck::Pod;
 
 use super::envelope;
 use crate::comm::Communicator;
+use crate::comm::inbox::Destination;
 use crate::diagnostics::Envelope;
 use crate::ops::support::macros::gives_back_its_buffers;
 use crate::request::operation::Operation;
 use crate::request::status::Status;
-use crate::request::unmatched::Wanted;
 use crate::request::{Kind, Mode, Posted};
 
 /// Receives a message of any length, and gives it as a new vector, with its [`Status`]. Not collective.
@@ -30,17 +30,12 @@ use crate::request::{Kind, Mode, Posted};
 ///
 /// MPI has no such call, so this crate looks for the message with `MPI_Iprobe`, and then calls `MPI_Improbe` and
 /// `MPI_Imrecv`. Receives still get their messages in the order in which they were started. The search goes on during
-/// this rank's sends, receives, probes, tests and waits, which are slower meanwhile. It does **not** go on inside a
-/// blocking collective, so the sender must not need its send to be complete before it joins one. Nor does it go on in C
-/// code, or in a call that another thread had already begun.
+/// all this rank's calls, collectives too, which are slower meanwhile. It does not go on in C code, or in a call that
+/// another thread had already begun.
 ///
 /// # Errors
 /// Class `Rank` or `Tag` if `source` or `tag` is out of range. Class `Type` if the message is not a whole number of
-/// elements, in which case it is thrown away.
-///
-/// Until the operation is complete, starting a [`RecvFrom`](super::recv::RecvFrom) or another fixed receive that could
-/// take the same message is an error of class `Request`, since the library would let it go first. A blocking receive
-/// waits its turn.
+/// elements, and class `NoMem` if there is no memory for it. The message is then thrown away.
 #[derive(Debug)]
 #[must_use]
 pub struct RecvVec<T> {
@@ -69,11 +64,14 @@ impl<T: Pod> Operation for RecvVec<T> {
             self.buffers = comm.recv_vec(peer, tag)?;
             return Ok(());
         }
-        if envelope::incoming(Self::NAME, comm, peer, tag)?.has_null_peer() {
-            return Ok(());
+        if !envelope::incoming(Self::NAME, comm, peer, tag)?.has_null_peer() {
+            mode.leaves_to_inbox(comm, self.envelope, None);
         }
-        // SAFETY: the envelope is checked, and the request keeps the communicator.
-        Ok(mode.receive_when_matched::<T>(unsafe { Wanted::new(comm, self.envelope) })?)
+        Ok(())
+    }
+
+    fn destination(&mut self) -> Destination {
+        Destination::new_vector::<T>()
     }
 
     fn envelope(&self) -> Option<Envelope> {

@@ -45,9 +45,9 @@ impl Communicator {
         // It keeps any datatypes until the call has returned.
         let mut mode = Blocking::<Error>::new(&guard, NAME);
         let sent = Elements::of::<T, _>(&mut mode, outgoing.len)?;
-        let received = Elements::of::<T, _>(&mut mode, incoming.len)?;
-        let room = Room { start: incoming.target(), len: incoming.len, elements: received };
-        if room.needs_probe() {
+        let room = Room::of_buffer(&mut mode, incoming)?;
+        let received = room.elements;
+        if room.needs_probe(&guard, self, from) {
             // The receive looks at the message first, which one call cannot do.
             return scope(|s| {
                 let sending = s.start(self, SendTo::new(send, dest, sendtag))?;
@@ -81,9 +81,10 @@ impl Communicator {
         }
         let called = if sent.is_large || received.is_large { call!(MPI_Sendrecv_c) } else { call!(MPI_Sendrecv) };
         let status = called.map_err(|error| Error::from_api(NAME, error))?;
+        let len = status.whole_len(NAME, size_of::<T>())?;
         if guard.is_recorded() {
             let sent = if to.has_null_peer() { 0 } else { outgoing.len };
-            diagnostics::add_bytes((sent + status.count.max(0) as usize) * size_of::<T>());
+            diagnostics::add_bytes((sent + len) * size_of::<T>());
         }
         Ok((status.source, status.tag, status.count))
     }

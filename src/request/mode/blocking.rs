@@ -8,14 +8,14 @@ use std::ptr;
 use super::stop::{FastPathStop, Stop, out_of_line};
 use super::{Called, Calls, Mode, checked, nonblocking};
 use crate::api::{MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
-use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
+use crate::comm::{Communicator, inbox};
 use crate::data::{Derived, Sealed};
 use crate::diagnostics::{self, Site, Tracked};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 use crate::request::operation::{Kind, Operation, fast_path_for};
-use crate::request::{tracking, unmatched};
+use crate::request::tracking;
 
 pub(crate) struct Blocking<'g, S = Error> {
     guard: &'g CallGuard,
@@ -125,8 +125,11 @@ impl Communicator {
 fn execute_slowly<O: Operation>(comm: &Communicator, operation: &mut O, site: Site) -> Result<(), Box<Error>> {
     let turn = comm.take_turn_if(O::KIND == Kind::Collective, O::NAME, site).map_err(Error::from)?;
     let guard = turn.guard();
+    if O::KIND == Kind::Collective {
+        inbox::before_blocking(guard);
+    }
     checked::compare(guard, comm, CallMode::Blocking, operation)?;
-    if O::KIND == Kind::Send && (unmatched::need_polling() || Tracked::follows_messages()) {
+    if O::KIND == Kind::Send && (inbox::is_in_use() || Tracked::follows_messages()) {
         nonblocking::start_and_wait(guard, comm, operation)?;
     } else {
         // SAFETY: the operation stays borrowed until its calls have returned.

@@ -18,14 +18,13 @@ pub(super) mod stop;
 
 use std::any::Any;
 
-use bytemuck::Pod;
-
-use super::unmatched::Wanted;
 use crate::api::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::Signature;
+use crate::comm::inbox::Header;
 use crate::data::Derived;
-use crate::error::{Error, Result};
+use crate::diagnostics::Envelope;
+use crate::error::Result;
 use crate::library::{self, Defect};
 use crate::lifecycle::CallGuard;
 use stop::Stop;
@@ -110,10 +109,14 @@ pub trait Mode {
         unreachable!("a blocking receive looks at the message first");
     }
 
-    /// Has a `Vec<T>` received once a message has told its length. The vector must be the operation's only buffer.
-    fn receive_when_matched<T: Pod>(&mut self, _: Wanted) -> Result<()> {
-        Err(Error::NotSupported("each message needs a new vector, so recv_vec has no persistent form".into()))
+    /// Whether a receive is to wait in the inbox. It then posts no call. Its arguments have passed their checks, its peer
+    /// is not the null one, and it is off the fast path. A plan asks anew for each round.
+    fn leaves_to_inbox(&mut self, _: &Communicator, _: Envelope, _room: Option<usize>) -> bool {
+        false
     }
+
+    /// Says which message the receive that is posted next has matched.
+    fn expect_message(&mut self, _: Header) {}
 
     /// A step that comes before the calls in each round. It must be given before them.
     fn before(&mut self, step: impl Fn() + 'static);

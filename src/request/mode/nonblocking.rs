@@ -5,37 +5,39 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::ptr;
 
-use bytemuck::Pod;
-
 use super::stop::{FastPathStop, Stop, out_of_line};
 use super::{Called, Calls, Mode, checked};
 use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE};
+use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
+use crate::comm::inbox::{self, Header, Pattern};
 use crate::data::Sealed;
-use crate::diagnostics::{self, Call, Site, Tracked};
+use crate::diagnostics::{self, Call, Envelope, Site, Tracked};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, OwnedHandle};
-use crate::request::extra::{Arrival, Extra, Part};
+use crate::request::extra::{Extra, Part};
 use crate::request::limit::{self, Counted};
-use crate::request::operation::{Kind, Operation, fast_path_for, wanted_by};
+use crate::request::operation::{Kind, Operation, fast_path_for};
 use crate::request::pending::{Home, Pending};
 use crate::request::raw::RawRequest;
+use crate::request::receive::Arrival;
 use crate::request::tracking;
-use crate::request::unmatched::{self, Place, Wanted};
 
 struct Nonblocking<'g, S> {
     guard: &'g CallGuard,
     operation: &'static str,
     first: Option<MPI_Request>,
     extra: Option<Box<Extra>>,
+    /// A receive has one if it is to wait in the inbox, and so makes no call yet.
+    for_the_inbox: Option<Pattern>,
     stop: PhantomData<S>,
 }
 
 impl<'g, S> Nonblocking<'g, S> {
     #[inline(always)]
     fn new(guard: &'g CallGuard, operation: &'static str) -> Self {
-        Self { guard, operation, first: None, extra: None, stop: PhantomData }
+        Self { guard, operation, first: None, extra: None, for_the_inbox: None, stop: PhantomData }
     }
 
     fn track(&mut self, tracked: Option<Tracked>) {
@@ -141,10 +143,17 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
         self.extra.get_or_insert_default().expects_no_data = true;
     }
 
-    fn receive_when_matched<T: Pod>(&mut self, wanted: Wanted) -> Result<()> {
-        let extra = self.extra.get_or_insert_default();
-        extra.arrival = Some(Arrival::Unmatched(Place::new::<T>(self.guard, wanted, extra.tracked.take())));
-        Ok(())
+    fn leaves_to_inbox(&mut self, comm: &Communicator, envelope: Envelope, room: Option<usize>) -> bool {
+        let target = comm.target();
+        // SAFETY: the envelope is checked, and the request keeps the communicator.
+        let pattern = unsafe { Pattern::new(&target, envelope) };
+        self.for_the_inbox = inbox::must_take(self.guard, pattern, &target, room).then_some(pattern);
+        self.for_the_inbox.is_some()
+    }
+
+    fn expect_message(&mut self, header: Header) {
+        self.extra.get_or_insert_default().arrival =
+            Some(Arrival::Matched { header, order: next_serial(), vector: None });
     }
 
     fn before(&mut self, step: impl Fn() + 'static) {
@@ -158,9 +167,7 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
 
 /// An operation's calls, once they have been made.
 struct Started<K> {
-    /// Null if there is nothing to wait for.
-    first: MPI_Request,
-    extra: Option<Box<Extra>>,
+    request: RawRequest,
     keeps_running: K,
 }
 
@@ -216,9 +223,7 @@ pub(crate) unsafe fn start<O: Operation, K: KeepsRunning, H: Home>(
         }
     };
     match started {
-        Ok(Started { first, extra, keeps_running }) => {
-            // SAFETY: the requests are the operation's own, and new.
-            let request = unsafe { RawRequest::new(comm, &*operation, first, extra) };
+        Ok(Started { request, keeps_running }) => {
             let home = home(request, keeps_running);
             // SAFETY: the operation is never used or dropped again.
             Ok(Pending::new(home, unsafe { output_of(&mut *operation) }))
@@ -241,8 +246,9 @@ unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
     let mut mode = Nonblocking::<FastPathStop>::new(fast_path.guard(), O::NAME);
     // SAFETY: the caller leaves the buffers alone.
     unsafe { operation.post(comm, &mut mode) }?;
-    let first = mode.first.unwrap_or(MPI_REQUEST_NULL);
-    Ok(Started { first, extra: mode.extra, keeps_running: K::new_on(fast_path) })
+    // SAFETY: the request is the operation's own, and new.
+    let request = unsafe { RawRequest::new(comm, operation, mode.first.unwrap_or(MPI_REQUEST_NULL), mode.extra) };
+    Ok(Started { request, keeps_running: K::new_on(fast_path) })
 }
 
 /// # Safety
@@ -257,9 +263,6 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
 ) -> Result<Started<K>, Box<Error>> {
     let turn = comm.take_turn_if(O::KIND == Kind::Collective, "start", site).map_err(Error::from)?;
     let guard = turn.guard();
-    if let Some(wanted) = wanted_by(comm, operation) {
-        unmatched::check_no_overlap(O::NAME, wanted)?;
-    }
     let mut counted = None;
     if has_many || lifecycle::requests_off_fast_path() >= limit::MANY as isize {
         FinalizeGuard::gather_counts();
@@ -285,6 +288,7 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
             .map_err(|error| Error::from_api(O::NAME, error))?;
     }
     if first == MPI_REQUEST_NULL
+        && mode.for_the_inbox.is_none()
         && let Some(extra) = &mut mode.extra
     {
         first = extra.next_request();
@@ -292,14 +296,20 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
             extra.tracked = None;
         }
     }
-    if let Some(tracked) = mode.extra.as_ref().and_then(|extra| extra.tracked.as_ref()) {
+    if let Some(tracked) = mode.extra.as_mut().and_then(|extra| extra.tracked.as_mut()) {
+        tracked.begin(guard);
         // SAFETY: the caller keeps the request together with what tracks it.
         unsafe { tracked.has_request(first) };
     }
     if counted.is_some() && first != MPI_REQUEST_NULL {
         mode.extra.get_or_insert_default().counted = counted;
     }
-    Ok(Started { first, extra: mode.extra, keeps_running: K::new() })
+    // SAFETY: the requests are the operation's own, and new.
+    let mut request = unsafe { RawRequest::new(comm, operation, first, mode.extra) };
+    if let Some(pattern) = mode.for_the_inbox {
+        request.enter_inbox(guard, pattern);
+    }
+    Ok(Started { request, keeps_running: K::new() })
 }
 
 /// Carries out a send by its nonblocking call, so that the wait can poll and diagnostics can follow it.

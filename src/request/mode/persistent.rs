@@ -7,14 +7,14 @@ use super::nonblocking::output_of;
 use super::{Called, Calls, Mode, checked};
 use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::CallMode;
-use crate::comm::{Communicator, Info};
+use crate::comm::{Communicator, Info, inbox};
 use crate::diagnostics::{self, Tracked};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::{CallGuard, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part, StartAnew};
 use crate::request::limit::Counted;
-use crate::request::operation::{Kind, Operation, wanted_by};
+use crate::request::operation::{Kind, Operation};
 use crate::request::owned::Owned;
 use crate::request::pending::Pending;
 use crate::request::raw::RawRequest;
@@ -111,8 +111,14 @@ pub(crate) unsafe fn prepare<O: Operation>(
     if O::KIND == Kind::Matched {
         return Err(Error::NotSupported("a message is received once, so mrecv has no persistent form".into()));
     }
+    if O::KIND == Kind::ReceiveVec {
+        return Err(Error::NotSupported("each message needs a new vector, so recv_vec has no persistent form".into()));
+    }
     let turn = comm.take_turn_if(O::KIND == Kind::Collective, "persistent", diagnostics::caller())?;
     let guard = turn.guard();
+    if O::KIND == Kind::Collective {
+        inbox::before_blocking(guard);
+    }
     checked::compare(guard, comm, CallMode::Persistent, &mut operation)?;
     let hints = hints.snapshot()?;
     let counted = Counted::new(O::NAME)?;
@@ -136,9 +142,8 @@ pub(crate) unsafe fn prepare<O: Operation>(
     let duplicate = mode.duplicate.take();
     mode.keep(duplicate);
     mode.keep(counted);
-    mode.extra.wanted = wanted_by(comm, &*operation);
     // SAFETY: the requests are the operation's own, and none is active.
-    let request = unsafe { RawRequest::new(comm, &*operation, MPI_REQUEST_NULL, Some(mode.extra)) };
+    let request = unsafe { RawRequest::new(comm, &mut *operation, MPI_REQUEST_NULL, Some(mode.extra)) };
     // SAFETY: the operation is never used or dropped again.
     let output = unsafe { output_of(&mut *operation) };
     Ok(Pending::new(Owned::new(request, FinalizeGuard::new()), output))

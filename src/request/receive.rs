@@ -1,0 +1,235 @@
+//! What a receive's request does so that no message is lost or overtaken: its side of the [`inbox`].
+
+use super::operation::Kind;
+use super::raw::RawRequest;
+use crate::api::{self, MPI_REQUEST_NULL, MPI_Status};
+use crate::comm::Communicator;
+use crate::comm::inbox::{self, Destination, Header, Held, Match, Pattern, Place, Receiving, Unsettled, Vector};
+use crate::diagnostics::hangs::State;
+use crate::diagnostics::{self, Arrived};
+use crate::error::Result;
+use crate::lifecycle::CallGuard;
+
+/// How far a receive has got that the library does not match by itself.
+pub(super) enum Arrival {
+    /// It waits in the inbox, and has no MPI request yet.
+    Unmatched(Place),
+    /// The library is receiving this message, or has received it. Its own status may have another source and tag.
+    Matched { header: Header, order: u64, vector: Option<Box<dyn Vector>> },
+}
+
+/// Why a receive has been cancelled.
+pub(super) enum Cancelled {
+    /// By the user, who gets its message if it has one.
+    ByUser,
+    /// A dropped receive has given up an earlier message, which this one is to get in place of its own.
+    ForEarlierMessage,
+    /// Its message, if it has one, goes to the next receive.
+    Dropped { _unsettled: Option<Unsettled> },
+}
+
+impl RawRequest {
+    /// `None` unless it is a receive that can get a message, and give it back.
+    pub(super) fn pattern(&self) -> Option<Pattern> {
+        let takes_messages =
+            !matches!(self.destination, Destination::Nowhere) && self.envelope.peer != Communicator::PROC_NULL;
+        // SAFETY: the envelope was checked when the operation was posted, and the request keeps the target.
+        takes_messages.then(|| unsafe { Pattern::new(&self.target, self.envelope) })
+    }
+
+    /// Whether it waits in the inbox.
+    #[inline(always)]
+    pub(super) fn awaits_match(&self) -> bool {
+        self.extra.as_ref().is_some_and(|extra| matches!(extra.arrival, Some(Arrival::Unmatched(_))))
+    }
+
+    /// Has a receive that has no MPI request wait in the inbox.
+    pub(super) fn enter_inbox(&mut self, guard: &CallGuard, pattern: Pattern) {
+        // SAFETY: the request's owner leaves the destination alone until the request is complete.
+        let place = unsafe { Place::new(guard, pattern, &self.target, self.order, self.destination) };
+        self.extra.get_or_insert_default().arrival = Some(Arrival::Unmatched(place));
+    }
+
+    fn place(&self) -> Option<&Place> {
+        match &self.extra.as_ref()?.arrival {
+            Some(Arrival::Unmatched(place)) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// Polls the inbox, for this receive first.
+    pub(super) fn poll_inbox(&self, guard: &CallGuard) {
+        if let Some(place) = self.place() {
+            place.poll(guard);
+        }
+        inbox::poll(guard);
+    }
+
+    /// Acts on what has happened in the inbox. It says whether a test could now find something new.
+    pub(super) fn follow_inbox(&mut self, guard: &CallGuard) -> bool {
+        if let Some(found) = self.place().and_then(|place| place.take(guard)) {
+            self.take_on(guard, found);
+            return true;
+        }
+        let is_overtaken = self.current != MPI_REQUEST_NULL && self.ask_inbox(inbox::has_earlier_message);
+        if is_overtaken && self.extra.as_ref().is_none_or(|extra| extra.cancelled.is_none()) {
+            self.cancel_in_library(guard, Cancelled::ForEarlierMessage);
+        }
+        is_overtaken
+    }
+
+    fn ask_inbox(&self, about_earlier_message: fn(Pattern, u64, u64) -> bool) -> bool {
+        // The user has chosen the message of a matched receive.
+        inbox::is_in_use()
+            && self.label.kind != Kind::Matched
+            && self.pattern().is_some_and(|pattern| about_earlier_message(pattern, self.order, self.order_of_message()))
+    }
+
+    /// A message that the library has matched by itself is as early as its receive.
+    fn order_of_message(&self) -> u64 {
+        match self.extra.as_ref().and_then(|extra| extra.arrival.as_ref()) {
+            Some(Arrival::Matched { order, .. }) => *order,
+            Some(Arrival::Unmatched(_)) | None => self.order,
+        }
+    }
+
+    /// If the match has failed, it gives the header of the message that is lost.
+    fn take_on(&mut self, guard: &CallGuard, Match { header, order, receiving }: Match) -> Option<Header> {
+        let extra = self.extra.get_or_insert_default();
+        match (receiving, header) {
+            (Ok(Receiving { request, vector }), Some(header)) => {
+                self.current = request;
+                extra.arrival = Some(Arrival::Matched { header, order, vector });
+                None
+            }
+            (receiving, header) => {
+                extra.arrival = None;
+                extra.error = receiving.err();
+                if let Some(tracked) = &mut extra.tracked {
+                    let _ = tracked.end(guard, header.map(|header| Arrived { bytes: None, ..header.into() }));
+                }
+                header
+            }
+        }
+    }
+
+    /// Cancels the request if it is a receive. It must still be waited for.
+    pub(super) fn cancel(&mut self, guard: &CallGuard, why: Cancelled) {
+        if self.pattern().is_none() {
+            return;
+        }
+        if let Some(place) = self.place() {
+            let found = place.leave(guard);
+            self.extra.get_or_insert_default().arrival = None;
+            if let Some(lost) = found.and_then(|found| self.take_on(guard, found))
+                && matches!(why, Cancelled::Dropped { .. })
+            {
+                self.note_unreported(lost);
+            }
+        }
+        if !self.is_complete() {
+            self.mark(State::Cancelled);
+            self.cancel_in_library(guard, why);
+        } else if diagnostics::is_on() {
+            self.end_tracking(guard, None);
+        }
+    }
+
+    fn cancel_in_library(&mut self, _: &CallGuard, why: Cancelled) {
+        let extra = self.extra.get_or_insert_default();
+        let was_cancelled = extra.cancelled.replace(why).is_some();
+        if !was_cancelled && extra.arrival.is_none() {
+            // SAFETY: a live receive.
+            let _ = unsafe { api::MPI_Cancel(&mut { self.current }) };
+        }
+    }
+
+    /// Cancels a receive whose outcome the program will never see. A message that it has goes to the next receive.
+    pub(super) fn give_up(&mut self, guard: &CallGuard) {
+        let Some(pattern) = self.pattern() else { return };
+        let has_been_reported =
+            self.is_complete() && self.extra.as_ref().is_none_or(|extra| extra.unreported.is_none());
+        if has_been_reported {
+            return;
+        }
+        self.cancel(guard, Cancelled::Dropped { _unsettled: None });
+        if !self.is_complete() {
+            let _unsettled = Some(Unsettled::new(pattern, self.order_of_message()));
+            self.extra.get_or_insert_default().cancelled = Some(Cancelled::Dropped { _unsettled });
+        } else if let Some(header) = self.extra.as_mut().and_then(|extra| extra.unreported.take()) {
+            self.put_back(guard, pattern, header);
+        }
+    }
+
+    /// For a receive that is complete, but that the program has not been told of.
+    pub(super) fn note_unreported(&mut self, header: Header) {
+        self.extra.get_or_insert_default().unreported.get_or_insert(header);
+    }
+
+    /// Puts the status right, and sees to a receive that is not to keep its message. It says whether the receive keeps
+    /// it.
+    ///
+    /// # Safety
+    /// The library has just completed the receive, and filled the status.
+    pub(super) unsafe fn settle(&mut self, guard: &CallGuard, status: &mut MPI_Status) -> bool {
+        let mut cancelled = None;
+        if let Some(extra) = &mut self.extra {
+            cancelled = extra.cancelled.take();
+            if let Some(Arrival::Matched { header, .. }) = &extra.arrival {
+                status.MPI_SOURCE = header.source;
+                status.MPI_TAG = header.tag;
+            }
+        }
+        let is_dropped = matches!(cancelled, Some(Cancelled::Dropped { .. }));
+        let starts_again = match cancelled {
+            Some(Cancelled::ForEarlierMessage) => true,
+            Some(Cancelled::ByUser | Cancelled::Dropped { .. }) => false,
+            None => self.ask_inbox(inbox::may_have_earlier_message),
+        };
+        if !is_dropped && !starts_again {
+            return true;
+        }
+        let Some(pattern) = self.pattern() else { return true };
+        // SAFETY: the caller vouches for the status.
+        if let Some(header) = unsafe { Header::of_completed(guard, status) } {
+            self.put_back(guard, pattern, header);
+        }
+        if starts_again {
+            self.mark(State::Posted);
+            self.enter_inbox(guard, pattern);
+        }
+        false
+    }
+
+    /// Gives the message of a receive that is complete to the inbox, and with it the receive's error.
+    fn put_back(&mut self, guard: &CallGuard, pattern: Pattern, header: Header) {
+        let order = self.order_of_message();
+        let extra = self.extra.get_or_insert_default();
+        let mut arrival = extra.arrival.take();
+        let destination = match &mut arrival {
+            Some(Arrival::Matched { vector: Some(vector), .. }) => {
+                Destination::Buffer { start: vector.start(), bytes: header.bytes }
+            }
+            _ => self.destination,
+        };
+        let received: Result<Destination> = extra.error.take().map_or(Ok(destination), Err);
+        // SAFETY: a receive that has succeeded has put its message there.
+        let held = unsafe { Held::copy(guard, (pattern, order), self.target.downgrade(), header, received) };
+        inbox::hold(guard, held);
+    }
+
+    /// The vector of a receive of unknown length, once that has succeeded.
+    pub(super) fn take_vector(&mut self) -> Option<Box<dyn Vector>> {
+        if !self.is_complete() || self.result().is_err() {
+            return None;
+        }
+        let Arrival::Matched { vector, .. } = self.extra.as_mut()?.arrival.as_mut()? else { return None };
+        vector.take()
+    }
+}
+
+impl From<Header> for Arrived {
+    fn from(Header { source, tag, bytes }: Header) -> Self {
+        Self { envelope: diagnostics::Envelope { peer: source, tag }, bytes: Some(bytes) }
+    }
+}
