@@ -188,9 +188,7 @@ impl Simulation {
 
     /// Writes a checkpoint. If the job is killed meanwhile, the one before it is still there. Collective.
     pub(crate) fn save(&self, path: &Path) -> Result<()> {
-        let mut file = File::replace(&self.grid, path)?;
-        file.write_array(&self.block(), &self.temperatures)?;
-        file.close()
+        File::replace_with(&self.grid, path, |file| file.write_array(&self.block(), &self.temperatures))
     }
 
     /// Reads a checkpoint, if there is one. Collective.

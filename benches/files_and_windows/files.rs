@@ -250,9 +250,6 @@ fn checkpoint(duels: &mut Duels, world: &Communicator, path: &Path, bytes: usize
             }
             MPI_Barrier(MPI_COMM_WORLD).unwrap();
         },
-        |data| {
-            let mut file = File::replace(world, path).unwrap();
-            file.write_ordered(data).and(file.close()).unwrap();
-        },
+        |data| File::replace_with(world, path, |file| file.write_ordered(data)).unwrap(),
     );
 }

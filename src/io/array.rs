@@ -27,7 +27,7 @@ impl File {
     /// must not overlap.
     ///
     /// It does the job of a subarray view and `MPI_File_write_all`. If the blocks are of like size, a rank needs a few
-    /// MiB beside its array. Calls `MPI_Alltoallv` and `MPI_File_write_at`. Collective.
+    /// MiB beside its array. Calls `MPI_Alltoallv`. Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its
@@ -58,8 +58,8 @@ impl File {
     /// gaps.
     ///
     /// It does the job of a subarray view and `MPI_File_read_all`. If the blocks are of like size, a rank needs a few
-    /// MiB beside its array, and two more for each further rank that reads the same elements. Calls `MPI_File_read_at`
-    /// and `MPI_Alltoallv`. Collective.
+    /// MiB beside its array, and two more for each further rank that reads the same elements. Calls `MPI_Alltoallv`.
+    /// Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidInput` if a block does not fit its
@@ -152,6 +152,6 @@ impl File {
     /// `start` is an index in the global array.
     fn read_elements<T: Pod>(&self, start: usize, room: &mut [T]) -> Result<()> {
         let offset = self.position + (start * size_of::<T>()) as u64;
-        self.alone(READ, |handle, guard| handle.read(guard, offset, cast_slice_mut(room)))
+        self.alone(READ, |handle| handle.read(offset, cast_slice_mut(room)))
     }
 }

@@ -9,7 +9,7 @@ use super::file::File;
 use super::handle::{Handle, end_of, refused};
 use crate::base::digest;
 use crate::diagnostics;
-use crate::error::Result;
+use crate::error::{Error, MpiErrorClass, Result};
 
 /// Has `body` count as one of the user's calls, with the bytes of the file that `bytes_of` gives for its result. What
 /// the ranks tell each other meanwhile does not count.
@@ -82,22 +82,54 @@ pub(super) struct Begun<R> {
     pub(super) left: Range<u64>,
 }
 
-impl File {
-    /// It fails on all ranks unless they make the same call, and each has passed its own checks. Collective.
-    pub(super) fn begin<R>(&self, call: Call, checked: io::Result<R>) -> Result<Begun<R>> {
-        let Call { operation, arguments, own_bytes, needs_size } = call;
-        self.comm.check(operation, |call| call.add(format_args!("{:?}{arguments}", self.path)))?;
-        let rank = self.comm.rank() as usize;
-        let size = if needs_size && rank == 0 { self.alone(operation, Handle::size) } else { Ok(0) };
-        let own = checked.map_err(|cause| self.error(operation, cause)).and_then(|checked| Ok((checked, size?)));
+/// The ranks' calls, as all have learnt them.
+struct Gathered<R> {
+    /// For each rank: whether it has failed, the digest of its call, the bytes of its slice, and the file's size.
+    records: Vec<[u64; 4]>,
+    are_alike: bool,
+    /// What this rank's own checks have given, or the error of a rank that has failed.
+    checked: Result<R>,
+}
 
-        let digest = digest::of_text(operation) ^ digest::of_text(&arguments);
+impl File {
+    /// Collective.
+    fn gather<R>(&self, call: &Call, checked: Result<R>) -> Result<Gathered<R>> {
+        let Call { operation, ref arguments, own_bytes, needs_size } = *call;
+        self.comm.check(operation, |call| call.add(format_args!("{:?}{arguments}", self.handle.path)))?;
+        let size = if needs_size && self.comm.rank() == 0 { self.alone(operation, Handle::size) } else { Ok(0) };
+        let own = checked.and_then(|checked| Ok((checked, size?)));
+
+        let digest = digest::of_text(operation) ^ digest::of_text(arguments);
         let record = [own.is_err().into(), digest, own_bytes as u64, own.as_ref().map_or(0, |(_, size)| *size)];
         let mut records = vec![record; self.comm.size() as usize];
         self.comm.allgather(&[record], &mut records)?;
         let any_has_failed = records.iter().any(|[has_failed, ..]| *has_failed != 0);
-        let (checked, _) = if any_has_failed { self.comm.fail_together(own) } else { own }?;
-        if records.iter().any(|[_, theirs, ..]| *theirs != digest) {
+        let own = if any_has_failed { self.comm.fail_together(own) } else { own };
+        let are_alike = records.iter().all(|[_, theirs, ..]| *theirs == digest);
+        Ok(Gathered { records, are_alike, checked: own.map(|(checked, _)| checked) })
+    }
+
+    /// Waits until every rank's closure has ended, and fails if any has failed. A rank whose closure has ended early
+    /// answers each collective method that the others still call, which so fails. Collective.
+    pub(super) fn meet_after_closure(&self, own: Result<()>) -> Result<()> {
+        loop {
+            match self.gather(&Call::named("close_after"), own.clone()) {
+                Ok(Gathered { are_alike: true, checked, .. }) => return checked,
+                // The error is how checked mode says that the calls differ.
+                Ok(_) | Err(Error::Mpi { class: MpiErrorClass::Arg, .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// It fails on all ranks unless they make the same call, and each has passed its own checks. Collective.
+    pub(super) fn begin<R>(&self, call: Call, checked: io::Result<R>) -> Result<Begun<R>> {
+        let Call { operation, ref arguments, .. } = call;
+        let checked = checked.map_err(|cause| self.error(operation, cause));
+        let Gathered { records, are_alike, checked } = self.gather(&call, checked)?;
+        let checked = checked?;
+        let rank = self.comm.rank() as usize;
+        if !are_alike {
             let problem = format!("the ranks' calls differ, and rank {rank} calls {operation}{arguments}");
             return Err(self.error(operation, refused(problem)));
         }

@@ -1,16 +1,16 @@
-//! An open file: its position, its closing, and its record of failed writes.
+//! An open file: its position, and its record of failed writes.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
+use super::caches::forget_contents;
 use super::call::{Call, no_bytes, recorded};
-use super::handle::{Handle, end_of};
+use super::handle::{Handle, end_of, unreported};
 use super::opening::Access;
 use super::replacement::Replacement;
 use crate::comm::PrivateComm;
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{CallGuard, PendingLoss};
 
 /// A file that the ranks of a communicator have opened together. The [module](crate::io) has an example.
 ///
@@ -18,38 +18,44 @@ use crate::lifecycle::CallGuard;
 /// there, and move it past what they have read or written.
 ///
 /// **End a file that you write with [`close`](Self::close)**, which tells whether every rank's every write has
-/// succeeded. Dropping a file closes it on this rank, waits for no other, and reports nothing.
+/// succeeded, or let [`replace_with`](Self::replace_with) or [`close_after`](Self::close_after) do that. To give a file
+/// up, call [`abandon`](Self::abandon).
+///
+/// Dropping a file closes it on this rank, and waits for no other. If that loses data, because the file is from
+/// [`replace`](Self::replace) or a write to it has failed, the rank says so. The program goes on, but when it ends,
+/// **the job fails** with status 1. The same holds for a file that is still open then.
 #[doc(alias = "MPI_File")]
 #[derive(Debug)]
 #[must_use]
 pub struct File {
     pub(super) comm: PrivateComm,
-    pub(super) path: PathBuf,
-    access: Access,
-    /// Libraries do not let two threads use one file at once.
-    own: Mutex<Own>,
-    /// Only the first rank has it.
-    replacement: Option<Replacement>,
-    pub(super) position: u64,
-}
-
-#[derive(Debug)]
-struct Own {
-    handle: Handle,
+    pub(super) access: Access,
+    pub(super) handle: Handle,
     /// The error of the first write that has failed.
-    failure: Option<Error>,
+    pub(super) failure: OnceLock<(Error, PendingLoss)>,
+    /// Only the first rank has it.
+    pub(super) replacement: Option<Replacement>,
+    /// It comes with `replacement`.
+    pub(super) unclosed: Option<PendingLoss>,
+    pub(super) position: u64,
 }
 
 impl File {
     pub(super) fn new(
         comm: PrivateComm,
-        path: PathBuf,
         access: Access,
         handle: Handle,
         replacement: Option<Replacement>,
         position: u64,
     ) -> Self {
-        Self { comm, path, access, own: Mutex::new(Own { handle, failure: None }), replacement, position }
+        let unclosed = replacement.as_ref().map(|_| {
+            PendingLoss::new(format!(
+                "the replacement of \"{}\" was never closed, so what was written to it is lost. Use \
+                 `File::replace_with`, or call `close`, or `abandon` to give it up.",
+                handle.path.display()
+            ))
+        });
+        Self { comm, access, handle, failure: OnceLock::new(), replacement, unclosed, position }
     }
 
     /// The offset in bytes at which the next method that takes none will start. It makes no MPI call.
@@ -74,9 +80,7 @@ impl File {
         })
     }
 
-    /// The file's size in bytes, as this rank sees it.
-    ///
-    /// Calls `MPI_File_get_size`. Not collective.
+    /// The file's size in bytes. Not collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
@@ -87,9 +91,7 @@ impl File {
     }
 
     /// Returns once all that the ranks have written is on the disk. On a file system that caches on each node, such as
-    /// NFS, a rank is sure to read what another has written only after this.
-    ///
-    /// Calls `MPI_File_sync`. Collective.
+    /// NFS, a rank is sure to read what another has written only after this. Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
@@ -98,67 +100,29 @@ impl File {
     pub fn sync(&mut self) -> Result<()> {
         recorded("sync", no_bytes, || {
             self.begin(Call::named("sync"), Ok(()))?;
-            // MPI asks for a sync by the writers, a barrier, and then a sync by the readers.
-            for _ in 0..2 {
-                self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
-            }
-            Ok(())
-        })
-    }
-
-    /// Closes the file. `Ok` means that every write of every rank has succeeded, and then a file from
-    /// [`replace`](Self::replace) is on the disk and has taken its path.
-    ///
-    /// Calls `MPI_File_close`, and for a replacement `MPI_File_sync` first. Collective.
-    ///
-    /// # Errors
-    /// The error of the first write that failed on some rank, even if the program has already seen it. Also the other
-    /// [errors of files](crate::io#errors-of-files).
-    #[doc(alias = "MPI_File_close")]
-    #[track_caller]
-    pub fn close(self) -> Result<()> {
-        const NAME: &str = "close";
-        recorded(NAME, no_bytes, || {
-            self.begin(Call::named(NAME), Ok(()))?;
-            let guard = CallGuard::to_begin()?;
-            let failed = |cause| Error::io(NAME, &self.path, cause);
-            let Own { mut handle, failure } = self.own.into_inner().unwrap_or_else(PoisonError::into_inner);
-            let mut written = failure.map_or(Ok(()), Err);
-            let is_replacement = self.access == Access::Replace;
-            if is_replacement && written.is_ok() {
-                written = handle.sync(&guard).map_err(failed);
-            }
-            let closed = handle.close(&guard).map_err(failed);
-            self.comm.fail_together(written.and(closed))?;
-            if is_replacement {
-                let committed = self.replacement.map_or(Ok(()), Replacement::commit);
-                self.comm.fail_together(committed.map_err(failed))?;
-            }
+            self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
+            forget_contents(&self.handle.system);
             Ok(())
         })
     }
 
     /// Does this rank's own part of an operation.
     #[inline]
-    pub(super) fn alone<R>(
-        &self,
-        operation: &str,
-        work: impl FnOnce(&mut Handle, &CallGuard) -> io::Result<R>,
-    ) -> Result<R> {
-        let guard = CallGuard::to_begin()?;
-        let mut own = self.own.lock().unwrap_or_else(PoisonError::into_inner);
-        work(&mut own.handle, &guard).map_err(|cause| self.error(operation, cause))
+    pub(super) fn alone<R>(&self, operation: &str, work: impl FnOnce(&Handle) -> io::Result<R>) -> Result<R> {
+        // The work makes no MPI call, so other threads need not wait for it.
+        drop(CallGuard::to_begin()?);
+        work(&self.handle).map_err(|cause| self.error(operation, cause))
     }
 
     pub(super) fn error(&self, operation: &str, cause: io::Error) -> Error {
-        Error::io(operation, &self.path, cause)
+        Error::io(operation, &self.handle.path, cause)
     }
 
     /// Passes on the result of a write, and keeps an error for [`Self::close`].
     #[inline]
     pub(super) fn note_failure(&self, written: Result<()>) -> Result<()> {
         if let Err(error) = &written {
-            self.own.lock().unwrap_or_else(PoisonError::into_inner).failure.get_or_insert_with(|| error.clone());
+            self.failure.get_or_init(|| (error.clone(), unreported(error)));
         }
         written
     }

@@ -12,9 +12,7 @@
 //! let mine = vec![0.5; 100];
 //!
 //! // However the job ends, the path has the old checkpoint or the new one, whole.
-//! let mut file = File::replace(&world, &path)?;
-//! file.write_ordered(&mine)?;
-//! file.close()?;
+//! File::replace_with(&world, &path, |file| file.write_ordered(&mine))?;
 //!
 //! // The job that restarts may have another number of ranks.
 //! let mut file = File::open(&world, &path)?;
@@ -41,24 +39,39 @@
 //! | `FileTooLarge` | A write would go past `ulimit -f`. It is not made, so no signal ends the process. |
 //! | `UnexpectedEof` | The file is too short for [`File::read_ordered`] or [`File::read_array`]. |
 //! | `InvalidData` | The rest of the file is no whole number of elements. |
-//! | `InvalidInput` | An argument is wrong, or the ranks' calls or paths differ. |
+//! | `InvalidInput` | An argument is wrong, the ranks' calls or paths differ, or the nodes have different files at the path. |
 //!
-//! Every method that calls MPI can also give the [usual errors](crate::Error#errors-of-every-call).
+//! Every method that gives a `Result` can also give the [usual errors](crate::Error#errors-of-every-call).
 //!
 //! # Which calls are made
 //!
-//! Each rank opens the file on `MPI_COMM_SELF`, and moves its data with `MPI_File_write_at` and `MPI_File_read_at`, at
-//! most 1 GiB at a time. The libraries' collective calls are not used, because
-//! [they hang or lose data](crate::library::Defect::CollectiveWriteFailure) when a write fails. For an array, the ranks
-//! first exchange their elements, so that each has long runs of the file.
+//! The library's `MPI_File` calls are not used to move data, because they can hang or lose data when a write fails.
+//! Each rank reads and writes with the system's `pread` and `pwrite`, so a path means what it does to `std::fs`. MPI
+//! carries only what the ranks tell each other. For an array, the ranks first exchange their elements, so that each has
+//! long runs of the file.
+//!
+//! # Several nodes
+//!
+//! A file that is written must be in a folder that all nodes share. To check that, opening makes a hidden file beside
+//! it for a moment. A file that is only read may also be an equal copy on each node.
+//!
+//! NFS caches names, sizes and pages on each node. Opening and [`File::sync`] refresh those caches. On NFS and FUSE
+//! under Linux, a file that is open for writing bypasses them with `O_DIRECT`, since a node would otherwise write whole
+//! pages over another's bytes. Each write then waits for the server, so make few and long ones.
 
 mod array;
 mod block;
+mod caches;
 mod call;
+mod closing;
 mod file;
 mod handle;
+mod hints;
+mod identity;
 mod opening;
 mod parcels;
+mod permissions;
+mod place;
 mod replacement;
 mod schedule;
 mod slices;

@@ -1,28 +1,28 @@
 //! Opening a file so that it fails on every rank or on none.
 //!
-//! The first rank goes first, since it may create or empty the file. Each rank opens it without MPI and then with MPI,
-//! so that a failure has the system's own cause.
+//! The first rank goes first, since it may create the file. It empties the file only when nothing else can fail.
 
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::Path;
 
-use rustix::fs::{CWD, Mode, OFlags, fchmod, openat};
-use rustix::io::Errno;
+use bytemuck::Zeroable;
+use rustix::fs::{Mode, OFlags};
 
 use super::file::File;
-use super::handle::{self, Handle, refused};
-use super::replacement::{Place, Replacement};
-use crate::api;
+use super::handle::{Handle, refused};
+use super::hints::create_with_hints;
+use super::identity::{Stamp, Stamps, digest_of};
+use super::place::{Place, look_up_afresh};
+use super::replacement::Replacement;
 use crate::base::digest;
 use crate::comm::{Communicator, Info, PrivateComm};
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
 
+const ADVICE: &str = "All nodes must share the folder";
 /// How often the ranks try to open a file that another job is replacing.
 const MOST_ATTEMPTS: usize = 100;
 
@@ -52,22 +52,13 @@ impl Access {
             Self::Append => "append to",
         }
     }
-
-    /// The flags of the first rank's `open`, besides those of the others'.
-    fn creation(self) -> OFlags {
-        match self {
-            Self::Read | Self::Update => OFlags::empty(),
-            Self::Create => OFlags::CREATE | OFlags::TRUNC,
-            Self::Replace | Self::Append => OFlags::CREATE,
-        }
-    }
 }
 
 impl File {
     /// Opens a file for reading. All ranks give the same path. If another job is [replacing](Self::replace) it, all get
-    /// the old file or all get the new one.
+    /// the old file or all get the new one. Collective.
     ///
-    /// Calls `MPI_File_open`. Collective.
+    /// Each node may have a copy of its own. The copies must then be equal, and each is read once to check that.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), such as `NotFound`.
@@ -77,9 +68,7 @@ impl File {
         open(comm, path.as_ref(), Access::Read, &Info::null())
     }
 
-    /// Creates a file, or empties one that exists. For a checkpoint, use [`Self::replace`].
-    ///
-    /// Calls `MPI_File_open`. Collective.
+    /// Creates a file, or empties one that exists. For a checkpoint, use [`Self::replace_with`]. Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), such as `PermissionDenied`.
@@ -90,15 +79,19 @@ impl File {
     }
 
     /// Begins a new file that takes the place of `path` when it is [closed](Self::close). Until then `path` stays as it
-    /// is, so a job that is killed at any moment leaves the old file or the new one, whole. A file that is dropped, or
-    /// in which a write has failed, replaces nothing.
+    /// is, so a job that is killed at any moment leaves the old file or the new one, whole. A file in which a write has
+    /// failed replaces nothing. Collective.
+    ///
+    /// Prefer [`Self::replace_with`], which closes the file for you. A replacement that is neither closed nor
+    /// [abandoned](Self::abandon) is lost, and fails the job.
     ///
     /// The new file is written in the same folder, under a hidden name that ends in `.partial`. What a killed job
     /// leaves there is removed by the next `replace` of the same path. So of two that overlap, the earlier fails to
-    /// close. The new file gets the old one's permissions. If `path` is a symbolic link, the file that it points to is
-    /// replaced.
+    /// close. If `path` is a symbolic link, the file that it points to is replaced.
     ///
-    /// Calls `MPI_File_open`. Collective.
+    /// The new file gets the old one's owner, group and permissions, on Linux with its access control list, but never
+    /// a setuid or setgid bit. Where you may not give it that owner or group, its permissions are cut down so that no
+    /// other user gains any.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files). The folder must be both readable and writable.
@@ -109,10 +102,9 @@ impl File {
 
     /// Opens a file in any of the ways of [`Access`], with hints for the library, which may be [`Info::null`].
     ///
-    /// Hints about the file, such as `striping_factor`, have their usual effect. Those about collective buffering have
-    /// [none](crate::io#which-calls-are-made). A path with a colon or of over 200 bytes is created without the hints.
-    ///
-    /// Calls `MPI_File_open`. Collective.
+    /// The hints shape a file that is new, as `striping_factor` and `striping_unit` do: the first rank has the library
+    /// create it, with `MPI_File_open` and `MPI_File_close`. Hints about reading and writing have
+    /// [no effect](crate::io#which-calls-are-made). Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
@@ -125,143 +117,140 @@ impl File {
 
 #[track_caller]
 fn open(comm: &Communicator, path: &Path, access: Access, hints: &Info) -> Result<File> {
-    let turn = comm.begin_collective("File::open", |call| call.add(format_args!("{path:?}, {access:?}")))?;
-    let guard = turn.guard();
+    let _turn = comm.begin_collective("File::open", |call| call.add(format_args!("{path:?}, {access:?}")))?;
     let comm = PrivateComm::new(comm)?;
-    let failed = |cause| Error::io(access.name(), path, cause);
+    let mut token = [RandomState::new().hash_one(())];
+    comm.broadcast(&mut token, 0)?;
+    let opening = Opening { comm: &comm, path, access, hints, token: token[0] };
     let call = digest::of_bytes(path.as_os_str().as_bytes()) ^ access as u64;
     comm.fail_unless_alike(Ok(()), call, || {
-        failed(refused("the ranks give different paths, or open the file in different ways".into()))
+        opening.error(refused("the ranks give different paths, or open the file in different ways".into()))
     })?;
-    let mut token = [RandomState::new().hash_one(())];
     if access == Access::Replace {
-        comm.broadcast(&mut token, 0)?;
+        let (handle, replacement) = opening.replacement()?;
+        return Ok(File::new(comm, access, handle, replacement, 0));
     }
-    let opening = Opening { guard, path, access, hints, token: token[0] };
     for _ in 0..MOST_ATTEMPTS {
-        if let Some(Opened { handle, identity, replacement }) = opening.on_all_ranks(&comm)? {
-            let position = if access == Access::Append { identity.size } else { 0 };
-            return Ok(File::new(comm, path.into(), access, handle, replacement, position));
+        if let Some((handle, stamps)) = opening.attempt()? {
+            opening.check_same_file(&handle, &stamps)?;
+            if access == Access::Create {
+                opening.on_first_rank(|| if stamps.latest.size > 0 { handle.system.set_len(0) } else { Ok(()) })?;
+            }
+            let position = if access == Access::Append { stamps.latest.size } else { 0 };
+            return Ok(File::new(comm, access, handle, None, position));
         }
     }
-    Err(failed(io::Error::new(ErrorKind::ResourceBusy, "other programs keep replacing the file")))
+    Err(opening.error(io::Error::new(ErrorKind::ResourceBusy, "other programs keep replacing the file")))
 }
 
-/// What shows whether two nodes have the same file.
-#[derive(Clone, Copy)]
-struct Identity {
-    size: u64,
-    inode: u64,
-    /// In nanoseconds.
-    modified: u64,
-}
-
-impl Identity {
-    fn of(file: &fs::Metadata) -> Self {
-        let modified = (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64);
-        Self { size: file.len(), inode: file.ino(), modified }
-    }
-
-    /// On some shared file systems the nodes differ about the inode, and on some about the time.
-    fn may_be(self, other: Self) -> bool {
-        self.size == other.size && (self.inode == other.inode || self.modified == other.modified)
-    }
-}
-
+/// Every method that gives a [`Result`] is collective.
 struct Opening<'a> {
-    guard: &'a CallGuard,
+    comm: &'a Communicator,
     path: &'a Path,
     access: Access,
     hints: &'a Info,
-    /// What tells a replacement's name from others.
+    /// A random number that all ranks know, for the names of hidden files.
     token: u64,
 }
 
-struct Opened {
-    handle: Handle,
-    identity: Identity,
-    replacement: Option<Replacement>,
-}
-
 impl Opening<'_> {
+    /// The new file has a name that no other has, so the ranks that find it have the same one.
+    fn replacement(&self) -> Result<(Handle, Option<Replacement>)> {
+        let replacement = self.on_first_rank(|| Replacement::create(self.path, self.token, self.hints))?;
+        let system = match &replacement {
+            Some(replacement) => replacement.file.try_clone(),
+            None => Replacement::join(self.path, self.token).map_err(although_first_rank_has_it),
+        };
+        let handle = self.on_all_ranks(system.and_then(|system| Handle::new(system, self.path, true)))?;
+        Ok((handle, replacement))
+    }
+
     /// `None` if another program has replaced the file meanwhile, so that the ranks may have different ones.
-    /// Collective.
-    fn on_all_ranks(&self, comm: &Communicator) -> Result<Option<Opened>> {
-        let failed = |cause| Error::io(self.access.name(), self.path, cause);
-        let first = if comm.rank() == 0 { self.as_first_rank().map(Some) } else { Ok(None) };
-        let first = comm.fail_together(first.map_err(failed))?;
-        let mut words =
-            first.as_ref().map_or([0; 3], |Opened { identity, .. }| [identity.size, identity.inode, identity.modified]);
-        comm.broadcast(&mut words, 0)?;
-        let [size, inode, modified] = words;
-        let opened = first.map_or_else(|| self.as_other_rank(Identity { size, inode, modified }), Ok);
-        let opened = comm.fail_together(opened.map_err(failed))?;
-        if self.access == Access::Replace {
-            return Ok(Some(opened));
-        }
-        let mut is_current =
-            [u8::from(comm.rank() != 0 || fs::metadata(self.path).is_ok_and(|now| now.ino() == inode))];
-        comm.broadcast(&mut is_current, 0)?;
-        Ok(if is_current == [1] { Some(opened) } else { None })
+    fn attempt(&self) -> Result<Option<(Handle, Stamps)>> {
+        let opened = match self.on_first_rank(|| self.open_or_create())? {
+            Some(opened) => Ok(opened),
+            None => self.open(OFlags::empty()).map_err(although_first_rank_has_it),
+        };
+        let (handle, stamp) = self.on_all_ranks(opened)?;
+        let mut of_ranks = vec![stamp; self.comm.size() as usize];
+        self.comm.allgather(&[stamp], &mut of_ranks)?;
+
+        let latest = self.on_first_rank(|| {
+            look_up_afresh(self.path);
+            let is_current = fs::metadata(self.path).is_ok_and(|now| now.ino() == stamp.inode);
+            if is_current { Stamp::of(&handle) } else { Ok(Stamp::zeroed()) }
+        })?;
+        let mut latest = [latest.unwrap_or(stamp)];
+        self.comm.broadcast(&mut latest, 0)?;
+        let [latest] = latest;
+        Ok(if latest == Stamp::zeroed() { None } else { Some((handle, Stamps { of_ranks, latest })) })
     }
 
-    fn place(&self) -> io::Result<Option<Place>> {
-        if self.access == Access::Replace { Place::beside(self.path, self.token).map(Some) } else { Ok(None) }
-    }
-
-    fn as_first_rank(&self) -> io::Result<Opened> {
-        let replacement = self.place()?.map(Replacement::begin);
-        let place = replacement.as_ref().map(|replacement| &replacement.0);
-        let creation = self.access.creation();
-        let path = place.map_or(self.path, |place| &place.path);
-        // A file's striping is fixed when it is created. If this fails, the next step finds out why.
-        if creation.contains(OFlags::CREATE) && !self.hints.is_null() && handle::is_plain(path) && !path.exists() {
-            let _ = handle::open_alone(self.guard, path, api::MPI_MODE_CREATE | api::MPI_MODE_RDWR, self.hints);
-        }
-        let opened = self.open(place, creation)?;
-        Ok(Opened { replacement, ..opened })
-    }
-
-    fn as_other_rank(&self, first: Identity) -> io::Result<Opened> {
-        const ADVICE: &str = "All nodes must share the folder";
-        match self.place().and_then(|place| self.open(place.as_ref(), OFlags::empty())) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(io::Error::new(ErrorKind::NotFound, format!("{error}, although rank 0 has it. {ADVICE}")))
+    fn check_same_file(&self, handle: &Handle, stamps: &Stamps) -> Result<()> {
+        let Self { comm, path, token, .. } = *self;
+        let problem = if self.access == Access::Read {
+            let digest = || digest_of(handle).map_err(|cause| self.error(cause));
+            if stamps.show_equal_contents(comm, path, token)? || stamps.are_of_equal_copies(comm, digest)? {
+                return Ok(());
             }
-            // A file that is only read may be a copy on each node, or one that another program is still writing.
-            Ok(opened) if self.access != Access::Read && !opened.identity.may_be(first) => {
-                Err(refused(format!("this is not the file that rank 0 has. {ADVICE}")))
+            format!("the ranks find files of that name that differ. {ADVICE}, or have equal copies")
+        } else {
+            if stamps.are_of_one_file(comm, path, token)? {
+                return Ok(());
             }
-            opened => opened,
-        }
+            format!("the ranks find different files of that name. {ADVICE}")
+        };
+        Err(self.error(refused(problem)))
     }
 
-    #[track_caller]
-    fn open(&self, place: Option<&Place>, creation: OFlags) -> io::Result<Opened> {
+    fn open_or_create(&self) -> io::Result<(Handle, Stamp)> {
+        if !matches!(self.access, Access::Create | Access::Append) {
+            return self.open(OFlags::empty());
+        }
+        if !self.hints.is_null()
+            && let Ok(Place { folder, name }) = Place::of(self.path)
+        {
+            // If this fails, the next step finds out why.
+            let _ = create_with_hints(&folder, &name, false, self.token, self.hints);
+        }
+        self.open(OFlags::CREATE)
+    }
+
+    fn open(&self, creation: OFlags) -> io::Result<(Handle, Stamp)> {
         let is_writable = self.access != Access::Read;
         // Opening a pipe would otherwise wait for its other end.
         let flags =
             creation | OFlags::NONBLOCK | OFlags::CLOEXEC | if is_writable { OFlags::RDWR } else { OFlags::RDONLY };
-        let permissions = place.and_then(Place::first_permissions).unwrap_or(Mode::from_raw_mode(0o666));
-        let system = fs::File::from(match place {
-            Some(place) => openat(place.folder.as_fd(), &place.name, flags, permissions)?,
-            None => openat(CWD, self.path, flags, permissions)?,
-        });
-        if let Some(permissions) =
-            place.and_then(Place::first_permissions).filter(|_| creation.contains(OFlags::CREATE))
-        {
-            // The library may have created it. Some file systems have no permissions.
-            let _ = fchmod(&system, permissions);
+        look_up_afresh(self.path);
+        let system = rustix::fs::open(self.path, flags, Mode::from_raw_mode(0o666))?;
+        let handle = Handle::new(system.into(), self.path, is_writable)?;
+        if is_writable && self.comm.rank() == 0 {
+            // This changes only the stamp, and so tells the file from its clones even where no marker can be made.
+            let _ = fchown(&handle.system, None, None);
         }
-        let found = system.metadata()?;
-        if found.is_dir() {
-            return Err(Errno::ISDIR.into());
-        }
-        if found.file_type().is_fifo() {
-            return Err(Errno::SPIPE.into());
-        }
-        let path = place.map_or(self.path, |place| &place.path);
-        let handle = Handle::open(self.guard, system, path, is_writable, self.hints)?;
-        Ok(Opened { handle, identity: Identity::of(&found), replacement: None })
+        let stamp = Stamp::of(&handle)?;
+        Ok((handle, stamp))
+    }
+
+    /// The other ranks wait for the step, and get `None` or its error.
+    fn on_first_rank<T>(&self, step: impl FnOnce() -> io::Result<T>) -> Result<Option<T>> {
+        self.on_all_ranks(if self.comm.rank() == 0 { step().map(Some) } else { Ok(None) })
+    }
+
+    fn on_all_ranks<T>(&self, own: io::Result<T>) -> Result<T> {
+        self.comm.fail_together(own.map_err(|cause| self.error(cause)))
+    }
+
+    fn error(&self, cause: io::Error) -> Error {
+        Error::io(self.access.name(), self.path, cause)
+    }
+}
+
+/// It must not be `NotFound`, on which a program would start afresh and then write over the first rank's checkpoint.
+fn although_first_rank_has_it(error: io::Error) -> io::Error {
+    if error.kind() == ErrorKind::NotFound {
+        refused(format!("{error}, although rank 0 has it. {ADVICE}"))
+    } else {
+        error
     }
 }

@@ -10,9 +10,8 @@ use super::handle::end_of;
 use crate::error::Result;
 
 impl File {
-    /// Writes `data` at `offset`, in bytes from the start. The [position](Self::position) stays where it is.
-    ///
-    /// Calls `MPI_File_write_at`. Not collective.
+    /// Writes `data` at `offset`, in bytes from the start. The [position](Self::position) stays where it is. Not
+    /// collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files). After any, [`Self::close`] fails on every rank.
@@ -23,9 +22,7 @@ impl File {
     }
 
     /// Reads from `offset`, in bytes from the start, and gives the number of whole elements that it has read. That is
-    /// less than `room` has only at the end of the file, and the rest of `room` then stays as it is.
-    ///
-    /// Calls `MPI_File_read_at`. Not collective.
+    /// less than `room` has only at the end of the file, and the rest of `room` then stays as it is. Not collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files).
@@ -69,7 +66,7 @@ impl File {
     /// Writes all ranks' slices at the [position](Self::position), one after another in rank order, and moves the
     /// position past them. The slices may differ in length, and may be empty.
     ///
-    /// Calls `MPI_Allgather` for the lengths, and `MPI_File_write_at`. Collective.
+    /// Calls `MPI_Allgather` for the lengths. Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
@@ -92,7 +89,7 @@ impl File {
     /// Fills every rank's `room` from the [position](Self::position) on, in rank order, and moves the position past
     /// them all. The rooms may differ in length, and may be empty.
     ///
-    /// Calls `MPI_Allgather` for the lengths, and `MPI_File_read_at`. Collective.
+    /// Calls `MPI_Allgather` for the lengths. Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `UnexpectedEof` if the file is too short to fill
@@ -107,7 +104,7 @@ impl File {
             let Begun { own_offset, end, left, .. } =
                 self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
             self.check_long_enough(NAME, &left, end)?;
-            let read = self.alone(NAME, |handle, guard| handle.read(guard, own_offset, cast_slice_mut(room)));
+            let read = self.alone(NAME, |handle| handle.read(own_offset, cast_slice_mut(room)));
             self.comm.fail_together(read)?;
             self.position = end;
             Ok(())
@@ -115,9 +112,7 @@ impl File {
     }
 
     /// Shares out the rest of the file in rank order, and moves the [position](Self::position) to its end. If the
-    /// elements do not divide evenly, the first ranks get one more.
-    ///
-    /// Calls `MPI_File_get_size` and `MPI_File_read_at`. Collective.
+    /// elements do not divide evenly, the first ranks get one more. Collective.
     ///
     /// # Errors
     /// The [errors of files](crate::io#errors-of-files), on all ranks: `InvalidData` if the rest of the file is no
@@ -141,9 +136,9 @@ impl File {
             }
             let own = self.comm.share_of(left as usize / element);
             let own_offset = self.position + (own.start * element) as u64;
-            let share = self.comm.fail_together(self.alone(NAME, |handle, guard| {
+            let share = self.comm.fail_together(self.alone(NAME, |handle| {
                 let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
-                handle.read(guard, own_offset, cast_slice_mut(&mut share))?;
+                handle.read(own_offset, cast_slice_mut(&mut share))?;
                 Ok(share)
             }))?;
             self.position += left;
@@ -153,16 +148,16 @@ impl File {
 
     #[inline]
     pub(super) fn write_own<T: Pod>(&self, operation: &str, offset: u64, data: &[T]) -> Result<()> {
-        self.alone(operation, |handle, guard| handle.write(guard, offset, cast_slice(data)))
+        self.alone(operation, |handle| handle.write(offset, cast_slice(data)))
     }
 
-    /// The count comes from the file's size. See `Defect::ReadPastTheEnd`.
+    /// The count comes from the file's size, so that no part of an element is read.
     #[inline]
     fn read_own<T: Pod>(&self, operation: &str, offset: u64, room: &mut [T]) -> Result<usize> {
         const { assert!(size_of::<T>() > 0, "a file cannot hold a zero-sized type") };
-        self.alone(operation, |handle, guard| {
-            let count = handle.bytes_at(guard, offset, size_of_val(room))? / size_of::<T>();
-            handle.read(guard, offset, cast_slice_mut(&mut room[..count]))?;
+        self.alone(operation, |handle| {
+            let count = handle.bytes_at(offset, size_of_val(room))? / size_of::<T>();
+            handle.read(offset, cast_slice_mut(&mut room[..count]))?;
             Ok(count)
         })
     }

@@ -1,11 +1,9 @@
 //! Every failure reaches every rank, with its cause.
 
 use std::io::ErrorKind::*;
-use std::io::Write as _;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use cobre_mpi::io::{Access, Block, File};
@@ -61,21 +59,7 @@ fn a_file_that_cannot_be_opened() {
             assert!(matches!(error, Error::Io { kind: PermissionDenied | ReadOnlyFilesystem, .. }), "{error}");
         }
         assert_eq!(names_in(&folder.path), ["file", "pipe"]);
-        world.barrier()?;
-
-        // One rank has another folder under the same name, as with a disk on each node.
-        folder.alone(|| fs::create_dir(folder.join("other")).and(fs::write(folder.join("other/file"), "1")).unwrap());
-        env::set_current_dir(folder.join(if world.rank() == 2 { "other" } else { "" }))?;
-        fails("new".into(), Access::Create, NotFound, "must share the folder");
-        fails("new".into(), Access::Replace, NotFound, "must share the folder");
-        folder.alone(|| {
-            let mut copy = fs::File::create(folder.join("other/file")).unwrap();
-            copy.write_all(b"12345").and_then(|()| copy.set_modified(UNIX_EPOCH)).unwrap();
-        });
-        fails("file".into(), Access::Update, InvalidInput, "must share the folder");
-        assert_eq!(open("file".as_ref(), Access::Read)?.size()?, 5);
-        fails("file".into(), Access::Create, InvalidInput, "must share the folder");
-        Ok(env::set_current_dir("/")?)
+        Ok(())
     });
 }
 
@@ -120,6 +104,7 @@ fn a_short_file_or_a_wrong_argument_on_one_rank() {
         for write in WRITES {
             assert_fails(write(&mut file, &world, &[0; 64]), PermissionDenied, &path, "only for reading");
         }
+        file.abandon();
 
         let mut file = File::open_with(&world, &path, Access::Update, &Info::null())?;
         let offset = if is_odd { i64::MAX as u64 } else { 0 };

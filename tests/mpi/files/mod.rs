@@ -2,7 +2,11 @@
 
 mod arrays;
 mod failures;
+mod losses;
+#[cfg(target_os = "linux")]
+mod permissions;
 mod replacing;
+mod sharing;
 mod slices;
 
 use std::ffi::OsString;

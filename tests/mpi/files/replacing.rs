@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
-use std::{env, fs, mem, thread};
+use std::{env, fs, thread};
 
 use cobre_mpi::io::{Access, File};
 use cobre_mpi::testing::{self, Job};
@@ -31,15 +31,16 @@ fn only_closing_replaces_and_it_keeps_links_and_permissions() {
             file
         };
 
-        drop(begin(b'a'));
+        begin(b'a').abandon();
         folder.alone(|| assert_eq!(names_in(&folder.path), ["latest", "state"]));
-        mem::forget(begin(b'b'));
+        let earliest = begin(b'b');
         let earlier = begin(b'c');
         let later = begin(b'd');
         folder.alone(|| {
             let [partial, _, _] = &names_in(&folder.path)[..] else { panic!("the earlier ones are still there") };
-            assert_eq!(fs::metadata(folder.join(partial)).unwrap().permissions().mode() & 0o777, 0o640);
+            assert_eq!(fs::metadata(folder.join(partial)).unwrap().permissions().mode() & 0o777, 0o600);
         });
+        earliest.abandon();
         assert_fails(earlier.close(), ErrorKind::NotFound, &path, "a later `File::replace`");
         assert_eq!(fs::read(&path)?, b"old");
 
@@ -59,7 +60,7 @@ fn dropping_a_file_waits_for_no_rank_and_may_come_after_mpi() {
         let world = mpi.world();
         let folder = Folder::new(&world);
         let file = File::create(&world, folder.join("file"))?;
-        let kept = File::replace(&world, folder.join("kept"))?;
+        let kept = File::open(&world, folder.join("file"))?;
         if world.rank() == 0 {
             drop(file);
             world.send(&[0], 1, 0)?;
@@ -70,7 +71,7 @@ fn dropping_a_file_waits_for_no_rank_and_may_come_after_mpi() {
         }
         drop(folder);
         drop(mpi);
-        assert_eq!(kept.write_at(0, &[1]), Err(cobre_mpi::Error::Finalized));
+        assert_eq!(kept.read_at(0, &mut [1]), Err(cobre_mpi::Error::Finalized));
         Ok(())
     });
 }
@@ -133,9 +134,9 @@ fn kill(jobs: usize) {
         let first = whole_generation();
         let share = LEN / world.size() as usize;
         let write = |generation| {
-            let mut file = File::replace(&world, &path)?;
-            file.write_ordered(&checkpoint(generation)[world.rank() as usize * share..][..share])?;
-            file.close()
+            File::replace_with(&world, &path, |file| {
+                file.write_ordered(&checkpoint(generation)[world.rank() as usize * share..][..share])
+            })
         };
         let start = std::time::Instant::now();
         write(first + 1)?;

@@ -1,14 +1,15 @@
 //! Slices in rank order and at offsets, and the ways to open a file.
 
-use std::ffi::OsStr;
+use std::ffi::{CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
 use std::{fs, thread};
 
 use cobre_mpi::io::{Access, File};
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{Info, ReduceOp, ThreadLevel};
 
-use super::{Folder, contents};
+use super::{Folder, contents, names_in};
 
 #[test]
 fn slices_lie_in_rank_order_and_are_shared_out_to_any_number_of_ranks() {
@@ -108,7 +109,7 @@ fn any_path_that_the_system_takes_will_do() {
         folder.alone(|| fs::create_dir_all(&deep).unwrap());
         let mut paths =
             Vec::from(["12:00", "nfs:x", " a b ", "$(x) %s 'é\n", &"n".repeat(255)].map(|name| folder.join(name)));
-        paths.extend([folder.join(OsStr::from_bytes(b"\xff")), deep.join("x"), "relative:name".into(), "plain".into()]);
+        paths.extend([folder.join(OsStr::from_bytes(b"\xff")), deep.join("x"), "relative:name".into(), "u".into()]);
         std::env::set_current_dir(&folder.path)?;
         for path in paths {
             for access in [Access::Create, Access::Replace] {
@@ -120,6 +121,28 @@ fn any_path_that_the_system_takes_will_do() {
             }
         }
         Ok(std::env::set_current_dir("/")?)
+    });
+}
+
+/// Open MPI locks a semaphore that is named after a file while it opens the file, and a killed job leaves it locked.
+#[test]
+fn a_semaphore_that_a_killed_job_has_left_locked_holds_up_no_file() {
+    Job::on(&[1]).time_limit(Duration::from_secs(20)).run(|mpi| {
+        let world = mpi.world();
+        let folder = Folder::new(&world);
+        let name = format!("state-{}", fastrand::u32(..));
+        let semaphore = CString::new(format!("/OMPIO_{name}"))?;
+        // SAFETY: a C string, and the two further arguments that `O_CREAT` asks for.
+        assert_ne!(unsafe { libc::sem_open(semaphore.as_ptr(), libc::O_CREAT, 0o600, 0) }, libc::SEM_FAILED);
+        let hints = Info::new()?;
+        hints.set("striping_factor", "2")?;
+        for access in [Access::Create, Access::Read, Access::Replace, Access::Update, Access::Append] {
+            File::open_with(&world, folder.join(&name), access, &hints)?.close()?;
+        }
+        // SAFETY: a C string.
+        unsafe { libc::sem_unlink(semaphore.as_ptr()) };
+        assert_eq!(names_in(&folder.path), [&*name]);
+        Ok(())
     });
 }
 
