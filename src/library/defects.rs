@@ -223,46 +223,6 @@ defects! {
         remedy: "It is made of compare-and-swaps.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
-    ColonInPath {
-        symptom: "`MPI_File_open` fails if the path has a colon.",
-        remedy: "The library is given another name of the file, under /dev/fd, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*")]),
-    }
-    ReadPastTheEnd {
-        symptom: "A collective read past the end of a file reports the full count.",
-        remedy: "The count is worked out from the file's size, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*")]),
-    }
-    StartedReadPastTheEnd {
-        symptom: "A nonblocking read past the end of a file never completes.",
-        remedy: "Only blocking reads are made, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
-    }
-    ShortWrite {
-        symptom: "A write that a full disk or a limit on file size cuts short reports success.",
-        remedy: "Every write's count is checked, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0"), (Vendor::Intel, "<2021.10")]),
-    }
-    StartedWriteFailure {
-        symptom: "A nonblocking write that fails crashes, hangs or reports success.",
-        remedy: "Only blocking writes are made, on every library.",
-        sign: Sign::Versions(&[
-            (Vendor::Mpich, "*"),
-            (Vendor::OpenMpi, "*"),
-            (Vendor::Intel, "<2021.10"),
-            (Vendor::Mvapich, "*"),
-        ]),
-    }
-    CollectiveWriteFailure {
-        symptom: "If a collective write through a view fails, some ranks hang, or all report success.",
-        remedy: "The ranks exchange their elements, and each writes a part alone, on every library.",
-        sign: Sign::Versions(&[
-            (Vendor::Mpich, "*"),
-            (Vendor::OpenMpi, "<5.0"),
-            (Vendor::Intel, "*"),
-            (Vendor::Mvapich, "*"),
-        ]),
-    }
     DisconnectAfterProbe {
         symptom: "`MPI_Comm_disconnect` hangs if a matched probe has found a message that came through libfabric.",
         remedy: "`MPI_Comm_free` takes its place.",

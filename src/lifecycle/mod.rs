@@ -11,6 +11,7 @@ mod final_reports;
 mod finalize_guard;
 mod guard;
 mod handle;
+mod losses;
 mod shutdown;
 mod startup;
 mod state;
@@ -31,6 +32,7 @@ pub(crate) use final_reports::{give_final_reports, set_final_reports};
 pub(crate) use finalize_guard::{FinalizeGuard, requests_off_fast_path};
 pub(crate) use guard::{CallGuard, Refusal, without_mpi};
 pub(crate) use handle::{Handle, OwnedHandle};
+pub(crate) use losses::PendingLoss;
 pub(crate) use shutdown::{InitGuard, end_the_job_at_exit, finalize_at_exit, follow_foreign_finalize};
 pub(crate) use startup::Startup;
 pub(crate) use state::{

@@ -9,7 +9,7 @@ use super::final_reports::give_final_reports;
 use super::finalize_guard::FinalizeGuard;
 use super::guard::{self, CallGuard};
 use super::state::{self, IS_MAIN_THREAD, Stage};
-use super::{abort, background, deferred, fast_path, tcp, watchdog};
+use super::{abort, background, deferred, fast_path, losses, tcp, watchdog};
 use crate::api;
 use crate::base::pmi;
 use crate::base::stderr::say;
@@ -198,6 +198,9 @@ fn at_exit(status: Option<c_int>) {
     }
     close(Closing::AtExit { deadline: Instant::now() + TIMEOUT_AT_EXIT });
     abort::run_exit_hook();
+    if status.is_none_or(|status| status == 0) {
+        losses::fail_if_data_is_lost();
+    }
 }
 
 #[cfg(target_env = "gnu")]

@@ -4,7 +4,6 @@
 //! huge file behind, and no input is known for `StartedAlltoallv`.
 
 mod common;
-mod files;
 mod messages;
 mod spawn;
 mod windows;
@@ -41,9 +40,6 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::MisplacedWindow, must_be_assumed: false, goes_wrong: windows::misplaced },
     Probe { defect: Defect::PassiveNeedsTarget, must_be_assumed: false, goes_wrong: windows::passive_needs_target },
     Probe { defect: Defect::ShortAccumulate, must_be_assumed: true, goes_wrong: windows::short_accumulate },
-    Probe { defect: Defect::ColonInPath, must_be_assumed: false, goes_wrong: files::colon_in_path },
-    Probe { defect: Defect::ReadPastTheEnd, must_be_assumed: false, goes_wrong: files::read_past_the_end },
-    Probe { defect: Defect::ShortWrite, must_be_assumed: false, goes_wrong: files::short_write },
     Probe { defect: Defect::PersistentLeak, must_be_assumed: false, goes_wrong: messages::persistent_leak },
     Probe { defect: Defect::PersistentGather, must_be_assumed: true, goes_wrong: messages::persistent_gather },
     Probe { defect: Defect::PersistentScatter, must_be_assumed: true, goes_wrong: messages::persistent_scatter },
@@ -55,17 +51,6 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::GroupTagClash, must_be_assumed: false, goes_wrong: messages::group_tag_clash },
     Probe { defect: Defect::EmptyReceive, must_be_assumed: true, goes_wrong: messages::empty_receive },
     Probe { defect: Defect::CompareAndSwapCrash, must_be_assumed: true, goes_wrong: windows::compare_and_swap_crash },
-    Probe {
-        defect: Defect::StartedReadPastTheEnd,
-        must_be_assumed: false,
-        goes_wrong: files::started_read_past_the_end,
-    },
-    Probe { defect: Defect::StartedWriteFailure, must_be_assumed: false, goes_wrong: files::started_write_failure },
-    Probe {
-        defect: Defect::CollectiveWriteFailure,
-        must_be_assumed: false,
-        goes_wrong: files::collective_write_failure,
-    },
     Probe { defect: Defect::DisconnectAfterProbe, must_be_assumed: true, goes_wrong: spawn::disconnect_after_probe },
     Probe { defect: Defect::SpawnFails, must_be_assumed: false, goes_wrong: spawn::fails },
 ];
