@@ -40,11 +40,11 @@ fn defects_on_record(library: &str) -> Option<&'static str> {
         "Open MPI 5.0.11" => "EmptyBufferAddress GroupTagClash PersistentLeak RepeatedNeighbor ShortAccumulate",
         "MPICH 3.4.3" => "EmptyReceive RepeatedNeighbor",
         "MPICH 4.0.2" => {
-            "InPlaceReduce LoneAllgatherv MisplacedWindow NeighborDegrees NullPeerRequest PassiveNeedsTarget \
-             PersistentGather PersistentScatter RepeatedNeighbor SpawnFails UnsignedMinMax"
+            "InPlaceReduce LoneAllgatherv MisplacedWindow NeighborDegrees NullPeerRequest PartialElement \
+             PassiveNeedsTarget PersistentGather PersistentScatter RepeatedNeighbor SpawnFails UnsignedMinMax"
         }
         "MPICH 5.0.2" => "",
-        "MVAPICH 4.1" => "EmptyAllreduce PersistentScatter",
+        "MVAPICH 4.1" => "EmptyAllreduce PartialElement PersistentScatter",
         "Intel MPI 2021.11" => "RepeatedNeighbor SpawnFails",
         "Intel MPI 2021.17" => "PersistentGather PersistentOrder PersistentScatter RepeatedNeighbor SpawnFails",
         _ => return None,
@@ -66,7 +66,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
 
     let defects = report["defects"].as_array().unwrap();
     assert_eq!(defects.len(), Defect::ALL.len());
-    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 4, "{report:#}");
+    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 6, "{report:#}");
     let mut shown = BTreeSet::new();
     for defect in defects.iter().filter(|defect| defect["shown"] == true) {
         assert_eq!(defect["assumed"], true, "{defect:#}");
@@ -75,9 +75,8 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
     let Some(expected) = defects_on_record(&library) else {
         return testing::skip(&format!("the defects of {library} are not on record"));
     };
-    // Whether these show depends on the processor's vector instructions, and on how the kernel lets ranks copy.
+    // Whether this shows depends on the processor's vector instructions.
     shown.remove("NarrowSumSaturates");
-    shown.remove("TruncationOverrun");
     assert_eq!(shown, BTreeSet::from_iter(expected.split_whitespace()));
 }
 

@@ -179,13 +179,13 @@ defects! {
         sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3")]),
     }
     EmptyReceive {
-        symptom: "A long message to a receive that has no room hangs or crashes, instead of being a truncation error.",
+        symptom: "A message to a receive that has no room hangs, crashes or is lost, instead of being a truncation error.",
         remedy: "A blocking receive looks at the message first. Any other gets one spare byte.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || loaded().vendor() == Vendor::Other),
+        sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || may_be(&[(Vendor::Intel, "*")])),
     }
     SilentTruncation {
         symptom: "A message of half a megabyte or more that is arriving as its receive begins is cut to fit, with no error.",
-        remedy: "A receive into 32 KiB or more first looks at the message. In checked mode every receive does.",
+        remedy: "A blocking receive into 32 KiB or more first looks at the message. In checked mode every receive does.",
         sign: Sign::Versions(&[(Vendor::Intel, "*")]),
     }
     PartialElement {

@@ -284,8 +284,7 @@ impl RawRequest {
     /// # Safety
     /// The last round is complete, and the buffers are left alone until this one is.
     pub(super) unsafe fn restart(&mut self, guard: &Call) -> Result<()> {
-        let for_the_inbox =
-            self.pattern().filter(|pattern| inbox::must_take(guard, *pattern, &self.target, self.destination.room()));
+        let for_the_inbox = self.pattern().filter(|pattern| inbox::must_take(*pattern, &self.target));
         if self.label.element_size.is_some() {
             self.order = next_serial();
         }

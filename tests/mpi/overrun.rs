@@ -10,7 +10,7 @@ use cobre_mpi::{Communicator, Error, InterCommunicator, Layout, MpiErrorClass, R
 use crate::assert_refused;
 
 const MESSAGE: usize = 1 << 20;
-const BUFFERS: [usize; 6] = [0, 1, 3000, 8 << 10, 64 << 10, 256 << 10];
+const BUFFERS: [usize; 6] = [0, 1, 3000, 8 << 10, 64 << 10, 100_000];
 const PARAMETER: &str = "pml_ob1_max_rdma_per_request";
 /// Choices of Open MPI's transports.
 const SHARED_MEMORY: &str = "^tcp,openib,ofi,uct,usnic";
@@ -26,29 +26,32 @@ fn assert_truncated(len: usize, receive: impl FnOnce(&mut [u8]) -> Result<()>) {
 }
 
 fn receive_in_every_way(world: &Communicator, peer: i32, len: usize) -> Result<()> {
-    let may_be_cut_in_silence = Defect::SilentTruncation.is_present() && len < 32 << 10;
-    let message = vec![1_u8; if may_be_cut_in_silence { 20_000 } else { MESSAGE }];
+    let message = vec![1_u8; MESSAGE];
+    // Where `SilentTruncation` is not worked round, the message is one that the library does not cut in silence.
+    let is_exposed = Defect::SilentTruncation.is_present() && std::env::var_os("COBRE_MPI_CHECK").is_none();
+    let shorter = if is_exposed { &message[..len + 1] } else { &message };
+    let message = if len < 32 << 10 { shorter } else { &message };
     let whole = Layout::strided(0, 1, len, len)?;
-    let with_a_message = |receive: &dyn Fn(&mut [u8]) -> Result<()>| {
+    let with = |message: &[u8], receive: &dyn Fn(&mut [u8]) -> Result<()>| {
         scope(|s| {
-            s.start(world, SendTo::new(&message, peer, 0))?;
+            s.start(world, SendTo::new(message, peer, 0))?;
             assert_truncated(len, receive);
             // This time the message comes before its receive.
-            s.start(world, SendTo::new(&message, peer, 0))?;
+            s.start(world, SendTo::new(message, peer, 0))?;
             world.probe::<u8>(peer, 0)?;
             assert_truncated(len, receive);
             Ok(())
         })
     };
-    with_a_message(&|buffer| world.recv(buffer, peer, 0).map(drop))?;
-    with_a_message(&|buffer| world.recv_layout(buffer, &whole, peer, 0).map(drop))?;
-    assert_truncated(len, |buffer| world.sendrecv(&message, peer, 0, buffer, peer, 0).map(drop));
-    with_a_message(&|buffer| scope(|s| s.start(world, RecvFrom::new(buffer, peer, 0))?.wait().map(drop)))?;
-    with_a_message(&|buffer| scope(|s| s.start(world, RecvLayout::new(buffer, &whole, peer, 0)).map(drop)))?;
+    with(message, &|buffer| world.recv(buffer, peer, 0).map(drop))?;
+    with(message, &|buffer| world.recv_layout(buffer, &whole, peer, 0).map(drop))?;
+    assert_truncated(len, |buffer| world.sendrecv(message, peer, 0, buffer, peer, 0).map(drop));
+    with(shorter, &|buffer| scope(|s| s.start(world, RecvFrom::new(buffer, peer, 0))?.wait().map(drop)))?;
+    with(shorter, &|buffer| scope(|s| s.start(world, RecvLayout::new(buffer, &whole, peer, 0)).map(drop)))?;
     // A plan owns its buffer, so here only the heap would show an overrun.
     let mut plan = world.persistent(RecvFrom::new(vec![0_u8; len], peer, 0))?;
     for _ in 0..2 {
-        let sending = world.start(SendTo::new(message.clone(), peer, 0))?;
+        let sending = world.start(SendTo::new(shorter.to_vec(), peer, 0))?;
         assert_refused(plan.run(), MpiErrorClass::Truncate, "");
         sending.wait()?;
     }

@@ -28,11 +28,13 @@ pub(crate) use held::Held;
 pub(crate) use matched::{Destination, Receiving, Vector, not_whole};
 pub(crate) use matching::Match;
 use matching::{Found, Inbox, Waiting};
-pub(crate) use pattern::{Header, Pattern, SHORTEST_PROBED};
+pub(crate) use pattern::{Header, Pattern};
 
 use super::target::Target;
 use crate::api::{self, MPI_Message};
+use crate::diagnostics;
 use crate::error::Result;
+use crate::library::Defect;
 use crate::lifecycle::{self, CallGuard, Task};
 
 /// Whether the inbox has anything in it. It is written under the lock.
@@ -131,13 +133,11 @@ pub(crate) fn before_blocking(guard: &CallGuard) {
     }
 }
 
-/// Whether a nonblocking receive must wait here, rather than be given to the library. `room` is in bytes, and
-/// `None` for a receive of unknown length.
-pub(crate) fn must_take(guard: &CallGuard, pattern: Pattern, target: &Target, room: Option<usize>) -> bool {
-    let Some(room) = room else { return true };
+/// Whether a nonblocking receive of known length must wait here, rather than be given to the library.
+pub(crate) fn must_take(pattern: Pattern, target: &Target) -> bool {
     !pattern.can_be_cancelled(target)
         || (is_in_use() && inbox().has_any_like(pattern))
-        || pattern.would_be_cut_in_silence(guard, room)
+        || (diagnostics::checks() && Defect::SilentTruncation.is_present())
 }
 
 /// Whether a receive is due a message that another has given up. `started` is the receive's order, and `order` that of

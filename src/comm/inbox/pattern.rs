@@ -7,16 +7,13 @@ use crate::api::{self, MPI_Comm, MPI_Message, MPI_Status};
 use crate::base::launchers;
 use crate::comm::communicator::Communicator;
 use crate::comm::target::Target;
-use crate::diagnostics::{self, Envelope};
+use crate::diagnostics::Envelope;
 use crate::error::Result;
 use crate::library::{self, Defect};
 use crate::lifecycle::{self, CallGuard};
 
 const ANY_SOURCE: i32 = Communicator::ANY_SOURCE;
 const ANY_TAG: i32 = Communicator::ANY_TAG;
-
-/// In bytes. Two probes take as long as all the rest of a receive that is much shorter.
-pub(crate) const SHORTEST_PROBED: usize = 32 << 10;
 
 /// What is known about a message before it is received.
 #[derive(Clone, Copy, Debug)]
@@ -88,14 +85,6 @@ impl Pattern {
     pub(super) fn can_be_cancelled(self, target: &Target) -> bool {
         let may_cross_a_network = || may_use_a_network() || lifecycle::has_other_worlds() || target.is_borrowed();
         !(self.source == ANY_SOURCE && Defect::WildcardCancel.is_present() && may_cross_a_network())
-    }
-
-    /// Whether a receive with `room` bytes must not be left to the library. See [`Defect::SilentTruncation`].
-    pub(crate) fn would_be_cut_in_silence(self, guard: &CallGuard, room: usize) -> bool {
-        let has_long_message = || self.probe(guard).is_ok_and(|found| found.is_some_and(|header| header.bytes > room));
-        let is_worth_it = room >= SHORTEST_PROBED || diagnostics::checks();
-        // A probe that finds nothing may have taken in the start of a message.
-        is_worth_it && Defect::SilentTruncation.is_present() && (has_long_message() || has_long_message())
     }
 
     /// The first such message that the library has.

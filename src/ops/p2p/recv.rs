@@ -9,7 +9,7 @@ use super::envelope::{self, RawEnvelope};
 use super::probe::probe;
 use crate::api;
 use crate::comm::Communicator;
-use crate::comm::inbox::{self, Destination, Pattern, Probe};
+use crate::comm::inbox::{self, Destination, Probe};
 use crate::data::{BufferMut, Span};
 use crate::diagnostics::{Envelope, Tracked};
 use crate::error::{Error, Result};
@@ -111,13 +111,14 @@ impl Room {
     }
 
     /// Whether a blocking receive must match its message before it receives it.
-    pub(super) fn needs_probe(self, guard: &CallGuard, comm: &Communicator, envelope: RawEnvelope) -> bool {
-        // SAFETY: the envelope is checked, and the communicator is borrowed.
-        let pattern = || unsafe { Pattern::new(&comm.target(), envelope.as_given()) };
-        Tracked::follows_messages()
-            || inbox::is_in_use()
-            || self.needs_spare_byte()
-            || (!envelope.has_null_peer() && pattern().would_be_cut_in_silence(guard, self.bytes))
+    pub(super) fn needs_probe(self) -> bool {
+        Tracked::follows_messages() || inbox::is_in_use() || self.needs_spare_byte() || self.is_probed_for_its_length()
+    }
+
+    /// For [`Defect::SilentTruncation`]. The probe would slow a much shorter receive by half.
+    #[inline(always)]
+    fn is_probed_for_its_length(self) -> bool {
+        self.bytes >= 32 << 10 && Defect::SilentTruncation.is_present()
     }
 
     fn needs_spare_byte(self) -> bool {
@@ -137,17 +138,17 @@ pub(super) unsafe fn post_recv<T: Pod, M: Mode>(
     envelope: RawEnvelope,
     status: *mut Status,
 ) -> Posted<M> {
-    let Room { start: mut data, bytes, mut elements } = room;
-    if bytes >= inbox::SHORTEST_PROBED && Defect::SilentTruncation.is_present() {
+    let Room { start: mut data, mut elements, .. } = room;
+    if M::IS_BLOCKING && room.is_probed_for_its_length() {
         M::leave_fast_path()?;
     }
     if !M::FAST_PATH {
-        if M::IS_BLOCKING && room.needs_probe(mode.guard(), comm, envelope) {
+        if M::IS_BLOCKING && room.needs_probe() {
             // SAFETY: the caller vouches for the room and the status.
             unsafe { *status = receive_if_it_fits::<T>(mode.guard(), comm, room, envelope)? };
             return Ok(());
         }
-        if mode.leaves_to_inbox(comm, envelope.as_given(), Some(bytes)) {
+        if mode.leaves_to_inbox(comm, envelope.as_given(), Kind::Receive) {
             return Ok(());
         }
         if room.needs_spare_byte() {

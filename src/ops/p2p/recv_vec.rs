@@ -65,7 +65,7 @@ impl<T: Pod> Operation for RecvVec<T> {
             return Ok(());
         }
         if !envelope::incoming(Self::NAME, comm, peer, tag)?.has_null_peer() {
-            mode.leaves_to_inbox(comm, self.envelope, None);
+            mode.leaves_to_inbox(comm, self.envelope, Self::KIND);
         }
         Ok(())
     }

@@ -47,7 +47,7 @@ impl Communicator {
         let sent = Elements::of::<T, _>(&mut mode, outgoing.len)?;
         let room = Room::of_buffer(&mut mode, incoming)?;
         let received = room.elements;
-        if room.needs_probe(&guard, self, from) {
+        if room.needs_probe() {
             // The receive looks at the message first, which one call cannot do.
             return scope(|s| {
                 let sending = s.start(self, SendTo::new(send, dest, sendtag))?;

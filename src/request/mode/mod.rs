@@ -18,6 +18,7 @@ pub(super) mod stop;
 
 use std::any::Any;
 
+use super::operation::Kind;
 use crate::api::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::Signature;
@@ -111,7 +112,7 @@ pub trait Mode {
 
     /// Whether a receive is to wait in the inbox. It then posts no call. Its arguments have passed their checks, its peer
     /// is not the null one, and it is off the fast path. A plan asks anew for each round.
-    fn leaves_to_inbox(&mut self, _: &Communicator, _: Envelope, _room: Option<usize>) -> bool {
+    fn leaves_to_inbox(&mut self, _: &Communicator, _: Envelope, _: Kind) -> bool {
         false
     }
 

@@ -143,11 +143,11 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
         self.extra.get_or_insert_default().expects_no_data = true;
     }
 
-    fn leaves_to_inbox(&mut self, comm: &Communicator, envelope: Envelope, room: Option<usize>) -> bool {
+    fn leaves_to_inbox(&mut self, comm: &Communicator, envelope: Envelope, kind: Kind) -> bool {
         let target = comm.target();
         // SAFETY: the envelope is checked, and the request keeps the communicator.
         let pattern = unsafe { Pattern::new(&target, envelope) };
-        self.for_the_inbox = inbox::must_take(self.guard, pattern, &target, room).then_some(pattern);
+        self.for_the_inbox = (kind == Kind::ReceiveVec || inbox::must_take(pattern, &target)).then_some(pattern);
         self.for_the_inbox.is_some()
     }
 

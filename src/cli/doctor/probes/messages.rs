@@ -344,3 +344,15 @@ fn ints_before_guard_page(len: usize) -> *const u8 {
         array
     }
 }
+
+pub(super) unsafe fn partial_element(comm: MPI_Comm, rank: c_int) -> Verdict {
+    let sent = [0_u8; 6];
+    let mut received = [0_u32; 2];
+    let mut status = MPI_Status::default();
+    // SAFETY: the message fits. An error is as good an answer as any, and only an abort is wrong.
+    let _ = unsafe {
+        let (send, recv) = (send_ptr(&sent), recv_ptr(&mut received));
+        MPI_Sendrecv(send, 6, MPI_BYTE, rank, 0, recv, 2, MPI_UINT32_T, rank, 0, comm, &mut status)
+    };
+    Ok(false)
+}

@@ -50,6 +50,7 @@ pub(super) const PROBES: &[Probe] = &[
     Probe { defect: Defect::TypesPastTheEnd, must_be_assumed: false, goes_wrong: messages::types_past_the_end },
     Probe { defect: Defect::GroupTagClash, must_be_assumed: false, goes_wrong: messages::group_tag_clash },
     Probe { defect: Defect::EmptyReceive, must_be_assumed: true, goes_wrong: messages::empty_receive },
+    Probe { defect: Defect::PartialElement, must_be_assumed: true, goes_wrong: messages::partial_element },
     Probe { defect: Defect::CompareAndSwapCrash, must_be_assumed: true, goes_wrong: windows::compare_and_swap_crash },
     Probe { defect: Defect::DisconnectAfterProbe, must_be_assumed: true, goes_wrong: spawn::disconnect_after_probe },
     Probe { defect: Defect::SpawnFails, must_be_assumed: false, goes_wrong: spawn::fails },
