@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::acceleration::Acceleration;
-use super::identity;
 use super::neighbors::Neighbors;
 use super::target::Target;
+use super::{identity, retired};
 use crate::api::{self, MPI_Comm};
 use crate::base::ids::next_id;
 use crate::diagnostics::{Identity, Origin};
@@ -18,7 +18,7 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 ///
 /// Start from [`Mpi::world`](crate::Mpi::world). Clones are the same communicator, and dropping the last one frees it.
 /// Its unreceived messages are thrown away. So that late ones reach no other communicator, `MPI_Comm_free` is called only
-/// once 32 more have been dropped, or before `MPI_Finalize`.
+/// once 16 more have been made or 256 dropped, or before `MPI_Finalize`.
 ///
 /// A method that is marked *collective* must be called by every rank of the communicator, in the same order and with
 /// sizes that agree. No rank can check that alone, but `COBRE_MPI_CHECK=1` has the ranks check it together.
@@ -52,10 +52,11 @@ pub(crate) enum Ownership {
 impl Ownership {
     /// # Safety
     /// This thread may call MPI, and the handle is live. If it is to be owned, nothing else frees it.
-    unsafe fn take(self, raw: MPI_Comm) -> Result<Target> {
+    unsafe fn take(self, guard: &CallGuard, raw: MPI_Comm) -> Result<Target> {
         if self == Self::Borrowed {
             return Ok(Target::borrowed(raw));
         }
+        retired::count_construction(guard);
         // SAFETY: the caller vouches for the handle.
         unsafe {
             let target = Target::owned(OwnedHandle::new(raw));
@@ -107,7 +108,7 @@ impl Communicator {
         origin: Origin<'_>,
     ) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
-        let target = unsafe { ownership.take(raw) }?;
+        let target = unsafe { ownership.take(guard, raw) }?;
         let mut rank = 0;
         let mut size = 0;
         // SAFETY: the handle is a live intracommunicator.
@@ -131,7 +132,7 @@ impl Communicator {
     /// # Safety
     /// The handle is a live intercommunicator. If it is to be owned, nothing else frees it.
     pub(crate) unsafe fn wrap_inter(
-        _: &CallGuard,
+        guard: &CallGuard,
         raw: MPI_Comm,
         ownership: Ownership,
         origin: Origin<'_>,
@@ -141,7 +142,7 @@ impl Communicator {
         let mut remote_size = 0;
         // SAFETY: the caller vouches for the handle.
         let target = unsafe {
-            let target = ownership.take(raw)?;
+            let target = ownership.take(guard, raw)?;
             api::MPI_Comm_rank(raw, &mut rank)?;
             api::MPI_Comm_size(raw, &mut size)?;
             api::MPI_Comm_remote_size(raw, &mut remote_size)?;

@@ -1,6 +1,7 @@
 //! Communicators that come from other code, or go to it.
 
 use super::communicator::{Communicator, Ownership};
+use super::inbox;
 use crate::api::{self, MPI_Comm};
 use crate::diagnostics::{Call, Origin};
 use crate::error::{Error, MpiErrorClass, Result};
@@ -173,13 +174,21 @@ impl Communicator {
         Ok(unsafe { to_fortran(self.as_raw()) }?)
     }
 
-    /// Gives the handle up, for the caller to free. It makes no MPI call.
+    /// Gives the handle up, for the caller to free. Not collective.
     ///
     /// # Errors
     /// Class `Comm` if the handle is not ours to give: it is the world or is borrowed, or a clone or an operation still
     /// has it. In that case give up a [duplicate](Self::duplicate).
     pub fn into_raw(self) -> Result<MPI_Comm> {
-        self.target.into_raw().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))
+        let raw =
+            self.target.into_raw().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))?;
+        if inbox::is_in_use()
+            && let Ok(guard) = CallGuard::to_finish()
+        {
+            // That ends any spare receive on the communicator, which would take the new owner's message.
+            inbox::poll_all(&guard);
+        }
+        Ok(raw)
     }
 
     /// Whether [`Self::into_raw`] would succeed.

@@ -2,8 +2,9 @@
 //!
 //! A library tells communicators apart by a number, which it uses again once all ranks have freed it. It keeps a
 //! message that was never received, and gives that to the next communicator with the number. So the messages that have
-//! come are thrown away first. Others may still be on their way, so the freeing waits until [`KEPT`] more communicators
-//! have been dropped. Until then this rank holds the number, and no rank can use it with this one.
+//! come are thrown away first. Others may still be on their way, so the freeing waits until [`CONSTRUCTIONS`] more
+//! communicators have been made. Until then this rank holds the number, and no rank can use
+//! it with this one.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -12,11 +13,18 @@ use super::inbox;
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::{self, CallGuard, Handle};
 
+const CONSTRUCTIONS: u64 = 16;
 /// MPICH has about 2,000 numbers in all.
-const KEPT: usize = 32;
+const MOST_KEPT: usize = 256;
 
-fn retired() -> MutexGuard<'static, VecDeque<MPI_Comm>> {
-    static RETIRED: Mutex<VecDeque<MPI_Comm>> = Mutex::new(VecDeque::new());
+struct Retired {
+    /// Each with the number of constructions before it was dropped, the oldest first.
+    communicators: VecDeque<(MPI_Comm, u64)>,
+    constructions: u64,
+}
+
+fn retired() -> MutexGuard<'static, Retired> {
+    static RETIRED: Mutex<Retired> = Mutex::new(Retired { communicators: VecDeque::new(), constructions: 0 });
     RETIRED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -27,10 +35,23 @@ impl Handle for MPI_Comm {
     }
 
     unsafe fn free(self, guard: &CallGuard) -> Result<(), api::Error> {
-        retired().push_back(self);
-        free_all_but(guard, KEPT);
+        let mut retired = retired();
+        let constructions = retired.constructions;
+        retired.communicators.push_back((self, constructions));
+        drop(retired);
+        free_all_but(guard, MOST_KEPT);
         Ok(())
     }
+}
+
+/// For when a communicator has been made.
+pub(super) fn count_construction(guard: &CallGuard) {
+    let mut retired = retired();
+    retired.constructions += 1;
+    let is_recent = |(_, before): &&(MPI_Comm, u64)| retired.constructions - before < CONSTRUCTIONS;
+    let recent = retired.communicators.iter().filter(is_recent).count();
+    drop(retired);
+    free_all_but(guard, recent);
 }
 
 /// For just before MPI is finalised.
@@ -42,9 +63,9 @@ fn free_all_but(guard: &CallGuard, kept: usize) {
     // Freeing runs other code's callbacks, so the lock is not held meanwhile.
     let take_oldest = || {
         let mut retired = retired();
-        if retired.len() > kept { retired.pop_front() } else { None }
+        if retired.communicators.len() > kept { retired.communicators.pop_front() } else { None }
     };
-    while let Some(mut comm) = take_oldest() {
+    while let Some((mut comm, _)) = take_oldest() {
         // SAFETY: a live communicator, which its owner has given up.
         unsafe {
             inbox::discard_messages(guard, comm);

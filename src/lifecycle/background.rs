@@ -48,7 +48,7 @@ pub(crate) fn finish_in_background(guard: &CallGuard, mut task: impl Task) {
     queue().push_back(Box::new(task));
 }
 
-pub(super) fn unfinished() -> usize {
+pub(crate) fn unfinished() -> usize {
     UNFINISHED.load(SeqCst)
 }
 

@@ -25,7 +25,9 @@ pub(crate) use abort::{
     EXIT_HOOK, PANICKED, abort, abort_if_unwinding, abort_unless_caught, catching, has_other_worlds, has_peers,
     is_ending_the_job, note_other_worlds,
 };
-pub(crate) use background::{Task, advance_background_tasks, finish_background_tasks, finish_in_background};
+pub(crate) use background::{
+    Task, advance_background_tasks, finish_background_tasks, finish_in_background, unfinished as unfinished_tasks,
+};
 pub(crate) use deferred::release;
 pub(crate) use fast_path::{AcceleratedMark, CallKind, FastPath, disable_fast_path};
 pub(crate) use final_reports::{give_final_reports, set_final_reports};

@@ -24,15 +24,13 @@ pub trait Outcome: Sized {
     #[doc(hidden)]
     const ELEMENT_SIZE: Option<usize> = None;
 
-    /// Fills in the status, if there is one, and gives it.
+    /// Fills in the status, if there is one.
     ///
     /// # Safety
     /// As for [`Status::from_raw`].
     #[doc(hidden)]
     #[inline(always)]
-    unsafe fn record(&mut self, _: &CallGuard, _: *const MPI_Status) -> Status {
-        Status::NOTHING
-    }
+    unsafe fn record(&mut self, _: &CallGuard, _: *const MPI_Status) {}
 
     #[doc(hidden)]
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_>;
@@ -102,10 +100,9 @@ impl<B: BufferMut> Outcome for (B, Status) {
     const ELEMENT_SIZE: Option<usize> = Some(size_of::<B::Item>());
 
     #[inline(always)]
-    unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) -> Status {
+    unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) {
         // SAFETY: the caller has had the status filled.
         self.1 = unsafe { Status::from_raw::<B::Item>(guard, raw) };
-        self.1
     }
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {

@@ -9,6 +9,7 @@ use super::owned::Owned;
 use super::raw::RawRequest;
 use super::status::Status;
 use crate::api::{self, MPI_STATUS_IGNORE, MPI_Status};
+use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
 use crate::error::{Error, Result};
@@ -144,8 +145,10 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let (home, output) = ManuallyDrop::into_inner(this).into_parts();
         let mut home = ManuallyDrop::new(home);
         let mut raw = MaybeUninit::uninit();
-        let status = if T::ELEMENT_SIZE.is_some() { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
         let request = home.request(Sealed);
+        // ferrompi's requests have no output, whatever their operation.
+        let element_size = if size_of::<T>() == 0 { request.label.element_size } else { T::ELEMENT_SIZE };
+        let status = if element_size.is_some() { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
         // SAFETY: a live or null request, which is complete afterwards even if it has failed.
         unsafe {
             // Nothing reads the handle again. It is not copied only where that saves a step.
@@ -163,10 +166,11 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             ManuallyDrop::into_inner(home).end_plain(fast_path);
             let mut output = output.assume_init();
             // If a test has completed the request, this status is an empty one, and the real one has been recorded.
-            if let Some(size) = T::ELEMENT_SIZE
+            if let Some(size) = element_size
                 && Status::is_of_a_message(status)
             {
-                output.record(fast_path.guard(), status).whole_len(label.name, size)?;
+                Header::of(fast_path.guard(), status).check_is_whole(label.name, size)?;
+                output.record(fast_path.guard(), status);
             }
             Ok(output)
         }
@@ -229,6 +233,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             // SAFETY: the call that completed the request has filled the status.
             unsafe { output.record(&guard, &status) };
             self.take_arrived();
+            self.request_mut().note_reported();
         }
         self.request_mut().result()?;
         Ok(true)
@@ -249,6 +254,13 @@ impl<B: BufferMut, H: Home> Pending<(B, Status), H> {
         let status = self.cancel_in_place()?;
         let (buffer, _) = self.wait()?;
         Ok((buffer, status))
+    }
+
+    /// For a receive that only this crate has tested. If it is complete and is dropped, its message is handed on too.
+    pub(crate) fn note_unreported(&mut self) {
+        if let Some(&mut (_, status)) = self.idle_output() {
+            self.request_mut().note_unreported(status);
+        }
     }
 
     #[track_caller]

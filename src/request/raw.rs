@@ -165,7 +165,7 @@ impl RawRequest {
         if diagnostics::checks() {
             return self.poll_until_complete(guard);
         }
-        let mut status = MPI_Status::default();
+        let mut status = no_message();
         while !self.is_complete() {
             if self.awaits_match() || inbox::is_in_use() {
                 status = self.test(guard);
@@ -193,7 +193,7 @@ impl RawRequest {
     /// [`Self::test`], for a caller that has just polled.
     pub(super) fn test_without_polling(&mut self, guard: &CallGuard) -> MPI_Status {
         self.follow_inbox(guard);
-        let mut status = MPI_Status::default();
+        let mut status = no_message();
         while self.current != MPI_REQUEST_NULL {
             let mut handle = self.current;
             let mut complete = 0;
@@ -211,10 +211,9 @@ impl RawRequest {
     /// A receive that was cancelled in time gets the status of no message.
     pub(super) fn cancel_and_wait(&mut self, guard: &CallGuard) -> MPI_Status {
         self.cancel(guard, Cancelled::ByUser);
-        let is_unmatched = self.is_complete();
         let mut status = self.wait(guard);
         // SAFETY: the wait has filled the status.
-        if is_unmatched || unsafe { Header::of_completed(guard, &status) }.is_none() {
+        if unsafe { Header::of_completed(guard, &status) }.is_none() {
             status.MPI_SOURCE = api::MPI_PROC_NULL;
         }
         status
@@ -284,7 +283,7 @@ impl RawRequest {
     /// # Safety
     /// The last round is complete, and the buffers are left alone until this one is.
     pub(super) unsafe fn restart(&mut self, guard: &Call) -> Result<()> {
-        let for_the_inbox = self.pattern().filter(|pattern| inbox::must_take(*pattern, &self.target));
+        let for_the_inbox = self.pattern().filter(|pattern| inbox::must_take(*pattern));
         if self.label.element_size.is_some() {
             self.order = next_serial();
         }
@@ -313,4 +312,11 @@ impl RawRequest {
         }
         self.result()
     }
+}
+
+/// The status of a request that the library has not completed.
+pub(super) fn no_message() -> MPI_Status {
+    let mut status = MPI_Status::default();
+    status.MPI_SOURCE = api::MPI_PROC_NULL;
+    status
 }

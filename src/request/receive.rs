@@ -2,6 +2,7 @@
 
 use super::operation::Kind;
 use super::raw::RawRequest;
+use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Status};
 use crate::comm::Communicator;
 use crate::comm::inbox::{self, Destination, Header, Held, Match, Pattern, Place, Receiving, Unsettled, Vector};
@@ -93,22 +94,20 @@ impl RawRequest {
         }
     }
 
-    /// If the match has failed, it gives the header of the message that is lost.
-    fn take_on(&mut self, guard: &CallGuard, Match { header, order, receiving }: Match) -> Option<Header> {
+    fn take_on(&mut self, guard: &CallGuard, Match { header, order, receiving }: Match) {
         let extra = self.extra.get_or_insert_default();
         match (receiving, header) {
             (Ok(Receiving { request, vector }), Some(header)) => {
                 self.current = request;
                 extra.arrival = Some(Arrival::Matched { header, order, vector });
-                None
             }
             (receiving, header) => {
                 extra.arrival = None;
                 extra.error = receiving.err();
+                extra.unreported = header;
                 if let Some(tracked) = &mut extra.tracked {
                     let _ = tracked.end(guard, header.map(|header| Arrived { bytes: None, ..header.into() }));
                 }
-                header
             }
         }
     }
@@ -121,10 +120,8 @@ impl RawRequest {
         if let Some(place) = self.place() {
             let found = place.leave(guard);
             self.extra.get_or_insert_default().arrival = None;
-            if let Some(lost) = found.and_then(|found| self.take_on(guard, found))
-                && matches!(why, Cancelled::Dropped { .. })
-            {
-                self.note_unreported(lost);
+            if let Some(found) = found {
+                self.take_on(guard, found);
             }
         }
         if !self.is_complete() {
@@ -161,9 +158,18 @@ impl RawRequest {
         }
     }
 
-    /// For a receive that is complete, but that the program has not been told of.
-    pub(super) fn note_unreported(&mut self, header: Header) {
-        self.extra.get_or_insert_default().unreported.get_or_insert(header);
+    /// For a receive that is complete with this status, but that the program has not been told of.
+    pub(super) fn note_unreported(&mut self, Status { source, tag, count }: Status) {
+        if let Some(size) = self.label.element_size.filter(|_| source >= 0) {
+            let header = Header { source, tag, bytes: count.max(0) as usize * size };
+            self.extra.get_or_insert_default().unreported.get_or_insert(header);
+        }
+    }
+
+    pub(super) fn note_reported(&mut self) {
+        if let Some(extra) = &mut self.extra {
+            extra.unreported = None;
+        }
     }
 
     /// Puts the status right, and sees to a receive that is not to keep its message. It says whether the receive keeps
@@ -180,13 +186,14 @@ impl RawRequest {
                 status.MPI_TAG = header.tag;
             }
         }
-        let is_dropped = matches!(cancelled, Some(Cancelled::Dropped { .. }));
-        let starts_again = match cancelled {
-            Some(Cancelled::ForEarlierMessage) => true,
-            Some(Cancelled::ByUser | Cancelled::Dropped { .. }) => false,
-            None => self.ask_inbox(inbox::may_have_earlier_message),
+        let (gives_back, starts_again) = match cancelled {
+            Some(Cancelled::Dropped { .. }) => (true, false),
+            Some(Cancelled::ForEarlierMessage) => (true, true),
+            Some(Cancelled::ByUser) => (self.ask_inbox(inbox::may_have_earlier_message), false),
+            None if self.ask_inbox(inbox::may_have_earlier_message) => (true, true),
+            None => (false, false),
         };
-        if !is_dropped && !starts_again {
+        if !gives_back {
             return true;
         }
         let Some(pattern) = self.pattern() else { return true };
@@ -194,6 +201,7 @@ impl RawRequest {
         if let Some(header) = unsafe { Header::of_completed(guard, status) } {
             self.put_back(guard, pattern, header);
         }
+        status.MPI_SOURCE = api::MPI_PROC_NULL;
         if starts_again {
             self.mark(State::Posted);
             self.enter_inbox(guard, pattern);

@@ -8,10 +8,10 @@ use std::thread;
 
 use super::mode::Called;
 use super::pending::{Home, Pending, Progress};
-use super::raw::RawRequest;
+use super::raw::{RawRequest, no_message};
 use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
-use crate::comm::inbox::{self, Header};
+use crate::comm::inbox;
 use crate::data::Buffer;
 use crate::diagnostics;
 use crate::diagnostics::hangs::Waiting;
@@ -49,13 +49,8 @@ impl<K, B, H: Home> Entry<K, B, H> {
 
     /// For an operation that is complete, when its set is dropped. Its message then goes to the next receive.
     pub(super) fn note_unreported(&mut self) {
-        let request = self.pending.request_mut();
-        if let (Some(status), Some(size)) = (self.status, request.label.element_size)
-            && status != Status::NOTHING
-            && !self.was_reported
-        {
-            let bytes = status.count.max(0) as usize * size;
-            request.note_unreported(Header { source: status.source, tag: status.tag, bytes });
+        if let Some(status) = self.status.filter(|_| !self.was_reported) {
+            self.pending.request_mut().note_unreported(status);
         }
     }
 }
@@ -229,8 +224,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
                     && self.requests[index] == MPI_REQUEST_NULL
                     && !self.awaits_match(index)
                 {
-                    let mut status = MPI_Status::default();
-                    status.MPI_SOURCE = api::MPI_PROC_NULL;
+                    let mut status = no_message();
                     // SAFETY: the call has completed this request, which has failed.
                     unsafe { self.note_completion(guard, index, called, &mut status) };
                     hold_panic(&mut first_panic, || self.advance_or_finish(guard, index, &status, out));

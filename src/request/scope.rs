@@ -19,8 +19,9 @@ use crate::lifecycle::{FastPath, FinalizeGuard};
 /// returns, which is why they may borrow.
 ///
 /// If `body` gives `Ok`, the scope calls `MPI_Wait` for every operation that is left. If `body` gives `Err`, the scope
-/// first calls `MPI_Cancel` for the receives, and a message that one of them already has goes to the next matching
-/// receive. The scope itself is not collective.
+/// first calls `MPI_Cancel` for the receives, and a message that one of them turns out to have goes to the next
+/// matching receive. A scope of more than 16 operations may have found some complete before, and their messages stay in
+/// their buffers. The scope itself is not collective.
 ///
 /// ```
 /// use cobre_mpi::ops::{RecvFrom, SendTo};

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use cobre_mpi::ops::{RecvFrom, RecvLayout, RecvMatched, RecvVec};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Communicator, Error, Layout, MpiErrorClass, Pending, PendingSet, Result, Status, scope};
+use cobre_mpi::{Communicator, Error, Layout, MpiErrorClass, Pending, PendingSet, Result, Status, Transfer, scope};
 
 use crate::assert_refused;
 
@@ -277,6 +277,45 @@ fn a_message_that_the_program_has_seen_is_not_given_again_and_a_lost_one_is_an_e
         let dropped = world.start(RecvFrom::new(vec![0_u8], 0, 0))?;
         world.ssend(&[1_u8], 0, 0)?;
         drop(dropped);
+        Ok(())
+    });
+}
+
+#[test]
+fn receives_that_were_already_pending_keep_the_messages_in_order() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let start = || world.start(RecvFrom::new(vec![0_u8], 0, 0));
+        let (dropped, cancelled) = (start()?, start()?);
+        world.ssend(&[1_u8], 0, 0)?;
+        world.ssend(&[2_u8], 0, 0)?;
+        drop(dropped);
+        assert_eq!(cancelled.cancel()?.1, None);
+
+        let mut first = world.mprobe::<u8>(0, 0)?;
+        assert_eq!(world.recv_vec::<u8>(0, 0)?.0, [2]);
+        let pending = start()?;
+        drop(world.start(RecvMatched::new(vec![0], &mut first))?);
+        assert_eq!(pending.wait()?.0, [1]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_exchange_that_is_dropped_leaves_all_its_rounds_messages() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        if world.rank() == 1 {
+            return Ok(send_now(&world, &[3], 0)?);
+        }
+        let face = |tag| Layout::strided(tag as usize, 1, 1, 1).map(|layout| Transfer::recv(layout, 1, tag));
+        let mut exchange = world.array_exchange(vec![0_u32; 2], vec![face(0)?, face(1)?])?;
+        exchange.start()?;
+        send_now(&world, &[], 0)?;
+        // The test finds one face of the two.
+        assert!(!exchange.test()?);
+        drop(exchange);
+        assert_eq!(world.recv_vec::<u32>(1, 0)?.0, [3]);
         Ok(())
     });
 }

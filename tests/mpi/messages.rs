@@ -200,6 +200,12 @@ fn a_part_of_an_element_is_an_error_in_every_receive() {
             world.bsend(&[1_u8; 6], peer, 0)?;
             assert_refused(receive(), Class::Type, "");
         }
+        #[cfg(feature = "ferrompi-requests")]
+        {
+            let sending = world.start(SendTo::new(vec![1_u8; 6], peer, 0))?;
+            assert_refused(world.irecv(&mut [0_u32; 2], peer, 0)?.wait(), Class::Type, "");
+            sending.wait()?;
+        }
         Ok(())
     });
 }

@@ -147,6 +147,7 @@ impl Destination {
 
 impl Header {
     /// A part of an element is no value.
+    #[inline(always)]
     pub(crate) fn check_is_whole(self, operation: &str, element_size: usize) -> Result<()> {
         if self.bytes.is_multiple_of(element_size) {
             Ok(())

@@ -49,7 +49,6 @@ struct Queue {
     waiting: VecDeque<Waiting>,
     spares: VecDeque<Spare>,
     target: WeakTarget,
-    can_cancel: bool,
 }
 
 /// A message that nothing has matched yet.
@@ -78,10 +77,8 @@ pub(super) struct Inbox {
     lacks_spares: bool,
     /// By their order.
     held: VecDeque<Held>,
-    /// By the order of their receives.
-    promises: HashMap<u64, Promise>,
-    /// No promise is to a receive that was started later than this.
-    latest_promise: u64,
+    /// By the order of their messages, in which they are mostly taken.
+    promises: VecDeque<Promise>,
     /// The pattern and the order of each [`Unsettled`](super::Unsettled) receive.
     pub(super) unsettled: Vec<(Pattern, u64)>,
     /// The matches that have not been taken, by the order of their receives.
@@ -96,29 +93,30 @@ impl Inbox {
     pub(super) fn insert(&mut self, pattern: Pattern, target: &Target, receive: Waiting) {
         let is_too_early =
             |promise: &Promise| promise.receive.order > receive.order && promise.message.envelope.overlaps(pattern);
-        if self.latest_promise > receive.order {
-            for (_, promise) in Vec::from_iter(self.promises.extract_if(|_, promise| is_too_early(promise))) {
-                self.hold(promise.message);
-                self.enqueue(promise.pattern, target, promise.receive);
-            }
+        while let Some(promise) = self.take_promise(is_too_early) {
+            self.hold(promise.message);
+            self.enqueue(promise.pattern, target, promise.receive);
         }
         self.enqueue(pattern, target, receive);
+    }
+
+    fn take_promise(&mut self, is_wanted: impl Fn(&Promise) -> bool) -> Option<Promise> {
+        self.promises.remove(self.promises.iter().position(is_wanted)?)
     }
 
     fn enqueue(&mut self, pattern: Pattern, target: &Target, receive: Waiting) {
         let queue = self.queues.entry(pattern).or_insert_with(|| {
             self.rotation.push_back(pattern);
-            Queue { waiting: VecDeque::new(), spares: VecDeque::new(), target: target.downgrade(), can_cancel: true }
+            Queue { waiting: VecDeque::new(), spares: VecDeque::new(), target: target.downgrade() }
         });
         queue.target = target.downgrade();
-        queue.can_cancel = pattern.can_be_cancelled(target);
         queue.waiting.insert(queue.waiting.partition_point(|other| other.order < receive.order), receive);
         self.lacks_spares = true;
     }
 
     /// The match of the receive with this order, if it has one.
     pub(super) fn take(&mut self, guard: &CallGuard, order: u64) -> Option<Match> {
-        let Some(Promise { message, receive, .. }) = self.promises.remove(&order) else {
+        let Some(Promise { message, receive, .. }) = self.take_promise(|promise| promise.receive.order == order) else {
             return self.matches.remove(&order);
         };
         let Held { header, order, .. } = message;
@@ -129,7 +127,7 @@ impl Inbox {
 
     /// Takes a receive out. It gives the match, if the library has already begun to deliver a message.
     pub(super) fn remove(&mut self, guard: &CallGuard, pattern: Pattern, order: u64) -> Option<Match> {
-        if let Some(promise) = self.promises.remove(&order) {
+        if let Some(promise) = self.take_promise(|promise| promise.receive.order == order) {
             self.hold(promise.message);
         } else if let Some(queue) = self.queues.get_mut(&pattern)
             && let Ok(index) = queue.waiting.binary_search_by_key(&order, |receive| receive.order)
@@ -173,11 +171,9 @@ impl Inbox {
 
     /// `started` is the order of a receive with this pattern, and `order` that of its own message.
     pub(super) fn has_earlier_message(&self, pattern: Pattern, started: u64, order: u64) -> bool {
-        let is_due = |Promise { message, receive, .. }: &Promise| {
-            receive.order > started && message.order < order && message.envelope.overlaps(pattern)
-        };
+        let mut earlier = self.promises.iter().take_while(|promise| promise.message.order < order);
         self.first_held(pattern).is_some_and(|index| self.held[index].order < order)
-            || (self.latest_promise > started && self.promises.values().any(is_due))
+            || earlier.any(|promise| promise.receive.order > started && promise.message.envelope.overlaps(pattern))
     }
 
     /// Whether an unsettled receive may have a message of this pattern that is earlier than `order`.
@@ -271,8 +267,8 @@ impl Inbox {
         }
         if let Some(message) = held.and_then(|index| self.held.remove(index)) {
             let receive = self.take_first(taker);
-            self.latest_promise = self.latest_promise.max(receive.order);
-            self.promises.insert(receive.order, Promise { message, pattern: taker, receive });
+            let index = self.promises.partition_point(|other| other.message.order < order);
+            self.promises.insert(index, Promise { message, pattern: taker, receive });
         } else if let Some((handle, header)) = message.envelope.claim(guard)? {
             let receive = self.take_first(taker);
             // SAFETY: the message has just been matched, and the receive's destination can be written.
@@ -366,7 +362,7 @@ impl Inbox {
                 spare.abandon(guard);
                 continue;
             }
-            if queue.can_cancel {
+            if pattern.can_be_cancelled() {
                 spare.cancel(guard);
             }
             if !spare.test(guard) {

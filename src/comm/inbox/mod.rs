@@ -97,9 +97,12 @@ impl Task for Polling {
         is_finished
     }
 
-    /// Only the receives of requests that were forgotten can be left, and messages that nothing will take.
+    /// Only the receives of requests that were forgotten can be left, and messages that nothing will take,
+    /// once the other tasks are finished.
     fn hasten(&mut self, guard: &CallGuard) {
-        inbox().clear(guard);
+        if lifecycle::unfinished_tasks() == 1 {
+            inbox().clear(guard);
+        }
     }
 }
 
@@ -134,8 +137,8 @@ pub(crate) fn before_blocking(guard: &CallGuard) {
 }
 
 /// Whether a nonblocking receive of known length must wait here, rather than be given to the library.
-pub(crate) fn must_take(pattern: Pattern, target: &Target) -> bool {
-    !pattern.can_be_cancelled(target)
+pub(crate) fn must_take(pattern: Pattern) -> bool {
+    !pattern.can_be_cancelled()
         || (is_in_use() && inbox().has_any_like(pattern))
         || (diagnostics::checks() && Defect::SilentTruncation.is_present())
 }

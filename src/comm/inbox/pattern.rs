@@ -26,9 +26,12 @@ pub struct Header {
 impl Header {
     /// # Safety
     /// A receive or a probe has filled the status with a message's.
-    pub(crate) unsafe fn of(_: &CallGuard, status: &MPI_Status) -> Self {
+    #[inline(always)]
+    pub(crate) unsafe fn of(_: &CallGuard, status: *const MPI_Status) -> Self {
         // SAFETY: the status is filled, and this thread has a guard.
-        Self { source: status.MPI_SOURCE, tag: status.MPI_TAG, bytes: unsafe { library::bytes_in(status) } as usize }
+        unsafe {
+            Self { source: (*status).MPI_SOURCE, tag: (*status).MPI_TAG, bytes: library::bytes_in(status) as usize }
+        }
     }
 
     /// `None` if the receive was cancelled in time. One that has failed still gives its message's source and tag.
@@ -82,9 +85,9 @@ impl Pattern {
     }
 
     /// Whether `MPI_Cancel` is safe for such a receive. See [`Defect::WildcardCancel`].
-    pub(super) fn can_be_cancelled(self, target: &Target) -> bool {
-        let may_cross_a_network = || may_use_a_network() || lifecycle::has_other_worlds() || target.is_borrowed();
-        !(self.source == ANY_SOURCE && Defect::WildcardCancel.is_present() && may_cross_a_network())
+    pub(super) fn can_be_cancelled(self) -> bool {
+        let may_be_lost = self.source == ANY_SOURCE && Defect::WildcardCancel.is_present();
+        !(may_be_lost && (may_use_a_network() || lifecycle::has_other_worlds()))
     }
 
     /// The first such message that the library has.

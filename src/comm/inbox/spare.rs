@@ -45,7 +45,9 @@ impl Pages {
         let share = ADDRESSES / (LIVE_BUFFERS.load(Relaxed) + 1);
         let limit = library::int_limit();
         // A whole number of equal chunks is a datatype that every library sees to be contiguous.
-        let free = MEMORY.map(|memory| share.min(memory as usize).div_ceil(limit).min(i32::MAX as usize) * limit);
+        let in_chunks =
+            |bytes: usize| if bytes <= limit { bytes } else { (bytes / limit).min(i32::MAX as usize) * limit };
+        let free = MEMORY.map(|memory| in_chunks(share.min(memory as usize)));
         free.and_then(|free| Self::of(free.max(room.unwrap_or(0)))).or_else(|| Self::of(room?.max(1)))
     }
 

@@ -24,8 +24,8 @@ type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
 /// [`Communicator::array_exchange`] makes one. During a round it lends the elements outside its receives' layouts, so
 /// that the interior can be computed meanwhile. None of its methods is collective.
 ///
-/// Wait for every round that you start. Dropping the exchange during a round cancels the receives, so a peer's send may
-/// never end, or may match a later receive.
+/// Wait for every round that you start. Dropping the exchange during a round drops the receives, so all that round's
+/// messages are left for later receives.
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -54,6 +54,12 @@ pub struct ArrayExchange<T: Pod> {
     outgoing: Vec<Transfer<T>>,
     written: Written<T>,
     array: Arc<Vec<T>>,
+}
+
+impl<T: Pod> Drop for ArrayExchange<T> {
+    fn drop(&mut self) {
+        self.receives.iter_mut().for_each(Pending::note_unreported);
+    }
 }
 
 // SAFETY: its pointers are into the array, which it owns.

@@ -6,6 +6,7 @@ use std::mem;
 use bytemuck::Pod;
 
 use crate::api::{self, MPI_Message};
+use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::comm::inbox::{self, Destination, Header};
 use crate::data::BufferMut;
@@ -30,6 +31,8 @@ pub struct Message<T> {
     handle: MPI_Message,
     /// `None` for the null peer's message.
     header: Option<Header>,
+    /// When it was matched, as the [`inbox`] counts.
+    order: u64,
     _keeps_running: FinalizeGuard,
     element: PhantomData<fn() -> T>,
 }
@@ -37,7 +40,14 @@ pub struct Message<T> {
 impl<T: Pod> Message<T> {
     /// The guard is the probe's.
     pub(super) fn new(_: &CallGuard, comm: &Communicator, handle: MPI_Message, header: Option<Header>) -> Self {
-        Self { comm: comm.clone(), handle, header, _keeps_running: FinalizeGuard::new(), element: PhantomData }
+        Self {
+            comm: comm.clone(),
+            handle,
+            header,
+            order: next_serial(),
+            _keeps_running: FinalizeGuard::new(),
+            element: PhantomData,
+        }
     }
 
     /// The message's source, tag and length, as the probe found them. It makes no MPI call.
@@ -130,7 +140,7 @@ impl<B: BufferMut> Operation for RecvMatched<'_, B> {
         }
         header.check_is_whole(Self::NAME, size_of::<B::Item>())?;
         let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, data.len)?;
-        mode.expect_message(header);
+        mode.expect_message(header, message.order);
         let data = data.target();
         let handle = mem::replace(&mut message.handle, api::MPI_MESSAGE_NULL);
         macro_rules! receive {

@@ -116,8 +116,8 @@ pub trait Mode {
         false
     }
 
-    /// Says which message the receive that is posted next has matched.
-    fn expect_message(&mut self, _: Header) {}
+    /// Says which message the receive that is posted next has matched, and when.
+    fn expect_message(&mut self, _: Header, _order: u64) {}
 
     /// A step that comes before the calls in each round. It must be given before them.
     fn before(&mut self, step: impl Fn() + 'static);

@@ -8,7 +8,6 @@ use std::ptr;
 use super::stop::{FastPathStop, Stop, out_of_line};
 use super::{Called, Calls, Mode, checked};
 use crate::api::{self, MPI_Comm, MPI_Info, MPI_REQUEST_NULL, MPI_Request, MPI_STATUS_IGNORE};
-use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::comm::checked::CallMode;
 use crate::comm::inbox::{self, Header, Pattern};
@@ -144,16 +143,14 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
     }
 
     fn leaves_to_inbox(&mut self, comm: &Communicator, envelope: Envelope, kind: Kind) -> bool {
-        let target = comm.target();
         // SAFETY: the envelope is checked, and the request keeps the communicator.
-        let pattern = unsafe { Pattern::new(&target, envelope) };
-        self.for_the_inbox = (kind == Kind::ReceiveVec || inbox::must_take(pattern, &target)).then_some(pattern);
+        let pattern = unsafe { Pattern::new(&comm.target(), envelope) };
+        self.for_the_inbox = (kind == Kind::ReceiveVec || inbox::must_take(pattern)).then_some(pattern);
         self.for_the_inbox.is_some()
     }
 
-    fn expect_message(&mut self, header: Header) {
-        self.extra.get_or_insert_default().arrival =
-            Some(Arrival::Matched { header, order: next_serial(), vector: None });
+    fn expect_message(&mut self, header: Header, order: u64) {
+        self.extra.get_or_insert_default().arrival = Some(Arrival::Matched { header, order, vector: None });
     }
 
     fn before(&mut self, step: impl Fn() + 'static) {
