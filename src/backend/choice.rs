@@ -12,8 +12,11 @@ use super::kind::available_backends;
 use super::local::{HeapRegion, LocalBackend};
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, TopologyProvider};
+use crate::base::launchers;
+#[cfg(not(feature = "_api"))]
+use crate::base::settings;
 #[cfg(feature = "_api")]
-use crate::{base::launchers, init};
+use crate::init;
 
 /// Starts the backend that the environment variable `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
 ///
@@ -35,8 +38,14 @@ pub fn create_communicator() -> Result<CommBackend, BackendError> {
 
 /// Whether a launcher has started this process, and not a process that a launcher has started.
 #[cfg(feature = "_api")]
-fn is_a_rank() -> bool {
+fn needs_mpi() -> bool {
     launchers::was_launched() && init::rank_that_started_us().is_none()
+}
+
+/// A build without MPI can do the work of a job of one process, but not that of one rank among several.
+#[cfg(not(feature = "_api"))]
+fn needs_mpi() -> bool {
+    launchers::sign_of_other_processes().is_some() && env::var_os(settings::INITIALIZED_BY).is_none()
 }
 
 /// A backend that was chosen at run time. Every method is passed on to the backend inside.
@@ -57,14 +66,14 @@ impl CommBackend {
     ///
     /// # Errors
     ///
-    /// - [`BackendError::BackendNotAvailable`] for [`BackendKind::Mpi`] in a build without MPI.
+    /// - [`BackendError::BackendNotAvailable`] in a build without MPI, for [`BackendKind::Mpi`], and for
+    ///   [`BackendKind::Auto`] if a launcher has started several processes.
     /// - [`BackendError::InitializationFailed`] if the MPI backend cannot start, for example because MPI has been
-    ///   initialised before.
+    ///   initialised before, or because the launcher belongs to another library.
     #[track_caller]
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
         match kind {
-            #[cfg(feature = "_api")]
-            BackendKind::Auto if is_a_rank() => Self::new(BackendKind::Mpi),
+            BackendKind::Auto if needs_mpi() => Self::new(BackendKind::Mpi),
             BackendKind::Auto | BackendKind::Local => Ok(Self::Local(LocalBackend)),
             #[cfg(feature = "_api")]
             BackendKind::Mpi => Ok(Self::Mpi(Box::new(FerrompiBackend::new()?))),

@@ -4,6 +4,12 @@ use std::env;
 
 const PREFIX: &str = "COBRE_MPI_";
 
+/// With 0, the processes that a launcher has started may each be a job of one rank.
+pub(crate) const REQUIRE_MATCHING_LAUNCHER: &str = "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER";
+
+/// The mark that a rank leaves in the environment of the programs that it starts.
+pub(crate) const INITIALIZED_BY: &str = "COBRE_MPI_INITIALIZED_BY";
+
 /// The variables that a running program reads, without [`PREFIX`].
 const AT_RUN_TIME: &[&str] = &[
     "ACCELERATE",

@@ -284,7 +284,7 @@ impl Communicator {
     /// call it. `tag` tells apart calls that are made at once on different threads.
     ///
     /// On Open MPI all the members must use this crate, since it
-    /// [changes the tag](crate::library::Defect::GroupTagClash).
+    /// [makes other calls](crate::library::Defect::GroupTagClash).
     ///
     /// Calls `MPI_Comm_create_group`. Collective for the members only.
     ///

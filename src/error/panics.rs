@@ -22,9 +22,10 @@ use crate::lifecycle;
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 ///
-/// These panics still end the job:
+/// A panic on another thread is caught too if it is passed on to `work`, as rayon and `thread::scope` do. These panics
+/// still end the job:
 ///
-/// - One on another thread, such as rayon's. Call `catch_panic` on that thread.
+/// - One on another thread, if `work` then returns as usual, or goes on for three seconds after that thread has died.
 /// - One in the closure of a [`UserOp`](crate::UserOp).
 /// - One inside a window's phase or under an [`rma::Mutex`](crate::rma::Mutex), and one that drops a window, a counter,
 ///   a mutex or [`Mpi`](crate::Mpi). The other ranks depend on those.

@@ -6,10 +6,10 @@
 
 use std::{env, process};
 
-use crate::base::{digest, environment, launchers, pmi};
+use crate::base::{digest, environment, launchers, pmi, settings};
 
 /// It holds a process id, the digest of the launchers' variables, and the inode of the socket to the launcher or 0.
-const MARK: &str = "COBRE_MPI_INITIALIZED_BY";
+const MARK: &str = settings::INITIALIZED_BY;
 
 fn digest_of_variables() -> u64 {
     digest::of_text(&launchers::identity())

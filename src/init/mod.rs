@@ -4,6 +4,7 @@ mod accelerated_world;
 mod children;
 mod mpi;
 mod placement;
+mod separate_jobs;
 mod startup;
 
 pub(crate) use children::rank_that_started_us;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::time::{ClockId, clock_gettime};
 
-use super::{accelerated_world, startup};
+use super::{accelerated_world, separate_jobs, startup};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, InitGuard, Process, ThreadLevel};
@@ -93,8 +93,8 @@ impl Mpi {
     /// # Errors
     /// - [`Error::AlreadyInitialized`] the second time.
     /// - [`Error::NotSupported`] if the loaded library has another ABI than the one that the program was built for, if
-    ///   a rank has started this program as its child, or if the launcher [must match](Mpi::require_matching_launcher)
-    ///   and does not.
+    ///   a rank has started this program as its child, or if the launcher
+    ///   [belongs to another library](Mpi::require_matching_launcher).
     /// - Class `Arg` if a `COBRE_MPI_` variable has a value that is not understood. If the rank then exits with a
     ///   failure, the whole job ends.
     #[doc(alias = "MPI_Init_thread")]
@@ -106,15 +106,16 @@ impl Mpi {
         Ok(mpi)
     }
 
-    /// Has initialising fail if the launcher belongs to another MPI library. Call it before [`Mpi::run`] or a backend.
+    /// Has initialising fail under another MPI library's launcher, whatever the user has set. Call it before
+    /// [`Mpi::run`] or a backend.
     ///
     /// Such a launcher starts each process as a job of one rank, so all do the same work and write over each other's
-    /// output. By default that is only a warning, since some scripts start separate jobs that way on purpose.
-    /// `COBRE_MPI_REQUIRE_MATCHING_LAUNCHER=1` does the same as this call.
+    /// output. That is an error without this call too, but then a user who starts separate jobs on purpose can allow it
+    /// with `COBRE_MPI_REQUIRE_MATCHING_LAUNCHER=0`.
     ///
     /// It makes no MPI call, and is not collective.
     pub fn require_matching_launcher() {
-        startup::REQUIRES_MATCHING_LAUNCHER.store(true, Relaxed);
+        separate_jobs::ARE_FORBIDDEN.store(true, Relaxed);
     }
 
     /// Joins an MPI that other code has initialised: a C, Fortran or Python host, or rsmpi. It can be called again.

@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString, c_int};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::{env, mem, process};
 
-use super::children;
+use super::{children, separate_jobs};
 use crate::base::stderr::say;
-use crate::base::{launchers, settings};
+use crate::base::{launchers, settings, ucx};
 use crate::comm::acceleration;
 use crate::data::{self, datatype};
 use crate::diagnostics::hangs::threads;
@@ -30,20 +29,11 @@ fn variable_names() -> BTreeSet<OsString> {
     env::vars_os().map(|(name, _)| name).collect()
 }
 
-/// Whether [`Mpi::require_matching_launcher`](crate::Mpi::require_matching_launcher) or its variable asks for that.
-pub(super) static REQUIRES_MATCHING_LAUNCHER: AtomicBool = AtomicBool::new(false);
-
 /// Applies all settings but those of the diagnostics, which it gives.
 fn read_settings() -> Result<Settings> {
-    const LAUNCHER_SWITCH: &str = "COBRE_MPI_REQUIRE_MATCHING_LAUNCHER";
     let diagnostics = Settings::read()?;
     acceleration::read_setting()?;
-    let switch = env::var_os(LAUNCHER_SWITCH).unwrap_or_default();
-    let Some(is_required) = settings::parse_switch(&switch.to_string_lossy()) else {
-        let problem = format!("it is \"{:.60}\", but must be 1 or 0", switch.display());
-        return Err(Error::invalid(MpiErrorClass::Arg, LAUNCHER_SWITCH, problem));
-    };
-    REQUIRES_MATCHING_LAUNCHER.fetch_or(is_required, Relaxed);
+    separate_jobs::are_allowed()?;
     library::assume_named_defects()
         .map_err(|problem| Error::invalid(MpiErrorClass::Arg, library::DEFECTS_VARIABLE, problem))?;
     Ok(diagnostics)
@@ -59,21 +49,17 @@ pub(super) fn initialize(required: ThreadLevel, site: Site) -> Result<(InitGuard
     }
     let settings = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings());
     let settings = settings.inspect_err(|_| join_the_job_at_exit())?;
-    let foreign_launcher = library::ForeignLauncher::suspect();
+    let sign_of_others = launchers::sign_of_other_processes();
     let (init_guard, process) = threads::noting_the_librarys(&settings, || {
         let (init_guard, process) = start(required)?;
         diagnostics::start(process, &settings, site)?;
         Ok::<_, Error>((init_guard, process))
     })?;
-    if process.size == 1
-        && let Some(launcher) = foreign_launcher
+    if let Some((variable, value)) = sign_of_others
+        && !lifecycle::has_peers()
+        && !separate_jobs::are_allowed()?
     {
-        if REQUIRES_MATCHING_LAUNCHER.load(Relaxed) {
-            return Err(Error::NotSupported(launcher.to_string()));
-        }
-        if launcher.is_first_process() {
-            say(format_args!("warning: {launcher}"));
-        }
+        return Err(separate_jobs::refusal(variable, value));
     }
     Ok((init_guard, process))
 }
@@ -119,6 +105,7 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
         }
         startup.guard()
     };
+    ucx::take_signals_back();
     SET_BY_THE_LIBRARY.get_or_init(|| &variable_names() - &variables_before);
     let process = set_up(guard, ThreadLevel::from_raw(provided))?;
     startup.before_finalize(free_caches);
@@ -184,7 +171,7 @@ fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
     if parent != api::MPI_COMM_NULL {
         lifecycle::note_other_worlds();
     }
-    lifecycle::follow_foreign_finalize(guard)?;
+    lifecycle::take_part_in_finalize(guard, parent)?;
     let largest_tag = largest_tag(guard)?;
     data::create_substitutes(guard)?;
     children::leave_mark();

@@ -150,13 +150,18 @@ defects! {
     }
     GroupTagClash {
         symptom: "`MPI_Comm_create_group` hangs if a message or a receive between the members matches its tag.",
-        remedy: "The group's messages get a negative tag, which no message or receive of a program can match.",
+        remedy: "The members join through intercommunicators, with a tag that no receive of a program can match.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     FinalizeOverTcp {
         symptom: "`MPI_Finalize` hangs if hosts talk over TCP.",
-        remedy: "If every rank uses cobre-mpi, add FinalizeOverTcp to COBRE_MPI_DEFECTS. If not, use MPICH 4.2 or later.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && may_be(&[(Vendor::Mpich, "<4.2")])),
+        remedy: "A rank waits in the launcher's barrier before it closes its connections, as in later releases.",
+        sign: Sign::SelfTest(self_tests::closes_connections_before_its_barrier),
+    }
+    UnreceivedMessage {
+        symptom: "If a message was never received, `MPI_Finalize` fails, and the launcher kills the other ranks.",
+        remedy: "Such messages are received and dropped during `MPI_Finalize`.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1"), (Vendor::Mvapich, "*")]),
     }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",
@@ -276,11 +281,6 @@ impl Defect {
     pub fn is_present(self) -> bool {
         self.entry().is_present.load(Relaxed)
     }
-
-    /// Whether [`VARIABLE`] names the defect.
-    pub(crate) fn was_named(self) -> bool {
-        self.entry().is_named.load(Relaxed)
-    }
 }
 
 /// Has the library be taken to have each defect that [`VARIABLE`] names. An error says which name is unknown.
@@ -320,6 +320,6 @@ pub(crate) unsafe fn find_defects() {
             // SAFETY: a self-test asks only what this function does.
             Sign::SelfTest(test) => unsafe { test() },
         };
-        entry.is_present.store(defect.was_named() || shows_its_sign(), Relaxed);
+        entry.is_present.store(entry.is_named.load(Relaxed) || shows_its_sign(), Relaxed);
     }
 }

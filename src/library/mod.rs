@@ -33,7 +33,7 @@ pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, fin
 pub(crate) use group_tag::create_group;
 pub use identity::{Library, Vendor, loaded};
 pub(crate) use leak::leak_window;
-pub(crate) use mismatch::{ForeignLauncher, check_abi};
+pub(crate) use mismatch::check_abi;
 pub(crate) use parameters::preset_parameters;
 pub use semver::Version;
 pub(crate) use spawning::{hint_to_oversubscribe, obstacle_to_spawning};

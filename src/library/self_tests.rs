@@ -57,3 +57,12 @@ pub(super) fn cannot_spawn() -> bool {
         Vendor::OpenMpi | Vendor::Mvapich | Vendor::Other => false,
     }
 }
+
+/// Only where that is certain, because the remedy speaks to the launcher in the library's place, in version 1 of PMI.
+pub(super) fn closes_connections_before_its_barrier() -> bool {
+    let library = loaded();
+    library.vendor() == Vendor::Mpich
+        && *library.version() < Version::new(4, 1, 3)
+        && library.description().contains("ch4:ucx")
+        && !library.description().contains("--with-pmi")
+}

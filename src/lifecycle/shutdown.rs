@@ -2,6 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 use std::{process, ptr, thread};
 
@@ -9,10 +10,11 @@ use super::final_reports::give_final_reports;
 use super::finalize_guard::FinalizeGuard;
 use super::guard::{self, CallGuard};
 use super::state::{self, IS_MAIN_THREAD, Stage};
-use super::{abort, background, deferred, fast_path, tcp, watchdog};
-use crate::api;
+use super::{abort, background, deferred, fast_path, panics, tcp, unreceived, watchdog};
+use crate::api::{self, MPI_Comm};
 use crate::base::pmi;
 use crate::base::stderr::say;
+use crate::library::Defect;
 
 const POLL: Duration = Duration::from_millis(1);
 /// How long an exiting process waits for calls on its other threads.
@@ -20,9 +22,8 @@ const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
 /// How long an exiting process waits for the other ranks before it says so.
 const TIME_BEFORE_WARNING: Duration = Duration::from_secs(3);
 
-/// MPICH 5 and MVAPICH 4 fail so, and their launcher then reports success.
-const FINALIZE_FAILED: &str = "warning: MPI_Finalize has failed, so the launcher may end the other ranks early. The usual \
-                               cause is a message that was never received, which COBRE_MPI_CHECK=1 lists.";
+/// MPICH's launcher then kills the other ranks, and reports this rank's status as the job's.
+static FINALIZE_HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Frees the handles that the layers above keep until the end.
 pub(super) static FREE_CACHES: OnceLock<unsafe fn(&CallGuard)> = OnceLock::new();
@@ -33,7 +34,7 @@ pub(crate) struct InitGuard(());
 
 impl Drop for InitGuard {
     fn drop(&mut self) {
-        abort::abort_if_unwinding();
+        panics::abort_if_unwinding();
         close(Closing::WhenUnused);
     }
 }
@@ -50,7 +51,7 @@ enum Closing {
 #[inline]
 pub(super) fn finalize_if_due() {
     if state::stage() == Stage::Closed && may_finalize() && !FinalizeGuard::any_is_alive() {
-        abort::abort_if_unwinding();
+        panics::abort_if_unwinding();
         close(Closing::WhenUnused);
     }
 }
@@ -89,9 +90,11 @@ fn finalize(guard: &CallGuard) {
     unsafe {
         if api::MPI_Finalized(&mut finalized).is_ok() && finalized == 0 {
             prepare_to_finalize(guard);
-            let _advice = tcp::advise_if_stuck();
-            if api::MPI_Finalize().is_err() {
-                say(FINALIZE_FAILED);
+            if api::MPI_Finalize().is_err() && abort::has_peers() {
+                say(
+                    "MPI_Finalize has failed. The launcher may end the other ranks early, so the job counts as failed.",
+                );
+                FINALIZE_HAS_FAILED.store(true, SeqCst);
             }
         }
     }
@@ -110,20 +113,49 @@ unsafe fn prepare_to_finalize(guard: &CallGuard) {
         // SAFETY: nothing uses the cached handles after this.
         unsafe { free_caches(guard) };
     }
-    tcp::apply_remedy(guard);
 }
 
-/// Has other code's `MPI_Finalize` tell us, which it does by first deleting the attributes of `MPI_COMM_SELF`.
-pub(crate) fn follow_foreign_finalize(_: &CallGuard) -> Result<(), api::Error> {
+/// Has `MPI_Finalize` call us, whoever calls it. It first deletes the attributes of `MPI_COMM_SELF`, and later those of
+/// the world and of `parent`, which may be null. An attribute that was set earlier is deleted later.
+pub(crate) fn take_part_in_finalize(guard: &CallGuard, parent: MPI_Comm) -> Result<(), api::Error> {
+    if Defect::UnreceivedMessage.is_present() {
+        for comm in [api::MPI_COMM_SELF, api::MPI_COMM_WORLD, parent] {
+            call_at_its_end(guard, comm, discard_unreceived)?;
+        }
+    }
+    if Defect::FinalizeOverTcp.is_present() {
+        call_at_its_end(guard, api::MPI_COMM_WORLD, enter_the_barrier_early)?;
+    }
+    call_at_its_end(guard, api::MPI_COMM_SELF, on_finalize)
+}
+
+type Callback = unsafe extern "C" fn(MPI_Comm, c_int, *mut c_void, *mut c_void) -> c_int;
+
+fn call_at_its_end(_: &CallGuard, comm: MPI_Comm, callback: Callback) -> Result<(), api::Error> {
+    if comm == api::MPI_COMM_NULL {
+        return Ok(());
+    }
     let mut key = 0;
-    // SAFETY: the callback ignores the attribute and the state, so both may be null.
+    // SAFETY: each callback ignores the attribute and the state, so both may be null.
     unsafe {
-        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(on_finalize), &mut key, ptr::null_mut())?;
-        api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, ptr::null_mut())
+        api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(callback), &mut key, ptr::null_mut())?;
+        api::MPI_Comm_set_attr(comm, key, ptr::null_mut())
     }
 }
 
-unsafe extern "C" fn on_finalize(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+unsafe extern "C" fn discard_unreceived(comm: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    // SAFETY: the library is about to free the communicator.
+    let _ = unsafe { unreceived::discard_all(comm) };
+    api::MPI_SUCCESS
+}
+
+unsafe extern "C" fn enter_the_barrier_early(world: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    // SAFETY: only `MPI_Finalize` deletes the world's attributes, and other code's come before this one.
+    unsafe { tcp::enter_the_barrier_early(world) };
+    api::MPI_SUCCESS
+}
+
+unsafe extern "C" fn on_finalize(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     // The call is our own.
     if guard::is_in_a_call() {
         if let Ok(guard) = CallGuard::to_finish() {
@@ -165,6 +197,17 @@ pub(crate) fn end_the_job_at_exit() {
     }
 }
 
+static AWAITED_TASKS: AtomicUsize = AtomicUsize::new(0);
+
+/// Runs a task of `map`, which must not unwind. Other ranks wait for it, so no exit meanwhile is a success.
+#[cfg(feature = "serde")]
+pub(crate) fn as_awaited_task<T>(task: impl FnOnce() -> T) -> T {
+    AWAITED_TASKS.fetch_add(1, SeqCst);
+    let result = task();
+    AWAITED_TASKS.fetch_sub(1, SeqCst);
+    result
+}
+
 /// `status` is `None` where the C library does not tell it.
 fn at_exit(status: Option<c_int>) {
     if WITHOUT_MPI.get() == Some(&process::id()) && status != Some(0) {
@@ -182,6 +225,9 @@ fn at_exit(status: Option<c_int>) {
         {
             abort::abort(status, Some(&format_args!("it exits with status {status} while MPI is running")));
         }
+        if AWAITED_TASKS.load(SeqCst) > 0 {
+            abort::abort(1, Some(&"it exits in a task of map, whose result would never come"));
+        }
         // Left alone, MPICH's launcher would kill the other ranks and report success.
         if !IS_MAIN_THREAD.get() && fast_path::main_thread_is_alive() {
             abort::abort(1, Some(&"it exits on a thread that cannot finalise MPI"));
@@ -198,6 +244,11 @@ fn at_exit(status: Option<c_int>) {
     }
     close(Closing::AtExit { deadline: Instant::now() + TIMEOUT_AT_EXIT });
     abort::run_exit_hook();
+    if FINALIZE_HAS_FAILED.load(SeqCst) && status == Some(0) {
+        // SAFETY: null stands for all of C's streams, which `exit` would have flushed next.
+        unsafe { libc::fflush(ptr::null_mut()) };
+        abort::exit_at_once(1);
+    }
 }
 
 #[cfg(target_env = "gnu")]

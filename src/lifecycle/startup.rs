@@ -2,7 +2,7 @@
 
 use super::guard::CallGuard;
 use super::state::{self, IS_MAIN_THREAD, PROCESS, Process, Stage};
-use super::{abort, fast_path, shutdown};
+use super::{fast_path, panics, shutdown};
 
 /// The right to start the safe layer, which only one thread gets, once. All calls are refused until [`Self::open`].
 pub(crate) struct Startup(());
@@ -35,7 +35,7 @@ impl Startup {
         }
         state::advance_to(Stage::Open);
         if process.size > 1 {
-            abort::abort_on_panic();
+            panics::abort_on_panic();
         }
         state::notify_observer();
     }

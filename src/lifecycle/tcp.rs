@@ -1,66 +1,39 @@
-//! The way round [`Defect::FinalizeOverTcp`].
+//! The way round [`Defect::FinalizeOverTcp`](crate::library::Defect::FinalizeOverTcp).
 //!
-//! In `MPI_Finalize`, a rank waits for an answer from each peer that it has sent to, and then stops answering. So all
-//! must have sent to all, and none may still be in an earlier call, where it would answer before it has asked.
+//! In `MPI_Finalize`, a rank waits for an answer on each of its TCP connections. Then it enters the launcher's barrier,
+//! where it answers no more, so a rank that asks later waits for ever. Later releases have the barrier first, and so do
+//! we: this rank enters it while it can still answer. A rank in C sees no difference, since it meets us in the same
+//! barrier. After that a peer either answers or closes the connection.
 
-use std::thread;
-use std::time::Duration;
+use std::ffi::c_int;
+use std::{fs, mem};
 
-use super::final_reports::give_final_reports;
-use super::guard::CallGuard;
-use super::state;
-use super::watchdog::{self, Watch};
-use crate::api::{self, MPI_BYTE, MPI_COMM_WORLD};
-use crate::base::launchers;
-use crate::library::Defect;
+use crate::api::{self, MPI_Comm};
+use crate::base::pmi;
 
-const DEFECT: Defect = Defect::FinalizeOverTcp;
-/// Time for the last rank to leave the barrier.
-const PAUSE: Duration = Duration::from_millis(300);
-const TIME_BEFORE_ADVICE: Duration = Duration::from_secs(10);
-
-/// For just before `MPI_Finalize`. It acts only if the user has asked for it, because a rank in another language would
-/// not join in.
-pub(super) fn apply_remedy(guard: &CallGuard) {
-    if let Some(process) = state::process()
-        && DEFECT.was_named()
-    {
-        give_final_reports(guard);
-        let _ = send_to_every_rank(guard, process.size);
-        thread::sleep(PAUSE);
+/// # Safety
+/// It is the last thing that is done with the world in `MPI_Finalize`.
+pub(super) unsafe fn enter_the_barrier_early(world: MPI_Comm) {
+    if has_a_connection() {
+        // Without the launcher's socket, the library goes on as it does in C.
+        let _ = pmi::finish_for_the_library(|| {
+            // SAFETY: the world is still live. A probe has the library answer its peers.
+            let _ = unsafe { api::MPI_Iprobe(api::MPI_ANY_SOURCE, 0, world, &mut 0, api::MPI_STATUS_IGNORE) };
+        });
     }
 }
 
-/// A plain alltoall would not do: it relays so little data through other ranks.
-fn send_to_every_rank(_: &CallGuard, size: i32) -> Result<(), api::Error> {
-    let counts = vec![1; size as usize];
-    let displs = Vec::from_iter(0..size);
-    let send = vec![0_u8; size as usize];
-    let mut recv = vec![0_u8; size as usize];
-    // SAFETY: each buffer has a byte for each rank.
+fn has_a_connection() -> bool {
+    let open_files = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    open_files.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).any(is_a_connection)
+}
+
+fn is_a_connection(descriptor: c_int) -> bool {
+    let mut length = size_of::<libc::sockaddr_storage>() as libc::socklen_t;
+    // SAFETY: zeros are a valid address, and the call writes no more than `length`. It fails on any other file.
     unsafe {
-        api::MPI_Alltoallv(
-            send.as_ptr().cast(),
-            counts.as_ptr(),
-            displs.as_ptr(),
-            MPI_BYTE,
-            recv.as_mut_ptr().cast(),
-            counts.as_ptr(),
-            displs.as_ptr(),
-            MPI_BYTE,
-            MPI_COMM_WORLD,
-        )?;
-        api::MPI_Barrier(MPI_COMM_WORLD)
+        let mut peer: libc::sockaddr_storage = mem::zeroed();
+        libc::getpeername(descriptor, (&raw mut peer).cast(), &mut length) == 0
+            && matches!(c_int::from(peer.ss_family), libc::AF_INET | libc::AF_INET6)
     }
-}
-
-/// In a job that may hang for want of the remedy, advises the remedy if the watch is kept for long.
-pub(super) fn advise_if_stuck() -> Option<Watch> {
-    let on_this_host = launchers::HYDRA.read_size().unwrap_or(1);
-    let spans_hosts = on_this_host < state::process()?.size as usize;
-    if !spans_hosts || !DEFECT.is_present() || DEFECT.was_named() {
-        return None;
-    }
-    let advice = format!("called MPI_Finalize. On this library, {} {}", DEFECT.symptom(), DEFECT.remedy());
-    Some(watchdog::watch_for(TIME_BEFORE_ADVICE, advice))
 }

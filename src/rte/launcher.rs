@@ -23,16 +23,19 @@ pub enum Launcher {
     Hydra,
     /// Slurm's `srun`.
     Slurm,
+    /// Flux's `flux run`.
+    Flux,
 }
 
 impl Launcher {
-    /// An `mpiexec` may run under Slurm, and Intel's sets Hydra's variables too, so the order matters.
+    /// An `mpiexec` or Flux may run under Slurm, and Intel's sets Hydra's variables too, so the order matters.
     pub(super) fn detect() -> Option<Self> {
         let signs = [
             (Self::Prrte, "PRTE_LAUNCHED"),
             (Self::Orte, "OMPI_MCA_orte_launch"),
             (Self::IntelHydra, "I_MPI_HYDRA_UUID"),
             (Self::Hydra, launchers::HYDRA.rank),
+            (Self::Flux, launchers::FLUX.rank),
             (Self::Slurm, "SLURM_STEP_ID"),
         ];
         signs.into_iter().find(|(_, variable)| init::was_given(variable)).map(|(launcher, _)| launcher)
@@ -43,7 +46,7 @@ impl Launcher {
             Self::Orte => number("OMPI_MCA_ess_base_jobid"),
             Self::Prrte => text(&["PMIX_NAMESPACE"]).as_deref().map(hash),
             Self::IntelHydra => text(&["I_MPI_HYDRA_UUID"]).as_deref().map(hash),
-            Self::Hydra => None,
+            Self::Hydra | Self::Flux => None,
             Self::Slurm => Some(slurm::job_id()?.parse::<u32>().ok()? << 16 | number("SLURM_STEP_ID")? & 0xFFFF),
         }
     }
@@ -52,6 +55,7 @@ impl Launcher {
         match self {
             Self::Orte | Self::Prrte => launchers::OPEN_MPI.read_node_rank(),
             Self::IntelHydra | Self::Hydra => launchers::HYDRA.read_node_rank(),
+            Self::Flux => launchers::FLUX.read_node_rank(),
             Self::Slurm => launchers::SLURM.read_node_rank(),
         }
     }
@@ -60,7 +64,7 @@ impl Launcher {
         match self {
             Self::Orte => text(&["OMPI_MCA_orte_hnp_uri"]),
             Self::Slurm => Some(format!("{}:{}", text(&["SLURM_SRUN_COMM_HOST"])?, text(&["SLURM_SRUN_COMM_PORT"])?)),
-            Self::Prrte | Self::IntelHydra | Self::Hydra => None,
+            Self::Prrte | Self::IntelHydra | Self::Hydra | Self::Flux => None,
         }
     }
 }

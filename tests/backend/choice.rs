@@ -25,6 +25,23 @@ fn a_build_without_mpi_says_so() {
     assert_eq!((requested, available), ("mpi".into(), vec!["local".into()]));
 }
 
+#[cfg(not(feature = "_api"))]
+#[test]
+fn a_build_without_mpi_does_not_run_as_copies_of_itself_unless_that_is_meant() {
+    if std::env::var_os("IS_LAUNCHED").is_some() {
+        cobre_mpi::backend::create_communicator().unwrap();
+        return;
+    }
+    let runs_with = |name: &str, value: &str| {
+        let mut process = std::process::Command::new(std::env::current_exe().unwrap());
+        process.arg("a_build_without_mpi_does_not_run").env("IS_LAUNCHED", "1").env("PMI_SIZE", "2").env(name, value);
+        process.output().unwrap().status.success()
+    };
+    assert!(!runs_with("COBRE_COMM_BACKEND", "auto"));
+    assert!(runs_with("COBRE_COMM_BACKEND", "local"));
+    assert!(runs_with("PMI_SIZE", "1"));
+}
+
 #[cfg(feature = "_api")]
 mod with_mpi {
     use cobre_mpi::Mpi;

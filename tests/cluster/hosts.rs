@@ -1,13 +1,10 @@
 //! Six ranks on the three hosts of `scripts/hosts`.
 
-use std::thread;
-use std::time::Duration;
-
 use cobre_mpi::backend::{self, AllreduceRoute, Communicator, SharedMemoryProvider, SharedRegion, TopologyProvider};
 use cobre_mpi::halo::{DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer};
 use cobre_mpi::rte::{HOSTNAME, Runtime};
-use cobre_mpi::testing::{self, Job};
-use cobre_mpi::{FerrompiBackend, SharedWindow, library};
+use cobre_mpi::testing;
+use cobre_mpi::{FerrompiBackend, SharedWindow};
 
 const HOST_OF: [&str; 6] = ["host1", "host1", "host2", "host3", "host3", "host3"];
 
@@ -93,21 +90,6 @@ fn across_hosts_ghost_rows_arrive() {
             let mut ghosts = vec![0; wanted.len()];
             gatherer.gather(&Vec::from_iter(own.clone()), 1, &mut ghosts)?;
             assert!(ghosts == wanted);
-        }
-        Ok(())
-    });
-}
-
-#[test]
-#[ignore = "needs scripts/hosts"]
-fn across_hosts_a_rank_that_may_be_stuck_in_finalising_says_what_to_do() {
-    if library::loaded().to_string() != "MPICH 4.0.2" {
-        return testing::skip("the library does not hang there");
-    }
-    Job::on(&[6]).env("COBRE_MPI_DEFECTS", "").expect_failure("add FinalizeOverTcp to COBRE_MPI_DEFECTS").run(|mpi| {
-        if mpi.world().rank() == 2 {
-            thread::sleep(Duration::from_secs(13));
-            return Err("enough".into());
         }
         Ok(())
     });

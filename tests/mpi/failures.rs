@@ -1,10 +1,19 @@
 //! One rank fails while the others wait for it.
 
 use std::time::Duration;
-use std::{panic, process, thread};
+use std::{hint, panic, process, thread};
 
 use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Mpi, ThreadLevel};
+
+/// Recurses until it has used at least so many kibibytes of stack.
+pub fn use_stack(kibibytes: usize) {
+    let frame = [0_u8; 16 << 10];
+    if kibibytes > 0 {
+        use_stack(kibibytes.saturating_sub(16));
+    }
+    hint::black_box(&frame);
+}
 
 fn when_rank_1(status: i32, text: &str, fail: impl FnOnce() -> TestResult) {
     Job::on(&[3]).time_limit(Duration::from_secs(20)).expect_status(status).expect_output(text).run(|mpi| {
@@ -36,6 +45,26 @@ fn a_panic_ends_the_job_even_if_the_hook_was_replaced() {
     when_rank_1(101, "rank 1 of 3 ends the job: it panicked", || {
         panic::set_hook(Box::new(|_| ()));
         panic!()
+    });
+}
+
+#[test]
+fn so_does_one_on_a_worker_thread_and_the_new_hook_runs_first() {
+    when_rank_1(101, "the second hook has run", || {
+        panic::set_hook(Box::new(|_| ()));
+        drop(panic::take_hook());
+        panic::set_hook(Box::new(|_| eprintln!("the second hook has run")));
+        Ok(thread::spawn(|| panic!()).join().unwrap_or(()))
+    });
+}
+
+#[test]
+fn a_stack_overflow_ends_the_job_with_rusts_message() {
+    Job::on(&[2]).expect_failure("has overflowed its stack").run(|mpi| {
+        if mpi.world().rank() == 1 {
+            use_stack(usize::MAX);
+        }
+        Ok(mpi.world().barrier()?)
     });
 }
 

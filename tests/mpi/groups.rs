@@ -1,7 +1,9 @@
 use std::thread;
+use std::time::Duration;
 
+use cobre_mpi::ops::RecvFrom;
 use cobre_mpi::testing::{self, Job};
-use cobre_mpi::{Comparison::*, Group, MpiErrorClass, ReduceOp, ThreadLevel};
+use cobre_mpi::{Communicator, Comparison::*, Group, MpiErrorClass, ReduceOp, ThreadLevel};
 
 use crate::assert_refused;
 
@@ -99,6 +101,49 @@ fn ranges_pick_ranks_and_an_endless_one_is_refused() {
         assert_eq!(members(all.exclude_range((0..2).chain(4..5))?)?, [Some(2), Some(3)]);
         assert_refused(all.include_range(0..), MpiErrorClass::Rank, "ranks has 5");
         assert_refused(all.exclude_range(std::iter::repeat(1)), MpiErrorClass::Rank, "twice");
+        Ok(())
+    });
+}
+
+#[test]
+fn any_members_make_their_communicator_and_no_receive_sees_that() {
+    testing::run(&[5], |mpi| {
+        let world = mpi.world();
+        let all = world.group()?;
+        let anything = world.start(RecvFrom::new(vec![0; 99], Communicator::ANY_SOURCE, Communicator::ANY_TAG))?;
+        let mut random = fastrand::Rng::with_seed(3);
+        for size in 1..=5 {
+            let mut ranks = Vec::from_iter(0..5);
+            random.shuffle(&mut ranks);
+            ranks.truncate(size);
+            let made = world.create_group(&all.include(&ranks)?, random.i32(0..32_768))?;
+            assert_eq!(made.is_some(), ranks.contains(&world.rank()));
+            if let Some(made) = made {
+                assert_eq!(made.allgatherv_vec(&[world.rank()])?, ranks);
+            }
+        }
+        world.barrier()?;
+        assert_eq!(anything.cancel()?.1, None);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_thread_that_waits_in_create_group_lets_another_duplicate() {
+    Job::on(&[2]).thread_level(ThreadLevel::Multiple).time_limit(Duration::from_secs(15)).run(|mpi| {
+        let world = mpi.world();
+        let all = world.group()?;
+        let create = || assert_eq!(world.create_group(&all, 5).unwrap().unwrap().size(), 2);
+        thread::scope(|threads| {
+            if world.rank() == 0 {
+                threads.spawn(create);
+                thread::sleep(Duration::from_millis(100));
+            }
+            world.duplicate().unwrap();
+            if world.rank() == 1 {
+                create();
+            }
+        });
         Ok(())
     });
 }

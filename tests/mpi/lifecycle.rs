@@ -3,10 +3,13 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{mem, thread};
+use std::{env, mem, thread};
 
+use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{Communicator, Error, Mpi, MpiErrorClass, ReduceOp, ThreadLevel, api};
+
+use crate::startup::launchers_rank;
 
 /// Has MPI call `on_free` when the communicator is freed. For `MPI_COMM_SELF` that is in `MPI_Finalize`.
 pub fn watch(comm: api::MPI_Comm, on_free: fn()) {
@@ -107,12 +110,91 @@ fn a_call_on_another_thread_ends_before_mpi_does() {
 }
 
 #[test]
-fn a_lone_rank_warns_when_the_launcher_started_more() {
-    let warning = "warning: SLURM_STEP_NUM_TASKS is 4, but this process is alone";
-    Job::without_launcher()
-        .env("SLURM_STEP_NUM_TASKS", "4")
-        .expect_output(warning)
-        .run(|mpi| Ok(mpi.world().barrier()?));
+fn messages_that_are_never_received_cost_no_rank_its_results() {
+    // With the variable, MPICH sends as it does between nodes.
+    for no_local in ["0", "1"] {
+        Job::on(&[2]).time_limit(Duration::from_secs(15)).env("MPIR_CVAR_NOLOCAL", no_local).run_uninitialized(|| {
+            let mpi = Mpi::init()?;
+            let world = mpi.world();
+            if world.rank() == 0 {
+                for tag in 0..3 {
+                    world.send(&[tag; 5], 1, tag)?;
+                }
+            } else {
+                mpi.comm_self().bsend(&[1], 0, 0)?;
+            }
+            world.barrier()?;
+            if world.rank() == 0 {
+                // These come before, while and after rank 1 begins to finalise.
+                for _ in 0..30 {
+                    world.send(&[7], 1, 9)?;
+                    thread::sleep(Duration::from_micros(100));
+                }
+            }
+            drop(mpi);
+            if world.rank() == 0 {
+                // It writes its results, and the harness notices if it is killed meanwhile.
+                thread::sleep(Duration::from_millis(200));
+            }
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_job_whose_finalising_fails_is_no_success() {
+    unsafe extern "C" fn refuse(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        api::MPI_ERR_OTHER
+    }
+    if matches!(library::loaded().vendor(), Vendor::OpenMpi | Vendor::Intel) {
+        return testing::skip("the library's finalising cannot be made to fail");
+    }
+    Job::on(&[2]).time_limit(Duration::from_secs(15)).expect_failure("MPI_Finalize has failed").run(|_| {
+        let mut key = 0;
+        unsafe {
+            api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(refuse), &mut key, null_mut())?;
+            Ok(api::MPI_Comm_set_attr(api::MPI_COMM_WORLD, key, null_mut())?)
+        }
+    });
+}
+
+#[test]
+fn a_job_over_tcp_ends_also_beside_a_rank_in_c() {
+    const NAME: &str = "lifecycle::a_job_over_tcp_ends_also_beside_a_rank_in_c";
+    if let Ok(rank_in_c) = env::var("RANK_IN_C") {
+        let own = launchers_rank();
+        let mpi = if own == rank_in_c { None } else { Some(Mpi::init().unwrap()) };
+        let mut ranks = 1;
+        unsafe {
+            if mpi.is_none() {
+                api::MPI_Init(null_mut(), null_mut()).unwrap();
+            }
+            let sum = (&raw mut ranks).cast();
+            api::MPI_Allreduce(api::MPI_IN_PLACE, sum, 1, api::MPI_INT, api::MPI_SUM, api::MPI_COMM_WORLD).unwrap();
+            // A late rank takes the others' farewells in an earlier call, and its own then get no answer.
+            for _ in 0..if own == "1" { 100 } else { 0 } {
+                thread::sleep(Duration::from_millis(2));
+                api::MPI_Iprobe(0, 0, api::MPI_COMM_WORLD, &mut 0, api::MPI_STATUS_IGNORE).unwrap();
+            }
+            if mpi.is_none() {
+                api::MPI_Finalize().unwrap();
+            }
+        }
+        drop(mpi);
+        println!("one of {ranks} has ended");
+        return;
+    }
+    if library::loaded().vendor() != Vendor::Mpich {
+        return testing::skip("only MPICH hangs there");
+    }
+    let program = env::current_exe().unwrap();
+    let job = Job::on(&[3]).time_limit(Duration::from_secs(15));
+    let job = job.env("UCX_TLS", "self,tcp").env("UCX_NET_DEVICES", "lo");
+    for rank_in_c in ["none", "1"] {
+        let command = [program.to_str().unwrap(), "--exact", "--nocapture", NAME];
+        let outputs = job.clone().env("RANK_IN_C", rank_in_c).run_program(command);
+        assert_eq!(outputs[0].matches("one of 3 has ended").count(), 3, "{outputs:?}");
+    }
 }
 
 #[test]

@@ -1,10 +1,13 @@
 //! The parallel map.
 
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, process, thread};
 
 use cobre_mpi::Error;
 use cobre_mpi::testing::{self, Job};
+use rayon::prelude::*;
+
+use crate::failures::use_stack;
 
 #[test]
 fn results_come_in_order_and_a_failed_task_costs_only_itself() {
@@ -75,6 +78,64 @@ fn a_task_or_a_result_that_does_not_encode_fails_alone_on_any_rank() {
             for source in 0..world.size() {
                 assert_eq!(world.recv_vec::<i32>(source, 0)?.0, [1]);
             }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_task_that_exits_with_success_ends_the_job() {
+    let job = Job::on(&[2]).time_limit(Duration::from_secs(15));
+    job.expect_failure("rank 1 of 2 ends the job: it exits in a task of map").run(|mpi| {
+        // Rank 1 gets the first task.
+        mpi.world().map::<_, ()>([()], |()| process::exit(0))?;
+        Ok(())
+    });
+}
+
+#[test]
+fn a_panic_on_a_tasks_own_threads_costs_only_that_task() {
+    testing::run(&[1, 2], |mpi| {
+        let world = mpi.world();
+        let results = world.map(0..9, |task: i32| {
+            match task % 3 {
+                0 => (0..100).into_par_iter().for_each(|step| assert_ne!(step, 70)),
+                1 => thread::scope(|threads| drop(threads.spawn(|| panic!("in a scope")))),
+                _ => {}
+            }
+            Ok(task)
+        })?;
+        if world.rank() == 0 {
+            assert_eq!(Vec::from_iter(results.into_iter().flatten()), [2, 5, 8]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_roots_tasks_have_the_stack_that_ulimit_allows() {
+    let folder = tempfile::tempdir().unwrap();
+    Job::on(&[2]).env("MARK", folder.path().join("mark")).run(|mpi| {
+        let world = mpi.world();
+        let mark = env::var("MARK")?;
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        assert_eq!(unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) }, 0);
+        // The hard limit is usually none at all.
+        for rlim_cur in [64 << 20, limit.rlim_max] {
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_STACK, &libc::rlimit { rlim_cur, ..limit }) }, 0);
+            let mark = format!("{mark}{rlim_cur}");
+            // Rank 1's task lasts until the root has done the other.
+            let ranks = world.map([(), ()], |()| {
+                if world.rank() == 0 {
+                    use_stack(20 << 10);
+                    fs::write(&mark, "")?;
+                }
+                while !fs::exists(&mark)? {
+                    thread::sleep(Duration::from_millis(1));
+                }
+                Ok(world.rank())
+            })?;
+            assert!(world.rank() == 1 || ranks == [Ok(1), Ok(0)]);
         }
         Ok(())
     });

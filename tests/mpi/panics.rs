@@ -1,5 +1,7 @@
 //! Panics that are caught, and those that still end the job.
 
+use std::thread;
+
 use cobre_mpi::ops::{RecvFrom, RecvVec, SendTo};
 use cobre_mpi::rma::Window;
 use cobre_mpi::testing::{self, Job};
@@ -80,4 +82,24 @@ fn so_does_one_that_drops_a_window() {
         });
         Ok(world.barrier()?)
     });
+}
+
+#[test]
+fn and_another_threads_that_does_not_reach_the_catch() {
+    for work_goes_on in [false, true] {
+        Job::on(&[2]).expect_failure("ends the job: it panicked").run(|mpi| {
+            let world = mpi.world();
+            if world.rank() == 1 {
+                catch_panic(|| {
+                    assert!(thread::spawn(|| panic!("elsewhere")).join().is_err());
+                    if work_goes_on {
+                        loop {
+                            thread::park();
+                        }
+                    }
+                })?;
+            }
+            Ok(world.barrier()?)
+        });
+    }
 }

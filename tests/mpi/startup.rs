@@ -1,6 +1,8 @@
 //! Starting and ending in the ways that could hang, or run a job twice.
 
+use std::ffi::c_int;
 use std::process::{self, Command};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 use std::{env, thread};
 
@@ -16,7 +18,7 @@ fn two_ranks() -> Job {
 }
 
 /// The rank that the launcher has told this process.
-fn launchers_rank() -> String {
+pub fn launchers_rank() -> String {
     env::var("PMI_RANK").or(env::var("OMPI_COMM_WORLD_RANK")).unwrap()
 }
 
@@ -126,20 +128,64 @@ fn a_mistyped_variable_draws_a_warning() {
     job.run(|mpi| Ok(mpi.world().barrier()?));
 }
 
+/// One process that has a launcher's variables, as if that launcher were another library's.
+fn alone_with(variables: &[(&str, &str)]) -> Job {
+    variables.iter().fold(Job::without_launcher(), |job, (name, value)| job.env(name, value))
+}
+
+const ONE_OF_FOUR: [(&str, &str); 2] = [("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PROCID", "0")];
+
 #[test]
-fn another_librarys_launcher_can_be_made_an_error() {
-    let job = || Job::without_launcher().env("SLURM_STEP_NUM_TASKS", "4").env("SLURM_PROCID", "2");
-    let is_refused = || {
-        let error = Mpi::run::<(), Error>(ThreadLevel::Single, |_| panic!("it has started")).unwrap_err();
-        assert!(error.to_string().contains("the job runs 4 times over"), "{error}");
-        Ok(())
-    };
-    job().env("COBRE_MPI_REQUIRE_MATCHING_LAUNCHER", " Yes").run_uninitialized(is_refused);
-    job().run_uninitialized(|| {
+fn another_librarys_launcher_is_an_error_also_for_the_backend() {
+    for variables in [
+        &ONE_OF_FOUR[..],
+        &[("PALS_LOCAL_SIZE", "2"), ("PALS_RANKID", "0")],
+        &[("PALS_RANKID", "3"), ("PALS_LOCAL_SIZE", "1")],
+        &[("ALPS_APP_PE", "1")],
+        &[("FLUX_JOB_SIZE", "2"), ("FLUX_TASK_RANK", "0")],
+    ] {
+        alone_with(variables).run_uninitialized(|| {
+            let error = backend::create_communicator().unwrap_err().to_string();
+            let (name, value) = variables[0];
+            assert!(error.contains(&format!("{name} is {value}, but this process is alone")), "{error}");
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn separate_jobs_run_if_they_are_meant_and_the_program_does_not_forbid_them() {
+    let meant = || alone_with(&ONE_OF_FOUR).env("COBRE_MPI_REQUIRE_MATCHING_LAUNCHER", " No");
+    meant().run(|mpi| Ok(mpi.world().barrier()?));
+    meant().run_uninitialized(|| {
         Mpi::require_matching_launcher();
-        is_refused()
+        let result = Mpi::run::<(), Error>(ThreadLevel::Single, |_| panic!("it has started"));
+        assert!(matches!(result, Err(Error::NotSupported(_))));
+        Ok(())
     });
-    two_ranks().env("COBRE_MPI_REQUIRE_MATCHING_LAUNCHER", "1").run(|mpi| Ok(mpi.world().barrier()?));
+}
+
+#[test]
+fn one_process_inside_a_larger_allocation_is_no_mistake() {
+    for (name, value) in [("SLURM_PTY_PORT", "4000"), ("FLUX_JOB_SIZE", "1")] {
+        alone_with(&ONE_OF_FOUR).env(name, value).run(|mpi| Ok(mpi.world().barrier()?));
+    }
+}
+
+#[test]
+fn the_program_keeps_its_handler_for_hangups() {
+    static HAS_HUNG_UP: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note(_: c_int) {
+        HAS_HUNG_UP.store(true, SeqCst);
+    }
+    two_ranks().run_uninitialized(|| {
+        let inherited = unsafe { libc::signal(libc::SIGHUP, note as *const () as libc::sighandler_t) };
+        assert!([libc::SIG_DFL, libc::SIG_IGN].contains(&inherited));
+        let _mpi = Mpi::init()?;
+        unsafe { libc::raise(libc::SIGHUP) };
+        assert!(HAS_HUNG_UP.load(SeqCst));
+        Ok(())
+    });
 }
 
 #[test]

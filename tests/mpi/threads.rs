@@ -68,3 +68,26 @@ fn the_steps_of_two_threads_calls_do_not_interleave() {
         on_two_threads(5, || assert_eq!(cobre_mpi::rte::Runtime::new(&world).unwrap().peers().len(), 2));
     });
 }
+
+#[test]
+fn threads_reduce_on_a_duplicate_each() {
+    Job::on(&[2]).thread_level(ThreadLevel::Multiple).run(|mpi| {
+        let world = mpi.world();
+        let reduce = |comm: Communicator, term: i64| {
+            for len in [1, 100, 3000, 100_000] {
+                let mut sums = vec![0; len];
+                for root in (0..comm.size()).cycle().take(24) {
+                    comm.reduce(&vec![term; len], &mut sums, ReduceOp::Sum, root).unwrap();
+                    assert!(comm.rank() != root || sums == vec![term * i64::from(comm.size()); len]);
+                }
+            }
+        };
+        let first = world.duplicate()?;
+        let second = world.duplicate()?;
+        thread::scope(|threads| {
+            threads.spawn(|| reduce(first, 1));
+            reduce(second, 10);
+        });
+        Ok(())
+    });
+}

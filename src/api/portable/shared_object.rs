@@ -11,6 +11,7 @@ use std::ptr::NonNull;
 
 use super::family::{Family, Version};
 use crate::api::text::{LONGEST_DESCRIPTION, text_of};
+use crate::base::ucx;
 
 /// A shared library that is open. Dropping it closes it.
 pub(super) struct SharedObject(NonNull<c_void>);
@@ -47,7 +48,10 @@ impl SharedObject {
         // SAFETY: this runs the library's initialisers, as linking to it would. A failure leaves a message.
         unsafe {
             match NonNull::new(libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags)) {
-                Some(handle) => Ok(Self(handle)),
+                Some(handle) => {
+                    ucx::take_signals_back();
+                    Ok(Self(handle))
+                }
                 None => Err(NonNull::new(libc::dlerror()).map_or(String::new(), |text| lossy(text.as_ptr()))),
             }
         }

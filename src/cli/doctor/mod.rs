@@ -24,7 +24,7 @@ use text::{Section, Text};
 use super::error::Result;
 use super::output::{Format, print};
 use crate::api;
-use crate::base::launchers::{self, Launched};
+use crate::base::launchers;
 use crate::base::stderr::say;
 use crate::launch;
 use crate::library::{self, Vendor};
@@ -45,7 +45,7 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(5);
 /// Makes every check, prints the report and returns the exit code. Each child job may take as long as `timeout`.
 pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
     let mut report = Report::new();
-    let launched = enclosing_job();
+    let launched = launchers::launched();
     let is_first_rank = launched.as_ref().is_none_or(|job| job.rank == 0);
     let show = |report: &Report, section| match format {
         Format::Text if is_first_rank => print(&Text(report, section).to_string()),
@@ -61,7 +61,12 @@ pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
                 "starting MPI. If the report ends here, the library has ended the job: try the doctor with no launcher.",
             );
         }
-        report.add_job(Survey::take(&[], job.size, timeout), job.size);
+        let survey = Survey::take(&[], job.size, timeout);
+        let ranks = match &survey {
+            Ok(survey) if job.size_is_the_nodes => survey.size.max(job.size),
+            _ => job.size,
+        };
+        report.add_job(survey, ranks);
     } else {
         check_launcher(&mut report, timeout)?;
     }
@@ -81,16 +86,6 @@ pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
         Some(problem) => Ok(problem.code),
         None => Ok(0),
     }
-}
-
-/// The job that a launcher started this process in, if there is one.
-fn enclosing_job() -> Option<Launched> {
-    let job = launchers::launched()?;
-    // The shell that `srun --pty` gives has a step's variables, and no peers.
-    if job.variable.starts_with("SLURM") && env::var_os("SLURM_PTY_PORT").is_some() {
-        return None;
-    }
-    Some(job)
 }
 
 /// Returns the exit code of a rank other than the first, which prints no report.

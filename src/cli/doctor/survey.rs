@@ -9,6 +9,7 @@ use super::features::{self, Feature};
 use super::hosts::{self, Host};
 use super::job::{self, ANSWER};
 use super::links::{self, Link};
+use crate::base::settings::REQUIRE_MATCHING_LAUNCHER;
 use crate::init::Mpi;
 use crate::library::Defect;
 use crate::lifecycle::{self, ThreadLevel};
@@ -42,7 +43,9 @@ impl Survey {
     /// With an empty `launcher`, the child takes this process's place in the job that is running.
     pub(super) fn take(launcher: &[String], ranks: usize, timeout: Duration) -> std::result::Result<Self, String> {
         let task: &[&str] = if launcher.is_empty() { &["survey", "--stand-in"] } else { &["survey"] };
-        let command = job::command(launcher, ranks, task, timeout)?;
+        let mut command = job::command(launcher, ranks, task, timeout)?;
+        // Separate jobs are to answer too, since the report says what is wrong with them.
+        command.env(REQUIRE_MATCHING_LAUNCHER, "0");
         job::run(command, timeout, |exit, _| {
             let survey = exit.stdout.lines().find_map(Self::from_line)?;
             let succeeded = exit.status.is_some_and(|status| status.success());

@@ -8,14 +8,17 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{error, iter, mem, thread};
 
+use rustix::process::{Resource, getrlimit};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::values::{Encoded, decode, encode};
 use crate::base::backoff::Backoff;
+use crate::base::system;
 use crate::comm::Communicator;
 use crate::diagnostics::{Site, as_one_call_at, caller};
 use crate::error::{Error, Result, catch_panic};
+use crate::lifecycle;
 use crate::request::status::Status;
 
 const NAME: &str = "map";
@@ -29,7 +32,7 @@ const SUCCEEDED: i32 = 2;
 const FAILED: i32 = 3;
 
 /// As much as a main thread usually has.
-const STACK: usize = 8 << 20;
+const USUAL_STACK: u64 = 8 << 20;
 /// Rank 0's two threads may share a core. One that sleeps gets it back at once, where one that yields would not.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(20);
 
@@ -65,7 +68,8 @@ impl Communicator {
     /// of the tasks. The other ranks' `tasks` are ignored, and they get an empty vector. It needs the `serde` feature.
     ///
     /// A task that gives an error or [panics](catch_panic) has an [`Error::TaskFailed`] as its result, and the rest go
-    /// on. Rank 0 takes tasks too, on a second thread if there are other ranks, so `work` must not call MPI.
+    /// on. Rank 0 takes tasks too, on a second thread if there are other ranks, so `work` must not call MPI. That
+    /// thread has the stack that `ulimit -s` allows. A task that exits the process ends the job as a failure.
     ///
     /// Calls `MPI_Comm_dup_with_info`, and sends one message each way for a task. Collective.
     ///
@@ -161,7 +165,8 @@ impl Pool {
         }
         thread::scope(|threads| {
             // Without a second thread, the other ranks take all the tasks.
-            let second = thread::Builder::new().name(NAME.into()).stack_size(STACK).spawn_scoped(threads, take_tasks);
+            let second =
+                thread::Builder::new().name(NAME.into()).stack_size(stack_size()).spawn_scoped(threads, take_tasks);
             let collected = self.collect(queue, held);
             // After an error, no more tasks are to begin.
             queue.lock().clear();
@@ -207,6 +212,15 @@ impl Pool {
     }
 }
 
+/// The stack for rank 0's tasks. The other ranks' run on a main thread, whose stack can grow to `ulimit -s`.
+fn stack_size() -> usize {
+    // A thread's stack is mapped at once, though its pages are used only when they are reached.
+    let room = [system::free_memory(), system::free_address_space()].into_iter().flatten().min();
+    let limits = [getrlimit(Resource::Stack).current, room.map(|room| room / 2)];
+    let size = limits.into_iter().flatten().min().unwrap_or(0).max(USUAL_STACK);
+    size.min(isize::MAX as u64 / 2) as usize
+}
+
 fn encoded(value: &impl Serialize) -> Answer {
     let Encoded { bytes, result } = encode(NAME, value);
     result.map(|()| bytes).map_err(|error| error.to_string())
@@ -220,7 +234,7 @@ fn carry_out<T: DeserializeOwned, R: Serialize>(
         let task = decode(NAME, ROOT, task).map_err(|error| error.to_string())?;
         encoded(&work(task).map_err(|error| with_causes(&*error))?)
     };
-    catch_panic(attempt).unwrap_or_else(|panic| Err(panic.to_string()))
+    lifecycle::as_awaited_task(|| catch_panic(attempt)).unwrap_or_else(|panic| Err(panic.to_string()))
 }
 
 fn with_causes(error: &dyn error::Error) -> String {

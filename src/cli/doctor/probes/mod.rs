@@ -1,7 +1,7 @@
 //! The C calls that show each defect, on two ranks. All are correct MPI, except the truncation.
 //!
-//! Four have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` needs hosts, `ImpossibleWindow` can leave a
-//! huge file behind, and no input is known for `StartedAlltoallv`.
+//! Five have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` and `UnreceivedMessage` show only as the job
+//! ends, `ImpossibleWindow` can leave a huge file behind, and no input is known for `StartedAlltoallv`.
 
 mod common;
 mod files;
