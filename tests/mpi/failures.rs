@@ -54,7 +54,8 @@ fn so_does_one_on_a_worker_thread_and_the_new_hook_runs_first() {
         panic::set_hook(Box::new(|_| ()));
         drop(panic::take_hook());
         panic::set_hook(Box::new(|_| eprintln!("the second hook has run")));
-        Ok(thread::spawn(|| panic!()).join().unwrap_or(()))
+        assert!(thread::spawn(|| panic!()).join().is_err());
+        Ok(())
     });
 }
 

@@ -146,8 +146,10 @@ fn a_job_whose_finalising_fails_is_no_success() {
     unsafe extern "C" fn refuse(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
         api::MPI_ERR_OTHER
     }
-    if matches!(library::loaded().vendor(), Vendor::OpenMpi | Vendor::Intel) {
-        return testing::skip("the library's finalising cannot be made to fail");
+    let library = library::loaded();
+    let is_mpich_5 = library.vendor() == Vendor::Mpich && library.version().major >= 5;
+    if !is_mpich_5 && library.vendor() != Vendor::Mvapich {
+        return testing::skip("only MPICH 5 and MVAPICH are known to fail so");
     }
     Job::on(&[2]).time_limit(Duration::from_secs(15)).expect_failure("MPI_Finalize has failed").run(|_| {
         let mut key = 0;
