@@ -122,6 +122,7 @@ pub(crate) fn identity() -> String {
 }
 
 /// What a launcher has told this process.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the doctor needs more than the size"))]
 pub(crate) struct Launched {
     /// The variable that has the size.
     pub(crate) variable: &'static str,
