@@ -12,7 +12,7 @@ impl<T: MpiDatatype + Default + Send + Sync> CommData for T {}
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ReduceOp {
     /// The sum. The last bits of a floating-point sum depend on the order of its terms, and so on the ranks, the route
-    /// and the library. On Open MPI, a sum of 8-bit or 16-bit integers that overflows may saturate.
+    /// and the library. Integers wrap.
     Sum,
     /// The least value. The result is NaN if any value is NaN, and -0 counts as less than 0.
     Min,

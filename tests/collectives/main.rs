@@ -1,6 +1,7 @@
 //! Every collective, in every mode, for every element type and reduction, against a serial model.
 
 mod accelerated;
+mod extremes;
 mod model;
 mod run;
 

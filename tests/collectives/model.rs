@@ -166,6 +166,9 @@ impl Case {
         let mut first = true;
         let sent_from = if self.in_place { Buffer::Recv } else { Buffer::Send };
         let (_, recv) = self.sides(me);
+        if self.collective == Exscan && self.in_place && me == 0 {
+            result.fill(T::identity(self.op));
+        }
         for (from, part) in recv.parts.into_iter().enumerate() {
             if part.is_empty() {
                 continue;
@@ -191,6 +194,10 @@ pub trait Element: bytemuck::Pod + PartialEq + Debug {
     fn draw(random: &mut Rng, small: bool) -> Self;
 
     fn combine(self, _: Self, _: ReduceOp) -> Self {
+        unreachable!()
+    }
+
+    fn identity(_: ReduceOp) -> Self {
         unreachable!()
     }
 
@@ -223,6 +230,15 @@ macro_rules! floats {
                 }
             }
 
+            fn identity(op: ReduceOp) -> Self {
+                match op {
+                    Max => Self::NEG_INFINITY,
+                    Min => Self::INFINITY,
+                    Prod => 1.0,
+                    _ => 0.0,
+                }
+            }
+
             fn suits(op: ReduceOp) -> bool {
                 matches!(op, Sum | Max | Min | Prod)
             }
@@ -249,6 +265,16 @@ macro_rules! integers {
                     LogicalOr => (self != 0 || other != 0).into(),
                     LogicalAnd => (self != 0 && other != 0).into(),
                     _ => ((self != 0) != (other != 0)).into(),
+                }
+            }
+
+            fn identity(op: ReduceOp) -> Self {
+                match op {
+                    Max => Self::MIN,
+                    Min => Self::MAX,
+                    Prod | LogicalAnd => 1,
+                    BitwiseAnd => !0,
+                    _ => 0,
                 }
             }
         }

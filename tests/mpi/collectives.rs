@@ -90,7 +90,7 @@ fn what_only_the_root_needs_may_be_empty_elsewhere_and_read_blocks_may_overlap()
         world.reduce(&[3], &mut one[..len / 3], ReduceOp::Sum, 1)?;
         assert_eq!((one, three), if at_root { ([6], [5, 5, 9]) } else { ([5], [9; 3]) });
         let scalars = [world.scan_scalar(2, ReduceOp::Sum)?, world.exscan_scalar(world.rank() + 7, ReduceOp::Sum)?];
-        assert_eq!(scalars, if at_root { [4, 7] } else { [2, 7] });
+        assert_eq!(scalars, if at_root { [4, 7] } else { [2, 0] });
         Ok(())
     });
 }

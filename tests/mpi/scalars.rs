@@ -1,7 +1,7 @@
 //! The calls for one value, and a rank's place among the others.
 
 use cobre_mpi::ops::SendTo;
-use cobre_mpi::{MpiErrorClass, ReduceOp, testing};
+use cobre_mpi::{ExactSum, Located, MpiErrorClass, ReduceOp, testing};
 
 use crate::assert_refused;
 
@@ -19,6 +19,31 @@ fn one_value_is_broadcast_and_gathered() {
         );
         assert_refused(world.broadcast_scalar(0, last + 1), MpiErrorClass::Root, "root is");
         assert_refused(world.gather_scalar(0, -1), MpiErrorClass::Root, "root is -1");
+        Ok(())
+    });
+}
+
+#[test]
+fn an_exclusive_scan_gives_rank_0_the_identity() {
+    testing::run(&[1, 3], |mpi| {
+        let world = mpi.world();
+        let me = world.rank_usize();
+        assert_eq!(world.exscan_scalar(me + 5, ReduceOp::Sum)?, [0, 5, 11][me]);
+        assert_eq!(world.exscan_scalar([[3_i8; 2]; 2], ReduceOp::Prod)?, [[[1, 3, 9][me]; 2]; 2]);
+        assert_eq!(world.exscan_scalar(2.0, ReduceOp::Max)?, [f64::NEG_INFINITY, 2.0, 2.0][me]);
+        assert_eq!(world.exscan_scalar(6_u16, ReduceOp::BitwiseAnd)?, [0xFFFF, 6, 6][me]);
+        let least = world.exscan_scalar(Located::new(7, me), ReduceOp::Min)?;
+        assert_eq!(least, if me == 0 { Located::new(i32::MAX, usize::MAX) } else { Located::new(7, 0) });
+        let mut sum = ExactSum::default();
+        sum.add(1.5);
+        assert_eq!(world.exscan_scalar(sum, ReduceOp::Sum)?.value(), [0.0, 1.5, 3.0][me]);
+        #[cfg(feature = "num-complex")]
+        {
+            let i = num_complex::Complex64::I;
+            assert_eq!(world.exscan_scalar(i, ReduceOp::Prod)?, [-i * i, i, i * i][me]);
+            assert_eq!(world.exscan_scalar(i, ReduceOp::Sum)?, i * me as f64);
+        }
+        assert_refused(world.exscan_scalar(1.0, ReduceOp::BitwiseOr), MpiErrorClass::Op, "not for f64");
         Ok(())
     });
 }

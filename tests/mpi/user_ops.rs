@@ -129,6 +129,12 @@ fn extremes_come_with_their_lowest_location() {
             world.allreduce_scalar(Located::new([1_u8, 200, 3, 4][me], usize::MAX - me), ReduceOp::Max)?,
             Located::new(200, usize::MAX - 1)
         );
+        // At one location, too, the order of the ranks does not show.
+        let tied = [[0.0, -0.0, -0.0, -0.0], [-0.0, 0.0, 0.0, 0.0], [f64::NAN, -f64::NAN, -f64::NAN, -f64::NAN]];
+        for (op, zero) in [(ReduceOp::Max, 0.0), (ReduceOp::Min, -0.0)] {
+            let found = world.allreduce_scalar(tied.map(|values| Located::new(values[me], 3)), op)?;
+            assert_eq!(found.map(|each| each.value().to_bits()), [zero, zero, f64::NAN].map(f64::to_bits));
+        }
         assert_refused(world.allreduce_scalar(Located::new(1, 0), ReduceOp::Sum), MpiErrorClass::Op, "Sum is not for");
         Ok(())
     });
@@ -205,7 +211,8 @@ fn an_exclusive_scan_leaves_rank_0s_buffer_as_it_is() {
         assert_eq!(world.persistent(scan())?.run()?.1, expected);
         let own = if world.rank() == 0 { -7 } else { 1 };
         let sums = world.run(Scan::in_place(vec![own; 5000], ReduceOp::Sum).exclusive())?;
-        assert_eq!(sums, vec![-7 + (world.rank() - 1).max(0); 5000]);
+        // In place, that would be its own values, so it gets the identity.
+        assert_eq!(sums, vec![[0, -7, -6, -5][world.rank_usize()]; 5000]);
         Ok(())
     });
 }

@@ -2,18 +2,15 @@
 
 use std::sync::atomic::AtomicU64;
 
-use bytemuck::{cast_slice, cast_slice_mut};
-
 use super::error::{failure, initialization_failed};
 use super::route::{AllreduceRoute, Route};
 use crate::backend::checks;
 use crate::backend::communicator::{CommData, Communicator, ReduceOp};
 use crate::backend::error::{BackendError, CommError};
-use crate::backend::floats::{self, Key};
+use crate::backend::floats;
 use crate::backend::kind::BackendKind;
 use crate::backend::topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
 use crate::base::blocks::Blocks;
-use crate::base::element::DatatypeTag;
 use crate::comm::Nodes;
 use crate::error::{Error, MpiErrorClass};
 use crate::init::{Mpi, TopologyInfo};
@@ -116,22 +113,9 @@ impl FerrompiBackend {
     /// collective, and it makes no MPI call.
     ///
     /// A collective on it matches one of the backend's on other ranks only if [`AllreduceRoute::Blocking`] was asked
-    /// for, or `COBRE_MPI_ACCELERATE` is 0.
+    /// for, or `COBRE_MPI_ACCELERATE` is 0. A minimum or a maximum of floats never does.
     pub fn communicator(&self) -> &comm::Communicator {
         &self.given
-    }
-
-    /// A minimum or maximum of floats, taken over their integer keys.
-    #[track_caller]
-    fn min_or_max<K: Key>(&self, send: &[K], recv: &mut [K], op: ReduceOp, float: DatatypeTag) -> error::Result<()> {
-        for (key, bits) in recv.iter_mut().zip(send) {
-            *key = bits.encode(op);
-        }
-        self.route.allreduce(&self.comm, None, recv, op, float)?;
-        for key in recv {
-            *key = key.decode();
-        }
-        Ok(())
     }
 }
 
@@ -155,17 +139,8 @@ impl Communicator for FerrompiBackend {
 
     #[inline]
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
-        use ReduceOp::{Max, Min};
         self.comm.check_arguments("allreduce", checks::allreduce(send, recv, op))?;
-        let reduced = match (T::TAG, op) {
-            (DatatypeTag::F32, Min | Max) if self.route.needs_keys() => {
-                self.min_or_max::<i32>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
-            }
-            (DatatypeTag::F64, Min | Max) if self.route.needs_keys() => {
-                self.min_or_max::<i64>(cast_slice(send), cast_slice_mut(recv), op, T::TAG)
-            }
-            _ => self.route.allreduce(&self.comm, Some(send), recv, op, T::TAG),
-        };
+        let reduced = self.route.allreduce(&self.comm, Some(send), recv, op);
         reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
         floats::canonicalize_nans(recv);
         Ok(())

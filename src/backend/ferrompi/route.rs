@@ -9,7 +9,7 @@ use crate::backend::communicator::{CommData, ReduceOp};
 use crate::base::element::DatatypeTag;
 use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Collective, Collectives};
-use crate::data;
+use crate::data::{self, WithoutC};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::ops::Allreduce;
@@ -153,14 +153,7 @@ impl Route {
         }
     }
 
-    /// Whether the minimum and maximum of floats may be the library's, and so must be taken over integer keys.
-    #[inline]
-    pub(super) fn needs_keys(&self) -> bool {
-        !matches!(self, Self::Shared)
-    }
-
-    /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`. `given` is the caller's element type, which
-    /// differs from `T` when floats are reduced as integer keys.
+    /// Reduces `send` into `recv`, or `recv` in place if `send` is `None`.
     #[track_caller]
     #[inline(always)]
     pub(super) fn allreduce<T: CommData>(
@@ -169,11 +162,10 @@ impl Route {
         send: Option<&[T]>,
         recv: &mut [T],
         op: ReduceOp,
-        given: DatatypeTag,
     ) -> Result<()> {
         match self {
             Self::Shared | Self::Blocking => blocking(comm, send, recv, op),
-            Self::Persistent(plan) => persistent_or_blocking(plan, comm, send, recv, op, given),
+            Self::Persistent(plan) => persistent_or_blocking(plan, comm, send, recv, op),
         }
     }
 }
@@ -186,11 +178,10 @@ fn persistent_or_blocking<T: CommData>(
     send: Option<&[T]>,
     recv: &mut [T],
     op: ReduceOp,
-    given: DatatypeTag,
 ) -> Result<()> {
     // Ranks whose arguments differ may take different paths below, so checked mode compares the calls first.
     let _turn = comm.begin_collective("allreduce", |call| {
-        call.add(format_args!("{} × {}, {op:?}", recv.len(), format!("{given:?}").to_lowercase()))
+        call.add(format_args!("{} × {}, {op:?}", recv.len(), format!("{:?}", T::TAG).to_lowercase()))
     })?;
     match send {
         Some(send) if T::TAG == DatatypeTag::F64 && op == ReduceOp::Sum && send.len() == PERSISTENT_LEN => {
@@ -208,12 +199,12 @@ fn persistent_or_blocking<T: CommData>(
 #[track_caller]
 #[inline(always)]
 fn blocking<T: CommData>(comm: &Communicator, send: Option<&[T]>, recv: &mut [T], op: ReduceOp) -> Result<()> {
-    let op = match op {
+    let op = WithoutC(match op {
         ReduceOp::Sum => data::ReduceOp::Sum,
         ReduceOp::Min => data::ReduceOp::Min,
         ReduceOp::Max => data::ReduceOp::Max,
         ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
-    };
+    });
     match send {
         Some(send) => comm.allreduce(send, recv, op),
         None => comm.allreduce_inplace(recv, op),

@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 use std::slice;
 
+use super::extremes::Extremes;
 use super::predefined::ReduceOp;
 use crate::base::copy::Byte;
 use crate::base::element::DatatypeTag;
@@ -18,18 +19,26 @@ pub(crate) struct Operands<'a> {
 /// # Safety
 /// The operands are aligned for the type that `tag` names, and the two inputs are initialised.
 pub(super) unsafe fn combine(op: ReduceOp, tag: DatatypeTag, operands: Operands<'_>) {
+    vectorised(
+        #[inline(always)]
+        // SAFETY: the caller vouches for the operands.
+        || unsafe { choose_loop(op, tag, operands) },
+    );
+}
+
+/// Runs `work` as code for AVX2, if the processor has that. It must be `#[inline(always)]`.
+#[inline(always)]
+pub(super) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") {
         #[target_feature(enable = "avx2")]
-        unsafe fn with_avx2(op: ReduceOp, tag: DatatypeTag, operands: Operands<'_>) {
-            // SAFETY: the caller vouches for the operands.
-            unsafe { choose_loop(op, tag, operands) }
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
         }
-        // SAFETY: the processor has AVX2, and the caller vouches for the operands.
-        return unsafe { with_avx2(op, tag, operands) };
+        // SAFETY: the processor has AVX2.
+        return unsafe { with_avx2(work) };
     }
-    // SAFETY: the caller vouches for the operands.
-    unsafe { choose_loop(op, tag, operands) }
+    work()
 }
 
 /// # Safety
@@ -97,35 +106,3 @@ unsafe fn each<N: Copy>(operands: Operands<'_>, combine: impl Fn(N, N) -> N) {
         result.write(combine(*a, *b));
     }
 }
-
-/// IEEE 754's `maximum` and `minimum`, whose bits do not depend on the order of the two numbers. NaN wins over every
-/// number, and -0 is less than 0.
-pub(super) trait Extremes {
-    fn greater(self, other: Self) -> Self;
-    fn lesser(self, other: Self) -> Self;
-}
-
-macro_rules! extremes {
-    ($($float:ty),*) => {$(
-        impl Extremes for $float {
-            /// The two choices differ only for zeros of both signs, and in the sign bit.
-            #[inline(always)]
-            fn greater(self, other: Self) -> Self {
-                let one = if self > other { self } else { other };
-                let another = if other > self { other } else { self };
-                let number = Self::from_bits(one.to_bits() & another.to_bits());
-                if self.is_nan() | other.is_nan() { Self::NAN } else { number }
-            }
-
-            #[inline(always)]
-            fn lesser(self, other: Self) -> Self {
-                let one = if self < other { self } else { other };
-                let another = if other < self { other } else { self };
-                let number = Self::from_bits(one.to_bits() | another.to_bits());
-                if self.is_nan() | other.is_nan() { Self::NAN } else { number }
-            }
-        }
-    )*};
-}
-
-extremes!(f32, f64);

@@ -43,6 +43,8 @@ impl<T: Scalars, const N: usize> Reduction<[T; N]> for ReduceOp
 where
     Self: Reduction<T::Scalar>,
 {
+    type Scalar = T::Scalar;
+
     #[inline(always)]
     fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
         let raw = Reduction::<T::Scalar>::resolve(op, guard, operation)?;
@@ -50,8 +52,13 @@ where
     }
 
     fn resolve_for_combiner(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
-        let raw = Reduction::<T::Scalar>::resolve_for_combiner(op, guard, operation)?;
-        Ok(RawOp { per_element: const { scalars_in::<[T; N]>() }, ..raw })
+        Reduction::<T::Scalar>::resolve_for_combiner(op, guard, operation)
+    }
+
+    fn identity(op: Self) -> Option<[T; N]> {
+        let mut all = [T::zeroed(); N];
+        bytemuck::cast_slice_mut(&mut all).fill(Reduction::<T::Scalar>::identity(op)?);
+        Some(all)
     }
 
     fn describe(op: Self) -> String {

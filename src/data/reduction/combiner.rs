@@ -4,15 +4,15 @@ use std::slice;
 
 use bytemuck::Pod;
 
-use super::arithmetic::{self, Extremes, Operands};
+use super::arithmetic::{self, Operands};
 use super::predefined::ReduceOp;
 use super::raw::{RawOp, Reduction};
-use super::user::{self, Closure};
+use super::user::Closure;
 use crate::base::element::DatatypeTag;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
-/// A [`Reduction`] that has been checked for its element type.
+/// A [`Reduction`] that has been checked for its element type. It combines that type's [scalars](Reduction::Scalar).
 pub(crate) struct Combiner {
     raw: RawOp,
     method: Method,
@@ -49,7 +49,7 @@ impl Combiner {
     }
 
     /// # Safety
-    /// The operands are whole, aligned elements of the type that this was made for, and the inputs are initialised.
+    /// The operands are whole, aligned scalars of the type that this was made for, and the inputs are initialised.
     pub(crate) unsafe fn combine(&self, operands: Operands<'_>, element_size: usize) {
         match &self.method {
             // SAFETY: the caller vouches for the operands.
@@ -57,7 +57,7 @@ impl Combiner {
             Method::Closure(closure) => {
                 let Operands { earlier, later, result } = operands;
                 result.copy_from_slice(later);
-                let count = self.raw.count(later.len() / element_size);
+                let count = later.len() / element_size;
                 // SAFETY: both hold that many initialised values of the closure's type.
                 unsafe { closure.apply(earlier.as_ptr().cast(), result.as_mut_ptr().cast(), count) }
             }
@@ -65,7 +65,7 @@ impl Combiner {
     }
 
     /// # Safety
-    /// This was made for `T`.
+    /// This was made for `T`, which is no array.
     pub(crate) unsafe fn combine_two<T: Pod>(&self, earlier: T, later: T) -> T {
         let mut result = [T::zeroed()];
         // SAFETY: each is one initialised element, and only that is written to the result.
@@ -81,21 +81,13 @@ impl Combiner {
     }
 }
 
-/// For the step between nodes, which MPI makes. It must be given the element type that the combiner was made for.
+/// For the step between nodes, which MPI makes. It must be given the combiner's scalars.
 impl<T: Pod> Reduction<T> for &Combiner {
-    /// With a NaN, or zeros of both signs, MPI's own minimum and maximum can differ between ranks.
-    fn resolve(combiner: Self, guard: &CallGuard, _: &'static str) -> Result<RawOp> {
-        fn extreme<F: Pod + Extremes>(guard: &CallGuard, op: ReduceOp) -> Result<RawOp> {
-            user::built_in(guard, op, move |a: &F, b: &mut F| {
-                *b = if op == ReduceOp::Max { a.greater(*b) } else { a.lesser(*b) };
-            })
-        }
-        let made = match combiner.method {
-            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F32) => extreme::<f32>(guard, op)?,
-            Method::Predefined(op @ (ReduceOp::Min | ReduceOp::Max), DatatypeTag::F64) => extreme::<f64>(guard, op)?,
-            _ => combiner.raw,
-        };
-        Ok(RawOp { per_element: combiner.raw.per_element, ..made })
+    type Scalar = T;
+
+    /// No rank in C takes part.
+    fn resolve(combiner: Self, _: &CallGuard, _: &'static str) -> Result<RawOp> {
+        Ok(combiner.raw.without_stand_in())
     }
 
     /// The ranks' own calls have already been compared.

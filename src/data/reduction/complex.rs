@@ -18,6 +18,8 @@ macro_rules! complex {
         }
 
         impl Reduction<Complex<$float>> for ReduceOp {
+            type Scalar = Complex<$float>;
+
             #[inline(always)]
             fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
                 if !Reduction::<Complex<$float>>::suits(op) {
@@ -35,6 +37,10 @@ macro_rules! complex {
 
             fn describe(op: Self) -> String {
                 format!("{op:?}")
+            }
+
+            fn identity(op: Self) -> Option<Complex<$float>> {
+                Some(Complex::new(Reduction::<$float>::identity(op)?, 0.0))
             }
 
             /// A sum is that of the real and the imaginary parts, each by itself.

@@ -231,6 +231,8 @@ impl FromIterator<f64> for ExactSum {
 }
 
 impl Reduction<ExactSum> for ReduceOp {
+    type Scalar = ExactSum;
+
     fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
         if op != Self::Sum {
             return Err(user::is_not_for::<ExactSum>(op, operation));
@@ -240,5 +242,9 @@ impl Reduction<ExactSum> for ReduceOp {
 
     fn describe(op: Self) -> String {
         format!("{op:?}")
+    }
+
+    fn identity(_: Self) -> Option<ExactSum> {
+        Some(ExactSum::default())
     }
 }

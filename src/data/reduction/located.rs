@@ -1,9 +1,8 @@
 //! The minimum and the maximum, with where they were found.
 
-use std::cmp::Ordering;
-
 use bytemuck::{Pod, Zeroable};
 
+use super::extremes::extreme;
 use super::predefined::ReduceOp;
 use super::raw::{RawOp, Reduction};
 use super::user;
@@ -56,29 +55,32 @@ impl<T: MpiDatatype> Located<T> {
 }
 
 impl<T: MpiDatatype + PartialOrd> Reduction<Located<T>> for ReduceOp {
+    type Scalar = Located<T>;
+
     fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
         if !matches!(op, Self::Min | Self::Max) {
             return Err(user::is_not_for::<Located<T>>(op, operation));
         }
-        user::built_in(guard, op, move |a: &Located<T>, b: &mut Located<T>| {
-            if wins(op, *a, *b) {
-                *b = *a;
-            }
-        })
+        user::built_in(guard, op, move |a: &Located<T>, b: &mut Located<T>| *b = winner(op, *a, *b))
     }
 
     fn describe(op: Self) -> String {
         format!("{op:?}")
     }
+
+    fn identity(op: Self) -> Option<Located<T>> {
+        Some(Located::new(Reduction::<T>::identity(op)?, usize::MAX))
+    }
 }
 
-/// Whether `a` wins over `b`.
-fn wins<T: MpiDatatype + PartialOrd>(op: ReduceOp, a: Located<T>, b: Located<T>) -> bool {
-    let is_number = |value: T| value.partial_cmp(&value).is_some();
-    let by_value = match a.value().partial_cmp(&b.value()) {
-        Some(order) if op == ReduceOp::Max => order.reverse(),
-        Some(order) => order,
-        None => is_number(a.value()).cmp(&is_number(b.value())),
-    };
-    by_value.then(a.location().cmp(&b.location())) == Ordering::Less
+fn winner<T: MpiDatatype + PartialOrd>(op: ReduceOp, a: Located<T>, b: Located<T>) -> Located<T> {
+    let value = extreme(op, a.value(), b.value());
+    let is_nan = |own: T| own.partial_cmp(&own).is_none();
+    let has_it = |each: Located<T>| each.value() == value || is_nan(each.value());
+    match (has_it(a), has_it(b)) {
+        (true, true) if a.location() == b.location() => Located::new(value, a.location()),
+        (true, true) if a.location() < b.location() => a,
+        (true, false) => a,
+        _ => b,
+    }
 }

@@ -6,9 +6,11 @@ mod combiner;
 #[cfg(feature = "num-complex")]
 mod complex;
 mod exact_sum;
+mod extremes;
 mod located;
 mod predefined;
 mod raw;
+mod stand_in;
 mod substitutes;
 mod user;
 
@@ -19,6 +21,7 @@ pub use located::Located;
 pub use predefined::ReduceOp;
 pub(crate) use raw::RawOp;
 pub use raw::Reduction;
+pub(crate) use stand_in::WithoutC;
 pub(crate) use substitutes::create_substitutes;
 pub use user::UserOp;
 

@@ -2,7 +2,10 @@
 
 use std::any::type_name;
 
+use bytemuck::cast;
+
 use super::raw::{RawOp, Reduction};
+use super::stand_in::StandIn;
 use super::substitutes;
 use crate::api::{self, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype};
@@ -13,9 +16,17 @@ use crate::lifecycle::CallGuard;
 /// One of MPI's predefined reductions. The bitwise and logical ones are for integers only. On an array, such as
 /// `[f64; 3]`, it works element by element. [`Reduction`] lists the types.
 ///
-/// As in C, the last bits of a floating-point sum or product depend on the library. With a NaN among the values,
-/// `Max` and `Min` can even differ between ranks. An [accelerated](crate::Communicator::accelerated) communicator
-/// promises more.
+/// As in C, the last bits of a floating-point sum or product depend on the library. An
+/// [accelerated](crate::Communicator::accelerated) communicator promises more.
+///
+/// # `Max` and `Min` of floats
+///
+/// NaN wins over every number, -0 is less than 0, and all ranks get the same bits. Ranks in C can take part, as long as
+/// no value is NaN.
+///
+/// For their sake, a reduce or an allreduce of more than one float differs in three ways, unless the library is Open MPI
+/// or the call is accelerated. A result of zero is always 0. The infinity that the operation prefers, and the last
+/// finite float on that side, win over NaN. And the float next to that last one is rounded to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[repr(i32)]
@@ -81,6 +92,8 @@ impl ReduceOp {
 }
 
 impl<T: MpiDatatype> Reduction<T> for ReduceOp {
+    type Scalar = T;
+
     #[inline(always)]
     fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
         if !Reduction::<T>::suits(op) {
@@ -88,13 +101,41 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
         }
         let datatype = datatype::of::<T>(guard)?;
         Ok(match substitutes::find(op, T::TAG) {
-            Some(substitute) => RawOp::user_defined(substitute, datatype),
+            Some(substitute) => {
+                RawOp { stand_in: StandIn::of(op, T::TAG), ..RawOp::user_defined(substitute, datatype) }
+            }
             None => RawOp::of_the_library(op, datatype),
         })
     }
 
     fn describe(op: Self) -> String {
         format!("{op:?}")
+    }
+
+    fn identity(op: Self) -> Option<T> {
+        macro_rules! of {
+            ($number:ident, $least:ident, $greatest:ident) => {
+                match op {
+                    Self::Sum | Self::BitwiseOr | Self::BitwiseXor | Self::LogicalOr | Self::LogicalXor => T::zeroed(),
+                    Self::Prod | Self::LogicalAnd => cast(1 as $number),
+                    Self::BitwiseAnd => cast([u8::MAX; size_of::<$number>()]),
+                    Self::Max => cast($number::$least),
+                    Self::Min => cast($number::$greatest),
+                }
+            };
+        }
+        Some(match T::TAG {
+            DatatypeTag::F32 => of!(f32, NEG_INFINITY, INFINITY),
+            DatatypeTag::F64 => of!(f64, NEG_INFINITY, INFINITY),
+            DatatypeTag::I8 => of!(i8, MIN, MAX),
+            DatatypeTag::I16 => of!(i16, MIN, MAX),
+            DatatypeTag::I32 => of!(i32, MIN, MAX),
+            DatatypeTag::I64 => of!(i64, MIN, MAX),
+            DatatypeTag::U8 => of!(u8, MIN, MAX),
+            DatatypeTag::U16 => of!(u16, MIN, MAX),
+            DatatypeTag::U32 => of!(u32, MIN, MAX),
+            DatatypeTag::U64 => of!(u64, MIN, MAX),
+        })
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::predefined::ReduceOp;
+use super::stand_in::StandIn;
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::element::DatatypeTag;
 use crate::error::Result;
@@ -18,12 +19,16 @@ use crate::lifecycle::{CallGuard, Handle};
 /// such as `[f64; 3]`, element by element. A reference to a [`UserOp`](crate::UserOp) is one for any type. Other crates
 /// cannot implement this trait.
 pub trait Reduction<T: Pod>: Copy {
+    /// What MPI is given: the innermost elements if `T` is an array that is combined element by element, and else `T`.
+    #[doc(hidden)]
+    type Scalar: Pod;
+
     /// The handles for MPI. It is an error if the reduction is not defined for `T`.
     #[doc(hidden)]
     fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp>;
 
-    /// [`Self::resolve`] for a reduction that this crate carries out itself. Unless the reduction is
-    /// [predefined](Self::predefined), the handles are those of a closure.
+    /// [`Self::resolve`] for a reduction that this crate carries out itself, on scalars. Unless the reduction
+    /// is [predefined](Self::predefined), the handles are those of a closure.
     #[doc(hidden)]
     #[inline(always)]
     fn resolve_for_combiner(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
@@ -33,6 +38,12 @@ pub trait Reduction<T: Pod>: Copy {
     /// What checked mode compares between the ranks.
     #[doc(hidden)]
     fn describe(op: Self) -> String;
+
+    /// The value that changes no other when it is combined with it, if that is known.
+    #[doc(hidden)]
+    fn identity(_op: Self) -> Option<T> {
+        None
+    }
 
     /// What must be kept for as long as MPI may use the handles.
     #[doc(hidden)]
@@ -65,17 +76,24 @@ pub struct RawOp {
     pub(crate) is_user_defined: bool,
     /// How many of `datatype` make one of the user's elements. It is 1 unless those are arrays.
     pub(crate) per_element: usize,
+    /// For `Max` and `Min` of floats, what takes the place of `op` where ranks in C would not match that.
+    pub(crate) stand_in: Option<StandIn>,
 }
 
 impl RawOp {
     #[inline(always)]
     pub(super) fn of_the_library(op: ReduceOp, datatype: MPI_Datatype) -> Self {
-        Self { op: *op.handle(), datatype, is_user_defined: false, per_element: 1 }
+        Self { op: *op.handle(), datatype, is_user_defined: false, per_element: 1, stand_in: None }
     }
 
     #[inline(always)]
     pub(super) fn user_defined(op: MPI_Op, datatype: MPI_Datatype) -> Self {
-        Self { op, datatype, is_user_defined: true, per_element: 1 }
+        Self { op, datatype, is_user_defined: true, per_element: 1, stand_in: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn without_stand_in(self) -> Self {
+        Self { stand_in: None, ..self }
     }
 
     /// The count that MPI takes for that many of the user's elements.

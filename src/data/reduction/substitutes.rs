@@ -1,8 +1,11 @@
-//! Operations of our own, for [`Defect::UnsignedMinMax`] and [`Defect::NarrowSumSaturates`].
+//! Operations of our own: for `Max` and `Min` of floats, which every library gets wrong with a NaN, and for
+//! [`Defect::UnsignedMinMax`] and [`Defect::NarrowSumSaturates`].
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+use super::arithmetic::vectorised;
+use super::extremes::Extremes;
 use super::predefined::ReduceOp;
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::element::DatatypeTag;
@@ -17,6 +20,8 @@ struct Substitutes {
     sum: OnceLock<MPI_Op>,
 }
 
+static F32: Substitutes = Substitutes::none();
+static F64: Substitutes = Substitutes::none();
 static U8: Substitutes = Substitutes::none();
 static U16: Substitutes = Substitutes::none();
 static U32: Substitutes = Substitutes::none();
@@ -32,6 +37,10 @@ impl Substitutes {
 #[inline(always)]
 pub(super) fn find(op: ReduceOp, tag: DatatypeTag) -> Option<MPI_Op> {
     let substitute = match (op, tag) {
+        (ReduceOp::Max, DatatypeTag::F32) => &F32.max,
+        (ReduceOp::Min, DatatypeTag::F32) => &F32.min,
+        (ReduceOp::Max, DatatypeTag::F64) => &F64.max,
+        (ReduceOp::Min, DatatypeTag::F64) => &F64.min,
         (ReduceOp::Max, DatatypeTag::U8) => &U8.max,
         (ReduceOp::Min, DatatypeTag::U8) => &U8.min,
         (ReduceOp::Max, DatatypeTag::U16) => &U16.max,
@@ -54,12 +63,19 @@ pub(crate) fn create_substitutes(guard: &CallGuard) -> Result<()> {
     macro_rules! create {
         ($substitute:expr, $combine:expr) => {{
             unsafe extern "C" fn apply(input: *mut c_void, output: *mut c_void, len: *mut c_int, _: *mut MPI_Datatype) {
-                // SAFETY: `find` pairs the operation only with datatypes of its elements' size.
-                unsafe { combine_all(input, output, *len as usize, $combine) }
+                vectorised(
+                    #[inline(always)]
+                    // SAFETY: `find` pairs the operation only with datatypes of its elements' size.
+                    || unsafe { combine_all(input, output, *len as usize, $combine) },
+                );
             }
             create(guard, &$substitute, Some(apply))?
         }};
     }
+    create!(F32.max, f32::greater);
+    create!(F32.min, f32::lesser);
+    create!(F64.max, f64::greater);
+    create!(F64.min, f64::lesser);
     if Defect::UnsignedMinMax.is_present() {
         create!(U8.max, u8::max);
         create!(U8.min, u8::min);
@@ -88,7 +104,7 @@ fn create(_: &CallGuard, substitute: &OnceLock<MPI_Op>, function: api::MPI_User_
 /// # Safety
 /// No reduction follows.
 pub(super) unsafe fn free_all(guard: &CallGuard) {
-    for of_one_type in [&U8, &U16, &U32, &U64] {
+    for of_one_type in [&F32, &F64, &U8, &U16, &U32, &U64] {
         for op in [&of_one_type.max, &of_one_type.min, &of_one_type.sum].into_iter().filter_map(OnceLock::get) {
             // SAFETY: a live operation, which is never used afterwards.
             let _ = unsafe { op.free(guard) };

@@ -125,6 +125,8 @@ impl<T: Pod> UserOp<T> {
 }
 
 impl<T: Pod> Reduction<T> for &UserOp<T> {
+    type Scalar = T;
+
     fn resolve(op: Self, _: &CallGuard, _: &'static str) -> Result<RawOp> {
         // Made anew, so that the compiler knows all but the two handles.
         let RawOp { op, datatype, .. } = op.registration.0;

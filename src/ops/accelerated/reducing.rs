@@ -15,7 +15,7 @@ use crate::ops::reduction::allreduce::Allreduce;
 use crate::ops::reduction::reduce::Reduce;
 use crate::shared_memory::{Buffers, CHUNK, CHUNK_ALIGNMENT, Fold, LEADER, Receivers};
 
-/// The arguments of a reduction on this rank.
+/// The arguments of a reduction on this rank, as scalars, so that arrays on one rank match their elements on another.
 #[derive(Clone, Copy)]
 pub(crate) struct Reducing<'a, T> {
     pub(crate) input: Span<T>,
@@ -33,7 +33,9 @@ pub(crate) enum Target<T> {
 
 impl<'a, T: Pod> Reducing<'a, T> {
     /// `send` is `None` in place.
-    pub(crate) fn new(send: Option<Span<T>>, recv: Span<T>, receives: bool, combiner: &'a Combiner) -> Self {
+    pub(crate) fn new<E: Pod>(send: Option<Span<E>>, recv: Span<E>, receives: bool, combiner: &'a Combiner) -> Self {
+        let send = send.map(Span::flattened);
+        let recv = recv.flattened();
         let result = match send {
             _ if !receives => Target::Nowhere,
             None => Target::InPlace,
@@ -71,10 +73,11 @@ const fn fits_a_chunk<T>() -> bool {
 impl Accelerated<'_> {
     /// Whether a reduction is accelerated. Between nodes, each node's values are combined first, which may change
     /// their order. An allreduce gives 0 as its root.
-    pub(crate) fn takes_reduction<T>(&mut self, len: usize, combiner: &Combiner, root: usize) -> Result<bool> {
+    pub(crate) fn takes_reduction<T>(&mut self, reducing: Reducing<'_, T>, root: usize) -> Result<bool> {
+        let Reducing { input, combiner, .. } = reducing;
         let suits =
             self.nodes.is_none_or(|nodes| fits_a_chunk::<T>() && (combiner.commutes() || nodes.are_consecutive));
-        self.takes(Call::reducing::<T>(self.collective, len, combiner).with_root(root), suits)
+        self.takes(Call::reducing::<T>(self.collective, input.len, combiner).with_root(root), suits)
     }
 
     /// # Safety

@@ -22,8 +22,7 @@ impl Communicator {
     /// [`barrier`](Self::barrier) and [`alltoall`](Self::alltoall), in all their forms, and on the communicators
     /// that are made from the new one. If the variable is 0 or a list of collectives, only those are accelerated.
     ///
-    /// - On one node a reduction is in rank order, so its bits are the same on every library. In a minimum or a maximum
-    ///   of floats, NaN wins and -0 is less than 0.
+    /// - On one node a reduction is in rank order, so its bits are the same on every library.
     /// - Every rank must make these calls through this crate. A call on [`Self::as_raw`] does not match one, and MPI's
     ///   profilers do not see them.
     /// - All ranks make the library's calls instead if a node has no shared memory to spare, if no two ranks share a

@@ -12,6 +12,8 @@ use crate::data::{Buffer, RawOp, Reduction, Span};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::ops::collective::broadcast;
+use crate::ops::reduction::pieces::scalars;
+use crate::ops::reduction::stand_in;
 use crate::ops::support::checks;
 use crate::ops::support::large::Elements;
 use crate::ops::support::macros::post;
@@ -125,21 +127,31 @@ impl InterCommunicator {
         let send = send.span();
         let recv = recv.span();
         self.collective(NAME, |mode| {
-            let Rooted { role, len } = self.rooted::<T>(NAME, root, Direction::ToRoot, Ok(recv.len), send.len)?;
-            let raw @ RawOp { op, datatype, .. } = self.resolve(mode, NAME, op)?;
-            for piece in pieces(len, raw.most_elements(library::int_limit())) {
-                let count = raw.count(piece.len()) as c_int;
-                let (send, recv) = match role {
-                    Role::Root => (Span::UNUSED, recv.part(piece)),
-                    Role::Beside(_) | Role::Opposite(_) => (send.part(piece), Span::UNUSED),
-                };
-                // SAFETY: the buffer that this rank's role uses has the piece.
-                unsafe {
-                    api::MPI_Reduce(send.source(), recv.target(), count, datatype, op, role.raw(), self.as_raw())
+            let at_root = Ok(scalars::<T, O>(recv.len));
+            let opposite = scalars::<T, O>(send.len);
+            let Rooted { role, .. } = self.rooted::<O::Scalar>(NAME, root, Direction::ToRoot, at_root, opposite)?;
+            let op = self.resolve(mode, NAME, op)?;
+            let (send, recv) = match role {
+                Role::Root => (Span::UNUSED, Some(recv)),
+                Role::Beside(_) => (Span::UNUSED, None),
+                Role::Opposite(_) => (send, None),
+            };
+            stand_in::around(mode, Some(send), recv, op, |_, send, raw @ RawOp { op, datatype, .. }| {
+                let send = send.unwrap_or(Span::UNUSED);
+                for piece in pieces(recv.unwrap_or(send).len, raw.most_elements(library::int_limit())) {
+                    let count = raw.count(piece.len()) as c_int;
+                    let (send, recv) = match recv {
+                        Some(recv) => (send, recv.part(piece)),
+                        None => (send.part(piece), Span::UNUSED),
+                    };
+                    // SAFETY: the buffer that this rank's role uses has the piece.
+                    unsafe {
+                        api::MPI_Reduce(send.source(), recv.target(), count, datatype, op, role.raw(), self.as_raw())
+                    }
+                    .map_err(|error| Error::from_api(NAME, error))?;
                 }
-                .map_err(|error| Error::from_api(NAME, error))?;
-            }
-            Ok(())
+                Ok(())
+            })
         })
     }
 
@@ -158,17 +170,21 @@ impl InterCommunicator {
         let recv = recv.span();
         self.collective(NAME, |mode| {
             let checked = if send.len == recv.len { Ok(()) } else { Err(Error::InvalidBuffer) };
-            self.check(NAME, checked, |(), _, call| call.elements::<T>(send.len))?;
-            let raw @ RawOp { op, datatype, .. } = self.resolve(mode, NAME, op)?;
-            // An empty one is left out, for `Defect::EmptyAllreduce`.
-            for piece in pieces(send.len, raw.most_elements(library::int_limit())).filter(|piece| !piece.is_empty()) {
-                let count = raw.count(piece.len()) as c_int;
-                let send = send.part(piece.clone()).source();
-                // SAFETY: both buffers have the piece.
-                unsafe { api::MPI_Allreduce(send, recv.part(piece).target(), count, datatype, op, self.as_raw()) }
-                    .map_err(|error| Error::from_api(NAME, error))?;
-            }
-            Ok(())
+            self.check(NAME, checked, |(), _, call| call.elements::<O::Scalar>(scalars::<T, O>(send.len)))?;
+            let op = self.resolve(mode, NAME, op)?;
+            stand_in::around(mode, Some(send), Some(recv), op, |_, send, raw @ RawOp { op, datatype, .. }| {
+                let send = send.unwrap_or(recv);
+                // An empty one is left out, for `Defect::EmptyAllreduce`.
+                for piece in pieces(send.len, raw.most_elements(library::int_limit())).filter(|piece| !piece.is_empty())
+                {
+                    let count = raw.count(piece.len()) as c_int;
+                    let send = send.part(piece.clone()).source();
+                    // SAFETY: both buffers have the piece.
+                    unsafe { api::MPI_Allreduce(send, recv.part(piece).target(), count, datatype, op, self.as_raw()) }
+                        .map_err(|error| Error::from_api(NAME, error))?;
+                }
+                Ok(())
+            })
         })
     }
 

@@ -60,7 +60,7 @@ impl Agreement {
     }
 
     /// [`Self::outcome`], with a copy of the failed rank's error. It is collective if a rank has failed.
-    fn share_error<T>(&self, comm: &Communicator, own: Result<T>) -> Result<T> {
+    pub(crate) fn share_error<T>(&self, comm: &Communicator, own: Result<T>) -> Result<T> {
         let Some(rank) = self.failed_rank else { return own };
         let mut bytes = own.as_ref().err().map(Error::to_bytes).unwrap_or_default();
         comm.broadcast_vec(&mut bytes, rank)?;

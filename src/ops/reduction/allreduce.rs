@@ -54,17 +54,18 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
             && send.is_none_or(|send| send.len == recv.len)
         {
             let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
-            if accelerated.takes_reduction::<B::Item>(recv.len, &combiner, 0)? {
+            let reducing = Reducing::<O::Scalar>::new(send, recv, true, &combiner);
+            if accelerated.takes_reduction(reducing, 0)? {
                 // SAFETY: the lengths are equal, and the caller leaves the buffers alone.
-                return Ok(unsafe { accelerated.allreduce(Reducing::new(send, recv, true, &combiner)) }?);
+                return Ok(unsafe { accelerated.allreduce(reducing) }?);
             }
         }
-        pieces::elementwise(
-            Self::NAME,
+        let op = pieces::check_elementwise(Self::NAME, mode, send, recv, self.op)?;
+        pieces::in_pieces(
             mode,
             send,
-            recv,
-            self.op,
+            Some(recv),
+            op,
             #[inline(always)]
             |mode, piece| {
                 let Piece { send, recv, count, datatype, op, is_large } = piece;

@@ -8,3 +8,4 @@ pub(super) mod reduce_scatter;
 pub(super) mod reduce_scatter_block;
 pub(super) mod reproducible_sum;
 pub(super) mod scan;
+pub(super) mod stand_in;

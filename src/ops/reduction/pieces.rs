@@ -6,6 +6,7 @@ use std::sync::atomic::{Ordering::Acquire, compiler_fence};
 
 use bytemuck::Pod;
 
+use super::stand_in;
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::pieces::pieces;
 use crate::comm::Communicator;
@@ -38,16 +39,20 @@ pub(super) fn resolve<T: Pod, O: Reduction<T>>(mode: &mut impl Mode, operation: 
     Ok(raw)
 }
 
-/// Checks and posts a reduction that gives every rank as many elements as it sends. `send` is `None` in place.
+/// How many scalars make `len` elements. Ranks that agree on these make the same MPI call.
+pub(crate) fn scalars<T: Pod, O: Reduction<T>>(len: usize) -> usize {
+    len * size_of::<T>() / size_of::<O::Scalar>()
+}
+
+/// Checks a reduction that gives every rank as many elements as it sends. `send` is `None` in place.
 #[inline(always)]
-pub(super) fn elementwise<T: Pod, O: Reduction<T>, M: Mode>(
+pub(super) fn check_elementwise<T: Pod, O: Reduction<T>, M: Mode>(
     operation: &'static str,
     mode: &mut M,
     send: Option<Span<T>>,
     recv: Span<T>,
     op: O,
-    post: impl Fn(&mut M, Piece) -> Posted<M>,
-) -> Posted<M> {
+) -> Result<RawOp, M::Stop> {
     let lengths_differ = send.is_some_and(|send| send.len != recv.len);
     if lengths_differ {
         M::leave_fast_path()?;
@@ -58,14 +63,14 @@ pub(super) fn elementwise<T: Pod, O: Reduction<T>, M: Mode>(
     if !O::suits(op) {
         M::leave_fast_path()?;
     }
-    mode.declare(|call| call.elements::<T>(recv.len));
+    mode.declare(|call| call.elements::<O::Scalar>(scalars::<T, O>(recv.len)));
     let mut op = resolve(mode, operation, op)?;
     // An empty reduction leaves the fast path below.
     if !M::FAST_PATH && recv.len == 0 && op.is_user_defined && Defect::EmptyAllreduce.is_present() {
         op.op = api::MPI_BOR;
         op.datatype = api::MPI_BYTE;
     }
-    in_pieces(mode, recv.len, send, Some(recv), op, post)
+    Ok(op)
 }
 
 /// Posts a checked `MPI_Reduce`. `send` is `None` in place, and `recv` is `None` except at the root.
@@ -78,10 +83,8 @@ pub(super) fn to_root<T: Pod, M: Mode>(
     op: RawOp,
     root: i32,
 ) -> Posted<M> {
-    let len = send.or(recv).map_or(0, |span| span.len);
     in_pieces(
         mode,
-        len,
         send,
         recv,
         op,
@@ -96,16 +99,35 @@ pub(super) fn to_root<T: Pod, M: Mode>(
     )
 }
 
-/// Posts a call for each piece of `len` elements. There is one piece if it fits, or if a large count will do.
+/// Posts a call for each piece of the buffers, with a stand-in for NaN if it needs one.
 #[inline(always)]
-fn in_pieces<T: Pod, M: Mode>(
+pub(super) fn in_pieces<T: Pod, M: Mode>(
     mode: &mut M,
-    len: usize,
     send: Option<Span<T>>,
     recv: Option<Span<T>>,
     op: RawOp,
     post: impl Fn(&mut M, Piece) -> Posted<M>,
 ) -> Posted<M> {
+    stand_in::around(
+        mode,
+        send,
+        recv,
+        op,
+        #[inline(always)]
+        |mode, send, op| each_piece(mode, send, recv, op, post),
+    )
+}
+
+/// There is one piece if it fits, or if a large count will do.
+#[inline(always)]
+fn each_piece<T: Pod, M: Mode>(
+    mode: &mut M,
+    send: Option<Span<T>>,
+    recv: Option<Span<T>>,
+    op: RawOp,
+    post: impl Fn(&mut M, Piece) -> Posted<M>,
+) -> Posted<M> {
+    let len = recv.or(send).map_or(0, |span| span.len);
     if large::is_ordinary::<M>(op.count(len)) {
         return post(mode, Piece::new(send, recv, 0..len, op, false));
     }

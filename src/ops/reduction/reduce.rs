@@ -61,11 +61,12 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
         if send.is_some_and(|send| send.len != recv.len && (at_root || recv.len > 0)) {
             return Err(Error::InvalidBuffer.into());
         }
-        mode.declare(|call| call.elements::<B::Item>(send.unwrap_or(recv).len).root(root));
+        let len = send.unwrap_or(recv).len;
+        mode.declare(|call| call.elements::<O::Scalar>(pieces::scalars::<_, O>(len)).root(root));
         if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Reduce)? {
             let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
-            if accelerated.takes_reduction::<B::Item>(send.unwrap_or(recv).len, &combiner, root as usize)? {
-                let reducing = Reducing::new(send, recv, at_root, &combiner);
+            let reducing = Reducing::<O::Scalar>::new(send, recv, at_root, &combiner);
+            if accelerated.takes_reduction(reducing, root as usize)? {
                 // SAFETY: the root and the lengths are checked, and the caller leaves the buffers alone.
                 return Ok(unsafe { accelerated.reduce(reducing, root as usize) }?);
             }

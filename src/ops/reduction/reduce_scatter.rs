@@ -61,7 +61,11 @@ where
         checks::length(Self::NAME, "send", send.len, total)?;
         checks::length(Self::NAME, "recv", recv.len, blocks.count(comm.rank() as usize))?;
 
-        mode.declare(|call| call.elements::<S::Item>(total).counts(blocks));
+        mode.declare(|call| {
+            let counts = Vec::from_iter(self.counts.iter().map(|count| pieces::scalars::<_, O>(count.widen())));
+            let scalars = Blocks { counts: &counts, displs: &vec![0; counts.len()] };
+            call.elements::<O::Scalar>(counts.iter().sum()).counts(scalars)
+        });
         let op = pieces::resolve(mode, Self::NAME, self.op)?;
         let ScatterRoute::OneCall { is_large } = ScatterRoute::choose::<M>(total, op) else {
             return one_root_at_a_time(comm, mode, send, recv, op, |rank| blocks.count(rank));
@@ -126,7 +130,7 @@ pub(super) fn one_root_at_a_time<T: Pod, M: Mode>(
     for root in 0..comm.size() {
         let end = start + count(root as usize);
         let received = if comm.rank() == root { Some(recv) } else { None };
-        pieces::to_root(comm, mode, Some(send.part(start..end)), received, op, root)?;
+        pieces::to_root(comm, mode, Some(send.part(start..end)), received, op.without_stand_in(), root)?;
         start = end;
     }
     Ok(())

@@ -46,7 +46,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation f
         if recv.len.checked_mul(comm.size() as usize) != Some(send.len) {
             return Err(Error::InvalidBuffer.into());
         }
-        mode.declare(|call| call.elements::<S::Item>(send.len));
+        mode.declare(|call| call.elements::<O::Scalar>(pieces::scalars::<_, O>(send.len)));
         let op = pieces::resolve(mode, Self::NAME, self.op)?;
         let ScatterRoute::OneCall { is_large } = ScatterRoute::choose::<M>(send.len, op) else {
             return one_root_at_a_time(comm, mode, send, recv, op, |_| recv.len);

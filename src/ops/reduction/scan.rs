@@ -1,10 +1,12 @@
 //! `MPI_Scan` and `MPI_Exscan`.
 
+use std::slice;
+
 use bytemuck::Pod;
 
 use super::pieces::{self, Piece};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Reduction};
+use crate::data::{Buffer, BufferMut, ReduceOp, Reduction};
 use crate::error::Result;
 use crate::ops::support::exchange::Exchange;
 use crate::ops::support::macros::{gives_back_its_buffers, post};
@@ -40,13 +42,23 @@ impl<B: BufferMut, O> Scan<B, O> {
     }
 }
 
-impl<B, O> Scan<B, O> {
-    /// Makes the scan exclusive: it leaves each rank's own values out. Rank 0 then has no result, and its buffer stays
+impl<S, R, O> Scan<(S, R), O> {
+    /// Makes the scan exclusive: it leaves each rank's own values out. Rank 0 then has no result, and its `recv` stays
     /// as it is.
     ///
     /// The C call is then `MPI_Exscan`, `MPI_Iexscan` or `MPI_Exscan_init`.
     #[doc(alias("MPI_Iexscan", "MPI_Exscan_init", "Exscan", "iexscan", "exscan_init"))]
-    pub fn exclusive(self) -> Scan<B, O, true> {
+    pub fn exclusive(self) -> Scan<(S, R), O, true> {
+        Scan { buffers: self.buffers, op: self.op }
+    }
+}
+
+impl<B: BufferMut> Scan<B, ReduceOp> {
+    /// Makes the scan in place exclusive: it leaves each rank's own values out. Rank 0 gets the operation's identity,
+    /// as from [`Communicator::exscan_scalar`], so the operation cannot be a [`UserOp`](crate::UserOp).
+    ///
+    /// The C call is then `MPI_Exscan`, `MPI_Iexscan` or `MPI_Exscan_init`.
+    pub fn exclusive(self) -> Scan<B, ReduceOp, true> {
         Scan { buffers: self.buffers, op: self.op }
     }
 }
@@ -63,12 +75,13 @@ impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Sc
         if EXCLUSIVE && comm.rank() == 0 && send.is_some() {
             recv = spare.insert(bytemuck::zeroed_vec::<B::Item>(recv.len)).span();
         }
-        pieces::elementwise(
-            Self::NAME,
+        let op = pieces::check_elementwise(Self::NAME, mode, send, recv, self.op)?;
+        pieces::in_pieces(
             mode,
             send,
-            recv,
-            self.op,
+            Some(recv),
+            // A scan's algorithm is the same for any commutative operation.
+            op.without_stand_in(),
             #[inline(always)]
             |mode, piece| {
                 let Piece { send, recv, count, datatype, op, is_large } = piece;
@@ -89,6 +102,13 @@ impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Sc
         )?;
         if let Some(spare) = spare {
             mode.keep(spare);
+        } else if EXCLUSIVE
+            && comm.rank() == 0
+            && recv.len > 0
+            && let Some(identity) = O::identity(self.op)
+        {
+            // SAFETY: the buffer is the operation's, and MPI has finished with it.
+            mode.after(move || unsafe { slice::from_raw_parts_mut(recv.target().cast(), recv.len) }.fill(identity));
         }
         Ok(())
     }
@@ -144,18 +164,40 @@ impl Communicator {
 
     /// Combines one value from each of the ranks before this one.
     ///
-    /// **Rank 0 gets its own value back, not zero.** To find where a rank's part starts in a global array, use
-    /// [`Self::offset_and_total`].
+    /// Rank 0 gets the operation's identity: 0 for `Sum`, 1 for `Prod`, the least value or minus infinity for `Max`, and
+    /// so on. In a [`Located`](crate::Located) its location is `usize::MAX`.
     ///
     /// Calls `MPI_Exscan`. Collective.
+    ///
+    /// ```
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// let offset = world.exscan_scalar(10, cobre_mpi::ReduceOp::Sum)?;
+    /// assert_eq!(offset, 10 * world.rank());
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// A [`UserOp`](crate::UserOp) has no identity. With one, put rank 0's result into the `recv` of [`Self::exscan`].
+    ///
+    /// ```compile_fail,E0308
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// let add = cobre_mpi::UserOp::commutative(|a: &i32, b: &mut i32| *b += a)?;
+    /// let offset = world.exscan_scalar(10, &add)?;
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
     ///
     /// # Errors
     /// Class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn exscan_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
-        let mut result = [value];
+    pub fn exscan_scalar<T: Pod>(&self, value: T, op: ReduceOp) -> Result<T>
+    where
+        ReduceOp: Reduction<T>,
+    {
+        // Only rank 0 keeps what is here, and every `ReduceOp` has an identity.
+        let mut result = [Reduction::<T>::identity(op).unwrap_or(value)];
         self.exscan(&[value], &mut result, op)?;
         Ok(result[0])
     }

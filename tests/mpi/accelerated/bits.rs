@@ -50,6 +50,44 @@ fn in_an_extreme_nan_wins_and_zeros_are_ordered_on_every_rank() {
     }
 }
 
+/// Odd ranks give `len` numbers as arrays of them, and even ranks one by one.
+fn arrays_match_numbers<const N: usize>(comm: &Communicator, len: usize) -> TestResult {
+    let own = Vec::from_iter((0..len).map(|index| (index + comm.rank_usize()) as f64));
+    let mut sums = own.clone();
+    let mut greatest = own.clone();
+    let mut located = vec![Located::new(comm.rank(), 7); 2 * N];
+    if comm.rank() % 2 == 1 {
+        comm.allreduce_inplace::<[[f64; N]; 2]>(bytemuck::cast_slice_mut(&mut sums), ReduceOp::Sum)?;
+        comm.reduce_inplace::<[f64; N]>(bytemuck::cast_slice_mut(&mut greatest), ReduceOp::Max, 1)?;
+        comm.allreduce_inplace::<[Located<i32>; N]>(bytemuck::cast_slice_mut(&mut located), ReduceOp::Max)?;
+    } else {
+        comm.allreduce_inplace(&mut sums, ReduceOp::Sum)?;
+        comm.reduce_inplace(&mut greatest, ReduceOp::Max, 1)?;
+        comm.allreduce_inplace(&mut located, ReduceOp::Max)?;
+    }
+    let size = comm.size_usize();
+    assert!(sums.into_iter().eq((0..len).map(|index| (size * index + size * (size - 1) / 2) as f64)));
+    assert!(comm.rank() != 1 || greatest.into_iter().eq((0..len).map(|index| (index + size - 1) as f64)));
+    assert!(located == vec![Located::new(comm.size() - 1, 7); 2 * N]);
+    Ok(())
+}
+
+#[test]
+fn arrays_on_one_rank_match_their_numbers_on_another() {
+    let checked = Job::on(&[2]).env("COBRE_MPI_CHECK", "1");
+    for job in [Job::on(&[2, 4]), Job::on(&[3]).assume_nodes(&[0, 1]), checked] {
+        job.run(|mpi| {
+            for comm in [mpi.world(), mpi.world().accelerated()?] {
+                arrays_match_numbers::<3>(&comm, 6)?;
+                arrays_match_numbers::<3>(&comm, 60_000)?;
+                // An array that is longer than a slot.
+                arrays_match_numbers::<20_000>(&comm, 40_000)?;
+            }
+            Ok(())
+        });
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 struct Line([u64; 8]);
