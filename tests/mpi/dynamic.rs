@@ -1,6 +1,7 @@
 //! Messages and collectives whose lengths the receiver does not know beforehand.
 
 use std::thread;
+use std::time::Duration;
 
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, MpiErrorClass, ThreadLevel};
@@ -46,7 +47,7 @@ fn one_ranks_mistake_fails_on_all() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
         let first = world.rank() == 0;
-        let text = if first { "2 counts add up to 3" } else { "rank 0's counts" };
+        let text = "2 counts add up to 3";
         assert_refused(world.alltoallv_vec(&[0; 2], &[1, 1 + usize::from(first)]), MpiErrorClass::Count, text);
         assert_refused(world.scatterv_vec(&[0; 2], &[1, 2], 0), MpiErrorClass::Count, text);
         assert_refused(world.gatherv_vec(&[0], 2), MpiErrorClass::Root, "root is 2");
@@ -54,6 +55,34 @@ fn one_ranks_mistake_fails_on_all() {
         let mixed =
             if first { world.allgatherv_vec(&[0_u8]).map(drop) } else { world.allgatherv_vec(&[0_u32]).map(drop) };
         assert_refused(mixed, MpiErrorClass::Type, "on another");
+        Ok(())
+    });
+}
+
+#[test]
+fn ranks_that_disagree_on_the_root_or_the_call_all_get_an_error() {
+    Job::on(&[3]).time_limit(Duration::from_secs(20)).run(|mpi| {
+        let world = mpi.world();
+        let is_odd = world.rank() == 2;
+        for odd_root in [1, 2, 3, -1] {
+            let root = if is_odd { odd_root } else { 0 };
+            let mut data = vec![world.rank(); 5];
+            assert_refused(world.broadcast_vec(&mut data, root), MpiErrorClass::Root, "on another");
+            assert_eq!(data, [world.rank(); 5]);
+            assert_refused(world.gatherv_parts(&data, root), MpiErrorClass::Root, "on another");
+            assert_refused(world.scatterv_vec(&data, &[1, 2, 2], root), MpiErrorClass::Root, "on another");
+            #[cfg(feature = "serde")]
+            assert_refused(world.broadcast_value(Some(&data), root), MpiErrorClass::Root, "on another");
+        }
+        let gathered = if is_odd { world.allgatherv_vec(&[1]) } else { world.gatherv_vec(&[1], 0) };
+        assert_refused(gathered, MpiErrorClass::Arg, "another rank has made another call");
+        let spread = if is_odd {
+            world.scatterv_vec::<i32>(&[], &[], 0).map(drop)
+        } else {
+            world.broadcast_vec(&mut vec![1], 0)
+        };
+        assert_refused(spread, MpiErrorClass::Arg, "another rank has made another call");
+        assert_eq!(world.allgatherv_vec(&[world.rank()])?, [0, 1, 2]);
         Ok(())
     });
 }

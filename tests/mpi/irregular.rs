@@ -105,7 +105,7 @@ fn neighbours_get_vectors_of_any_length_on_any_grid_and_in_a_graph() {
 }
 
 #[test]
-fn a_mistake_among_neighbours_is_an_error_for_those_that_it_reaches() {
+fn a_mistake_among_neighbours_is_an_error_on_every_rank() {
     testing::run(&[3], |mpi| {
         let world = mpi.world();
         assert_refused(world.neighbor_alltoall_vecs::<u8>(&[]), MpiErrorClass::Topology, "neighbor_alltoall_vecs");
@@ -116,12 +116,8 @@ fn a_mistake_among_neighbours_is_an_error_for_those_that_it_reaches() {
         } else {
             line.neighbor_alltoall_vecs(&[vec![1_u16], vec![1]]).map(drop)
         };
-        if line.rank() == 2 {
-            assert_eq!((too_few?.into_vec(), mixed?), (vec![1], ()));
-        } else {
-            assert_refused(too_few, MpiErrorClass::Count, ["has 1 vectors", "rank 0 has not"][line.rank_usize()]);
-            assert_refused(mixed, MpiErrorClass::Type, "on another");
-        }
+        assert_refused(too_few, MpiErrorClass::Count, "has 1 vectors");
+        assert_refused(mixed, MpiErrorClass::Type, "on another");
         Ok(())
     });
 }

@@ -5,7 +5,9 @@ use std::cell::Cell;
 use std::fs;
 
 use cobre_mpi::ops::{Allgatherv, Allreduce, RecvFrom, SendTo};
-use cobre_mpi::{PendingSet, ReduceOp, Result, scope, testing};
+use cobre_mpi::{MpiErrorClass, PendingSet, ReduceOp, Result, scope, testing};
+
+use crate::assert_refused;
 
 struct Counting;
 
@@ -15,10 +17,15 @@ static ALLOCATOR: Counting = Counting;
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
     static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
+    /// A longer allocation fails.
+    static LONGEST: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() > LONGEST.get() {
+            return std::ptr::null_mut();
+        }
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         LIVE_BYTES.set(LIVE_BYTES.get() + layout.size() as isize);
         unsafe { System.alloc(layout) }
@@ -122,7 +129,7 @@ fn the_backends_collectives_allocate_nothing_once_warm() {
 }
 
 #[test]
-fn halo_exchanges_allocate_nothing_once_warm() {
+fn halo_exchanges_allocate_no_room_for_rows_and_keep_nothing_once_warm() {
     use cobre_mpi::halo::{CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator};
     use cobre_mpi::halo::{Partition, RowGatherer};
     testing::run(&[2], |mpi| {
@@ -134,7 +141,7 @@ fn halo_exchanges_allocate_nothing_once_warm() {
         let mut owned = Some((vec![0_u8; 2], vec![0; 2]));
         let mut round = || -> testing::TestResult {
             for gatherer in &mut gatherers {
-                gatherer.gather(&[1.0; 12], 3, &mut [0.0; 6])?;
+                gatherer.gather(&[1.0; 1200], 300, &mut [0.0; 600])?;
                 gatherer.gather(&[1_u8; 4], 1, &mut [0; 2])?;
                 gatherer.scatter_add(&[1.0; 6], 3, &mut [0.0; 12])?;
             }
@@ -143,9 +150,11 @@ fn halo_exchanges_allocate_nothing_once_warm() {
             Ok(())
         };
         round()?;
-        let before = ALLOCATIONS.get();
+        let before = LIVE_BYTES.get();
+        LONGEST.set(1000);
         round()?;
-        assert_eq!(ALLOCATIONS.get(), before);
+        LONGEST.set(usize::MAX);
+        assert_eq!(LIVE_BYTES.get(), before);
         Ok(())
     });
 }
@@ -176,6 +185,49 @@ fn an_array_exchange_keeps_nothing_for_each_run() {
         let receive = cobre_mpi::Transfer::recv(cobre_mpi::Layout::strided(0, RUNS, 1, 2)?, 0, 0);
         let _exchange = mpi.world().array_exchange(array, vec![receive])?;
         assert!(LIVE_BYTES.get() - before < 10_000);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_rank_that_has_no_room_for_a_new_vector_fails_all_ranks() {
+    const LEN: usize = 1 << 20;
+    testing::run(&[3], |mpi| {
+        let world = mpi.world();
+        let ring = world.cart_create(&[3], &[true], false)?.unwrap();
+        let long = vec![7_u8; 3 * LEN];
+        let parts = vec![vec![7_u8; LEN]; 3];
+        let only_to_rank_1 = if world.rank() == 0 { vec![vec![], long.clone()] } else { vec![vec![]; 2] };
+        let mut data = long.clone();
+        #[cfg(feature = "serde")]
+        let text = "x".repeat(LEN);
+        if world.rank() == 1 {
+            LONGEST.set(LEN / 2);
+        }
+        let results = [
+            world.broadcast_vec(&mut data, 0),
+            world.allgatherv_vec(&long).map(drop),
+            world.gatherv_vec(&long, 1).map(drop),
+            world.scatterv_vec(&long, &[LEN; 3], 0).map(drop),
+            world.alltoallv_vec(&long, &[LEN; 3]).map(drop),
+            world.alltoall_vecs(&parts).map(drop),
+            ring.neighbor_alltoall_vecs(&parts[..2]).map(drop),
+            ring.neighbor_alltoall_vecs(&only_to_rank_1).map(drop),
+            #[cfg(feature = "serde")]
+            world.broadcast_value(Some(&text), 0).map(drop),
+        ];
+        #[cfg(feature = "serde")]
+        let unencoded = world.broadcast_value(Some(&text), 1);
+        LONGEST.set(usize::MAX);
+        for result in results {
+            assert_refused(result, MpiErrorClass::NoMem, "no memory");
+        }
+        #[cfg(feature = "serde")]
+        match world.rank() {
+            1 => assert_refused(unencoded, MpiErrorClass::NoMem, "no memory"),
+            _ => assert_refused(unencoded, MpiErrorClass::Type, "rank 1 had no value"),
+        }
+        assert!(data == long && world.allgatherv_vec(&parts[0])? == long);
         Ok(())
     });
 }

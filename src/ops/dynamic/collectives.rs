@@ -1,6 +1,7 @@
 //! Collectives that exchange their counts first. All ranks then know enough to take one route, and to fail alike.
 
-use super::fill::filled;
+use super::fill::{Room, joined};
+use super::lengths::{Kind, Terms, sizes_differ, total};
 use super::parts::Parts;
 use crate::base::blocks::{Index, prefix_displs};
 use crate::base::opaque::Opaque;
@@ -14,7 +15,6 @@ use crate::ops::collective::alltoallv::Alltoallv;
 use crate::ops::collective::broadcast::Broadcast;
 use crate::ops::collective::gatherv::Gatherv;
 use crate::ops::collective::scatterv::Scatterv;
-use crate::ops::reduction::agreement::Report;
 
 /// The counts and displacements of blocks that lie one after another.
 struct Packed<I> {
@@ -41,32 +41,10 @@ fn fits_ints(longest: usize) -> bool {
 
 pub(super) fn check_element_sizes<T>(operation: &str, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
     let Some(other) = sizes.into_iter().find(|size| *size != size_of::<T>()) else { return Ok(()) };
-    let problem = format_args!("an element has {} bytes on this rank, but {other} on another", size_of::<T>());
-    Err(Error::invalid(MpiErrorClass::Type, operation, problem))
+    Err(sizes_differ(operation, size_of::<T>(), other))
 }
 
 impl Communicator {
-    /// Every rank's `len`. Collective.
-    fn lengths<T>(&self, operation: &str, len: usize) -> Result<Vec<usize>> {
-        let mut all = vec![[0; 2]; self.size() as usize];
-        self.allgather(&[[len, size_of::<T>()]], &mut all)?;
-        check_element_sizes::<T>(operation, all.iter().map(|[_, size]| *size))?;
-        Ok(all.into_iter().map(|[len, _]| len).collect())
-    }
-
-    /// The greatest `len` of any rank. It fails on every rank if any rank's counts have failed their check. Collective.
-    fn longest<T>(&self, operation: &str, len: usize, counts_fit: Result<()>) -> Result<usize> {
-        let own = Report { has_failed: counts_fit.is_err(), must_match: size_of::<T>() as u64, amount: len as u64 };
-        let agreement = self.agree(own)?;
-        agreement.outcome(counts_fit, |rank| {
-            Error::invalid(MpiErrorClass::Count, operation, format_args!("rank {rank}'s counts do not fit its data"))
-        })?;
-        if let Some(sizes) = agreement.mismatch {
-            check_element_sizes::<T>(operation, [sizes.greatest as usize, sizes.least as usize])?;
-        }
-        Ok(agreement.greatest_amount as usize)
-    }
-
     fn check_counts(&self, operation: &str, counts: &[usize], len: usize) -> Result<()> {
         let total: u128 = counts.iter().map(|count| *count as u128).sum();
         let ranks = self.size() as usize;
@@ -83,21 +61,25 @@ impl Communicator {
     /// Calls `MPI_Allreduce` for the length, and then `MPI_Bcast`. Collective.
     ///
     /// # Errors
-    /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
-    /// [usual errors](crate::Error#errors-of-every-call).
+    /// These errors come on every rank, and leave `data` as it was: class `Root` if `root` is no rank or differs between
+    /// the ranks, class `Type` if their elements differ in size, and class `NoMem` if one has no memory for the vector.
+    /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn broadcast_vec<T: Sendable>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
-        let _turn = self.take_turn("broadcast_vec")?;
+        const NAME: &str = "broadcast_vec";
+        let _turn = self.take_turn(NAME)?;
+        let terms = Terms::new::<T>(NAME, Kind::Broadcast(root));
         let at_root = self.rank() == root;
-        let len = self.longest::<T>("broadcast_vec", if at_root { data.len() } else { 0 }, Ok(()))?;
+        let (len, ()) = self.longest(terms, if at_root { data.len() } else { 0 }, Ok(()))?;
+        let mut room = self.room(terms, if at_root { 0 } else { len }, len)?;
         if at_root {
             let data = data.as_mut_slice();
             // SAFETY: the elements are the vector's, and a broadcast's root only reads them.
             let data = unsafe { RawBuffer::new(data.as_mut_ptr().cast::<Opaque<T>>(), data.len(), ()) };
             return self.execute(&mut Broadcast::new(data, root));
         }
-        // SAFETY: the ranks have agreed on the length and on the size of an element.
-        *data = unsafe { filled("broadcast_vec", len, |room| self.run(Broadcast::new(room, root))) }?;
+        self.broadcast(room.buffer(), root)?;
+        *data = room.into_vec(NAME)?;
         Ok(())
     }
 
@@ -117,7 +99,8 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Type`, on every rank, if the ranks' elements differ in size, and on a rank that gets an element that is
-    /// [not valid](Sendable). Also the [usual errors](crate::Error#errors-of-every-call).
+    /// [not valid](Sendable). Class `NoMem`, on every rank, if one has no memory for the vector. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn allgatherv_vec<T: Sendable>(&self, send: &[T]) -> Result<Vec<T>> {
         as_one_call("allgatherv_vec", || self.allgatherv_parts(send)).map(Parts::into_vec)
@@ -131,19 +114,19 @@ impl Communicator {
     #[track_caller]
     pub fn allgatherv_parts<T: Sendable>(&self, send: &[T]) -> Result<Parts<T>> {
         let _turn = self.take_turn("allgatherv_parts")?;
-        let counts = self.lengths::<T>("allgatherv_vec", send.len())?;
-        let total = counts.iter().sum();
+        let terms = Terms::new::<T>("allgatherv_vec", Kind::Allgather);
+        let counts = self.lengths(terms, send.len())?;
+        let total = total(&counts);
+        let mut room = self.room(terms, total, total)?;
         let blocks = Packed::new(&counts);
         let send = Opaque::slice(send);
-        let gather = |room| {
-            if fits_ints(total) {
-                let blocks = blocks.to_ints();
-                return self.run(Allgatherv::new(send, room, &blocks.counts, &blocks.displs));
-            }
-            self.run(Allgatherv::new(send, room, &blocks.counts, &blocks.displs))
-        };
-        // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        Ok(Parts::new(unsafe { filled("allgatherv_vec", total, gather) }?, &counts))
+        if fits_ints(total) {
+            let blocks = blocks.to_ints();
+            self.run(Allgatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs))?;
+        } else {
+            self.run(Allgatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs))?;
+        }
+        Ok(Parts::new(room.into_vec("allgatherv_vec")?, &counts))
     }
 
     /// Gives the root a new vector that holds each rank's `send`, in rank order. The lengths may differ. The other
@@ -152,8 +135,8 @@ impl Communicator {
     /// Calls `MPI_Allgather` for the lengths, and then `MPI_Gatherv`. Collective.
     ///
     /// # Errors
-    /// Class `Root` if `root` is no rank. Class `Type`, on every rank, if the ranks' elements differ in size. Also the
-    /// [usual errors](crate::Error#errors-of-every-call).
+    /// Class `Root`, on every rank, if `root` is no rank or differs between the ranks. Also those of
+    /// [`Self::allgatherv_vec`].
     #[track_caller]
     pub fn gatherv_vec<T: Sendable>(&self, send: &[T], root: i32) -> Result<Vec<T>> {
         as_one_call("gatherv_vec", || self.gatherv_parts(send, root)).map(Parts::into_vec)
@@ -167,22 +150,22 @@ impl Communicator {
     #[track_caller]
     pub fn gatherv_parts<T: Sendable>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
         let _turn = self.take_turn("gatherv_parts")?;
-        let mut counts = self.lengths::<T>("gatherv_vec", send.len())?;
-        let total: usize = counts.iter().sum();
+        let terms = Terms::new::<T>("gatherv_vec", Kind::Gather(root));
+        let mut counts = self.lengths(terms, send.len())?;
+        let longest = total(&counts);
         if self.rank() != root {
             counts.clear();
         }
+        let mut room = self.room(terms, total(&counts), longest)?;
         let blocks = Packed::new(&counts);
         let send = Opaque::slice(send);
-        let gather = |room| {
-            if fits_ints(total) {
-                let blocks = blocks.to_ints();
-                return self.run(Gatherv::new(send, room, &blocks.counts, &blocks.displs, root));
-            }
-            self.run(Gatherv::new(send, room, &blocks.counts, &blocks.displs, root))
-        };
-        // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        Ok(Parts::new(unsafe { filled("gatherv_vec", counts.iter().sum(), gather) }?, &counts))
+        if fits_ints(longest) {
+            let blocks = blocks.to_ints();
+            self.run(Gatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs, root))?;
+        } else {
+            self.run(Gatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs, root))?;
+        }
+        Ok(Parts::new(room.into_vec("gatherv_vec")?, &counts))
     }
 
     /// Gives each rank `r` a new vector of the next `counts[r]` elements of the root's `send`. Both arguments matter
@@ -204,20 +187,20 @@ impl Communicator {
             send = &[];
             counts = &[];
         }
-        let total = self.longest::<T>(NAME, send.len(), counts_fit)?;
+        let terms = Terms::new::<T>(NAME, Kind::Scatter(root));
+        let (total, ()) = self.longest(terms, send.len(), counts_fit)?;
         let mut own_count = [0];
         self.scatter(counts, &mut own_count, root)?;
+        let mut room = self.room(terms, own_count[0], total)?;
         let blocks = Packed::new(counts);
         let send = Opaque::slice(send);
-        let scatter = |room| {
-            if fits_ints(total) {
-                let blocks = blocks.to_ints();
-                return self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room, root));
-            }
-            self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room, root))
-        };
-        // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        unsafe { filled(NAME, own_count[0], scatter) }
+        if fits_ints(total) {
+            let blocks = blocks.to_ints();
+            self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room.buffer(), root))?;
+        } else {
+            self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room.buffer(), root))?;
+        }
+        room.into_vec(NAME)
     }
 
     /// Sends each rank `r` the next `counts[r]` elements of `send`. It gives a new vector of what all ranks have sent
@@ -239,7 +222,7 @@ impl Communicator {
     /// Those of [`Self::alltoallv_vec`].
     #[track_caller]
     pub fn alltoallv_parts<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
-        self.alltoall_packed("alltoallv_vec", send, counts)
+        self.alltoall_packed("alltoallv_vec", Ok(send), counts)
     }
 
     /// Sends each rank `r` the vector `send[r]`. In the result, `parts[r]` is what rank `r` has sent to this one.
@@ -266,30 +249,35 @@ impl Communicator {
     #[track_caller]
     pub fn alltoall_vecs<T: Sendable>(&self, send: &[Vec<T>]) -> Result<Parts<T>> {
         let counts = Vec::from_iter(send.iter().map(Vec::len));
-        self.alltoall_packed("alltoall_vecs", &send.concat(), &counts)
+        let packed = joined("alltoall_vecs", send);
+        self.alltoall_packed("alltoall_vecs", packed.as_deref().map_err(Error::clone), &counts)
     }
 
+    /// A rank whose `send` is an error, or whose counts are wrong, still takes part, so that all get as far as the error.
     #[track_caller]
-    fn alltoall_packed<T: Sendable>(&self, operation: &'static str, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
+    fn alltoall_packed<T: Sendable>(
+        &self,
+        operation: &'static str,
+        send: Result<&[T]>,
+        counts: &[usize],
+    ) -> Result<Parts<T>> {
         let _turn = self.take_turn(operation)?;
-        let counts_fit = self.check_counts(operation, counts, send.len());
-        // A rank with wrong counts still takes part, so that all ranks get as far as the error.
+        let send = send.and_then(|send| self.check_counts(operation, counts, send.len()).map(|()| send));
         let zeros = vec![0; self.size() as usize];
         let mut recv_counts = zeros.clone();
-        self.alltoall(if counts_fit.is_ok() { counts } else { &zeros }, &mut recv_counts)?;
-        let total: usize = recv_counts.iter().sum();
-        let longest = self.longest::<T>(operation, total.max(send.len()), counts_fit)?;
+        self.alltoall(if send.is_ok() { counts } else { &zeros }, &mut recv_counts)?;
+        let arriving = total(&recv_counts);
+        let buffers = send.and_then(|send| Ok((Opaque::slice(send), Room::new(operation, arriving)?)));
+        let terms = Terms::new::<T>(operation, Kind::Alltoall);
+        let (longest, (send, mut room)) = self.longest(terms, arriving.max(total(counts)), buffers)?;
         let sent = Packed::new(counts);
         let received = Packed::new(&recv_counts);
-        let send = Opaque::slice(send);
-        let exchange = |room| {
-            if fits_ints(longest) {
-                return self.run(alltoallv(send, &sent.to_ints(), room, &received.to_ints()));
-            }
-            self.run(alltoallv(send, &sent, room, &received))
-        };
-        // SAFETY: the ranks have agreed on the counts and on the size of an element.
-        Ok(Parts::new(unsafe { filled(operation, total, exchange) }?, &recv_counts))
+        if fits_ints(longest) {
+            self.run(alltoallv(send, &sent.to_ints(), room.buffer(), &received.to_ints()))?;
+        } else {
+            self.run(alltoallv(send, &sent, room.buffer(), &received))?;
+        }
+        Ok(Parts::new(room.into_vec(operation)?, &recv_counts))
     }
 }
 

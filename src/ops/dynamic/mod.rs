@@ -4,6 +4,7 @@ mod collectives;
 #[cfg(feature = "serde")]
 mod faithful;
 mod fill;
+mod lengths;
 #[cfg(feature = "serde")]
 mod map;
 mod neighbors;

@@ -1,29 +1,24 @@
-//! A neighbourhood exchange that finds its counts out. Only neighbours communicate, so only they learn of a mistake.
+//! A neighbourhood exchange that finds its counts out.
 
-use super::collectives::check_element_sizes;
-use super::fill::filled;
+use super::fill::{Room, joined};
+use super::lengths::{Kind, Terms, total};
 use super::parts::Parts;
 use crate::base::blocks::prefix_displs;
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
-use crate::data::{Buffer, RawBuffer, Sendable, Span};
+use crate::data::Sendable;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::ops::neighbor::alltoallv::NeighborAlltoallv;
 use crate::ops::support::checks;
 
 const NAME: &str = "neighbor_alltoall_vecs";
-
-/// What a rank tells a neighbour first: the bytes that it will send, and those of one element.
-type Announcement = [usize; 2];
-/// From a rank whose own arguments are wrong.
-const FAILED: Announcement = [0, 0];
 
 impl Communicator {
     /// Sends each of this rank's [destinations](crate::Neighbors::destinations) its vector of `send`. The result has a
     /// part from each of its [sources](crate::Neighbors::sources). Beyond a grid's edge, nothing is sent and the part
     /// is empty.
     ///
-    /// Calls `MPI_Neighbor_alltoall` for the lengths, and then `MPI_Neighbor_alltoallv`. Collective.
+    /// Calls `MPI_Neighbor_alltoall` for the lengths, `MPI_Allreduce` so that all ranks fail alike, and then
+    /// `MPI_Neighbor_alltoallv`. Collective.
     ///
     /// ```
     /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -37,72 +32,30 @@ impl Communicator {
     /// ```
     ///
     /// # Errors
-    /// Class `Topology` unless the communicator is a grid or a distributed graph. Class `Count`, on a rank and on its
-    /// destinations, unless it has a vector for each destination. Class `Type` if a source's elements have another size,
-    /// or one is [not valid](Sendable). Also the [usual errors](crate::Error#errors-of-every-call).
+    /// Class `Topology` unless the communicator is a grid or a distributed graph. Class `Count`, on every rank, unless
+    /// each has a vector for each of its destinations. Also those of [`Self::allgatherv_vec`].
     #[track_caller]
     pub fn neighbor_alltoall_vecs<T: Sendable>(&self, send: &[Vec<T>]) -> Result<Parts<T>> {
-        let _turn = self.take_turn("neighbor_alltoall_vecs")?;
+        let _turn = self.take_turn(NAME)?;
         let neighbors = checks::neighbors(NAME, self)?;
         let destinations = neighbors.destinations().len();
-        // A rank that knows of a mistake still takes part, so that no neighbour is left waiting.
-        let fits = send.len() == destinations;
-        let told: Vec<Announcement> = if fits {
-            send.iter().map(|part| [size_of_val(part.as_slice()), size_of::<T>()]).collect()
-        } else {
-            vec![FAILED; destinations]
-        };
-        let mut heard: Vec<Announcement> = vec![[0, size_of::<T>()]; neighbors.sources().len()];
-        self.neighbor_alltoall(&told, &mut heard)?;
-
-        let packed = send.concat();
-        let packed = Opaque::slice(&packed).span().in_bytes();
-        let bytes: usize = heard.iter().map(|[bytes, _]| bytes).sum();
-        let checked = if fits {
-            check_sources::<T>(neighbors.sources(), &heard)
+        let packed = if send.len() == destinations {
+            joined(NAME, send)
         } else {
             let problem = format_args!("send has {} vectors, but there are {destinations} destinations", send.len());
             Err(Error::invalid(MpiErrorClass::Count, NAME, problem))
         };
-        if let Err(error) = checked {
-            // SAFETY: both vectors are ours.
-            unsafe { self.exchange_bytes(packed, &told, vec![0; bytes].span(), &heard) }?;
-            return Err(error);
-        }
-        // SAFETY: both vectors are ours, and the sources send that many elements, of this size.
-        let all = unsafe {
-            filled(NAME, bytes / size_of::<T>(), |mut room| {
-                self.exchange_bytes(packed, &told, room.span().in_bytes(), &heard)
-            })
-        }?;
-        Ok(Parts::new(all, &Vec::from_iter(heard.iter().map(|[bytes, _]| bytes / size_of::<T>()))))
-    }
+        // A rank that has failed still takes part, so that no neighbour is left waiting.
+        let sent = if packed.is_ok() { send.iter().map(Vec::len).collect() } else { vec![0; destinations] };
+        let mut received = vec![0; neighbors.sources().len()];
+        self.neighbor_alltoall(&sent, &mut received)?;
 
-    /// The elements go as bytes, so that the counts match even if the ranks' types do not.
-    ///
-    /// # Safety
-    /// Both spans are live, and nothing else uses `recv`.
-    unsafe fn exchange_bytes(
-        &self,
-        send: Span<u8>,
-        told: &[Announcement],
-        recv: Span<u8>,
-        heard: &[Announcement],
-    ) -> Result<()> {
-        let sent = Vec::from_iter(told.iter().map(|[bytes, _]| *bytes));
-        let received = Vec::from_iter(heard.iter().map(|[bytes, _]| *bytes));
-        // SAFETY: the caller vouches for both, and the first is only read.
-        let (send, recv) = unsafe { (RawBuffer::from_span(send), RawBuffer::from_span(recv)) };
+        // A graph has no way back from a destination that lacks the memory, so all ranks must hear of that.
+        let buffers = packed.and_then(|packed| Ok((packed, Room::new(NAME, total(&received))?)));
+        let (_, (packed, mut room)) = self.longest(Terms::new::<T>(NAME, Kind::Neighbors), 0, buffers)?;
         let sdispls = prefix_displs(&sent);
         let rdispls = prefix_displs(&received);
-        self.execute(&mut NeighborAlltoallv::new(send, &sent, &sdispls, recv, &received, &rdispls))
+        self.neighbor_alltoallv(Opaque::slice(&packed), &sent, &sdispls, room.buffer(), &received, &rdispls)?;
+        Ok(Parts::new(room.into_vec(NAME)?, &received))
     }
-}
-
-fn check_sources<T>(sources: &[i32], heard: &[Announcement]) -> Result<()> {
-    if let Some(slot) = heard.iter().position(|announcement| *announcement == FAILED) {
-        let problem = format_args!("rank {} has not one vector for each of its destinations", sources[slot]);
-        return Err(Error::invalid(MpiErrorClass::Count, NAME, problem));
-    }
-    check_element_sizes::<T>(NAME, heard.iter().map(|[_, size]| *size))
 }

@@ -1,11 +1,13 @@
 //! Any serialisable value, as CBOR. No value is empty in it, so an empty message stands for one that would not encode.
 
 use std::any::type_name;
+use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::faithful::Faithful;
+use super::fill::{joined, no_memory};
 use super::parts::Parts;
 use crate::comm::Communicator;
 use crate::diagnostics::as_one_call;
@@ -21,15 +23,32 @@ pub(super) struct Encoded {
     pub(super) result: Result<()>,
 }
 
-pub(super) fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
-    let mut bytes = Vec::new();
-    match ciborium::into_writer(&Faithful::new(value), &mut bytes) {
-        Ok(()) => Encoded { bytes, result: Ok(()) },
-        Err(error) => {
-            let problem = format_args!("the value does not encode: {error}");
-            Encoded { bytes: Vec::new(), result: Err(Error::invalid(MpiErrorClass::Type, operation, problem)) }
-        }
+/// Bytes that fail to grow where a plain vector would end the process.
+struct Growing(Vec<u8>);
+
+impl io::Write for Growing {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        self.0.try_reserve(more.len())?;
+        self.0.write(more)
     }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
+    let mut bytes = Growing(Vec::new());
+    let error = match ciborium::into_writer(&Faithful::new(value), &mut bytes) {
+        Ok(()) => return Encoded { bytes: bytes.0, result: Ok(()) },
+        Err(ciborium::ser::Error::Io(_)) => {
+            Error::invalid(MpiErrorClass::NoMem, operation, "there is no memory for the encoded value")
+        }
+        Err(error) => {
+            Error::invalid(MpiErrorClass::Type, operation, format_args!("the value does not encode: {error}"))
+        }
+    };
+    Encoded { bytes: Vec::new(), result: Err(error) }
 }
 
 pub(super) fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes: &[u8]) -> Result<T> {
@@ -38,7 +57,7 @@ pub(super) fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes:
         return Err(Error::invalid(MpiErrorClass::Type, operation, problem));
     }
     // A type that borrows a string or bytes while it decodes needs room for them in one piece.
-    let mut scratch = vec![0; bytes.len()];
+    let mut scratch = bytemuck::try_zeroed_vec(bytes.len()).map_err(|()| no_memory::<u8>(operation, bytes.len()))?;
     let problem = match ciborium::de::from_reader_with_buffer(&mut bytes, &mut scratch) {
         Ok(value) if bytes.is_empty() => return Ok(value),
         Ok(_) => format!("{} bytes are left over", bytes.len()),
@@ -61,7 +80,7 @@ fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result
 ///   tuple or struct variant are one more.
 ///
 /// A value that does not encode is an error on its own rank and on the ranks that were to get it, and leaves none of
-/// them waiting.
+/// them waiting. So is one whose encoding there is no memory for.
 impl Communicator {
     /// Sends a value to the rank `dest`, which takes it with [`Self::recv_value`].
     ///
@@ -132,17 +151,22 @@ impl Communicator {
     #[track_caller]
     pub fn scatter_values<T: Serialize + DeserializeOwned>(&self, values: &[T], root: i32) -> Result<T> {
         const NAME: &str = "scatter_values";
-        let mut bytes = Vec::new();
-        let mut counts = Vec::new();
+        let mut parts = Vec::new();
         let mut all_encode = Ok(());
         if self.rank() == root {
             for value in values {
                 let encoded = encode(NAME, value);
-                counts.push(encoded.bytes.len());
-                bytes.extend(encoded.bytes);
+                parts.push(encoded.bytes);
                 all_encode = all_encode.and(encoded.result);
             }
         }
+        let (bytes, counts) = match joined(NAME, &parts) {
+            Ok(bytes) => (bytes, Vec::from_iter(parts.into_iter().map(|part| part.len()))),
+            Err(error) => {
+                all_encode = Err(error);
+                (Vec::new(), vec![0; parts.len()])
+            }
+        };
         let own = as_one_call(NAME, || self.scatterv_vec(&bytes, &counts, root));
         if self.rank() == root && values.len() != self.size_usize() {
             let problem = format_args!("there are {} values for {} ranks", values.len(), self.size());

@@ -1,0 +1,104 @@
+//! How the ranks of a collective learn its lengths. They compare their calls on the way, and so fail alike.
+
+use super::fill::Room;
+use crate::comm::Communicator;
+use crate::data::Sendable;
+use crate::error::{Error, MpiErrorClass, Result};
+use crate::ops::reduction::agreement::Report;
+use crate::ops::support::checks;
+
+/// A rank that cannot have this many bytes will soon fail anyway, so the ranks spend no call on asking each other.
+const SHORT: usize = 256 << 10;
+
+/// The calls that begin with the same MPI call as another does, and their roots.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Broadcast(i32),
+    Scatter(i32),
+    Gather(i32),
+    Allgather,
+    Alltoall,
+    Neighbors,
+}
+
+/// What the ranks must agree on.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    operation: &'static str,
+    kind: u64,
+    root: i32,
+    element_size: u64,
+}
+
+impl Terms {
+    /// The bits for an element's size, when the terms travel as one word. The root has 32, and the kind has the rest.
+    const SIZE_BITS: u32 = 29;
+    const LARGEST_SIZE: u64 = (1 << Self::SIZE_BITS) - 1;
+
+    pub(super) fn new<T>(operation: &'static str, kind: Kind) -> Self {
+        let (kind, root) = match kind {
+            Kind::Broadcast(root) => (1, root),
+            Kind::Scatter(root) => (2, root),
+            Kind::Gather(root) => (3, root),
+            Kind::Allgather => (4, 0),
+            Kind::Alltoall => (5, 0),
+            Kind::Neighbors => (6, 0),
+        };
+        Self { operation, kind, root, element_size: (size_of::<T>() as u64).min(Self::LARGEST_SIZE) }
+    }
+
+    fn word(self) -> u64 {
+        (self.kind << u32::BITS | u64::from(self.root as u32)) << Self::SIZE_BITS | self.element_size
+    }
+
+    /// Takes other ranks' words. The root is checked only once it is known to be the same on all.
+    fn check(self, comm: &Communicator, words: impl IntoIterator<Item = u64>) -> Result<()> {
+        let Some(other) = words.into_iter().find(|word| *word != self.word()) else {
+            return checks::root(self.operation, comm, self.root);
+        };
+        let root = (other >> Self::SIZE_BITS) as i32;
+        if other >> (Self::SIZE_BITS + u32::BITS) != self.kind {
+            return Err(Error::invalid(MpiErrorClass::Arg, self.operation, "another rank has made another call"));
+        }
+        if root != self.root {
+            let problem = format_args!("root is {} on this rank, but {root} on another", self.root);
+            return Err(Error::invalid(MpiErrorClass::Root, self.operation, problem));
+        }
+        Err(sizes_differ(self.operation, self.element_size as usize, (other & Self::LARGEST_SIZE) as usize))
+    }
+}
+
+pub(super) fn sizes_differ(operation: &str, own: usize, other: usize) -> Error {
+    let problem = format_args!("an element has {own} bytes on this rank, but {other} on another");
+    Error::invalid(MpiErrorClass::Type, operation, problem)
+}
+
+/// It saturates, so that lengths which no memory could hold give that error.
+pub(super) fn total(lengths: &[usize]) -> usize {
+    lengths.iter().fold(0, |total, len| total.saturating_add(*len))
+}
+
+impl Communicator {
+    /// Every rank's `len`. Collective.
+    pub(super) fn lengths(&self, terms: Terms, len: usize) -> Result<Vec<usize>> {
+        let mut all = vec![[0; 2]; self.size_usize()];
+        self.allgather(&[[len as u64, terms.word()]], &mut all)?;
+        terms.check(self, all.iter().map(|[_, word]| *word))?;
+        Ok(all.into_iter().map(|[len, _]| len as usize).collect())
+    }
+
+    /// The greatest `len` of any rank, and what this one has `prepared`. If that is an error on any rank, all fail.
+    /// Collective.
+    pub(super) fn longest<P>(&self, terms: Terms, len: usize, prepared: Result<P>) -> Result<(usize, P)> {
+        let own = Report { has_failed: prepared.is_err(), must_match: terms.word(), amount: len as u64 };
+        let agreement = self.agree(own)?;
+        terms.check(self, agreement.mismatch.into_iter().flat_map(|words| [words.greatest, words.least]))?;
+        Ok((agreement.greatest_amount as usize, agreement.share_error(self, prepared)?))
+    }
+
+    /// Room for `len` elements, which all ranks get or none. No rank needs more than `longest`. Collective.
+    pub(super) fn room<T: Sendable>(&self, terms: Terms, len: usize, longest: usize) -> Result<Room<T>> {
+        let room = Room::new(terms.operation, len);
+        if longest.saturating_mul(size_of::<T>()) <= SHORT { room } else { self.fail_together(room) }
+    }
+}
