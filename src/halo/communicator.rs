@@ -18,8 +18,12 @@ pub trait Kind: Sized {
 /// A fixed pattern of counts: how many elements this rank sends to each peer, and receives from each.
 ///
 /// Buffers are packed in ascending order of the peers, and have exactly [`send_size`](Self::send_size) and
-/// [`recv_size`](Self::recv_size) elements. Exchanges are collective, and allocate nothing. The methods that give
-/// sizes, peers and offsets are not collective, and make no MPI call.
+/// [`recv_size`](Self::recv_size) elements. The methods that give sizes, peers and offsets are not collective, and
+/// make no MPI call.
+///
+/// Exchanges are collective, and all ranks must use the same element type and the same number of
+/// [columns](Self::with_columns). To check that, a second call of the same kind takes 24 bytes along with each block. A
+/// persistent exchange checks once, by an `MPI_Allreduce` when it is made.
 pub trait CollectiveCommunicator: Kind {
     /// How many elements this rank sends in all.
     fn send_size(&self) -> usize {
@@ -92,7 +96,8 @@ pub trait CollectiveCommunicator: Kind {
     /// # Errors
     ///
     /// It fails if `send` does not have [`send_size`](Self::send_size) elements or `recv` does not have
-    /// [`recv_size`](Self::recv_size), and with the [usual errors](crate::Error#errors-of-every-call).
+    /// [`recv_size`](Self::recv_size). Class `Type` if a block has come from a rank with another element type or number
+    /// of columns. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
     fn all_to_all_v<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
@@ -210,8 +215,7 @@ kind! {
     /// The usual [`CollectiveCommunicator`], in which every rank is a peer.
     ///
     /// An exchange is an `MPI_Ialltoallv` on the caller's communicator, so all ranks must start it in the same order
-    /// among the other collectives there. On Open MPI before 4.1 it is the blocking `MPI_Alltoallv`, unless it is
-    /// persistent.
+    /// among the other collectives there.
     DenseCommunicator, to_neighbors: false
 }
 

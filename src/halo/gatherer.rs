@@ -16,8 +16,9 @@ use crate::request::{Pending, Scope, Scoped, scope};
 /// Fetches the rows that a rank wants from their owners, and takes contributions back to the owners.
 ///
 /// A row is `columns` consecutive elements. Arrays hold their rows in [local or non-local](super::IndexSpace) order.
-/// Every method that moves rows is collective, and all ranks give it the same element type and number of columns. Only
-/// the first call with a given type and number of columns allocates.
+/// Every method that moves rows is collective, and all ranks give it the same element type and number of columns. A rank
+/// that gets other rows than its own has an error. Only the first call with a given type and number of columns allocates
+/// room for the rows.
 #[derive(Debug)]
 pub struct RowGatherer {
     /// The patterns for each number of columns that has been used. Those for one column are always here.
@@ -46,7 +47,8 @@ impl<'s, T: Pod> Gathering<'s, T> {
     ///
     /// # Errors
     ///
-    /// The [usual errors](crate::Error#errors-of-every-call).
+    /// Class `Type` if rows have come from a rank with another element type or number of columns. Also the
+    /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn wait(self) -> Result<&'s mut [T]> {
         let (_packed, rows) = self.0.wait()?;
@@ -120,6 +122,7 @@ impl RowGatherer {
     /// - [`Error::Mpi`] of class `Count` unless `local` holds exactly the local rows and `out` exactly the non-local
     ///   rows.
     /// - [`Error::Mpi`] of class `Arg` if those lengths are right, but `columns` is 0 or overflows another length.
+    /// - [`Error::Mpi`] of class `Type` if rows have come from a rank with another element type or number of columns.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
@@ -169,6 +172,7 @@ impl RowGatherer {
     /// - [`Error::Mpi`] of class `Count` unless `local` holds exactly the local rows and `ghosts` exactly the non-local
     ///   rows.
     /// - [`Error::Mpi`] of class `Arg` if those lengths are right, but `columns` is 0 or overflows another length.
+    /// - [`Error::Mpi`] of class `Type` if rows have come from a rank with another element type or number of columns.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn scatter_add<T: Pod + AddAssign>(&mut self, ghosts: &[T], columns: usize, local: &mut [T]) -> Result<()> {

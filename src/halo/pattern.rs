@@ -58,24 +58,31 @@ impl Pattern {
         let longest = check_maps(comm, "halo pattern", map, problem, own_longest)?;
         let send = Peers::new(send_sizes, to_neighbors);
         let recv = Peers::new(recv_sizes, to_neighbors);
-        Self::new(comm, to_neighbors, send, recv, longest)
+        Self::new(comm, to_neighbors, send, recv, longest, 1)
     }
 
     #[track_caller]
     pub(super) fn empty(comm: &Communicator, to_neighbors: bool) -> Result<Self> {
         let nothing = || Peers::new(vec![0; comm.size() as usize], to_neighbors);
-        Self::new(comm, to_neighbors, nothing(), nothing(), 0)
+        Self::new(comm, to_neighbors, nothing(), nothing(), 0, 1)
     }
 
     /// `longest` is the length of the longest send or receive buffer on any rank.
     #[track_caller]
-    fn new(comm: &Communicator, to_neighbors: bool, send: Peers, recv: Peers, longest: usize) -> Result<Self> {
+    fn new(
+        comm: &Communicator,
+        to_neighbors: bool,
+        send: Peers,
+        recv: Peers,
+        longest: usize,
+        columns: usize,
+    ) -> Result<Self> {
         let comm = if to_neighbors {
             &comm.dist_graph_create_adjacent(&recv.mpi_ranks(), &send.mpi_ranks(), false)?
         } else {
             comm
         };
-        let blocks = FixedBlocks::new(comm, to_neighbors, send.sizes, recv.sizes, longest);
+        let blocks = FixedBlocks::new(comm, to_neighbors, send.sizes, recv.sizes, longest, columns);
         Ok(Self { blocks, send_peers: send.ranks, recv_peers: recv.ranks })
     }
 
@@ -84,7 +91,7 @@ impl Pattern {
         let blocks = &self.blocks;
         let send = Peers { ranks: self.recv_peers.clone(), sizes: blocks.recv.sizes.clone() };
         let recv = Peers { ranks: self.send_peers.clone(), sizes: blocks.send.sizes.clone() };
-        Self::new(blocks.communicator(), blocks.to_neighbors, send, recv, blocks.longest)
+        Self::new(blocks.communicator(), blocks.to_neighbors, send, recv, blocks.longest, blocks.columns)
     }
 
     pub(super) fn with_columns(&self, columns: usize) -> Result<Self> {
@@ -96,8 +103,17 @@ impl Pattern {
         let send_sizes = blocks.send.sizes.iter().map(|size| size * columns).collect();
         let recv_sizes = blocks.recv.sizes.iter().map(|size| size * columns).collect();
         let longest = blocks.longest * columns;
+        // It can overflow only in a pattern that moves nothing.
+        let columns = blocks.columns.saturating_mul(columns);
         Ok(Self {
-            blocks: FixedBlocks::new(blocks.communicator(), blocks.to_neighbors, send_sizes, recv_sizes, longest),
+            blocks: FixedBlocks::new(
+                blocks.communicator(),
+                blocks.to_neighbors,
+                send_sizes,
+                recv_sizes,
+                longest,
+                columns,
+            ),
             send_peers: self.send_peers.clone(),
             recv_peers: self.recv_peers.clone(),
         })

@@ -1,4 +1,5 @@
 use std::fmt::Debug;
+use std::time::Duration;
 
 use cobre_mpi::halo::{
     CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer,
@@ -72,15 +73,63 @@ fn ginkgos_case_gives_its_numbers_with_both_kinds() {
 }
 
 #[test]
-fn and_with_the_blocking_fallback_whose_request_is_born_complete() {
-    Job::on(&[6]).env("COBRE_MPI_DEFECTS", "StartedAlltoallv").run(|mpi| {
+fn and_with_the_way_round_a_defect_which_waits_for_no_rank_as_it_starts() {
+    let job = Job::on(&[6]).env("COBRE_MPI_DEFECTS", "StartedAlltoallv").time_limit(Duration::from_secs(30));
+    job.run(|mpi| {
         let world = mpi.world();
         let dense = DenseCommunicator::new(&world, &ginkgos_map(&world)?)?;
+        // Rank 1 needs rows of rank 0, which starts only once rank 1 has.
         if world.rank() == 0 {
-            std::thread::sleep(std::time::Duration::from_millis(100));
+            world.recv(&mut [0], 1, 0)?;
         }
-        assert!(dense.i_all_to_all_v(vec![0; dense.send_size()], vec![0; dense.recv_size()])?.test()?);
+        let own = [world.rank() as u8; 3];
+        let exchange = dense.i_all_to_all_v(vec![own; dense.send_size()], vec![own; dense.recv_size()])?;
+        if world.rank() == 1 {
+            world.send(&[0], 0, 0)?;
+        }
+        let owners = WANTS[world.rank_usize()].iter().map(|row| [*row as u8 / 3; 3]);
+        assert_eq!(exchange.wait()?.1, Vec::from_iter(owners));
         has_ginkgos_numbers(&world, dense)
+    });
+}
+
+/// Each of two ranks wants the one row of the other.
+fn refuses_unequal_rows(world: &Communicator, pattern: impl CollectiveCommunicator, map: &IndexMap) -> TestResult {
+    let is_odd = world.rank() == 1;
+    let wide = pattern.with_columns(if is_odd { 2 } else { 1 })?;
+    let len = wide.send_size();
+    assert_says(wide.all_to_all_v_init(vec![0; len], vec![0; len]), "the ranks' rows differ");
+    assert_says(wide.i_all_to_all_v(vec![0; len], vec![0; len])?.wait(), "columns");
+    assert_says(wide.inverse()?.all_to_all_v(&vec![0; len], &mut vec![0; len]), "columns");
+
+    let mut gatherer = RowGatherer::new(pattern, map)?;
+    // Rows that are equally long, so that no library can tell.
+    let typed = if is_odd { gatherer.gather(&[1.0], 1, &mut [0.0]) } else { gatherer.gather(&[1_u64], 1, &mut [0]) };
+    assert_says(typed, "of another type");
+    let halved =
+        if is_odd { gatherer.gather(&[1.0_f32; 2], 2, &mut [0.0; 2]) } else { gatherer.gather(&[1.0], 1, &mut [0.0]) };
+    assert_says(halved, "2 columns of 4 bytes");
+    for columns in [[2, 3], [20_000, 30_000]].map(|both| both[world.rank_usize()]) {
+        let mut local = vec![1; columns];
+        let mut ghosts = vec![0; columns];
+        // Nothing waits for this gather but its scope.
+        assert_says(scope(|s| gatherer.start_gather(s, &local, columns, &mut ghosts).map(drop)), "columns");
+        assert_says(gatherer.scatter_add(&ghosts, columns, &mut local), "columns");
+        assert_eq!(local, vec![1; columns]);
+    }
+    let mut ghosts = [9];
+    gatherer.gather(&[world.rank()], 1, &mut ghosts)?;
+    assert_eq!(ghosts, [1 - world.rank()]);
+    Ok(())
+}
+
+#[test]
+fn rows_of_unequal_types_or_columns_are_an_error() {
+    Job::on(&[2]).time_limit(Duration::from_secs(20)).run(|mpi| {
+        let world = mpi.world();
+        let map = IndexMap::new(&Partition::uniform(2, 2), world.rank_usize(), &[0, 1])?;
+        refuses_unequal_rows(&world, DenseCommunicator::new(&world, &map)?, &map)?;
+        refuses_unequal_rows(&world, NeighborhoodCommunicator::new(&world, &map)?, &map)
     });
 }
 
