@@ -302,6 +302,7 @@ fn ranks_in_c_get_the_right_numbers() {
     Job::on(&[2, 3, 5]).run(|mpi| beside_either_half(&mpi.world()));
 }
 
+/// Rank 2 is alone on its host, which also shows `Defect::ReduceBeyondRoot`.
 #[test]
 #[ignore = "needs scripts/hosts"]
 fn across_hosts_ranks_in_c_get_the_right_numbers() {

@@ -83,18 +83,31 @@ pub(super) fn to_root<T: Pod, M: Mode>(
     op: RawOp,
     root: i32,
 ) -> Posted<M> {
+    let needs_spare = recv.is_none() && Defect::ReduceBeyondRoot.is_present();
+    if needs_spare {
+        M::leave_fast_path()?;
+    }
+    let per_element = op.per_element;
     in_pieces(
         mode,
         send,
         recv,
         op,
         #[inline(always)]
-        |mode, Piece { send, recv, count, datatype, op, is_large }| {
+        |mode, Piece { send, mut recv, count, datatype, op, is_large }| {
+            let mut spare = None;
+            if needs_spare && count > 0 {
+                recv = spare.insert(Vec::<T>::with_capacity(count / per_element)).as_mut_ptr().cast();
+            }
             post!(
                 mode, comm, (send, recv, count as _, datatype, op, root),
                 [MPI_Reduce, MPI_Ireduce, MPI_Reduce_init],
                 if is_large => [MPI_Reduce_c, MPI_Ireduce_c, MPI_Reduce_init_c]
-            )
+            )?;
+            if let Some(spare) = spare {
+                mode.keep(spare);
+            }
+            Ok(())
         },
     )
 }
