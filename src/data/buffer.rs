@@ -162,7 +162,12 @@ impl<T: Pod> Span<T> {
 
     /// The same memory, to be moved as bytes.
     pub(crate) fn in_bytes(self) -> Span<u8> {
-        Span { start: self.start.cast(), len: self.len * size_of::<T>() }
+        self.flattened()
+    }
+
+    /// The same memory as elements of `S`, of which a `T` is an array.
+    pub(crate) fn flattened<S>(self) -> Span<S> {
+        Span { start: self.start.cast(), len: self.len * size_of::<T>() / size_of::<S>() }
     }
 
     /// # Safety

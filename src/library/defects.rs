@@ -84,6 +84,11 @@ defects! {
         remedy: "The root sends from a copy.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<4.1.3")]),
     }
+    ReduceBeyondRoot {
+        symptom: "Between hosts, `MPI_Reduce` writes to the receive buffer of a rank that is not the root.",
+        remedy: "Those ranks give it a spare buffer.",
+        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
+    }
     EmptyAllreduce {
         symptom: "An `MPI_Allreduce` of no elements aborts if its operation is not commutative.",
         remedy: "A predefined operation stands in for a user's.",
@@ -125,7 +130,7 @@ defects! {
     }
     StartedAlltoallv {
         symptom: "`MPI_Ialltoallv` is reported to go wrong with some datatypes.",
-        remedy: "A dense halo exchange makes the blocking call, and is complete when it has started. A plan does not.",
+        remedy: "A dense halo exchange moves its elements as bytes.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "<4.1")]),
     }
     RepeatedNeighbor {

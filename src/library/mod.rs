@@ -12,6 +12,7 @@
 //! ```
 
 mod abilities;
+mod algorithms;
 mod defects;
 mod group_tag;
 mod identity;
@@ -28,6 +29,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use abilities::{has_large_counts, launcher, procedures, stand_in_constants};
+pub(crate) use algorithms::reduces_alike_by_any_operation;
 pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub(crate) use group_tag::create_group;

@@ -20,6 +20,8 @@ pub(super) struct Extra {
     pub(super) before: Vec<Box<dyn Fn()>>,
     /// What to do once all the requests have succeeded.
     pub(super) after: Vec<Box<dyn Fn()>>,
+    /// See [`Mode::verify`](super::mode::Mode::verify).
+    pub(super) check: Option<Box<dyn FnOnce() -> Result<()>>>,
     /// What MPI may be using.
     pub(super) kept: Vec<Box<dyn Kept>>,
     /// In checked mode, a nonblocking collective's first request is this one's.
@@ -136,6 +138,9 @@ impl Extra {
             }
         }
         self.counted = None;
+        if let Some(Err(error)) = self.check.take().map(|check| check()) {
+            self.error = Some(error);
+        }
         if self.error.is_none() {
             for step in &self.after {
                 step();

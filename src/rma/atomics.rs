@@ -48,7 +48,7 @@ impl<T: MpiDatatype> Targets<T> {
     /// The route for that many elements. It is an error if the reduction is not defined for `T`.
     #[inline(always)]
     fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp, len: usize) -> Result<Route> {
-        let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined;
+        let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined && !T::TAG.is_float();
         Ok(match op {
             ReduceOp::Sum if has_substitute => Route::ShortPieces,
             _ if has_substitute => Route::Swaps,

@@ -5,3 +5,4 @@ pub(super) mod allgatherv;
 pub(super) mod alltoall;
 pub(super) mod alltoallv;
 pub(super) mod fixed;
+mod rows;

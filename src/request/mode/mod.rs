@@ -124,6 +124,10 @@ pub trait Mode {
 
     /// A step that comes after the calls have succeeded. It must be given after them.
     fn after(&mut self, step: impl Fn() + 'static);
+
+    /// A check of what has arrived, once the calls are complete. Its error becomes the operation's, in place of the
+    /// library's. Only the nonblocking mode makes it, and keeps it until then.
+    fn verify(&mut self, _check: impl FnOnce() -> Result<()> + 'static) {}
 }
 
 /// A closure that is always inlined. A portable call is too long for the compiler to choose that by itself.

@@ -160,6 +160,10 @@ impl<S: Stop> Mode for Nonblocking<'_, S> {
     fn after(&mut self, step: impl Fn() + 'static) {
         self.extra.get_or_insert_default().after.push(Box::new(step));
     }
+
+    fn verify(&mut self, check: impl FnOnce() -> Result<()> + 'static) {
+        self.extra.get_or_insert_default().check = Some(Box::new(check));
+    }
 }
 
 /// An operation's calls, once they have been made.
