@@ -86,7 +86,7 @@ impl Variables {
     }
 
     /// The value of the `size` variable.
-    fn read_size(&self) -> Option<usize> {
+    pub(crate) fn read_size(&self) -> Option<usize> {
         number(self.size?)
     }
 
