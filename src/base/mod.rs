@@ -28,3 +28,5 @@ pub(crate) mod stderr;
 #[cfg(feature = "_api")]
 pub(crate) mod system;
 pub(crate) mod test_overrides;
+#[cfg(feature = "_api")]
+pub(crate) mod ucx;

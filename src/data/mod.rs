@@ -10,7 +10,7 @@ pub use buffer::{Buffer, BufferMut};
 pub(crate) use buffer::{RawBuffer, Sealed, Span};
 pub(crate) use datatype::Derived;
 pub use layout::Layout;
-pub(crate) use reduction::{Combiner, Operands, RawOp, create_substitutes, free_operations};
+pub(crate) use reduction::{Combiner, Operands, RawOp, WithoutC, create_substitutes, free_operations};
 pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
 pub use sendable::Sendable;
 pub(crate) use sendable::{checked_value, checked_vec};

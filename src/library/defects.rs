@@ -84,6 +84,11 @@ defects! {
         remedy: "The root sends from a copy.",
         sign: Sign::Versions(&[(Vendor::Mpich, "<4.1.3")]),
     }
+    ReduceBeyondRoot {
+        symptom: "Between hosts, `MPI_Reduce` writes to the receive buffer of a rank that is not the root.",
+        remedy: "Those ranks give it a spare buffer.",
+        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
+    }
     EmptyAllreduce {
         symptom: "An `MPI_Allreduce` of no elements aborts if its operation is not commutative.",
         remedy: "A predefined operation stands in for a user's.",
@@ -125,7 +130,7 @@ defects! {
     }
     StartedAlltoallv {
         symptom: "`MPI_Ialltoallv` is reported to go wrong with some datatypes.",
-        remedy: "A dense halo exchange makes the blocking call, and is complete when it has started. A plan does not.",
+        remedy: "A dense halo exchange moves its elements as bytes.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "<4.1")]),
     }
     RepeatedNeighbor {
@@ -150,13 +155,18 @@ defects! {
     }
     GroupTagClash {
         symptom: "`MPI_Comm_create_group` hangs if a message or a receive between the members matches its tag.",
-        remedy: "The group's messages get a negative tag, which no message or receive of a program can match.",
+        remedy: "The members join through intercommunicators, with a tag that no receive of a program can match.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
     }
     FinalizeOverTcp {
         symptom: "`MPI_Finalize` hangs if hosts talk over TCP.",
-        remedy: "If every rank uses cobre-mpi, add FinalizeOverTcp to COBRE_MPI_DEFECTS. If not, use MPICH 4.2 or later.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch4:ucx") && may_be(&[(Vendor::Mpich, "<4.2")])),
+        remedy: "A rank waits in the launcher's barrier before it closes its connections, as in later releases.",
+        sign: Sign::SelfTest(self_tests::closes_connections_before_its_barrier),
+    }
+    UnreceivedMessage {
+        symptom: "If a message was never received, `MPI_Finalize` fails, and the launcher kills the other ranks.",
+        remedy: "Such messages are received and dropped during `MPI_Finalize`.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1"), (Vendor::Mvapich, "*")]),
     }
     ImpossibleWindow {
         symptom: "A shared window that memory cannot back hangs, or succeeds and later gives a bus error.",
@@ -179,9 +189,24 @@ defects! {
         sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1, <4.1.3")]),
     }
     EmptyReceive {
-        symptom: "A long message to a receive that has no room hangs or crashes, instead of being a truncation error.",
+        symptom: "A message to a receive that has no room hangs, crashes or is lost, instead of being a truncation error.",
         remedy: "A blocking receive looks at the message first. Any other gets one spare byte.",
-        sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || loaded().vendor() == Vendor::Other),
+        sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || may_be(&[(Vendor::Intel, "*")])),
+    }
+    SilentTruncation {
+        symptom: "A message of half a megabyte or more that is arriving as its receive begins is cut to fit, with no error.",
+        remedy: "A blocking receive into 32 KiB or more first looks at the message. In checked mode every receive does.",
+        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
+    }
+    PartialElement {
+        symptom: "A message that ends in a part of the receive's last element aborts the job.",
+        remedy: "Messages are received as bytes.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.0, <5.0"), (Vendor::Mvapich, "*")]),
+    }
+    WildcardCancel {
+        symptom: "Cancelling a receive from any source loses a message that is coming from another node.",
+        remedy: "In a job on several nodes, such a receive is posted only once a probe has found its message.",
+        sign: Sign::Versions(&[(Vendor::Mpich, ">=4.1"), (Vendor::Mvapich, "*")]),
     }
     CompareAndSwapCrash {
         symptom: "On one node, a 64-bit `MPI_Compare_and_swap` in a window of `MPI_Win_allocate` crashes.",
@@ -207,46 +232,6 @@ defects! {
         symptom: "Between nodes, short accumulates are wrong if logical, bitwise, or an unsigned minimum or maximum.",
         remedy: "The origin combines the elements itself, under a lock.",
         sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
-    }
-    ColonInPath {
-        symptom: "`MPI_File_open` fails if the path has a colon.",
-        remedy: "The library is given another name of the file, under /dev/fd, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*")]),
-    }
-    ReadPastTheEnd {
-        symptom: "A collective read past the end of a file reports the full count.",
-        remedy: "The count is worked out from the file's size, on every library.",
-        sign: Sign::Versions(&[(Vendor::Mpich, "<4.1"), (Vendor::Intel, "*")]),
-    }
-    StartedReadPastTheEnd {
-        symptom: "A nonblocking read past the end of a file never completes.",
-        remedy: "Only blocking reads are made, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "*")]),
-    }
-    ShortWrite {
-        symptom: "A write that a full disk or a limit on file size cuts short reports success.",
-        remedy: "Every write's count is checked, on every library.",
-        sign: Sign::Versions(&[(Vendor::OpenMpi, "<5.0"), (Vendor::Intel, "<2021.10")]),
-    }
-    StartedWriteFailure {
-        symptom: "A nonblocking write that fails crashes, hangs or reports success.",
-        remedy: "Only blocking writes are made, on every library.",
-        sign: Sign::Versions(&[
-            (Vendor::Mpich, "*"),
-            (Vendor::OpenMpi, "*"),
-            (Vendor::Intel, "<2021.10"),
-            (Vendor::Mvapich, "*"),
-        ]),
-    }
-    CollectiveWriteFailure {
-        symptom: "If a collective write through a view fails, some ranks hang, or all report success.",
-        remedy: "The ranks exchange their elements, and each writes a part alone, on every library.",
-        sign: Sign::Versions(&[
-            (Vendor::Mpich, "*"),
-            (Vendor::OpenMpi, "<5.0"),
-            (Vendor::Intel, "*"),
-            (Vendor::Mvapich, "*"),
-        ]),
     }
     DisconnectAfterProbe {
         symptom: "`MPI_Comm_disconnect` hangs if a matched probe has found a message that came through libfabric.",
@@ -275,11 +260,6 @@ impl Defect {
     #[inline]
     pub fn is_present(self) -> bool {
         self.entry().is_present.load(Relaxed)
-    }
-
-    /// Whether [`VARIABLE`] names the defect.
-    pub(crate) fn was_named(self) -> bool {
-        self.entry().is_named.load(Relaxed)
     }
 }
 
@@ -320,6 +300,6 @@ pub(crate) unsafe fn find_defects() {
             // SAFETY: a self-test asks only what this function does.
             Sign::SelfTest(test) => unsafe { test() },
         };
-        entry.is_present.store(defect.was_named() || shows_its_sign(), Relaxed);
+        entry.is_present.store(entry.is_named.load(Relaxed) || shows_its_sign(), Relaxed);
     }
 }

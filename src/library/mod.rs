@@ -12,9 +12,11 @@
 //! ```
 
 mod abilities;
+mod algorithms;
 mod defects;
 mod group_tag;
 mod identity;
+mod leak;
 mod mismatch;
 mod parameters;
 mod releases;
@@ -27,11 +29,13 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use abilities::{has_large_counts, launcher, procedures, stand_in_constants};
+pub(crate) use algorithms::reduces_alike_by_any_operation;
 pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub(crate) use group_tag::create_group;
 pub use identity::{Library, Vendor, loaded};
-pub(crate) use mismatch::{ForeignLauncher, check_abi};
+pub(crate) use leak::leak_window;
+pub(crate) use mismatch::check_abi;
 pub(crate) use parameters::preset_parameters;
 pub use semver::Version;
 pub(crate) use spawning::{hint_to_oversubscribe, obstacle_to_spawning, spawns_separate_jobs};

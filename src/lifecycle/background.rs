@@ -48,12 +48,12 @@ pub(crate) fn finish_in_background(guard: &CallGuard, mut task: impl Task) {
     queue().push_back(Box::new(task));
 }
 
-pub(super) fn unfinished() -> usize {
+pub(crate) fn unfinished() -> usize {
     UNFINISHED.load(SeqCst)
 }
 
 /// Tests the tasks whose turn it is.
-pub(super) fn advance_some(guard: &CallGuard) {
+pub(crate) fn advance_background_tasks(guard: &CallGuard) {
     for _ in 0..UNFINISHED.load(SeqCst).min(TESTS_PER_CALL) {
         advance_next(|task| task.advance(guard));
     }

@@ -20,8 +20,9 @@ pub trait Outcome: Sized {
     where
         Self: 'a;
 
+    /// For a receive, which has a status, the size of its elements.
     #[doc(hidden)]
-    const HAS_STATUS: bool = false;
+    const ELEMENT_SIZE: Option<usize> = None;
 
     /// Fills in the status, if there is one.
     ///
@@ -96,7 +97,7 @@ impl<B: BufferMut> Outcome for (B, Status) {
         = (B::Slice<'a>, Status)
     where
         B: 'a;
-    const HAS_STATUS: bool = true;
+    const ELEMENT_SIZE: Option<usize> = Some(size_of::<B::Item>());
 
     #[inline(always)]
     unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) {

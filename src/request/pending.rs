@@ -9,6 +9,7 @@ use super::owned::Owned;
 use super::raw::RawRequest;
 use super::status::Status;
 use crate::api::{self, MPI_STATUS_IGNORE, MPI_Status};
+use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
 use crate::error::{Error, Result};
@@ -144,8 +145,10 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let (home, output) = ManuallyDrop::into_inner(this).into_parts();
         let mut home = ManuallyDrop::new(home);
         let mut raw = MaybeUninit::uninit();
-        let status = if T::HAS_STATUS { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
         let request = home.request(Sealed);
+        // ferrompi's requests have no output, whatever their operation.
+        let element_size = if size_of::<T>() == 0 { request.label.element_size } else { T::ELEMENT_SIZE };
+        let status = if element_size.is_some() { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
         // SAFETY: a live or null request, which is complete afterwards even if it has failed.
         unsafe {
             // Nothing reads the handle again. It is not copied only where that saves a step.
@@ -154,16 +157,19 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             } else {
                 api::MPI_Wait(&mut { request.current }, status)
             };
+            let label = request.label;
             if let Err(error) = called {
-                let name = request.label.name;
                 ManuallyDrop::into_inner(home).end_plain(fast_path);
                 drop(output.assume_init());
-                return Err(*boxed_from_api(name, error));
+                return Err(*boxed_from_api(label.name, error));
             }
             ManuallyDrop::into_inner(home).end_plain(fast_path);
             let mut output = output.assume_init();
             // If a test has completed the request, this status is an empty one, and the real one has been recorded.
-            if T::HAS_STATUS && Status::is_of_a_message(status) {
+            if let Some(size) = element_size
+                && Status::is_of_a_message(status)
+            {
+                Header::of(fast_path.guard(), status).check_is_whole(label.name, size)?;
                 output.record(fast_path.guard(), status);
             }
             Ok(output)
@@ -208,9 +214,9 @@ impl<T: Outcome, H: Home> Pending<T, H> {
 
     /// If this is a receive of unknown length that has succeeded, puts its vector into the output.
     pub(super) fn take_arrived(&mut self) {
-        if let Some(room) = self.request_mut().take_arrived() {
-            // SAFETY: only a `RecvVec` has a room, which is for the vector that is its buffer.
-            unsafe { room.move_to(T::parts(self.output.as_mut_ptr(), Sealed).0.cast()) };
+        if let Some(vector) = self.request_mut().take_vector() {
+            // SAFETY: only a `RecvVec` has a vector, which is of its buffer's type.
+            unsafe { vector.move_to(T::parts(self.output.as_mut_ptr(), Sealed).0.cast()) };
         }
     }
 
@@ -227,6 +233,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             // SAFETY: the call that completed the request has filled the status.
             unsafe { output.record(&guard, &status) };
             self.take_arrived();
+            self.request_mut().note_reported();
         }
         self.request_mut().result()?;
         Ok(true)
@@ -247,6 +254,13 @@ impl<B: BufferMut, H: Home> Pending<(B, Status), H> {
         let status = self.cancel_in_place()?;
         let (buffer, _) = self.wait()?;
         Ok((buffer, status))
+    }
+
+    /// For a receive that only this crate has tested. If it is complete and is dropped, its message is handed on too.
+    pub(crate) fn note_unreported(&mut self) {
+        if let Some(&mut (_, status)) = self.idle_output() {
+            self.request_mut().note_unreported(status);
+        }
     }
 
     #[track_caller]

@@ -8,6 +8,7 @@ use super::progress::keep_mpi_moving;
 use super::raw::Epoch;
 use super::shared_window::SharedWindow;
 use crate::api;
+use crate::comm::inbox;
 use crate::diagnostics::Call;
 use crate::error::{Error, Result};
 use crate::lifecycle;
@@ -97,6 +98,7 @@ impl<T: Pod> SharedWindow<T> {
     ) -> Result<()> {
         let call = Call::to_begin(name)?;
         keep_mpi_moving(&call, &self.handle.comm);
+        inbox::before_blocking(&call);
         self.handle.open(&call, name, epoch, lock)
     }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::allocate;
-use super::exiting::stop_if_windows_are_gone;
 use super::handle::WindowHandle;
 use crate::api::MPI_Win;
 use crate::comm::{Communicator, Info};
@@ -105,14 +104,12 @@ impl<T: Pod> SharedWindow<T> {
     }
 
     pub(crate) fn part(&self, rank: usize) -> &[T] {
-        stop_if_windows_are_gone();
         // SAFETY: the memory lives as long as the handle, and is written here only through `&mut self`. That no other
         // rank is writing rests on the ranks' agreement.
         unsafe { self.parts[rank].as_ref() }
     }
 
     pub(crate) fn part_mut(&mut self, rank: usize) -> &mut [T] {
-        stop_if_windows_are_gone();
         // SAFETY: the memory lives as long as the handle, and `self` is borrowed mutably. That no other rank is using
         // the part rests on the ranks' agreement.
         unsafe { self.parts[rank].as_mut() }

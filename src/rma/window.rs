@@ -5,7 +5,6 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 use super::allocate::{self, Exposed};
-use super::exiting::stop_if_windows_are_gone;
 use super::handle::WindowHandle;
 use super::registry;
 use super::targets::{HEADER, Part, Targets};
@@ -86,14 +85,12 @@ impl<T: Pod> Window<T> {
 
     /// This rank's part, to read. It makes no MPI call.
     pub fn local(&self) -> &[T] {
-        stop_if_windows_are_gone();
         // SAFETY: the memory lives as long as the handle, and other ranks reach it only in a phase, which takes `&mut`.
         unsafe { self.local.as_ref() }
     }
 
     /// This rank's part, to write. It makes no MPI call.
     pub fn local_mut(&mut self) -> &mut [T] {
-        stop_if_windows_are_gone();
         // SAFETY: as for `local`.
         unsafe { self.local.as_mut() }
     }

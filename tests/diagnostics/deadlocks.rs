@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use cobre_mpi::ops::{Barrier, RecvFrom, RecvVec, SendTo};
+use cobre_mpi::ops::{Barrier, RecvFrom};
 use cobre_mpi::request::PendingSet;
 use cobre_mpi::testing::Job;
 use cobre_mpi::{Communicator, ReduceOp};
@@ -126,24 +126,6 @@ fn a_wait_names_the_line_that_started_its_request() {
     .has("at {round} for the recv from {plan} from rank 2, tag 2")
     .has("wait_any at {any} for any of several, such as the recv from {several}")
     .has("rank 3: the end of scope at {scope} for the barrier from {scope}");
-}
-
-#[test]
-fn a_long_message_that_a_rank_does_not_look_for_during_a_collective_is_explained() {
-    stderr_of(deadlocked(2), |mpi| {
-        let world = mpi.world();
-        if world.rank() == 0 {
-            let pending = world.start(RecvVec::<u8>::new(1, 0))?; // start
-            world.barrier()?;
-            pending.wait()?;
-        } else {
-            thread::sleep(Duration::from_millis(300));
-            world.start(SendTo::new(vec![1_u8], 0, 0).synchronous())?.wait()?;
-            world.barrier()?;
-        }
-        Ok(())
-    })
-    .has("The RecvVec from {start} does not look for it during a blocking collective.");
 }
 
 #[test]

@@ -11,6 +11,7 @@ use std::ptr::NonNull;
 
 use super::family::{Family, Version};
 use crate::api::text::{LONGEST_DESCRIPTION, text_of};
+use crate::base::ucx;
 
 /// A shared library that is open. Dropping it closes it.
 pub(super) struct SharedObject(NonNull<c_void>);
@@ -47,7 +48,10 @@ impl SharedObject {
         // SAFETY: this runs the library's initialisers, as linking to it would. A failure leaves a message.
         unsafe {
             match NonNull::new(libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags)) {
-                Some(handle) => Ok(Self(handle)),
+                Some(handle) => {
+                    ucx::take_signals_back();
+                    Ok(Self(handle))
+                }
                 None => Err(NonNull::new(libc::dlerror()).map_or(String::new(), |text| lossy(text.as_ptr()))),
             }
         }
@@ -105,6 +109,9 @@ impl SharedObject {
         let version = match family {
             // The table has exactly the constants of these two.
             Family::Standard | Family::OldIntel => (5, 0),
+            // Open MPI claims a version only once it has all of it.
+            Family::OpenMpi if has(c"PMPI_Abi_get_version") => (5, 0),
+            Family::OpenMpi if has(c"PMPI_Buffer_flush") => claimed.max((4, 1)),
             // Open MPI 5 has most of MPI 4.0, though it claims 3.1.
             _ if has(c"PMPI_Session_init") => claimed.max((4, 0)),
             _ => claimed,

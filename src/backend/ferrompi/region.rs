@@ -12,7 +12,6 @@ use crate::backend::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegi
 use crate::base::blocks::{Blocks, per_rank_counts};
 use crate::base::copy;
 use crate::base::digest;
-use crate::base::element::DatatypeTag;
 use crate::comm;
 use crate::error::{Error, MpiErrorClass};
 use crate::ops::{Agreement, Mismatch, Report};
@@ -173,8 +172,7 @@ impl FerrompiBackend {
     /// An agreement among all of the backend's ranks, on its route for small reductions.
     #[track_caller]
     fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
-        let maximum =
-            |words: &mut [u64]| self.route.allreduce(&self.comm, None, words, ReduceOp::Max, DatatypeTag::U64);
+        let maximum = |words: &mut [u64]| self.route.allreduce(&self.comm, None, words, ReduceOp::Max);
         Agreement::by(self.comm.rank(), own, maximum)
             .map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
     }

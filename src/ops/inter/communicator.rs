@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use crate::api::{self, MPI_Comm};
 use crate::base::digest;
 use crate::comm::checked::Signature;
+use crate::comm::inbox;
 use crate::comm::{Communicator, Group, Ownership};
 use crate::diagnostics::{self, Call, Origin};
 use crate::error::{Error, MpiErrorClass, Result};
@@ -211,7 +212,8 @@ impl InterCommunicator {
     #[track_caller]
     pub fn disconnect(self) -> Result<()> {
         const NAME: &str = "disconnect";
-        let _call = Call::to_begin(NAME)?;
+        let call = Call::to_begin(NAME)?;
+        inbox::before_blocking(&call);
         let is_parent = matches!(&*parent(), Parent::Connected(parent) if parent.as_raw() == self.as_raw());
         if is_parent {
             *parent() = Parent::Disconnected;

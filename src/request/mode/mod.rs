@@ -18,14 +18,14 @@ pub(super) mod stop;
 
 use std::any::Any;
 
-use bytemuck::Pod;
-
-use super::unmatched::Wanted;
+use super::operation::Kind;
 use crate::api::{self, MPI_Comm, MPI_Datatype, MPI_Info, MPI_Request};
 use crate::comm::Communicator;
 use crate::comm::checked::Signature;
+use crate::comm::inbox::Header;
 use crate::data::Derived;
-use crate::error::{Error, Result};
+use crate::diagnostics::Envelope;
+use crate::error::Result;
 use crate::library::{self, Defect};
 use crate::lifecycle::CallGuard;
 use stop::Stop;
@@ -110,16 +110,24 @@ pub trait Mode {
         unreachable!("a blocking receive looks at the message first");
     }
 
-    /// Has a `Vec<T>` received once a message has told its length. The vector must be the operation's only buffer.
-    fn receive_when_matched<T: Pod>(&mut self, _: Wanted) -> Result<()> {
-        Err(Error::NotSupported("each message needs a new vector, so recv_vec has no persistent form".into()))
+    /// Whether a receive is to wait in the inbox. It then posts no call. Its arguments have passed their checks, its peer
+    /// is not the null one, and it is off the fast path. A plan asks anew for each round.
+    fn leaves_to_inbox(&mut self, _: &Communicator, _: Envelope, _: Kind) -> bool {
+        false
     }
+
+    /// Says which message the receive that is posted next has matched, and when.
+    fn expect_message(&mut self, _: Header, _order: u64) {}
 
     /// A step that comes before the calls in each round. It must be given before them.
     fn before(&mut self, step: impl Fn() + 'static);
 
     /// A step that comes after the calls have succeeded. It must be given after them.
     fn after(&mut self, step: impl Fn() + 'static);
+
+    /// A check of what has arrived, once the calls are complete. Its error becomes the operation's, in place of the
+    /// library's. Only the nonblocking mode makes it, and keeps it until then.
+    fn verify(&mut self, _check: impl FnOnce() -> Result<()> + 'static) {}
 }
 
 /// A closure that is always inlined. A portable call is too long for the compiler to choose that by itself.
