@@ -5,8 +5,8 @@
 use std::env;
 use std::time::{Duration, Instant};
 
-use cobre_mpi::ops::{Broadcast, RecvFrom};
-use cobre_mpi::{Communicator, Error, Layout, Mpi, PendingSet, Result, Transfer, library, scope};
+use cobre_mpi::ops::{Broadcast, Operation, RecvFrom, RecvVec};
+use cobre_mpi::{Communicator, Error, Layout, Mpi, PendingSet, Result, Status, Transfer, library, scope};
 
 const FEW: usize = 3_000;
 const MANY: usize = 30_000;
@@ -73,6 +73,23 @@ fn array_exchange(world: &Communicator, count: usize) -> Result<Duration> {
     time(|| world.array_exchange(vec![0_u8; 2 * count], transfers))
 }
 
+/// Starts all the receives, then sends their messages, and then waits for each.
+fn start_send_and_wait<O: Operation<Output = (Vec<u8>, Status)>>(
+    world: &Communicator,
+    count: usize,
+    has_barrier: bool,
+    receive: fn() -> O,
+) -> Result<Duration> {
+    time(|| {
+        let started = (0..count).map(|_| world.start(receive())).collect::<Result<Vec<_>>>()?;
+        if has_barrier {
+            world.barrier()?;
+        }
+        (0..count).try_for_each(|_| world.bsend(&[1_u8], 0, 0))?;
+        started.into_iter().try_for_each(|pending| pending.wait().map(drop))
+    })
+}
+
 /// One `test_any` on rank 1, over collectives that rank 0 has not yet started.
 fn test_any_over_collectives(world: &Communicator) -> Result<Duration> {
     let comm = world.duplicate()?;
@@ -106,12 +123,15 @@ fn main() -> Result<()> {
     }
 
     println!("{}\n{:<20}{FEW:>12}{MANY:>12}   ratio", library::loaded(), "requests");
-    let cases: [(&str, Case); 5] = [
+    let cases: [(&str, Case); 8] = [
         ("cancel_all", cancel_all),
         ("dropping a set", drop_a_set),
         ("a failing scope", failing_scope),
         ("wait_any until empty", drain_by_wait_any),
         ("array_exchange", array_exchange),
+        ("RecvFrom", |world, count| start_send_and_wait(world, count, false, || RecvFrom::new(vec![0], 0, 0))),
+        ("RecvVec", |world, count| start_send_and_wait(world, count, false, || RecvVec::new(0, 0))),
+        ("RecvVec and barrier", |world, count| start_send_and_wait(world, count, true, || RecvVec::new(0, 0))),
     ];
     for (name, case) in cases {
         let mut few = Duration::MAX;

@@ -1,4 +1,4 @@
-//! The further cases that show what it costs to keep a long message inside a short buffer.
+//! The cases of a nonblocking receive and of a broadcast.
 
 use std::ffi::c_int;
 

@@ -5,7 +5,9 @@ use super::raw::RawRequest;
 use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Status};
 use crate::comm::Communicator;
-use crate::comm::inbox::{self, Destination, Header, Held, Match, Pattern, Place, Receiving, Unsettled, Vector};
+use crate::comm::inbox::{
+    self, Destination, Header, Held, Match, Pattern, Place, Receiving, Unsettled, Vector, Waiting,
+};
 use crate::diagnostics::hangs::State;
 use crate::diagnostics::{self, Arrived};
 use crate::error::Result;
@@ -46,8 +48,10 @@ impl RawRequest {
 
     /// Has a receive that has no MPI request wait in the inbox.
     pub(super) fn enter_inbox(&mut self, guard: &CallGuard, pattern: Pattern) {
+        let serial = self.serial().filter(|_| diagnostics::checks());
+        let receive = Waiting { order: self.order, destination: self.destination, serial };
         // SAFETY: the request's owner leaves the destination alone until the request is complete.
-        let place = unsafe { Place::new(guard, pattern, &self.target, self.order, self.destination) };
+        let place = unsafe { Place::new(guard, pattern, &self.target, receive) };
         self.extra.get_or_insert_default().arrival = Some(Arrival::Unmatched(place));
     }
 

@@ -199,6 +199,18 @@ fn messages_come_once_and_in_order_whatever_is_dropped_or_cancelled() {
 }
 
 #[test]
+#[ignore = "needs scripts/hosts"]
+fn across_hosts_messages_come_once_and_in_order_whatever_is_dropped_or_cancelled() {
+    testing::run(&[3], |mpi| {
+        // Ranks 0 and 1 share a host.
+        let color = if mpi.world().rank() == 1 { Communicator::UNDEFINED } else { 0 };
+        let Some(pair) = mpi.world().split(color, 0)? else { return Ok(()) };
+        every_receive_gets_the_message_of_every_dropped_one(&pair)?;
+        (0..25).try_for_each(|seed| random_drops_lose_nothing(&pair, seed))
+    });
+}
+
+#[test]
 fn a_select_over_two_receives_gets_every_message() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();

@@ -1,11 +1,14 @@
 //! A message that is longer than its buffer is a truncation error, and nothing is written outside the buffer.
 
-use std::fs;
+use std::ptr::null_mut;
+use std::{env, fs};
 
 use cobre_mpi::library::{self, Defect, Vendor};
 use cobre_mpi::ops::{Allgather, Allreduce, Alltoall, Broadcast, Gather, RecvFrom, RecvLayout, Scatter, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Communicator, Error, InterCommunicator, Layout, MpiErrorClass, ReduceOp, Result, Root, scope};
+use cobre_mpi::{
+    Communicator, Error, InterCommunicator, Layout, Mpi, MpiErrorClass, ReduceOp, Result, Root, api, scope,
+};
 
 use crate::assert_refused;
 
@@ -28,7 +31,7 @@ fn assert_truncated(len: usize, receive: impl FnOnce(&mut [u8]) -> Result<()>) {
 fn receive_in_every_way(world: &Communicator, peer: i32, len: usize) -> Result<()> {
     let message = vec![1_u8; MESSAGE];
     // Where `SilentTruncation` is not worked round, the message is one that the library does not cut in silence.
-    let is_exposed = Defect::SilentTruncation.is_present() && std::env::var_os("COBRE_MPI_CHECK").is_none();
+    let is_exposed = Defect::SilentTruncation.is_present() && env::var_os("COBRE_MPI_CHECK").is_none();
     let shorter = if is_exposed { &message[..len + 1] } else { &message };
     let message = if len < 32 << 10 { shorter } else { &message };
     let whole = Layout::strided(0, 1, len, len)?;
@@ -137,6 +140,43 @@ fn no_collective_writes_past_a_short_buffer() {
             }
             Err("the buffers are whole".into())
         });
+    }
+}
+
+#[test]
+fn a_rank_in_c_works_without_the_setting_and_our_messages_stay_inside_its_buffers() {
+    const NAME: &str = "overrun::a_rank_in_c_works_without_the_setting_and_our_messages_stay_inside_its_buffers";
+    match env::var("OMPI_COMM_WORLD_RANK").as_deref() {
+        Ok("0") => {
+            let mpi = Mpi::init().unwrap();
+            let world = mpi.world();
+            assert_eq!(world.size(), 2);
+            let mut data = vec![0_u8; MESSAGE];
+            world.recv(&mut data, 1, 0).unwrap();
+            world.broadcast(&mut data, 0).unwrap();
+            world.send(&data, 1, 0).unwrap();
+        }
+        Ok(_) => unsafe {
+            let (count, world, status) = (MESSAGE as i32, api::MPI_COMM_WORLD, api::MPI_STATUS_IGNORE);
+            let mut data = vec![1_u8; MESSAGE];
+            api::MPI_Init(null_mut(), null_mut()).unwrap();
+            api::MPI_Comm_set_errhandler(world, api::MPI_ERRORS_RETURN).unwrap();
+            api::MPI_Send(data.as_ptr().cast(), count, api::MPI_UINT8_T, 0, 0, world).unwrap();
+            data.fill(0);
+            api::MPI_Bcast(data.as_mut_ptr().cast(), count, api::MPI_UINT8_T, 0, world).unwrap();
+            assert!(data == vec![1; MESSAGE]);
+            data.fill(0);
+            api::MPI_Recv(data.as_mut_ptr().cast(), count / 4, api::MPI_UINT8_T, 0, 0, world, status).unwrap_err();
+            assert!(!data[MESSAGE / 4..].contains(&1));
+            api::MPI_Finalize().unwrap();
+            println!("the buffer is whole");
+        },
+        Err(_) if library::loaded().vendor() == Vendor::OpenMpi => {
+            let program = env::current_exe().unwrap();
+            let command = [program.to_str().unwrap(), "--exact", "--nocapture", NAME];
+            Job::on(&[2]).expect_output("the buffer is whole").run_program(command);
+        }
+        Err(_) => testing::skip("only Open MPI overruns, and only it has the parameter"),
     }
 }
 

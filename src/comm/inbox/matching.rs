@@ -16,6 +16,8 @@ use crate::api::MPI_Message;
 use crate::base::ids::next_serial;
 use crate::comm::communicator::Communicator;
 use crate::comm::target::{Target, WeakTarget};
+use crate::diagnostics::Envelope;
+use crate::diagnostics::hangs::wildcards;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
@@ -23,9 +25,12 @@ use crate::lifecycle::CallGuard;
 const PATTERNS_PER_POLL: usize = 2;
 
 /// A receive that has no message yet.
-pub(super) struct Waiting {
-    pub(super) order: u64,
-    pub(super) destination: Destination,
+pub(crate) struct Waiting {
+    /// It is no other receive's.
+    pub(crate) order: u64,
+    pub(crate) destination: Destination,
+    /// Its number in checked mode's ledger.
+    pub(crate) serial: Option<u64>,
 }
 
 /// The message that a waiting receive has been given.
@@ -271,6 +276,9 @@ impl Inbox {
             self.promises.insert(index, Promise { message, pattern: taker, receive });
         } else if let Some((handle, header)) = message.envelope.claim(guard)? {
             let receive = self.take_first(taker);
+            if let Some(serial) = receive.serial {
+                wildcards::has_matched(serial, Envelope { peer: header.source, tag: header.tag });
+            }
             // SAFETY: the message has just been matched, and the receive's destination can be written.
             let receiving = unsafe { receive.destination.receive(guard, handle, header) };
             self.matches.insert(receive.order, Match { header: Some(header), order, receiving });

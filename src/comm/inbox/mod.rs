@@ -26,8 +26,8 @@ use std::thread;
 pub(crate) use discard::{discard_message, discard_messages, discard_own_message};
 pub(crate) use held::Held;
 pub(crate) use matched::{Destination, Receiving, Vector, not_whole};
-pub(crate) use matching::Match;
-use matching::{Found, Inbox, Waiting};
+use matching::{Found, Inbox};
+pub(crate) use matching::{Match, Waiting};
 pub(crate) use pattern::{Header, Pattern};
 
 use super::target::Target;
@@ -190,19 +190,12 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    /// `order` tells when the receive was started, and is no other receive's.
-    ///
     /// # Safety
     /// The destination can be written until the receive is complete, and the target is the pattern's communicator.
-    pub(crate) unsafe fn new(
-        guard: &CallGuard,
-        pattern: Pattern,
-        target: &Target,
-        order: u64,
-        destination: Destination,
-    ) -> Self {
+    pub(crate) unsafe fn new(guard: &CallGuard, pattern: Pattern, target: &Target, receive: Waiting) -> Self {
+        let order = receive.order;
         let mut inbox = inbox();
-        inbox.insert(pattern, target, Waiting { order, destination });
+        inbox.insert(pattern, target, receive);
         inbox.keep_polling(guard);
         Self { pattern, order }
     }

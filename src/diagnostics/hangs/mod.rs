@@ -24,7 +24,7 @@ mod notes;
 mod report;
 mod snapshot;
 pub(crate) mod threads;
-pub(super) mod wildcards;
+pub(crate) mod wildcards;
 
 use std::thread;
 use std::time::Duration;

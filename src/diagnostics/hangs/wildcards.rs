@@ -26,11 +26,18 @@ pub(super) fn resolve(_: &CallGuard) {
         if asked.is_ok() && is_complete == 0 {
             continue;
         }
-        let mut ledger = ledger();
-        ledger.changes += 1;
-        ledger.wildcards.remove(&serial);
-        if let Some(entry) = ledger.receives.get_mut(&serial).filter(|_| asked.is_ok()) {
-            entry.operation.role = Role::Receive(Envelope { peer: status.MPI_SOURCE, tag: status.MPI_TAG });
+        ledger().wildcards.remove(&serial);
+        if asked.is_ok() {
+            has_matched(serial, Envelope { peer: status.MPI_SOURCE, tag: status.MPI_TAG });
         }
+    }
+}
+
+/// Gives a receive that is still under way the peer and the tag of its message.
+pub(crate) fn has_matched(serial: u64, envelope: Envelope) {
+    let mut ledger = ledger();
+    ledger.changes += 1;
+    if let Some(entry) = ledger.receives.get_mut(&serial) {
+        entry.operation.role = Role::Receive(envelope);
     }
 }
