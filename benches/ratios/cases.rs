@@ -7,6 +7,7 @@ use std::hint::black_box;
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_DOUBLE};
 use cobre_mpi::backend::{per_rank_counts, prefix_displs};
+use cobre_mpi::{Communicator, ReduceOp};
 
 use crate::duel::Duels;
 
@@ -34,6 +35,24 @@ pub fn allreduce(duels: &mut Duels, case: (&str, usize), mut rival: impl FnMut(&
     duels.run(name, bytes, prepare, plain, |buffers| {
         black_box(&mut buffers.send).fill(1.0);
         rival(&buffers.send, &mut buffers.recv);
+    });
+}
+
+/// The safe layer's maximum of floats, in which a NaN wins, against the library's.
+pub fn maximum(duels: &mut Duels, bytes: usize, world: &Communicator) {
+    let prepare = || (vec![1.0; bytes / 8], vec![0.0; bytes / 8]);
+    let plain = |(send, recv): &mut (Vec<f64>, Vec<f64>)| {
+        black_box(&mut *send).fill(1.0);
+        let count = send.len() as c_int;
+        // SAFETY: MPI is running on this thread, and both buffers hold `count` doubles.
+        unsafe {
+            api::MPI_Allreduce(send.as_ptr().cast(), recv.as_mut_ptr().cast(), count, MPI_DOUBLE, api::MPI_MAX, WORLD)
+        }
+        .unwrap();
+    };
+    duels.run("maximum", bytes, prepare, plain, |(send, recv)| {
+        black_box(&mut *send).fill(1.0);
+        world.allreduce(send, recv, ReduceOp::Max).unwrap();
     });
 }
 

@@ -40,6 +40,9 @@ fn main() {
         let sum = |send: &[f64], recv: &mut [f64]| backend.allreduce(send, recv, ReduceOp::Sum).unwrap();
         cases::allreduce(&mut duels, (&format!("allreduce-{route}"), STATISTICS), sum);
     }
+    for bytes in [8, 32, 1 << 16, 1 << 24] {
+        cases::maximum(&mut duels, bytes, world);
+    }
     cases::barrier(&mut duels, || backend.barrier().unwrap());
     for bytes in [8, 8_000, 8_000_000] {
         let mut random = fastrand::Rng::with_seed(1);

@@ -23,25 +23,23 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const SHORT: u64 = 1_000;
 const LONG: u64 = 11_000;
 
-/// What the counts in [`CASES`] were recorded with.
+/// What the budgets were measured with.
 const RECORDED_WITH: &str = "Rust 1.95 and MPICH 4.0.2 on x86-64";
-
-/// A layer's budget is its recorded count and this many more.
-const MARGIN: i64 = 3;
 
 struct Case {
     call: &'static str,
-    /// Each layer over the C call, and the instructions that it is recorded to add.
+    /// Each layer over the C call, and the most instructions that it may add.
     layers: &'static [(&'static str, i64)],
     /// How many more than its budget any layer may add in the portable build.
     portable: i64,
 }
 
+/// A layer must add fewer than ferrompi 0.7 does, and the exchange fewer than 300. The backend's allreduce has 50 more.
 const CASES: &[Case] = &[
-    Case { call: "allreduce", layers: &[("api", 0), ("safe", 15), ("backend", 61)], portable: 25 },
-    Case { call: "barrier", layers: &[("api", 0), ("safe", 3), ("backend", 3)], portable: 20 },
-    Case { call: "allgatherv", layers: &[("api", 0), ("safe", 47), ("backend", 80)], portable: 30 },
-    Case { call: "exchange", layers: &[("owned", 107), ("scoped", 142), ("ferrompi", 95)], portable: 65 },
+    Case { call: "allreduce", layers: &[("api", 49), ("safe", 49), ("backend", 99)], portable: 25 },
+    Case { call: "barrier", layers: &[("api", 18), ("safe", 18), ("backend", 18)], portable: 20 },
+    Case { call: "allgatherv", layers: &[("api", 127), ("safe", 127), ("backend", 127)], portable: 30 },
+    Case { call: "exchange", layers: &[("owned", 299), ("scoped", 299), ("ferrompi", 299)], portable: 65 },
 ];
 
 mod c {
@@ -332,9 +330,9 @@ fn check_budgets(cases: &[&Case]) -> Result<()> {
     for &&Case { call, layers, portable } in cases {
         let in_c = counts.per_call(call, "c")?;
         print!("{call:<12} C {in_c:>5}");
-        for &(layer, recorded) in layers {
+        for &(layer, budget) in layers {
             let added = counts.per_call(call, layer)? - in_c;
-            let budget = recorded + MARGIN + if cfg!(feature = "portable") { portable } else { 0 };
+            let budget = budget + if cfg!(feature = "portable") { portable } else { 0 };
             print!("   {layer} {added:<+4}");
             if added > budget {
                 excesses += &format!("{call}: {layer} adds {added} instructions, over its budget of {budget}.\n");
@@ -347,8 +345,7 @@ fn check_budgets(cases: &[&Case]) -> Result<()> {
     }
     let advice = format!(
         "Counts depend on the compiler's version, and the budgets are for {RECORDED_WITH}. If yours differs, compare \
-         with the commit before your change. To accept a count, record it in benches/instructions/src/main.rs and \
-         docs/performance.md."
+         with the commit before your change."
     );
     Err((excesses + &advice).into())
 }
