@@ -1,9 +1,10 @@
 //! Ending the job when a thread panics, unless the panic is caught.
 //!
 //! A panic on one thread may be caught on another: rayon and `thread::scope` pass it on to the thread that waits for the
-//! work. So while any thread is in [`catching`], a panic elsewhere is only noted. It ends the job unless the work in
-//! `catching` then panics too.
+//! work. So while any thread is in [`catching`], a panic elsewhere is only noted. It ends the job unless it is then
+//! passed on to the work in `catching`.
 
+use std::any::Any;
 use std::cell::{Cell, OnceCell};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,15 +13,20 @@ use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::abort::{HAS_OTHER_WORLDS, abort, has_peers};
+use super::watchdog::{self, Watch};
 
 /// The status of a Rust program that panicked.
 pub(crate) const PANICKED: i32 = 101;
 /// How long a panic may take to be caught once its thread has died, since the work may be waiting for that thread.
 const TIME_TO_BE_CAUGHT: Duration = Duration::from_secs(3);
+/// A pool's other threads may only be finishing their items, so a panic there gets no more than a warning.
+const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
 
 thread_local! {
     /// Whether this thread is in [`catching`].
     static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread's last panic in [`catching`] began on it, and was not passed on from another.
+    static HAS_OWN_PANIC: Cell<bool> = const { Cell::new(false) };
     /// Its receiver learns when this thread has died.
     static IS_ALIVE: OnceCell<mpsc::Sender<()>> = const { OnceCell::new() };
 }
@@ -29,7 +35,7 @@ struct Catches {
     /// How many calls of [`catching`] are under way.
     under_way: usize,
     /// The other threads that have panicked meanwhile.
-    not_yet_caught: Vec<ThreadId>,
+    not_yet_caught: Vec<(ThreadId, Watch)>,
 }
 
 fn catches() -> MutexGuard<'static, Catches> {
@@ -62,7 +68,7 @@ fn wrap_the_hook() {
     let hook = Hook;
     panic::set_hook(Box::new(move |panic| {
         print(panic);
-        hook.run();
+        hook.run(panic.payload());
     }));
 }
 
@@ -70,7 +76,11 @@ fn wrap_the_hook() {
 struct Hook;
 
 impl Hook {
-    fn run(&self) {
+    fn run(&self, payload: &dyn Any) {
+        // rayon passes a panic on without the hook. These are the texts of `thread::scope`, and of unwrapping a `join`.
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        let is_passed_on = text.is_some_and(|text| text == "a scoped thread panicked" || text.ends_with("Any { .. }"));
+        HAS_OWN_PANIC.set(!is_passed_on);
         if is_ending_the_job() && !leave_to_another_thread() {
             end_the_job();
         }
@@ -89,7 +99,8 @@ fn leave_to_another_thread() -> bool {
     if catches.under_way == 0 || !cfg!(panic = "unwind") {
         return false;
     }
-    catches.not_yet_caught.push(thread::current().id());
+    let what = "had a panic on another thread, which the work that it runs has not yet passed on";
+    catches.not_yet_caught.push((thread::current().id(), watchdog::watch_for(TIME_BEFORE_WARNING, what.into())));
     IS_ALIVE.try_with(|is_alive| _ = is_alive.get_or_init(watch_this_thread)).is_ok()
 }
 
@@ -100,7 +111,7 @@ fn watch_this_thread() -> mpsc::Sender<()> {
     let watcher = thread::Builder::new().spawn(move || {
         let _ = has_died.recv();
         thread::sleep(TIME_TO_BE_CAUGHT);
-        if catches().not_yet_caught.contains(&id) && has_peers() {
+        if catches().not_yet_caught.iter().any(|(thread, _)| *thread == id) && has_peers() {
             end_the_job();
         }
     });
@@ -114,12 +125,13 @@ fn watch_this_thread() -> mpsc::Sender<()> {
 pub(crate) fn catching<T>(work: impl FnOnce() -> T) -> thread::Result<T> {
     catches().under_way += 1;
     let was_catching = IS_CATCHING.replace(cfg!(panic = "unwind"));
+    HAS_OWN_PANIC.set(false);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     IS_CATCHING.set(was_catching);
 
     let mut catches = catches();
     catches.under_way -= 1;
-    if result.is_err() {
+    if result.is_err() && !HAS_OWN_PANIC.replace(false) {
         catches.not_yet_caught.clear();
     }
     if catches.under_way == 0 && !catches.not_yet_caught.is_empty() && has_peers() {

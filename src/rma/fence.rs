@@ -76,8 +76,9 @@ impl<T: Pod> Window<T> {
     #[track_caller]
     #[cold]
     fn make_postponed(&mut self, postponed: Vec<Postponed<'_, T>>) -> Result<()> {
+        // Under this guard the further phase may begin even if `Mpi` has been dropped.
+        let guard = CallGuard::to_finish()?;
         self.phase(NAMES, Synchronization::Locks, |targets| {
-            let guard = CallGuard::to_finish()?;
             for Postponed { data, to, op, combine } in postponed {
                 // SAFETY: the place is checked, and the phase has locked all ranks.
                 unsafe { combine(targets, &guard, data, to, op) }?;

@@ -99,3 +99,15 @@ fn a_job_of_one_rank_just_unwinds_or_returns() {
         Ok(())
     });
 }
+
+#[test]
+fn a_caught_panic_does_not_hide_another_threads() {
+    when_rank_1(101, "rank 1 of 3 ends the job: it panicked", || {
+        let caught = cobre_mpi::catch_panic(|| {
+            let _ = thread::spawn(|| panic!("the writer has failed")).join();
+            panic!("and so has the task")
+        });
+        assert!(caught.is_err());
+        Ok(())
+    });
+}

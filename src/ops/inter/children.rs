@@ -3,11 +3,10 @@
 //! Each child runs under a line of shell. While the parents wait in `MPI_Comm_spawn`, the first of them keeps a file.
 //! It is how a child that cannot speak through MPI yet tells that parent something.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Once;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, ptr, thread};
@@ -61,12 +60,12 @@ impl Children {
         Ok(Self { file: file.into_temp_path(), folder })
     }
 
-    /// The words that come before the children's own command, which starts with `program`.
-    pub(super) fn shell_command(&self, program: &Path) -> [OsString; 6] {
+    /// The words that come before the children's own command, which starts with `program`. `own_variables` is the
+    /// hint `env`, which has a line `NAME=value` for each.
+    pub(super) fn shell_command(&self, program: &Path, own_variables: &str) -> [OsString; 6] {
         let mut script = OsString::new();
         if library::spawns_separate_jobs() {
-            static PASS_ON: Once = Once::new();
-            PASS_ON.call_once(pass_on_variables);
+            pass_on_variables(own_variables);
             script.push(RESTORE_VARIABLES);
         }
         script.push(RUN_AND_REPORT);
@@ -108,21 +107,29 @@ impl Children {
 }
 
 /// Nothing tells which variables came from `mpiexec -x`, so all go but those of the launcher, the host and the shell.
-fn pass_on_variables() {
+fn pass_on_variables(own_variables: &str) {
     const PREFIXES: [&str; 6] = ["OMPI_", "PMIX_", "PRTE_", "SLURM", "SSH_", "_"];
     const NAMES: [&str; 5] = ["HOST", "HOSTNAME", "OLDPWD", "PWD", "SHLVL"];
     let is_passed_on = |name: &str| {
         let suits_the_shell = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        suits_the_shell && !NAMES.contains(&name) && !PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        let is_own = own_variables.lines().any(|line| line.split('=').next() == Some(name));
+        suits_the_shell && !is_own && !NAMES.contains(&name) && !PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     };
     let mut names = Vec::new();
     for (name, value) in env::vars_os() {
         if let Some(name) = name.into_string().ok().filter(|name| is_passed_on(name)) {
-            environment::set_variable(&format!("{CARRIER}{name}"), &value);
+            set_if_changed(&format!("{CARRIER}{name}"), &value);
             names.push(name);
         }
     }
-    environment::set_variable(CARRIER, names.join(" ").as_ref());
+    set_if_changed(CARRIER, names.join(" ").as_ref());
+}
+
+/// Each setting leaks a copy of the environment's list.
+fn set_if_changed(name: &str, value: &OsStr) {
+    if env::var_os(name).as_deref() != Some(value) {
+        environment::set_variable(name, value);
+    }
 }
 
 /// An empty message from the first child to the first parent, where the two sides are

@@ -32,7 +32,7 @@ impl Communicator {
     ///
     /// From now on, a panic or an `Err` out of [`Mpi::run`](crate::Mpi::run) on either side ends all the processes. So
     /// does a process that ends before it has initialised MPI. To learn of that, each runs under `/bin/sh`, and rank 0
-    /// keeps a hidden file in their working folder until the call returns.
+    /// keeps a hidden file in their working folder until the call returns. The process's host must see that file.
     ///
     /// ```no_run
     /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -48,7 +48,8 @@ impl Communicator {
     /// - [`Error::NotSupported`] where the library cannot spawn, with the reason. Most cannot without a launcher.
     /// - [`Error::Io`] if the program is missing, or may not be run.
     /// - Class `Arg` if `count` is not positive, or if some launchers would change the command. That is so if a word is
-    ///   empty, has over 1,000 bytes, or has a line break, a backslash or a NUL, or if there are over 500 words.
+    ///   empty, has over 1,000 bytes, or has a line break, a backslash or a NUL, or if there are over 500 words. The
+    ///   working folder counts as a word.
     ///
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_spawn")]
@@ -154,7 +155,7 @@ fn prepare(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<Prepare
     let children = path::absolute(&folder).and_then(Children::new).map_err(|cause| Error::io(NAME, &folder, cause))?;
     // The shell changes the folder, since launchers differ in where a relative one begins, and in what a missing one does.
     hints.set("wdir", "/")?;
-    let shell = to_c_strings(&children.shell_command(words[0].as_ref()))?;
+    let shell = to_c_strings(&children.shell_command(words[0].as_ref(), &hints.get("env")?.unwrap_or_default()))?;
     Ok(Prepared { words: [shell, command].concat(), hints, children })
 }
 
