@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{env, fs, io, mem, thread};
 
 use cobre_mpi::library;
 use cobre_mpi::testing::Job;
@@ -46,7 +46,11 @@ fn package(more_of_manifest: &str, programs: &[&str]) -> TempDir {
 fn cargo_mpi(package: &TempDir, arguments: &[&str]) -> Command {
     let own_folder = Path::new(PROGRAM).parent().unwrap().display();
     let mut cargo = Command::new("timeout");
-    cargo.args(["--foreground", "100", env!("CARGO"), "mpi"]).args(arguments).current_dir(package).stdin(Stdio::null());
+    cargo.args(["--foreground", "100", env!("CARGO"), "mpi"]).args(arguments).current_dir(package);
+    // MPICH's launcher dies of SIGPIPE if its input ends just as its ranks do, so this input never ends.
+    let (input, never_closed) = io::pipe().unwrap();
+    mem::forget(never_closed);
+    cargo.stdin(input);
     cargo.env("PATH", format!("{own_folder}:{}", env::var("PATH").unwrap()));
     // Cargo would prefer an installed `cargo-mpi` to the one on the path.
     cargo.env("CARGO_HOME", package.path().join("home")).env_remove("CARGO_TARGET_DIR");

@@ -348,11 +348,12 @@ fn ints_before_guard_page(len: usize) -> *const u8 {
 pub(super) unsafe fn partial_element(comm: MPI_Comm, rank: c_int) -> Verdict {
     let sent = [0_u8; 6];
     let mut received = [0_u32; 2];
-    let mut status = MPI_Status::default();
-    // SAFETY: the message fits. An error is as good an answer as any, and only an abort is wrong.
-    let _ = unsafe {
-        let (send, recv) = (send_ptr(&sent), recv_ptr(&mut received));
-        MPI_Sendrecv(send, 6, MPI_BYTE, rank, 0, recv, 2, MPI_UINT32_T, rank, 0, comm, &mut status)
-    };
+    let mut request = MPI_REQUEST_NULL;
+    // SAFETY: the message fits, and both buffers outlive their calls. Only an abort is wrong here, and an error is not.
+    unsafe {
+        MPI_Isend(send_ptr(&sent), 6, MPI_BYTE, rank, 0, comm, &mut request)?;
+        let _ = MPI_Recv(recv_ptr(&mut received), 2, MPI_UINT32_T, rank, 0, comm, MPI_STATUS_IGNORE);
+        let _ = MPI_Wait(&mut request, MPI_STATUS_IGNORE);
+    }
     Ok(false)
 }
