@@ -19,13 +19,15 @@ const LENGTHS: [usize; 4] = [1, 2, 700, 20_000];
 const ROOT: i32 = 1;
 
 trait Float: MpiDatatype + Debug + Into<f64> {
-    const DATATYPE: api::MPI_Datatype;
     const GREATEST: f64;
     fn of(value: f64) -> Self;
+
+    fn datatype() -> api::MPI_Datatype {
+        if size_of::<Self>() == 4 { api::MPI_FLOAT } else { api::MPI_DOUBLE }
+    }
 }
 
 impl Float for f32 {
-    const DATATYPE: api::MPI_Datatype = api::MPI_FLOAT;
     const GREATEST: f64 = Self::MAX as f64;
 
     fn of(value: f64) -> Self {
@@ -34,7 +36,6 @@ impl Float for f32 {
 }
 
 impl Float for f64 {
-    const DATATYPE: api::MPI_Datatype = api::MPI_DOUBLE;
     const GREATEST: f64 = Self::MAX;
 
     fn of(value: f64) -> Self {
@@ -152,8 +153,8 @@ impl Case {
         macro_rules! call {
             ($blocking:ident, $nonblocking:ident, $count:expr $(, $root:expr)?) => {
                 match mode {
-                    Mode::Blocking => api::$blocking(send, recv, $count, F::DATATYPE, op, $($root,)? comm.as_raw()),
-                    _ => api::$nonblocking(send, recv, $count, F::DATATYPE, op, $($root,)? comm.as_raw(), &mut request),
+                    Mode::Blocking => api::$blocking(send, recv, $count, F::datatype(), op, $($root,)? comm.as_raw()),
+                    _ => api::$nonblocking(send, recv, $count, F::datatype(), op, $($root,)? comm.as_raw(), &mut request),
                 }
             };
         }
@@ -186,8 +187,8 @@ impl Case {
             // SAFETY: both buffers are that long.
             unsafe {
                 match self.collective {
-                    Allreduce => api::MPI_Allreduce(from, to, len, F::DATATYPE, self.handle(), inter.as_raw()),
-                    _ => api::MPI_Reduce(from, to, len, F::DATATYPE, self.handle(), root, inter.as_raw()),
+                    Allreduce => api::MPI_Allreduce(from, to, len, F::datatype(), self.handle(), inter.as_raw()),
+                    _ => api::MPI_Reduce(from, to, len, F::datatype(), self.handle(), root, inter.as_raw()),
                 }
             }?;
         } else if self.collective == Allreduce {
