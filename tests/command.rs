@@ -29,8 +29,9 @@ fn with_launcher(launcher: &str, status: i32, text: &str) -> Value {
 }
 
 /// The defects that the doctor's probes show on a library. They are those of docs/libraries.md that have a probe,
-/// except that the probes miss `NullPeerRequest` on MPICH 3.4 and Intel MPI 2021.11, `RepeatedNeighbor` on MVAPICH, and
-/// `DisconnectAfterProbe`, which needs a network.
+/// except that the probes miss `NullPeerRequest` on MPICH 3.4 and Intel MPI 2021.11, `RepeatedNeighbor` on MVAPICH,
+/// `PartialElement` on MPICH 4.0, where it shows in a job of one rank, and `DisconnectAfterProbe`, which needs a
+/// network.
 fn defects_on_record(library: &str) -> Option<&'static str> {
     Some(match library {
         "Open MPI 4.1.4" => {
@@ -40,8 +41,8 @@ fn defects_on_record(library: &str) -> Option<&'static str> {
         "Open MPI 5.0.11" => "EmptyBufferAddress GroupTagClash PersistentLeak RepeatedNeighbor ShortAccumulate",
         "MPICH 3.4.3" => "EmptyReceive RepeatedNeighbor",
         "MPICH 4.0.2" => {
-            "InPlaceReduce LoneAllgatherv MisplacedWindow NeighborDegrees NullPeerRequest PartialElement \
-             PassiveNeedsTarget PersistentGather PersistentScatter RepeatedNeighbor SpawnFails UnsignedMinMax"
+            "InPlaceReduce LoneAllgatherv MisplacedWindow NeighborDegrees NullPeerRequest PassiveNeedsTarget \
+             PersistentGather PersistentScatter RepeatedNeighbor SpawnFails UnsignedMinMax"
         }
         "MPICH 5.0.2" => "",
         "MVAPICH 4.1" => "EmptyAllreduce PartialElement PersistentScatter",
