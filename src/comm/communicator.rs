@@ -166,6 +166,21 @@ impl Communicator {
         self.target.share()
     }
 
+    /// See [`lifecycle::make_progress`].
+    pub(crate) fn make_progress(&self, guard: &CallGuard) {
+        // SAFETY: a live communicator.
+        unsafe { lifecycle::make_progress(guard, self.raw) };
+    }
+
+    /// Makes progress now and then, in a call that a program may repeat until another rank has done something. That
+    /// rank may first have to finish a send to this one.
+    #[inline]
+    pub(crate) fn keep_mpi_moving(&self, guard: &CallGuard) {
+        if lifecycle::progress_is_due() {
+            self.make_progress(guard);
+        }
+    }
+
     /// This process's number in the communicator, from 0.
     ///
     /// This is what `MPI_Comm_rank` gave when the communicator was made, so it works at any time, on any thread. Not

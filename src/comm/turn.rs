@@ -11,7 +11,7 @@ use crate::api::MPI_Comm;
 use crate::base::ids::this_thread;
 use crate::diagnostics::{self, Call, Site};
 use crate::error::Result;
-use crate::lifecycle::{self, CallGuard, CallKind, FastPath, Refusal, ThreadLevel};
+use crate::lifecycle::{self, CallGuard, Refusal, ThreadLevel};
 
 struct Taken {
     comm: MPI_Comm,
@@ -93,9 +93,6 @@ impl Communicator {
     /// Takes the turn for a collective that is an operation. For any other operation the result is a mere [`Call`].
     #[inline(always)]
     pub(crate) fn take_turn_if(&self, is_collective: bool, name: &'static str, site: Site) -> Result<Turn, Refusal> {
-        if is_collective && let Some(fast_path) = FastPath::enter_for(CallKind::Collective) {
-            return Ok(Turn { comm: None, call: Call::under(fast_path.into_guard(), name, site) });
-        }
         let call = Call::under(CallGuard::to_begin()?, name, site);
         Ok(if is_collective { Turn::take(call, self) } else { Turn { comm: None, call } })
     }

@@ -53,7 +53,7 @@ pub(crate) fn start(process: Process, settings: &Settings, site: Site) -> Result
         hangs::start(&guard, timeout, site)?;
     }
     timing::start(&guard, settings)?;
-    lifecycle::disable_fast_path();
+    lifecycle::Reason::Diagnostics.add();
     lifecycle::set_final_reports(finish);
     settings.switch_on();
     Ok(())

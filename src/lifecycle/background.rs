@@ -1,16 +1,15 @@
 //! Operations that were dropped before they were complete, and finish during later calls.
 //!
-//! Each call tests a few of them, and only `MPI_Finalize` waits for them. The fast path is closed while there are any.
+//! Each call tests a few of them, and only `MPI_Finalize` waits for them.
 
 use std::collections::VecDeque;
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use super::guard::CallGuard;
-use super::{fast_path, watchdog};
+use super::{reasons, watchdog};
 
 /// A call adds at most one task, so with two tests for each call the finished ones cannot pile up.
 const TESTS_PER_CALL: usize = 2;
@@ -29,9 +28,7 @@ pub(crate) trait Task: Send + 'static {
     fn hasten(&mut self, _: &CallGuard) {}
 }
 
-/// The tasks in the queue, and those that a thread has taken out to test.
-static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
-
+/// [`reasons::tasks`] counts those in the queue, and those that a thread has taken out to test.
 fn queue() -> MutexGuard<'static, VecDeque<Box<dyn Task>>> {
     static QUEUE: Mutex<VecDeque<Box<dyn Task>>> = Mutex::new(VecDeque::new());
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -42,19 +39,13 @@ pub(crate) fn finish_in_background(guard: &CallGuard, mut task: impl Task) {
     if task.advance(guard) {
         return;
     }
-    if UNFINISHED.fetch_add(1, SeqCst) == 0 {
-        fast_path::update();
-    }
+    reasons::add_task();
     queue().push_back(Box::new(task));
-}
-
-pub(crate) fn unfinished() -> usize {
-    UNFINISHED.load(SeqCst)
 }
 
 /// Tests the tasks whose turn it is.
 pub(crate) fn advance_background_tasks(guard: &CallGuard) {
-    for _ in 0..UNFINISHED.load(SeqCst).min(TESTS_PER_CALL) {
+    for _ in 0..reasons::tasks().min(TESTS_PER_CALL) {
         advance_next(|task| task.advance(guard));
     }
 }
@@ -67,9 +58,7 @@ fn advance_next(advance: impl FnOnce(&mut dyn Task) -> bool) {
         return;
     }
     ignore_panic(|| drop(task));
-    if UNFINISHED.fetch_sub(1, SeqCst) == 1 {
-        fast_path::update();
-    }
+    reasons::remove_task();
 }
 
 /// Dropping a user's closure may panic. The hook has reported that, and the call that we are in has no part in it.
@@ -85,13 +74,13 @@ pub(crate) fn finish_background_tasks(guard: &CallGuard, pause: impl Fn()) {
         task.hasten(guard);
         task.advance(guard)
     };
-    for _ in 0..UNFINISHED.load(SeqCst) {
+    for _ in 0..reasons::tasks() {
         advance_next(advance);
     }
     let Some(name) = queue().front().map(|task| task.name()) else { return };
     let what = format!("began to finalise MPI, which needs other ranks to match the {name} that it dropped");
     let _watch = watchdog::watch_for(TIME_BEFORE_WARNING, what);
-    while unfinished() > 0 {
+    while reasons::tasks() > 0 {
         advance_next(advance);
         pause();
     }

@@ -4,18 +4,16 @@
 //! call up: what takes longer goes on in the [background](super::background).
 
 use std::mem;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::background;
 use super::guard::CallGuard;
+use super::reasons::Reason;
 use super::state::{self, Stage};
-use super::{background, fast_path};
 
 type DeferredDrop = Box<dyn FnOnce(&CallGuard) + Send>;
 
-/// Whether the queue has anything in it. It is written under the queue's lock.
-static IS_DUE: AtomicBool = AtomicBool::new(false);
-
+/// [`Reason::DeferredDrops`] holds while it has anything in it, and is changed under its lock.
 fn queue() -> MutexGuard<'static, Vec<DeferredDrop>> {
     static QUEUE: Mutex<Vec<DeferredDrop>> = Mutex::new(Vec::new());
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -38,21 +36,16 @@ pub(crate) fn release(work: impl FnOnce(&CallGuard) + Send + 'static) {
 fn defer(work: DeferredDrop) {
     let mut queue = queue();
     queue.push(work);
-    IS_DUE.store(true, SeqCst);
+    Reason::DeferredDrops.add();
     drop(queue);
-    fast_path::update();
     // The call that was in the way may have ended before it could see this drop.
     run_if_possible();
-}
-
-pub(super) fn any_is_due() -> bool {
-    IS_DUE.load(SeqCst)
 }
 
 /// Carries out the deferred drops, if this thread can call MPI at once.
 #[inline]
 pub(super) fn run_if_possible() {
-    if any_is_due()
+    if Reason::DeferredDrops.holds()
         && let Some(guard) = CallGuard::without_waiting()
     {
         run_all(&guard);
@@ -61,7 +54,7 @@ pub(super) fn run_if_possible() {
 
 #[inline(always)]
 pub(super) fn run_all(guard: &CallGuard) {
-    if any_is_due() {
+    if Reason::DeferredDrops.holds() {
         run_queue(guard);
     }
 }
@@ -70,9 +63,8 @@ pub(super) fn run_all(guard: &CallGuard) {
 fn run_queue(guard: &CallGuard) {
     let mut queue = queue();
     let due = mem::take(&mut *queue);
-    IS_DUE.store(false, SeqCst);
+    Reason::DeferredDrops.remove();
     drop(queue);
-    fast_path::update();
     for work in due {
         background::ignore_panic(|| work(guard));
     }

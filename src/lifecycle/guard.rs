@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard, TryLockError, TryLockResult};
 
-use super::fast_path::{self, FastPath};
-use super::state::{self, IS_MAIN_THREAD, Stage};
+use super::reasons::{self, Reason, ThreadReason};
+use super::state::{self, Stage};
 use super::thread_level::ThreadLevel;
 use super::{abort, background, deferred, shutdown};
 
@@ -20,9 +20,7 @@ enum Lock {
 }
 
 thread_local! {
-    /// Whether this thread is in [`without_mpi`].
-    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
-    /// How many guards this thread has, leaving out those of the fast path. The first one takes [`CALLS`].
+    /// How many guards this thread has, leaving out those that met no [reason](reasons). The first one takes [`CALLS`].
     static DEPTH: Cell<usize> = const { Cell::new(0) };
     /// It has no destructor, so that guards work in other thread-locals' destructors, and at exit.
     static LOCK: ManuallyDrop<RefCell<Option<Lock>>> = const { ManuallyDrop::new(RefCell::new(None)) };
@@ -53,6 +51,12 @@ impl CallGuard {
         Self { has_lock: false, stays_on_its_thread: PhantomData }
     }
 
+    /// The guard for one call, at the cost of one test, unless there is a [reason](reasons) to go slowly.
+    #[inline(always)]
+    pub(crate) fn at_once(is_collective: bool) -> Option<&'static Self> {
+        if reasons::any(is_collective) { None } else { Some(Self::WITHOUT_LOCK) }
+    }
+
     /// For calls that begin something new. They are refused once `Mpi` has been dropped.
     #[inline(always)]
     pub(crate) fn to_begin() -> Result<Self, Refusal> {
@@ -67,7 +71,7 @@ impl CallGuard {
 
     #[inline(always)]
     fn new(latest: Stage) -> Result<Self, Refusal> {
-        let has_lock = FastPath::enter().is_none();
+        let has_lock = reasons::any(false);
         if has_lock {
             enter_slowly(latest)?;
         }
@@ -78,7 +82,7 @@ impl CallGuard {
     /// call, which may in turn be waiting for another rank.
     #[inline(always)]
     pub(super) fn without_waiting() -> Option<Self> {
-        let has_lock = FastPath::enter().is_none();
+        let has_lock = reasons::any(false);
         if has_lock && !try_to_enter() {
             return None;
         }
@@ -117,7 +121,7 @@ fn enter_slowly(latest: Stage) -> Result<(), Refusal> {
 
 #[inline(never)]
 fn enter(latest: Stage) -> Result<(), Refusal> {
-    if IS_IN_CALLBACK.get() {
+    if ThreadReason::InCallback.holds() {
         return Err(Refusal::InCallback);
     }
     if DEPTH.get() > 0 {
@@ -143,7 +147,7 @@ fn enter(latest: Stage) -> Result<(), Refusal> {
     }
     // This thread is in its call now.
     deferred::run_all(CallGuard::WITHOUT_LOCK);
-    if background::unfinished() > 0 {
+    if reasons::tasks() > 0 {
         background::advance_background_tasks(CallGuard::WITHOUT_LOCK);
     }
     Ok(())
@@ -173,7 +177,7 @@ fn try_to_enter() -> bool {
 }
 
 fn is_one_at_a_time() -> bool {
-    state::level() == Some(ThreadLevel::Serialized)
+    Reason::OneCallAtATime.holds()
 }
 
 fn if_free<T>(attempt: TryLockResult<T>) -> Option<T> {
@@ -204,7 +208,9 @@ fn leave() {
         // Another thread's drop may have found this call in its way.
         deferred::run_if_possible();
         // The last `FinalizeGuard` may have been dropped during the call.
-        shutdown::finalize_if_due();
+        if Reason::Ending.holds() {
+            shutdown::finalize_if_due();
+        }
     }
 }
 
@@ -214,23 +220,16 @@ fn check_stage(latest: Stage) -> Result<(), Refusal> {
 }
 
 pub(super) fn is_in_a_call() -> bool {
-    DEPTH.get() > 0 || IS_IN_CALLBACK.get()
+    DEPTH.get() > 0 || ThreadReason::InCallback.holds()
 }
 
 fn thread_may_call() -> bool {
-    (IS_MAIN_THREAD.get() || state::level() >= Some(ThreadLevel::Serialized)) && !IS_IN_CALLBACK.get()
+    (state::is_main_thread() || state::level() >= Some(ThreadLevel::Serialized)) && !ThreadReason::InCallback.holds()
 }
 
 /// Runs a user's code that MPI has called, and that must not call MPI in turn. It must not unwind either.
 pub(crate) fn without_mpi(callback: impl FnOnce()) {
-    set_in_callback(true);
+    ThreadReason::InCallback.set(true);
     callback();
-    set_in_callback(false);
-}
-
-fn set_in_callback(is_in_callback: bool) {
-    IS_IN_CALLBACK.set(is_in_callback);
-    if IS_MAIN_THREAD.get() {
-        fast_path::set_in_callback(is_in_callback);
-    }
+    ThreadReason::InCallback.set(false);
 }

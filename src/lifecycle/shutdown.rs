@@ -9,8 +9,8 @@ use std::{process, ptr, thread};
 use super::final_reports::give_final_reports;
 use super::finalize_guard::FinalizeGuard;
 use super::guard::{self, CallGuard};
-use super::state::{self, IS_MAIN_THREAD, Stage};
-use super::{abort, background, deferred, fast_path, losses, panics, tcp, unreceived, watchdog};
+use super::state::{self, Stage};
+use super::{abort, background, deferred, losses, panics, reasons, tcp, unreceived, watchdog};
 use crate::api::{self, MPI_Comm};
 use crate::base::pmi;
 use crate::base::stderr::say;
@@ -48,7 +48,6 @@ enum Closing {
     AtExit { deadline: Instant },
 }
 
-#[inline]
 pub(super) fn finalize_if_due() {
     if state::stage() == Stage::Closed && may_finalize() && !FinalizeGuard::any_is_alive() {
         panics::abort_if_unwinding();
@@ -80,7 +79,7 @@ fn close(closing: Closing) {
 
 fn may_finalize() -> bool {
     let is_ours = state::process().is_some_and(|process| !process.is_hosted);
-    is_ours && IS_MAIN_THREAD.get() && !guard::is_in_a_call() && state::stage() < Stage::Finalized
+    is_ours && state::is_main_thread() && !guard::is_in_a_call() && state::stage() < Stage::Finalized
 }
 
 /// For the main thread, with an exclusive guard.
@@ -105,7 +104,7 @@ fn finalize(guard: &CallGuard) {
 /// MPI ends next, and the guard is exclusive.
 unsafe fn prepare_to_finalize(guard: &CallGuard) {
     deferred::run_all(guard);
-    if background::unfinished() > 0 {
+    if reasons::tasks() > 0 {
         give_final_reports(guard);
     }
     background::finish_background_tasks(guard, thread::yield_now);
@@ -231,7 +230,7 @@ fn at_exit(status: Option<c_int>) {
             abort::abort(1, Some(&"it exits in a task of map, whose result would never come"));
         }
         // Left alone, MPICH's launcher would kill the other ranks and report success.
-        if !IS_MAIN_THREAD.get() && fast_path::main_thread_is_alive() {
+        if !state::is_main_thread() && state::main_thread_is_alive() {
             abort::abort(1, Some(&"it exits on a thread that cannot finalise MPI"));
         }
         // The other ranks may be on their way out too, so this is no reason to end the job.
@@ -241,8 +240,8 @@ fn at_exit(status: Option<c_int>) {
             _watch = Some(watchdog::watch_for(TIME_BEFORE_WARNING, what.into()));
         }
     }
-    if !fast_path::main_thread_is_alive() {
-        IS_MAIN_THREAD.set(true);
+    if !state::main_thread_is_alive() {
+        state::become_main_thread();
     }
     close(Closing::AtExit { deadline: Instant::now() + TIMEOUT_AT_EXIT });
     abort::run_exit_hook();

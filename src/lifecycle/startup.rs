@@ -1,8 +1,10 @@
 //! The life cycle's part in starting: one thread sets the safe layer up, and then opens it for calls.
 
 use super::guard::CallGuard;
-use super::state::{self, IS_MAIN_THREAD, PROCESS, Process, Stage};
-use super::{fast_path, panics, shutdown};
+use super::reasons::Reason;
+use super::state::{self, PROCESS, Process, Stage};
+use super::thread_level::ThreadLevel;
+use super::{panics, shutdown};
 
 /// The right to start the safe layer, which only one thread gets, once. All calls are refused until [`Self::open`].
 pub(crate) struct Startup(());
@@ -30,8 +32,12 @@ impl Startup {
     pub(crate) fn open(self, process: Process, is_main_thread: bool) {
         PROCESS.get_or_init(|| process);
         if is_main_thread {
-            IS_MAIN_THREAD.set(true);
-            fast_path::give_to_this_thread();
+            state::become_main_thread();
+        }
+        match process.level {
+            ThreadLevel::Single | ThreadLevel::Funneled => {}
+            ThreadLevel::Serialized => Reason::OneCallAtATime.add(),
+            ThreadLevel::Multiple => Reason::Turns.add(),
         }
         state::advance_to(Stage::Open);
         if process.size > 1 {

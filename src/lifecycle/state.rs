@@ -1,11 +1,10 @@
 //! How far the life cycle has come, and what initialising found out.
 
-use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 
-use super::fast_path;
+use super::reasons::{Reason, ThreadReason};
 use super::thread_level::ThreadLevel;
 use crate::api;
 
@@ -36,8 +35,13 @@ pub(crate) fn stage() -> Stage {
 
 /// Returns whether this call was the one that reached the stage.
 pub(super) fn advance_to(stage: Stage) -> bool {
+    if stage > Stage::Open {
+        Reason::Ending.add();
+    }
     let advanced = STAGE.fetch_max(stage as u8, SeqCst) < stage as u8;
-    fast_path::update();
+    if stage == Stage::Open {
+        Reason::NotStarted.remove();
+    }
     advanced
 }
 
@@ -81,11 +85,6 @@ pub(crate) struct Process {
 
 pub(super) static PROCESS: OnceLock<Process> = OnceLock::new();
 
-thread_local! {
-    /// Whether this is MPI's main thread: the one that initialised MPI, and that may finalise it.
-    pub(super) static IS_MAIN_THREAD: Cell<bool> = const { Cell::new(false) };
-}
-
 /// `None` before MPI is initialised, and in a forked child.
 pub(crate) fn process() -> Option<Process> {
     PROCESS.get().copied().filter(|process| process.id == std::process::id())
@@ -110,7 +109,29 @@ pub(super) fn notify_observer() {
     }
 }
 
+/// Whether this is MPI's main thread: the one that initialised MPI, and that may finalise it.
 #[inline]
 pub(crate) fn is_main_thread() -> bool {
-    IS_MAIN_THREAD.get()
+    !ThreadReason::NotMain.holds()
+}
+
+static MAIN_THREAD_IS_ALIVE: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn main_thread_is_alive() -> bool {
+    MAIN_THREAD_IS_ALIVE.load(SeqCst)
+}
+
+/// No other living thread may be the main one.
+pub(super) fn become_main_thread() {
+    struct Alive;
+    impl Drop for Alive {
+        fn drop(&mut self) {
+            MAIN_THREAD_IS_ALIVE.store(false, SeqCst);
+        }
+    }
+    thread_local! {
+        static ALIVE: Alive = const { Alive };
+    }
+    ThreadReason::NotMain.set(false);
+    let _ = ALIVE.try_with(|_| MAIN_THREAD_IS_ALIVE.store(true, SeqCst));
 }

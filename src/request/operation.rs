@@ -2,12 +2,11 @@
 
 use super::mode::{Mode, Posted};
 use super::outcome::Outcome;
-use crate::comm::checked::CallMode;
 use crate::comm::inbox::Destination;
 use crate::comm::{Communicator, Target};
 use crate::data::Sealed;
 use crate::diagnostics::{Contents, Envelope};
-use crate::lifecycle::{CallKind, FastPath};
+use crate::lifecycle::CallGuard;
 
 /// One of the operations in [`ops`](crate::ops). Other crates cannot implement this trait.
 pub trait Operation {
@@ -85,14 +84,7 @@ pub enum Kind {
 
 /// `None` if the operation must take the slow path.
 #[inline(always)]
-pub(super) fn fast_path_for<O: Operation>(operation: &mut O, mode: CallMode) -> Option<FastPath> {
-    let kind = match O::KIND {
-        Kind::Collective if O::IS_ACCELERABLE && matches!(mode, CallMode::Blocking) => CallKind::Accelerable,
-        Kind::Collective => CallKind::Collective,
-        Kind::Send | Kind::Receive | Kind::ReceiveVec | Kind::Matched => CallKind::Other,
-    };
-    match operation.count() {
-        Some(len) => FastPath::enter_with(kind, len),
-        None => FastPath::enter_for(kind),
-    }
+pub(super) fn fast_path_for<O: Operation>(comm: &Communicator) -> Option<&'static CallGuard> {
+    let is_ordinary = comm.acceleration.is_none() && crate::library::int_limit() == i32::MAX as usize;
+    CallGuard::at_once(O::KIND == Kind::Collective).filter(|_| is_ordinary)
 }

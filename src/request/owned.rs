@@ -12,7 +12,7 @@ use crate::comm::Communicator;
 use crate::data::Sealed;
 use crate::diagnostics::hangs::State;
 use crate::error::Result;
-use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, Task};
+use crate::lifecycle::{self, CallGuard, FinalizeGuard, Task};
 
 /// The [`Home`] of an operation that owns its buffers.
 ///
@@ -119,9 +119,9 @@ impl Home for Owned {
     }
 
     #[inline(always)]
-    unsafe fn end_plain(self, fast_path: FastPath) {
+    unsafe fn end_plain(self) {
         self.request.drop_plain();
-        self.keeps_running.drop_on(fast_path);
+        drop(self.keeps_running);
     }
 
     #[cold]
@@ -180,8 +180,7 @@ impl Communicator {
     #[track_caller]
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
-        // A negative count says nothing, and also takes the slow way, which puts it right.
-        let has_many = FinalizeGuard::count_on_fast_path() as usize >= limit::MANY;
+        let has_many = FinalizeGuard::count() >= limit::MANY as isize;
         // SAFETY: the result holds the output, and the caller vouches for what that borrows.
         unsafe { nonblocking::start(self, operation, has_many, Owned::new) }
     }

@@ -13,7 +13,7 @@ use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, FastPath};
+use crate::lifecycle::CallGuard;
 
 /// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope
 /// ([`Scoped`](super::Scoped)). Other crates cannot implement this trait.
@@ -37,7 +37,7 @@ pub trait Home: Sized {
     /// # Safety
     /// MPI has completed it.
     #[doc(hidden)]
-    unsafe fn end_plain(self, fast_path: FastPath);
+    unsafe fn end_plain(self);
 
     /// Sees to a request whose [`Pending`] is dropped.
     ///
@@ -131,7 +131,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     pub fn wait(self) -> Result<T> {
         let mut this = ManuallyDrop::new(self);
         // Both ways stand in one function, since the compiler then sees which `Result` each gives.
-        let fast_path = match FastPath::enter() {
+        let fast_path = match CallGuard::at_once(false) {
             Some(fast_path) if this.request_mut().extra.is_none() => fast_path,
             _ => {
                 let site = diagnostics::caller();
@@ -159,18 +159,18 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             };
             let label = request.label;
             if let Err(error) = called {
-                ManuallyDrop::into_inner(home).end_plain(fast_path);
+                ManuallyDrop::into_inner(home).end_plain();
                 drop(output.assume_init());
                 return Err(*boxed_from_api(label.name, error));
             }
-            ManuallyDrop::into_inner(home).end_plain(fast_path);
+            ManuallyDrop::into_inner(home).end_plain();
             let mut output = output.assume_init();
             // If a test has completed the request, this status is an empty one, and the real one has been recorded.
             if let Some(size) = element_size
                 && Status::is_of_a_message(status)
             {
-                Header::of(fast_path.guard(), status).check_is_whole(label.name, size)?;
-                output.record(fast_path.guard(), status);
+                Header::of(fast_path, status).check_is_whole(label.name, size)?;
+                output.record(fast_path, status);
             }
             Ok(output)
         }

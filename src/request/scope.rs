@@ -13,7 +13,7 @@ use crate::comm::Communicator;
 use crate::data::Sealed;
 use crate::diagnostics::{self, Site};
 use crate::error::{Error, Result};
-use crate::lifecycle::{FastPath, FinalizeGuard};
+use crate::lifecycle::FinalizeGuard;
 
 /// Runs `body`, in which nonblocking operations can be started on borrowed buffers. All of them are complete when this
 /// returns, which is why they may borrow.
@@ -156,7 +156,7 @@ impl Home for Scoped<'_> {
     }
 
     #[inline(always)]
-    unsafe fn end_plain(self, _: FastPath) {
+    unsafe fn end_plain(self) {
         self.0.take().drop_plain();
     }
 

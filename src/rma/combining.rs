@@ -2,17 +2,14 @@
 //!
 //! The origin takes a lock in the target's part, reads the elements, combines them and writes them back.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
-use std::thread;
-
-use super::progress::make_progress;
 use super::targets::{Place, Targets, cannot_complete, flush, longest_transfer};
 use crate::api;
 use crate::base::element::MpiDatatype;
 use crate::base::pieces::pieces;
 use crate::data::{Combiner, Operands, ReduceOp};
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{self, CallGuard};
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 /// The bytes that are combined under one lock in shared memory, where they should stay in the processor's first cache.
 const MAPPED_PIECE: usize = 4 << 10;
@@ -39,10 +36,13 @@ impl<T: MpiDatatype> Targets<T> {
             // SAFETY: the piece lies in the place, and the caller vouches for the epoch. The operands are initialised
             // elements of the combiner's type.
             unsafe {
-                while !self.change_lock(guard, to.rank, FREE, HELD) {
-                    make_progress(guard, &self.comm);
-                    thread::yield_now();
-                }
+                lifecycle::wait_until(|| {
+                    let has_lock = self.change_lock(guard, to.rank, FREE, HELD);
+                    if !has_lock {
+                        self.comm.make_progress(guard);
+                    }
+                    has_lock
+                });
                 // Other ranks would wait for ever for the lock, so a failure ends the job.
                 self.get(guard, old, at).unwrap_or_else(|error| cannot_complete(error));
                 self.complete_copies(guard, to.rank);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::progress::keep_mpi_moving;
 use super::raw::Epoch;
 use super::shared_window::SharedWindow;
 use crate::api;
@@ -97,7 +96,7 @@ impl<T: Pod> SharedWindow<T> {
         lock: impl FnOnce() -> Result<(), api::Error>,
     ) -> Result<()> {
         let call = Call::to_begin(name)?;
-        keep_mpi_moving(&call, &self.handle.comm);
+        self.handle.comm.keep_mpi_moving(&call);
         inbox::before_blocking(&call);
         self.handle.open(&call, name, epoch, lock)
     }
@@ -111,7 +110,7 @@ impl<T: Pod> SharedWindow<T> {
 #[track_caller]
 fn flush<T: Pod>(window: &SharedWindow<T>, call: impl FnOnce() -> Result<(), api::Error>) -> Result<()> {
     let guard = Call::to_finish("flush")?;
-    keep_mpi_moving(&guard, &window.handle.comm);
+    window.handle.comm.keep_mpi_moving(&guard);
     call().map_err(|error| Error::from_api("flush", error))
 }
 

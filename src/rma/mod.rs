@@ -56,7 +56,6 @@ mod mutex;
 mod pages;
 mod passive;
 mod phase;
-mod progress;
 mod raw;
 mod registry;
 mod room;

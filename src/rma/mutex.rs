@@ -1,8 +1,5 @@
 //! A mutex across ranks. Each rank draws a ticket, and waits until the rank before it has finished.
 
-use std::thread;
-
-use super::progress::make_progress;
 use super::targets::cannot_complete;
 use super::words::Words;
 use crate::comm::Communicator;
@@ -75,9 +72,7 @@ impl<'a> Held<'a> {
         as_one_call(NAME, || {
             let ticket = words.fetch_add(&CallGuard::to_begin()?, NAME, DRAWN, 1)?;
             // Every later rank would wait for ever behind a ticket that is given up.
-            while !has_turn(words, ticket).unwrap_or_else(|error| cannot_complete(error)) {
-                thread::yield_now();
-            }
+            lifecycle::wait_until(|| has_turn(words, ticket).unwrap_or_else(|error| cannot_complete(error)));
             Ok(Self(words))
         })
     }
@@ -90,7 +85,7 @@ fn has_turn(words: &Words<2>, ticket: u64) -> Result<bool> {
         return Ok(true);
     }
     // The holder may be waiting for this rank to serve a one-sided operation.
-    make_progress(&guard, words.comm());
+    words.comm().make_progress(&guard);
     Ok(false)
 }
 

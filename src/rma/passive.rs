@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::phase::{Names, Synchronization};
-use super::progress::keep_mpi_moving;
 use super::targets::{Targets, flush};
 use super::window::Window;
 use crate::api;
@@ -86,7 +85,7 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     pub fn get(&self, room: &mut [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
         let call = Call::to_finish("get")?.moving(size_of_val(room));
-        keep_mpi_moving(&call, &self.targets.comm);
+        self.targets.comm.keep_mpi_moving(&call);
         // SAFETY: the place is checked, and whatever has been started is completed while `room` is still borrowed.
         unsafe {
             let started = self.targets.get(&call, room, place);
@@ -126,7 +125,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn fetch_and_op(&self, value: T, rank: i32, offset: usize, op: ReduceOp) -> Result<T> {
         let place = self.targets.place("fetch_and_op", rank, offset, 1)?;
         let call = Call::to_finish("fetch_and_op")?.moving(size_of::<T>());
-        keep_mpi_moving(&call, &self.targets.comm);
+        self.targets.comm.keep_mpi_moving(&call);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.fetch_and_reduce(&call, value, place, op) }
     }
@@ -140,7 +139,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn fetch(&self, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("fetch", rank, offset, 1)?;
         let call = Call::to_finish("fetch")?.moving(size_of::<T>());
-        keep_mpi_moving(&call, &self.targets.comm);
+        self.targets.comm.keep_mpi_moving(&call);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.fetch_and_op(&call, "fetch", T::zeroed(), place, api::MPI_NO_OP) }
     }
@@ -154,7 +153,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn swap(&self, new: T, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("swap", rank, offset, 1)?;
         let call = Call::to_finish("swap")?.moving(size_of::<T>());
-        keep_mpi_moving(&call, &self.targets.comm);
+        self.targets.comm.keep_mpi_moving(&call);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.fetch_and_op(&call, "swap", new, place, api::MPI_REPLACE) }
     }
@@ -174,7 +173,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn compare_and_swap(&self, expected: T, new: T, rank: i32, offset: usize) -> Result<T> {
         let place = self.targets.place("compare_and_swap", rank, offset, 1)?;
         let call = Call::to_finish("compare_and_swap")?.moving(size_of::<T>());
-        keep_mpi_moving(&call, &self.targets.comm);
+        self.targets.comm.keep_mpi_moving(&call);
         // SAFETY: the phase has locked all ranks, and the place is checked.
         unsafe { self.targets.compare_and_swap(&call, expected, new, place) }
     }

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 
 use super::allocate::{self, Exposed};
-use super::progress::keep_mpi_moving;
 use super::raw::Epoch;
 use super::targets::flush;
 use crate::api::{self, MPI_Aint};
@@ -55,7 +54,7 @@ impl<const N: usize> Words<N> {
     #[inline]
     pub(super) fn fetch_add(&self, guard: &CallGuard, operation: &str, word: usize, amount: u64) -> Result<u64> {
         assert!(word < N);
-        keep_mpi_moving(guard, self.comm());
+        self.comm().keep_mpi_moving(guard);
         let Some(parts) = &self.window.mapped else { return self.fetch_add_by_mpi(guard, operation, word, amount) };
         // SAFETY: the word lies in the part, which libraries align for it, and all ranks use it only as this atomic.
         let word = unsafe { AtomicU64::from_ptr(parts[OWNER as usize].byte_add(word * STRIDE).cast().as_ptr()) };

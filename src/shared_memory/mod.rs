@@ -1,4 +1,4 @@
-//! Collectives among the ranks of one node, through memory that they share. Nothing here calls MPI.
+//! Collectives among the ranks of one node, through memory that they share. Only [`waiting`] calls MPI.
 //!
 //! [`ring`] is how ranks pass data to each other, and [`moving`] and [`reducing`] make collectives of that.
 //! [`host`] lays the ring out in a [`segment`].

@@ -2,7 +2,8 @@
 
 use std::{hint, thread};
 
-use crate::base::pace::Pace;
+use crate::api::MPI_Comm;
+use crate::lifecycle::{self, CallGuard};
 
 /// A waiting rank polls this many times, which takes some microseconds, before it yields its core.
 const SPINS: u32 = 200;
@@ -11,18 +12,19 @@ const YIELDS_WITHOUT_MPI: u32 = 8;
 
 pub(crate) struct Waiting {
     spins: u32,
-    make_progress: Box<dyn Fn() + Send>,
-    pace: Pace,
+    node: MPI_Comm,
 }
 
 impl Waiting {
-    /// A node is crowded if it has more ranks than they have cores. `make_progress` has MPI make progress: another rank
-    /// may be waiting for a nonblocking operation of this one.
-    pub(crate) fn new(is_crowded: bool, make_progress: impl Fn() + Send + 'static) -> Self {
-        Self { spins: if is_crowded { 0 } else { SPINS }, make_progress: Box::new(make_progress), pace: Pace::new() }
+    /// A node is crowded if it has more ranks than they have cores.
+    ///
+    /// # Safety
+    /// The node's communicator is live for as long as a rank waits.
+    pub(crate) unsafe fn new(is_crowded: bool, node: MPI_Comm) -> Self {
+        Self { spins: if is_crowded { 0 } else { SPINS }, node }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn pause(&self, polls: u32) {
         if polls <= self.spins { hint::spin_loop() } else { self.yield_core(polls - self.spins) }
     }
@@ -30,17 +32,26 @@ impl Waiting {
     #[cold]
     fn yield_core(&self, yields: u32) {
         if yields > YIELDS_WITHOUT_MPI {
-            (self.make_progress)();
+            self.make_progress();
+            lifecycle::pause();
+        } else {
+            thread::yield_now();
         }
-        thread::yield_now();
     }
 
     /// For every round, since the rank that always comes last never waits. If the program has worked for long since the
     /// round before, this makes progress at once, as the library's own collective would.
     #[inline]
     pub(super) fn keep_mpi_moving(&self) {
-        if self.pace.is_due() {
-            (self.make_progress)();
+        if lifecycle::progress_is_due() {
+            self.make_progress();
+        }
+    }
+
+    fn make_progress(&self) {
+        if let Ok(guard) = CallGuard::to_finish() {
+            // SAFETY: the maker of this has vouched for the communicator.
+            unsafe { lifecycle::make_progress(&guard, self.node) };
         }
     }
 }

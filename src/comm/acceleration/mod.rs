@@ -11,7 +11,6 @@ pub(crate) use setting::{Collective, Collectives, VARIABLE, read_setting, settin
 
 use super::communicator::Communicator;
 use super::nodes::Nodes;
-use crate::lifecycle::AcceleratedMark;
 use crate::shared_memory::{Member, SharedHost};
 
 /// All the ranks of a communicator have the same `wanted`, or none of them has an `Acceleration`.
@@ -20,7 +19,6 @@ pub(crate) struct Acceleration {
     pub(crate) wanted: Collectives,
     /// The first collective that is wanted sets it, to `None` if there is no shared memory to go through.
     pub(crate) accelerator: OnceLock<Option<Accelerator>>,
-    _mark: AcceleratedMark,
 }
 
 #[derive(Debug)]
@@ -29,6 +27,8 @@ pub(crate) struct Accelerator {
     pub(crate) member: Mutex<Member<SharedHost>>,
     /// `None` if all the ranks are on one node.
     pub(crate) nodes: Option<Nodes>,
+    /// The member probes on it while it waits.
+    pub(crate) _node: Communicator,
     pub(crate) _permit: Permit,
 }
 
@@ -70,7 +70,7 @@ impl Communicator {
         self.acceleration = if wanted == Collectives::NONE || self.size() == 1 {
             None
         } else {
-            Some(Arc::new(Acceleration { wanted, accelerator: OnceLock::new(), _mark: AcceleratedMark::new() }))
+            Some(Arc::new(Acceleration { wanted, accelerator: OnceLock::new() }))
         };
         self
     }

@@ -99,6 +99,23 @@ pub(super) fn probed_in_vain(probe: Description) {
     }
 }
 
+/// [`lifecycle::wait_for`], for a thread that goes on once any of some operations is complete. `serials` gives their
+/// numbers, with `None` for one that is not followed.
+pub(crate) fn wait_for<T>(
+    guard: &CallGuard,
+    serials: impl IntoIterator<Item = Option<u64>>,
+    mut poll: impl FnMut() -> Option<T>,
+) -> T {
+    let waiting = super::checks().then(|| Waiting::for_any(serials));
+    lifecycle::wait_for(|| {
+        let value = poll();
+        if let Some(waiting) = waiting.as_ref().filter(|_| value.is_none()) {
+            waiting.listen(guard);
+        }
+        value
+    })
+}
+
 /// While this lives, its thread does nothing but [poll](Self::pause) until something else happens.
 pub(crate) struct Waiting(());
 
@@ -117,12 +134,16 @@ impl Waiting {
 
     /// For between two tests.
     pub(crate) fn pause(&self, guard: &CallGuard) {
+        self.listen(guard);
+        thread::yield_now();
+    }
+
+    fn listen(&self, guard: &CallGuard) {
         notes::take_in(guard);
         let polls = ledger().count_poll();
         if polls % POLLS_FOR_WILDCARDS == POLLS_FOR_WILDCARDS - 1 {
             wildcards::resolve(guard);
         }
-        thread::yield_now();
     }
 }
 

@@ -90,7 +90,7 @@ fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
     let Some(host) = agreement.value_if_all_have_one(host) else { return Ok(None) };
     // SAFETY: the segment is new, and each rank of the node makes one member on it.
     let member = unsafe { Member::new(host, node.rank() as usize, node.size() as usize) };
-    Ok(Some(Accelerator { member: Mutex::new(member), nodes, _permit }))
+    Ok(Some(Accelerator { member: Mutex::new(member), nodes, _node: node, _permit }))
 }
 
 /// Collective. `None` on a rank that cannot have the memory.
@@ -100,11 +100,8 @@ fn share_memory(node: &Communicator) -> Result<Option<SharedHost>> {
     let mut all_cores = cores::allowed();
     node.allreduce_inplace(&mut all_cores, ReduceOp::BitwiseOr)?;
     let is_crowded = ranks > cores::count(&all_cores);
-    // No message is ever sent on this communicator. A probe that finds one would return without making progress.
-    let probed = node.clone();
-    let waiting = Waiting::new(is_crowded, move || {
-        let _ = probed.iprobe::<u8>(Communicator::ANY_SOURCE, Communicator::ANY_TAG);
-    });
+    // SAFETY: the accelerator keeps the communicator.
+    let waiting = unsafe { Waiting::new(is_crowded, node.as_raw()) };
 
     let mut words = NO_SEGMENT;
     let host = if node.rank() as usize == LEADER {

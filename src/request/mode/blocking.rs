@@ -94,11 +94,11 @@ impl Communicator {
     #[track_caller]
     #[inline(always)]
     pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
-        let attempt = match fast_path_for(operation, CallMode::Blocking) {
+        let attempt = match fast_path_for::<O>(self) {
             Some(fast_path) => {
                 // The fast path never calls `keep_datatype`, so there is nothing to drop. Saying so keeps the mode out
                 // of memory.
-                let mut mode = ManuallyDrop::new(Blocking::new(fast_path.guard(), O::NAME));
+                let mut mode = ManuallyDrop::new(Blocking::new(fast_path, O::NAME));
                 // SAFETY: the operation stays borrowed until its call has returned.
                 unsafe { operation.post(self, &mut *mode) }
             }

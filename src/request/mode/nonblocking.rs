@@ -14,7 +14,7 @@ use crate::comm::inbox::{self, Header, Pattern};
 use crate::data::Sealed;
 use crate::diagnostics::{self, Call, Envelope, Site, Tracked};
 use crate::error::{Error, Result};
-use crate::lifecycle::{self, CallGuard, FastPath, FinalizeGuard, OwnedHandle};
+use crate::lifecycle::{self, CallGuard, FinalizeGuard, OwnedHandle};
 use crate::request::extra::{Extra, Part};
 use crate::request::limit::{self, Counted};
 use crate::request::operation::{Kind, Operation, fast_path_for};
@@ -175,26 +175,17 @@ struct Started<K> {
 /// What keeps MPI from being finalised under a request. It is made while the call's guard is still held.
 pub(crate) trait KeepsRunning {
     fn new() -> Self;
-    fn new_on(fast_path: FastPath) -> Self;
 }
 
 impl KeepsRunning for FinalizeGuard {
     fn new() -> Self {
         FinalizeGuard::new()
     }
-
-    #[inline(always)]
-    fn new_on(fast_path: FastPath) -> Self {
-        FinalizeGuard::new_on(fast_path)
-    }
 }
 
 /// A request in a scope needs nothing, because the scope has one guard for all.
 impl KeepsRunning for () {
     fn new() {}
-
-    #[inline(always)]
-    fn new_on(_: FastPath) {}
 }
 
 /// Starts an operation, and has `home` take charge of its request. `has_many` says whether the home already has
@@ -243,13 +234,13 @@ unsafe fn start_on_fast_path<O: Operation, K: KeepsRunning>(
     comm: &Communicator,
     operation: &mut O,
 ) -> Result<Started<K>, FastPathStop> {
-    let Some(fast_path) = fast_path_for(operation, CallMode::Nonblocking) else { return Err(FastPathStop::TryAgain) };
-    let mut mode = Nonblocking::<FastPathStop>::new(fast_path.guard(), O::NAME);
+    let Some(fast_path) = fast_path_for::<O>(comm) else { return Err(FastPathStop::TryAgain) };
+    let mut mode = Nonblocking::<FastPathStop>::new(fast_path, O::NAME);
     // SAFETY: the caller leaves the buffers alone.
     unsafe { operation.post(comm, &mut mode) }?;
     // SAFETY: the request is the operation's own, and new.
     let request = unsafe { RawRequest::new(comm, operation, mode.first.unwrap_or(MPI_REQUEST_NULL), mode.extra) };
-    Ok(Started { request, keeps_running: K::new_on(fast_path) })
+    Ok(Started { request, keeps_running: K::new() })
 }
 
 /// # Safety
@@ -265,8 +256,7 @@ unsafe fn start_slowly<O: Operation, K: KeepsRunning>(
     let turn = comm.take_turn_if(O::KIND == Kind::Collective, "start", site).map_err(Error::from)?;
     let guard = turn.guard();
     let mut counted = None;
-    if has_many || lifecycle::requests_off_fast_path() >= limit::MANY as isize {
-        FinalizeGuard::gather_counts();
+    if has_many || lifecycle::unfinished_tasks() >= limit::MANY {
         counted = Counted::new(O::NAME)?;
     }
     let mut mode = Nonblocking::<Error>::new(guard, O::NAME);
