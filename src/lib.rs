@@ -46,6 +46,7 @@ cfg_if::cfg_if! {
         mod diagnostics;
         mod comm;
         pub mod request;
+        mod engine;
         pub mod ops;
         pub mod io;
         pub mod rma;

@@ -73,6 +73,9 @@ pub(crate) enum BlocksError {
 }
 
 impl<I: Index> Blocks<'_, I> {
+    /// For an argument that MPI does not use on this rank.
+    pub(crate) const NONE: Self = Self { counts: &[], displs: &[] };
+
     /// Whether the blocks pass [`Self::check_disjoint`] in the usual way: one after another, with the first at 0.
     #[inline(always)]
     pub(crate) fn is_ascending(self, ranks: usize, len: usize) -> bool {
@@ -145,16 +148,6 @@ impl<I: Index> Blocks<'_, I> {
     #[inline(always)]
     pub(crate) fn count(self, rank: usize) -> usize {
         self.counts[rank].widen()
-    }
-
-    /// The lengths of the checked blocks.
-    pub(crate) fn widened_counts(self) -> Vec<usize> {
-        self.counts.iter().map(|count| count.widen()).collect()
-    }
-
-    /// Each rank, with the length of its checked block.
-    pub(crate) fn by_rank(self) -> impl Iterator<Item = (i32, usize)> {
-        (0..).zip(self.counts.iter().map(|count| count.widen()))
     }
 
     /// Where a checked block lies. An empty one is put at 0.

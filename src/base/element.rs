@@ -40,6 +40,14 @@ pub enum DatatypeTag {
 }
 
 impl DatatypeTag {
+    pub(crate) const ALL: [Self; 10] =
+        [Self::F32, Self::F64, Self::I32, Self::I64, Self::U8, Self::U32, Self::U64, Self::I8, Self::I16, Self::U16];
+
+    /// Such as "f64".
+    pub(crate) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
     #[inline(always)]
     pub(crate) const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)

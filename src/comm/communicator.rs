@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::acceleration::Acceleration;
+use super::groups::Groups;
 use super::neighbors::Neighbors;
 use super::target::Target;
 use super::{identity, retired};
@@ -35,6 +36,8 @@ pub struct Communicator {
     id: i32,
     neighbors: Option<Arc<Neighbors>>,
     pub(super) target: Target,
+    /// An intercommunicator has them: see [`Self::wrap_inter`].
+    pub(crate) groups: Option<Arc<Groups>>,
     pub(crate) acceleration: Option<Arc<Acceleration>>,
     /// It has one while any diagnostics are on.
     pub(crate) identity: Option<Arc<Identity>>,
@@ -87,14 +90,34 @@ impl Communicator {
     pub(crate) fn world(rank: i32, size: i32) -> Self {
         let raw = api::own_handle(api::MPI_COMM_WORLD);
         let identity = identity::of_predefined(raw, Origin::World, 0..size);
-        Self { raw, rank, size, id: 0, neighbors: None, target: Target::WORLD, acceleration: None, identity }
+        Self {
+            raw,
+            rank,
+            size,
+            id: 0,
+            neighbors: None,
+            target: Target::WORLD,
+            groups: None,
+            acceleration: None,
+            identity,
+        }
     }
 
     pub(crate) fn of_self() -> Self {
         let raw = api::own_handle(api::MPI_COMM_SELF);
         let target = Target::comm_self();
         let identity = identity::of_predefined(raw, Origin::CommSelf, lifecycle::process().map(|process| process.rank));
-        Self { raw, rank: 0, size: 1, id: next_id(), neighbors: None, target, acceleration: None, identity }
+        Self {
+            raw,
+            rank: 0,
+            size: 1,
+            id: next_id(),
+            neighbors: None,
+            target,
+            groups: None,
+            acceleration: None,
+            identity,
+        }
     }
 
     /// Takes in a handle from anywhere. All that there is to know about it is asked of the handle, not of the world.
@@ -121,13 +144,12 @@ impl Communicator {
         let raw = api::own_handle(raw);
         // SAFETY: the handle is a live intracommunicator.
         let identity = unsafe { identity::of_intra(raw, origin) }?;
-        Ok(Self { raw, rank, size, id: next_id(), neighbors, target, acceleration: None, identity })
+        Ok(Self { raw, rank, size, id: next_id(), neighbors, target, groups: None, acceleration: None, identity })
     }
 
-    /// Takes in an intercommunicator, and gives its local rank and size too.
+    /// Takes in an intercommunicator.
     ///
-    /// The result is good only for messages. Its size is the remote group's, since that is where peers are, and its
-    /// rank means nothing.
+    /// The result's size is the remote group's, since that is where peers are, and its rank means nothing.
     ///
     /// # Safety
     /// The handle is a live intercommunicator. If it is to be owned, nothing else frees it.
@@ -136,7 +158,7 @@ impl Communicator {
         raw: MPI_Comm,
         ownership: Ownership,
         origin: Origin<'_>,
-    ) -> Result<(Self, i32, i32)> {
+    ) -> Result<Self> {
         let mut rank = 0;
         let mut size = 0;
         let mut remote_size = 0;
@@ -155,15 +177,14 @@ impl Communicator {
         // SAFETY: the handle is a live intercommunicator.
         let identity = unsafe { identity::of_inter(raw, origin) }?;
         let id = next_id();
-        let remote =
-            Self { raw, rank: 0, size: remote_size, id, neighbors: None, target, acceleration: None, identity };
-        Ok((remote, rank, size))
+        let groups = Some(Arc::new(Groups::new(rank, size)));
+        Ok(Self { raw, rank: 0, size: remote_size, id, neighbors: None, target, groups, acceleration: None, identity })
     }
 
     /// What keeps the communicator alive during a request.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn target(&self) -> Target {
-        self.target.share()
+        self.target.clone()
     }
 
     /// See [`lifecycle::make_progress`].
@@ -186,7 +207,7 @@ impl Communicator {
     /// This is what `MPI_Comm_rank` gave when the communicator was made, so it works at any time, on any thread. Not
     /// collective.
     #[doc(alias = "MPI_Comm_rank")]
-    #[inline(always)]
+    #[inline]
     pub fn rank(&self) -> i32 {
         // SAFETY: MPI has given both numbers. Knowing this spares the operations a bounds check.
         unsafe { hint::assert_unchecked((self.rank as usize) < self.size as usize) };
@@ -198,19 +219,19 @@ impl Communicator {
     /// This is what `MPI_Comm_size` gave when the communicator was made, so it works at any time, on any thread. Not
     /// collective.
     #[doc(alias = "MPI_Comm_size")]
-    #[inline(always)]
+    #[inline]
     pub fn size(&self) -> i32 {
         self.size
     }
 
     /// [`Self::rank`] as a `usize`, to index with.
-    #[inline(always)]
+    #[inline]
     pub fn rank_usize(&self) -> usize {
         self.rank() as usize
     }
 
     /// [`Self::size`] as a `usize`, to count with.
-    #[inline(always)]
+    #[inline]
     pub fn size_usize(&self) -> usize {
         self.size as usize
     }
@@ -248,7 +269,7 @@ impl Communicator {
     ///   [`Self::duplicate_with_fatal_errors`].
     /// - [`api`] numbers `PROC_NULL` and the wildcards in its own way. Convert them with [`Self::rank_to_raw`] and
     ///   [`Self::rank_from_raw`], and with [`Self::tag_to_raw`] and [`Self::tag_from_raw`].
-    #[inline(always)]
+    #[inline]
     pub fn as_raw(&self) -> MPI_Comm {
         self.raw
     }

@@ -15,7 +15,7 @@ impl Communicator {
     }
 
     /// Tells the profile that all this communicator's ranks make the call.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn count_collective(&self, call: &Call) {
         if call.is_recorded()
             && let Some(identity) = &self.identity

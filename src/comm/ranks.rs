@@ -28,16 +28,10 @@ pub(super) fn check_distinct(operation: &str, argument: &str, ranks: &[i32], siz
     Ok(())
 }
 
-/// Whether every library takes this tag.
-#[inline(always)]
-pub(crate) fn is_portable_tag(tag: i32) -> bool {
-    tag as u32 <= PORTABLE_TAGS
-}
-
 /// Checks a tag that may not be a wildcard.
-#[inline(always)]
+#[inline]
 pub(crate) fn check_tag(operation: &'static str, tag: i32) -> Result<c_int> {
-    if is_portable_tag(tag) || library_takes(tag) { Ok(tag) } else { Err(bad_tag(operation, tag)) }
+    if tag as u32 <= PORTABLE_TAGS || library_takes(tag) { Ok(tag) } else { Err(bad_tag(operation, tag)) }
 }
 
 #[cold]

@@ -1,13 +1,11 @@
 //! What a request acts on.
 
-use std::fmt::Debug;
-use std::panic::RefUnwindSafe;
 use std::sync::{Arc, Weak};
 
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::OwnedHandle;
 
-/// Keeps alive what a request acts on: a communicator, or an object that was made on one, such as a window or a file.
+/// Keeps alive the communicator that a request acts on.
 ///
 /// It is one thin pointer, because every request carries one. The world needs none, and so costs no reference count.
 #[derive(Clone, Debug)]
@@ -21,14 +19,7 @@ enum Owner {
     Borrowed(MPI_Comm),
     /// `MPI_COMM_SELF`, which nobody frees.
     CommSelf,
-    /// The object is dropped before its communicator.
-    Object { _object: Arc<dyn Object>, comm: Target },
 }
-
-/// What a target can keep. The bounds keep the types that hold a target `Send`, `Sync` and unwind safe.
-pub(crate) trait Object: Debug + Send + Sync + RefUnwindSafe {}
-
-impl<T: Debug + Send + Sync + RefUnwindSafe> Object for T {}
 
 /// Tells whether a target is still there, and does not keep it.
 #[derive(Clone)]
@@ -55,29 +46,18 @@ impl Target {
         Self(Some(Arc::new(Owner::CommSelf)))
     }
 
-    /// The target for an object that was made on this one.
-    pub(crate) fn with_object(self, object: Arc<dyn Object>) -> Self {
-        Self(Some(Arc::new(Owner::Object { _object: object, comm: self })))
-    }
-
-    /// The communicator that the target is, or was made on.
     pub(crate) fn communicator(&self) -> MPI_Comm {
         match self.0.as_deref() {
             None => api::MPI_COMM_WORLD,
             Some(Owner::Owned(comm)) => comm.raw(),
             Some(Owner::Borrowed(comm)) => *comm,
             Some(Owner::CommSelf) => api::MPI_COMM_SELF,
-            Some(Owner::Object { comm, .. }) => comm.communicator(),
         }
     }
 
     /// Whether other code frees the communicator.
     pub(crate) fn is_borrowed(&self) -> bool {
-        match self.0.as_deref() {
-            None | Some(Owner::Owned(_) | Owner::CommSelf) => false,
-            Some(Owner::Borrowed(_)) => true,
-            Some(Owner::Object { comm, .. }) => comm.is_borrowed(),
-        }
+        matches!(self.0.as_deref(), Some(Owner::Borrowed(_)))
     }
 
     pub(crate) fn downgrade(&self) -> WeakTarget {
@@ -94,21 +74,7 @@ impl Target {
     pub(super) fn into_raw(self) -> Option<MPI_Comm> {
         match Arc::into_inner(self.0?)? {
             Owner::Owned(comm) => Some(comm.into_raw()),
-            Owner::Borrowed(_) | Owner::CommSelf | Owner::Object { .. } => None,
-        }
-    }
-
-    /// Clones it. Unlike `clone`, this is sure to be inlined.
-    #[inline(always)]
-    pub(crate) fn share(&self) -> Self {
-        Self(self.0.clone())
-    }
-
-    /// Drops it. Unlike `drop`, this is sure to be inlined.
-    #[inline(always)]
-    pub(crate) fn release(self) {
-        if let Some(owner) = self.0 {
-            drop(owner);
+            Owner::Borrowed(_) | Owner::CommSelf => None,
         }
     }
 }

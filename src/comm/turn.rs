@@ -11,11 +11,13 @@ use crate::api::MPI_Comm;
 use crate::base::ids::this_thread;
 use crate::diagnostics::{self, Call, Site};
 use crate::error::Result;
-use crate::lifecycle::{self, CallGuard, Refusal, ThreadLevel};
+use crate::lifecycle::{CallGuard, Reason, Refusal};
 
 struct Taken {
     comm: MPI_Comm,
     thread: usize,
+    /// Whether another thread waits for it. Waking takes a system call, even if none does.
+    is_wanted: bool,
 }
 
 static GIVEN_BACK: Condvar = Condvar::new();
@@ -27,17 +29,17 @@ fn taken() -> MutexGuard<'static, Vec<Taken>> {
 }
 
 /// Gives `false` if this thread already has the turn.
-#[cold]
 fn wait_for_turn(comm: MPI_Comm) -> bool {
     let thread = this_thread();
     let mut all = taken();
-    while let Some(holder) = all.iter().find(|taken| taken.comm == comm) {
+    while let Some(holder) = all.iter_mut().find(|taken| taken.comm == comm) {
         if holder.thread == thread {
             return false;
         }
+        holder.is_wanted = true;
         all = GIVEN_BACK.wait(all).unwrap_or_else(PoisonError::into_inner);
     }
-    all.push(Taken { comm, thread });
+    all.push(Taken { comm, thread, is_wanted: false });
     true
 }
 
@@ -51,10 +53,10 @@ pub(crate) struct Turn {
 
 impl Turn {
     /// Waits for the turn.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take(call: Call, comm: &Communicator) -> Self {
         comm.count_collective(&call);
-        let needs_turn = lifecycle::level() == Some(ThreadLevel::Multiple);
+        let needs_turn = Reason::Turns.holds();
         Self { comm: (needs_turn && wait_for_turn(comm.as_raw())).then(|| comm.as_raw()), call }
     }
 
@@ -64,16 +66,19 @@ impl Turn {
 }
 
 impl Drop for Turn {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
-        #[cold]
-        fn give_back(comm: MPI_Comm) {
-            taken().retain(|taken| taken.comm != comm);
-            GIVEN_BACK.notify_all();
-        }
         if let Some(comm) = self.comm {
             give_back(comm);
         }
+    }
+}
+
+fn give_back(comm: MPI_Comm) {
+    let mut all = taken();
+    let index = all.iter().position(|taken| taken.comm == comm).expect("this thread has the turn");
+    if all.swap_remove(index).is_wanted {
+        GIVEN_BACK.notify_all();
     }
 }
 
@@ -83,7 +88,6 @@ impl Communicator {
     /// Do not hold it while a user's code runs, since that may wait for another thread. `name` is the user's call,
     /// which may block.
     #[track_caller]
-    #[inline(always)]
     pub(crate) fn take_turn(&self, name: &'static str) -> Result<Turn> {
         let turn = self.take_turn_if(true, name, diagnostics::caller())?;
         inbox::before_blocking(turn.guard());
@@ -91,7 +95,7 @@ impl Communicator {
     }
 
     /// Takes the turn for a collective that is an operation. For any other operation the result is a mere [`Call`].
-    #[inline(always)]
+    #[inline]
     pub(crate) fn take_turn_if(&self, is_collective: bool, name: &'static str, site: Site) -> Result<Turn, Refusal> {
         let call = Call::under(CallGuard::to_begin()?, name, site);
         Ok(if is_collective { Turn::take(call, self) } else { Turn { comm: None, call } })

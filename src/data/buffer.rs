@@ -96,14 +96,6 @@ impl<T, K> RawBuffer<T, K> {
     }
 }
 
-impl<T> RawBuffer<T> {
-    /// # Safety
-    /// As for [`Self::new`].
-    pub(crate) unsafe fn from_span(span: Span<T>) -> Self {
-        Self { span, _owner: () }
-    }
-}
-
 impl<T: Pod, K> Buffer for RawBuffer<T, K> {
     type Item = T;
     type Slice<'a>
@@ -160,14 +152,10 @@ impl<T: Pod> Span<T> {
         Self { start: self.start.wrapping_add(range.start), len: range.end - range.start }
     }
 
-    /// The same memory, to be moved as bytes.
+    /// The same memory, with its element type erased.
+    #[inline(always)]
     pub(crate) fn in_bytes(self) -> Span<u8> {
-        self.flattened()
-    }
-
-    /// The same memory as elements of `S`, of which a `T` is an array.
-    pub(crate) fn flattened<S>(self) -> Span<S> {
-        Span { start: self.start.cast(), len: self.len * size_of::<T>() / size_of::<S>() }
+        Span { start: self.start.cast(), len: self.len * size_of::<T>() }
     }
 
     /// # Safety

@@ -15,7 +15,7 @@ use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
 
 /// The datatype of one `T`: its own if it is a primitive or a complex number, and else a block of bytes.
 #[inline(always)]
-pub(crate) fn of<T: Pod>(guard: &CallGuard) -> Result<MPI_Datatype> {
+pub(crate) fn of<T: Pod>() -> Result<MPI_Datatype> {
     const { assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type") };
     Ok(match tag_of::<T>() {
         Some(DatatypeTag::F32) => api::MPI_FLOAT,
@@ -32,7 +32,7 @@ pub(crate) fn of<T: Pod>(guard: &CallGuard) -> Result<MPI_Datatype> {
         None if crate::base::opaque::is::<T, num_complex::Complex32>() => api::MPI_C_FLOAT_COMPLEX,
         #[cfg(feature = "num-complex")]
         None if crate::base::opaque::is::<T, num_complex::Complex64>() => api::MPI_C_DOUBLE_COMPLEX,
-        None => block_of_bytes(guard, size_of::<T>())?,
+        None => block_of_bytes(size_of::<T>())?,
     })
 }
 
@@ -45,14 +45,14 @@ struct Cached {
 
 static CACHE: OnceLock<Box<Cached>> = OnceLock::new();
 
-fn block_of_bytes(guard: &CallGuard, size: usize) -> Result<MPI_Datatype> {
+fn block_of_bytes(size: usize) -> Result<MPI_Datatype> {
     let mut link = &CACHE;
     loop {
         match link.get() {
             Some(cached) if cached.size == size => return Ok(cached.datatype.raw()),
             Some(cached) => link = &cached.next,
             None => {
-                let datatype = Derived::run(guard, api::MPI_BYTE, 1, 0..size)?;
+                let datatype = Derived::run(&CallGuard::to_begin()?, api::MPI_BYTE, 1, 0..size)?;
                 // If another thread was first, the next turn looks at what it added.
                 let _ = link.set(Box::new(Cached { size, datatype, next: OnceLock::new() }));
             }
@@ -95,12 +95,17 @@ struct Member {
 
 impl Derived {
     /// The elements in `range` of a buffer. If the range starts at 0, the datatype's extent is its size.
-    #[cold]
     pub(crate) fn elements<T: Pod>(guard: &CallGuard, range: Range<usize>) -> Result<Self> {
-        Self::run(guard, of::<T>(guard)?, size_of::<T>(), range)
+        Self::run(guard, of::<T>()?, size_of::<T>(), range)
     }
 
-    fn run(guard: &CallGuard, element: MPI_Datatype, element_size: usize, range: Range<usize>) -> Result<Self> {
+    /// [`Self::elements`], for elements of that datatype and size.
+    pub(crate) fn run(
+        guard: &CallGuard,
+        element: MPI_Datatype,
+        element_size: usize,
+        range: Range<usize>,
+    ) -> Result<Self> {
         let limit = library::int_limit();
         let contiguous = |count: usize| {
             // SAFETY: a live datatype, and a count that fits.
@@ -126,13 +131,15 @@ impl Derived {
     }
 
     /// These parts of a buffer, one after another. `None` if all are empty.
-    pub(crate) fn parts<T: Pod>(
+    pub(crate) fn parts(
         guard: &CallGuard,
-        parts: impl IntoIterator<Item = Range<usize>>,
+        element: MPI_Datatype,
+        element_size: usize,
+        parts: &[Range<usize>],
     ) -> Result<Option<Self>> {
         let mut runs = Vec::new();
-        for part in parts.into_iter().filter(|part| !part.is_empty()) {
-            runs.push(Self::elements::<T>(guard, part)?);
+        for part in parts.iter().filter(|part| !part.is_empty()) {
+            runs.push(Self::run(guard, element, element_size, part.clone())?);
         }
         if runs.len() < 2 {
             return Ok(runs.pop());

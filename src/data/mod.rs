@@ -2,15 +2,20 @@
 
 mod buffer;
 pub(crate) mod datatype;
+mod element;
 mod layout;
 mod reduction;
 mod sendable;
+mod temporary;
 
 pub use buffer::{Buffer, BufferMut};
 pub(crate) use buffer::{RawBuffer, Sealed, Span};
 pub(crate) use datatype::Derived;
+pub(crate) use element::Element;
 pub use layout::Layout;
+pub(crate) use layout::Shape;
 pub(crate) use reduction::{Combiner, Operands, RawOp, WithoutC, create_substitutes, free_operations};
 pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
 pub use sendable::Sendable;
 pub(crate) use sendable::{checked_value, checked_vec};
+pub(crate) use temporary::Temporary;

@@ -8,7 +8,6 @@ use super::timing::{self, Instance};
 use super::{caller, checks, hangs};
 use crate::api::MPI_Request;
 use crate::base::ids::next_serial;
-use crate::base::opaque::type_name;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
@@ -31,10 +30,6 @@ pub struct Contents {
 
 impl Contents {
     pub(crate) const NOTHING: Self = Self { element: "", element_size: 1, bytes: 0 };
-
-    pub(crate) fn of<T>(len: usize) -> Self {
-        Self { element: type_name::<T>(), element_size: size_of::<T>(), bytes: len * size_of::<T>() }
-    }
 }
 
 /// The message that a receive has got.

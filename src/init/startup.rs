@@ -171,7 +171,6 @@ fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
         // A library that cannot spawn may refuse the question.
         let _ = api::MPI_Comm_get_parent(&mut parent);
         library::find_defects();
-        library::find_status_layout();
     }
     if parent != api::MPI_COMM_NULL {
         lifecycle::note_other_worlds();

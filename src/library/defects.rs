@@ -275,12 +275,12 @@ pub(crate) fn assume_named_defects() -> Result<(), String> {
     Ok(())
 }
 
-/// Whether a persistent collective, given by its C name, is right if the library has it.
+/// Whether a persistent procedure, given by its C name, is right if the library has it.
 pub(crate) fn trusts_persistent(procedure: &str) -> bool {
-    if Defect::PersistentOrder.is_present() {
-        return false;
-    }
     match procedure.trim_end_matches("_c") {
+        "MPI_Send_init" | "MPI_Recv_init" => true,
+        "MPI_Ssend_init" => !Defect::PersistentSsend.is_present(),
+        _ if Defect::PersistentOrder.is_present() => false,
         "MPI_Gather_init" | "MPI_Allgather_init" => !Defect::PersistentGather.is_present(),
         "MPI_Scatter_init" => !Defect::PersistentScatter.is_present(),
         _ => true,

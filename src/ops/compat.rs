@@ -22,7 +22,7 @@ use super::reduction::reduce::Reduce;
 use super::reduction::reduce_scatter_block::ReduceScatterBlock;
 use super::reduction::scan::Scan;
 use crate::base::ids::next_id;
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Info};
 use crate::data::Reduction;
 use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
@@ -241,7 +241,7 @@ macro_rules! persistent {
         pub fn $name<T: Pod>(&self, $($parameters)*) -> Result<PersistentRequest> {
             $($check?;)?
             // SAFETY: none. The caller is trusted, which is why this is behind a feature.
-            let plan = unsafe { self.persistent_unchecked($operation) }?;
+            let plan = unsafe { self.persistent_unchecked($operation, &Info::null()) }?;
             Ok(PersistentRequest { plan: plan.without_output(), id: next_id() })
         }
     )*};

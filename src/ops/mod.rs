@@ -47,12 +47,10 @@
 //! mpi.world().broadcast(&mut [[0_u8; 1]], 0).unwrap();
 //! ```
 
-pub(crate) mod accelerated;
 mod collective;
 #[cfg(feature = "ferrompi-requests")]
 pub(crate) mod compat;
 pub(crate) mod dynamic;
-mod find_nodes;
 pub(crate) mod inter;
 mod neighbor;
 pub(crate) mod p2p;
@@ -90,4 +88,4 @@ pub use support::exchange::Exchange;
 
 pub use crate::base::blocks::Index;
 pub use crate::data::{Buffer, BufferMut};
-pub use crate::request::operation::Operation;
+pub use crate::engine::Operation;

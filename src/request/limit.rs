@@ -4,20 +4,27 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
+use crate::lifecycle::{self, FinalizeGuard};
 
 /// The library has room for 262,144. The rest are for its own, and for those that were started before there were many.
 const LIMIT: usize = 260_000;
 /// A new request is counted if its scope, or the process outside scopes, already has this many.
-pub(super) const MANY: usize = 256;
+pub(crate) const MANY: usize = 256;
+
+/// Whether the process has [`MANY`] requests outside scopes.
+#[inline]
+pub(crate) fn process_has_many() -> bool {
+    FinalizeGuard::count() + lifecycle::unfinished_tasks() as isize >= MANY as isize
+}
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 
 /// One request is counted for as long as this lives.
-pub(super) struct Counted(());
+pub(crate) struct Counted(());
 
 impl Counted {
     /// `None` if the library has no limit.
-    pub(super) fn new(operation: &str) -> Result<Option<Self>> {
+    pub(crate) fn new(operation: &str) -> Result<Option<Self>> {
         if !library::has_a_request_limit() {
             return Ok(None);
         }

@@ -14,11 +14,11 @@
 //! `Request`.
 #![doc = include_str!("borrowing.md")]
 
-mod extra;
+pub(crate) mod call;
+mod failing;
 mod future;
-mod limit;
-mod mode;
-pub(crate) mod operation;
+mod kind;
+pub(crate) mod limit;
 mod outcome;
 mod owned;
 mod pending;
@@ -26,6 +26,7 @@ mod plan;
 mod raw;
 mod receive;
 mod running;
+mod schedule;
 mod scope;
 mod set;
 mod slots;
@@ -33,13 +34,14 @@ pub(crate) mod status;
 mod tracking;
 
 pub use future::PendingFuture;
-pub(crate) use mode::blocking::Blocking;
-pub(crate) use mode::{Calls, Mode, Posted, inlined};
-pub(crate) use operation::Kind;
+pub(crate) use kind::{Kind, Label};
 pub use outcome::Outcome;
 pub use owned::Owned;
 pub use pending::{Home, Pending};
 pub use plan::Plan;
+pub(crate) use raw::RawRequest;
 pub use running::Completed;
+pub(crate) use schedule::Schedule;
 pub use scope::{Scope, Scoped, scope, try_scope};
 pub use set::PendingSet;
+pub(crate) use tracking::Tracking;

@@ -1,12 +1,8 @@
 //! What operations give back.
 
-use std::cmp;
-
 use super::status::Status;
-use crate::api::MPI_Status;
+use crate::comm::inbox::Header;
 use crate::data::{Buffer, BufferMut, Sealed};
-use crate::diagnostics::Contents;
-use crate::lifecycle::CallGuard;
 
 /// What an operation gives back: `()`, a buffer, `(send, recv)`, or for a receive `(buffer, Status)`.
 ///
@@ -25,18 +21,11 @@ pub trait Outcome: Sized {
     const ELEMENT_SIZE: Option<usize> = None;
 
     /// Fills in the status, if there is one.
-    ///
-    /// # Safety
-    /// As for [`Status::from_raw`].
     #[doc(hidden)]
-    #[inline(always)]
-    unsafe fn record(&mut self, _: &CallGuard, _: *const MPI_Status) {}
+    fn record(&mut self, _message: Option<Header>) {}
 
     #[doc(hidden)]
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_>;
-
-    #[doc(hidden)]
-    fn contents(&mut self, _: Sealed) -> Contents;
 
     /// The buffers and the status. It works on pointers, since MPI may be using the buffers.
     ///
@@ -53,10 +42,6 @@ impl Outcome for () {
     type Slices<'a> = ();
 
     fn slices(&mut self, _: Sealed) {}
-
-    fn contents(&mut self, _: Sealed) -> Contents {
-        Contents::NOTHING
-    }
 }
 
 impl<B: Buffer> Outcome for B {
@@ -68,10 +53,6 @@ impl<B: Buffer> Outcome for B {
 
     fn slices(&mut self, _: Sealed) -> B::Slice<'_> {
         self.lend()
-    }
-
-    fn contents(&mut self, _: Sealed) -> Contents {
-        Contents::of::<B::Item>(self.span().len)
     }
 }
 
@@ -85,10 +66,6 @@ impl<S: Buffer, R: BufferMut> Outcome for (S, R) {
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
         (self.0.lend(), self.1.lend())
     }
-
-    fn contents(&mut self, _: Sealed) -> Contents {
-        cmp::max_by_key(self.0.contents(Sealed), self.1.contents(Sealed), |contents| contents.bytes)
-    }
 }
 
 impl<B: BufferMut> Outcome for (B, Status) {
@@ -99,18 +76,13 @@ impl<B: BufferMut> Outcome for (B, Status) {
         B: 'a;
     const ELEMENT_SIZE: Option<usize> = Some(size_of::<B::Item>());
 
-    #[inline(always)]
-    unsafe fn record(&mut self, guard: &CallGuard, raw: *const MPI_Status) {
-        // SAFETY: the caller has had the status filled.
-        self.1 = unsafe { Status::from_raw::<B::Item>(guard, raw) };
+    #[inline]
+    fn record(&mut self, message: Option<Header>) {
+        self.1 = Status::of::<B::Item>(message);
     }
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
         (self.0.lend(), self.1)
-    }
-
-    fn contents(&mut self, _: Sealed) -> Contents {
-        self.0.contents(Sealed)
     }
 
     unsafe fn parts(this: *mut Self, _: Sealed) -> (*mut B, Option<Status>) {

@@ -3,15 +3,10 @@
 use std::mem::MaybeUninit;
 use std::thread;
 
-use super::limit;
-use super::mode::nonblocking;
-use super::operation::{Kind, Operation};
 use super::pending::{Home, Pending};
 use super::raw::RawRequest;
-use crate::comm::Communicator;
 use crate::data::Sealed;
 use crate::diagnostics::hangs::State;
-use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, FinalizeGuard, Task};
 
 /// The [`Home`] of an operation that owns its buffers.
@@ -22,21 +17,35 @@ use crate::lifecycle::{self, CallGuard, FinalizeGuard, Task};
 /// complete, and its error is lost.
 pub struct Owned {
     pub(super) request: RawRequest,
-    keeps_running: FinalizeGuard,
+    _keeps_running: FinalizeGuard,
 }
 
 // Users' programs rely on it.
 const _: fn(&Pending<Vec<u8>>) -> &(dyn Send + Sync) = |pending| pending;
 
 impl Owned {
-    #[inline(always)]
-    pub(super) fn new(request: RawRequest, keeps_running: FinalizeGuard) -> Self {
-        Self { request, keeps_running }
+    /// For a request that is dropped.
+    #[cold]
+    fn give_up(mut self) {
+        if !self.request.is_complete() {
+            lifecycle::abort_unless_caught();
+        }
+        let is_unwinding = thread::panicking();
+        lifecycle::release(move |guard| {
+            self.request.mark(State::Dropped);
+            if is_unwinding && self.request.waits_for_no_other_rank(guard) {
+                self.request.give_up_while_failing(guard);
+                self.request.wait_while_failing(guard);
+            } else {
+                self.request.give_up(guard);
+            }
+            self.leave(guard, None);
+        });
     }
 
     /// Has the request finish in the background, and then calls `then`. It cancels nothing.
     fn leave(self, guard: &CallGuard, then: Option<Continuation>) {
-        if matches!(self.request.label.kind, Kind::Send | Kind::Collective) {
+        if !self.request.label.kind.is_receive() {
             self.request.mark(State::Dropped);
         }
         lifecycle::finish_in_background(guard, Background { request: self.request, then });
@@ -78,6 +87,17 @@ impl Task for Background {
     }
 }
 
+impl<T> Pending<T> {
+    /// `keeps_running` was made before the request.
+    ///
+    /// # Safety
+    /// The output is initialised, and has the request's buffers.
+    #[inline]
+    pub(crate) unsafe fn owning(request: RawRequest, keeps_running: FinalizeGuard, output: MaybeUninit<T>) -> Self {
+        Self::new(Owned { request, _keeps_running: keeps_running }, output)
+    }
+}
+
 impl<T: Send + 'static> Pending<T> {
     /// Has the operation finish in the background, even if it is a receive. If it succeeds, `then` gets its output
     /// during some later call, and must not wait for another rank.
@@ -106,82 +126,19 @@ impl<T> Pending<T> {
 }
 
 impl Home for Owned {
-    const IS_ELSEWHERE: bool = false;
-
-    #[inline(always)]
+    #[inline]
     fn request(&mut self, _: Sealed) -> &mut RawRequest {
         &mut self.request
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn end(self, _: Sealed) {
         drop(self);
     }
 
-    #[inline(always)]
-    unsafe fn end_plain(self) {
-        self.request.drop_plain();
-        drop(self.keeps_running);
-    }
-
-    #[cold]
-    #[inline(never)]
     unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
         // SAFETY: an owned operation's output is `'static`.
         unsafe { self.request.keep_output(output) };
-        if !self.request.is_complete() {
-            lifecycle::abort_unless_caught();
-        }
-        let is_unwinding = thread::panicking();
-        lifecycle::release(move |guard| {
-            self.request.mark(State::Dropped);
-            if is_unwinding && self.request.waits_for_no_other_rank(guard) {
-                self.request.give_up_while_failing(guard);
-                self.request.wait_while_failing(guard);
-            } else {
-                self.request.give_up(guard);
-            }
-            self.leave(guard, None);
-        });
-    }
-}
-
-impl Communicator {
-    /// Starts one of the [`ops`](crate::ops) in nonblocking mode. The result holds the operation's buffers, and gives
-    /// them back when you [wait](Pending::wait) for it.
-    ///
-    /// The operation must own its buffers. To lend it a slice, start it in a [`scope`](crate::scope).
-    ///
-    /// Calls the operation's nonblocking procedure, such as `MPI_Iallreduce`. Collective if the operation is.
-    ///
-    /// ```
-    /// # use cobre_mpi::{ReduceOp, ops::Allreduce};
-    /// # let mpi = cobre_mpi::Mpi::init()?;
-    /// # let world = mpi.world();
-    /// let pending = world.start(Allreduce::new(vec![1.5; 4], vec![0.0; 4], ReduceOp::Max))?;
-    /// // Do other work here.
-    /// let (_send, greatest) = pending.wait()?;
-    /// assert_eq!(greatest, [1.5; 4]);
-    /// # Ok::<(), cobre_mpi::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). The
-    /// buffers are then dropped.
-    #[track_caller]
-    #[inline(always)]
-    pub fn start<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Pending<O::Output>> {
-        // SAFETY: the output borrows nothing that could end.
-        unsafe { self.start_unchecked(operation) }
-    }
-
-    /// # Safety
-    /// What the output borrows is left alone until the operation is complete.
-    #[track_caller]
-    #[inline(always)]
-    pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
-        let has_many = FinalizeGuard::count() >= limit::MANY as isize;
-        // SAFETY: the result holds the output, and the caller vouches for what that borrows.
-        unsafe { nonblocking::start(self, operation, has_many, Owned::new) }
+        self.give_up();
     }
 }

@@ -3,25 +3,19 @@
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::{fmt, ptr};
 
-use super::mode::stop::{boxed_from_api, out_of_line};
 use super::outcome::Outcome;
 use super::owned::Owned;
 use super::raw::RawRequest;
 use super::status::Status;
-use crate::api::{self, MPI_STATUS_IGNORE, MPI_Status};
 use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
 /// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope
 /// ([`Scoped`](super::Scoped)). Other crates cannot implement this trait.
 pub trait Home: Sized {
-    /// Whether the request is stored elsewhere. If not, taking its address would force it out of registers.
-    #[doc(hidden)]
-    const IS_ELSEWHERE: bool;
-
     #[doc(hidden)]
     fn request(&mut self, _: Sealed) -> &mut RawRequest;
 
@@ -31,13 +25,6 @@ pub trait Home: Sized {
     /// MPI has completed it.
     #[doc(hidden)]
     unsafe fn end(self, _: Sealed);
-
-    /// Drops a request that has no `extra`, on the fast path.
-    ///
-    /// # Safety
-    /// MPI has completed it.
-    #[doc(hidden)]
-    unsafe fn end_plain(self);
 
     /// Sees to a request whose [`Pending`] is dropped.
     ///
@@ -61,7 +48,7 @@ pub struct Pending<T, H: Home = Owned> {
 }
 
 /// One of [`RawRequest`]'s ways to make progress.
-pub(super) type Progress = fn(&mut RawRequest, &CallGuard) -> MPI_Status;
+pub(super) type Progress = fn(&mut RawRequest, &CallGuard) -> Option<Header>;
 
 impl<T> Pending<T> {
     pub(super) fn request(&self) -> &RawRequest {
@@ -70,7 +57,7 @@ impl<T> Pending<T> {
 
     /// Forgets the output, and with it any borrows.
     #[cfg(feature = "ferrompi-requests")]
-    #[inline(always)]
+    #[inline]
     pub(crate) fn without_output(self) -> Pending<()> {
         let (home, _) = self.into_parts();
         Pending::new(home, MaybeUninit::new(()))
@@ -78,19 +65,19 @@ impl<T> Pending<T> {
 }
 
 impl<T, H: Home> Pending<T, H> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(home: H, output: MaybeUninit<T>) -> Self {
         Self { home: ManuallyDrop::new(home), output }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn into_parts(self) -> (H, MaybeUninit<T>) {
         let this = ManuallyDrop::new(self);
         // SAFETY: `this` is never used or dropped again.
         unsafe { (ptr::read(&*this.home), ptr::read(&this.output)) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn request_mut(&mut self) -> &mut RawRequest {
         self.home.request(Sealed)
     }
@@ -106,7 +93,7 @@ impl<T, H: Home> Pending<T, H> {
 
     /// # Safety
     /// The request is complete.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn into_output(self) -> T {
         let (home, output) = self.into_parts();
         // SAFETY: MPI has finished with the request and the output.
@@ -128,62 +115,24 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     #[inline(always)]
-    pub fn wait(self) -> Result<T> {
-        let mut this = ManuallyDrop::new(self);
-        // Both ways stand in one function, since the compiler then sees which `Result` each gives.
-        let fast_path = match CallGuard::at_once(false) {
-            Some(fast_path) if this.request_mut().extra.is_none() => fast_path,
-            _ => {
-                let site = diagnostics::caller();
-                // SAFETY: `this` is never dropped, so a panic leaks it.
-                let waited = unsafe { out_of_line(&mut *this, |moved| moved.wait_slowly(site)) };
-                let this = ManuallyDrop::into_inner(this);
-                // SAFETY: a wait that succeeds completes the request.
-                return waited.map(|()| unsafe { this.into_output() }).map_err(|error| *error);
-            }
-        };
-        let (home, output) = ManuallyDrop::into_inner(this).into_parts();
-        let mut home = ManuallyDrop::new(home);
-        let mut raw = MaybeUninit::uninit();
-        let request = home.request(Sealed);
-        // ferrompi's requests have no output, whatever their operation.
-        let element_size = if size_of::<T>() == 0 { request.label.element_size } else { T::ELEMENT_SIZE };
-        let status = if element_size.is_some() { raw.as_mut_ptr() } else { MPI_STATUS_IGNORE };
-        // SAFETY: a live or null request, which is complete afterwards even if it has failed.
-        unsafe {
-            // Nothing reads the handle again. It is not copied only where that saves a step.
-            let called = if H::IS_ELSEWHERE && !cfg!(feature = "portable") {
-                api::MPI_Wait(&mut request.current, status)
-            } else {
-                api::MPI_Wait(&mut { request.current }, status)
-            };
-            let label = request.label;
-            if let Err(error) = called {
-                ManuallyDrop::into_inner(home).end_plain();
-                drop(output.assume_init());
-                return Err(*boxed_from_api(label.name, error));
-            }
-            ManuallyDrop::into_inner(home).end_plain();
-            let mut output = output.assume_init();
-            // If a test has completed the request, this status is an empty one, and the real one has been recorded.
-            if let Some(size) = element_size
-                && Status::is_of_a_message(status)
-            {
-                Header::of(fast_path, status).check_is_whole(label.name, size)?;
-                output.record(fast_path, status);
-            }
-            Ok(output)
+    pub fn wait(mut self) -> Result<T> {
+        let request = self.request_mut();
+        if let Some(guard) = CallGuard::at_once(false)
+            && request.work.is_none()
+            && !request.is_complete()
+        {
+            let message = request.wait_for_plain_call(guard)?;
+            // SAFETY: the output is initialised, and MPI has finished with it.
+            unsafe { self.output.assume_init_mut() }.record(message);
+        } else {
+            self.wait_in_place()?;
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn wait_slowly(&mut self, site: Site) -> Result<(), Box<Error>> {
-        self.advance("wait", site, RawRequest::wait)?;
-        Ok(())
+        // SAFETY: a wait that succeeds completes the request.
+        Ok(unsafe { self.into_output() })
     }
 
     #[track_caller]
+    #[inline(never)]
     pub(crate) fn wait_in_place(&mut self) -> Result<()> {
         self.advance("wait", diagnostics::caller(), RawRequest::wait)?;
         Ok(())
@@ -221,17 +170,15 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     }
 
     /// Makes progress, and says whether the request is complete. `name` is the user's call.
-    #[inline]
     pub(super) fn advance(&mut self, name: &'static str, site: Site, progress: Progress) -> Result<bool> {
         if !self.request_mut().is_complete() {
             let guard = Call::under(CallGuard::to_finish()?, name, site);
-            let status = progress(self.request_mut(), &guard);
+            let message = progress(self.request_mut(), &guard);
             if guard.is_recorded() {
                 self.request_mut().describe_call(&guard);
             }
             let Some(output) = self.idle_output() else { return Ok(false) };
-            // SAFETY: the call that completed the request has filled the status.
-            unsafe { output.record(&guard, &status) };
+            output.record(message);
             self.take_arrived();
             self.request_mut().note_reported();
         }
@@ -274,7 +221,7 @@ impl<B: BufferMut, H: Home> Pending<(B, Status), H> {
 }
 
 impl<T, H: Home> Drop for Pending<T, H> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: neither field is used again, and they belong together.
         unsafe { ManuallyDrop::take(&mut self.home).abandon(ptr::read(&self.output)) }

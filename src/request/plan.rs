@@ -1,11 +1,10 @@
 //! Persistent operations.
 
-use super::mode::persistent;
-use super::operation::Operation;
 use super::outcome::Outcome;
 use super::pending::Pending;
 use super::status::Status;
-use crate::comm::{Communicator, Info};
+#[cfg(doc)]
+use crate::comm::Communicator;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -37,47 +36,7 @@ use crate::error::{Error, MpiErrorClass, Result};
 #[doc(alias = "MPI_Request_free")]
 #[derive(Debug)]
 #[must_use]
-pub struct Plan<T>(Pending<T>);
-
-impl Communicator {
-    /// Makes a persistent request of one of the [`ops`](crate::ops), which must own its buffers. No round is started.
-    ///
-    /// Calls the operation's persistent procedure, such as `MPI_Allreduce_init`. Where the library lacks that or gets
-    /// it wrong, it calls `MPI_Comm_dup`, and each round makes the nonblocking call on the duplicate. Collective if the
-    /// operation is.
-    ///
-    /// # Errors
-    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). A
-    /// [`RecvMatched`](crate::ops::RecvMatched) or a [`RecvVec`](crate::ops::RecvVec) gives [`Error::NotSupported`].
-    #[track_caller]
-    pub fn persistent<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Plan<O::Output>> {
-        // SAFETY: the output borrows nothing that could end.
-        unsafe { self.persistent_unchecked(operation) }
-    }
-
-    /// Does what [`Self::persistent`] does, with hints for a collective's persistent procedure. They have no effect
-    /// where that is emulated.
-    ///
-    /// # Errors
-    /// Those of [`Self::persistent`].
-    #[track_caller]
-    pub fn persistent_with<O: Operation<Output: 'static>>(
-        &self,
-        operation: O,
-        hints: &Info,
-    ) -> Result<Plan<O::Output>> {
-        // SAFETY: the plan lends the output only between rounds, and that borrows nothing that could end.
-        unsafe { persistent::prepare(self, operation, hints) }.map(Plan)
-    }
-
-    /// # Safety
-    /// What the output borrows outlives the plan, and is left alone during rounds.
-    #[track_caller]
-    pub(crate) unsafe fn persistent_unchecked<O: Operation>(&self, operation: O) -> Result<Plan<O::Output>> {
-        // SAFETY: the plan lends the output only between rounds, and the caller vouches for what that borrows.
-        unsafe { persistent::prepare(self, operation, &Info::null()) }.map(Plan)
-    }
-}
+pub struct Plan<T>(pub(crate) Pending<T>);
 
 impl<T: Outcome> Plan<T> {
     /// Starts a round.
@@ -92,8 +51,12 @@ impl<T: Outcome> Plan<T> {
     pub fn start(&mut self) -> Result<()> {
         let guard = Call::to_begin("start")?;
         self.buffers()?;
+        let request = self.0.request_mut();
+        if guard.is_recorded() {
+            guard.is_about(request.label.name);
+        }
         // SAFETY: no round is under way, and the plan lends no buffer until this one is complete.
-        unsafe { self.0.request_mut().restart(&guard) }
+        unsafe { request.start_round(&guard) }
     }
 
     /// Waits for the round to end, if one is under way, and lends the buffers.

@@ -1,52 +1,49 @@
-//! An operation in MPI's hands: its requests, and everything but the buffers that they need kept alive.
+//! An operation in MPI's hands: the request that the library has, and any work of our own that goes with it.
 
 use std::mem::{self, MaybeUninit};
-use std::thread;
-use std::time::{Duration, Instant};
 
-use super::extra::{Extra, Kept};
-use super::mode::Called;
-use super::operation::{Kind, Operation};
-use super::outcome::Outcome;
-use super::receive::Cancelled;
-use super::status::Status;
+use super::call::Called;
+use super::kind::{Kind, Label};
+use super::limit::Counted;
+use super::receive::Matching;
+use super::schedule::{Kept, Schedule};
+use super::tracking::Tracking;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::base::ids::next_serial;
-use crate::base::stderr::say;
 use crate::comm::inbox::{self, Destination, Header};
-use crate::comm::{Communicator, Target};
-use crate::diagnostics::hangs::Waiting;
-use crate::diagnostics::{self, Call, Envelope};
-use crate::error::{Error, MpiErrorClass, Result};
+use crate::comm::{RawEnvelope, Target};
+use crate::diagnostics::{self, Call, hangs};
+use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
-
-/// How long a rank that is failing waits for a request before it says so.
-const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
-
-/// What is known about an operation at compile time.
-#[derive(Debug)]
-pub(super) struct Label {
-    pub(super) name: &'static str,
-    pub(super) kind: Kind,
-    /// For a receive, the size of its elements.
-    pub(super) element_size: Option<usize>,
-}
 
 /// It is complete when `current` is null, unless it [awaits a match](Self::awaits_match). It must not be dropped before.
 ///
-/// A request that has failed counts as complete. The methods that give a status give the one of the call that completed
-/// the request. It means nothing if the request is not complete, or was so already.
+/// A request that has failed counts as complete. A method that makes progress gives a receive's message if that very
+/// call has completed the receive.
 pub struct RawRequest {
     /// The MPI request to wait for next.
-    pub(super) current: MPI_Request,
+    pub(crate) current: MPI_Request,
     pub(super) label: &'static Label,
-    pub(super) extra: Option<Box<Extra>>,
+    /// One plain call does without it, and allocates nothing.
+    pub(super) work: Option<Box<Work>>,
     pub(super) target: Target,
     /// It means nothing for a collective.
-    pub(super) envelope: Envelope,
+    pub(super) envelope: RawEnvelope,
     pub(super) destination: Destination,
     /// For a receive, a number that tells when it was started. See [`inbox`].
     pub(super) order: u64,
+}
+
+/// What this crate does for a request, beyond waiting for the library.
+#[derive(Default)]
+pub(crate) struct Work {
+    pub(crate) schedule: Schedule,
+    pub(crate) matching: Matching,
+    pub(crate) tracking: Tracking,
+    /// A nonblocking operation has one until it is complete, if the requests are being counted.
+    pub(crate) counted: Option<Counted>,
+    /// The first error of this round.
+    pub(super) error: Option<Error>,
 }
 
 // SAFETY: what it holds is handles and plain data, or buffers whose own type decides where they may go.
@@ -54,39 +51,56 @@ unsafe impl Send for RawRequest {}
 // SAFETY: nothing is reached through a shared reference but `current`, `label` and the kind of arrival.
 unsafe impl Sync for RawRequest {}
 
+impl Work {
+    /// The next request to wait for. If there is none, it finishes the round and gives the null request.
+    fn next_request(&mut self) -> MPI_Request {
+        if let Some(request) = self.schedule.next_request() {
+            return request;
+        }
+        self.counted = None;
+        if self.error.is_none() {
+            self.schedule.after.iter().for_each(|step| step());
+        }
+        MPI_REQUEST_NULL
+    }
+}
+
 impl RawRequest {
     /// # Safety
-    /// `first` is null or live, and it and the requests in `extra` are the operation's, on `comm`.
-    #[inline(always)]
-    pub(super) unsafe fn new<O: Operation>(
-        comm: &Communicator,
-        operation: &mut O,
-        first: MPI_Request,
-        extra: Option<Box<Extra>>,
+    /// `current` is null or is the operation's live request, and the envelope is checked for the target.
+    #[inline]
+    pub(crate) unsafe fn new(
+        current: MPI_Request,
+        label: &'static Label,
+        target: Target,
+        envelope: RawEnvelope,
+        destination: Destination,
     ) -> Self {
-        let is_receive = O::Output::ELEMENT_SIZE.is_some();
-        Self {
-            current: first,
-            label: const { &Label { name: O::NAME, kind: O::KIND, element_size: O::Output::ELEMENT_SIZE } },
-            extra,
-            target: operation.target(comm),
-            envelope: operation.envelope().unwrap_or(Envelope { peer: 0, tag: 0 }),
-            destination: operation.destination(),
-            order: if is_receive { next_serial() } else { 0 },
-        }
+        let order = if label.kind.is_receive() { next_serial() } else { 0 };
+        Self { current, label, work: None, target, envelope, destination, order }
     }
 
-    #[inline(always)]
+    pub(crate) fn work(&mut self) -> &mut Work {
+        self.work.get_or_insert_default()
+    }
+
+    #[inline]
     pub(super) fn is_complete(&self) -> bool {
         self.current == MPI_REQUEST_NULL && !self.awaits_match()
     }
 
-    /// Drops a request that is complete and has no `extra`, with less code than `drop` takes.
-    #[inline(always)]
-    pub(super) fn drop_plain(self) {
-        let Self { extra, target, .. } = self;
-        mem::forget(extra);
-        target.release();
+    /// How it ended, or has gone so far.
+    pub(crate) fn result(&self) -> Result<()> {
+        match self.work.as_ref().and_then(|work| work.error.as_ref()) {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes `error` the round's, unless it has one.
+    #[cold]
+    pub(super) fn fail(&mut self, error: Error) {
+        self.work().error.get_or_insert(error);
     }
 
     /// Keeps the operation's output until the request is dropped.
@@ -105,16 +119,108 @@ impl RawRequest {
             let output: Box<dyn Kept + '_> = Box::new(Output(output));
             // SAFETY: what the output borrows outlives the request, and so the box.
             let output = unsafe { mem::transmute::<Box<dyn Kept + '_>, Box<dyn Kept>>(output) };
-            self.extra.get_or_insert_default().kept.push(output);
+            self.work().schedule.kept.push(output);
         }
     }
 
-    /// How it ended, or has gone so far.
-    pub(super) fn result(&self) -> Result<()> {
-        match self.extra.as_ref().and_then(|extra| extra.error.as_ref()) {
-            Some(error) => Err(error.clone()),
-            None => Ok(()),
+    /// Starts a round of the schedule. After a failure, MPI is using nothing of the operation.
+    ///
+    /// # Safety
+    /// The last round is complete, and the buffers are left alone until this one is.
+    pub(crate) unsafe fn start_round(&mut self, guard: &Call) -> Result<()> {
+        let Label { name, kind, .. } = *self.label;
+        let is_for_the_inbox =
+            |pattern: &_| kind == Kind::RecvVec || (kind == Kind::Recv && inbox::must_take(*pattern));
+        let for_the_inbox = self.pattern().filter(is_for_the_inbox);
+        if kind.is_receive() {
+            self.order = next_serial();
         }
+        let work = self.work();
+        work.error = None;
+        work.matching.arrival = None;
+        if guard.is_recorded() {
+            work.tracking.begin(guard);
+        }
+        if let Some(pattern) = for_the_inbox {
+            work.schedule.skip_round();
+            self.enter_inbox(guard, pattern);
+            return Ok(());
+        }
+        // SAFETY: the caller makes the same promise.
+        work.error = unsafe { work.schedule.start_round(guard, name) }.err();
+        let has_failed = work.error.is_some();
+        self.current = work.next_request();
+        if has_failed {
+            // Some parts may have started. Waiting for those that have not returns at once.
+            self.wait(guard);
+        }
+        if guard.is_recorded() && self.is_complete() {
+            self.end_tracking(guard, None);
+        }
+        self.result()
+    }
+
+    /// Waits until the request is complete. It polls while another rank may need this one to, and otherwise blocks in
+    /// the library.
+    pub(crate) fn wait(&mut self, guard: &CallGuard) -> Option<Header> {
+        let mut message = None;
+        while !self.is_complete() {
+            if self.awaits_match() || must_poll() {
+                return hangs::wait_for(guard, [self.serial()], || {
+                    let message = self.test(guard);
+                    self.is_complete().then_some(message)
+                });
+            }
+            let mut handle = self.current;
+            let mut status = no_message();
+            // SAFETY: a live request, which the call completes even if it fails.
+            message = unsafe {
+                let called = api::MPI_Wait(&mut handle, &mut status);
+                self.note_completion(guard, handle, called, &status)
+            };
+        }
+        message
+    }
+
+    /// [`Self::wait`] and then [`Self::result`], for a request that is under way and has no work of ours.
+    #[inline(always)]
+    pub(super) fn wait_for_plain_call(&mut self, guard: &CallGuard) -> Result<Option<Header>> {
+        let Label { name, element_size, .. } = *self.label;
+        let mut handle = mem::replace(&mut self.current, MPI_REQUEST_NULL);
+        let mut status = MPI_Status::default();
+        let wanted = if element_size.is_some() { &raw mut status } else { api::MPI_STATUS_IGNORE };
+        // SAFETY: a live request, which the call completes even if it fails.
+        unsafe { api::MPI_Wait(&mut handle, wanted) }.map_err(|error| Error::from_api(name, error))?;
+        let Some(size) = element_size else { return Ok(None) };
+        // SAFETY: the receive has filled the status.
+        let header = unsafe { Header::of(guard, &status) };
+        header.check_is_whole(name, size)?;
+        Ok(Some(header))
+    }
+
+    /// Like [`Self::wait`], as far as it can go without waiting.
+    pub(crate) fn test(&mut self, guard: &CallGuard) -> Option<Header> {
+        self.poll_inbox(guard);
+        self.test_without_polling(guard)
+    }
+
+    /// [`Self::test`], for a caller that has just polled.
+    pub(super) fn test_without_polling(&mut self, guard: &CallGuard) -> Option<Header> {
+        self.follow_inbox(guard);
+        let mut message = None;
+        while self.current != MPI_REQUEST_NULL {
+            let mut handle = self.current;
+            let mut status = no_message();
+            let mut complete = 0;
+            // SAFETY: a live request.
+            let called = unsafe { api::MPI_Test(&mut handle, &mut complete, &mut status) };
+            if called.is_ok() && complete == 0 {
+                break;
+            }
+            // SAFETY: the call has completed the request.
+            message = unsafe { self.note_completion(guard, handle, called, &status) };
+        }
+        message
     }
 
     /// Takes note of a call that has completed `current`, and moves on to the next MPI request.
@@ -126,192 +232,38 @@ impl RawRequest {
         guard: &CallGuard,
         handle: MPI_Request,
         called: Called,
-        status: &mut MPI_Status,
-    ) {
+        status: &MPI_Status,
+    ) -> Option<Header> {
+        let Label { name, element_size, .. } = *self.label;
         self.current = MPI_REQUEST_NULL;
         if let Err(error) = called {
-            self.extra.get_or_insert_default().error.get_or_insert(Error::from_api(self.label.name, error));
+            self.fail(Error::from_api(name, error));
         }
-        if let Some(extra) = &mut self.extra {
-            // SAFETY: the call has succeeded, and so filled the status.
-            if extra.expects_no_data && called.is_ok() && unsafe { Status::from_raw::<u8>(guard, status) }.count > 0 {
-                let problem = "the buffer is empty, but the message is not";
-                extra.error = Some(Error::invalid(MpiErrorClass::Truncate, self.label.name, problem));
-            }
+        if let Some(work) = &mut self.work {
             // SAFETY: the caller vouches for the handle.
-            unsafe { extra.note_completion(handle) };
-            self.current = extra.next_request();
+            if let Err(error) = unsafe { work.schedule.note_completion(handle) } {
+                work.error = Some(error);
+            }
+            self.current = work.next_request();
         }
         if self.current != MPI_REQUEST_NULL {
-            return;
+            return None;
         }
-        let mut arrived = None;
         // SAFETY: that was the last part, and the caller vouches for the status.
-        if self.label.element_size.is_some() && unsafe { self.settle(guard, status) } {
-            // SAFETY: likewise.
-            arrived = unsafe { Header::of_completed(guard, status) };
-        }
+        let message = element_size.and_then(|_| unsafe { self.settle(guard, status) });
         if diagnostics::is_on() && self.is_complete() {
-            self.end_tracking(guard, arrived);
+            self.end_tracking(guard, message);
         }
-        if let (Some(header), Some(size)) = (arrived, self.label.element_size)
-            && let Err(error) = header.check_is_whole(self.label.name, size)
-        {
-            self.extra.get_or_insert_default().error.get_or_insert(error);
+        if let Err(error) = message?.check_is_whole(name, element_size?) {
+            self.fail(error);
         }
+        message
     }
+}
 
-    pub(super) fn wait(&mut self, guard: &CallGuard) -> MPI_Status {
-        if diagnostics::checks() {
-            return self.poll_until_complete(guard);
-        }
-        let mut status = no_message();
-        while !self.is_complete() {
-            if self.awaits_match() || inbox::is_in_use() {
-                status = self.test(guard);
-                if !self.is_complete() {
-                    thread::yield_now();
-                }
-                continue;
-            }
-            let mut handle = self.current;
-            // SAFETY: a live request, which the call completes even if it fails.
-            unsafe {
-                let called = api::MPI_Wait(&mut handle, &mut status);
-                self.note_completion(guard, handle, called, &mut status);
-            }
-        }
-        status
-    }
-
-    /// Like [`Self::wait`], as far as it can go without waiting.
-    pub(super) fn test(&mut self, guard: &CallGuard) -> MPI_Status {
-        self.poll_inbox(guard);
-        self.test_without_polling(guard)
-    }
-
-    /// [`Self::test`], for a caller that has just polled.
-    pub(super) fn test_without_polling(&mut self, guard: &CallGuard) -> MPI_Status {
-        self.follow_inbox(guard);
-        let mut status = no_message();
-        while self.current != MPI_REQUEST_NULL {
-            let mut handle = self.current;
-            let mut complete = 0;
-            // SAFETY: a live request.
-            let called = unsafe { api::MPI_Test(&mut handle, &mut complete, &mut status) };
-            if called.is_ok() && complete == 0 {
-                break;
-            }
-            // SAFETY: the call has completed the request.
-            unsafe { self.note_completion(guard, handle, called, &mut status) };
-        }
-        status
-    }
-
-    /// A receive that was cancelled in time gets the status of no message.
-    pub(super) fn cancel_and_wait(&mut self, guard: &CallGuard) -> MPI_Status {
-        self.cancel(guard, Cancelled::ByUser);
-        let mut status = self.wait(guard);
-        // SAFETY: the wait has filled the status.
-        if unsafe { Header::of_completed(guard, &status) }.is_none() {
-            status.MPI_SOURCE = api::MPI_PROC_NULL;
-        }
-        status
-    }
-
-    /// If the request is a send to this rank itself, throws its message away. Earlier ones with its tag go first.
-    ///
-    /// It is for a rank that will post no more receives.
-    pub(super) fn discard_if_sent_to_self(&self, guard: &CallGuard) {
-        if self.label.kind == Kind::Send && !self.is_complete() {
-            // SAFETY: the target keeps its communicator alive.
-            let _ = unsafe { inbox::discard_own_message(guard, self.target.communicator(), self.envelope.tag) };
-        }
-    }
-
-    /// Whether it is under way on a communicator of this rank alone.
-    pub(super) fn waits_for_no_other_rank(&self, _: &CallGuard) -> bool {
-        let comm = self.target.communicator();
-        let mut size = 0;
-        let mut is_inter = 0;
-        // SAFETY: a communicator is live while a request on it is under way.
-        let is_known = !self.is_complete()
-            && unsafe { api::MPI_Comm_size(comm, &mut size).and(api::MPI_Comm_test_inter(comm, &mut is_inter)) }
-                .is_ok();
-        is_known && size == 1 && is_inter == 0
-    }
-
-    /// Gives up a receive, on a rank that is on its way out with a panic or an error.
-    pub(super) fn give_up_while_failing(&mut self, guard: &CallGuard) {
-        if thread::panicking() && self.waits_for_no_other_rank(guard) {
-            // A later receive must not get a message that the code which has panicked sent to itself.
-            self.cancel(guard, Cancelled::ByUser);
-        } else {
-            self.give_up(guard);
-        }
-    }
-
-    /// Waits, on a rank that is on its way out with a panic or an error, and so will post no more receives.
-    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
-        let start = Instant::now();
-        let mut has_warned = false;
-        // On one rank, the loop itself ends the wait.
-        let serial = self.serial().filter(|_| !self.waits_for_no_other_rank(guard));
-        let waiting = diagnostics::checks().then(|| Waiting::for_any([serial]));
-        loop {
-            self.test(guard);
-            if self.is_complete() {
-                return;
-            }
-            if self.waits_for_no_other_rank(guard) {
-                self.discard_if_sent_to_self(guard);
-            }
-            if !has_warned && start.elapsed() > TIME_BEFORE_WARNING {
-                has_warned = true;
-                let name = self.label.name;
-                say(format_args!("warning: after an error, a scope still waits for a {name} that no rank has matched"));
-            }
-            match &waiting {
-                Some(waiting) => waiting.pause(guard),
-                None => thread::yield_now(),
-            }
-        }
-    }
-
-    /// Starts a persistent operation's next round.
-    ///
-    /// # Safety
-    /// The last round is complete, and the buffers are left alone until this one is.
-    pub(super) unsafe fn restart(&mut self, guard: &Call) -> Result<()> {
-        let for_the_inbox = self.pattern().filter(|pattern| inbox::must_take(*pattern));
-        if self.label.element_size.is_some() {
-            self.order = next_serial();
-        }
-        let extra = self.extra.get_or_insert_default();
-        if guard.is_recorded() {
-            guard.is_about(self.label.name);
-            diagnostics::add_bytes(extra.bytes);
-            if let Some(tracked) = &mut extra.tracked {
-                tracked.begin(guard);
-            }
-        }
-        if let Some(pattern) = for_the_inbox {
-            extra.skip_round();
-            self.enter_inbox(guard, pattern);
-            return Ok(());
-        }
-        // SAFETY: the last round is complete.
-        unsafe { extra.start_round(guard, self.label.name) };
-        self.current = extra.next_request();
-        if extra.error.is_some() {
-            // Some parts may have started. Waiting for those that have not returns at once.
-            self.wait(guard);
-        }
-        if guard.is_recorded() && self.is_complete() {
-            self.end_tracking(guard, None);
-        }
-        self.result()
-    }
+/// Whether a wait must poll, where it would otherwise block in the library.
+pub(super) fn must_poll() -> bool {
+    inbox::is_in_use() || diagnostics::checks()
 }
 
 /// The status of a request that the library has not completed.

@@ -1,10 +1,9 @@
 //! What a receive's request does so that no message is lost or overtaken: its side of the [`inbox`].
 
-use super::operation::Kind;
+use super::kind::Kind;
 use super::raw::RawRequest;
 use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Status};
-use crate::comm::Communicator;
 use crate::comm::inbox::{
     self, Destination, Header, Held, Match, Pattern, Place, Receiving, Unsettled, Vector, Waiting,
 };
@@ -12,6 +11,17 @@ use crate::diagnostics::hangs::State;
 use crate::diagnostics::{self, Arrived};
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
+
+/// What is known about a receive besides its request.
+#[derive(Default)]
+pub(crate) struct Matching {
+    /// It has one if the library does not match it by itself.
+    pub(super) arrival: Option<Arrival>,
+    /// It has one from when it is cancelled until it is complete.
+    cancelled: Option<Cancelled>,
+    /// The message of a receive that is complete, if the program has not been told of it.
+    unreported: Option<Header>,
+}
 
 /// How far a receive has got that the library does not match by itself.
 pub(super) enum Arrival {
@@ -34,16 +44,24 @@ pub(super) enum Cancelled {
 impl RawRequest {
     /// `None` unless it is a receive that can get a message, and give it back.
     pub(super) fn pattern(&self) -> Option<Pattern> {
-        let takes_messages =
-            !matches!(self.destination, Destination::Nowhere) && self.envelope.peer != Communicator::PROC_NULL;
-        // SAFETY: the envelope was checked when the operation was posted, and the request keeps the target.
-        takes_messages.then(|| unsafe { Pattern::new(&self.target, self.envelope) })
+        let takes_messages = self.label.kind.is_receive() && !self.envelope.has_null_peer();
+        // SAFETY: the envelope has been checked, and the request keeps the target.
+        takes_messages.then(|| unsafe { Pattern::new(self.target.communicator(), self.envelope) })
+    }
+
+    fn matching(&self) -> Option<&Matching> {
+        Some(&self.work.as_ref()?.matching)
+    }
+
+    /// For a receive that has just been started for a message that a probe has matched.
+    pub(crate) fn expect_message(&mut self, header: Header, order: u64) {
+        self.work().matching.arrival = Some(Arrival::Matched { header, order, vector: None });
     }
 
     /// Whether it waits in the inbox.
-    #[inline(always)]
+    #[inline]
     pub(super) fn awaits_match(&self) -> bool {
-        self.extra.as_ref().is_some_and(|extra| matches!(extra.arrival, Some(Arrival::Unmatched(_))))
+        self.work.as_ref().is_some_and(|work| matches!(work.matching.arrival, Some(Arrival::Unmatched(_))))
     }
 
     /// Has a receive that has no MPI request wait in the inbox.
@@ -52,11 +70,11 @@ impl RawRequest {
         let receive = Waiting { order: self.order, destination: self.destination, serial };
         // SAFETY: the request's owner leaves the destination alone until the request is complete.
         let place = unsafe { Place::new(guard, pattern, &self.target, receive) };
-        self.extra.get_or_insert_default().arrival = Some(Arrival::Unmatched(place));
+        self.work().matching.arrival = Some(Arrival::Unmatched(place));
     }
 
     fn place(&self) -> Option<&Place> {
-        match &self.extra.as_ref()?.arrival {
+        match &self.matching()?.arrival {
             Some(Arrival::Unmatched(place)) => Some(place),
             _ => None,
         }
@@ -77,7 +95,7 @@ impl RawRequest {
             return true;
         }
         let is_overtaken = self.current != MPI_REQUEST_NULL && self.ask_inbox(inbox::has_earlier_message);
-        if is_overtaken && self.extra.as_ref().is_none_or(|extra| extra.cancelled.is_none()) {
+        if is_overtaken && self.matching().is_none_or(|matching| matching.cancelled.is_none()) {
             self.cancel_in_library(guard, Cancelled::ForEarlierMessage);
         }
         is_overtaken
@@ -86,34 +104,40 @@ impl RawRequest {
     fn ask_inbox(&self, about_earlier_message: fn(Pattern, u64, u64) -> bool) -> bool {
         // The user has chosen the message of a matched receive.
         inbox::is_in_use()
-            && self.label.kind != Kind::Matched
+            && self.label.kind != Kind::Mrecv
             && self.pattern().is_some_and(|pattern| about_earlier_message(pattern, self.order, self.order_of_message()))
     }
 
     /// A message that the library has matched by itself is as early as its receive.
     fn order_of_message(&self) -> u64 {
-        match self.extra.as_ref().and_then(|extra| extra.arrival.as_ref()) {
+        match self.matching().and_then(|matching| matching.arrival.as_ref()) {
             Some(Arrival::Matched { order, .. }) => *order,
             Some(Arrival::Unmatched(_)) | None => self.order,
         }
     }
 
     fn take_on(&mut self, guard: &CallGuard, Match { header, order, receiving }: Match) {
-        let extra = self.extra.get_or_insert_default();
         match (receiving, header) {
             (Ok(Receiving { request, vector }), Some(header)) => {
                 self.current = request;
-                extra.arrival = Some(Arrival::Matched { header, order, vector });
+                self.work().matching.arrival = Some(Arrival::Matched { header, order, vector });
             }
             (receiving, header) => {
-                extra.arrival = None;
-                extra.error = receiving.err();
-                extra.unreported = header;
-                if let Some(tracked) = &mut extra.tracked {
+                let work = self.work();
+                work.matching.arrival = None;
+                work.matching.unreported = header;
+                work.error = receiving.err();
+                if let Some(tracked) = &mut work.tracking.tracked {
                     let _ = tracked.end(guard, header.map(|header| Arrived { bytes: None, ..header.into() }));
                 }
             }
         }
+    }
+
+    /// A receive that was cancelled in time gives no message.
+    pub(super) fn cancel_and_wait(&mut self, guard: &CallGuard) -> Option<Header> {
+        self.cancel(guard, Cancelled::ByUser);
+        self.wait(guard)
     }
 
     /// Cancels the request if it is a receive. It must still be waited for.
@@ -123,7 +147,7 @@ impl RawRequest {
         }
         if let Some(place) = self.place() {
             let found = place.leave(guard);
-            self.extra.get_or_insert_default().arrival = None;
+            self.work().matching.arrival = None;
             if let Some(found) = found {
                 self.take_on(guard, found);
             }
@@ -137,9 +161,9 @@ impl RawRequest {
     }
 
     fn cancel_in_library(&mut self, _: &CallGuard, why: Cancelled) {
-        let extra = self.extra.get_or_insert_default();
-        let was_cancelled = extra.cancelled.replace(why).is_some();
-        if !was_cancelled && extra.arrival.is_none() {
+        let matching = &mut self.work().matching;
+        let was_cancelled = matching.cancelled.replace(why).is_some();
+        if !was_cancelled && matching.arrival.is_none() {
             // SAFETY: a live receive.
             let _ = unsafe { api::MPI_Cancel(&mut { self.current }) };
         }
@@ -149,15 +173,15 @@ impl RawRequest {
     pub(super) fn give_up(&mut self, guard: &CallGuard) {
         let Some(pattern) = self.pattern() else { return };
         let has_been_reported =
-            self.is_complete() && self.extra.as_ref().is_none_or(|extra| extra.unreported.is_none());
+            self.is_complete() && self.matching().is_none_or(|matching| matching.unreported.is_none());
         if has_been_reported {
             return;
         }
         self.cancel(guard, Cancelled::Dropped { _unsettled: None });
         if !self.is_complete() {
             let _unsettled = Some(Unsettled::new(pattern, self.order_of_message()));
-            self.extra.get_or_insert_default().cancelled = Some(Cancelled::Dropped { _unsettled });
-        } else if let Some(header) = self.extra.as_mut().and_then(|extra| extra.unreported.take()) {
+            self.work().matching.cancelled = Some(Cancelled::Dropped { _unsettled });
+        } else if let Some(header) = self.work().matching.unreported.take() {
             self.put_back(guard, pattern, header);
         }
     }
@@ -166,29 +190,30 @@ impl RawRequest {
     pub(super) fn note_unreported(&mut self, Status { source, tag, count }: Status) {
         if let Some(size) = self.label.element_size.filter(|_| source >= 0) {
             let header = Header { source, tag, bytes: count.max(0) as usize * size };
-            self.extra.get_or_insert_default().unreported.get_or_insert(header);
+            self.work().matching.unreported.get_or_insert(header);
         }
     }
 
     pub(super) fn note_reported(&mut self) {
-        if let Some(extra) = &mut self.extra {
-            extra.unreported = None;
+        if let Some(work) = &mut self.work {
+            work.matching.unreported = None;
         }
     }
 
-    /// Puts the status right, and sees to a receive that is not to keep its message. It says whether the receive keeps
-    /// it.
+    /// Gives the message of a receive that is to keep it, and sees to one that is not.
     ///
     /// # Safety
     /// The library has just completed the receive, and filled the status.
-    pub(super) unsafe fn settle(&mut self, guard: &CallGuard, status: &mut MPI_Status) -> bool {
-        let mut cancelled = None;
-        if let Some(extra) = &mut self.extra {
-            cancelled = extra.cancelled.take();
-            if let Some(Arrival::Matched { header, .. }) = &extra.arrival {
-                status.MPI_SOURCE = header.source;
-                status.MPI_TAG = header.tag;
-            }
+    pub(super) unsafe fn settle(&mut self, guard: &CallGuard, status: &MPI_Status) -> Option<Header> {
+        let cancelled = self.work.as_mut().and_then(|work| work.matching.cancelled.take());
+        let message = match self.matching().and_then(|matching| matching.arrival.as_ref()) {
+            Some(Arrival::Matched { header, .. }) => Some(*header),
+            // SAFETY: the caller vouches for the status.
+            _ => unsafe { Header::of_completed(guard, status) },
+        };
+        // An empty receive may have been given a spare byte.
+        if let Some(Err(error)) = message.map(|header| header.check_fits(self.destination.room())) {
+            self.fail(error);
         }
         let (gives_back, starts_again) = match cancelled {
             Some(Cancelled::Dropped { .. }) => (true, false),
@@ -197,34 +222,28 @@ impl RawRequest {
             None if self.ask_inbox(inbox::may_have_earlier_message) => (true, true),
             None => (false, false),
         };
-        if !gives_back {
-            return true;
-        }
-        let Some(pattern) = self.pattern() else { return true };
-        // SAFETY: the caller vouches for the status.
-        if let Some(header) = unsafe { Header::of_completed(guard, status) } {
+        let Some(pattern) = self.pattern().filter(|_| gives_back) else { return message };
+        if let Some(header) = message {
             self.put_back(guard, pattern, header);
         }
-        status.MPI_SOURCE = api::MPI_PROC_NULL;
         if starts_again {
             self.mark(State::Posted);
             self.enter_inbox(guard, pattern);
         }
-        false
+        None
     }
 
     /// Gives the message of a receive that is complete to the inbox, and with it the receive's error.
     fn put_back(&mut self, guard: &CallGuard, pattern: Pattern, header: Header) {
         let order = self.order_of_message();
-        let extra = self.extra.get_or_insert_default();
-        let mut arrival = extra.arrival.take();
+        let mut arrival = self.work().matching.arrival.take();
         let destination = match &mut arrival {
             Some(Arrival::Matched { vector: Some(vector), .. }) => {
                 Destination::Buffer { start: vector.start(), bytes: header.bytes }
             }
             _ => self.destination,
         };
-        let received: Result<Destination> = extra.error.take().map_or(Ok(destination), Err);
+        let received: Result<Destination> = self.work().error.take().map_or(Ok(destination), Err);
         // SAFETY: a receive that has succeeded has put its message there.
         let held = unsafe { Held::copy(guard, (pattern, order), self.target.downgrade(), header, received) };
         inbox::hold(guard, held);
@@ -235,7 +254,7 @@ impl RawRequest {
         if !self.is_complete() || self.result().is_err() {
             return None;
         }
-        let Arrival::Matched { vector, .. } = self.extra.as_mut()?.arrival.as_mut()? else { return None };
+        let Arrival::Matched { vector, .. } = self.work.as_mut()?.matching.arrival.as_mut()? else { return None };
         vector.take()
     }
 }

@@ -6,15 +6,14 @@ use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::thread;
 
-use super::mode::Called;
+use super::call::Called;
 use super::pending::{Home, Pending, Progress};
-use super::raw::{RawRequest, no_message};
+use super::raw::{RawRequest, must_poll, no_message};
 use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
-use crate::comm::inbox;
+use crate::comm::inbox::{self, Header};
 use crate::data::Buffer;
-use crate::diagnostics;
-use crate::diagnostics::hangs::Waiting;
+use crate::diagnostics::{self, hangs};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 
@@ -127,18 +126,13 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
 
     /// Waits until some MPI request is complete. That need not finish an operation, which may have several.
     pub(super) fn wait_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>) -> Result<()> {
-        let running = self.len();
-        let mut waiting = None;
-        while inbox::is_in_use() || self.has_unmatched || diagnostics::checks() {
-            self.test_some(guard, out)?;
-            if self.len() < running {
-                return Ok(());
-            }
-            if diagnostics::checks() {
-                waiting.get_or_insert_with(|| Waiting::for_any(self.serials())).pause(guard);
-            } else {
-                thread::yield_now();
-            }
+        if self.has_unmatched || must_poll() {
+            let running = self.len();
+            let serials = if diagnostics::checks() { self.serials().collect() } else { Vec::new() };
+            return hangs::wait_for(guard, serials, || {
+                let tested = self.test_some(guard, out);
+                (tested.is_err() || self.len() < running).then_some(tested)
+            });
         }
         self.complete_some(guard, api::MPI_Waitsome, out)?;
         // A library may take in only one message for each call. Messages tend to come in order, so this finds the
@@ -210,9 +204,9 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
                 has_found_failure = true;
             }
             // SAFETY: the call has completed this request, with that result.
-            unsafe { self.note_completion(guard, index as usize, result, status) };
+            let message = unsafe { self.note_completion(guard, index as usize, result, status) };
             // Any further MPI requests of the operation may be complete too.
-            hold_panic(&mut first_panic, || self.advance_or_finish(guard, index as usize, status, out));
+            hold_panic(&mut first_panic, || self.advance_or_finish(guard, index as usize, message, out));
         }
         self.indices = indices;
         self.statuses = statuses;
@@ -224,10 +218,9 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
                     && self.requests[index] == MPI_REQUEST_NULL
                     && !self.awaits_match(index)
                 {
-                    let mut status = no_message();
                     // SAFETY: the call has completed this request, which has failed.
-                    unsafe { self.note_completion(guard, index, called, &mut status) };
-                    hold_panic(&mut first_panic, || self.advance_or_finish(guard, index, &status, out));
+                    let message = unsafe { self.note_completion(guard, index, called, &no_message()) };
+                    hold_panic(&mut first_panic, || self.advance_or_finish(guard, index, message, out));
                     has_found_failure = true;
                 }
             }
@@ -240,35 +233,45 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
 
     /// # Safety
     /// A call on all the requests has completed this one with that result, and that status if it succeeded.
-    unsafe fn note_completion(&mut self, guard: &CallGuard, index: usize, result: Called, status: &mut MPI_Status) {
-        if let Some(entry) = &mut self.entries[index] {
-            // SAFETY: the call has left that handle.
-            unsafe { entry.pending.request_mut().note_completion(guard, self.requests[index], result, status) };
-        }
+    unsafe fn note_completion(
+        &mut self,
+        guard: &CallGuard,
+        index: usize,
+        result: Called,
+        status: &MPI_Status,
+    ) -> Option<Header> {
+        let request = self.entries[index].as_mut()?.pending.request_mut();
+        // SAFETY: the call has left that handle.
+        unsafe { request.note_completion(guard, self.requests[index], result, status) }
     }
 
-    /// For an operation of which a request has completed with `status`.
-    fn advance_or_finish(&mut self, guard: &CallGuard, index: usize, status: &MPI_Status, out: &mut Queue<K, B, H>) {
+    /// For an operation of which a request has completed, with that message if it is a receive.
+    fn advance_or_finish(
+        &mut self,
+        guard: &CallGuard,
+        index: usize,
+        message: Option<Header>,
+        out: &mut Queue<K, B, H>,
+    ) {
         let progress = |request: &mut RawRequest, guard: &CallGuard| {
-            if request.is_complete() { *status } else { request.test(guard) }
+            if request.is_complete() { message } else { request.test(guard) }
         };
         self.advance(guard, index, progress, out);
     }
 
-    /// `progress` gives the status of the call that completes the operation, if it makes one.
+    /// `progress` gives the message of a receive that it completes.
     fn advance(
         &mut self,
         guard: &CallGuard,
         index: usize,
-        progress: impl FnOnce(&mut RawRequest, &CallGuard) -> MPI_Status,
+        progress: impl FnOnce(&mut RawRequest, &CallGuard) -> Option<Header>,
         out: &mut Queue<K, B, H>,
     ) {
         let Some(entry) = &mut self.entries[index] else { return };
         let request = entry.pending.request_mut();
-        let status = progress(request, guard);
+        let message = progress(request, guard);
         if request.is_complete() && entry.status.is_some() {
-            // SAFETY: the call that completed the receive has filled the status.
-            entry.status = Some(unsafe { Status::from_raw::<B::Item>(guard, &status) });
+            entry.status = Some(Status::of::<B::Item>(message));
         }
         self.finish_if_complete(index, out);
     }
@@ -284,8 +287,8 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         self.gaps += 1;
         // Dropping a user's closure may panic, which must not come while the set gives operations back. A receive has
         // none, and may yet need what it keeps.
-        let extra = entry.pending.request_mut().extra.as_mut().filter(|_| entry.status.is_none());
-        let kept = extra.map(|extra| mem::take(&mut extra.kept));
+        let work = entry.pending.request_mut().work.as_mut().filter(|_| entry.status.is_none());
+        let kept = work.map(|work| mem::take(&mut work.schedule.kept));
         out.push_back(entry);
         drop(kept);
     }

@@ -4,12 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
-use super::mode::nonblocking;
-use super::operation::Operation;
 use super::pending::{Home, Pending};
 use super::raw::RawRequest;
 use super::slots::{Ending, FirstSlots, SlotHandle, Slots};
-use crate::comm::Communicator;
 use crate::data::Sealed;
 use crate::diagnostics::{self, Site};
 use crate::error::{Error, Result};
@@ -47,7 +44,7 @@ use crate::lifecycle::FinalizeGuard;
 /// The error of `body`, or else the first error among the operations that were left. For an error type of your own, see
 /// [`try_scope`].
 #[track_caller]
-#[inline(always)]
+#[inline]
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>) -> Result<T> {
     try_scope(body)
 }
@@ -57,7 +54,7 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
 /// # Errors
 /// The error of `body`, or else the first error among the operations that were left.
 #[track_caller]
-#[inline(always)]
+#[inline]
 pub fn try_scope<'env, T, E: From<Error>>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
 ) -> Result<T, E> {
@@ -103,31 +100,23 @@ pub struct Scope<'scope, 'env: 'scope> {
 }
 
 impl<'scope> Scope<'scope, '_> {
-    /// Starts one of the [`ops`](crate::ops) on `comm` in nonblocking mode. The operation may borrow its buffers.
+    /// Whether it has so many requests that they must be counted.
+    #[inline]
+    pub(crate) fn has_many(&self) -> bool {
+        self.slots.has_many()
+    }
+
+    /// Takes charge of a request.
     ///
-    /// To use a buffer before the scope ends, [wait](Pending::wait) for the result. Otherwise just drop the result.
-    /// That never waits, and leaves the operation to the scope.
-    ///
-    /// Calls the operation's nonblocking procedure, such as `MPI_Isend`. Collective if the operation is.
-    ///
-    /// # Errors
-    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
-    #[track_caller]
-    #[inline(always)]
-    pub fn start<O>(&'scope self, comm: &Communicator, operation: O) -> Result<Pending<O::Output, Scoped<'scope>>>
-    where
-        O: Operation<Output: 'scope>,
-    {
-        // SAFETY: the borrows last until the scope has completed every request.
-        unsafe {
-            nonblocking::start(
-                comm,
-                operation,
-                self.slots.has_many(),
-                #[inline(always)]
-                |request, ()| Scoped(self.slots.insert(request)),
-            )
-        }
+    /// # Safety
+    /// The output is initialised, and has the request's buffers.
+    #[inline]
+    pub(crate) unsafe fn adopt<T: 'scope>(
+        &'scope self,
+        request: RawRequest,
+        output: MaybeUninit<T>,
+    ) -> Pending<T, Scoped<'scope>> {
+        Pending::new(Scoped(self.slots.insert(request)), output)
     }
 }
 
@@ -143,24 +132,17 @@ impl fmt::Debug for Scope<'_, '_> {
 pub struct Scoped<'scope>(SlotHandle<'scope>);
 
 impl Home for Scoped<'_> {
-    const IS_ELSEWHERE: bool = true;
-
-    #[inline(always)]
+    #[inline]
     fn request(&mut self, _: Sealed) -> &mut RawRequest {
         self.0.request()
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn end(self, _: Sealed) {
         drop(self.0.take());
     }
 
-    #[inline(always)]
-    unsafe fn end_plain(self) {
-        self.0.take().drop_plain();
-    }
-
-    #[inline(always)]
+    #[inline]
     unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
         // SAFETY: the output outlives the scope.
         unsafe { self.0.request().keep_output(output) };

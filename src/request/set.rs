@@ -3,14 +3,13 @@
 use std::collections::VecDeque;
 use std::{fmt, mem};
 
-use super::operation::Kind;
+use super::kind::Kind;
 use super::outcome::Outcome;
 use super::owned::Owned;
 use super::pending::{Home, Pending};
 use super::raw::RawRequest;
 use super::running::{Completed, Entry, Running};
 use super::status::Status;
-use crate::api::MPI_Status;
 use crate::data::Buffer;
 use crate::diagnostics::{self, Call, hangs};
 use crate::error::Result;
@@ -133,8 +132,8 @@ impl<K, B: Buffer, H: Home> PendingSet<K, B, H> {
     pub fn cancel_all(&mut self) -> Result<Vec<Completed<K, B>>> {
         let call = Call::to_finish("cancel_all")?;
         self.running.advance_each(&call, &mut self.finished, |request, guard| match request.label.kind {
-            Kind::Receive | Kind::ReceiveVec => request.cancel_and_wait(guard),
-            Kind::Collective | Kind::Send | Kind::Matched => MPI_Status::default(),
+            Kind::Recv | Kind::RecvVec => request.cancel_and_wait(guard),
+            _ => None,
         });
         let mut all = self.wait_all()?;
         for completed in &mut all {

@@ -39,14 +39,14 @@ pub(super) struct SlotHandle<'a> {
 }
 
 impl SlotHandle<'_> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn request(&mut self) -> &mut RawRequest {
         // SAFETY: the slot is in use, and has no other handle.
         unsafe { (*self.slot.request.get()).assume_init_mut() }
     }
 
     /// Frees the slot.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take(self) -> RawRequest {
         self.slot.state.set(State::Free);
         self.slots.in_use.set(self.slots.in_use.get() - 1);
@@ -55,7 +55,7 @@ impl SlotHandle<'_> {
     }
 
     /// Leaves the request to the scope.
-    #[inline(always)]
+    #[inline]
     pub(super) fn detach(self) {
         self.slot.state.set(State::Detached);
     }
@@ -97,14 +97,14 @@ pub(super) enum Ending {
 impl Slots {
     /// # Safety
     /// `first` is left alone for as long as this is used.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn new(first: &mut FirstSlots) -> Self {
         let first = first.as_mut_ptr().cast::<Slot>();
         let end = first.wrapping_add(FIRST_SLOTS);
         Self { first, next: Cell::new(first), end: Cell::new(end), in_use: Cell::new(0), overflow: Cell::new(None) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn insert(&self, request: RawRequest) -> SlotHandle<'_> {
         // If making room panics, the request must not be dropped.
         let request = ManuallyDrop::new(request);
@@ -199,12 +199,12 @@ impl Slots {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_many(&self) -> bool {
         self.in_use.get() >= limit::MANY
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn need_clearing(&self) -> bool {
         self.in_use.get() != 0
     }

@@ -31,8 +31,8 @@ pub(super) enum Route {
 impl<T: MpiDatatype> Targets<T> {
     /// It is an error if the reduction is not defined for `T`.
     #[inline(always)]
-    pub(super) fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp) -> Result<Route> {
-        let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined;
+    pub(super) fn route(&self, operation: &'static str, op: ReduceOp) -> Result<Route> {
+        let has_substitute = Reduction::<T>::resolve(op, operation)?.is_user_defined;
         Ok(match op {
             ReduceOp::Sum if has_substitute => Route::ShortPieces,
             _ if has_substitute => Route::Combine,
@@ -72,8 +72,8 @@ impl<T: MpiDatatype> Targets<T> {
     /// # Safety
     /// As for [`Self::put`]. The count fits an `int`, and `op` suits `T`.
     #[inline(always)]
-    pub(super) unsafe fn accumulate_once(&self, guard: &CallGuard, data: &[T], to: Place, op: MPI_Op) -> Result<()> {
-        let datatype = datatype::of::<T>(guard)?;
+    pub(super) unsafe fn accumulate_once(&self, _: &CallGuard, data: &[T], to: Place, op: MPI_Op) -> Result<()> {
+        let datatype = datatype::of::<T>()?;
         let count = data.len() as c_int;
         let start = data.as_ptr().cast();
         // SAFETY: the caller vouches for the arguments.
@@ -107,7 +107,7 @@ impl<T: MpiDatatype> Targets<T> {
         const NAME: &str = "fetch_and_op";
         // SAFETY: the caller vouches for the lock and the place.
         unsafe {
-            match self.route(guard, NAME, op)? {
+            match self.route(NAME, op)? {
                 Route::Library | Route::ShortPieces => self.fetch_and_op(guard, NAME, value, at, *op.handle()),
                 Route::Combine => self.combine(guard, &[value], at, op),
             }
@@ -127,7 +127,7 @@ impl<T: MpiDatatype> Targets<T> {
         at: Place,
         op: MPI_Op,
     ) -> Result<T> {
-        let datatype = datatype::of::<T>(guard)?;
+        let datatype = datatype::of::<T>()?;
         let mut old = T::zeroed();
         // SAFETY: each buffer is one element, and outlives the flush.
         unsafe {
@@ -159,7 +159,7 @@ impl<T: MpiDatatype> Targets<T> {
         let datatype = match T::TAG {
             DatatypeTag::F32 => api::MPI_UINT32_T,
             DatatypeTag::F64 => api::MPI_UINT64_T,
-            _ => datatype::of::<T>(guard)?,
+            _ => datatype::of::<T>()?,
         };
         // SAFETY: the datatype has the element's size, and the caller vouches for the rest.
         unsafe { self.compare_and_swap_as(guard, datatype, expected, new, at) }

@@ -6,7 +6,7 @@ use super::targets::{Place, Targets, cannot_complete, flush, longest_transfer};
 use crate::api;
 use crate::base::element::MpiDatatype;
 use crate::base::pieces::pieces;
-use crate::data::{Combiner, Operands, ReduceOp};
+use crate::data::{Combiner, Operands, ReduceOp, Reduction};
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
@@ -25,7 +25,7 @@ impl<T: MpiDatatype> Targets<T> {
     /// The place has room for `data`. An epoch is open, in which all ranks are locked unless the window is mapped.
     #[inline(never)]
     pub(super) unsafe fn combine(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<T> {
-        let combiner = Combiner::new::<T, _>(op, guard, "accumulate")?;
+        let combiner = Combiner::new(Reduction::<T>::resolve(op, "accumulate")?)?;
         let piece_bytes = if self.is_mapped() { MAPPED_PIECE } else { REMOTE_PIECE };
         let piece_len = (piece_bytes.min(longest_transfer()) / size_of::<T>()).max(1);
         let mut room = vec![T::zeroed(); 2 * piece_len.min(data.len())];

@@ -137,7 +137,7 @@ impl<'env, T: MpiDatatype> FenceEpoch<'_, 'env, T> {
     pub fn accumulate(&self, data: &'env [T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
         let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
-        let route = self.targets.route(&call, "accumulate", op)?;
+        let route = self.targets.route("accumulate", op)?;
         if route == Route::Combine && !self.targets.is_mapped() {
             self.postpone(&call, Postponed { data, to: place, op, combine: Targets::combine });
             return Ok(());

@@ -106,7 +106,7 @@ impl<T: MpiDatatype> PassiveEpoch<'_, T> {
     pub fn accumulate(&self, data: &[T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
         let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
-        let route = self.targets.route(&call, "accumulate", op)?;
+        let route = self.targets.route("accumulate", op)?;
         // SAFETY: as in `put`, and the phase has locked all ranks.
         unsafe {
             let started = self.targets.accumulate(&call, data, place, op, route);

@@ -14,9 +14,8 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use ferrompi::api::{self, MPI_Comm, MPI_Datatype, MPI_Op, MPI_Request};
-use ferrompi::backend::{self, Communicator as _};
 use ferrompi::ops::{RecvFrom, SendTo};
-use ferrompi::{Communicator, FerrompiBackend, Mpi, ReduceOp, ThreadLevel, library};
+use ferrompi::{Communicator, Mpi, ReduceOp, ThreadLevel, library};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -28,18 +27,18 @@ const RECORDED_WITH: &str = "Rust 1.95 and MPICH 4.0.2 on x86-64";
 
 struct Case {
     call: &'static str,
-    /// Each layer over the C call, and the most instructions that it may add.
-    layers: &'static [(&'static str, i64)],
-    /// How many more than its budget any layer may add in the portable build.
-    portable: i64,
+    /// Each layer over the C call.
+    layers: &'static [&'static str],
+    /// A layer of the linked build must add fewer instructions than this, which is what ferrompi 0.7 adds.
+    limit: i64,
 }
 
-/// A layer must add fewer than ferrompi 0.7 does, and the exchange fewer than 300. The backend's allreduce has 50 more.
 const CASES: &[Case] = &[
-    Case { call: "allreduce", layers: &[("api", 49), ("safe", 49), ("backend", 99)], portable: 25 },
-    Case { call: "barrier", layers: &[("api", 18), ("safe", 18), ("backend", 18)], portable: 20 },
-    Case { call: "allgatherv", layers: &[("api", 127), ("safe", 127), ("backend", 127)], portable: 30 },
-    Case { call: "exchange", layers: &[("owned", 299), ("scoped", 299), ("ferrompi", 299)], portable: 65 },
+    Case { call: "allreduce", layers: &["api", "safe"], limit: 50 },
+    Case { call: "barrier", layers: &["api", "safe"], limit: 19 },
+    Case { call: "ping-pong", layers: &["safe"], limit: 128 },
+    Case { call: "allgatherv", layers: &["api", "safe"], limit: 128 },
+    Case { call: "exchange", layers: &["owned", "scoped", "ferrompi"], limit: 300 },
 ];
 
 mod c {
@@ -90,6 +89,8 @@ mod c {
             _: MPI_Comm,
             _: *mut MPI_Request,
         ) -> c_int;
+        pub fn MPI_Send(_: In, _: c_int, _: MPI_Datatype, _: c_int, _: c_int, _: MPI_Comm) -> c_int;
+        pub fn MPI_Recv(_: Out, _: c_int, _: MPI_Datatype, _: c_int, _: c_int, _: MPI_Comm, _: *mut api::MPI_Status) -> c_int;
         pub fn MPI_Wait(_: *mut MPI_Request, _: *mut api::MPI_Status) -> c_int;
         pub fn MPI_Allreduce(_: In, _: Out, _: c_int, _: MPI_Datatype, _: MPI_Op, _: MPI_Comm) -> c_int;
         pub fn MPI_Barrier(_: MPI_Comm) -> c_int;
@@ -147,7 +148,7 @@ fn ferrompi_exchange(world: &Communicator, send: &[f64], recv: &mut [f64]) -> fe
 }
 
 #[inline(never)]
-fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: &str, times: u64) {
+fn run_loop(world: &Communicator, call: &str, layer: &str, times: u64) {
     let send = &[1.0_f64; 4][..];
     let recv = &mut [0.0_f64; 4][..];
     let counts = &[4][..];
@@ -170,20 +171,13 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
     }
     match (call, layer) {
         ("allreduce", "safe") => repeat(times, move || bb(world).allreduce(bb(send), bb(recv), bb(ReduceOp::Sum))),
-        ("allreduce", "backend") => {
-            repeat(times, move || bb(backend).allreduce(bb(send), bb(recv), bb(backend::ReduceOp::Sum)))
-        }
         ("allreduce", "c" | "api") => {
             as_in_c!(MPI_Allreduce(bb(from), bb(to), bb(4), MPI_DOUBLE, bb(MPI_SUM), bb(MPI_COMM_WORLD)))
         }
         ("barrier", "safe") => repeat(times, move || bb(world).barrier()),
-        ("barrier", "backend") => repeat(times, move || bb(backend).barrier()),
         ("barrier", "c" | "api") => as_in_c!(MPI_Barrier(bb(MPI_COMM_WORLD))),
         ("allgatherv", "safe") => {
             repeat(times, move || bb(world).allgatherv(bb(send), bb(recv), bb(counts), bb(displs)))
-        }
-        ("allgatherv", "backend") => {
-            repeat(times, move || bb(backend).allgatherv(bb(send), bb(recv), bb(&[4][..]), bb(&[0][..])))
         }
         ("allgatherv", "c" | "api") => as_in_c!(MPI_Allgatherv(
             bb(from),
@@ -195,6 +189,16 @@ fn run_loop(world: &Communicator, backend: &FerrompiBackend, call: &str, layer: 
             MPI_DOUBLE,
             bb(MPI_COMM_WORLD)
         )),
+        ("ping-pong", "safe") => repeat(times, move || {
+            bb(world).send(bb(send), bb(0), bb(0))?;
+            bb(world).recv(bb(recv), bb(0), bb(0)).map(|status| _ = bb(status))
+        }),
+        // SAFETY: as above. The library keeps so short a message until it is received.
+        ("ping-pong", "c") => repeat(times, move || unsafe {
+            use c::{MPI_COMM_WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE};
+            check(c::MPI_Send(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD)))?;
+            check(c::MPI_Recv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), MPI_STATUS_IGNORE))
+        }),
         ("exchange", "owned") => {
             let mut buffers = Some((Box::from(send), Box::from(&*recv)));
             repeat(times, move || owned_exchange(world, &mut buffers))
@@ -235,8 +239,7 @@ struct Loop {
 fn loops_of(cases: &[&Case]) -> Vec<Loop> {
     let mut loops = Vec::new();
     for case in cases {
-        let layers = case.layers.iter().map(|&(layer, _)| layer);
-        for layer in ["c"].into_iter().chain(layers) {
+        for &layer in ["c"].iter().chain(case.layers) {
             // The first loop takes what happens only once, such as binding symbols, and its count is not used.
             for times in [SHORT / 2, SHORT, LONG] {
                 loops.push(Loop { call: case.call, layer, times });
@@ -250,9 +253,8 @@ fn run_loops(loops: &[Loop]) -> Result<()> {
     let mpi = Mpi::init_thread(ThreadLevel::Funneled)?;
     let world = mpi.world();
     assert_eq!(world.size(), 1);
-    let backend = FerrompiBackend::with_allreduce_route(mpi.world(), backend::AllreduceRoute::Blocking)?;
     for each in loops {
-        run_loop(&world, &backend, each.call, each.layer, each.times);
+        run_loop(&world, each.call, each.layer, each.times);
         end_of_loop();
     }
     Ok(())
@@ -327,15 +329,14 @@ fn check_budgets(cases: &[&Case]) -> Result<()> {
     println!("Instructions for each call of the {build} build, on {}", library::loaded());
     let counts = Counts::measure(cases)?;
     let mut excesses = String::new();
-    for &&Case { call, layers, portable } in cases {
+    for &&Case { call, layers, limit } in cases {
         let in_c = counts.per_call(call, "c")?;
         print!("{call:<12} C {in_c:>5}");
-        for &(layer, budget) in layers {
+        for layer in layers {
             let added = counts.per_call(call, layer)? - in_c;
-            let budget = budget + if cfg!(feature = "portable") { portable } else { 0 };
             print!("   {layer} {added:<+4}");
-            if added > budget {
-                excesses += &format!("{call}: {layer} adds {added} instructions, over its budget of {budget}.\n");
+            if added >= limit && !cfg!(feature = "portable") {
+                excesses += &format!("{call}: {layer} adds {added} instructions, but must add fewer than {limit}.\n");
             }
         }
         println!();

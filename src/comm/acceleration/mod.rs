@@ -1,4 +1,4 @@
-//! What an accelerated communicator holds. `ops::accelerated` sets that up, and runs the collectives.
+//! What an accelerated communicator holds. `engine::accelerated` sets that up, and runs the collectives.
 
 mod setting;
 

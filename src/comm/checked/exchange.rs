@@ -1,16 +1,14 @@
 //! Comparing the ranks' calls. Whatever those are, each rank first starts the same `MPI_Ialltoall`, so these match.
 
-use std::collections::BTreeMap;
 use std::ffi::c_int;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::signature::{CallMode, Signature};
+use super::signature::{Mode, Signature};
 use crate::api::{self, MPI_BYTE, MPI_Request, MPI_STATUS_IGNORE};
 use crate::base::digest;
 use crate::comm::communicator::Communicator;
-use crate::diagnostics::hangs::Waiting;
-use crate::diagnostics::{self, Identity, Tracked, ranks};
+use crate::diagnostics::{self, Identity, Tracked, hangs, ranks};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, Task};
 
@@ -61,10 +59,10 @@ fn balance(rank: i32, signature: &Signature) -> u64 {
         if count == 0 { 0 } else { digest::of_numbers([from as usize, to as usize, count]) }
     };
     let mut balance = 0_u64;
-    for (&to, &count) in &signature.sent {
+    for (to, &count) in (0..).zip(&signature.sent) {
         balance = balance.wrapping_add(checksum(rank, to, count));
     }
-    for (&from, &count) in &signature.expected {
+    for (from, &count) in (0..).zip(&signature.expected) {
         balance = balance.wrapping_sub(checksum(from, rank, count));
     }
     for block in &signature.downwards {
@@ -91,26 +89,25 @@ impl Task for SignatureExchange {
         self.signature.name
     }
 
-    fn advance(&mut self, _: &CallGuard) -> bool {
-        let mut is_complete = 0;
-        // SAFETY: a live request, which is complete if the call fails.
-        unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) }.is_err() || is_complete != 0
+    fn advance(&mut self, guard: &CallGuard) -> bool {
+        self.test(guard).is_some()
     }
 }
 
 impl SignatureExchange {
     pub(crate) fn start(_: &CallGuard, comm: &Communicator, signature: Signature) -> Result<Self> {
         const LEN: c_int = size_of::<Record>() as c_int;
+        let comm = comm.with_all_ranks()?;
         let text = signature.to_string();
         let mut record = Record {
             balance: balance(comm.rank(), &signature),
             digest: digest::of_text(&text),
-            is_nonblocking: (signature.mode == CallMode::Nonblocking).into(),
+            is_nonblocking: (signature.mode == Mode::Nonblocking).into(),
             ..Record::zeroed()
         };
         record.write(&text, &diagnostics::place_of_call());
-        let record_for = |peer| Record { count: *signature.sent.get(&peer).unwrap_or(&0) as u64, ..record };
-        let sent = Vec::from_iter((0..comm.size()).map(record_for));
+        let record_for = |peer| Record { count: *signature.sent.get(peer).unwrap_or(&0) as u64, ..record };
+        let sent = Vec::from_iter((0..comm.size_usize()).map(record_for));
         let mut received = sent.clone();
         let mut request = api::MPI_REQUEST_NULL;
         let send = sent.as_ptr().cast();
@@ -130,7 +127,11 @@ impl SignatureExchange {
 
     /// Waits for the other ranks' signatures. The error is this rank's own, or else a mismatch.
     pub(crate) fn wait(mut self, guard: &CallGuard) -> Result<()> {
-        self.poll_until_complete(guard)?;
+        let track = |identity| Tracked::collective(self.signature.name, identity, self.number);
+        let mut tracked = self.comm.identity.as_ref().map(track);
+        let serial = tracked.as_mut().map(|tracked| tracked.begin(guard));
+        hangs::wait_for(guard, [serial], || self.test(guard))?;
+        drop(tracked);
         // A rank with a nonblocking operation has already started it, so the communicator is of no more use.
         if self.signature.error.is_none() && self.received.iter().any(|record| record.is_nonblocking != 0) {
             self.abort_on_a_mismatch();
@@ -147,30 +148,26 @@ impl SignatureExchange {
         }
     }
 
-    fn poll_until_complete(&mut self, guard: &CallGuard) -> Result<()> {
-        let track = |identity| Tracked::collective(self.signature.name, identity, self.number);
-        let mut tracked = self.comm.identity.as_ref().map(track);
-        let waiting = Waiting::for_any([tracked.as_mut().map(|tracked| tracked.begin(guard))]);
-        loop {
-            let mut is_complete = 0;
-            // SAFETY: a live request.
-            unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) }?;
-            if is_complete != 0 {
-                return Ok(());
-            }
-            waiting.pause(guard);
-        }
+    /// `None` while the request is under way.
+    fn test(&mut self, _: &CallGuard) -> Option<Result<(), api::Error>> {
+        let mut is_complete = 0;
+        // SAFETY: a live request, which is complete if the call fails.
+        let called = unsafe { api::MPI_Test(&mut self.request, &mut is_complete, MPI_STATUS_IGNORE) };
+        (called.is_err() || is_complete != 0).then_some(called)
     }
 
     /// Adds where the ranks have made their calls.
     fn with_places(&self, problem: &str) -> String {
-        let mut ranks_at = BTreeMap::<String, Vec<i32>>::new();
+        let mut groups = Vec::<(String, Vec<i32>)>::new();
         for (rank, record) in (0..).zip(&self.received) {
-            ranks_at.entry(record.place()).or_default().push(rank);
+            let place = record.place();
+            if let Some((_, ranks)) = groups.iter_mut().find(|(other, _)| *other == place) {
+                ranks.push(rank);
+            } else if groups.len() < MOST_NAMED {
+                groups.push((place, vec![rank]));
+            }
         }
-        let mut groups = Vec::from_iter(ranks_at);
-        groups.sort_by_key(|(_, ranks)| ranks[0]);
-        let places = groups.into_iter().take(MOST_NAMED).map(|(place, all)| format!("{} at {place}", ranks(all)));
+        let places = groups.into_iter().map(|(place, all)| format!("{} at {place}", ranks(all)));
         format!("{problem} ({})", Vec::from_iter(places).join("; "))
     }
 
@@ -210,8 +207,8 @@ impl SignatureExchange {
     fn different_count(&self) -> Option<String> {
         let rank = self.comm.rank();
         let call = &self.signature;
-        for (from, Record { count, .. }) in (0..).zip(&self.received) {
-            let expected = *call.expected.get(&from).unwrap_or(&0) as u64;
+        for (from, Record { count, .. }) in self.received.iter().enumerate() {
+            let expected = *call.expected.get(from).unwrap_or(&0) as u64;
             if *count != expected {
                 return Some(format!(
                     "the ranks {call}, and rank {from} sends {count} to rank {rank}, which expects {expected}"

@@ -1,13 +1,12 @@
 //! Checked mode's comparison of the ranks' collective calls, which gives errors instead of hangs.
 //!
-//! It lies here because making a communicator is collective too. `request::mode::checked` applies it to operations.
-//! While checked mode is on there is no fast path, so only the slow paths know of it.
+//! It lies here because making a communicator is collective too. The engine applies it to operations.
 
 mod exchange;
 mod signature;
 
 pub(crate) use exchange::SignatureExchange;
-pub(crate) use signature::{CallMode, Signature};
+pub(crate) use signature::{Mode, Signature};
 
 use crate::comm::communicator::Communicator;
 use crate::comm::inbox;
@@ -20,33 +19,32 @@ impl Communicator {
     /// In checked mode, compares with the other ranks a collective that is not an `Operation`. `describe` adds what
     /// they must agree on. In any mode, it comes just before the collective blocks.
     #[track_caller]
-    #[inline(always)]
+    #[inline]
     pub(crate) fn check_collective(
         &self,
         name: &'static str,
         describe: impl FnOnce(&mut Signature) -> &mut Signature,
     ) -> Result<()> {
-        #[track_caller]
-        #[cold]
-        fn compare(
-            comm: &Communicator,
-            name: &'static str,
-            describe: impl FnOnce(&mut Signature) -> &mut Signature,
-        ) -> Result<()> {
-            let mut signature = Signature::new(CallMode::Blocking, name);
-            describe(&mut signature);
-            let turn = Turn::take(Call::to_finish(name)?, comm);
-            SignatureExchange::start(turn.guard(), comm, signature)?.wait(turn.guard())
-        }
         if inbox::is_in_use() {
             inbox::before_blocking(&CallGuard::to_finish()?);
         }
-        if diagnostics::checks() { compare(self, name, describe) } else { Ok(()) }
+        if !diagnostics::checks() {
+            return Ok(());
+        }
+        let mut signature = Signature::new(Mode::Blocking, name);
+        describe(&mut signature);
+        self.compare_signatures(signature)
+    }
+
+    #[track_caller]
+    fn compare_signatures(&self, signature: Signature) -> Result<()> {
+        let turn = Turn::take(Call::to_finish(signature.name)?, self);
+        SignatureExchange::start(turn.guard(), self, signature)?.wait(turn.guard())
     }
 
     /// Takes the [turn](Self::take_turn) for such a collective, and [checks](Self::check_collective) it.
     #[track_caller]
-    #[inline(always)]
+    #[inline]
     pub(crate) fn begin_collective(
         &self,
         name: &'static str,
@@ -60,7 +58,7 @@ impl Communicator {
     /// Passes on the result of this rank's checks of such a collective's arguments. In checked mode, it first tells the
     /// other ranks if they have failed.
     #[track_caller]
-    #[inline(always)]
+    #[inline]
     pub(crate) fn check_arguments<T, E: ToString>(&self, name: &'static str, checked: Result<T, E>) -> Result<T, E> {
         if let Err(error) = &checked {
             let _ = self.check_collective(name, |call| call.fails(Error::Internal(error.to_string())));

@@ -1,34 +1,30 @@
 //! What the ranks must agree on in a collective.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use bytemuck::Pod;
 
-use crate::base::blocks::{Blocks, Index};
-use crate::base::digest;
-use crate::base::element::tag_of;
-use crate::base::opaque::{type_name, without_paths};
 use crate::comm::neighbors::Neighbors;
+use crate::data::Element;
 use crate::error::Error;
 
-/// The mode of a collective call. In MPI, calls in different modes do not match each other.
+/// The mode of a call. In MPI, collectives in different modes do not match each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum CallMode {
+pub(crate) enum Mode {
     Blocking,
     Nonblocking,
     Persistent,
 }
 
 /// One rank's collective call. It displays as a text that must be the same on all ranks.
-pub struct Signature {
-    pub(super) mode: CallMode,
+pub(crate) struct Signature {
+    pub(super) mode: Mode,
     pub(super) name: &'static str,
     details: Vec<String>,
-    /// The elements for each peer, where lengths differ between ranks.
-    pub(super) sent: BTreeMap<i32, usize>,
-    /// The elements from each peer, likewise.
-    pub(super) expected: BTreeMap<i32, usize>,
+    /// The elements for each rank, where lengths differ between ranks. Zeros at the end may be left out.
+    pub(super) sent: Vec<usize>,
+    /// The elements from each rank, likewise.
+    pub(super) expected: Vec<usize>,
     pub(super) downwards: Vec<Downwards>,
     /// Set if this rank's arguments have failed its own checks.
     pub(super) error: Option<Error>,
@@ -42,30 +38,22 @@ pub(super) struct Downwards {
     pub(super) expected: usize,
 }
 
-/// A type's name as all programs have it.
-fn name_of<T: Pod>() -> String {
-    if let Some(tag) = tag_of::<T>() {
-        return format!("{tag:?}").to_lowercase();
-    }
-    format!("{} of {} bytes", without_paths(type_name::<T>()), size_of::<T>())
-}
-
-fn add_up(totals: &mut BTreeMap<i32, usize>, counts: impl IntoIterator<Item = (i32, usize)>) {
+fn add_up(totals: &mut Vec<usize>, counts: impl IntoIterator<Item = (i32, usize)>) {
     for (peer, count) in counts {
-        if peer >= 0 {
-            *totals.entry(peer).or_default() += count;
-        }
+        let Ok(peer) = usize::try_from(peer) else { continue };
+        totals.resize(totals.len().max(peer + 1), 0);
+        totals[peer] += count;
     }
 }
 
 impl Signature {
-    pub(crate) fn new(mode: CallMode, name: &'static str) -> Self {
+    pub(crate) fn new(mode: Mode, name: &'static str) -> Self {
         Self {
             mode,
             name,
             details: Vec::new(),
-            sent: BTreeMap::new(),
-            expected: BTreeMap::new(),
+            sent: Vec::new(),
+            expected: Vec::new(),
             downwards: Vec::new(),
             error: None,
         }
@@ -86,31 +74,11 @@ impl Signature {
     }
 
     pub(crate) fn elements<T: Pod>(&mut self, len: usize) -> &mut Self {
-        self.add(format_args!("{len} × {}", name_of::<T>()))
+        self.add(format_args!("{len} × {}", Element::of::<T>().common_name()))
     }
 
     pub(crate) fn element_type<T: Pod>(&mut self) -> &mut Self {
-        self.add(name_of::<T>())
-    }
-
-    /// Blocks that differ in length. The type of the counts decides the route, so the ranks must agree on it.
-    pub(crate) fn blocks<T: Pod, I: Index>(&mut self) -> &mut Self {
-        self.element_type::<T>();
-        if I::as_ints(&[]).is_none() {
-            self.add("usize counts");
-        }
-        self
-    }
-
-    /// Counts that every rank gives.
-    pub(crate) fn counts(&mut self, blocks: Blocks<'_, impl Index>) -> &mut Self {
-        const SHOWN: usize = 8;
-        let counts = blocks.widened_counts();
-        self.add(format_args!("counts {:?}", &counts[..counts.len().min(SHOWN)]));
-        if counts.len() > SHOWN {
-            self.add(format_args!("and more with checksum {:x}", digest::of_numbers(counts.iter().copied())));
-        }
-        self
+        self.add(Element::of::<T>().common_name())
     }
 
     /// Takes peers, each with the number of elements that this rank sends to it.
@@ -129,8 +97,8 @@ impl Signature {
     pub(crate) fn between(
         &mut self,
         neighbors: &Neighbors,
-        sent: impl Fn(usize) -> usize,
-        expected: impl Fn(usize) -> usize,
+        sent: &dyn Fn(usize) -> usize,
+        expected: &dyn Fn(usize) -> usize,
     ) -> &mut Self {
         let sources = neighbors.sources();
         if neighbors.repeat() {
@@ -150,9 +118,9 @@ impl Signature {
 impl Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self.mode {
-            CallMode::Blocking => "called",
-            CallMode::Nonblocking => "started",
-            CallMode::Persistent => "planned",
+            Mode::Blocking => "called",
+            Mode::Nonblocking => "started",
+            Mode::Persistent => "planned",
         };
         write!(f, "{verb} {}", self.name)?;
         match &self.error {

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use super::discard::discard_message;
 use super::pattern::Header;
 use crate::api::{self, MPI_Datatype, MPI_Message, MPI_Request};
-use crate::data::{Buffer, Derived, RawBuffer, Span};
+use crate::data::{Buffer, Derived, RawBuffer};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::lifecycle::CallGuard;
@@ -75,7 +75,7 @@ impl<T: Pod> Vector for Unfilled<T> {
 }
 
 /// Room for a message, even if that ends in a part of an element.
-pub(super) fn new_vector<T: Pod>(bytes: usize) -> Result<Box<dyn Vector>> {
+pub(crate) fn new_vector<T: Pod>(bytes: usize) -> Result<Box<dyn Vector>> {
     let mut values = Vec::<T>::new();
     if values.try_reserve_exact(bytes.div_ceil(size_of::<T>())).is_err() {
         let problem = format_args!("there is no memory for a message of {bytes} bytes");
@@ -98,15 +98,6 @@ pub(super) fn with_bytes(
 }
 
 impl Destination {
-    #[inline(always)]
-    pub(crate) fn buffer<T: Pod>(span: Span<T>) -> Self {
-        Self::Buffer { start: span.target(), bytes: span.len * size_of::<T>() }
-    }
-
-    pub(crate) fn new_vector<T: Pod>() -> Self {
-        Self::NewVector(new_vector::<T>)
-    }
-
     /// How many bytes fit, or `None` for any number.
     pub(crate) fn room(self) -> Option<usize> {
         match self {
@@ -147,7 +138,7 @@ impl Destination {
 
 impl Header {
     /// A part of an element is no value.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn check_is_whole(self, operation: &str, element_size: usize) -> Result<()> {
         if self.bytes.is_multiple_of(element_size) {
             Ok(())
@@ -170,7 +161,7 @@ impl Header {
 }
 
 #[cold]
-pub(crate) fn not_whole(operation: &str, source: i32, element_size: usize) -> Error {
+fn not_whole(operation: &str, source: i32, element_size: usize) -> Error {
     let problem = format_args!("rank {source}'s message is not made of {element_size}-byte elements");
     Error::invalid(MpiErrorClass::Type, operation, problem)
 }

@@ -8,7 +8,7 @@
 //! | A receive or a probe that could take the same message as one of those | It comes here too, to keep the order. |
 //! | A call that blocks in the library while receives wait here | [Spare receives](spare) stand in for them. |
 //!
-//! Usually the inbox is empty, and costs nothing. While it is not, the fast path is closed, every call polls it, and no
+//! Usually the inbox is empty, and costs nothing. While it is not, every call polls it, and no
 //! send, receive or wait blocks in the library: a peer's send may need this rank to poll.
 
 mod discard;
@@ -21,11 +21,10 @@ mod spare;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
-use std::thread;
 
 pub(crate) use discard::{discard_message, discard_messages, discard_own_message};
 pub(crate) use held::Held;
-pub(crate) use matched::{Destination, Receiving, Vector, not_whole};
+pub(crate) use matched::{Destination, Receiving, Vector, new_vector};
 use matching::{Found, Inbox};
 pub(crate) use matching::{Match, Waiting};
 pub(crate) use pattern::{Header, Pattern};
@@ -81,7 +80,7 @@ impl Drop for Locked {
     }
 }
 
-/// Has other calls poll the inbox, and so keeps the fast path closed.
+/// Has other calls poll the inbox.
 struct Polling;
 
 impl Task for Polling {
@@ -242,7 +241,7 @@ pub(crate) fn probe(guard: &CallGuard, pattern: Pattern, kind: Probe) -> Result<
             Found::Nothing if !kind.waits => return Ok(None),
             Found::Nothing => {
                 drop(inbox);
-                thread::yield_now();
+                lifecycle::pause();
             }
         }
     }

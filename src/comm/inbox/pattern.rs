@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use crate::api::{self, MPI_Comm, MPI_Message, MPI_Status};
 use crate::base::launchers;
 use crate::comm::communicator::Communicator;
-use crate::comm::target::Target;
+use crate::comm::envelope::RawEnvelope;
 use crate::diagnostics::Envelope;
 use crate::error::Result;
 use crate::library::{self, Defect};
@@ -26,12 +26,11 @@ pub struct Header {
 impl Header {
     /// # Safety
     /// A receive or a probe has filled the status with a message's.
-    #[inline(always)]
-    pub(crate) unsafe fn of(_: &CallGuard, status: *const MPI_Status) -> Self {
+    #[inline]
+    pub(crate) unsafe fn of(_: &CallGuard, status: &MPI_Status) -> Self {
         // SAFETY: the status is filled, and this thread has a guard.
-        unsafe {
-            Self { source: (*status).MPI_SOURCE, tag: (*status).MPI_TAG, bytes: library::bytes_in(status) as usize }
-        }
+        let bytes = unsafe { library::bytes_in(status) } as usize;
+        Self { source: status.MPI_SOURCE, tag: status.MPI_TAG, bytes }
     }
 
     /// `None` if the receive was cancelled in time. One that has failed still gives its message's source and tag.
@@ -59,8 +58,9 @@ pub(crate) struct Pattern {
 impl Pattern {
     /// # Safety
     /// The envelope has been checked, its peer is not the null one, and the communicator outlives any probe.
-    pub(crate) unsafe fn new(target: &Target, Envelope { peer, tag }: Envelope) -> Self {
-        Self { comm: api::own_handle(target.communicator()), source: peer, tag }
+    pub(crate) unsafe fn new(comm: MPI_Comm, envelope: RawEnvelope) -> Self {
+        let Envelope { peer, tag } = envelope.as_given();
+        Self { comm: api::own_handle(comm), source: peer, tag }
     }
 
     /// The envelope of a message on the same communicator.

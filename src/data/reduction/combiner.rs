@@ -1,20 +1,14 @@
 //! A reduction that this crate carries out itself, as the accelerated collectives do.
 
-use bytemuck::Pod;
-
 use super::arithmetic::{self, Operands};
 use super::predefined::ReduceOp;
-use super::raw::{RawOp, Reduction};
+use super::raw::RawOp;
 use super::user::Closure;
 use crate::base::element::DatatypeTag;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
-/// A [`Reduction`] that has been checked for its element type. It combines that type's [scalars](Reduction::Scalar).
-pub(crate) struct Combiner {
-    raw: RawOp,
-    method: Method,
-}
+/// It combines the [scalars](super::Reduction::Scalar) of a reduction.
+pub(crate) struct Combiner(Method);
 
 enum Method {
     Predefined(ReduceOp, DatatypeTag),
@@ -22,34 +16,20 @@ enum Method {
 }
 
 impl Combiner {
-    pub(crate) fn new<T: Pod, O: Reduction<T>>(op: O, guard: &CallGuard, operation: &'static str) -> Result<Self> {
-        let raw = O::resolve_for_combiner(op, guard, operation)?;
-        let method = match O::predefined(op) {
-            Some((op, tag)) => Method::Predefined(op, tag),
-            None => Method::Closure(Closure::of(raw.datatype)),
-        };
-        Ok(Self { raw, method })
-    }
-
-    /// The operation and the element type, unless the reduction is by a closure.
-    pub(crate) fn as_predefined(&self) -> Option<(ReduceOp, DatatypeTag)> {
-        match self.method {
-            Method::Predefined(op, tag) => Some((op, tag)),
-            Method::Closure(_) => None,
-        }
-    }
-
-    pub(crate) fn commutes(&self) -> bool {
-        match &self.method {
-            Method::Predefined(..) => true,
-            Method::Closure(closure) => closure.commutes,
-        }
+    #[inline]
+    pub(crate) fn new(raw: RawOp) -> Result<Self> {
+        Ok(Self(match (raw.name, raw.numbers) {
+            (Some(op), Some(tag)) => Method::Predefined(op, tag),
+            #[cfg(feature = "num-complex")]
+            _ if !raw.is_user_defined => Method::Closure(Closure::of(super::complex::product(raw.datatype)?.datatype)),
+            _ => Method::Closure(Closure::of(raw.datatype)),
+        }))
     }
 
     /// # Safety
     /// The operands are whole, aligned scalars of the type that this was made for, and the inputs are initialised.
     pub(crate) unsafe fn combine(&self, operands: Operands<'_>, element_size: usize) {
-        match &self.method {
+        match &self.0 {
             // SAFETY: the caller vouches for the operands.
             Method::Predefined(op, tag) => unsafe { arithmetic::combine(*op, *tag, operands) },
             Method::Closure(closure) => {
@@ -60,20 +40,5 @@ impl Combiner {
                 unsafe { closure.apply(earlier.as_ptr().cast(), result.as_mut_ptr().cast(), count) }
             }
         }
-    }
-}
-
-/// For the step between nodes, which MPI makes. It must be given the combiner's scalars.
-impl<T: Pod> Reduction<T> for &Combiner {
-    type Scalar = T;
-
-    /// No rank in C takes part.
-    fn resolve(combiner: Self, _: &CallGuard, _: &'static str) -> Result<RawOp> {
-        Ok(combiner.raw.without_stand_in())
-    }
-
-    /// The ranks' own calls have already been compared.
-    fn describe(_: Self) -> String {
-        "the step between nodes".into()
     }
 }

@@ -6,7 +6,6 @@ use super::predefined::ReduceOp;
 use super::raw::{RawOp, Reduction};
 use super::user;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 const DIGIT_BITS: usize = 32;
 /// Every finite `f64` is a multiple of 2^-1074 below 2^1024. This leaves room for 2^64 of them.
@@ -233,15 +232,11 @@ impl FromIterator<f64> for ExactSum {
 impl Reduction<ExactSum> for ReduceOp {
     type Scalar = ExactSum;
 
-    fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
+    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
         if op != Self::Sum {
             return Err(user::is_not_for::<ExactSum>(op, operation));
         }
-        user::built_in(guard, op, |a: &ExactSum, b: &mut ExactSum| b.merge(a))
-    }
-
-    fn describe(op: Self) -> String {
-        format!("{op:?}")
+        user::built_in(op, |a: &ExactSum, b: &mut ExactSum| b.merge(a))
     }
 
     fn identity(_: Self) -> Option<ExactSum> {

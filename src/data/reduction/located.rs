@@ -8,7 +8,6 @@ use super::raw::{RawOp, Reduction};
 use super::user;
 use crate::base::element::MpiDatatype;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 /// A number, and where it was found: a rank, or an index of your own. [`ReduceOp::Min`] and [`ReduceOp::Max`] reduce
 /// it, as `MPI_MINLOC` and `MPI_MAXLOC` do in C.
@@ -57,19 +56,15 @@ impl<T: MpiDatatype> Located<T> {
 impl<T: MpiDatatype + PartialOrd> Reduction<Located<T>> for ReduceOp {
     type Scalar = Located<T>;
 
-    fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
+    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
         if !matches!(op, Self::Min | Self::Max) {
             return Err(user::is_not_for::<Located<T>>(op, operation));
         }
-        user::built_in(guard, op, move |a: &Located<T>, b: &mut Located<T>| *b = winner(op, *a, *b))
-    }
-
-    fn describe(op: Self) -> String {
-        format!("{op:?}")
+        user::built_in(op, move |a: &Located<T>, b: &mut Located<T>| *b = winner(op, *a, *b))
     }
 
     fn identity(op: Self) -> Option<Located<T>> {
-        Some(Located::new(Reduction::<T>::identity(op)?, usize::MAX))
+        Some(Located::new(<Self as Reduction<T>>::identity(op)?, usize::MAX))
     }
 }
 

@@ -11,7 +11,6 @@ use crate::api::{self, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype};
 use crate::data::datatype;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::CallGuard;
 
 /// One of MPI's predefined reductions. The bitwise and logical ones are for integers only. On an array, such as
 /// `[f64; 3]`, it works element by element. [`Reduction`] lists the types.
@@ -95,21 +94,15 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
     type Scalar = T;
 
     #[inline(always)]
-    fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
-        if !Reduction::<T>::suits(op) {
+    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
+        if T::TAG.is_float() && !matches!(op, Self::Sum | Self::Max | Self::Min | Self::Prod) {
             return Err(op.is_not_for(operation, type_name::<T>()));
         }
-        let datatype = datatype::of::<T>(guard)?;
+        let raw = RawOp::of_the_library(op, datatype::of::<T>()?, Some(T::TAG));
         Ok(match substitutes::find(op, T::TAG) {
-            Some(substitute) => {
-                RawOp { stand_in: StandIn::of(op, T::TAG), ..RawOp::user_defined(substitute, datatype) }
-            }
-            None => RawOp::of_the_library(op, datatype),
+            Some(ours) => RawOp { op: ours, is_user_defined: true, stand_in: StandIn::of(op, T::TAG), ..raw },
+            None => raw,
         })
-    }
-
-    fn describe(op: Self) -> String {
-        format!("{op:?}")
     }
 
     fn identity(op: Self) -> Option<T> {
@@ -136,15 +129,5 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
             DatatypeTag::U32 => of!(u32, MIN, MAX),
             DatatypeTag::U64 => of!(u64, MIN, MAX),
         })
-    }
-
-    #[inline(always)]
-    fn predefined(op: Self) -> Option<(ReduceOp, DatatypeTag)> {
-        Some((op, T::TAG))
-    }
-
-    #[inline(always)]
-    fn suits(op: Self) -> bool {
-        !T::TAG.is_float() || matches!(op, Self::Sum | Self::Max | Self::Min | Self::Prod)
     }
 }

@@ -1,8 +1,5 @@
 //! What every kind of reduction comes down to.
 
-use std::any::Any;
-use std::sync::Arc;
-
 use bytemuck::Pod;
 
 use super::predefined::ReduceOp;
@@ -25,86 +22,40 @@ pub trait Reduction<T: Pod>: Copy {
 
     /// The handles for MPI. It is an error if the reduction is not defined for `T`.
     #[doc(hidden)]
-    fn resolve(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp>;
-
-    /// [`Self::resolve`] for a reduction that this crate carries out itself, on scalars. Unless the reduction
-    /// is [predefined](Self::predefined), the handles are those of a closure.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn resolve_for_combiner(op: Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
-        Self::resolve(op, guard, operation)
-    }
-
-    /// What checked mode compares between the ranks.
-    #[doc(hidden)]
-    fn describe(op: Self) -> String;
+    fn resolve(op: Self, operation: &'static str) -> Result<RawOp>;
 
     /// The value that changes no other when it is combined with it, if that is known.
     #[doc(hidden)]
-    fn identity(_op: Self) -> Option<T> {
+    fn identity(_op: ReduceOp) -> Option<T> {
         None
-    }
-
-    /// What must be kept for as long as MPI may use the handles.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn owner(_op: Self) -> Option<Arc<dyn Any>> {
-        None
-    }
-
-    /// The operation and the element type, unless the reduction is by a closure.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn predefined(_op: Self) -> Option<(ReduceOp, DatatypeTag)> {
-        None
-    }
-
-    /// A quick test for the fast path. If it is false, [`Self::resolve`] fails.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn suits(_op: Self) -> bool {
-        true
     }
 }
 
-/// A reduction as MPI takes it.
+/// A reduction with its element type erased.
 #[derive(Clone, Copy)]
 pub struct RawOp {
     pub(crate) op: MPI_Op,
+    /// That of one [scalar](Reduction::Scalar).
     pub(crate) datatype: MPI_Datatype,
     /// If so it takes no large counts: MPICH narrows the length that it passes to the function.
     pub(crate) is_user_defined: bool,
-    /// How many of `datatype` make one of the user's elements. It is 1 unless those are arrays.
-    pub(crate) per_element: usize,
+    /// `None` for a user's closure.
+    pub(crate) name: Option<ReduceOp>,
+    /// The type of the numbers that the scalars consist of, if the reduction combines each number by itself.
+    pub(crate) numbers: Option<DatatypeTag>,
     /// For `Max` and `Min` of floats, what takes the place of `op` where ranks in C would not match that.
     pub(crate) stand_in: Option<StandIn>,
 }
 
 impl RawOp {
-    #[inline(always)]
-    pub(super) fn of_the_library(op: ReduceOp, datatype: MPI_Datatype) -> Self {
-        Self { op: *op.handle(), datatype, is_user_defined: false, per_element: 1, stand_in: None }
+    #[inline]
+    pub(crate) fn of_the_library(op: ReduceOp, datatype: MPI_Datatype, numbers: Option<DatatypeTag>) -> Self {
+        Self { op: *op.handle(), datatype, is_user_defined: false, name: Some(op), numbers, stand_in: None }
     }
 
-    #[inline(always)]
-    pub(super) fn user_defined(op: MPI_Op, datatype: MPI_Datatype) -> Self {
-        Self { op, datatype, is_user_defined: true, per_element: 1, stand_in: None }
-    }
-
-    #[inline(always)]
+    #[inline]
     pub(crate) fn without_stand_in(self) -> Self {
         Self { stand_in: None, ..self }
-    }
-
-    /// The count that MPI takes for that many of the user's elements.
-    #[inline(always)]
-    pub(crate) fn count(self, len: usize) -> usize {
-        len * self.per_element
-    }
-
-    /// The most elements in a call whose count must not pass `int_limit`.
-    pub(crate) fn most_elements(self, int_limit: usize) -> usize {
-        (int_limit / self.per_element).max(1)
     }
 }
 

@@ -10,7 +10,6 @@ use super::predefined::ReduceOp;
 use super::raw::{RawOp, Reduction};
 use crate::base::element::{DatatypeTag, MpiDatatype};
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
 
 /// The stand-in for one operation on one type. Its methods take the bytes of whole, aligned floats of that type.
 #[derive(Clone, Copy)]
@@ -52,7 +51,7 @@ impl StandIn {
     /// The library's operation, in place of ours.
     pub(crate) fn operation(self, ours: RawOp) -> RawOp {
         let op = if self.is_max { ReduceOp::Max } else { ReduceOp::Min };
-        RawOp { per_element: ours.per_element, ..RawOp::of_the_library(op, ours.datatype) }
+        RawOp::of_the_library(op, ours.datatype, ours.numbers)
     }
 
     /// Whether [`Self::put_in`] would change anything.
@@ -93,21 +92,7 @@ impl<T: MpiDatatype> Reduction<T> for WithoutC {
     type Scalar = T;
 
     #[inline(always)]
-    fn resolve(Self(op): Self, guard: &CallGuard, operation: &'static str) -> Result<RawOp> {
-        Reduction::<T>::resolve(op, guard, operation).map(RawOp::without_stand_in)
-    }
-
-    fn describe(Self(op): Self) -> String {
-        Reduction::<T>::describe(op)
-    }
-
-    #[inline(always)]
-    fn predefined(Self(op): Self) -> Option<(ReduceOp, DatatypeTag)> {
-        Reduction::<T>::predefined(op)
-    }
-
-    #[inline(always)]
-    fn suits(Self(op): Self) -> bool {
-        Reduction::<T>::suits(op)
+    fn resolve(Self(op): Self, operation: &'static str) -> Result<RawOp> {
+        Reduction::<T>::resolve(op, operation).map(RawOp::without_stand_in)
     }
 }

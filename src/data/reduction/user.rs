@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::{fmt, mem, slice};
 
 use bytemuck::Pod;
@@ -25,7 +25,7 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 pub(super) struct Closure {
     /// It takes two addresses and the number of elements at each.
     combine: Arc<Combine>,
-    pub(super) commutes: bool,
+    commutes: bool,
 }
 
 type Combine = dyn Fn(*const c_void, *mut c_void, usize) + Send + Sync;
@@ -53,6 +53,8 @@ struct Entry {
     op: OwnedHandle<MPI_Op>,
     datatype: Derived,
     closure: Closure,
+    /// That of the [`UserOp`], if it is one's.
+    registration: Weak<Registration>,
 }
 
 #[derive(Default)]
@@ -96,6 +98,28 @@ pub struct UserOp<T> {
 /// Dropping this removes the operation's [`Entry`].
 struct Registration(RawOp);
 
+impl Registration {
+    fn new(raw: RawOp) -> Arc<Self> {
+        let registration = Arc::new(Self(raw));
+        if let Some(entry) = registry().live.get_mut(&raw.datatype) {
+            entry.registration = Arc::downgrade(&registration);
+        }
+        registration
+    }
+}
+
+impl RawOp {
+    /// For a user's closure, what must be kept for as long as MPI may use the handles.
+    pub(crate) fn owner(self) -> Option<Arc<dyn Any>> {
+        let registration = registry().live.get(&self.datatype)?.registration.clone();
+        Some(registration.upgrade()?)
+    }
+
+    pub(crate) fn commutes(self) -> bool {
+        self.name.is_some() || Closure::of(self.datatype).commutes
+    }
+}
+
 impl<T: Pod> UserOp<T> {
     /// Makes a reduction in which the library may combine the ranks' values in any order.
     ///
@@ -118,27 +142,16 @@ impl<T: Pod> UserOp<T> {
     }
 
     fn new(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<Self> {
-        let guard = CallGuard::to_begin()?;
-        let registration = Registration(register(&guard, commutes, combine)?);
-        Ok(Self { registration: Arc::new(registration), commutes, element: PhantomData })
+        let registration = Registration::new(register(commutes, combine)?);
+        Ok(Self { registration, commutes, element: PhantomData })
     }
 }
 
 impl<T: Pod> Reduction<T> for &UserOp<T> {
     type Scalar = T;
 
-    fn resolve(op: Self, _: &CallGuard, _: &'static str) -> Result<RawOp> {
-        // Made anew, so that the compiler knows all but the two handles.
-        let RawOp { op, datatype, .. } = op.registration.0;
-        Ok(RawOp::user_defined(op, datatype))
-    }
-
-    fn describe(op: Self) -> String {
-        if op.commutes { "a commutative closure".into() } else { "a non-commutative closure".into() }
-    }
-
-    fn owner(op: Self) -> Option<Arc<dyn Any>> {
-        Some(op.registration.clone())
+    fn resolve(op: Self, _: &'static str) -> Result<RawOp> {
+        Ok(op.registration.0)
     }
 }
 
@@ -154,37 +167,41 @@ pub(super) fn is_not_for<T>(op: ReduceOp, operation: &str) -> Error {
 }
 
 /// The operation by which `op` works on one of this crate's types. It is made when it is first needed.
-pub(super) fn built_in<T: Pod>(
-    guard: &CallGuard,
-    op: ReduceOp,
-    combine: impl Fn(&T, &mut T) + Send + Sync + 'static,
-) -> Result<RawOp> {
+pub(super) fn built_in<T: Pod>(op: ReduceOp, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<RawOp> {
     let key = (TypeId::of::<T>(), op);
     if let Some(cached) = registry().built_in.get(&key) {
         return Ok(*cached);
     }
-    let made = register(guard, true, combine)?;
+    let made = RawOp { name: Some(op), ..register(true, combine)? };
     registry().built_in.insert(key, made);
     Ok(made)
 }
 
-fn register<T: Pod>(
-    guard: &CallGuard,
-    commutes: bool,
-    combine: impl Fn(&T, &mut T) + Send + Sync + 'static,
-) -> Result<RawOp> {
-    let datatype = Derived::elements::<T>(guard, 0..1)?;
+fn register<T: Pod>(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<RawOp> {
+    let guard = CallGuard::to_begin()?;
+    // SAFETY: only `Closure::apply` calls this, whose caller vouches for the elements.
+    let combine = Arc::new(move |from: *const c_void, to: *mut c_void, len| unsafe {
+        combine_each(from.cast(), to.cast(), len, &combine);
+    });
+    register_closure(&guard, Derived::elements::<T>(&guard, 0..1)?, Closure { combine, commutes })
+}
+
+fn register_closure(_: &CallGuard, datatype: Derived, closure: Closure) -> Result<RawOp> {
     let mut op = api::MPI_OP_NULL;
     // SAFETY: the operation is only ever paired with this datatype, and being new, it has no other owner.
     let op = unsafe {
-        api::MPI_Op_create(Some(dispatch), commutes.into(), &mut op)?;
+        api::MPI_Op_create(Some(dispatch), closure.commutes.into(), &mut op)?;
         OwnedHandle::new(op)
     };
-    let raw = RawOp::user_defined(op.raw(), datatype.raw());
-    // SAFETY: only `Closure::apply` calls this, whose caller vouches for the elements.
-    let combine: Arc<Combine> =
-        Arc::new(move |from, to, len| unsafe { combine_each(from.cast(), to.cast(), len, &combine) });
-    registry().live.insert(raw.datatype, Entry { op, datatype, closure: Closure { combine, commutes } });
+    let raw = RawOp {
+        op: op.raw(),
+        datatype: datatype.raw(),
+        is_user_defined: true,
+        name: None,
+        numbers: None,
+        stand_in: None,
+    };
+    registry().live.insert(raw.datatype, Entry { op, datatype, closure, registration: Weak::new() });
     Ok(raw)
 }
 

@@ -3,16 +3,13 @@
 use bytemuck::Pod;
 
 use crate::comm::Communicator;
-use crate::comm::acceleration::Collective;
 use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
-use crate::ops::support::exchange::{Exchange, source_or_in_place};
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::exchange::Exchange;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Gives every rank each rank's block, in rank order. The blocks are equally long. Collective.
 ///
@@ -45,32 +42,17 @@ impl<B: BufferMut> Allgather<B> {
 impl<B: Exchange> Operation for Allgather<B> {
     type Output = B;
     const NAME: &'static str = "allgather";
-    const IS_ACCELERABLE: bool = true;
+    const KIND: Kind = Kind::Allgather;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let (send, recv) = self.buffers.spans();
         let block = match send {
             Some(send) => send.len,
             None => checks::block_of(Self::NAME, recv.len, comm)?,
         };
         checks::room(Self::NAME, "recv", recv.len, block, comm.size())?;
-        mode.declare(|call| call.elements::<B::Item>(block));
-        let bytes = block * size_of::<B::Item>();
-        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Allgather)?
-            && accelerated.takes_allgather(bytes * comm.size() as usize)?
-        {
-            // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
-            let (send, recv) = unsafe { (send.map(|send| send.bytes()), recv.bytes_mut()) };
-            return Ok(accelerated.allgather(send, recv, &|rank| rank * bytes..(rank + 1) * bytes)?);
-        }
-        let Elements { count, datatype, is_large } =
-            Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
-        post!(
-            mode, comm, (source_or_in_place(send), count as _, datatype, recv.target(), count as _, datatype),
-            [MPI_Allgather, MPI_Iallgather, MPI_Allgather_init],
-            if is_large => [MPI_Allgather_c, MPI_Iallgather_c, MPI_Allgather_init_c]
-        )
+        Ok(Description::new(Self::KIND, send, recv, block)?.with_blocks(comm.size_usize()))
     }
 
     gives_back_its_buffers!();

@@ -3,18 +3,13 @@
 use bytemuck::Pod;
 
 use crate::comm::Communicator;
-use crate::comm::acceleration::Collective;
-use crate::data::{Buffer, BufferMut, Span};
+use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::{Error, Result};
-use crate::library::Defect;
-use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
-use crate::ops::support::exchange::{Exchange, send_from_a_copy, source_or_in_place};
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
-use crate::shared_memory::Buffers;
+use crate::ops::support::exchange::Exchange;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Every rank sends its block number `r` to rank `r`, and gets one block from each rank. The blocks are equally long.
 /// Collective.
@@ -48,48 +43,19 @@ impl<B: BufferMut> Alltoall<B> {
 impl<B: Exchange> Operation for Alltoall<B> {
     type Output = B;
     const NAME: &'static str = "alltoall";
-    const IS_ACCELERABLE: bool = true;
+    const KIND: Kind = Kind::Alltoall;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let (send, recv) = self.buffers.spans();
-        if send.is_some_and(|send| send.len != recv.len || !send.len.is_multiple_of(comm.size() as usize)) {
-            return Err(Error::InvalidBuffer.into());
+        if send.is_some_and(|send| send.len != recv.len || !send.len.is_multiple_of(comm.size_usize())) {
+            return Err(Error::InvalidBuffer);
         }
         let block = checks::block_of(Self::NAME, recv.len, comm)?;
-        mode.declare(|call| call.elements::<B::Item>(block));
-        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Alltoall)?
-            && accelerated.takes_alltoall(recv.len * size_of::<B::Item>())?
-        {
-            // SAFETY: the caller leaves the buffers alone, and what the ranks send is initialised.
-            let buffers = unsafe { Buffers::new(send.map(|send| send.bytes()), recv.bytes_mut()) };
-            return Ok(accelerated.alltoall(buffers)?);
-        }
-        let overflows = block > M::int_limit() / size_of::<B::Item>();
-        if !M::IS_BLOCKING && send.is_none() && overflows && Defect::LargeStarted.is_present() {
-            M::leave_fast_path()?;
-            return send_from_a_copy(mode, recv, |mode, copy| post_blocks(comm, mode, Some(copy), recv, block));
-        }
-        post_blocks(comm, mode, send, recv, block)
+        Ok(Description::new(Self::KIND, send, recv, block)?.with_blocks(comm.size_usize()))
     }
 
     gives_back_its_buffers!();
-}
-
-#[inline(always)]
-fn post_blocks<T: Pod, M: Mode>(
-    comm: &Communicator,
-    mode: &mut M,
-    send: Option<Span<T>>,
-    recv: Span<T>,
-    block: usize,
-) -> Posted<M> {
-    let Elements { count, datatype, is_large } = Elements::of_blocks::<T, M>(mode, block, comm.size() as usize)?;
-    post!(
-        mode, comm, (source_or_in_place(send), count as _, datatype, recv.target(), count as _, datatype),
-        [MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init],
-        if is_large => [MPI_Alltoall_c, MPI_Ialltoall_c, MPI_Alltoall_init_c]
-    )
 }
 
 impl Communicator {

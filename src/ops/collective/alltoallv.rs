@@ -4,16 +4,12 @@ use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Span, datatype};
+use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::support::alltoallw::{self, BlocksIn};
-use crate::ops::support::arrays::Route;
 use crate::ops::support::checks;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
-
-const NAME: &str = "alltoallv";
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Every rank sends a block to each rank and gets one from each, where the blocks differ in length. Collective.
 ///
@@ -45,53 +41,21 @@ impl<'a, S: Buffer, R: BufferMut, I: Index> Alltoallv<'a, (S, R), I> {
 
 impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Alltoallv<'_, (S, R), I> {
     type Output = (S, R);
-    const NAME: &'static str = NAME;
+    const NAME: &'static str = "alltoallv";
+    const KIND: Kind = Kind::Alltoallv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
-        // SAFETY: the caller leaves the buffers alone.
-        unsafe { post_alltoallv(comm, mode, send, self.sent, recv, self.received) }
+        checks::read_blocks(Self::NAME, "send", comm, self.sent, send.len)?;
+        checks::written_blocks(Self::NAME, "recv", comm, self.received, recv.len)?;
+        let rank = comm.rank_usize();
+        checks::length(Self::NAME, "this rank's own block in recv", self.received.count(rank), self.sent.count(rank))?;
+        Ok(Description::new(Self::KIND, Some(send), recv, 0)?.with_sent(self.sent).with_received(self.received))
     }
 
     gives_back_its_buffers!();
-}
-
-/// Checks the blocks, and posts the call.
-///
-/// # Safety
-/// The caller leaves the buffers alone until the call is complete.
-pub(crate) unsafe fn post_alltoallv<T: Pod, M: Mode, I: Index>(
-    comm: &Communicator,
-    mode: &mut M,
-    send: Span<T>,
-    sent: Blocks<'_, I>,
-    recv: Span<T>,
-    received: Blocks<'_, I>,
-) -> Posted<M> {
-    checks::read_blocks(NAME, "send", comm, sent, send.len)?;
-    checks::written_blocks(NAME, "recv", comm, received, recv.len)?;
-    let rank = comm.rank() as usize;
-    checks::length(NAME, "this rank's own block in recv", received.count(rank), sent.count(rank))?;
-    mode.declare(|call| call.blocks::<T, I>().sends(sent.by_rank()).expects(received.by_rank()));
-    let Route::Named { is_large } = Route::choose::<M, I>(NAME, &[sent, received], 0)? else {
-        let send = BlocksIn { buffer: send, block: &|peer| sent.range(peer) };
-        let recv = BlocksIn { buffer: recv, block: &|peer| received.range(peer) };
-        // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
-        return unsafe { alltoallw::post_to_ranks(comm, mode, send, recv) };
-    };
-    let send = send.source();
-    let recv = recv.target();
-    let datatype = datatype::of::<T>(mode.guard())?;
-    sent.with_arrays(mode, is_large, |mode, out| {
-        received.with_arrays(mode, is_large, |mode, into| {
-            post!(
-                mode, comm, (send, out.counts(), out.displs(), datatype, recv, into.counts(), into.displs(), datatype),
-                [MPI_Alltoallv, MPI_Ialltoallv, MPI_Alltoallv_init],
-                if is_large => [MPI_Alltoallv_c, MPI_Ialltoallv_c, MPI_Alltoallv_init_c]
-            )
-        })
-    })
 }
 
 impl Communicator {

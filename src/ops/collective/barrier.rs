@@ -1,13 +1,10 @@
 //! `MPI_Barrier`.
 
 use crate::comm::Communicator;
-use crate::comm::acceleration::Collective;
-use crate::data::Sealed;
+use crate::data::{Sealed, Span};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::accelerated::Accelerated;
-use crate::ops::support::macros::post;
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::request::Kind;
 
 /// Completes on no rank before every rank has begun it. Collective.
 ///
@@ -20,14 +17,11 @@ pub struct Barrier;
 impl Operation for Barrier {
     type Output = ();
     const NAME: &'static str = "barrier";
-    const IS_ACCELERABLE: bool = true;
+    const KIND: Kind = Kind::Barrier;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        if let Some(accelerated) = Accelerated::find::<M>(comm, Collective::Barrier)? {
-            return Ok(accelerated.barrier()?);
-        }
-        post!(mode, comm, (), [MPI_Barrier, MPI_Ibarrier, MPI_Barrier_init])
+    fn describe(&mut self, _: &Communicator) -> Result<Description<'_>> {
+        Description::new::<u8>(Self::KIND, None, Span::UNUSED, 0)
     }
 
     #[inline(always)]

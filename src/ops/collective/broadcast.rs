@@ -2,17 +2,13 @@
 
 use bytemuck::Pod;
 
-use crate::base::pieces::pieces;
 use crate::comm::Communicator;
-use crate::comm::acceleration::Collective;
-use crate::data::{BufferMut, Span};
+use crate::data::BufferMut;
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::accelerated::Accelerated;
 use crate::ops::support::checks;
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Copies the root's buffer into every other rank's buffer. Collective.
 ///
@@ -38,50 +34,16 @@ impl<B: BufferMut> Broadcast<B> {
 impl<B: BufferMut> Operation for Broadcast<B> {
     type Output = B;
     const NAME: &'static str = "broadcast";
-    const IS_ACCELERABLE: bool = true;
+    const KIND: Kind = Kind::Broadcast;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let data = self.buffers.span();
-        let root = self.root;
-        checks::root(Self::NAME, comm, root)?;
-        mode.declare(|call| call.elements::<B::Item>(data.len).root(root));
-        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Broadcast)?
-            && accelerated.takes_broadcast(data.len * size_of::<B::Item>(), root as usize)?
-        {
-            // SAFETY: the caller leaves the buffer alone, and the root's is initialised.
-            return Ok(accelerated.broadcast(unsafe { data.bytes_mut() }, root as usize)?);
-        }
-        // For `Defect::LargeStarted`.
-        let longest_piece = (M::int_limit() / size_of::<B::Item>()).max(1);
-        if M::IS_BLOCKING || data.len <= longest_piece || M::has_large_counts() {
-            return post_piece(comm, mode, data, root);
-        }
-        M::leave_fast_path()?;
-        for piece in pieces(data.len, longest_piece) {
-            post_piece(comm, mode, data.part(piece), root)?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn count(&mut self) -> Option<usize> {
-        Some(self.buffers.span().len)
+        checks::root(Self::NAME, comm, self.root)?;
+        Ok(Description::new(Self::KIND, None, data, data.len)?.with_root(self.root))
     }
 
     gives_back_its_buffers!();
-}
-
-/// `root` is as MPI takes it, which on an intercommunicator need not be a rank.
-#[inline(always)]
-pub(crate) fn post_piece<T: Pod, M: Mode>(comm: &Communicator, mode: &mut M, data: Span<T>, root: i32) -> Posted<M> {
-    let Elements { count, datatype, is_large } = Elements::of::<T, M>(mode, data.len)?;
-    let data = data.target();
-    post!(
-        mode, comm, (data, count as _, datatype, root),
-        [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init],
-        if is_large => [MPI_Bcast_c, MPI_Ibcast_c, MPI_Bcast_init_c]
-    )
 }
 
 impl Communicator {

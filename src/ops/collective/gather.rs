@@ -4,13 +4,12 @@ use bytemuck::Pod;
 
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Span};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
 use crate::ops::support::checks;
-use crate::ops::support::exchange::{Exchange, source_or_in_place};
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::exchange::Exchange;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Gives the root every rank's block, in rank order. The blocks are equally long. Collective.
 ///
@@ -46,13 +45,13 @@ impl<B: BufferMut> Gather<B> {
 impl<B: Exchange> Operation for Gather<B> {
     type Output = B;
     const NAME: &'static str = "gather";
+    const KIND: Kind = Kind::Gather;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let (mut send, mut recv) = self.buffers.spans();
-        let root = self.root;
-        checks::root(Self::NAME, comm, root)?;
-        let block = if comm.rank() != root {
+        checks::root(Self::NAME, comm, self.root)?;
+        let block = if comm.rank() != self.root {
             let own = send.unwrap_or(recv);
             send = Some(own);
             recv = Span::UNUSED;
@@ -63,14 +62,7 @@ impl<B: Exchange> Operation for Gather<B> {
         } else {
             checks::block_of(Self::NAME, recv.len, comm)?
         };
-        mode.declare(|call| call.elements::<B::Item>(block).root(root));
-        let Elements { count, datatype, is_large } =
-            Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
-        post!(
-            mode, comm, (source_or_in_place(send), count as _, datatype, recv.target(), count as _, datatype, root),
-            [MPI_Gather, MPI_Igather, MPI_Gather_init],
-            if is_large => [MPI_Gather_c, MPI_Igather_c, MPI_Gather_init_c]
-        )
+        Ok(Description::new(Self::KIND, send, recv, block)?.with_blocks(comm.size_usize()).with_root(self.root))
     }
 
     gives_back_its_buffers!();

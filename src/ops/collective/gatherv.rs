@@ -4,14 +4,12 @@ use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Span, datatype};
+use crate::data::{Buffer, BufferMut, Span};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::support::alltoallw::{self, BlocksIn};
-use crate::ops::support::arrays::Route;
 use crate::ops::support::checks;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Gives the root every rank's block, where the blocks differ in length. Collective.
 ///
@@ -44,39 +42,22 @@ impl<'a, S: Buffer, R: BufferMut, I: Index> Gatherv<'a, (S, R), I> {
 impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Gatherv<'_, (S, R), I> {
     type Output = (S, R);
     const NAME: &'static str = "gatherv";
+    const KIND: Kind = Kind::Gatherv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
-        let root = self.root;
-        checks::root(Self::NAME, comm, root)?;
-        let at_root = comm.rank() == root;
+        checks::root(Self::NAME, comm, self.root)?;
         let mut recv = Span::UNUSED;
         let mut blocks = Blocks::NONE;
-        if at_root {
+        if comm.rank() == self.root {
             recv = self.buffers.1.span();
             blocks = self.blocks;
             checks::written_blocks(Self::NAME, "recv", comm, blocks, recv.len)?;
-            checks::length(Self::NAME, "send", send.len, blocks.count(root as usize))?;
+            checks::length(Self::NAME, "send", send.len, blocks.count(comm.rank_usize()))?;
         }
-        mode.declare(|call| call.blocks::<S::Item, I>().root(root).sends([(root, send.len)]).expects(blocks.by_rank()));
-        let Route::Named { is_large } = Route::choose::<M, I>(Self::NAME, &[blocks], send.len)? else {
-            let received = |peer| if at_root { blocks.range(peer) } else { 0..0 };
-            let send = BlocksIn { buffer: send, block: &alltoallw::only(root, send.len) };
-            let recv = BlocksIn { buffer: recv, block: &received };
-            // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
-            return unsafe { alltoallw::post_to_ranks(comm, mode, send, recv) };
-        };
-        let datatype = datatype::of::<S::Item>(mode.guard())?;
-        let source = send.source();
-        let target = recv.target();
-        blocks.with_arrays(mode, is_large, |mode, arrays| {
-            post!(
-                mode, comm,
-                (source, send.len as _, datatype, target, arrays.counts(), arrays.displs(), datatype, root),
-                [MPI_Gatherv, MPI_Igatherv, MPI_Gatherv_init],
-                if is_large => [MPI_Gatherv_c, MPI_Igatherv_c, MPI_Gatherv_init_c]
-            )
-        })
+        checks::own_block_fits::<I>(Self::NAME, send.len)?;
+        Ok(Description::new(Self::KIND, Some(send), recv, send.len)?.with_received(blocks).with_root(self.root))
     }
 
     gives_back_its_buffers!();

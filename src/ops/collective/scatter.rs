@@ -2,16 +2,14 @@
 
 use bytemuck::Pod;
 
-use crate::api;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Span};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
 use crate::ops::support::checks;
 use crate::ops::support::exchange::Exchange;
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Gives each rank one of the root's blocks, in rank order. The blocks are equally long. Collective.
 ///
@@ -47,33 +45,21 @@ impl<B: BufferMut> Scatter<B> {
 impl<B: Exchange> Operation for Scatter<B> {
     type Output = B;
     const NAME: &'static str = "scatter";
+    const KIND: Kind = Kind::Scatter;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        let (send, recv) = self.buffers.spans();
-        let root = self.root;
-        checks::root(Self::NAME, comm, root)?;
-        let mut source = Span::<B::Item>::UNUSED.source();
-        let mut target = recv.target();
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
+        let (mut send, recv) = self.buffers.spans();
+        checks::root(Self::NAME, comm, self.root)?;
         let mut block = recv.len;
-        if comm.rank() == root {
-            if let Some(send) = send {
-                checks::room(Self::NAME, "send", send.len, block, comm.size())?;
-                source = send.source();
-            } else {
-                block = checks::block_of(Self::NAME, recv.len, comm)?;
-                source = recv.source();
-                target = api::MPI_IN_PLACE;
-            }
+        if comm.rank() != self.root {
+            send = Some(Span::UNUSED);
+        } else if let Some(send) = send {
+            checks::room(Self::NAME, "send", send.len, block, comm.size())?;
+        } else {
+            block = checks::block_of(Self::NAME, recv.len, comm)?;
         }
-        mode.declare(|call| call.elements::<B::Item>(block).root(root));
-        let Elements { count, datatype, is_large } =
-            Elements::of_blocks::<B::Item, M>(mode, block, comm.size() as usize)?;
-        post!(
-            mode, comm, (source, count as _, datatype, target, count as _, datatype, root),
-            [MPI_Scatter, MPI_Iscatter, MPI_Scatter_init],
-            if is_large => [MPI_Scatter_c, MPI_Iscatter_c, MPI_Scatter_init_c]
-        )
+        Ok(Description::new(Self::KIND, send, recv, block)?.with_blocks(comm.size_usize()).with_root(self.root))
     }
 
     gives_back_its_buffers!();

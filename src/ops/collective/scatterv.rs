@@ -4,14 +4,12 @@ use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Span, datatype};
+use crate::data::{Buffer, BufferMut, Span};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::support::alltoallw::{self, BlocksIn};
-use crate::ops::support::arrays::Route;
 use crate::ops::support::checks;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Gives each rank one of the root's blocks, where the blocks differ in length. Collective.
 ///
@@ -44,40 +42,24 @@ impl<'a, S: Buffer, R: BufferMut, I: Index> Scatterv<'a, (S, R), I> {
 impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for Scatterv<'_, (S, R), I> {
     type Output = (S, R);
     const NAME: &'static str = "scatterv";
+    const KIND: Kind = Kind::Scatterv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let mut recv = self.buffers.1.span();
-        let root = self.root;
-        checks::root(Self::NAME, comm, root)?;
-        let at_root = comm.rank() == root;
+        checks::root(Self::NAME, comm, self.root)?;
         let mut send = Span::UNUSED;
         let mut blocks = Blocks::NONE;
-        if at_root {
+        if comm.rank() == self.root {
             send = self.buffers.0.span();
             blocks = self.blocks;
             checks::read_blocks(Self::NAME, "send", comm, blocks, send.len)?;
-            checks::room(Self::NAME, "recv", recv.len, blocks.count(root as usize), 1)?;
-            recv = recv.part(0..blocks.count(root as usize));
+            let own = blocks.count(comm.rank_usize());
+            checks::room(Self::NAME, "recv", recv.len, own, 1)?;
+            recv = recv.part(0..own);
         }
-        mode.declare(|call| call.blocks::<S::Item, I>().root(root).sends(blocks.by_rank()).expects([(root, recv.len)]));
-        let Route::Named { is_large } = Route::choose::<M, I>(Self::NAME, &[blocks], recv.len)? else {
-            let sent = |peer| if at_root { blocks.range(peer) } else { 0..0 };
-            let send = BlocksIn { buffer: send, block: &sent };
-            let recv = BlocksIn { buffer: recv, block: &alltoallw::only(root, recv.len) };
-            // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
-            return unsafe { alltoallw::post_to_ranks(comm, mode, send, recv) };
-        };
-        let datatype = datatype::of::<S::Item>(mode.guard())?;
-        let source = send.source();
-        let target = recv.target();
-        blocks.with_arrays(mode, is_large, |mode, arrays| {
-            post!(
-                mode, comm,
-                (source, arrays.counts(), arrays.displs(), datatype, target, recv.len as _, datatype, root),
-                [MPI_Scatterv, MPI_Iscatterv, MPI_Scatterv_init],
-                if is_large => [MPI_Scatterv_c, MPI_Iscatterv_c, MPI_Scatterv_init_c]
-            )
-        })
+        checks::own_block_fits::<I>(Self::NAME, recv.len)?;
+        Ok(Description::new(Self::KIND, Some(send), recv, recv.len)?.with_sent(blocks).with_root(self.root))
     }
 
     gives_back_its_buffers!();

@@ -52,7 +52,7 @@ impl Communicator {
 
     pub(super) fn receive_whole<T: Sendable>(&self, mut message: Message<Opaque<T>>) -> Result<(Vec<T>, Status)> {
         let status = message.status();
-        let len = status.whole_len("recv_vec", size_of::<T>())?;
+        let len = message.whole_len("recv_vec")?;
         // SAFETY: the message is that long.
         let values = unsafe { filled("recv_vec", len, |room| self.run(RecvMatched::new(room, &mut message))) }?;
         Ok((values, status))

@@ -4,13 +4,13 @@
 //! enters a nonblocking barrier once its own have been matched. So when the barrier is complete, all messages have been.
 
 use std::collections::VecDeque;
-use std::thread;
 
 use super::collectives::check_element_sizes;
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::Sendable;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle;
 use crate::ops::collective::barrier::Barrier;
 use crate::ops::p2p::send::SendTo;
 use crate::ops::reduction::agreement::Report;
@@ -62,7 +62,7 @@ impl Communicator {
                 Some(message) => {
                     arrived.push(private.receive_whole(message).map(|(values, status)| (status.source, values)));
                 }
-                None => thread::yield_now(),
+                None => lifecycle::pause(),
             }
             Ok(())
         };

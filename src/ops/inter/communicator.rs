@@ -1,13 +1,12 @@
 //! The intercommunicator: making one from two groups, merging it, and ending it.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::api::{self, MPI_Comm};
 use crate::base::digest;
-use crate::comm::checked::Signature;
 use crate::comm::inbox;
-use crate::comm::{Communicator, Group, Ownership};
-use crate::diagnostics::{self, Call, Origin};
+use crate::comm::{Communicator, Group, Groups, Ownership};
+use crate::diagnostics::{Call, Origin};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::Defect;
 use crate::lifecycle::{self, CallGuard};
@@ -41,12 +40,8 @@ use crate::lifecycle::{self, CallGuard};
 /// Clones are the same intercommunicator. Dropping the last one calls `MPI_Comm_free`, and waits for no other rank.
 #[derive(Clone, Debug)]
 pub struct InterCommunicator {
-    /// For messages only: see [`Communicator::wrap_inter`].
+    /// See [`Communicator::wrap_inter`].
     pub(super) remote: Communicator,
-    rank: i32,
-    size: i32,
-    /// Both groups together, where checked mode compares their calls. It is made when that first happens.
-    both: Arc<OnceLock<Communicator>>,
 }
 
 /// Ranks ask for their parent whenever they like. This keeps it apart from what they make from the world in order.
@@ -128,8 +123,11 @@ impl InterCommunicator {
     /// As for [`Communicator::wrap_inter`].
     unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership, origin: Origin<'_>) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
-        let (remote, rank, size) = unsafe { Communicator::wrap_inter(guard, raw, ownership, origin) }?;
-        Ok(Self { remote, rank, size, both: Arc::default() })
+        Ok(Self { remote: unsafe { Communicator::wrap_inter(guard, raw, ownership, origin) }? })
+    }
+
+    fn local(&self) -> &Groups {
+        self.remote.groups.as_ref().expect("it is an intercommunicator")
     }
 
     pub(crate) fn parent() -> Result<Option<Self>> {
@@ -157,12 +155,12 @@ impl InterCommunicator {
 
     /// This process's number in the local group, from 0. It makes no MPI call.
     pub fn rank(&self) -> i32 {
-        self.rank
+        self.local().rank
     }
 
     /// The number of ranks in the local group. It makes no MPI call.
     pub fn size(&self) -> i32 {
-        self.size
+        self.local().size
     }
 
     /// The number of ranks in the remote group. It makes no MPI call.
@@ -188,15 +186,8 @@ impl InterCommunicator {
     #[doc(alias = "MPI_Intercomm_merge")]
     #[track_caller]
     pub fn merge(&self, high: bool) -> Result<Communicator> {
-        let _turn = self.remote.take_turn("merge")?;
-        self.check("merge", Ok(()), |(), _, call| call)?;
-        self.merge_unchecked(high)
-    }
-
-    fn merge_unchecked(&self, high: bool) -> Result<Communicator> {
-        // SAFETY: a live intercommunicator.
-        self.remote
-            .construct_always("merge", |new| unsafe { api::MPI_Intercomm_merge(self.as_raw(), high.into(), new) })
+        let _turn = self.remote.begin_collective("merge", |call| call)?;
+        self.remote.merge(high)
     }
 
     /// Ends the connection between the groups, so that spawned ranks can end without their parents. Every message must
@@ -220,48 +211,16 @@ impl InterCommunicator {
         }
         let shared = || Error::invalid(MpiErrorClass::Comm, NAME, "a clone, an operation or other code still has it");
         let checked = if self.remote.is_only_owner() { Ok(()) } else { Err(shared()) };
-        if let Err(error) = self.check(NAME, checked, |(), _, call| call) {
+        let checked = self.remote.check_arguments(NAME, checked);
+        if let Err(error) = checked.and_then(|()| self.remote.check_collective(NAME, |call| call)) {
             if is_parent {
                 *parent() = Parent::Connected(self);
             }
             return Err(error);
         }
-        drop(self.both);
         let mut raw = self.remote.into_raw()?;
         let end = if Defect::DisconnectAfterProbe.is_present() { api::MPI_Comm_free } else { api::MPI_Comm_disconnect };
         // SAFETY: the handle is ours alone.
         unsafe { end(&mut raw) }.map_err(|error| Error::from_api(NAME, error))
     }
-
-    /// Passes on the result of this rank's checks of a collective. In checked mode, it first compares the call with
-    /// those of both groups.
-    pub(super) fn check<T>(
-        &self,
-        name: &'static str,
-        checked: Result<T>,
-        describe: impl for<'a> FnOnce(&T, FirstRanks, &'a mut Signature) -> &'a mut Signature,
-    ) -> Result<T> {
-        if !diagnostics::checks() {
-            return checked;
-        }
-        let both = match self.both.get() {
-            Some(both) => both,
-            None => {
-                let merged = self.merge_unchecked(false)?;
-                self.both.get_or_init(|| merged)
-            }
-        };
-        let local = both.rank() - self.rank;
-        let first = FirstRanks { local, remote: if local == 0 { self.size } else { 0 } };
-        let value = both.check_arguments(name, checked)?;
-        both.check_collective(name, |call| describe(&value, first, call))?;
-        Ok(value)
-    }
-}
-
-/// Where each group starts among the ranks that checked mode compares.
-#[derive(Clone, Copy)]
-pub(super) struct FirstRanks {
-    pub(super) local: i32,
-    pub(super) remote: i32,
 }

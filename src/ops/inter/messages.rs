@@ -6,13 +6,13 @@ use super::communicator::InterCommunicator;
 #[cfg(doc)]
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Sendable};
+use crate::engine::Operation;
 use crate::error::Result;
 use crate::ops::p2p::layout::{RecvLayout, SendLayout};
 use crate::ops::p2p::recv::RecvFrom;
 use crate::ops::p2p::recv_matched::{Message, RecvMatched};
 use crate::ops::p2p::recv_vec::RecvVec;
 use crate::ops::p2p::send::SendTo;
-use crate::request::operation::Operation;
 use crate::request::status::Status;
 use crate::request::{Pending, Plan, Scope, Scoped};
 

@@ -4,12 +4,11 @@ use bytemuck::Pod;
 
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
 use crate::ops::support::checks;
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Every rank sends one block to all its [destinations](crate::Neighbors), and gets one block from each source. The
 /// blocks are equally long. The block of a source beyond a grid's edge is left alone. Collective.
@@ -38,8 +37,10 @@ impl<S: Buffer, R: BufferMut> NeighborAllgather<(S, R)> {
 impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S, R)> {
     type Output = (S, R);
     const NAME: &'static str = "neighbor_allgather";
+    const KIND: Kind = Kind::NeighborAllgather;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
         let neighbors = checks::neighbors(Self::NAME, comm)?;
@@ -47,13 +48,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAllgather<(S
         let only_receives = send.len == 0 && neighbors.destinations().is_empty();
         let block = if only_receives { recv.len.checked_div(sources).unwrap_or(0) } else { send.len };
         checks::room(Self::NAME, "recv", recv.len, block, sources as i32)?;
-        mode.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
-        let Elements { count, datatype, is_large } = Elements::of_blocks::<S::Item, M>(mode, block, sources)?;
-        post!(
-            mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype),
-            [MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init],
-            if is_large => [MPI_Neighbor_allgather_c, MPI_Ineighbor_allgather_c, MPI_Neighbor_allgather_init_c]
-        )
+        Ok(Description::new(Self::KIND, Some(send), recv, block)?.with_blocks(sources))
     }
 
     gives_back_its_buffers!();

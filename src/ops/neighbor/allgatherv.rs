@@ -4,14 +4,12 @@ use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, datatype};
+use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::support::alltoallw::{self, BlocksIn};
-use crate::ops::support::arrays::Route;
 use crate::ops::support::checks;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Every rank sends one block to all its [destinations](crate::Neighbors), and gets one block from each source, where
 /// the blocks differ in length. Collective.
@@ -44,32 +42,18 @@ impl<'a, S: Buffer, R: BufferMut, I: Index> NeighborAllgatherv<'a, (S, R), I> {
 impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAllgatherv<'_, (S, R), I> {
     type Output = (S, R);
     const NAME: &'static str = "neighbor_allgatherv";
+    const KIND: Kind = Kind::NeighborAllgatherv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
-        let blocks = self.blocks;
         let neighbors = checks::neighbors(Self::NAME, comm)?;
+        let blocks = self.blocks;
         checks::of_neighbors(Self::NAME, "recv", blocks.check_disjoint(neighbors.sources().len(), recv.len))?;
         checks::own_blocks(Self::NAME, comm, neighbors, |_| send.len, |slot| blocks.count(slot))?;
-        mode.declare(|call| call.blocks::<S::Item, I>().between(neighbors, |_| send.len, |slot| blocks.count(slot)));
-        let Route::Named { is_large } = Route::choose::<M, I>(Self::NAME, &[blocks], send.len)? else {
-            let send = BlocksIn { buffer: send, block: &|_| 0..send.len };
-            let recv = BlocksIn { buffer: recv, block: &|slot| blocks.range(slot) };
-            // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
-            return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
-        };
-        let datatype = datatype::of::<S::Item>(mode.guard())?;
-        let source = send.source();
-        let target = recv.target();
-        blocks.with_arrays(mode, is_large, |mode, arrays| {
-            post!(
-                mode, comm,
-                (source, send.len as _, datatype, target, arrays.counts(), arrays.displs(), datatype),
-                [MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, MPI_Neighbor_allgatherv_init],
-                if is_large => [MPI_Neighbor_allgatherv_c, MPI_Ineighbor_allgatherv_c, MPI_Neighbor_allgatherv_init_c]
-            )
-        })
+        checks::own_block_fits::<I>(Self::NAME, send.len)?;
+        Ok(Description::new(Self::KIND, Some(send), recv, send.len)?.with_received(blocks))
     }
 
     gives_back_its_buffers!();

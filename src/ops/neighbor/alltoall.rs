@@ -4,13 +4,11 @@ use bytemuck::Pod;
 
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::support::alltoallw::{self, BlocksIn};
 use crate::ops::support::checks;
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Every rank sends a block to each of its [destinations](crate::Neighbors), and gets one block from each source. The
 /// blocks are equally long. Collective.
@@ -42,8 +40,10 @@ impl<S: Buffer, R: BufferMut> NeighborAlltoall<(S, R)> {
 impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S, R)> {
     type Output = (S, R);
     const NAME: &'static str = "neighbor_alltoall";
+    const KIND: Kind = Kind::NeighborAlltoall;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
         let neighbors = checks::neighbors(Self::NAME, comm)?;
@@ -52,21 +52,7 @@ impl<S: Buffer, R: BufferMut<Item = S::Item>> Operation for NeighborAlltoall<(S,
         let block = send.len.checked_div(destinations).or(recv.len.checked_div(sources)).unwrap_or(0);
         checks::length(Self::NAME, "send", send.len, block * destinations)?;
         checks::length(Self::NAME, "recv", recv.len, block.saturating_mul(sources))?;
-        mode.declare(|call| call.blocks::<S::Item, i32>().between(neighbors, |_| block, |_| block));
-        if alltoallw::confuses(neighbors) {
-            let block_in = |slot| slot * block..(slot + 1) * block;
-            let send = BlocksIn { buffer: send, block: &block_in };
-            let recv = BlocksIn { buffer: recv, block: &block_in };
-            // SAFETY: the lengths are checked, and the caller leaves the buffers alone.
-            return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
-        }
-        let Elements { count, datatype, is_large } =
-            Elements::of_blocks::<S::Item, M>(mode, block, sources.max(destinations))?;
-        post!(
-            mode, comm, (send.source(), count as _, datatype, recv.target(), count as _, datatype),
-            [MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init],
-            if is_large => [MPI_Neighbor_alltoall_c, MPI_Ineighbor_alltoall_c, MPI_Neighbor_alltoall_init_c]
-        )
+        Ok(Description::new(Self::KIND, Some(send), recv, block)?.with_blocks(sources.max(destinations)))
     }
 
     gives_back_its_buffers!();

@@ -4,16 +4,12 @@ use bytemuck::Pod;
 
 use crate::base::blocks::{Blocks, Index};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Span, datatype};
+use crate::data::{Buffer, BufferMut};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::support::alltoallw::{self, BlocksIn};
-use crate::ops::support::arrays::Route;
 use crate::ops::support::checks;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
-
-const NAME: &str = "neighbor_alltoallv";
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Every rank sends a block to each of its [destinations](crate::Neighbors), and gets one block from each source, where
 /// the blocks differ in length. Collective.
@@ -48,57 +44,22 @@ impl<'a, S: Buffer, R: BufferMut, I: Index> NeighborAlltoallv<'a, (S, R), I> {
 
 impl<S: Buffer, R: BufferMut<Item = S::Item>, I: Index> Operation for NeighborAlltoallv<'_, (S, R), I> {
     type Output = (S, R);
-    const NAME: &'static str = NAME;
+    const NAME: &'static str = "neighbor_alltoallv";
+    const KIND: Kind = Kind::NeighborAlltoallv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
-        // SAFETY: the caller leaves the buffers alone.
-        unsafe { post_neighbor_alltoallv(comm, mode, send, self.sent, recv, self.received) }
+        let neighbors = checks::neighbors(Self::NAME, comm)?;
+        let Self { sent, received, .. } = *self;
+        checks::of_neighbors(Self::NAME, "send", sent.check_inside(neighbors.destinations().len(), send.len))?;
+        checks::of_neighbors(Self::NAME, "recv", received.check_disjoint(neighbors.sources().len(), recv.len))?;
+        checks::own_blocks(Self::NAME, comm, neighbors, |slot| sent.count(slot), |slot| received.count(slot))?;
+        Ok(Description::new(Self::KIND, Some(send), recv, 0)?.with_sent(sent).with_received(received))
     }
 
     gives_back_its_buffers!();
-}
-
-/// Checks the blocks, and posts the call.
-///
-/// # Safety
-/// The caller leaves the buffers alone until the call is complete.
-pub(crate) unsafe fn post_neighbor_alltoallv<T: Pod, M: Mode, I: Index>(
-    comm: &Communicator,
-    mode: &mut M,
-    send: Span<T>,
-    sent: Blocks<'_, I>,
-    recv: Span<T>,
-    received: Blocks<'_, I>,
-) -> Posted<M> {
-    let neighbors = checks::neighbors(NAME, comm)?;
-    checks::of_neighbors(NAME, "send", sent.check_inside(neighbors.destinations().len(), send.len))?;
-    checks::of_neighbors(NAME, "recv", received.check_disjoint(neighbors.sources().len(), recv.len))?;
-    checks::own_blocks(NAME, comm, neighbors, |slot| sent.count(slot), |slot| received.count(slot))?;
-    mode.declare(|call| call.blocks::<T, I>().between(neighbors, |slot| sent.count(slot), |slot| received.count(slot)));
-    let mut route = Route::choose::<M, I>(NAME, &[sent, received], 0)?;
-    if alltoallw::confuses(neighbors) {
-        route = Route::Alltoallw;
-    }
-    let Route::Named { is_large } = route else {
-        let send = BlocksIn { buffer: send, block: &|slot| sent.range(slot) };
-        let recv = BlocksIn { buffer: recv, block: &|slot| received.range(slot) };
-        // SAFETY: the blocks are checked, and the caller leaves the buffers alone.
-        return unsafe { alltoallw::post_to_neighbors(comm, neighbors, mode, send, recv) };
-    };
-    let send = send.source();
-    let recv = recv.target();
-    let datatype = datatype::of::<T>(mode.guard())?;
-    sent.with_arrays(mode, is_large, |mode, out| {
-        received.with_arrays(mode, is_large, |mode, into| {
-            post!(
-                mode, comm, (send, out.counts(), out.displs(), datatype, recv, into.counts(), into.displs(), datatype),
-                [MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, MPI_Neighbor_alltoallv_init],
-                if is_large => [MPI_Neighbor_alltoallv_c, MPI_Ineighbor_alltoallv_c, MPI_Neighbor_alltoallv_init_c]
-            )
-        })
-    })
 }
 
 impl Communicator {

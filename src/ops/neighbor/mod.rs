@@ -5,4 +5,3 @@ pub(super) mod allgatherv;
 pub(super) mod alltoall;
 pub(super) mod alltoallv;
 pub(super) mod fixed;
-mod rows;

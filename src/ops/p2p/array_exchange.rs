@@ -6,10 +6,9 @@ use std::{fmt, mem, slice};
 
 use bytemuck::Pod;
 
-use super::envelope;
 use super::layout::{RecvLayout, SendLayout};
 use super::transfers::{NAME, Transfer, Written, check_overlaps, check_own_messages, refused};
-use crate::comm::Communicator;
+use crate::comm::{Communicator, envelope};
 use crate::data::{Layout, RawBuffer};
 use crate::diagnostics::{Call, as_one_call};
 use crate::error::{MpiErrorClass, Result};

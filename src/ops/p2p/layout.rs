@@ -1,23 +1,16 @@
 //! Sends and receives of a [`Layout`].
 
-use std::sync::Arc;
-
 use bytemuck::Pod;
 
-use super::envelope;
-use super::recv::{Room, post_recv};
-use super::send::post_send;
 use crate::api;
 use crate::comm::Communicator;
-use crate::comm::inbox::Destination;
-use crate::data::{Buffer, BufferMut, Layout};
-use crate::diagnostics::{Contents, Envelope};
+use crate::comm::envelope;
+use crate::data::{Buffer, BufferMut, Layout, Span};
+use crate::engine::{Description, Operation, Special};
 use crate::error::Result;
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::gives_back_its_buffers;
-use crate::request::operation::Operation;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 use crate::request::status::Status;
-use crate::request::{Kind, Mode, Posted};
 
 /// Sends the elements of an array that a [`Layout`] names. In all else it is a [`SendTo`]. Not collective.
 ///
@@ -70,14 +63,16 @@ impl<'a, B: BufferMut> RecvLayout<'a, B> {
     }
 }
 
-/// The layout's elements as MPI takes them. The mode keeps their datatype.
-fn elements_of<T: Pod>(layout: &Layout<T>, mode: &mut impl Mode) -> Elements {
-    mode.keep(Arc::clone(&layout.shape));
+/// A send or a receive of a layout that fits the array.
+fn describe_layout<T: Pod>(kind: Kind, array: Span<T>, layout: &Layout<T>) -> Description<'_> {
+    let part = array.part(layout.shape.reach.clone());
+    let (send, recv) = if kind == Kind::Send { (Some(part), Span::UNUSED) } else { (None, part) };
     if layout.is_empty() {
         // Open MPI crashes if a message comes for a datatype of no bytes.
-        return Elements { count: 0, datatype: api::MPI_BYTE, is_large: false };
+        return Description::of_datatype(kind, send, recv, 0, api::MPI_BYTE);
     }
-    Elements { count: 1, datatype: layout.shape.datatype.raw(), is_large: false }
+    let special = Special::Layout { shape: &layout.shape, bytes: layout.len() * size_of::<T>() };
+    Description::of_datatype(kind, send, recv, 1, layout.shape.datatype.raw()).with(special)
 }
 
 impl<B: Buffer> Operation for SendLayout<'_, B> {
@@ -85,25 +80,12 @@ impl<B: Buffer> Operation for SendLayout<'_, B> {
     const NAME: &'static str = "send_layout";
     const KIND: Kind = Kind::Send;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let array = self.buffers.span();
         self.layout.check(Self::NAME, array.len)?;
-        let envelope = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)?;
-        if envelope.has_null_peer() {
-            return M::leave_fast_path();
-        }
-        let data = array.part(self.layout.shape.reach.clone()).source();
-        let elements = elements_of(self.layout, mode);
-        // SAFETY: the layout lies in the array, which the caller leaves alone.
-        unsafe { post_send::<false, M>(comm, mode, data, elements, envelope) }
-    }
-
-    fn envelope(&self) -> Option<Envelope> {
-        Some(Envelope { peer: self.dest, tag: self.tag })
-    }
-
-    fn contents(&mut self) -> Contents {
-        Contents::of::<B::Item>(self.layout.len())
+        let to = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)?;
+        Ok(describe_layout(Self::KIND, array, self.layout).with_envelope(to))
     }
 
     gives_back_its_buffers!();
@@ -112,36 +94,14 @@ impl<B: Buffer> Operation for SendLayout<'_, B> {
 impl<B: BufferMut> Operation for RecvLayout<'_, B> {
     type Output = (B, Status);
     const NAME: &'static str = "recv_layout";
-    const KIND: Kind = Kind::Receive;
+    const KIND: Kind = Kind::Recv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let array = self.buffers.0.span();
         self.layout.check(Self::NAME, array.len)?;
-        let envelope = envelope::incoming(Self::NAME, comm, self.source, self.tag)?;
-        if envelope.has_null_peer() {
-            return M::leave_fast_path();
-        }
-        let start = array.part(self.layout.shape.reach.clone()).target();
-        let len = self.layout.len();
-        if len == 0 || self.source == Communicator::ANY_SOURCE {
-            M::leave_fast_path()?;
-        }
-        let room = Room { start, bytes: len * size_of::<B::Item>(), elements: elements_of(self.layout, mode) };
-        // SAFETY: the layout lies in the array, which the caller leaves alone, and the status is the operation's own.
-        unsafe { post_recv::<B::Item, M>(comm, mode, room, envelope, &raw mut self.buffers.1) }
-    }
-
-    fn envelope(&self) -> Option<Envelope> {
-        Some(Envelope { peer: self.source, tag: self.tag })
-    }
-
-    fn destination(&mut self) -> Destination {
-        let part = self.buffers.0.span().part(self.layout.shape.reach.clone());
-        if self.layout.is_empty() {
-            return Destination::buffer(part.part(0..0));
-        }
-        let bytes = self.layout.len() * size_of::<B::Item>();
-        Destination::Layout { start: part.target(), bytes, datatype: self.layout.shape.datatype.raw() }
+        let from = envelope::incoming(Self::NAME, comm, self.source, self.tag)?;
+        Ok(describe_layout(Self::KIND, array, self.layout).with_envelope(from))
     }
 
     gives_back_its_buffers!();

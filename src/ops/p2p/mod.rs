@@ -1,7 +1,6 @@
 //! Messages from one rank to another.
 
 pub(crate) mod array_exchange;
-pub(super) mod envelope;
 pub(super) mod layout;
 pub(super) mod probe;
 pub(super) mod recv;

@@ -2,14 +2,14 @@
 
 use bytemuck::Pod;
 
-use super::envelope::{self, RawEnvelope};
 use super::recv_matched::Message;
-use crate::api::{self, MPI_Message, MPI_Status};
-use crate::comm::Communicator;
-use crate::comm::inbox::{self, Header, Pattern, Probe};
-use crate::diagnostics::hangs::{self, State, Waiting};
-use crate::diagnostics::{self, Call, Contents, Tracked};
-use crate::error::{Error, Result};
+use crate::api;
+use crate::comm::inbox::Probe;
+use crate::comm::{Communicator, envelope};
+use crate::data::Element;
+use crate::diagnostics::Call;
+use crate::engine::{self, Found};
+use crate::error::Result;
 use crate::lifecycle::CallGuard;
 use crate::request::status::Status;
 
@@ -29,7 +29,7 @@ impl Communicator {
     pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
         let guard = Call::to_begin("probe")?;
         let found = self.look::<T>(&guard, "probe", source, tag, Probe { waits: true, matches: false })?;
-        Ok(Status::of_probed::<T>(found.and_then(|(_, header)| header)))
+        Ok(Status::of::<T>(found.and_then(|(_, header)| header)))
     }
 
     /// Like [`Communicator::probe`], but gives `None` at once if no such message has come.
@@ -43,7 +43,7 @@ impl Communicator {
     pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
         let guard = Call::to_begin("iprobe")?;
         let found = self.look::<T>(&guard, "iprobe", source, tag, Probe { waits: false, matches: false })?;
-        Ok(found.map(|(_, header)| Status::of_probed::<T>(header)))
+        Ok(found.map(|(_, header)| Status::of::<T>(header)))
     }
 
     /// Waits for a message and matches it, so that only the [`Message`] that this gives can receive it. `source` and
@@ -93,96 +93,15 @@ impl Communicator {
     }
 
     /// Checks the envelope, and probes.
-    fn look<T>(&self, guard: &CallGuard, operation: &'static str, source: i32, tag: i32, kind: Probe) -> Result<Found> {
-        probe::<T>(guard, self, operation, envelope::incoming(operation, self, source, tag)?, kind)
+    fn look<T: Pod>(
+        &self,
+        guard: &CallGuard,
+        operation: &'static str,
+        source: i32,
+        tag: i32,
+        kind: Probe,
+    ) -> Result<Found> {
+        let from = envelope::incoming(operation, self, source, tag)?;
+        engine::probe(guard, self, operation, Element::of::<T>(), from, kind)
     }
-}
-
-/// The message if the probe matches it, and its header unless it is the null peer's. A probe that waits always finds one.
-type Found = Option<(MPI_Message, Option<Header>)>;
-
-/// `T` is the type that a message which it matches will be received as.
-#[track_caller]
-#[inline]
-pub(super) fn probe<T>(
-    guard: &CallGuard,
-    comm: &Communicator,
-    operation: &'static str,
-    envelope: RawEnvelope,
-    kind: Probe,
-) -> Result<Found> {
-    match &comm.identity {
-        Some(identity) if Tracked::follows_messages() && !envelope.has_null_peer() => {
-            let tracked = Tracked::receive(operation, identity, envelope.as_given(), Contents::of::<T>(0));
-            probe_tracked(guard, tracked, kind, &|kind| probe_untracked(guard, comm, operation, envelope, kind))
-        }
-        _ => probe_untracked(guard, comm, operation, envelope, kind),
-    }
-}
-
-#[cold]
-fn probe_tracked(
-    guard: &CallGuard,
-    mut tracked: Tracked,
-    kind: Probe,
-    probe: &dyn Fn(Probe) -> Result<Found>,
-) -> Result<Found> {
-    let polls = kind.waits && diagnostics::checks();
-    let once = Probe { waits: kind.waits && !polls, ..kind };
-    let mut found = probe(once)?;
-    if polls && found.is_none() {
-        let serial = tracked.begin(guard);
-        hangs::mark(serial, State::Probing);
-        let waiting = Waiting::for_any([Some(serial)]);
-        while found.is_none() {
-            waiting.pause(guard);
-            found = probe(once)?;
-        }
-    }
-    if found.is_none() {
-        tracked.was_in_vain();
-    }
-    if let Some((message, Some(header))) = found.filter(|_| kind.matches) {
-        tracked.begin(guard);
-        // SAFETY: the probe has just matched the message, whose type checked mode refuses.
-        let discard = |_: &Error| unsafe { inbox::discard_message(guard, message, header.bytes) };
-        tracked.end(guard, Some(header.into())).inspect_err(discard)?;
-    }
-    Ok(found)
-}
-
-fn probe_untracked(
-    guard: &CallGuard,
-    comm: &Communicator,
-    operation: &str,
-    envelope: RawEnvelope,
-    kind: Probe,
-) -> Result<Found> {
-    let RawEnvelope { peer, tag } = envelope;
-    if inbox::is_in_use() && !envelope.has_null_peer() {
-        // SAFETY: the envelope is checked, and the communicator is borrowed.
-        let pattern = unsafe { Pattern::new(&comm.target(), envelope.as_given()) };
-        return Ok(inbox::probe(guard, pattern, kind)?.map(|(message, header)| (message, Some(header))));
-    }
-    let comm = comm.as_raw();
-    let mut found = 1;
-    let mut message = api::MPI_MESSAGE_NULL;
-    let mut status = MPI_Status::default();
-    // SAFETY: a live communicator, and a checked envelope.
-    let called = unsafe {
-        match kind {
-            Probe { waits: true, matches: false } => api::MPI_Probe(peer, tag, comm, &mut status),
-            Probe { waits: false, matches: false } => api::MPI_Iprobe(peer, tag, comm, &mut found, &mut status),
-            Probe { waits: true, matches: true } => api::MPI_Mprobe(peer, tag, comm, &mut message, &mut status),
-            Probe { waits: false, matches: true } => {
-                api::MPI_Improbe(peer, tag, comm, &mut found, &mut message, &mut status)
-            }
-        }
-    };
-    called.map_err(|error| Error::from_api(operation, error))?;
-    if found == 0 {
-        return Ok(None);
-    }
-    // SAFETY: a probe that finds a message fills the status.
-    Ok(Some((message, (!envelope.has_null_peer()).then(|| unsafe { Header::of(guard, &status) }))))
 }

@@ -1,23 +1,23 @@
 //! `MPI_Mrecv`: receiving a message that a probe has matched.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem;
 
 use bytemuck::Pod;
 
 use crate::api::{self, MPI_Message};
 use crate::base::ids::next_serial;
 use crate::comm::Communicator;
-use crate::comm::inbox::{self, Destination, Header};
+use crate::comm::RawEnvelope;
+use crate::comm::inbox::{self, Header};
 use crate::data::BufferMut;
-use crate::diagnostics::{Call, Envelope};
+use crate::diagnostics::Call;
+use crate::engine::{Description, Operation, Special};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, FinalizeGuard};
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::gives_back_its_buffers;
-use crate::request::operation::Operation;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 use crate::request::status::Status;
-use crate::request::{Calls, Kind, Mode, Posted};
 
 /// A message that [`Communicator::mprobe`] has matched, so that nothing else can receive it.
 ///
@@ -52,7 +52,14 @@ impl<T: Pod> Message<T> {
 
     /// The message's source, tag and length, as the probe found them. It makes no MPI call.
     pub fn status(&self) -> Status {
-        Status::of_probed::<T>(self.header)
+        Status::of::<T>(self.header)
+    }
+
+    /// Its length in elements, unless it ends in a part of one.
+    pub(crate) fn whole_len(&self, operation: &str) -> Result<usize> {
+        let Some(header) = self.header else { return Ok(0) };
+        header.check_is_whole(operation, size_of::<T>())?;
+        Ok(header.bytes / size_of::<T>())
     }
 
     /// Receives the message into the start of `data`. [`RecvMatched`] does the same without blocking.
@@ -116,58 +123,32 @@ impl<'a, B: BufferMut> RecvMatched<'a, B> {
 impl<B: BufferMut> Operation for RecvMatched<'_, B> {
     type Output = (B, Status);
     const NAME: &'static str = "mrecv";
-    const KIND: Kind = Kind::Matched;
+    const KIND: Kind = Kind::Mrecv;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let data = self.buffers.0.span();
         let message = &mut *self.message;
-        let refuse = |class, problem: &str| Err(Error::invalid(class, Self::NAME, problem).into());
+        let refuse = |class, problem: &str| Err(Error::invalid(class, Self::NAME, problem));
         if message.handle == api::MPI_MESSAGE_NULL {
             return refuse(MpiErrorClass::Request, "the message has already been received");
         }
         if message.comm.as_raw() != comm.as_raw() {
             return refuse(MpiErrorClass::Comm, "the message was claimed on another communicator");
         }
+        let description = Description::new(Self::KIND, None, data, data.len)?;
         let Some(header) = message.header else {
-            M::leave_fast_path()?;
             message.handle = api::MPI_MESSAGE_NULL;
-            return Ok(());
+            return Ok(description.with_envelope(RawEnvelope { peer: api::MPI_PROC_NULL, tag: 0 }));
         };
-        let room = data.len * size_of::<B::Item>();
+        let room = data.in_bytes().len;
         let bytes = header.bytes;
         if room < bytes {
             return refuse(MpiErrorClass::Truncate, &format!("data has {room} bytes, but the message has {bytes}"));
         }
         header.check_is_whole(Self::NAME, size_of::<B::Item>())?;
-        let Elements { count, datatype, is_large } = Elements::of::<B::Item, M>(mode, data.len)?;
-        mode.expect_message(header, message.order);
-        let data = data.target();
-        let handle = mem::replace(&mut message.handle, api::MPI_MESSAGE_NULL);
-        macro_rules! receive {
-            ($blocking:ident, $nonblocking:ident) => {
-                // SAFETY: the message fits the buffer, which the caller leaves alone.
-                mode.post(comm, unsafe {
-                    Calls {
-                        collective: None,
-                        blocking: move |_: &_, _| {
-                            api::$blocking(data, count as _, datatype, &mut { handle }, api::MPI_STATUS_IGNORE)
-                        },
-                        nonblocking: move |_, new| api::$nonblocking(data, count as _, datatype, &mut { handle }, new),
-                        persistent: |_, _, _| unreachable!("the persistent mode refuses this kind"),
-                    }
-                })
-            };
-        }
-        if is_large { receive!(MPI_Mrecv_c, MPI_Imrecv_c) } else { receive!(MPI_Mrecv, MPI_Imrecv) }
-    }
-
-    fn envelope(&self) -> Option<Envelope> {
-        let Status { source, tag, .. } = self.buffers.1;
-        Some(Envelope { peer: source, tag })
-    }
-
-    fn destination(&mut self) -> Destination {
-        Destination::buffer(self.buffers.0.span())
+        let matched = Special::Matched { message: Cell::from_mut(&mut message.handle), header, order: message.order };
+        Ok(description.with_envelope(RawEnvelope { peer: header.source, tag: header.tag }).with(matched))
     }
 
     gives_back_its_buffers!();

@@ -2,14 +2,14 @@
 
 use bytemuck::Pod;
 
-use super::envelope;
 use crate::comm::Communicator;
-use crate::comm::inbox::Destination;
-use crate::diagnostics::Envelope;
-use crate::ops::support::macros::gives_back_its_buffers;
-use crate::request::operation::Operation;
+use crate::comm::{envelope, inbox};
+use crate::data::Span;
+use crate::engine::{Description, Operation, Special};
+use crate::error::Result;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 use crate::request::status::Status;
-use crate::request::{Kind, Mode, Posted};
 
 /// Receives a message of any length, and gives it as a new vector, with its [`Status`]. Not collective.
 ///
@@ -40,42 +40,28 @@ use crate::request::{Kind, Mode, Posted};
 #[must_use]
 pub struct RecvVec<T> {
     buffers: (Vec<T>, Status),
-    envelope: Envelope,
+    source: i32,
+    tag: i32,
 }
 
 impl<T: Pod> RecvVec<T> {
     /// Describes a receive. `source` is a rank, [`Communicator::ANY_SOURCE`] or [`Communicator::PROC_NULL`], and `tag`
     /// may be [`Communicator::ANY_TAG`].
     pub fn new(source: i32, tag: i32) -> Self {
-        Self { buffers: (Vec::new(), Status::NOTHING), envelope: Envelope { peer: source, tag } }
+        Self { buffers: (Vec::new(), Status::NOTHING), source, tag }
     }
 }
 
 impl<T: Pod> Operation for RecvVec<T> {
     type Output = (Vec<T>, Status);
     const NAME: &'static str = "recv_vec";
-    const KIND: Kind = Kind::ReceiveVec;
+    const KIND: Kind = Kind::RecvVec;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        M::leave_fast_path()?;
-        let Envelope { peer, tag } = self.envelope;
-        if M::IS_BLOCKING {
-            // The vector that this replaces owns no memory.
-            self.buffers = comm.recv_vec(peer, tag)?;
-            return Ok(());
-        }
-        if !envelope::incoming(Self::NAME, comm, peer, tag)?.has_null_peer() {
-            mode.leaves_to_inbox(comm, self.envelope, Self::KIND);
-        }
-        Ok(())
-    }
-
-    fn destination(&mut self) -> Destination {
-        Destination::new_vector::<T>()
-    }
-
-    fn envelope(&self) -> Option<Envelope> {
-        Some(self.envelope)
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
+        let from = envelope::incoming(Self::NAME, comm, self.source, self.tag)?;
+        let description = Description::new::<T>(Self::KIND, None, Span::UNUSED, 0)?;
+        Ok(description.with_envelope(from).with(Special::NewVector(inbox::new_vector::<T>)))
     }
 
     gives_back_its_buffers!();

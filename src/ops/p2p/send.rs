@@ -1,19 +1,13 @@
 //! `MPI_Send`, and the other modes of sending.
 
-use std::ffi::c_void;
-
-use super::envelope::{self, RawEnvelope};
-use crate::api;
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
+use crate::comm::envelope;
 use crate::data::{Buffer, Sendable};
-use crate::diagnostics::{self, Envelope};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::library::Defect;
-use crate::ops::support::large::Elements;
-use crate::ops::support::macros::gives_back_its_buffers;
-use crate::request::operation::Operation;
-use crate::request::{Calls, Kind, Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Sends a message to one rank. Not collective.
 ///
@@ -52,80 +46,15 @@ impl<B: Buffer> SendTo<B> {
 impl<B: Buffer, const SYNCHRONOUS: bool> Operation for SendTo<B, SYNCHRONOUS> {
     type Output = B;
     const NAME: &'static str = if SYNCHRONOUS { "ssend" } else { "send" };
-    const KIND: Kind = Kind::Send;
+    const KIND: Kind = if SYNCHRONOUS { Kind::Ssend } else { Kind::Send };
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        let envelope = match envelope::ordinary(comm, self.dest, self.tag) {
-            Some(envelope) => envelope,
-            None => {
-                M::leave_fast_path()?;
-                let envelope = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)?;
-                if envelope.has_null_peer() {
-                    return Ok(());
-                }
-                envelope
-            }
-        };
-        let data = self.buffers.span();
-        let elements = Elements::of::<B::Item, M>(mode, data.len)?;
-        // SAFETY: the elements are the buffer's, which the caller leaves alone.
-        unsafe { post_send::<SYNCHRONOUS, M>(comm, mode, data.source(), elements, envelope) }
-    }
-
-    #[inline(always)]
-    fn envelope(&self) -> Option<Envelope> {
-        Some(Envelope { peer: self.dest, tag: self.tag })
-    }
-
-    #[inline(always)]
-    fn count(&mut self) -> Option<usize> {
-        Some(self.buffers.span().len)
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
+        let to = envelope::outgoing(Self::NAME, comm, self.dest, self.tag)?;
+        Description::send(Self::KIND, self.buffers.span(), to)
     }
 
     gives_back_its_buffers!();
-}
-
-/// # Safety
-/// The elements lie at `data`, and the caller leaves them alone until the send is complete.
-#[inline(always)]
-pub(super) unsafe fn post_send<const SYNCHRONOUS: bool, M: Mode>(
-    comm: &Communicator,
-    mode: &mut M,
-    data: *const c_void,
-    Elements { count, datatype, is_large }: Elements,
-    RawEnvelope { peer, tag }: RawEnvelope,
-) -> Posted<M> {
-    let is_synchronous = SYNCHRONOUS || (!M::FAST_PATH && diagnostics::is_strict());
-    macro_rules! send {
-        ($blocking:ident, $nonblocking:ident, $persistent:ident) => {
-            // SAFETY: the envelope is checked, and the caller vouches for the elements.
-            mode.post(comm, unsafe {
-                Calls {
-                    collective: None,
-                    blocking: $crate::request::inlined!(move |_: &_, comm| api::$blocking(
-                        data, count as _, datatype, peer, tag, comm
-                    )),
-                    nonblocking: $crate::request::inlined!(move |comm, new| api::$nonblocking(
-                        data, count as _, datatype, peer, tag, comm, new
-                    )),
-                    persistent: move |comm, _, new| {
-                        if is_synchronous && Defect::PersistentSsend.is_present() {
-                            // With no persistent request, each round makes the nonblocking call.
-                            return Ok(());
-                        }
-                        api::$persistent(data, count as _, datatype, peer, tag, comm, new)
-                    },
-                }
-            })
-        };
-    }
-    match (is_synchronous, is_large) {
-        (false, false) => send!(MPI_Send, MPI_Isend, MPI_Send_init),
-        (false, true) => send!(MPI_Send_c, MPI_Isend_c, MPI_Send_init_c),
-        (true, false) => send!(MPI_Ssend, MPI_Issend, MPI_Ssend_init),
-        (true, true) => send!(MPI_Ssend_c, MPI_Issend_c, MPI_Ssend_init_c),
-    }
 }
 
 impl Communicator {

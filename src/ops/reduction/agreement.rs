@@ -66,11 +66,6 @@ impl Agreement {
         comm.broadcast_vec(&mut bytes, rank)?;
         own.and(Err(Error::from_bytes(&bytes, rank)))
     }
-
-    /// [`Self::outcome`], where to fail is to have no value.
-    pub(crate) fn value_if_all_have_one<T>(&self, own: Option<T>) -> Option<T> {
-        own.filter(|_| self.failed_rank.is_none())
-    }
 }
 
 impl Communicator {

@@ -2,16 +2,14 @@
 
 use bytemuck::Pod;
 
-use super::pieces::{self, Piece};
 use crate::comm::Communicator;
-use crate::comm::acceleration::Collective;
-use crate::data::{Buffer, BufferMut, Combiner, ReduceOp, Reduction};
+use crate::data::{Buffer, BufferMut, ReduceOp, Reduction};
+use crate::engine::{Description, Operation};
 use crate::error::Result;
-use crate::ops::accelerated::{Accelerated, Reducing};
+use crate::ops::support::checks;
 use crate::ops::support::exchange::Exchange;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Combines all ranks' values element by element, and gives every rank the result. Collective.
 ///
@@ -45,42 +43,13 @@ impl<B: BufferMut, O> Allreduce<B, O> {
 impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
     type Output = B;
     const NAME: &'static str = "allreduce";
-    const IS_ACCELERABLE: bool = true;
+    const KIND: Kind = Kind::Allreduce;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    fn describe(&mut self, _: &Communicator) -> Result<Description<'_>> {
         let (send, recv) = self.buffers.spans();
-        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Allreduce)?
-            && send.is_none_or(|send| send.len == recv.len)
-        {
-            let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
-            let reducing = Reducing::<O::Scalar>::new(send, recv, true, &combiner);
-            if accelerated.takes_reduction(reducing, 0)? {
-                // SAFETY: the lengths are equal, and the caller leaves the buffers alone.
-                return Ok(unsafe { accelerated.allreduce(reducing) }?);
-            }
-        }
-        let op = pieces::check_elementwise(Self::NAME, mode, send, recv, self.op)?;
-        pieces::in_pieces(
-            mode,
-            send,
-            Some(recv),
-            op,
-            #[inline(always)]
-            |mode, piece| {
-                let Piece { send, recv, count, datatype, op, is_large } = piece;
-                post!(
-                    mode, comm, (send, recv, count as _, datatype, op),
-                    [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init],
-                    if is_large => [MPI_Allreduce_c, MPI_Iallreduce_c, MPI_Allreduce_init_c]
-                )
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn count(&mut self) -> Option<usize> {
-        Some(self.buffers.spans().1.len)
+        checks::equal_lengths(send, recv)?;
+        Description::reduction(Self::KIND, send, recv, recv.len, (self.op, Self::NAME))
     }
 
     gives_back_its_buffers!();

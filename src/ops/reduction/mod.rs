@@ -2,10 +2,8 @@
 
 pub(super) mod agreement;
 pub(super) mod allreduce;
-pub(super) mod pieces;
 pub(super) mod reduce;
 pub(super) mod reduce_scatter;
 pub(super) mod reduce_scatter_block;
 pub(super) mod reproducible_sum;
 pub(super) mod scan;
-pub(super) mod stand_in;

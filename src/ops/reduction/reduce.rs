@@ -2,18 +2,16 @@
 
 use bytemuck::Pod;
 
-use super::pieces;
 use crate::comm::Communicator;
-use crate::comm::acceleration::Collective;
-use crate::data::{Buffer, BufferMut, Combiner, Reduction};
-use crate::error::{Error, Result};
-use crate::library::Defect;
-use crate::ops::accelerated::{Accelerated, Reducing};
+use crate::data::{Buffer, BufferMut, Reduction, Span};
+use crate::engine::{Description, Operation};
+#[cfg(doc)]
+use crate::error::Error;
+use crate::error::Result;
 use crate::ops::support::checks;
-use crate::ops::support::exchange::{Exchange, send_from_a_copy};
-use crate::ops::support::macros::gives_back_its_buffers;
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::exchange::Exchange;
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Combines all ranks' values element by element, and gives the root the result. Collective.
 ///
@@ -50,37 +48,22 @@ impl<B: BufferMut, O> Reduce<B, O> {
 impl<B: Exchange, O: Reduction<B::Item>> Operation for Reduce<B, O> {
     type Output = B;
     const NAME: &'static str = "reduce";
-    const IS_ACCELERABLE: bool = true;
+    const KIND: Kind = Kind::Reduce;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        let (send, recv) = self.buffers.spans();
-        let root = self.root;
-        checks::root(Self::NAME, comm, root)?;
-        let at_root = comm.rank() == root;
-        if send.is_some_and(|send| send.len != recv.len && (at_root || recv.len > 0)) {
-            return Err(Error::InvalidBuffer.into());
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
+        let (mut send, mut recv) = self.buffers.spans();
+        checks::root(Self::NAME, comm, self.root)?;
+        let at_root = comm.rank() == self.root;
+        if at_root || recv.len > 0 {
+            checks::equal_lengths(send, recv)?;
         }
-        let len = send.unwrap_or(recv).len;
-        mode.declare(|call| call.elements::<O::Scalar>(pieces::scalars::<_, O>(len)).root(root));
-        if let Some(mut accelerated) = Accelerated::find::<M>(comm, Collective::Reduce)? {
-            let combiner = Combiner::new(self.op, mode.guard(), Self::NAME)?;
-            let reducing = Reducing::<O::Scalar>::new(send, recv, at_root, &combiner);
-            if accelerated.takes_reduction(reducing, root as usize)? {
-                // SAFETY: the root and the lengths are checked, and the caller leaves the buffers alone.
-                return Ok(unsafe { accelerated.reduce(reducing, root as usize) }?);
-            }
+        let own = send.unwrap_or(recv);
+        if !at_root {
+            send = Some(own);
+            recv = Span::UNUSED;
         }
-        let op = pieces::resolve(mode, Self::NAME, self.op)?;
-        if at_root && send.is_none() && root != 0 && Defect::InPlaceReduce.is_present() {
-            M::leave_fast_path()?;
-            return send_from_a_copy(mode, recv, |mode, copy| {
-                pieces::to_root(comm, mode, Some(copy), Some(recv), op, root)
-            });
-        }
-        let sent = if at_root { send } else { Some(send.unwrap_or(recv)) };
-        let received = if at_root { Some(recv) } else { None };
-        pieces::to_root(comm, mode, sent, received, op, root)
+        Ok(Description::reduction(Self::KIND, send, recv, own.len, (self.op, Self::NAME))?.with_root(self.root))
     }
 
     gives_back_its_buffers!();

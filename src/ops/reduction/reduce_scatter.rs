@@ -1,19 +1,15 @@
 //! `MPI_Reduce_scatter`.
 
-use std::iter;
-
 use bytemuck::Pod;
 
-use super::pieces;
 use crate::base::blocks::{Blocks, Index};
-use crate::base::scratch::Scratch;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, RawOp, Reduction, Span};
+use crate::data::{Buffer, BufferMut, Reduction};
+use crate::engine::{AnyBlocks, Description, Operation};
 use crate::error::Result;
 use crate::ops::support::checks;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Combines all ranks' values element by element, and gives each rank `r` the next `counts[r]` elements of the result.
 /// Collective.
@@ -50,90 +46,23 @@ where
 {
     type Output = (S, R);
     const NAME: &'static str = "reduce_scatter";
+    const KIND: Kind = Kind::ReduceScatter;
 
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    #[inline(always)]
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
-        let zeros = Scratch::collect(iter::repeat_n(I::default(), self.counts.len()));
-        let blocks = Blocks { counts: self.counts, displs: &zeros };
-        checks::read_blocks(Self::NAME, "send", comm, blocks, usize::MAX)?;
-        let total = self.counts.iter().fold(0_usize, |total, count| total.saturating_add(count.widen()));
+        let total = checks::total_of_counts(Self::NAME, comm, self.counts)?;
         checks::length(Self::NAME, "send", send.len, total)?;
-        checks::length(Self::NAME, "recv", recv.len, blocks.count(comm.rank() as usize))?;
-
-        mode.declare(|call| {
-            let counts = Vec::from_iter(self.counts.iter().map(|count| pieces::scalars::<_, O>(count.widen())));
-            let scalars = Blocks { counts: &counts, displs: &vec![0; counts.len()] };
-            call.elements::<O::Scalar>(counts.iter().sum()).counts(scalars)
-        });
-        let op = pieces::resolve(mode, Self::NAME, self.op)?;
-        let ScatterRoute::OneCall { is_large } = ScatterRoute::choose::<M>(total, op) else {
-            return one_root_at_a_time(comm, mode, send, recv, op, |rank| blocks.count(rank));
-        };
-        if op.per_element == 1 {
-            return one_call(comm, mode, send, recv, op, blocks, is_large);
-        }
-        let counts = Vec::from_iter(self.counts.iter().map(|count| op.count(count.widen())));
-        one_call(comm, mode, send, recv, op, Blocks { counts: &counts, displs: &vec![0; counts.len()] }, is_large)
+        // The call takes no displacements.
+        let blocks = Blocks { counts: self.counts, displs: self.counts };
+        checks::length(Self::NAME, "recv", recv.len, blocks.count(comm.rank_usize()))?;
+        let scalars = size_of::<S::Item>() / size_of::<O::Scalar>();
+        let description = Description::reduction(Self::KIND, Some(send), recv, total, (self.op, Self::NAME))?;
+        Ok(description.with_received(AnyBlocks::from(blocks).times(scalars)))
     }
 
     gives_back_its_buffers!();
-}
-
-#[inline(always)]
-fn one_call<T: Pod, M: Mode>(
-    comm: &Communicator,
-    mode: &mut M,
-    send: Span<T>,
-    recv: Span<T>,
-    op: RawOp,
-    blocks: Blocks<'_, impl Index>,
-    is_large: bool,
-) -> Posted<M> {
-    blocks.with_arrays(mode, is_large, |mode, arrays| {
-        post!(
-            mode, comm, (send.source(), recv.target(), arrays.counts(), op.datatype, op.op),
-            [MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init],
-            if is_large => [MPI_Reduce_scatter_c, MPI_Ireduce_scatter_c, MPI_Reduce_scatter_init_c]
-        )
-    })
-}
-
-/// Libraries add the counts up in the type that they came in, so the total decides.
-pub(super) enum ScatterRoute {
-    OneCall { is_large: bool },
-    OneRootAtATime,
-}
-
-impl ScatterRoute {
-    #[inline(always)]
-    pub(super) fn choose<M: Mode>(total: usize, op: RawOp) -> Self {
-        let is_large = op.count(total) > M::int_limit();
-        if is_large && (op.is_user_defined || !M::has_large_counts()) {
-            return Self::OneRootAtATime;
-        }
-        Self::OneCall { is_large }
-    }
-}
-
-#[inline(always)]
-pub(super) fn one_root_at_a_time<T: Pod, M: Mode>(
-    comm: &Communicator,
-    mode: &mut M,
-    send: Span<T>,
-    recv: Span<T>,
-    op: RawOp,
-    count: impl Fn(usize) -> usize,
-) -> Posted<M> {
-    M::leave_fast_path()?;
-    let mut start = 0;
-    for root in 0..comm.size() {
-        let end = start + count(root as usize);
-        let received = if comm.rank() == root { Some(recv) } else { None };
-        pieces::to_root(comm, mode, Some(send.part(start..end)), received, op.without_stand_in(), root)?;
-        start = end;
-    }
-    Ok(())
 }
 
 impl Communicator {

@@ -2,14 +2,12 @@
 
 use bytemuck::Pod;
 
-use super::pieces;
-use super::reduce_scatter::{ScatterRoute, one_root_at_a_time};
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Reduction};
+use crate::engine::{Description, Operation};
 use crate::error::{Error, Result};
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Combines all ranks' values element by element, and gives each rank an equal part of the result. Collective.
 ///
@@ -38,24 +36,17 @@ impl<S: Buffer, R: BufferMut, O> ReduceScatterBlock<(S, R), O> {
 impl<S: Buffer, R: BufferMut<Item = S::Item>, O: Reduction<S::Item>> Operation for ReduceScatterBlock<(S, R), O> {
     type Output = (S, R);
     const NAME: &'static str = "reduce_scatter_block";
+    const KIND: Kind = Kind::ReduceScatterBlock;
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
         let send = self.buffers.0.span();
         let recv = self.buffers.1.span();
-        if recv.len.checked_mul(comm.size() as usize) != Some(send.len) {
-            return Err(Error::InvalidBuffer.into());
+        if recv.len.checked_mul(comm.size_usize()) != Some(send.len) {
+            return Err(Error::InvalidBuffer);
         }
-        mode.declare(|call| call.elements::<O::Scalar>(pieces::scalars::<_, O>(send.len)));
-        let op = pieces::resolve(mode, Self::NAME, self.op)?;
-        let ScatterRoute::OneCall { is_large } = ScatterRoute::choose::<M>(send.len, op) else {
-            return one_root_at_a_time(comm, mode, send, recv, op, |_| recv.len);
-        };
-        post!(
-            mode, comm, (send.source(), recv.target(), op.count(recv.len) as _, op.datatype, op.op),
-            [MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, MPI_Reduce_scatter_block_init],
-            if is_large => [MPI_Reduce_scatter_block_c, MPI_Ireduce_scatter_block_c, MPI_Reduce_scatter_block_init_c]
-        )
+        let description = Description::reduction(Self::KIND, Some(send), recv, recv.len, (self.op, Self::NAME))?;
+        Ok(description.with_blocks(comm.size_usize()))
     }
 
     gives_back_its_buffers!();

@@ -4,14 +4,14 @@ use std::slice;
 
 use bytemuck::Pod;
 
-use super::pieces::{self, Piece};
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, ReduceOp, Reduction};
+use crate::data::{Buffer, BufferMut, ReduceOp, Reduction, Span};
+use crate::engine::{Description, Operation, Special};
 use crate::error::Result;
+use crate::ops::support::checks;
 use crate::ops::support::exchange::Exchange;
-use crate::ops::support::macros::{gives_back_its_buffers, post};
-use crate::request::operation::Operation;
-use crate::request::{Mode, Posted};
+use crate::ops::support::gives_back_its_buffers;
+use crate::request::Kind;
 
 /// Gives each rank the combined values of the ranks from 0 up to its own, element by element. Collective.
 ///
@@ -66,54 +66,29 @@ impl<B: BufferMut> Scan<B, ReduceOp> {
 impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Scan<B, O, EXCLUSIVE> {
     type Output = B;
     const NAME: &'static str = if EXCLUSIVE { "exscan" } else { "scan" };
+    const KIND: Kind = if EXCLUSIVE { Kind::Exscan } else { Kind::Scan };
 
     #[inline(always)]
-    unsafe fn post<M: Mode>(&mut self, comm: &Communicator, mode: &mut M) -> Posted<M> {
-        let (send, mut recv) = self.buffers.spans();
-        // Unless the call is in place, the standard lets a library write anything into rank 0's buffer.
-        let mut spare = None;
-        if EXCLUSIVE && comm.rank() == 0 && send.is_some() {
-            recv = spare.insert(bytemuck::zeroed_vec::<B::Item>(recv.len)).span();
+    fn describe(&mut self, comm: &Communicator) -> Result<Description<'_>> {
+        let (send, recv) = self.buffers.spans();
+        checks::equal_lengths(send, recv)?;
+        let description = Description::reduction(Self::KIND, send, recv, recv.len, (self.op, Self::NAME))?;
+        if EXCLUSIVE && comm.rank() == 0 {
+            return Ok(description.with(Special::NoResult(fill_with_identity::<B::Item, O>)));
         }
-        let op = pieces::check_elementwise(Self::NAME, mode, send, recv, self.op)?;
-        pieces::in_pieces(
-            mode,
-            send,
-            Some(recv),
-            // A scan's algorithm is the same for any commutative operation.
-            op.without_stand_in(),
-            #[inline(always)]
-            |mode, piece| {
-                let Piece { send, recv, count, datatype, op, is_large } = piece;
-                if EXCLUSIVE {
-                    post!(
-                        mode, comm, (send, recv, count as _, datatype, op),
-                        [MPI_Exscan, MPI_Iexscan, MPI_Exscan_init],
-                        if is_large => [MPI_Exscan_c, MPI_Iexscan_c, MPI_Exscan_init_c]
-                    )
-                } else {
-                    post!(
-                        mode, comm, (send, recv, count as _, datatype, op),
-                        [MPI_Scan, MPI_Iscan, MPI_Scan_init],
-                        if is_large => [MPI_Scan_c, MPI_Iscan_c, MPI_Scan_init_c]
-                    )
-                }
-            },
-        )?;
-        if let Some(spare) = spare {
-            mode.keep(spare);
-        } else if EXCLUSIVE
-            && comm.rank() == 0
-            && recv.len > 0
-            && let Some(identity) = O::identity(self.op)
-        {
-            // SAFETY: the buffer is the operation's, and MPI has finished with it.
-            mode.after(move || unsafe { slice::from_raw_parts_mut(recv.target().cast(), recv.len) }.fill(identity));
-        }
-        Ok(())
+        Ok(description)
     }
 
     gives_back_its_buffers!();
+}
+
+/// # Safety
+/// The bytes are elements of `T` that can be written.
+unsafe fn fill_with_identity<T: Pod, O: Reduction<T>>(op: ReduceOp, data: Span<u8>) {
+    if let Some(identity) = O::identity(op).filter(|_| data.len > 0) {
+        // SAFETY: the caller vouches for the elements.
+        unsafe { slice::from_raw_parts_mut(data.target().cast(), data.len / size_of::<T>()) }.fill(identity);
+    }
 }
 
 impl Communicator {
@@ -197,7 +172,7 @@ impl Communicator {
         ReduceOp: Reduction<T>,
     {
         // Only rank 0 keeps what is here, and every `ReduceOp` has an identity.
-        let mut result = [Reduction::<T>::identity(op).unwrap_or(value)];
+        let mut result = [<ReduceOp as Reduction<T>>::identity(op).unwrap_or(value)];
         self.exscan(&[value], &mut result, op)?;
         Ok(result[0])
     }

@@ -2,6 +2,7 @@
 
 use crate::base::blocks::{Blocks, BlocksError, Index};
 use crate::comm::{Communicator, Neighbors};
+use crate::data::Span;
 use crate::error::{Error, MpiErrorClass, Result};
 
 #[inline(always)]
@@ -18,6 +19,34 @@ fn bad_root(operation: &str, root: i32, size: i32) -> Error {
 #[inline(always)]
 pub(crate) fn length(operation: &'static str, buffer: &'static str, actual: usize, expected: usize) -> Result<()> {
     if actual == expected { Ok(()) } else { Err(bad_length(operation, buffer, actual, "", expected as u128)) }
+}
+
+/// The buffers of a reduction that goes element by element. `send` is `None` in place.
+#[inline(always)]
+pub(crate) fn equal_lengths<T>(send: Option<Span<T>>, recv: Span<T>) -> Result<()> {
+    if send.is_none_or(|send| send.len == recv.len) { Ok(()) } else { Err(Error::InvalidBuffer) }
+}
+
+/// A block whose length is an argument of its own. With `i32` counts the caller asks for the named call.
+#[inline]
+pub(crate) fn own_block_fits<I: Index>(operation: &'static str, len: usize) -> Result<()> {
+    if len <= i32::MAX as usize || I::as_ints(&[]).is_none() {
+        return Ok(());
+    }
+    Err(Error::invalid(MpiErrorClass::Count, operation, format_args!("a block of {len} elements needs usize counts")))
+}
+
+/// A count for each rank, with no displacement. It gives their sum.
+pub(crate) fn total_of_counts<I: Index>(operation: &'static str, comm: &Communicator, counts: &[I]) -> Result<usize> {
+    let ranks = comm.size_usize();
+    if counts.len() != ranks {
+        return Err(bad_blocks(operation, "send", BlocksError::Counts { ranks, actual: counts.len() }));
+    }
+    if let Some(rank) = counts.iter().position(|count| count.exact() < 0) {
+        let problem = format_args!("for send, rank {rank} has count {}, which is negative", counts[rank].exact());
+        return Err(Error::invalid(MpiErrorClass::Count, operation, problem));
+    }
+    Ok(counts.iter().fold(0, |total: usize, count| total.saturating_add(count.widen())))
 }
 
 /// A buffer with a block for each rank. As in C, it may be longer.
@@ -51,6 +80,7 @@ fn bad_length(operation: &str, buffer: &str, actual: usize, bound: &str, expecte
 }
 
 /// The blocks of a buffer that MPI writes.
+#[inline(always)]
 pub(crate) fn written_blocks(
     operation: &'static str,
     buffer: &'static str,
@@ -58,7 +88,10 @@ pub(crate) fn written_blocks(
     blocks: Blocks<'_, impl Index>,
     len: usize,
 ) -> Result<()> {
-    blocks.check_disjoint(comm.size() as usize, len).map_err(|error| bad_blocks(operation, buffer, error))
+    if blocks.is_ascending(comm.size_usize(), len) {
+        return Ok(());
+    }
+    blocks.check_disjoint(comm.size_usize(), len).map_err(|error| bad_blocks(operation, buffer, error))
 }
 
 /// The blocks of a buffer that MPI only reads.

@@ -1,12 +1,9 @@
 //! The buffers of a collective that can also work in place.
 
-use std::ffi::c_void;
-
 use bytemuck::Pod;
 
-use crate::api;
 use crate::data::{Buffer, BufferMut, Span};
-use crate::request::{Mode, Outcome, Posted};
+use crate::request::Outcome;
 
 /// The buffers of a collective that sends and receives: `(send, recv)`, or one buffer that is used in place.
 ///
@@ -36,27 +33,4 @@ impl<B: BufferMut> Exchange for B {
     fn spans(&mut self) -> (Option<Span<B::Item>>, Span<B::Item>) {
         (None, self.span())
     }
-}
-
-/// The address to send from, for the first of [`Exchange::spans`].
-#[inline(always)]
-pub(crate) fn source_or_in_place<T: Pod>(send: Option<Span<T>>) -> *const c_void {
-    send.map_or(api::MPI_IN_PLACE, Span::source)
-}
-
-/// For a call that a library cannot make in place: lends `post` a copy of the operation's `data`, made anew in each
-/// round.
-#[cold]
-pub(crate) fn send_from_a_copy<T: Pod, M: Mode>(
-    mode: &mut M,
-    data: Span<T>,
-    post: impl FnOnce(&mut M, Span<T>) -> Posted<M>,
-) -> Posted<M> {
-    let mut copy = bytemuck::zeroed_vec::<T>(data.len);
-    let span = copy.span();
-    // SAFETY: the two are equally long, `data` is the operation's, and the copy is kept.
-    mode.before(move || unsafe { span.copy_from(data) });
-    post(mode, span)?;
-    mode.keep(copy);
-    Ok(())
 }

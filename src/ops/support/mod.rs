@@ -1,8 +1,16 @@
 //! What the operations share.
 
-pub(super) mod alltoallw;
-pub(super) mod arrays;
 pub(super) mod checks;
 pub(super) mod exchange;
-pub(super) mod large;
-pub(super) mod macros;
+
+/// Writes `Operation::output` for an operation whose output is its field `buffers`.
+macro_rules! gives_back_its_buffers {
+    () => {
+        #[inline(always)]
+        fn output(&mut self, _: $crate::data::Sealed) -> &mut Self::Output {
+            &mut self.buffers
+        }
+    };
+}
+
+pub(super) use gives_back_its_buffers;

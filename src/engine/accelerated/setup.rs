@@ -3,13 +3,12 @@
 use std::io;
 use std::sync::Mutex;
 
-use crate::base::{cores, test_overrides};
+use super::words;
+use crate::base::cores;
 use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, Permit};
 use crate::data::ReduceOp;
 use crate::error::Result;
-use crate::lifecycle;
-use crate::ops::reduction::agreement::Report;
 use crate::shared_memory::{Invitation, LEADER, Member, SharedHost, Waiting};
 
 impl Communicator {
@@ -55,8 +54,9 @@ impl Communicator {
     pub(crate) fn accelerate(&self, wanted: Collectives) -> Result<Self> {
         let _turn = self.take_turn("accelerated")?;
         let plain = self.plain();
-        let agreed = Collectives(plain.allreduce_scalar(wanted.0, ReduceOp::BitwiseAnd)?);
-        let comm = plain.accelerating(agreed);
+        let mut agreed = [wanted.0.into()];
+        words::allreduce(&plain, &mut agreed, ReduceOp::BitwiseAnd)?;
+        let comm = plain.accelerating(Collectives(agreed[0] as u8));
         if let Some(acceleration) = &comm.acceleration
             && set_up(&comm, acceleration)?.is_none()
         {
@@ -78,16 +78,16 @@ fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
     let node = comm.split_shared().ok();
     let node_size = node.as_ref().map_or(0, Communicator::size);
     let own = Permit::take().zip(node);
-    let agreement = comm.agree(Report { has_failed: own.is_none(), amount: node_size as u64, must_match: 0 })?;
-    let Some((_permit, node)) = agreement.value_if_all_have_one(own) else { return Ok(None) };
-    if agreement.greatest_amount == 1 {
-        return Ok(None);
-    }
+    let mut greatest = [own.is_none().into(), node_size as u64];
+    words::allreduce(comm, &mut greatest, ReduceOp::Max)?;
+    let [any_has_failed, largest_node] = greatest;
+    let Some((_permit, node)) = own.filter(|_| any_has_failed == 0 && largest_node > 1) else { return Ok(None) };
     let nodes = if node.size() == comm.size() { None } else { Some(comm.find_nodes(&node)?) };
     let host = share_memory(&node)?;
     // This also keeps the leader's segment alive until all have attached to it.
-    let agreement = comm.agree(Report { has_failed: host.is_none(), ..Report::default() })?;
-    let Some(host) = agreement.value_if_all_have_one(host) else { return Ok(None) };
+    let mut any_has_failed = [host.is_none().into()];
+    words::allreduce(comm, &mut any_has_failed, ReduceOp::Max)?;
+    let Some(host) = host.filter(|_| any_has_failed == [0]) else { return Ok(None) };
     // SAFETY: the segment is new, and each rank of the node makes one member on it.
     let member = unsafe { Member::new(host, node.rank() as usize, node.size() as usize) };
     Ok(Some(Accelerator { member: Mutex::new(member), nodes, _node: node, _permit }))
@@ -98,27 +98,25 @@ fn share_memory(node: &Communicator) -> Result<Option<SharedHost>> {
     const NO_SEGMENT: [u64; 2] = [u64::MAX; 2];
     let ranks = node.size() as usize;
     let mut all_cores = cores::allowed();
-    node.allreduce_inplace(&mut all_cores, ReduceOp::BitwiseOr)?;
+    words::allreduce(node, &mut all_cores, ReduceOp::BitwiseOr)?;
     let is_crowded = ranks > cores::count(&all_cores);
     // SAFETY: the accelerator keeps the communicator.
     let waiting = unsafe { Waiting::new(is_crowded, node.as_raw()) };
 
-    let mut words = NO_SEGMENT;
+    let mut invitation = NO_SEGMENT;
     let host = if node.rank() as usize == LEADER {
         let host = SharedHost::create(ranks, waiting);
         if let Ok(Invitation { id, token }) = host.as_ref().map(SharedHost::invitation) {
-            words = [id as u64, token];
+            invitation = [id as u64, token];
         }
-        node.broadcast(&mut words, LEADER as i32)?;
+        words::broadcast(node, &mut invitation)?;
         host
     } else {
-        node.broadcast(&mut words, LEADER as i32)?;
-        match words {
+        words::broadcast(node, &mut invitation)?;
+        match invitation {
             NO_SEGMENT => Err(io::ErrorKind::NotFound.into()),
             [id, token] => SharedHost::join(Invitation { id: id as i32, token }, ranks, waiting),
         }
     };
-    let free_in_a_test = lifecycle::process().and_then(|process| test_overrides::free_bytes(process.rank));
-    let fits = free_in_a_test.is_none_or(|free| SharedHost::bytes(ranks) as u64 <= free);
-    Ok(host.ok().filter(|_| fits))
+    Ok(host.ok())
 }

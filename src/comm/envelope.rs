@@ -3,26 +3,27 @@
 use std::ffi::c_int;
 use std::hint;
 
+use super::communicator::Communicator;
+use super::ranks::check_tag;
 use crate::api;
-use crate::comm::{Communicator, check_tag, is_portable_tag};
 use crate::diagnostics::Envelope;
 use crate::error::{Error, MpiErrorClass, Result};
 
 /// A peer and a tag as MPI takes them.
 #[derive(Clone, Copy)]
 pub(crate) struct RawEnvelope {
-    pub(super) peer: c_int,
-    pub(super) tag: c_int,
+    pub(crate) peer: c_int,
+    pub(crate) tag: c_int,
 }
 
 impl RawEnvelope {
-    /// A send or a receive with the null peer posts nothing, for `Defect::NullPeerRequest`.
+    /// A send or a receive with the null peer makes no call, for `Defect::NullPeerRequest`.
     #[inline(always)]
-    pub(super) fn has_null_peer(self) -> bool {
+    pub(crate) fn has_null_peer(self) -> bool {
         self.peer == api::MPI_PROC_NULL
     }
 
-    pub(super) fn as_given(self) -> Envelope {
+    pub(crate) fn as_given(self) -> Envelope {
         Envelope { peer: Communicator::rank_from_raw(self.peer), tag: Communicator::tag_from_raw(self.tag) }
     }
 }
@@ -47,12 +48,6 @@ pub(crate) fn incoming(operation: &'static str, comm: &Communicator, source: i32
         null_peer(operation, "source", source, comm.size())?
     };
     Ok(RawEnvelope { peer, tag })
-}
-
-/// The envelope, if the message is to or from one rank, with a tag that every library takes.
-#[inline(always)]
-pub(super) fn ordinary(comm: &Communicator, peer: i32, tag: i32) -> Option<RawEnvelope> {
-    if is_a_rank(comm, peer) && is_portable_tag(tag) { Some(RawEnvelope { peer, tag }) } else { None }
 }
 
 #[inline(always)]

@@ -1,0 +1,257 @@
+//! An operation as plain data. The route, the signature that ranks compare, and the profile's bytes all follow from it.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::blocks::AnyBlocks;
+use crate::api::{self, MPI_Datatype, MPI_Message};
+use crate::comm::inbox::{Destination, Header, Vector};
+use crate::comm::{Communicator, RawEnvelope, Role};
+use crate::data::{Element, RawOp, ReduceOp, Reduction, Shape, Span, datatype};
+use crate::error::Result;
+use crate::library::Defect;
+use crate::request::Kind;
+use crate::request::call::{Arrays, RawCall};
+
+/// One operation whose arguments have passed their checks.
+#[derive(Clone, Copy)]
+pub struct Description<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) element: &'static Element,
+    /// `None` in place. A buffer that this rank does not use is empty.
+    pub(crate) send: Option<Span<u8>>,
+    pub(crate) recv: Span<u8>,
+    /// The count that the C call takes, and what it counts.
+    pub(crate) count: usize,
+    pub(crate) datatype: MPI_Datatype,
+    /// The greatest number that a library works out from the counts, and keeps in an `int`.
+    pub(crate) total: usize,
+    pub(crate) sent: AnyBlocks<'a>,
+    pub(crate) received: AnyBlocks<'a>,
+    pub(crate) op: Option<RawOp>,
+    /// A message's peer or a collective's root, and a message's tag, in the library's numbers.
+    pub(crate) peer: c_int,
+    pub(crate) tag: c_int,
+    pub(crate) special: Special<'a>,
+}
+
+/// What only a few operations have.
+#[derive(Clone, Copy)]
+pub(crate) enum Special<'a> {
+    Nothing,
+    /// The datatype is this layout's, which has that many bytes.
+    Layout {
+        shape: &'a Arc<Shape>,
+        bytes: usize,
+    },
+    /// The receive is of this message, whose handle is taken when the call is made.
+    Matched {
+        message: &'a Cell<MPI_Message>,
+        header: Header,
+        order: u64,
+    },
+    /// The receive is into a vector that this makes for a message of that many bytes.
+    NewVector(fn(usize) -> Result<Box<dyn Vector>>),
+    /// The rank is the first in an exclusive scan. In place, this fills its buffer with the operation's identity.
+    NoResult(unsafe fn(ReduceOp, Span<u8>)),
+    /// The collective is between two groups.
+    Between(Role),
+    /// The blocks are rows with that many columns of that type, which the two ends of each block compare.
+    Rows {
+        columns: usize,
+        element: &'static Element,
+    },
+}
+
+impl<'a> Description<'a> {
+    /// A call that moves `count` elements of `T`, or a block of that many for each rank.
+    #[inline(always)]
+    pub(crate) fn new<T: Pod>(kind: Kind, send: Option<Span<T>>, recv: Span<T>, count: usize) -> Result<Self> {
+        Ok(Self::of_datatype(kind, send, recv, count, datatype::of::<T>()?))
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_datatype<T: Pod>(
+        kind: Kind,
+        send: Option<Span<T>>,
+        recv: Span<T>,
+        count: usize,
+        datatype: MPI_Datatype,
+    ) -> Self {
+        Self {
+            kind,
+            element: Element::of::<T>(),
+            send: send.map(Span::in_bytes),
+            recv: recv.in_bytes(),
+            count,
+            datatype,
+            total: count,
+            sent: AnyBlocks::NONE,
+            received: AnyBlocks::NONE,
+            op: None,
+            peer: 0,
+            tag: 0,
+            special: Special::Nothing,
+        }
+    }
+
+    /// A reduction of `len` elements. It is described as one of their scalars, so that arrays on one rank match their
+    /// elements on another.
+    #[inline(always)]
+    pub(crate) fn reduction<T: Pod, O: Reduction<T>>(
+        kind: Kind,
+        send: Option<Span<T>>,
+        recv: Span<T>,
+        len: usize,
+        (op, operation): (O, &'static str),
+    ) -> Result<Self> {
+        let op = O::resolve(op, operation)?;
+        let count = len * const { size_of::<T>() / size_of::<O::Scalar>() };
+        let element = Element::of::<O::Scalar>();
+        Ok(Self { element, op: Some(op), ..Self::of_datatype(kind, send, recv, count, op.datatype) })
+    }
+
+    #[inline(always)]
+    pub(crate) fn send<T: Pod>(kind: Kind, data: Span<T>, to: RawEnvelope) -> Result<Self> {
+        Ok(Self::new(kind, Some(data), Span::UNUSED, data.len)?.with_envelope(to))
+    }
+
+    #[inline(always)]
+    pub(crate) fn receive<T: Pod>(data: Span<T>, from: RawEnvelope) -> Result<Self> {
+        let (count, datatype) = if Defect::PartialElement.is_present() {
+            (data.in_bytes().len, api::MPI_UINT8_T)
+        } else {
+            (data.len, datatype::of::<T>()?)
+        };
+        Ok(Self::of_datatype(Kind::Recv, None, data, count, datatype).with_envelope(from))
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_envelope(self, RawEnvelope { peer, tag }: RawEnvelope) -> Self {
+        Self { peer, tag, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_root(self, root: c_int) -> Self {
+        Self { peer: root, ..self }
+    }
+
+    /// For a call that moves that many blocks of `count` elements. Open MPI multiplies the two in an `int`.
+    #[inline(always)]
+    pub(crate) fn with_blocks(self, blocks: usize) -> Self {
+        Self { total: self.count.saturating_mul(blocks.max(1)), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_sent(self, blocks: impl Into<AnyBlocks<'a>>) -> Self {
+        Self { sent: blocks.into(), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_received(self, blocks: impl Into<AnyBlocks<'a>>) -> Self {
+        Self { received: blocks.into(), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with(self, special: Special<'a>) -> Self {
+        Self { special, ..self }
+    }
+
+    /// The C call with the arguments as they are. It takes the handle of a matched message.
+    #[inline(always)]
+    pub(super) fn to_call(self, comm: &Communicator) -> RawCall {
+        let (send, recv) = match self.send {
+            Some(send) => (send.source(), self.recv.target()),
+            None if self.kind == Kind::Scatter => (self.recv.source(), api::MPI_IN_PLACE),
+            None => (api::MPI_IN_PLACE.cast_const(), self.recv.target()),
+        };
+        let no_arrays = Arrays::new::<c_int, c_int>(&[], &[]);
+        RawCall {
+            kind: self.kind,
+            is_large: false,
+            send,
+            recv,
+            count: self.count,
+            datatype: self.datatype,
+            sent: self.sent.as_arrays().unwrap_or(no_arrays),
+            received: self.received.as_arrays().unwrap_or(no_arrays),
+            op: self.op.map_or(api::MPI_OP_NULL, |op| op.op),
+            peer: self.peer,
+            tag: self.tag,
+            message: match self.special {
+                Special::Matched { message, .. } => message.replace(api::MPI_MESSAGE_NULL),
+                _ => api::MPI_MESSAGE_NULL,
+            },
+            comm: comm.as_raw(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn envelope(&self) -> RawEnvelope {
+        RawEnvelope { peer: self.peer, tag: self.tag }
+    }
+
+    /// What a send has or a receive has room for. For a collective it is the longer of its buffers.
+    #[inline(always)]
+    pub(super) fn bytes(&self) -> usize {
+        match self.special {
+            Special::Layout { bytes, .. } => bytes,
+            _ => self.send.map_or(0, |send| send.len).max(self.recv.len),
+        }
+    }
+
+    /// Where a receive puts its message.
+    #[inline(always)]
+    pub(super) fn destination(&self) -> Destination {
+        let start = self.recv.target();
+        match self.special {
+            _ if !self.kind.is_receive() => Destination::Nowhere,
+            Special::NewVector(new_vector) => Destination::NewVector(new_vector),
+            Special::Layout { bytes, .. } => Destination::Layout { start, bytes, datatype: self.datatype },
+            _ => Destination::Buffer { start, bytes: self.recv.len },
+        }
+    }
+
+    /// Whether its handles are those of a user's layout or closure, which the user may drop while the call goes on.
+    #[inline(always)]
+    pub(super) fn has_owner(&self) -> bool {
+        matches!(self.special, Special::Layout { .. }) || self.op.is_some_and(|op| op.name.is_none())
+    }
+
+    /// What keeps those handles alive.
+    pub(super) fn owner(&self) -> Option<Arc<dyn Any>> {
+        match self.special {
+            Special::Layout { shape, .. } => Some(shape.clone()),
+            _ => self.op.filter(|op| op.name.is_none())?.owner(),
+        }
+    }
+
+    /// Those elements of a buffer. Of one that this rank does not use, it is nothing.
+    pub(super) fn part(&self, buffer: Span<u8>, Range { start, end }: Range<usize>) -> Span<u8> {
+        if buffer.len == 0 { buffer } else { buffer.part(start * self.element.size..end * self.element.size) }
+    }
+
+    /// In a collective whose blocks differ, or one among neighbours, the elements of `send` that go to a rank or a slot.
+    pub(super) fn block_for(&self, peer: usize) -> Range<usize> {
+        match self.kind {
+            Kind::Gatherv if peer != self.peer as usize => 0..0,
+            Kind::Gatherv | Kind::NeighborAllgather | Kind::NeighborAllgatherv => 0..self.count,
+            Kind::NeighborAlltoall => peer * self.count..(peer + 1) * self.count,
+            _ => self.sent.range(peer),
+        }
+    }
+
+    /// Likewise, the elements of `recv` that come from there.
+    pub(super) fn block_from(&self, peer: usize) -> Range<usize> {
+        match self.kind {
+            Kind::Scatterv if peer == self.peer as usize => 0..self.count,
+            Kind::NeighborAllgather | Kind::NeighborAlltoall => peer * self.count..(peer + 1) * self.count,
+            _ => self.received.range(peer),
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! The ways from a description to C calls: the call itself, the emulation of large counts, and the ways round defects.
+//!
+//! A route makes a simpler description, or several, and takes those in turn until each is one call. All ranks of a
+//! collective must make matching calls, so a choice between calls depends only on what every rank knows.
+
+mod alltoallw;
+mod arrays;
+mod large;
+mod messages;
+mod reductions;
+mod rows;
+
+pub(crate) use rows::row_of;
+
+use super::description::Description;
+use crate::comm::Communicator;
+use crate::comm::checked::Mode;
+use crate::comm::inbox::Header;
+use crate::data::{Span, Temporary};
+use crate::error::{Error, Result};
+use crate::library::{self, Defect};
+use crate::lifecycle::CallGuard;
+use crate::request::call::RawCall;
+use crate::request::{Kind, Schedule};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    /// The named call, with the arguments as they are.
+    Direct,
+    /// There is no call to make, since the peer is the null one or the receive is of unknown length.
+    NoCall,
+    FromACopy,
+    LargeCount,
+    InPieces,
+    Probe,
+    SpareByte,
+    StandIn,
+    NoResult,
+    SpareResult,
+    EmptyReduction,
+    OneRootAtATime,
+    Arrays,
+    Lone,
+    Alltoallw,
+    Rows,
+}
+
+/// `is_polling` says whether sends and receives must poll where they would otherwise block in the library.
+#[inline(always)]
+pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: Mode, is_polling: bool) -> Route {
+    let Description { kind, count, total, .. } = *description;
+    if !kind.is_collective() {
+        return messages::choose(description, mode, is_polling);
+    }
+    if kind.is_reduction() {
+        return reductions::choose(comm, description, mode);
+    }
+    if kind.has_displacements() {
+        return arrays::choose(comm, description, mode);
+    }
+    // For `Defect::LargeStarted`, which is about bytes.
+    let has_too_many_bytes = || mode != Mode::Blocking && count > large::most_elements(description);
+    match kind {
+        Kind::Barrier => Route::Direct,
+        Kind::Broadcast if has_too_many_bytes() && !has_large_counts(mode) => Route::InPieces,
+        Kind::Alltoall if has_too_many_bytes() && description.send.is_none() && Defect::LargeStarted.is_present() => {
+            Route::FromACopy
+        }
+        Kind::NeighborAlltoall if alltoallw::confuses_neighbors(comm) => Route::Alltoallw,
+        _ if total > library::int_limit() => Route::LargeCount,
+        _ => Route::Direct,
+    }
+}
+
+/// Whether the `_c` procedures of this mode can be given large counts.
+fn has_large_counts(mode: Mode) -> bool {
+    library::has_large_counts() && (mode == Mode::Blocking || !Defect::LargeStarted.is_present())
+}
+
+/// Takes an operation's steps. In blocking mode it carries each out at once, and otherwise it puts it into a schedule.
+pub(super) struct Steps<'a> {
+    guard: &'a CallGuard,
+    comm: &'a Communicator,
+    operation: &'static str,
+    mode: Mode,
+    is_polling: bool,
+    pub(super) schedule: Schedule,
+    /// What a blocking `MPI_Recv` has got.
+    pub(super) message: Option<Header>,
+}
+
+impl<'a> Steps<'a> {
+    pub(super) fn new(
+        guard: &'a CallGuard,
+        comm: &'a Communicator,
+        operation: &'static str,
+        mode: Mode,
+        is_polling: bool,
+    ) -> Self {
+        Self { guard, comm, operation, mode, is_polling, schedule: Schedule::default(), message: None }
+    }
+
+    /// Takes the steps of a description's route.
+    ///
+    /// # Safety
+    /// The description is for this communicator, and its buffers are left alone until all the steps are complete. Each
+    /// route asks the same.
+    pub(super) unsafe fn take(&mut self, description: &Description<'_>) -> Result<()> {
+        // SAFETY: the caller makes the same promise.
+        unsafe {
+            match choose(self.comm, description, self.mode, self.is_polling) {
+                Route::Direct => self.call(description.to_call(self.comm)),
+                Route::NoCall => Ok(()),
+                Route::FromACopy => self.send_from_a_copy(description, description.recv, |_, _| {}),
+                Route::LargeCount => large::large_count(self, description),
+                Route::InPieces => large::in_pieces(self, description),
+                Route::Probe => messages::probe_first(self, description),
+                Route::SpareByte => messages::into_a_spare_byte(self, description),
+                Route::StandIn => reductions::with_stand_in(self, description),
+                Route::NoResult => reductions::without_result(self, description),
+                Route::SpareResult => reductions::into_a_spare_buffer(self, description),
+                Route::EmptyReduction => reductions::empty(self, description),
+                Route::OneRootAtATime => reductions::one_root_at_a_time(self, description),
+                Route::Arrays => arrays::converted(self, description),
+                Route::Lone => arrays::lone(self, description),
+                Route::Alltoallw => alltoallw::in_place_of(self, description),
+                Route::Rows => rows::with_check(self, description),
+            }
+        }
+    }
+
+    /// # Safety
+    /// What the call points to is the operation's, or is [kept](Self::keep).
+    unsafe fn call(&mut self, call: RawCall) -> Result<()> {
+        if self.mode != Mode::Blocking {
+            self.schedule.add(call);
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for the call.
+        let called = unsafe { call.run(self.guard, call.procedures().blocking) };
+        self.message = called.map_err(|error| Error::from_api(self.operation, error))?;
+        Ok(())
+    }
+
+    /// Keeps something that the steps so far use, for as long as they may. The blocking mode drops it at once.
+    fn keep(&mut self, thing: impl Sized + 'static) {
+        if self.mode != Mode::Blocking {
+            self.schedule.kept.push(Box::new(thing));
+        }
+    }
+
+    /// A step that comes before the calls in each round. It must be given before them.
+    fn before(&mut self, step: impl Fn() + 'static) {
+        if self.mode == Mode::Blocking { step() } else { self.schedule.before.push(Box::new(step)) }
+    }
+
+    /// A step that comes after the calls have succeeded. It must be given after them.
+    fn after(&mut self, step: impl Fn() + 'static) {
+        if self.mode == Mode::Blocking { step() } else { self.schedule.after.push(Box::new(step)) }
+    }
+
+    /// Sends from a copy of `data`, which is made anew in each round. `prepare` may add a step that changes the copy.
+    ///
+    /// # Safety
+    /// As for [`Self::take`], and `data` is one of the description's buffers.
+    unsafe fn send_from_a_copy(
+        &mut self,
+        description: &Description<'_>,
+        data: Span<u8>,
+        prepare: impl FnOnce(&mut Self, Span<u8>),
+    ) -> Result<()> {
+        let copy = Temporary::uninitialized(description.element, data.len);
+        let span = copy.span;
+        // SAFETY: the two are equally long, `data` is the operation's, and the copy is kept.
+        self.before(move || unsafe { span.copy_from(data) });
+        prepare(self, span);
+        // SAFETY: likewise.
+        unsafe { self.take(&Description { send: Some(span), ..*description }) }?;
+        self.keep(copy);
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+//! The nonblocking and persistent modes, in which a request takes an operation's buffers over.
+
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr;
+
+use super::description::Description;
+use super::operation::{Operation, label_of};
+use super::submit::{Submitted, Wanted, shortcut, start_one_call, submit};
+use crate::comm::checked::Mode;
+use crate::comm::{Communicator, Info};
+use crate::data::Sealed;
+use crate::diagnostics::{self, Site};
+use crate::error::{Error, Result};
+use crate::lifecycle::FinalizeGuard;
+use crate::request::{Kind, Label, Pending, Plan, RawRequest, Scope, Scoped, limit};
+
+impl Communicator {
+    /// Starts one of the [`ops`](crate::ops) in nonblocking mode. The result holds the operation's buffers, and gives
+    /// them back when you [wait](Pending::wait) for it.
+    ///
+    /// The operation must own its buffers. To lend it a slice, start it in a [`scope`](crate::scope).
+    ///
+    /// Calls the operation's nonblocking procedure, such as `MPI_Iallreduce`. Collective if the operation is.
+    ///
+    /// ```
+    /// # use cobre_mpi::{ReduceOp, ops::Allreduce};
+    /// # let mpi = cobre_mpi::Mpi::init()?;
+    /// # let world = mpi.world();
+    /// let pending = world.start(Allreduce::new(vec![1.5; 4], vec![0.0; 4], ReduceOp::Max))?;
+    /// // Do other work here.
+    /// let (_send, greatest) = pending.wait()?;
+    /// assert_eq!(greatest, [1.5; 4]);
+    /// # Ok::<(), cobre_mpi::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). The
+    /// buffers are then dropped.
+    #[track_caller]
+    #[inline(always)]
+    pub fn start<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Pending<O::Output>> {
+        // SAFETY: the output borrows nothing that could end.
+        unsafe { self.start_unchecked(operation) }
+    }
+
+    /// # Safety
+    /// What the output borrows is left alone until the operation is complete.
+    #[track_caller]
+    #[inline(always)]
+    pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
+        let site = diagnostics::caller();
+        let keeps_running = FinalizeGuard::new();
+        // SAFETY: the result holds the output, and the caller vouches for what that borrows.
+        unsafe {
+            let has_many = limit::process_has_many();
+            let (request, output) = hand_over(
+                operation,
+                #[inline(always)]
+                |operation| start(self, operation, has_many, site),
+            )?;
+            Ok(Pending::owning(request, keeps_running, output))
+        }
+    }
+
+    /// The blocking mode of a receive of unknown length.
+    #[track_caller]
+    pub(super) fn start_and_wait<O: Operation>(&self, operation: O) -> Result<O::Output> {
+        debug_assert_eq!(O::KIND, Kind::RecvVec);
+        // SAFETY: its output borrows nothing.
+        diagnostics::as_one_call(O::NAME, || unsafe { self.start_unchecked(operation) }?.wait())
+    }
+
+    /// Makes a persistent request of one of the [`ops`](crate::ops), which must own its buffers. No round is started.
+    ///
+    /// Calls the operation's persistent procedure, such as `MPI_Allreduce_init`. Where the library lacks that or gets
+    /// it wrong, it calls `MPI_Comm_dup`, and each round makes the nonblocking call on the duplicate. Collective if the
+    /// operation is.
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call). A
+    /// [`RecvMatched`](crate::ops::RecvMatched) or a [`RecvVec`](crate::ops::RecvVec) gives [`Error::NotSupported`].
+    #[track_caller]
+    pub fn persistent<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Plan<O::Output>> {
+        self.persistent_with(operation, &Info::null())
+    }
+
+    /// Does what [`Self::persistent`] does, with hints for a collective's persistent procedure. They have no effect
+    /// where that is emulated.
+    ///
+    /// # Errors
+    /// Those of [`Self::persistent`].
+    #[track_caller]
+    pub fn persistent_with<O: Operation<Output: 'static>>(
+        &self,
+        operation: O,
+        hints: &Info,
+    ) -> Result<Plan<O::Output>> {
+        // SAFETY: the output borrows nothing that could end.
+        unsafe { self.persistent_unchecked(operation, hints) }
+    }
+
+    /// # Safety
+    /// What the output borrows outlives the plan, and is left alone during rounds.
+    #[track_caller]
+    pub(crate) unsafe fn persistent_unchecked<O: Operation>(
+        &self,
+        operation: O,
+        hints: &Info,
+    ) -> Result<Plan<O::Output>> {
+        let refuse =
+            |reason: &str| Err(Error::NotSupported(format!("{reason}, so {} has no persistent form", O::NAME)));
+        match O::KIND {
+            Kind::Mrecv => return refuse("a message is received once"),
+            Kind::RecvVec => return refuse("each message needs a new vector"),
+            _ => {}
+        }
+        let site = diagnostics::caller();
+        let keeps_running = FinalizeGuard::new();
+        // SAFETY: the plan holds the output, and lends it only between rounds. The caller vouches for what it borrows.
+        unsafe {
+            let (request, output) = hand_over(operation, |operation| {
+                request_for(self, label_of::<O>(), operation.describe(self), Wanted::Persistent { hints }, site)
+            })?;
+            Ok(Plan(Pending::owning(request, keeps_running, output)))
+        }
+    }
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// Starts one of the [`ops`](crate::ops) on `comm` in nonblocking mode. The operation may borrow its buffers.
+    ///
+    /// To use a buffer before the scope ends, [wait](Pending::wait) for the result. Otherwise just drop the result.
+    /// That never waits, and leaves the operation to the scope.
+    ///
+    /// Calls the operation's nonblocking procedure, such as `MPI_Isend`. Collective if the operation is.
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
+    #[inline(always)]
+    pub fn start<O>(&'scope self, comm: &Communicator, operation: O) -> Result<Pending<O::Output, Scoped<'scope>>>
+    where
+        O: Operation<Output: 'scope>,
+    {
+        let site = diagnostics::caller();
+        // SAFETY: the borrows last until the scope has completed every request.
+        unsafe {
+            let (request, output) = hand_over(
+                operation,
+                #[inline(always)]
+                |operation| start(comm, operation, self.has_many(), site),
+            )?;
+            Ok(self.adopt(request, output))
+        }
+    }
+}
+
+/// # Safety
+/// The output is not touched, and what it borrows stays borrowed, until the request is complete.
+#[inline(always)]
+unsafe fn start<O: Operation>(
+    comm: &Communicator,
+    operation: &mut O,
+    has_many: bool,
+    site: Site,
+) -> Result<RawRequest> {
+    let label = label_of::<O>();
+    let wanted = Wanted::Nonblocking { has_many };
+    // SAFETY: the caller leaves the buffers alone.
+    unsafe {
+        match operation.describe(comm) {
+            Ok(description) if !has_many && shortcut(comm, &description, Mode::Nonblocking).is_some() => {
+                start_one_call(comm, label, &description, const { O::KIND.procedures(false).nonblocking })
+            }
+            Ok(description) => request_for(comm, label, Ok(description), wanted, site),
+            Err(error) => request_for(comm, label, Err(error), wanted, site),
+        }
+    }
+}
+
+/// [`submit`] in a mode that leaves a request.
+///
+/// # Safety
+/// As for [`submit`].
+#[cold]
+pub(super) unsafe fn request_for(
+    comm: &Communicator,
+    label: &'static Label,
+    described: Result<Description<'_>>,
+    wanted: Wanted<'_>,
+    site: Site,
+) -> Result<RawRequest> {
+    // SAFETY: the caller makes the same promise.
+    match unsafe { submit(comm, label, described, wanted, site) }? {
+        Submitted::Request(request) => Ok(request),
+        Submitted::Complete(_) => unreachable!("only a blocking call leaves no request"),
+    }
+}
+
+/// Has `make_request` give the operation's buffers to MPI, and then moves its output out as mere bytes: moving a `Box` or
+/// a `&mut` would claim that nothing else points there. After an error the operation is dropped.
+#[inline(always)]
+fn hand_over<O: Operation>(
+    operation: O,
+    make_request: impl FnOnce(&mut O) -> Result<RawRequest>,
+) -> Result<(RawRequest, MaybeUninit<O::Output>)> {
+    let mut operation = ManuallyDrop::new(operation);
+    match make_request(&mut operation) {
+        // SAFETY: the copy is the only one that is used from now on.
+        Ok(request) => {
+            Ok((request, unsafe { ptr::from_mut(operation.output(Sealed)).cast::<MaybeUninit<_>>().read() }))
+        }
+        Err(error) => {
+            drop(ManuallyDrop::into_inner(operation));
+            Err(error)
+        }
+    }
+}

@@ -1,0 +1,377 @@
+//! The one way from a description to the library, and the one shortcut past it.
+
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use super::accelerated::Accelerated;
+use super::description::{Description, Special};
+use super::operation::{Operation, label_of};
+use super::routes::{self, Route, Steps};
+use super::signature;
+use crate::api::{MPI_ANY_SOURCE, MPI_REQUEST_NULL, MPI_Request};
+use crate::comm::checked::{Mode, SignatureExchange};
+use crate::comm::inbox::{self, Header, Pattern};
+use crate::comm::{Communicator, Info};
+use crate::data::Sealed;
+use crate::diagnostics::{self, Call, Contents, Site, Tracked};
+use crate::error::{Error, Result};
+use crate::lifecycle::{self, CallGuard};
+use crate::request::call::Nonblocking;
+use crate::request::limit::Counted;
+use crate::request::{Kind, Label, Outcome, RawRequest, Tracking};
+
+impl Communicator {
+    /// Runs one of the [`ops`](crate::ops) in blocking mode, and gives back its buffers when it is complete.
+    ///
+    /// Calls the operation's blocking procedure, such as `MPI_Allreduce`. Collective if the operation is.
+    ///
+    /// # Errors
+    /// Those that the operation lists for its arguments, and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
+    #[inline(always)]
+    pub fn run<O: Operation>(&self, mut operation: O) -> Result<O::Output> {
+        if const { matches!(O::KIND, Kind::RecvVec) } {
+            return self.start_and_wait(operation);
+        }
+        self.execute(&mut operation)?;
+        // SAFETY: the operation is never used or dropped again.
+        Ok(unsafe { ptr::read(ManuallyDrop::new(operation).output(Sealed)) })
+    }
+
+    /// [`Self::run`], for a caller that does not need the buffers back.
+    #[track_caller]
+    #[inline(always)]
+    pub(crate) fn execute<O: Operation>(&self, operation: &mut O) -> Result<()> {
+        // SAFETY: the operation stays borrowed until its calls have returned.
+        let message = unsafe {
+            match operation.describe(self) {
+                Ok(description) => match shortcut(self, &description, Mode::Blocking) {
+                    Some(guard) => {
+                        let procedure = const { O::KIND.procedures(false).blocking };
+                        description.to_call(self).run(guard, procedure).map_err(|error| Error::from_api(O::NAME, error))
+                    }
+                    None => run(self, label_of::<O>(), Ok(description)),
+                },
+                Err(error) => run(self, label_of::<O>(), Err(error)),
+            }
+        }?;
+        if let (Kind::Recv, Some(header), Some(size)) = (O::KIND, message, O::Output::ELEMENT_SIZE) {
+            header.check_is_whole(O::NAME, size)?;
+            operation.output(Sealed).record(message);
+        }
+        Ok(())
+    }
+}
+
+/// The shortcut: a guard, if [`submit`] would do nothing but make the one C call with the arguments as they are.
+#[inline(always)]
+pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Option<&'static CallGuard> {
+    let is_collective = description.kind.is_collective();
+    let guard = CallGuard::at_once(is_collective)?;
+    let may_be_accelerated = is_collective && mode == Mode::Blocking && comm.acceleration.is_some();
+    // To poll is a reason to go slowly, so this thread does not.
+    (!may_be_accelerated && is_one_call(comm, description, mode, false)).then_some(guard)
+}
+
+/// Whether the route is one C call, and its request would need no work of ours.
+#[inline(always)]
+fn is_one_call(comm: &Communicator, description: &Description<'_>, mode: Mode, is_polling: bool) -> bool {
+    let envelope = description.envelope();
+    let needs_work = || match description.kind {
+        _ if description.has_owner() => true,
+        Kind::Mrecv => true,
+        Kind::Recv if is_polling || envelope.peer == MPI_ANY_SOURCE => {
+            // SAFETY: a description's envelope is checked, and this one has a route.
+            inbox::must_take(unsafe { Pattern::new(comm.as_raw(), envelope) })
+        }
+        _ => false,
+    };
+    routes::choose(comm, description, mode, is_polling) == Route::Direct && (mode == Mode::Blocking || !needs_work())
+}
+
+/// The mode that the caller of [`submit`] wants, with what goes with it.
+#[derive(Clone, Copy)]
+pub(super) enum Wanted<'a> {
+    Blocking,
+    /// `has_many` says whether there are so many requests that they must be counted.
+    Nonblocking {
+        has_many: bool,
+    },
+    Persistent {
+        hints: &'a Info,
+    },
+}
+
+pub(super) enum Submitted {
+    /// With the message, if it is an `MPI_Recv` that has got one.
+    Complete(Option<Header>),
+    Request(RawRequest),
+}
+
+/// [`submit`] in blocking mode.
+///
+/// # Safety
+/// As for [`submit`].
+#[track_caller]
+#[cold]
+pub(crate) unsafe fn run(
+    comm: &Communicator,
+    label: &'static Label,
+    described: Result<Description<'_>>,
+) -> Result<Option<Header>> {
+    // SAFETY: the caller makes the same promise.
+    match unsafe { submit(comm, label, described, Wanted::Blocking, diagnostics::caller()) }? {
+        Submitted::Complete(message) => Ok(message),
+        Submitted::Request(_) => unreachable!("a blocking call leaves no request"),
+    }
+}
+
+/// Carries an operation out, starts it, or makes its plan. One that has failed its checks comes here too, since checked
+/// mode tells the other ranks of that.
+///
+/// # Safety
+/// The description is for `comm`, and the caller leaves its buffers alone until the operation is complete.
+#[inline(never)]
+pub(super) unsafe fn submit(
+    comm: &Communicator,
+    label: &'static Label,
+    described: Result<Description<'_>>,
+    wanted: Wanted<'_>,
+    site: Site,
+) -> Result<Submitted> {
+    let (mode, call_name) = match wanted {
+        Wanted::Blocking => (Mode::Blocking, label.name),
+        Wanted::Nonblocking { .. } => (Mode::Nonblocking, "start"),
+        Wanted::Persistent { .. } => (Mode::Persistent, "persistent"),
+    };
+    let is_collective = label.kind.is_collective();
+
+    // Take the turn.
+    let turn = comm.take_turn_if(is_collective, call_name, site)?;
+    let guard = turn.guard();
+    if is_collective && mode != Mode::Nonblocking {
+        inbox::before_blocking(guard);
+    }
+
+    // Compare the call with the other ranks'. A nonblocking one does not wait for the answer.
+    let mut comparison = None;
+    if is_collective && diagnostics::checks() {
+        let exchange = SignatureExchange::start(guard, comm, signature::of(comm, label, &described, mode)?)?;
+        match mode {
+            Mode::Nonblocking => comparison = Some(exchange.unless_failed(guard)?),
+            Mode::Blocking | Mode::Persistent => exchange.wait(guard)?,
+        }
+    }
+    let mut description = described?;
+    if description.kind == Kind::Send && diagnostics::is_strict() {
+        description.kind = Kind::Ssend;
+    }
+
+    // Record it.
+    let number = comparison.as_ref().map_or(0, |exchange| exchange.number);
+    let tracking = guard.is_recorded().then(|| record(guard, comm, label, &description, mode, number));
+
+    // Choose the route, and make the calls.
+    let is_polling = inbox::is_in_use() || Tracked::follows_messages();
+    let submission = Submission { guard, comm, label, description: &description, is_polling };
+    // SAFETY: the caller vouches for the description and its buffers.
+    unsafe {
+        match wanted {
+            Wanted::Blocking => submission.block(tracking).map(Submitted::Complete),
+            Wanted::Nonblocking { has_many } => {
+                submission.start(tracking, comparison, has_many).map(Submitted::Request)
+            }
+            Wanted::Persistent { hints } => submission.plan(tracking, hints).map(Submitted::Request),
+        }
+    }
+}
+
+/// Tells diagnostics of an operation, and gives what its request would need. `number` is a compared collective's.
+fn record(
+    call: &Call,
+    comm: &Communicator,
+    label: &Label,
+    description: &Description<'_>,
+    mode: Mode,
+    number: u64,
+) -> Tracking {
+    let Label { name, kind, .. } = *label;
+    if mode != Mode::Blocking {
+        call.is_about(name);
+    }
+    let envelope = description.envelope();
+    if !kind.is_collective() && envelope.has_null_peer() {
+        return Tracking::default();
+    }
+    let element = description.element;
+    let contents = || Contents { element: element.name(), element_size: element.size, bytes: description.bytes() };
+    let tracked = comm.identity.as_ref().and_then(|identity| match mode {
+        Mode::Nonblocking if kind.is_collective() => {
+            Some(Tracked::collective(name, identity, number).outlasting_its_call())
+        }
+        Mode::Persistent if kind.is_collective() => Some(Tracked::rounds(name, identity)),
+        _ if kind.is_collective() || !Tracked::follows_messages() => None,
+        _ if kind.is_send() => Some(Tracked::send(name, identity, envelope.as_given(), contents())),
+        // Any other receive is followed by its probe.
+        _ if mode == Mode::Blocking || kind == Kind::Mrecv => None,
+        _ => Some(Tracked::receive(name, identity, envelope.as_given(), contents())),
+    });
+    Tracking { tracked, bytes: if kind.is_receive() { 0 } else { description.bytes() } }
+}
+
+/// An operation that has its turn. Each method asks of its caller what [`submit`] does.
+struct Submission<'a> {
+    guard: &'a Call,
+    comm: &'a Communicator,
+    label: &'static Label,
+    description: &'a Description<'a>,
+    /// Whether sends and receives must poll where they would otherwise block in the library.
+    is_polling: bool,
+}
+
+impl Submission<'_> {
+    fn steps(&self, mode: Mode) -> Steps<'_> {
+        Steps::new(self.guard, self.comm, self.label.name, mode, self.is_polling)
+    }
+
+    unsafe fn block(&self, tracking: Option<Tracking>) -> Result<Option<Header>> {
+        let Self { guard, comm, label, description, .. } = *self;
+        if label.kind.is_send() && self.is_polling {
+            // SAFETY: the request is complete before this returns.
+            let mut request = unsafe { self.start(tracking, None, false) }?;
+            request.wait(guard);
+            return request.result().map(|()| None);
+        }
+        let mut message = None;
+        // SAFETY: the calls are complete before this returns.
+        unsafe {
+            if let Some(accelerated) = Accelerated::find(comm, label, description)? {
+                accelerated.run(description)?;
+            } else {
+                let mut steps = self.steps(Mode::Blocking);
+                steps.take(description)?;
+                message = steps.message;
+            }
+        }
+        if let Some(tracking) = tracking {
+            let received = match description.special {
+                Special::Matched { header, .. } => Some(header),
+                _ => message,
+            };
+            diagnostics::add_bytes(received.map_or(tracking.bytes, |header| header.bytes));
+        }
+        Ok(message)
+    }
+
+    unsafe fn start(
+        &self,
+        tracking: Option<Tracking>,
+        comparison: Option<SignatureExchange>,
+        has_many: bool,
+    ) -> Result<RawRequest> {
+        let Self { guard, comm, label, description, is_polling } = *self;
+        let counted = if has_many { Counted::new(label.name) } else { Ok(None) };
+        let is_plain = tracking.is_none() && matches!(counted, Ok(None));
+        if is_plain && is_one_call(comm, description, Mode::Nonblocking, is_polling) {
+            // SAFETY: the caller leaves the buffers alone.
+            return unsafe { start_one_call(comm, label, description, description.kind.procedures(false).nonblocking) };
+        }
+        // SAFETY: likewise.
+        let scheduled =
+            counted.and_then(|counted| Ok((counted, unsafe { self.schedule(Mode::Nonblocking, tracking) }?)));
+        let (counted, mut request) = match (scheduled, comparison) {
+            (Ok((counted, mut request)), Some(exchange)) => {
+                let first = exchange.request;
+                let check = Box::new(move || {
+                    exchange.abort_on_a_mismatch();
+                    Ok(())
+                });
+                // SAFETY: the exchange is under way, and the check keeps it.
+                unsafe { request.work().schedule.put_first(first, check) };
+                (counted, request)
+            }
+            (Err(error), Some(exchange)) => {
+                lifecycle::finish_in_background(guard, exchange);
+                return Err(error);
+            }
+            (scheduled, None) => scheduled?,
+        };
+        let is_counted = counted.is_some();
+        request.work().counted = counted;
+        // SAFETY: there has been no round, and the caller leaves the buffers alone.
+        unsafe { request.start_round(guard) }?;
+        if let Special::Matched { header, order, .. } = description.special {
+            request.expect_message(header, order);
+        }
+        if let Some(tracked) = request.tracked() {
+            // SAFETY: the request keeps what tracks it.
+            unsafe { tracked.has_request(request.current) };
+        }
+        if is_counted && label.kind.is_send() {
+            // A short send is complete at once and takes no room in the library, so programs may have any number.
+            request.test(guard);
+            request.result()?;
+        }
+        Ok(request)
+    }
+
+    unsafe fn plan(&self, tracking: Option<Tracking>, hints: &Info) -> Result<RawRequest> {
+        let hints = hints.snapshot()?;
+        let counted = Counted::new(self.label.name)?;
+        // SAFETY: the caller vouches for the description.
+        unsafe {
+            let mut request = self.schedule(Mode::Persistent, tracking)?;
+            let schedule = &mut request.work().schedule;
+            schedule.make_persistent(self.guard, self.label.name, self.comm, &hints)?;
+            schedule.kept.push(Box::new(counted));
+            Ok(request)
+        }
+    }
+
+    /// A request with the route's calls, of which none has been made.
+    unsafe fn schedule(&self, mode: Mode, tracking: Option<Tracking>) -> Result<RawRequest> {
+        let mut steps = self.steps(mode);
+        // SAFETY: the caller vouches for the description.
+        let mut request = unsafe {
+            steps.take(self.description)?;
+            new_request(MPI_REQUEST_NULL, self.comm, self.label, self.description)
+        };
+        if let Some(owner) = self.description.owner() {
+            steps.schedule.kept.push(Box::new(owner));
+        }
+        let work = request.work();
+        work.schedule = steps.schedule;
+        work.tracking = tracking.unwrap_or_default();
+        Ok(request)
+    }
+}
+
+/// # Safety
+/// As for [`submit`]. This thread may call MPI, the description [is one call](is_one_call), and the procedure is its own.
+#[inline(always)]
+pub(super) unsafe fn start_one_call(
+    comm: &Communicator,
+    label: &'static Label,
+    description: &Description<'_>,
+    procedure: Nonblocking,
+) -> Result<RawRequest> {
+    let mut request = MPI_REQUEST_NULL;
+    // SAFETY: the caller vouches for the call.
+    unsafe {
+        procedure(&description.to_call(comm), &mut request).map_err(|error| Error::from_api(label.name, error))?;
+        Ok(new_request(request, comm, label, description))
+    }
+}
+
+/// # Safety
+/// `current` is null, or is the description's live request.
+#[inline(always)]
+unsafe fn new_request(
+    current: MPI_Request,
+    comm: &Communicator,
+    label: &'static Label,
+    description: &Description<'_>,
+) -> RawRequest {
+    // SAFETY: a description's envelope is checked.
+    unsafe { RawRequest::new(current, label, comm.target(), description.envelope(), description.destination()) }
+}

@@ -1,0 +1,63 @@
+//! Ending a request on a rank that is on its way out with a panic or an error, and so will post no more receives.
+
+use std::thread;
+use std::time::Duration;
+
+use super::raw::RawRequest;
+use super::receive::Cancelled;
+use crate::api;
+use crate::comm::inbox;
+use crate::diagnostics::hangs;
+use crate::lifecycle::{CallGuard, watchdog};
+
+/// How long such a rank waits for a request before it says so.
+const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
+
+impl RawRequest {
+    /// If the request is a send to this rank itself, throws its message away. Earlier ones with its tag go first.
+    pub(super) fn discard_if_sent_to_self(&self, guard: &CallGuard) {
+        if self.label.kind.is_send() && !self.is_complete() {
+            // SAFETY: the target keeps its communicator alive.
+            let _ = unsafe { inbox::discard_own_message(guard, self.target.communicator(), self.envelope.tag) };
+        }
+    }
+
+    /// Whether it is under way on a communicator of this rank alone.
+    pub(super) fn waits_for_no_other_rank(&self, _: &CallGuard) -> bool {
+        let comm = self.target.communicator();
+        let mut size = 0;
+        let mut is_inter = 0;
+        // SAFETY: a communicator is live while a request on it is under way.
+        let is_known = !self.is_complete()
+            && unsafe { api::MPI_Comm_size(comm, &mut size).and(api::MPI_Comm_test_inter(comm, &mut is_inter)) }
+                .is_ok();
+        is_known && size == 1 && is_inter == 0
+    }
+
+    pub(super) fn give_up_while_failing(&mut self, guard: &CallGuard) {
+        if thread::panicking() && self.waits_for_no_other_rank(guard) {
+            // A later receive must not get a message that the code which has panicked sent to itself.
+            self.cancel(guard, Cancelled::ByUser);
+        } else {
+            self.give_up(guard);
+        }
+    }
+
+    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
+        self.test(guard);
+        if self.is_complete() {
+            return;
+        }
+        let is_alone = self.waits_for_no_other_rank(guard);
+        let what = format!("failed in a scope, which still waits for a {} that no rank has matched", self.label.name);
+        let _watch = watchdog::watch_for(TIME_BEFORE_WARNING, what);
+        // On one rank, the loop itself ends the wait.
+        hangs::wait_for(guard, [self.serial().filter(|_| !is_alone)], || {
+            if is_alone {
+                self.discard_if_sent_to_self(guard);
+            }
+            self.test(guard);
+            self.is_complete().then_some(())
+        });
+    }
+}
