@@ -2,8 +2,7 @@
 
 use rustix::process::{Resource, getrlimit};
 
-use crate::base::{system, test_overrides};
-use crate::lifecycle;
+use crate::base::system;
 
 /// The tightest limit on a window's size.
 pub(super) struct Room {
@@ -28,9 +27,6 @@ impl Room {
         if ranks > 1 {
             room.narrow("shared memory", less_the_librarys(system::free_shared_memory()));
             room.narrow("the limit on a file's size (`ulimit -f`)", getrlimit(Resource::Fsize).current);
-        }
-        if let Some(process) = lifecycle::process() {
-            room.narrow("shared memory", test_overrides::free_bytes(process.rank));
         }
         room
     }

@@ -90,10 +90,10 @@ impl Job {
         self
     }
 
-    /// Has `rank` find no more than `bytes` of shared memory free, whenever a window or a region is made on its node.
+    /// Cuts to a tenth the time that checked mode takes to be sure of a deadlock. It is for this crate's own tests.
     #[doc(hidden)]
-    pub fn assume_free_shared_memory(mut self, rank: usize, bytes: u64) -> Self {
-        self.overrides.free_bytes.push((rank, bytes));
+    pub fn shorten_waits(mut self) -> Self {
+        self.overrides.shortens_waits = true;
         self
     }
 

@@ -14,6 +14,9 @@ use super::report::Outcome;
 use crate::diagnostics::settings::{CHECK, TIMEOUT, parse_check};
 use crate::{api, launch};
 
+/// With this variable at 1, a job does not wait for the others that have it at 1. `scripts/test` sets it.
+const OVERLAP: &str = "COBRE_MPI_TEST_OVERLAP";
+
 /// Runs `program` to its end as job number `index` of the test. If `ranks` is `None`, no launcher is used.
 ///
 /// A job that runs out of time is run once more in checked mode, which says why it hangs.
@@ -27,9 +30,13 @@ pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[
 }
 
 fn is_checked(job: &Job) -> bool {
-    let own = job.variables.iter().rfind(|(name, _)| name == CHECK).map(|(_, value)| value.clone());
-    let switch = own.or_else(|| env::var_os(CHECK)).unwrap_or_default();
-    matches!(parse_check(&switch.to_string_lossy(), ""), Ok(Some(_)))
+    matches!(parse_check(&variable(job, CHECK).to_string_lossy(), ""), Ok(Some(_)))
+}
+
+/// The value that the job's processes find in a variable.
+fn variable(job: &Job, name: &str) -> OsString {
+    let own = job.variables.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.clone());
+    own.or_else(|| env::var_os(name)).unwrap_or_default()
 }
 
 #[track_caller]
@@ -52,18 +59,23 @@ fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString])
     }
     command.envs(job.variables.iter().cloned()).env(rank::INDEX, index.to_string());
     let cores = thread::available_parallelism().map(usize::from).unwrap_or(0);
-    if ranks.is_some() && size > cores {
-        command.env(rank::OVERSUBSCRIBED, "1");
+    let may_overlap = variable(job, OVERLAP) == "1";
+    if size > cores || (may_overlap && size > 1) {
+        command.env(rank::OVERSUBSCRIBED, "1").env(rank::OPEN_MPI_YIELDS, "1");
     }
-    match run_under_lock(&mut command, size, job.time_limit) {
+    match run_under_lock(&mut command, size, job.time_limit, may_overlap) {
         Ok(outcome) => outcome,
         Err(error) => panic!("cannot run {:?}: {error}. MPIEXEC chooses the launcher.", command.get_program()),
     }
 }
 
-fn run_under_lock(command: &mut Command, ranks: usize, time_limit: Duration) -> io::Result<Outcome> {
+fn run_under_lock(command: &mut Command, ranks: usize, time_limit: Duration, may_overlap: bool) -> io::Result<Outcome> {
     let lock_file = File::create(env::temp_dir().join(format!("cobre-mpi-tests-{}.lock", getuid().as_raw())))?;
-    lock_file.lock()?;
+    if may_overlap {
+        lock_file.lock_shared()?;
+    } else {
+        lock_file.lock()?;
+    }
     let folder = tempfile::Builder::new().prefix("cobre-mpi-job-").tempdir()?;
     let exit = launch::supervise(command, rank::FOLDER, folder.path(), time_limit)?;
     Outcome::read(folder.path(), ranks, exit)

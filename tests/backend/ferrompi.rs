@@ -4,6 +4,7 @@ use cobre_mpi::backend::{BackendError, CommError, Communicator, SharedMemoryProv
 use cobre_mpi::ops::RecvFrom;
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{FerrompiBackend, Mpi};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::conformance;
 
@@ -111,8 +112,12 @@ fn a_region_outlives_its_backend() {
 
 #[test]
 fn a_region_that_one_node_cannot_hold_fails_on_all() {
-    Job::on(&[3]).assume_nodes(&[0, 1, 1]).assume_free_shared_memory(2, 1 << 20).run(|mpi| {
+    Job::on(&[3]).assume_nodes(&[0, 1, 1]).run(|mpi| {
         let backend = FerrompiBackend::from_communicator(mpi.world())?;
+        if mpi.world().rank() == 2 {
+            // Memory that ranks share is a file.
+            setrlimit(Resource::Fsize, Rlimit { current: Some(1 << 20), ..getrlimit(Resource::Fsize) })?;
+        }
         // The second is more than any machine has, but not more than it can address.
         for bytes in [1 << 21, 1 << 46] {
             let refused = backend.create_shared_region::<u8>(bytes);

@@ -54,16 +54,7 @@ fn ranks_agree_on_what_the_variable_asks_for() {
 }
 
 #[test]
-fn without_memory_for_its_window_the_shared_route_gives_way() {
-    Job::on(&[3]).env(VARIABLE, "shared").assume_free_shared_memory(2, 0).run_uninitialized(|| {
-        let backend = FerrompiBackend::new()?;
-        assert_eq!(backend.allreduce_route(), without_shared_memory());
-        Ok(adds_up(&backend)?)
-    });
-}
-
-#[test]
-fn and_so_it_does_if_the_library_has_no_shared_windows() {
+fn the_shared_route_gives_way_if_the_library_has_no_shared_windows() {
     if library::loaded().vendor() != Vendor::OpenMpi {
         return testing::skip("only Open MPI can have its shared windows switched off");
     }

@@ -1,19 +1,32 @@
 //! A wait that can still end is reported once, and the job goes on.
 
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use cobre_mpi::ops::RecvFrom;
 use cobre_mpi::testing::Job;
 use cobre_mpi::{Communicator, ThreadLevel};
 
-use crate::{checked, stderr_of};
+use crate::{PATH, checked, stderr_of};
 
-/// Well over the time that it takes to be sure of a deadlock.
-const LONG: Duration = Duration::from_secs(4);
+/// Well over the time that it takes to be sure of a deadlock, and over the timeout.
+const LONG: Duration = Duration::from_millis(1200);
 
 fn impatient(ranks: usize) -> Job {
-    checked(ranks).env("COBRE_MPI_CHECK_TIMEOUT", "1")
+    checked(ranks).env("COBRE_MPI_CHECK_TIMEOUT", "0.8")
+}
+
+/// Keeps the caller out of MPI until one report has all these texts, and then long enough to see that it is the last.
+fn sleep_through_the_report_of(texts: &[&str]) {
+    let reports = || {
+        let printed = fs::read_to_string(env::var(PATH).unwrap()).unwrap();
+        printed.split("cobre-mpi: ").filter(|report| texts.iter().all(|text| report.contains(text))).count()
+    };
+    while reports() == 0 {
+        thread::sleep(Duration::from_millis(20));
+    }
+    thread::sleep(LONG);
+    assert_eq!(reports(), 1);
 }
 
 #[test]
@@ -34,7 +47,7 @@ fn a_slow_rank_does_not_end_the_job() {
             }
             4 => while world.try_recv_vec::<i32>(3, 6)?.is_none() {}, // probe
             _ => {
-                thread::sleep(LONG);
+                sleep_through_the_report_of(&["rank 0: recv", "rank 1: recv", "rank 2: test", "rank 4: try_recv_vec"]);
                 world.send(&[0], 4, 6)?;
                 world.send(&[0], 0, 0)?;
                 world.send(&[0], 2, 0)?;
@@ -42,7 +55,6 @@ fn a_slow_rank_does_not_end_the_job() {
         }
         Ok(world.barrier()?)
     })
-    .reports(1)
     .has("rank 0: recv at {any} from any rank, tag 0")
     .has("rank 2: test at {test}, again and again")
     .has("rank 4: try_recv_vec at {probe}, again and again from rank 3, tag 6")
@@ -58,14 +70,13 @@ fn a_thread_that_may_still_send_keeps_the_job_alive() {
         let other = 1 - world.rank();
         thread::scope(|threads| {
             threads.spawn(|| {
-                thread::sleep(LONG);
+                sleep_through_the_report_of(&["0 -> 1 -> 0"]);
                 world.send(&[1], other, 0).unwrap();
             });
             world.recv(&mut [0], other, 0)
         })?;
         Ok(())
     })
-    .reports(1)
     .has("0 -> 1 -> 0 Other threads of ranks 0-1 may still make calls, so the job goes on.");
 }
 

@@ -16,15 +16,17 @@ use cobre_mpi::Mpi;
 use cobre_mpi::testing::{Job, TestResult};
 use tempfile::NamedTempFile;
 
+/// The variable that names the file in which [`stderr_of`] collects.
+const PATH: &str = "STDERR_OF_THE_RANKS";
+
 fn checked(ranks: usize) -> Job {
-    Job::on(&[ranks]).env("COBRE_MPI_CHECK", "1")
+    Job::on(&[ranks]).env("COBRE_MPI_CHECK", "1").shorten_waits()
 }
 
 /// Runs a job, and gives what its ranks have printed on standard error since they initialised MPI. A test has room for
 /// only one such job, since a rank runs the test from its top.
 #[track_caller]
 fn stderr_of(job: Job, body: impl FnOnce(&Mpi) -> TestResult) -> Printed {
-    const PATH: &str = "STDERR_OF_THE_RANKS";
     struct ShowOnFailure(NamedTempFile);
     impl Drop for ShowOnFailure {
         fn drop(&mut self) {

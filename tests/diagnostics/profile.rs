@@ -1,13 +1,15 @@
 //! `COBRE_MPI_PROFILE`.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cobre_mpi::ops::Allreduce;
-use cobre_mpi::testing::Job;
-use cobre_mpi::{Mpi, ReduceOp};
+use cobre_mpi::testing::{Job, TestResult};
+use cobre_mpi::{Communicator, Mpi, ReduceOp};
 
 use crate::{Printed, place, stderr_of};
+
+const ROUND: &str = "another round";
 
 pub(crate) fn profiled(ranks: usize) -> Job {
     Job::on(&[ranks]).env("COBRE_MPI_PROFILE", " Yes ")
@@ -53,23 +55,41 @@ pub(crate) fn rows(printed: &Printed) -> Vec<Row> {
     lines.filter(|line| line.contains(".rs:")).map(row_of).collect()
 }
 
-/// Rank 2 of three is slow before one of two sums.
+/// Repeats `step`, with one rank asleep before each. The sleep doubles until it dwarfs all else, however busy the
+/// machine is. That rank prints a line for each round.
+fn with_a_slow_rank(world: &Communicator, slow: i32, step: impl Fn() -> cobre_mpi::Result<()>) -> TestResult {
+    let start = Instant::now();
+    let mut asleep = Duration::ZERO;
+    for round in 1.. {
+        if world.rank() == slow {
+            let pause = Duration::from_millis(25 << round);
+            eprintln!("{ROUND}");
+            thread::sleep(pause);
+            asleep += pause;
+        }
+        step()?;
+        let is_clear = round >= 4 && asleep > start.elapsed() * 3 / 4;
+        if world.allreduce_scalar(u8::from(is_clear), ReduceOp::Max)? == 1 {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// Rank 2 of three is slow before one of two reductions.
 fn finds_the_slow_rank_and_its_line(job: Job) {
     let printed = stderr_of(job, |mpi| {
         let world = mpi.world();
-        for _ in 0..10 {
-            if world.rank() == 2 {
-                thread::sleep(Duration::from_millis(200));
-            }
-            world.allreduce(&[1.0; 4], &mut [0.0; 4], ReduceOp::Sum)?; // after the slow part
-            world.allreduce(&[1.0], &mut [0.0], ReduceOp::Sum)?;
-        }
-        Ok(())
+        with_a_slow_rank(&world, 2, || {
+            world.allreduce(&[1.0; 4], &mut [0.0; 4], ReduceOp::Sum) // after the slow part
+        })
     });
     printed.reports(1).has("profile of ranks 0-2");
     let first = &rows(&printed)[0];
     assert_eq!(first.site, place("after the slow part"));
-    assert_eq!((&first.operation[..], first.ranks, first.calls, &first.bytes[..]), ("allreduce", 3, 30, "960 B"));
+    let calls = 3 * printed.0.matches(ROUND).count();
+    assert_eq!((&first.operation[..], first.ranks, first.calls), ("allreduce", 3, calls));
+    assert_eq!(first.bytes, format!("{} B", 32 * calls));
     assert!(first.last.as_ref().unwrap().starts_with("rank 2 "));
     let [least, mean, most] = first.times;
     let [waiting, rest] = first.split.unwrap();
@@ -100,14 +120,10 @@ fn across_hosts_they_are_found_too() {
 fn a_nonblocking_collective_waits_in_the_call_that_completes_it() {
     let printed = stderr_of(profiled(2), |mpi| {
         let world = mpi.world();
-        for _ in 0..5 {
-            if world.rank() == 0 {
-                thread::sleep(Duration::from_millis(200));
-            }
+        with_a_slow_rank(&world, 0, || {
             let sum = world.start(Allreduce::in_place(vec![1_u8], ReduceOp::Sum))?;
-            sum.wait()?; // wait
-        }
-        Ok(())
+            sum.wait().map(drop) // wait
+        })
     });
     let first = &rows(&printed)[0];
     assert_eq!((&first.operation[..], &first.site), ("wait allreduce", &place("wait")));

@@ -164,11 +164,14 @@ fn a_detached_thread_may_read_a_window_while_the_process_exits() {
         let window = Arc::new(SharedWindow::<u8>::allocate(&mpi.world(), MEGABYTE)?);
         for _ in 0..2 {
             let window = Arc::clone(&window);
+            let (has_begun, begun) = std::sync::mpsc::channel();
             thread::spawn(move || {
+                has_begun.send(window.local_slice().len()).unwrap();
                 loop {
                     assert!(std::hint::black_box(window.local_slice()).iter().step_by(512).all(|byte| *byte == 0));
                 }
             });
+            assert_eq!(begun.recv()?, MEGABYTE);
         }
         Ok(window.fence()?)
     });

@@ -1,7 +1,6 @@
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, mem, thread};
 
@@ -99,15 +98,20 @@ fn a_call_on_another_thread_ends_before_mpi_does() {
         let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
         let world = mpi.world();
         if world.rank() == 1 {
-            thread::sleep(Duration::from_millis(900));
-            return Ok(world.allreduce_scalar(2, ReduceOp::Sum).map(drop)?);
+            // This message shows that rank 0's worker is inside its call.
+            world.recv(&mut [0], 0, 0)?;
+            world.ssend(&[0], 0, 1)?;
+            // If rank 0 did not wait for its worker, it would finalise meanwhile.
+            thread::sleep(Duration::from_millis(300));
+            return Ok(world.send(&[3], 0, 2)?);
         }
-        let (calling, called) = mpsc::channel();
-        let worker = thread::spawn(move || calling.send(()).map(|()| world.allreduce_scalar(1, ReduceOp::Sum)));
-        called.recv()?;
-        thread::sleep(Duration::from_millis(400));
+        let worker = thread::spawn(move || {
+            let mut answer = [0];
+            world.sendrecv(&[0], 1, 0, &mut answer, 1, 2).map(|_| answer)
+        });
+        mpi.world().recv(&mut [0], 1, 1)?;
         drop(mpi);
-        assert_eq!(worker.join().unwrap()?, Ok(3));
+        assert_eq!(worker.join().unwrap(), Ok([3]));
         Ok(())
     });
 }

@@ -1,8 +1,7 @@
-//! The generated bindings, the safe layer and the test harness, on the library that they were built with.
+//! The safe layer and the test harness, on the library that they were built with.
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 mod accelerated;
-mod api;
 mod arrays;
 mod checked;
 mod collectives;
@@ -43,7 +42,6 @@ mod scalars;
 mod sendable;
 mod startup;
 mod threads;
-mod translation;
 mod true_size;
 mod user_ops;
 #[cfg(feature = "ndarray")]

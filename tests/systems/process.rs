@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, fs, mem, process, thread};
 
 use cobre_mpi::library::{self, Vendor};
@@ -226,19 +226,21 @@ fn a_real_tracer_releases_the_debugger_wait() {
         }
         let runtime = with(" 1 - 1 ")?;
         let mut pid = [process::id()];
-        let start = Instant::now();
         world.broadcast(&mut pid, 1)?;
         let (release, released) = std::sync::mpsc::channel::<()>();
         let mut tracer = None;
         if world.rank() == 0 {
             tracer = Some(thread::spawn(move || {
-                thread::sleep(Duration::from_millis(600));
+                // A rank that did not wait would find no tracer meanwhile.
+                thread::sleep(Duration::from_millis(300));
                 assert_eq!(unsafe { libc::ptrace(libc::PTRACE_SEIZE, pid[0], 0_usize, 0_usize) }, 0);
                 released.recv().unwrap_err();
             }));
         }
         runtime.wait_for_debugger()?;
-        assert!(start.elapsed() > Duration::from_millis(300));
+        let status = fs::read_to_string(format!("/proc/{}/status", pid[0]))?;
+        assert!(status.contains("TracerPid:") && !status.contains("TracerPid:\t0\n"), "{status}");
+        world.barrier()?;
         drop(release);
         if let Some(tracer) = tracer {
             tracer.join().unwrap();

@@ -8,6 +8,7 @@ use super::analysis::{Graph, Snapshots};
 use super::links::{self, Links, Part};
 use super::report;
 use crate::base::stderr::say;
+use crate::base::test_overrides::fixed_wait;
 use crate::diagnostics::team;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, Stage};
@@ -63,7 +64,7 @@ struct Monitor {
 
 impl Monitor {
     fn run(mut self) {
-        let pause = (self.timeout / 4).clamp(Duration::from_millis(1), LONGEST_PAUSE);
+        let pause = (self.timeout / 4).clamp(Duration::from_millis(1), fixed_wait(LONGEST_PAUSE));
         let mut is_detailed = false;
         loop {
             thread::sleep(pause);
@@ -77,7 +78,7 @@ impl Monitor {
                 self.judge(&snapshots, asked);
             }
             let longest = snapshots.values().map(|snapshot| snapshot.longest).max().unwrap_or(0);
-            is_detailed = Duration::from_nanos(longest) + pause > self.timeout.min(TIME_BEFORE_DETAILS);
+            is_detailed = Duration::from_nanos(longest) + pause > self.timeout.min(fixed_wait(TIME_BEFORE_DETAILS));
         }
     }
 
@@ -97,7 +98,8 @@ impl Monitor {
         let mut settled = BTreeSet::new();
         for (&rank, snapshot) in snapshots {
             let Unchanged { polls, since, .. } = self.unchanged[&rank];
-            let has_settled = asked - since >= TIME_TO_BE_SURE && snapshot.polls >= polls + POLLS_TO_BE_SURE;
+            let has_settled =
+                asked - since >= fixed_wait(TIME_TO_BE_SURE) && snapshot.polls >= polls + POLLS_TO_BE_SURE;
             if has_settled && !snapshot.has_free_threads {
                 settled.insert(rank);
             }

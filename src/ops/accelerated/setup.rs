@@ -3,12 +3,11 @@
 use std::io;
 use std::sync::Mutex;
 
-use crate::base::{cores, test_overrides};
+use crate::base::cores;
 use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, Permit};
 use crate::data::ReduceOp;
 use crate::error::Result;
-use crate::lifecycle;
 use crate::ops::reduction::agreement::Report;
 use crate::shared_memory::{Invitation, LEADER, Member, SharedHost, Waiting};
 
@@ -121,7 +120,5 @@ fn share_memory(node: &Communicator) -> Result<Option<SharedHost>> {
             [id, token] => SharedHost::join(Invitation { id: id as i32, token }, ranks, waiting),
         }
     };
-    let free_in_a_test = lifecycle::process().and_then(|process| test_overrides::free_bytes(process.rank));
-    let fits = free_in_a_test.is_none_or(|free| SharedHost::bytes(ranks) as u64 <= free);
-    Ok(host.ok().filter(|_| fits))
+    Ok(host.ok())
 }

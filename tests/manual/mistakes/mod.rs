@@ -32,7 +32,7 @@ const MISTAKES: &[Mistake] = &mistakes![
     one_call::invalid_tag => "ERR_TAG",
     one_call::invalid_root => "ERR_ROOT",
     one_call::invalid_operator => "ERR_OP",
-    one_call::invalid_offset => "put",
+    one_call::invalid_offset => "at offset 4 do not fit",
     one_call::invalid_grid => "cart_create",
     one_call::invalid_type => "E0277",
     one_call::freed_communicator => "E0382",
@@ -42,7 +42,7 @@ const MISTAKES: &[Mistake] = &mistakes![
     one_rank::leaked_request => "never waited for",
     one_rank::missing_wait => "dropped without a wait",
     one_rank::missing_start => "never received",
-    one_rank::second_start => "start",
+    one_rank::second_start => "round is under way",
     one_rank::second_wait => "E0382",
     one_rank::missing_epoch => "E0599",
     one_rank::second_epoch => "E0499",
@@ -86,7 +86,7 @@ fn listed_as(wanted: &str) -> Vec<&'static Mistake> {
 }
 
 fn job(check: &str) -> Job {
-    Job::on(&[2]).env("COBRE_MPI_CHECK", check)
+    Job::on(&[2]).env("COBRE_MPI_CHECK", check).shorten_waits()
 }
 
 /// Runs the programs one after another in strict mode, and asserts that the crate says nothing.
@@ -127,7 +127,8 @@ fn those_that_do_not_compile_fail_for_their_own_reason() {
 
 fn assert_reported(check: &str, result: &str) {
     for Mistake { name, program, evidence } in listed_as(result) {
-        println!("Checking {name}");
+        // The ranks print this too, and in capitals it cannot pass for evidence.
+        println!("Checking {}", name.to_uppercase());
         let job = job(check).expect_output(evidence);
         // What is left over at the end is only a warning.
         let is_left_over = evidence.starts_with("never") || evidence.starts_with("dropped");

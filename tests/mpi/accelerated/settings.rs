@@ -17,7 +17,7 @@ fn assert_allreduce_is_accelerated(comm: &Communicator) {
 }
 
 /// Only the library's barrier matches one that is made through `api`.
-fn assert_barrier_is_plain(comm: &Communicator) -> TestResult {
+pub(super) fn assert_barrier_is_plain(comm: &Communicator) -> TestResult {
     if comm.rank() == 0 {
         unsafe { api::MPI_Barrier(comm.as_raw()) }?;
     } else {
@@ -111,17 +111,13 @@ fn the_job_ends_if_some_ranks_lack_the_variable() {
 }
 
 #[test]
-fn without_memory_on_one_rank_or_with_no_shared_node_all_make_the_plain_call() {
-    let jobs =
-        [Job::on(&[3]).assume_nodes(&[0, 1]).assume_free_shared_memory(2, 4096), Job::on(&[2]).assume_nodes(&[0, 1])];
-    for job in jobs {
-        job.env(VARIABLE, "1").run(|mpi| {
-            let comm = mpi.world().accelerated()?;
-            assert!(!mpi.world().is_accelerated() && !comm.is_accelerated());
-            assert_eq!(comm.allreduce_scalar(1, ReduceOp::Sum)?, comm.size());
-            assert_barrier_is_plain(&comm)
-        });
-    }
+fn with_no_shared_node_all_make_the_plain_call() {
+    Job::on(&[2]).assume_nodes(&[0, 1]).env(VARIABLE, "1").run(|mpi| {
+        let comm = mpi.world().accelerated()?;
+        assert!(!mpi.world().is_accelerated() && !comm.is_accelerated());
+        assert_eq!(comm.allreduce_scalar(1, ReduceOp::Sum)?, 2);
+        assert_barrier_is_plain(&comm)
+    });
 }
 
 /// The sizes of the System V segments that this process has made, each of which must already be marked for removal.

@@ -164,7 +164,8 @@ fn macros_variables_statuses_and_codes_behave_as_in_c() {
 
         let failure = MPI_Send(null_mut(), 0, MPI_BYTE, 9, 0, MPI_COMM_WORLD).unwrap_err();
         assert!(matches!(failure, Error::Mpi { procedure: "MPI_Send", .. }));
-        crate::assert_refused::<()>(Err(failure.into()), cobre_mpi::MpiErrorClass::Rank, "MPI_Send: ");
+        let cobre_mpi::Error::Mpi { class, message, .. } = failure.into() else { panic!("not an error of MPI's") };
+        assert!(class == cobre_mpi::MpiErrorClass::Rank && message.contains("MPI_Send: "), "{class}: {message}");
         Ok(())
     });
 }
