@@ -123,14 +123,30 @@ fn doctor_and_bench_launch_their_own_jobs() {
     assert!(bench["ranks"] == 2 && bench["collectives"][0]["name"] == "barrier", "{bench}");
 }
 
+/// The crates that Cargo compiles with just these features.
+fn crates(features: &str) -> String {
+    let mut tree = Command::new(env!("CARGO"));
+    tree.args([
+        "tree",
+        "--offline",
+        "--edges=no-dev",
+        "--prefix=none",
+        "--no-default-features",
+        "--features",
+        features,
+    ]);
+    assert_ends(tree.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap(), 0, "")
+}
+
 #[test]
 fn a_program_that_uses_the_library_compiles_nothing_of_the_commands() {
-    let crates = |features: &str| {
-        let mut tree = Command::new(env!("CARGO"));
-        tree.args(["tree", "--offline", "--edges=no-dev", "--prefix=none", "--features", features]);
-        assert_ends(tree.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap(), 0, "")
-    };
     for name in ["clap", "serde_json"] {
-        assert!(crates("cli").contains(name) && !crates("serde").contains(name));
+        assert!(crates("mpi,cli").contains(name) && !crates("mpi,serde").contains(name));
     }
+}
+
+#[test]
+fn a_portable_build_compiles_no_bindgen() {
+    assert!(crates("mpi").contains("bindgen"));
+    assert!(!crates("portable,cli,ferrompi-requests,ndarray,num-complex,serde").contains("bindgen"));
 }
