@@ -1,11 +1,15 @@
 //! The build script. `linked` and `portable` are its two ways to make `api`, and the rest serves both.
+//!
+//! Both write their code as text, since the portable build is to compile no dependency for its build script.
 
 mod cargo;
 mod error;
+mod functions;
 #[cfg(not(feature = "portable"))]
 mod linked;
 #[cfg(feature = "portable")]
 mod portable;
+mod provision;
 mod rust;
 mod table;
 mod version;

@@ -1,11 +1,17 @@
-//! The Rust source that is the same in both builds: types, signatures, and the start of each item's documentation.
+//! The Rust source that is the same in both builds: types, and the start of each item's documentation.
 
-use super::table::{CType, INTEGERS, IntegerType, Parameter, Procedure, Prototype, Table, Widening};
+use super::table::{CType, INTEGERS, IntegerType, Parameter, Prototype, Table};
 use super::version::Version;
 
 pub struct StatusField {
     pub name: &'static str,
-    pub doc: &'static str,
+    doc: &'static str,
+}
+
+impl StatusField {
+    pub fn declaration(&self) -> String {
+        format!("    /// {}\n    pub {}: c_int,\n", self.doc, self.name)
+    }
 }
 
 pub const PUBLIC_STATUS_FIELDS: [StatusField; 3] = [
@@ -57,8 +63,34 @@ pub fn aliases(table: &Table, has_large_count: bool) -> String {
     items
 }
 
+/// The alias for a count behind a pointer that has these two C types.
+pub fn width_alias(large: &str, narrow: &str) -> &'static str {
+    let alias = WIDTH_ALIASES.iter().find(|alias| alias.large == large && alias.narrow == narrow);
+    alias.expect("an alias for each way to widen").name
+}
+
+/// Defines a type of handle. `derives` are the traits that it has besides `Clone`, `Copy` and `Debug`.
+pub fn handle(name: &str, representation: &str, derives: &str) -> String {
+    format!(
+        "/// C's `{name}` handle.\n\
+         #[repr(transparent)]\n\
+         #[derive(Clone, Copy, Debug, {derives})]\n\
+         pub struct {name}({representation});\n"
+    )
+}
+
+/// Defines a type of status, without its `Default`.
+pub fn status(name: &str, attributes: &str, fields: &str) -> String {
+    format!(
+        "/// C's `{name}`. Make one with `Default`.\n\
+         {attributes}\n\
+         #[derive(Clone, Copy, Debug)]\n\
+         pub struct {name} {{\n{fields}}}\n"
+    )
+}
+
 /// The Rust type for a C type that has no pointers.
-pub fn base(name: &str) -> &str {
+fn base(name: &str) -> &str {
     match name {
         "int" => "c_int",
         "char" => "c_char",
@@ -93,35 +125,6 @@ pub fn signature(prototype: &Prototype) -> String {
         "void" => format!("({parameters})"),
         _ => format!("({parameters}) -> {}", type_of(prototype.result)),
     }
-}
-
-/// The parameter list and result of a procedure's function in `api`.
-pub fn public_signature(procedure: &Procedure) -> String {
-    let parameters = Vec::from_iter(procedure.prototype.parameters.iter().map(public_parameter)).join(", ");
-    let result = if procedure.returns_code { "()".into() } else { type_of(procedure.prototype.result) };
-    format!("({parameters}) -> Result<{result}, Error>")
-}
-
-/// A count behind a pointer takes the alias that has its two widths.
-fn public_parameter(parameter: &Parameter) -> String {
-    let Parameter { name, mut c_type, widening } = *parameter;
-    let narrow = match widening {
-        Widening::Unchanged => None,
-        Widening::From(CType { base, .. }) => Some(base),
-        Widening::Added => Some("int"),
-    };
-    if let Some(narrow) = narrow
-        && c_type.pointers > 0
-    {
-        let alias = WIDTH_ALIASES.iter().find(|alias| alias.large == c_type.base && alias.narrow == narrow);
-        c_type.base = alias.expect("an alias for each way to widen").name;
-    }
-    format!("{name}: {}", type_of(c_type))
-}
-
-/// The version as a value of the crate's `Since`.
-pub fn since(version: Version) -> String {
-    if version > Version::OLDEST { format!("Some(({}, {}))", version.major, version.minor) } else { "None".into() }
 }
 
 /// The first sentence of a constant's or a procedure's documentation.

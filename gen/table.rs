@@ -48,9 +48,9 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// Whether it is passed by value and is wider than the narrow twin's, so that narrowing has to convert it.
-    pub fn is_widened_value(&self) -> bool {
-        matches!(self.widening, Widening::From(_)) && self.c_type.pointers == 0
+    /// Whether the narrow twin has another type in its place, or nothing.
+    pub fn is_widened(&self) -> bool {
+        !matches!(self.widening, Widening::Unchanged)
     }
 }
 
@@ -84,13 +84,6 @@ pub struct Procedure {
     pub portable: Version,
     pub returns_code: bool,
     pub prototype: Prototype,
-}
-
-impl Procedure {
-    /// The narrow twin's name, for a `_c` procedure.
-    pub fn twin(&self) -> Option<&'static str> {
-        self.prototype.name.strip_suffix("_c")
-    }
 }
 
 /// The kind of Rust item that a constant becomes.
@@ -191,8 +184,14 @@ impl Table {
         Self { procedures: procedures.collect(), callbacks: callbacks.collect(), constants: constants.collect() }
     }
 
-    pub fn procedure(&self, name: &str) -> &Procedure {
-        self.procedures.iter().find(|procedure| procedure.prototype.name == name).expect("a procedure of the table")
+    /// The index of a `_c` procedure's narrow twin, unless the two take different callbacks, which cannot be converted.
+    pub fn narrow_twin(&self, procedure: &Procedure) -> Option<usize> {
+        let Prototype { name, parameters, .. } = &procedure.prototype;
+        let twin = name.strip_suffix("_c")?;
+        if parameters.iter().any(|parameter| parameter.is_widened() && parameter.c_type.is_callback()) {
+            return None;
+        }
+        Some(self.procedures.iter().position(|other| other.prototype.name == twin).expect("a procedure of the table"))
     }
 
     pub fn callback(&self, name: &str) -> &Prototype {

@@ -16,8 +16,6 @@ impl Version {
     pub const OLDEST: Self = Self::new(3, 1);
     #[cfg(feature = "portable")]
     pub const NEWEST: Self = Self::new(5, 0);
-    #[cfg(not(feature = "portable"))]
-    pub const LARGE_COUNTS: Self = Self::new(4, 0);
     const ALL: [Self; 4] = [Self::new(3, 1), Self::new(4, 0), Self::new(4, 1), Self::new(5, 0)];
 
     const fn new(major: u8, minor: u8) -> Self {

@@ -1,6 +1,7 @@
 //! Decides how this build provides each procedure and constant.
 
-use super::super::table::{Constant, Form, Procedure, Table, Widening};
+use super::super::provision::{self, Provision};
+use super::super::table::{Constant, Form, Parameter, Procedure, Table};
 use super::super::version::Version;
 use super::header::Header;
 use super::probe::Exports;
@@ -15,10 +16,12 @@ pub enum Callee {
 }
 
 /// How this build provides a procedure.
-pub enum Provision<'a> {
-    Direct(Callee),
-    Narrowed { twin: &'a Procedure },
-    Missing { because: &'static str },
+pub struct Decision<'a> {
+    pub provision: Provision,
+    /// The procedure itself, or its narrow twin.
+    pub target: &'a Procedure,
+    /// What a call of the target ends in, or why the procedure is missing.
+    pub callee: Result<Callee, &'static str>,
 }
 
 pub struct Plan<'a> {
@@ -32,39 +35,39 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(table: &'a Table, header: &'a Header, exports: &'a Exports, cap: Option<Version>) -> Self {
         let mut plan = Self { table, header, exports, cap, has_large_count: false };
-        let is_large_count =
-            |procedure: &&Procedure| procedure.twin().is_some() && procedure.since == Version::LARGE_COUNTS;
+        let is_in_set = |Procedure { prototype, since, .. }: &&Procedure| {
+            provision::is_in_large_count_set(prototype.name, (since.major, since.minor))
+        };
         plan.has_large_count =
-            table.procedures.iter().filter(is_large_count).all(|procedure| plan.callee(procedure).is_ok());
+            table.procedures.iter().filter(is_in_set).all(|procedure| plan.callee(procedure).is_ok());
         plan
     }
 
-    pub fn provision(&self, procedure: &Procedure) -> Provision<'a> {
-        let Some(twin_name) = procedure.twin() else { return self.direct(procedure) };
-        let twin = self.table.procedure(twin_name);
-        let mut widened = procedure
-            .prototype
-            .parameters
-            .iter()
-            .filter(|parameter| !matches!(parameter.widening, Widening::Unchanged))
-            .map(|parameter| parameter.c_type);
-
-        // A callback cannot be converted. Nor can a count behind a pointer, once `Count` is wide.
-        let convertible =
-            widened.all(|c_type| !c_type.is_callback() && (c_type.pointers == 0 || !self.has_large_count));
-        if !convertible || (self.has_large_count && self.callee(procedure).is_ok()) {
-            return self.direct(procedure);
-        }
-        match self.callee(twin) {
-            Ok(_) => Provision::Narrowed { twin },
-            Err(because) => Provision::Missing { because },
-        }
+    pub fn decide(&self, procedure: &'a Procedure) -> Decision<'a> {
+        let twin = self.narrow_twin(procedure);
+        let provision = provision::choose(self.own(procedure), twin.map(|twin| self.own(twin)), self.has_large_count);
+        let target = match twin {
+            Some(twin) if matches!(provision, Provision::Narrowed | Provision::Missing) => twin,
+            _ => procedure,
+        };
+        Decision { provision, target, callee: self.callee(target) }
     }
 
-    fn direct(&self, procedure: &Procedure) -> Provision<'a> {
+    /// This build converts no count behind a pointer, so such a procedure has no twin once `Count` is wide.
+    fn narrow_twin(&self, procedure: &Procedure) -> Option<&'a Procedure> {
+        let points_to_counts = |parameter: &Parameter| parameter.is_widened() && parameter.c_type.pointers > 0;
+        if self.has_large_count && procedure.prototype.parameters.iter().any(points_to_counts) {
+            return None;
+        }
+        Some(&self.table.procedures[self.table.narrow_twin(procedure)?])
+    }
+
+    /// How the library has the procedure itself.
+    fn own(&self, procedure: &Procedure) -> Provision {
         match self.callee(procedure) {
-            Ok(callee) => Provision::Direct(callee),
-            Err(because) => Provision::Missing { because },
+            Ok(Callee::Export | Callee::Macro) => Provision::Native,
+            Ok(Callee::Extension(_)) => Provision::Extension,
+            Err(_) => Provision::Missing,
         }
     }
 
@@ -82,9 +85,9 @@ impl<'a> Plan<'a> {
             self.check_prototype(name, procedure)?;
             return Ok(Callee::Export);
         }
-        // Of all `MPIX_` names, only the persistent collectives are known to mean what was later standardised.
-        let extension = name.replacen("MPI_", "MPIX_", 1);
-        if name.ends_with("_init") && self.exports.symbols.contains(&extension) {
+        if let Some(extension) = provision::extension_name(name)
+            && self.exports.symbols.contains(&extension)
+        {
             self.check_prototype(&extension, procedure)?;
             return Ok(Callee::Extension(extension));
         }

@@ -1,8 +1,10 @@
-//! Emits each procedure's function, and the table of what the loader is to look up for it.
+//! Emits each procedure's function, and the list of those that are compiled in.
 
 use super::super::cargo::{from_cargo, targets_apple};
+use super::super::functions::{self, CallSource};
+use super::super::provision::{self, Provision};
 use super::super::rust;
-use super::super::table::{Parameter, Procedure, Table, Widening};
+use super::super::table::{Parameter, Procedure, Table};
 use super::super::version::Version;
 use super::translations::{COUNT, Direction, Translation, Translations, is_handle};
 
@@ -12,78 +14,42 @@ fn is_untranslatable(procedure: &Procedure) -> bool {
     name.starts_with("MPI_Status_") && name.contains('2')
 }
 
-/// The twin of a `_c` procedure that can be narrowed. A callback cannot be.
-fn narrow_twin<'a>(table: &'a Table, procedure: &Procedure) -> Option<&'a Procedure> {
-    let is_wide_callback =
-        |parameter: &Parameter| parameter.c_type.is_callback() && !matches!(parameter.widening, Widening::Unchanged);
-    let twin = table.procedure(procedure.twin()?);
-    if procedure.prototype.parameters.iter().any(is_wide_callback) { None } else { Some(twin) }
-}
-
-/// Defines `PROCEDURES`, and beside it `SYMBOLS`.
-pub fn symbols(table: &Table, cap: Version) -> String {
-    let is_compiled_in = |procedure: &Procedure| procedure.portable <= cap && !is_untranslatable(procedure);
-    let mut procedures = String::new();
-    let mut symbols = String::new();
-    for procedure in &table.procedures {
-        let name = procedure.prototype.name;
-        let twin = narrow_twin(table, procedure);
-        let provision = if is_compiled_in(procedure) {
-            "Native"
-        } else if twin.is_some_and(is_compiled_in) {
-            "Narrowed"
-        } else {
-            "Missing"
-        };
-        let since = rust::since(procedure.since);
-        procedures +=
-            &format!("    Procedure {{ name: {name:?}, provision: Provision::{provision}, since: {since} }},\n");
-        let twin = twin.and_then(|twin| table.procedures.iter().position(|other| std::ptr::eq(other, twin)));
-        symbols += &format!("    Symbol {{ name: c{name:?}, twin: {twin:?} }},\n");
-    }
-    let len = table.procedures.len();
+/// Defines `PROCEDURES`, and beside it `NARROW_TWINS`.
+pub fn list(table: &Table, cap: Version) -> String {
+    let own = |procedure: &Procedure| {
+        if procedure.portable <= cap && !is_untranslatable(procedure) { Provision::Native } else { Provision::Missing }
+    };
+    let doc = "Every procedure of MPI 5.0, and how this build provides it on a library that has them all.\n\
+               [`library::procedures`](crate::library::procedures) tells about the library that is loaded.";
+    let procedures = functions::list(table, doc, &|procedure| {
+        provision::choose(own(procedure), table.narrow_twin(procedure).map(|twin| own(&table.procedures[twin])), true)
+    });
+    let twins = Vec::from_iter(table.procedures.iter().map(|procedure| table.narrow_twin(procedure)));
     format!(
-        "/// Every procedure of MPI 5.0, and how this build provides it on a library that has them all.\n\
-         /// [`library::procedures`](crate::library::procedures) tells about the library that is loaded.\n\
-         pub const PROCEDURES: &[Procedure] = &[\n{procedures}];\n\
-         pub(super) static SYMBOLS: [Symbol; {len}] = [\n{symbols}];\n"
+        "{procedures}/// For each of [`PROCEDURES`] that can be narrowed, the index of its narrow twin.\n\
+         pub(in crate::api) static NARROW_TWINS: &[Option<usize>] = &{twins:?};\n"
     )
 }
 
 pub fn all(table: &Table, translations: &Translations) -> String {
     let mut items = String::new();
     for (index, procedure) in table.procedures.iter().enumerate() {
-        let name = procedure.prototype.name;
         let mut body = String::new();
         let mut inline = "inline(always)";
-        if let Some(twin) = narrow_twin(table, procedure) {
-            body += &format!("    if is_narrowed({index}) {{\n{}    }}\n", narrowed(procedure, twin, translations));
+        if let Some(twin) = table.narrow_twin(procedure) {
+            let narrowed = narrowed(procedure, &table.procedures[twin], translations);
+            body += &format!("    if is_narrowed({index}) {{\n{narrowed}    }}\n");
             inline = "inline";
         }
         body += &translated(index, procedure, translations);
-        let doc = documentation(procedure);
-        let signature = rust::public_signature(procedure);
-        items += &format!("#[doc = {doc:?}]\n#[{inline}]\npub unsafe fn {name}{signature} {{\n{body}}}\n");
+        let errors = if is_untranslatable(procedure) {
+            "The portable build cannot translate it, so it always returns [`Error::FeatureLevel`]."
+        } else {
+            "Any [`Error`]."
+        };
+        items += &functions::function(procedure, &format!("\n\n# Errors\n\n{errors}"), inline, &body);
     }
     items
-}
-
-fn documentation(procedure: &Procedure) -> String {
-    let origin = rust::origin(procedure.prototype.name, procedure.since);
-    let errors = if is_untranslatable(procedure) {
-        "The portable build cannot translate it, so it always returns [`Error::FeatureLevel`]."
-    } else {
-        "Any [`Error`]."
-    };
-    format!("{origin}\n\n# Errors\n\n{errors}")
-}
-
-/// The parts of a function's body.
-#[derive(Default)]
-struct Call {
-    before: String,
-    arguments: Vec<String>,
-    after: String,
 }
 
 /// Whether the library may go on reading a procedure's arrays after it has returned.
@@ -93,44 +59,42 @@ fn keeps_its_arrays(procedure: &Procedure) -> bool {
 
 /// Converts the counts of a `_c` procedure, and calls the narrow twin's function, which translates the rest.
 fn narrowed(procedure: &Procedure, twin: &Procedure, translations: &Translations) -> String {
-    let procedure_name = procedure.prototype.name;
-    let mut call = Call::default();
-    for parameter in &procedure.prototype.parameters {
-        let name = parameter.name;
-        match (parameter.widening, translations.of(&procedure.prototype, parameter)) {
-            (Widening::Unchanged, _) => call.arguments.push(name.into()),
-            // A datatype of a narrow library has no large counts to report.
-            (Widening::Added, _) if name.starts_with("num_") => call.before += &format!("        {name}.write(0);\n"),
-            (Widening::Added, _) => {}
-            (Widening::From(_), None) => call.arguments.push(format!("narrow({procedure_name:?}, {name})?")),
-            (Widening::From(_), Some(translation)) if translation.is_array() => {
-                let array = format!("narrow_all({procedure_name:?}, {name}, {})?", translation.length());
-                call.before += &format!("        let narrow_{name} = {array};\n");
-                let method = if keeps_its_arrays(procedure) { "keep" } else { "as_ptr" };
-                call.arguments.push(format!("narrow_{name}.{method}()"));
-            }
-            (Widening::From(_), Some(translation)) => {
-                let first = match translation.direction {
-                    Direction::Out => "0".into(),
-                    _ => format!("narrow({procedure_name:?}, *{name})?"),
-                };
-                call.before += &format!("        let mut narrow_{name} = {first};\n");
-                call.arguments.push(format!("&mut narrow_{name}"));
-                call.after += &format!("        {name}.write(narrow_{name} as _);\n");
-            }
-        }
-    }
-    let Call { before, arguments, after } = call;
+    let name = procedure.prototype.name;
     let twin = twin.prototype.name;
-    let arguments = arguments.join(", ");
-    format!("{before}        renamed({procedure_name:?}, {twin}({arguments}))?;\n{after}        return Ok(());\n")
+    let CallSource { before, arguments, after } = functions::narrowed_call(procedure, &|call, pointer| {
+        let translation = translations.of(&procedure.prototype, pointer).expect("a row for each pointer to counts");
+        add_narrowed_pointer(call, procedure, pointer.name, translation);
+    });
+    let invocation = format!("renamed({name:?}, {twin}({}))", arguments.join(", "));
+    if after.is_empty() {
+        return format!("{before}    return {invocation};\n");
+    }
+    format!("{before}    {invocation}?;\n{after}    return Ok(());\n")
+}
+
+fn add_narrowed_pointer(call: &mut CallSource, procedure: &Procedure, name: &str, translation: Translation) {
+    let procedure_name = procedure.prototype.name;
+    if translation.is_array() {
+        let length = translation.length();
+        call.before += &format!("    let narrow_{name} = narrow_all({procedure_name:?}, {name}, {length})?;\n");
+        let method = if keeps_its_arrays(procedure) { "keep" } else { "as_ptr" };
+        call.arguments.push(format!("narrow_{name}.{method}()"));
+        return;
+    }
+    let first = match translation.direction {
+        Direction::Out => "0".into(),
+        _ => format!("narrow({procedure_name:?}, *{name})?"),
+    };
+    call.before += &format!("    let mut narrow_{name} = {first};\n");
+    call.arguments.push(format!("&mut narrow_{name}"));
+    call.after += &format!("    {name}.write(narrow_{name} as _);\n");
 }
 
 /// Translates the arguments, calls the library, and translates what that gives back.
 fn translated(index: usize, procedure: &Procedure, translations: &Translations) -> String {
     let prototype = &procedure.prototype;
     let name = prototype.name;
-    let mut call = Call::default();
+    let mut call = CallSource::default();
     for parameter in &prototype.parameters {
         match translations.of(prototype, parameter) {
             Some(translation) if translation.role != COUNT => {
@@ -161,14 +125,14 @@ fn translated(index: usize, procedure: &Procedure, translations: &Translations) 
     if let Some(packed) = with_packed_handles(procedure, &call.arguments) {
         invocation = format!("if is_mpich() {{ {} }} else {{ {invocation} }}", invoke(&packed));
     }
-    // The address comes first, because taking it loads the library, which the translations need.
-    let Call { before, after, .. } = call;
-    format!(
-        "    let function = procedure_at({index})?;\n{before}    let {variable} = {invocation};\n{after}    {end}\n"
-    )
+    // The address comes first, because taking it loads the library, which the translations need. A `match` takes the
+    // compiler less time than a `?`.
+    let address = format!("match procedure_at({index}) {{ Ok(address) => address, Err(error) => return Err(error) }}");
+    let CallSource { before, after, .. } = call;
+    format!("    let function = {address};\n{before}    let {variable} = {invocation};\n{after}    {end}\n")
 }
 
-fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter, translation: Translation) {
+fn add_translated(call: &mut CallSource, procedure: &Procedure, parameter: &Parameter, translation: Translation) {
     let name = parameter.name;
     let Translation { direction, role, .. } = translation;
     let is_address =
@@ -204,7 +168,7 @@ fn add_translated(call: &mut Call, procedure: &Procedure, parameter: &Parameter,
     }
 }
 
-fn add_array(call: &mut Call, procedure: &Procedure, name: &str, translation: Translation) {
+fn add_array(call: &mut CallSource, procedure: &Procedure, name: &str, translation: Translation) {
     let Translation { direction, role, .. } = translation;
     let procedure_name = procedure.prototype.name;
     let length = translation.length();

@@ -1,6 +1,6 @@
 //! Emits the types of the standard ABI.
 
-use super::super::rust::{self, PUBLIC_STATUS_FIELDS, StatusField};
+use super::super::rust::{self, PUBLIC_STATUS_FIELDS};
 use super::super::table::{Form, HANDLES, HandleType, STATUSES, Table};
 use super::translations::is_handle;
 
@@ -20,13 +20,7 @@ pub fn all(table: &Table) -> String {
 
 fn handle(table: &Table, HandleType { name, null }: &HandleType) -> String {
     let is_compared_by_meaning = COMPARED_BY_MEANING.contains(name);
-    let comparisons = if is_compared_by_meaning { "" } else { ", PartialEq, Eq, Hash" };
-    let mut items = format!(
-        "/// C's `{name}` handle.\n\
-         #[repr(transparent)]\n\
-         #[derive(Clone, Copy, Debug{comparisons})]\n\
-         pub struct {name}(usize);\n"
-    );
+    let mut items = rust::handle(name, "usize", if is_compared_by_meaning { "" } else { "PartialEq, Eq, Hash" });
     if is_compared_by_meaning {
         items += &format!("compare_by_meaning!({name});\n");
     }
@@ -41,13 +35,10 @@ fn handle(table: &Table, HandleType { name, null }: &HandleType) -> String {
 
 /// Open MPI writes a `size_t` into a status, which is why it is aligned.
 fn status(name: &str) -> String {
-    let declare = |StatusField { name, doc }| format!("    #[doc = {doc:?}]\n    pub {name}: c_int,\n");
-    let fields = PUBLIC_STATUS_FIELDS.map(declare).concat();
-    format!(
-        "/// C's `{name}`. Make one with `Default`.\n\
-         #[repr(C, align(8))]\n\
-         #[derive(Clone, Copy, Debug)]\n\
-         pub struct {name} {{\n{fields}    pub(super) internal: [MaybeUninit<c_int>; 5],\n}}\n\
-         impl Default for {name} {{\n    #[inline]\n    fn default() -> Self {{ unsafe {{ mem::zeroed() }} }}\n}}\n"
-    )
+    let public = PUBLIC_STATUS_FIELDS.map(|field| field.declaration()).concat();
+    let fields = format!("{public}    pub(in crate::api) internal: [MaybeUninit<c_int>; 5],\n");
+    rust::status(name, "#[repr(C, align(8))]", &fields)
+        + &format!(
+            "impl Default for {name} {{\n    #[inline]\n    fn default() -> Self {{ unsafe {{ mem::zeroed() }} }}\n}}\n"
+        )
 }

@@ -17,11 +17,10 @@ fn library() -> String {
 }
 
 /// Why a procedure failed. It allocates nothing, and `?` turns it into a [`crate::Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// The library returned an error code.
-    #[error("{procedure} failed with MPI error code {code}")]
     Mpi {
         /// The procedure that was called.
         procedure: &'static str,
@@ -29,10 +28,8 @@ pub enum Error {
         code: c_int,
     },
     /// This build, or the library that the portable build has loaded, does not have the procedure.
-    #[error(transparent)]
-    FeatureLevel(#[from] FeatureLevelError),
+    FeatureLevel(FeatureLevelError),
     /// A narrowed `_c` procedure was given a count that its narrow twin cannot take. MPI was not called.
-    #[error("{procedure}: the count {value} needs large-count support, which is missing from {}", library())]
     CountOverflow {
         /// The procedure that was called.
         procedure: &'static str,
@@ -40,11 +37,33 @@ pub enum Error {
         value: i64,
     },
     /// The portable build could load no MPI library.
-    #[error("{reason}")]
     NoLibrary {
         /// What was tried, why each file was refused, and what to do.
         reason: &'static str,
     },
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mpi { procedure, code } => write!(f, "{procedure} failed with MPI error code {code}"),
+            Self::FeatureLevel(error) => error.fmt(f),
+            Self::CountOverflow { procedure, value } => write!(
+                f,
+                "{procedure}: the count {value} needs large-count support, which is missing from {}",
+                library()
+            ),
+            Self::NoLibrary { reason } => f.write_str(reason),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<FeatureLevelError> for Error {
+    fn from(error: FeatureLevelError) -> Self {
+        Self::FeatureLevel(error)
+    }
 }
 
 /// A procedure is missing from the library that the program was built for, or that the portable build has loaded.

@@ -58,6 +58,7 @@ mod abi;
 mod error;
 pub(crate) mod origin;
 mod procedure;
+mod provision;
 mod text;
 
 cfg_if::cfg_if! {
@@ -80,5 +81,6 @@ pub(crate) use binding::{
 // Values as C code that is linked to the same library takes them. The linked build's are that already.
 pub(crate) use binding::{own_error_code, own_handle, own_size_of_handle};
 pub use error::{Error, FeatureLevelError};
-pub use procedure::{Procedure, Provision};
+pub use procedure::Procedure;
+pub use provision::Provision;
 pub(crate) use text::{LONGEST_DESCRIPTION, text_of};

@@ -1,5 +1,7 @@
 //! The entries of the list of procedures, `PROCEDURES`.
 
+use super::provision::Provision;
+
 /// The major and minor version of the standard that introduced a procedure, if later than 3.1.
 pub(super) type Since = Option<(u8, u8)>;
 
@@ -24,19 +26,4 @@ impl Procedure {
     pub fn min_version(&self) -> Option<semver::Version> {
         to_semver(self.since)
     }
-}
-
-/// How a procedure is provided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Provision {
-    /// The library exports the procedure, or its header has the procedure as a macro.
-    Native,
-    /// The library has the procedure under another name, such as Open MPI 4.1's `MPIX_Allreduce_init`.
-    Extension,
-    /// A `_c` procedure that calls its narrow twin, or fails with [`CountOverflow`](super::Error::CountOverflow).
-    Narrowed,
-    /// The library lacks the procedure, or the build rules it out. A call returns
-    /// [`FeatureLevelError`](super::FeatureLevelError).
-    Missing,
 }

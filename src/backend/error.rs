@@ -1,5 +1,7 @@
 //! How a backend fails.
 
+use std::fmt;
+
 /// Why a backend's operation failed.
 ///
 /// # Errors of every call
@@ -13,11 +15,10 @@
 ///   [`CollectiveFailed`](Self::CollectiveFailed) if none does.
 ///
 /// The local backend has none of these errors.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CommError {
     /// Any failure that has no variant of its own.
-    #[error("{operation} failed with code {mpi_error_code}: {message}")]
     CollectiveFailed {
         /// The method that was called.
         operation: &'static str,
@@ -29,7 +30,6 @@ pub enum CommError {
     /// A length is wrong. Where two blocks overlap, `expected` is where the first ends and `actual` is where
     /// the second starts. Where the ranks' sizes differ, they are the greatest and the least. Where the library has
     /// refused a buffer, both are its length.
-    #[error("{operation}: {}", describe_sizes(operation, *expected, *actual))]
     InvalidBufferSize {
         /// The method that was called.
         operation: &'static str,
@@ -39,7 +39,6 @@ pub enum CommError {
         actual: usize,
     },
     /// The root is not one of the ranks.
-    #[error("the root is {root}, but there are {size} ranks")]
     InvalidRoot {
         /// The root that was given.
         root: usize,
@@ -47,10 +46,8 @@ pub enum CommError {
         size: usize,
     },
     /// MPI has been finalised, or rejects the communicator.
-    #[error("the communicator cannot be used; MPI may have been finalised")]
     InvalidCommunicator,
     /// There is not enough memory.
-    #[error("cannot allocate {requested_bytes} bytes: {message}")]
     AllocationFailed {
         /// The size that was asked for, or `usize::MAX` if that overflows.
         requested_bytes: usize,
@@ -58,6 +55,26 @@ pub enum CommError {
         message: String,
     },
 }
+
+impl fmt::Display for CommError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CollectiveFailed { operation, mpi_error_code, message } => {
+                write!(f, "{operation} failed with code {mpi_error_code}: {message}")
+            }
+            Self::InvalidBufferSize { operation, expected, actual } => {
+                write!(f, "{operation}: {}", describe_sizes(operation, *expected, *actual))
+            }
+            Self::InvalidRoot { root, size } => write!(f, "the root is {root}, but there are {size} ranks"),
+            Self::InvalidCommunicator => f.write_str("the communicator cannot be used; MPI may have been finalised"),
+            Self::AllocationFailed { requested_bytes, message } => {
+                write!(f, "cannot allocate {requested_bytes} bytes: {message}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for CommError {}
 
 /// Programs match the fields of [`CommError::InvalidBufferSize`], so its cause has to be told from those alone.
 fn describe_sizes(operation: &str, expected: usize, actual: usize) -> String {
@@ -87,11 +104,10 @@ impl CommError {
 }
 
 /// Why a backend could not be chosen or started.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 #[non_exhaustive]
 pub enum BackendError {
     /// The backend could not start.
-    #[error("the {backend} backend could not start: {source}")]
     InitializationFailed {
         /// The backend's name.
         backend: String,
@@ -99,7 +115,6 @@ pub enum BackendError {
         source: Box<dyn std::error::Error + Send + Sync>,
     },
     /// The backend was left out of this build.
-    #[error("this build lacks the {requested} backend, and has: {}", available.join(", "))]
     BackendNotAvailable {
         /// The backend's name.
         requested: String,
@@ -107,11 +122,35 @@ pub enum BackendError {
         available: Vec<String>,
     },
     /// No backend has this name.
-    #[error("no backend is named {requested:?}; choose auto or one of: {}", available.join(", "))]
     InvalidBackend {
         /// The name that was given.
         requested: String,
         /// The backends in this build, as [`available_backends`](super::available_backends) lists them.
         available: Vec<String>,
     },
+}
+
+impl fmt::Display for BackendError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::InitializationFailed { backend, source } => {
+                write!(f, "the {backend} backend could not start: {source}")
+            }
+            Self::BackendNotAvailable { requested, available } => {
+                write!(f, "this build lacks the {requested} backend, and has: {}", available.join(", "))
+            }
+            Self::InvalidBackend { requested, available } => {
+                write!(f, "no backend is named {requested:?}; choose auto or one of: {}", available.join(", "))
+            }
+        }
+    }
+}
+
+impl std::error::Error for BackendError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self {
+            Self::InitializationFailed { source, .. } => Some(&**source),
+            _ => None,
+        }
+    }
 }

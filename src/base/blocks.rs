@@ -1,5 +1,6 @@
 //! The counts and displacements of a v-collective, and their checks. The backends share them with the safe layer.
 
+use std::fmt;
 use std::ops::Range;
 
 use super::scratch::Scratch;
@@ -58,18 +59,31 @@ pub(crate) struct Blocks<'a, I> {
 }
 
 /// What is wrong with some [`Blocks`].
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub(crate) enum BlocksError {
-    #[error("there are {actual} counts for {ranks} ranks")]
     Counts { ranks: usize, actual: usize },
-    #[error("there are {actual} displacements for {ranks} ranks")]
     Displacements { ranks: usize, actual: usize },
-    #[error("rank {rank} has count {count} and displacement {displacement}, and neither may be negative")]
     Negative { rank: usize, count: i128, displacement: i128 },
-    #[error("rank {rank}'s block ends at {end}, but the buffer has {len} elements")]
     Outside { rank: usize, end: i128, len: usize },
-    #[error("rank {later}'s block starts at {start}, before rank {earlier}'s ends at {end}")]
     Overlap { earlier: usize, end: usize, later: usize, start: usize },
+}
+
+impl fmt::Display for BlocksError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Counts { ranks, actual } => write!(f, "there are {actual} counts for {ranks} ranks"),
+            Self::Displacements { ranks, actual } => write!(f, "there are {actual} displacements for {ranks} ranks"),
+            Self::Negative { rank, count, displacement } => {
+                write!(f, "rank {rank} has count {count} and displacement {displacement}, and neither may be negative")
+            }
+            Self::Outside { rank, end, len } => {
+                write!(f, "rank {rank}'s block ends at {end}, but the buffer has {len} elements")
+            }
+            Self::Overlap { earlier, end, later, start } => {
+                write!(f, "rank {later}'s block starts at {start}, before rank {earlier}'s ends at {end}")
+            }
+        }
+    }
 }
 
 impl<I: Index> Blocks<'_, I> {

@@ -15,6 +15,8 @@ pub(crate) mod environment;
 pub(crate) mod ids;
 pub(crate) mod launchers;
 #[cfg(feature = "_api")]
+pub(crate) mod loader;
+#[cfg(feature = "_api")]
 pub(crate) mod opaque;
 #[cfg(feature = "_api")]
 pub(crate) mod pace;

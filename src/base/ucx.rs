@@ -3,8 +3,11 @@
 //! It takes over the signals of crashes, so that Rust no longer reports a stack overflow, and `SIGHUP`, with which it
 //! turns its own log on. The MPI library loads it before `main`, or when we load that library, or in `MPI_Init`.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
+use std::path::{Path, PathBuf};
 use std::{env, mem, ptr};
+
+use super::loader;
 
 /// Each signal that UCX takes, and the variables by which a user asks it to.
 const SIGNALS: [(c_int, &[&str]); 5] = [
@@ -30,37 +33,28 @@ pub(crate) extern "C" fn take_signals_back() {
             && file.to_string_lossy().contains("/libucs")
             && variables.iter().all(|variable| env::var_os(variable).is_none())
         {
-            disable_signal(file, signal);
+            disable_signal(&file, signal);
         }
     }
 }
 
 /// The shared library that has the signal's handler.
-fn file_of_handler(signal: c_int) -> Option<&'static CStr> {
-    // SAFETY: zeros are valid for both structs, and the calls only fill them. A library whose handler is installed
-    // stays loaded, and so does its name.
-    unsafe {
+fn file_of_handler(signal: c_int) -> Option<PathBuf> {
+    // SAFETY: zeros are a valid `sigaction`, and the call only fills it.
+    let action = unsafe {
         let mut action: libc::sigaction = mem::zeroed();
-        let mut info: libc::Dl_info = mem::zeroed();
         libc::sigaction(signal, ptr::null(), &mut action);
-        if libc::dladdr(action.sa_sigaction as *const c_void, &mut info) == 0 || info.dli_fname.is_null() {
-            return None;
-        }
-        Some(CStr::from_ptr(info.dli_fname))
-    }
+        action
+    };
+    loader::file_of(action.sa_sigaction as *const c_void)
 }
 
-fn disable_signal(libucs: &CStr, signal: c_int) {
-    // SAFETY: this loads nothing, and the function has that prototype in UCX's `ucs/debug/debug.h`.
+fn disable_signal(libucs: &Path, signal: c_int) {
+    let Some(library) = loader::if_loaded(libucs) else { return };
+    // SAFETY: the function has that prototype in UCX's `ucs/debug/debug.h`.
     unsafe {
-        let library = libc::dlopen(libucs.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        if library.is_null() {
-            return;
+        if let Ok(disable) = library.get::<unsafe extern "C" fn(c_int)>(b"ucs_debug_disable_signal") {
+            disable(signal);
         }
-        let address = libc::dlsym(library, c"ucs_debug_disable_signal".as_ptr());
-        if !address.is_null() {
-            mem::transmute::<*mut c_void, unsafe extern "C" fn(c_int)>(address)(signal);
-        }
-        libc::dlclose(library);
     }
 }

@@ -39,14 +39,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Where the reference says "class `Count`" or the like, the error is an [`Error::Mpi`] with that [`MpiErrorClass`].
 // A second variant as large as `Mpi` would change the layout of every `Result`, and add instructions to the fast path.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// MPI can be initialised only once in a process.
-    #[error("MPI was already initialised in this process, which can happen only once")]
     AlreadyInitialized,
     /// The library reported an error, or an argument failed a check.
-    #[error("{message} ({class}, code {code})")]
     Mpi {
         /// The kind of error.
         class: MpiErrorClass,
@@ -56,28 +54,20 @@ pub enum Error {
         message: String,
     },
     /// The lengths of the send and receive buffers do not fit each other.
-    #[error("the lengths of the send and receive buffers do not fit each other")]
     InvalidBuffer,
     /// The library cannot do what was asked.
-    #[error("not supported: {0}")]
     NotSupported(String),
     /// Nothing is stored under that key.
-    #[error("{0}")]
     NotFound(String),
     /// What is there is not of the type that was asked for.
-    #[error("{0}")]
     WrongType(String),
     /// The library gave an answer that makes no sense.
-    #[error("internal error: {0}")]
     Internal(String),
     /// [`Mpi`](crate::Mpi) has been dropped, or was never made.
-    #[error("MPI is not running: the `Mpi` value was dropped or never made")]
     Finalized,
     /// The thread level does not let this thread call MPI.
-    #[error("only the thread that initialised MPI may call it; ask for `ThreadLevel::Serialized` or `Multiple`")]
     ThreadLevelViolation,
     /// A [file](crate::io) cannot be used, or a program cannot be spawned.
-    #[error("{message}")]
     Io {
         /// The kind of cause, such as `NotFound` or `StorageFull`.
         kind: io::ErrorKind,
@@ -85,10 +75,8 @@ pub enum Error {
         message: String,
     },
     /// The closure of [`catch_panic`] has panicked, with this message.
-    #[error("panicked: {0}")]
     Panicked(String),
     /// One task of `Communicator::map` has given an error or has panicked.
-    #[error("task {task} failed: {message}")]
     TaskFailed {
         /// The task's place among all, from 0.
         task: usize,
@@ -96,6 +84,29 @@ pub enum Error {
         message: String,
     },
 }
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AlreadyInitialized => {
+                f.write_str("MPI was already initialised in this process, which can happen only once")
+            }
+            Self::Mpi { class, code, message } => write!(f, "{message} ({class}, code {code})"),
+            Self::InvalidBuffer => f.write_str("the lengths of the send and receive buffers do not fit each other"),
+            Self::NotSupported(message) => write!(f, "not supported: {message}"),
+            Self::NotFound(message) | Self::WrongType(message) | Self::Io { message, .. } => f.write_str(message),
+            Self::Internal(message) => write!(f, "internal error: {message}"),
+            Self::Finalized => f.write_str("MPI is not running: the `Mpi` value was dropped or never made"),
+            Self::ThreadLevelViolation => f.write_str(
+                "only the thread that initialised MPI may call it; ask for `ThreadLevel::Serialized` or `Multiple`",
+            ),
+            Self::Panicked(message) => write!(f, "panicked: {message}"),
+            Self::TaskFailed { task, message } => write!(f, "task {task} failed: {message}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
 
 impl Error {
     /// The error for a code that MPI has returned. Not collective.

@@ -1,46 +1,43 @@
 //! Emits the constants. Integers become `const`; the C compiler evaluates the rest.
 
-use proc_macro2::Literal;
-use quote::quote;
-
 use super::super::super::rust;
 use super::super::super::table::{Constant, Form, HANDLES};
 use super::super::super::version::Version;
 use super::super::plan::Plan;
 use super::docs;
-use super::output::{Output, PREFIX, ident, tokens};
+use super::output::{Output, PREFIX};
 
 pub fn emit(plan: &Plan, output: &mut Output) {
     for (index, constant) in plan.table.constants.iter().enumerate() {
         let name = constant.name;
         let doc = docs::constant(plan, constant);
-        let item = ident(name);
-        let rust = tokens(&rust::type_of(constant.c_type));
+        let rust = rust::type_of(constant.c_type);
         let symbol = format!("{PREFIX}{name}");
+        let foreign = |item: String| {
+            format!("unsafe extern \"C\" {{\n    /// {doc}\n    #[link_name = {symbol:?}]\n    pub safe {item};\n}}\n")
+        };
 
-        output.rust.extend(match constant.form {
-            Form::Const => {
-                let value = Literal::i64_unsuffixed(integer(plan, constant, index));
-                quote!(#[doc = #doc] pub const #item: #rust = #value;)
-            }
+        output.rust += &match constant.form {
+            Form::Const => format!("/// {doc}\npub const {name}: {rust} = {};\n", integer(plan, constant, index)),
             Form::Static => {
                 let Expression { c_type, value } = expression(plan, constant);
                 output.c += &format!("{c_type} const {symbol} = {value};\n");
-                quote!(unsafe extern "C" { #[doc = #doc] #[link_name = #symbol] pub safe static #item: #rust; })
+                foreign(format!("static {name}: {rust}"))
             }
             Form::Function => {
                 let Expression { c_type, value } = expression(plan, constant);
                 output.c += &format!("{c_type} {symbol}(void) {{ return {value}; }}\n");
-                quote!(unsafe extern "C" { #[doc = #doc] #[link_name = #symbol] pub safe fn #item() -> #rust; })
+                foreign(format!("fn {name}() -> {rust}"))
             }
-        });
+        };
     }
-    let stand_ins = plan.table.constants.iter().filter(|constant| !plan.has(constant)).map(|constant| constant.name);
-    output.rust.extend(quote! {
-        /// The constants that this build's library lacks. Each still exists, so that code compiles: a handle
-        /// or pointer is null, a size or an index is usable, and any other integer is one that MPI never uses.
-        pub const STAND_IN_CONSTANTS: &[&str] = &[#(#stand_ins),*];
-    });
+    let lacked = plan.table.constants.iter().filter(|constant| !plan.has(constant));
+    let stand_ins = Vec::from_iter(lacked.map(|constant| constant.name));
+    output.rust += &format!(
+        "/// The constants that this build's library lacks. Each still exists, so that code compiles: a handle\n\
+         /// or pointer is null, a size or an index is usable, and any other integer is one that MPI never uses.\n\
+         pub const STAND_IN_CONSTANTS: &[&str] = &{stand_ins:?};\n"
+    );
 }
 
 /// The value of an integer constant, which is row `index` of the table.

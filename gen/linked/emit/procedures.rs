@@ -1,26 +1,31 @@
 //! Emits each procedure's function, and the list of how they are provided.
 
-use proc_macro2::TokenStream;
-use quote::quote;
-
+use super::super::super::functions::{self, CallSource};
+use super::super::super::provision::Provision;
 use super::super::super::rust;
-use super::super::super::table::{Parameter, Procedure, Prototype, Widening};
-use super::super::plan::{Callee, Plan, Provision};
+use super::super::super::table::{Parameter, Procedure, Prototype};
+use super::super::plan::{Callee, Plan};
 use super::docs;
-use super::output::{Output, PREFIX, ident, tokens};
+use super::output::{Output, PREFIX};
 
 pub fn emit(plan: &Plan, output: &mut Output) {
-    let mut declarations = TokenStream::new();
-    let mut entries = Vec::new();
+    let mut declarations = String::new();
     for procedure in &plan.table.procedures {
         let prototype = &procedure.prototype;
         let name = prototype.name;
-        let item = ident(name);
-        let since = tokens(&rust::since(procedure.since));
-        let provision = plan.provision(procedure);
-
-        let body = match &provision {
-            Provision::Direct(callee) => {
+        let decision = plan.decide(procedure);
+        let body = match &decision.callee {
+            Err(_) => {
+                let since = functions::since(procedure.since);
+                format!("    Err(Error::FeatureLevel(FeatureLevelError {{ procedure: {name:?}, since: {since} }}))\n")
+            }
+            Ok(_) if decision.provision == Provision::Narrowed => {
+                // A pointer to counts has a type that is narrow already.
+                let call =
+                    functions::narrowed_call(procedure, &|call, pointer| call.arguments.push(pointer.name.into()));
+                body(procedure, decision.target, call)
+            }
+            Ok(callee) => {
                 let symbol = match callee {
                     Callee::Export => name.to_owned(),
                     Callee::Macro => {
@@ -29,70 +34,25 @@ pub fn emit(plan: &Plan, output: &mut Output) {
                     }
                     Callee::Extension(symbol) => symbol.clone(),
                 };
-                let signature = tokens(&rust::signature(prototype));
-                declarations.extend(quote!(#[link_name = #symbol] pub fn #item #signature;));
-                call(procedure, procedure)
-            }
-            Provision::Narrowed { twin } => narrowed(procedure, twin),
-            Provision::Missing { .. } => {
-                quote!(Err(Error::FeatureLevel(FeatureLevelError { procedure: #name, since: #since })))
+                declarations +=
+                    &format!("    #[link_name = {symbol:?}]\n    pub fn {name}{};\n", rust::signature(prototype));
+                let arguments = prototype.parameters.iter().map(|parameter| parameter.name.into()).collect();
+                body(procedure, procedure, CallSource { arguments, ..CallSource::default() })
             }
         };
-
-        let doc = docs::procedure(procedure, &provision);
-        let signature = tokens(&rust::public_signature(procedure));
-        output.rust.extend(quote! {
-            #[doc = #doc]
-            #[inline(always)]
-            pub unsafe fn #item #signature { #body }
-        });
-        let provision = public_provision(&provision);
-        entries.push(quote!(Procedure { name: #name, provision: #provision, since: #since }));
+        output.rust += &functions::function(procedure, &docs::procedure(procedure, &decision), "inline(always)", &body);
     }
-    output.rust.extend(quote! {
-        /// Every procedure of MPI 5.0, and how this build provides it.
-        pub const PROCEDURES: &[Procedure] = &[#(#entries),*];
-        mod c {
-            use super::*;
-            unsafe extern "C" { #declarations }
-        }
-    });
+    let doc = "Every procedure of MPI 5.0, and how this build provides it.";
+    output.rust += &functions::list(plan.table, doc, &|procedure| plan.decide(procedure).provision);
+    output.rust += &format!("mod c {{\nuse super::*;\nunsafe extern \"C\" {{\n{declarations}}}\n}}\n");
 }
 
-/// The provision as a value of the crate's `api::Provision`.
-fn public_provision(provision: &Provision) -> TokenStream {
-    match provision {
-        Provision::Direct(Callee::Export | Callee::Macro) => quote!(Provision::Native),
-        Provision::Direct(Callee::Extension(_)) => quote!(Provision::Extension),
-        Provision::Narrowed { .. } => quote!(Provision::Narrowed),
-        Provision::Missing { .. } => quote!(Provision::Missing),
-    }
-}
-
-/// Calls `callee` with the variables that have its parameters' names.
-fn call(procedure: &Procedure, callee: &Procedure) -> TokenStream {
+/// The body of a procedure's function, which calls the C function of `target`.
+fn body(procedure: &Procedure, target: &Procedure, CallSource { before, arguments, after }: CallSource) -> String {
     let name = procedure.prototype.name;
-    let function = ident(callee.prototype.name);
-    let arguments = callee.prototype.parameters.iter().map(|parameter| ident(parameter.name));
-    let call = quote!(unsafe { c::#function(#(#arguments),*) });
-    if procedure.returns_code { quote!(check(#name, #call)) } else { quote!(Ok(#call)) }
-}
-
-/// Converts the arguments of a `_c` procedure, and calls its narrow twin.
-fn narrowed(procedure: &Procedure, twin: &Procedure) -> TokenStream {
-    let name = procedure.prototype.name;
-    let mut conversions = TokenStream::new();
-    for parameter in &procedure.prototype.parameters {
-        let variable = ident(parameter.name);
-        if parameter.is_widened_value() {
-            conversions.extend(quote!(let #variable = narrow(#name, #variable)?;));
-        } else if matches!(parameter.widening, Widening::Added) && parameter.name.starts_with("num_") {
-            // A datatype of a narrow library has no large counts to report.
-            conversions.extend(quote!(unsafe { #variable.write(0) };));
-        }
-    }
-    let call = call(procedure, twin);
-    quote!(#conversions #call)
+    let invocation = format!("c::{}({})", target.prototype.name, arguments.join(", "));
+    let end = if procedure.returns_code { format!("check({name:?}, result)") } else { "Ok(result)".into() };
+    format!("{before}    let result = {invocation};\n{after}    {end}\n")
 }
 
 /// A C function that calls the header's macro.

@@ -5,7 +5,8 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::family::Constant;
-use super::generated::{MPI_BUFFER_AUTOMATIC, MPI_IN_PLACE, values};
+use super::generated::types::{MPI_BUFFER_AUTOMATIC, MPI_IN_PLACE};
+use super::generated::values;
 use super::loaded;
 use super::role::Role;
 use super::tables::TABLES;

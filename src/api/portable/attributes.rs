@@ -1,11 +1,11 @@
 //! The predefined callbacks of attributes, and the predefined attributes whose values are constants.
 
-use std::collections::BTreeSet;
 use std::ffi::{c_int, c_void};
 use std::sync::{Mutex, PoisonError};
 
-use super::generated::MPI_ERR_LASTCODE;
-use super::generated::{MPI_HOST, MPI_IO, MPI_LASTUSEDCODE, MPI_SUCCESS, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL};
+use super::generated::types::{
+    MPI_ERR_LASTCODE, MPI_HOST, MPI_IO, MPI_LASTUSEDCODE, MPI_SUCCESS, MPI_WIN_CREATE_FLAVOR, MPI_WIN_MODEL,
+};
 use super::integers::{ErrorCode, Rank, WindowFlavor, WindowModel};
 use super::role::Role;
 
@@ -70,9 +70,12 @@ pub(super) unsafe fn translate_value(key: c_int, value: Address, flag: *const c_
 
 /// An address that holds this number for ever.
 fn lasting(number: c_int) -> &'static c_int {
-    static NUMBERS: Mutex<BTreeSet<&'static c_int>> = Mutex::new(BTreeSet::new());
+    static NUMBERS: Mutex<Vec<&'static c_int>> = Mutex::new(Vec::new());
     let mut numbers = NUMBERS.lock().unwrap_or_else(PoisonError::into_inner);
-    let address = numbers.get(&number).copied().unwrap_or_else(|| Box::leak(Box::new(number)));
-    numbers.insert(address);
+    if let Some(address) = numbers.iter().find(|address| ***address == number) {
+        return address;
+    }
+    let address = Box::leak(Box::new(number));
+    numbers.push(address);
     address
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 
-use super::generated::{MPI_COMBINER_DARRAY, MPI_COMBINER_SUBARRAY, MPI_Datatype, MPI_Type_get_envelope_c};
+use super::generated::procedures::MPI_Type_get_envelope_c;
+use super::generated::types::{MPI_COMBINER_DARRAY, MPI_COMBINER_SUBARRAY, MPI_Datatype};
 use super::integers::{Distribution, DistributionArgument, Order};
 use super::lengths::length;
 use super::pointers::translate_in_place;

@@ -3,7 +3,8 @@
 use std::ffi::c_int;
 
 use super::family::{Constant, is_open_mpi};
-use super::generated::{MPI_DISPLACEMENT_CURRENT, MPI_ERR_LASTCODE, MPI_Offset, values};
+use super::generated::types::{MPI_DISPLACEMENT_CURRENT, MPI_ERR_LASTCODE, MPI_Offset};
+use super::generated::values;
 use super::role::Role;
 
 /// No library takes this number in any role, so it reports the error.

@@ -4,7 +4,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::generated::*;
+use super::generated::procedures::*;
+use super::generated::types::*;
 use crate::api::error::Error;
 
 type Length = Result<c_int, Error>;

@@ -1,25 +1,20 @@
 //! The library that was loaded, and the addresses of its procedures.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CString, c_void};
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::family::{self, Family};
-use super::generated::{PROCEDURES, SYMBOLS, values};
+use super::generated::list::{NARROW_TWINS, PROCEDURES};
+use super::generated::values;
 use super::search::{self, Found};
 use super::tables::TABLES;
-use super::{addresses, handles, intel, launchers, macros, statuses};
+use super::{addresses, handles, macros, statuses};
 use crate::api::abi::address_of;
 use crate::api::error::{Error, FeatureLevelError};
 use crate::api::origin::FoundBy;
-use crate::api::procedure::{Procedure, Provision};
-
-/// What to look up for the entry of [`PROCEDURES`] with the same index.
-pub(super) struct Symbol {
-    pub(super) name: &'static CStr,
-    /// The index of the narrow twin, if it is a `_c` procedure that can be narrowed.
-    pub(super) twin: Option<usize>,
-}
+use crate::api::procedure::Procedure;
+use crate::api::provision::{self, Provision};
 
 pub(super) struct Loaded {
     pub(super) found_by: FoundBy,
@@ -65,39 +60,38 @@ pub(super) fn is_narrowed(index: usize) -> bool {
     get().is_ok_and(|library| library.procedures[index].provision == Provision::Narrowed)
 }
 
-/// Decides how each procedure is provided, by the rules of the linked build.
-fn bind(Found { file, identity, found_by }: Found) -> Loaded {
-    if identity.is_intel {
-        intel::load_its_libfabric(&file);
-    }
-    let family = identity.family;
-    family::choose(family, identity.version);
+/// Fills the tables, and decides how each procedure is provided.
+fn bind(Found { family, version, found_by, launcher }: Found) -> Loaded {
+    family::choose(family, version);
     handles::fill_table();
     addresses::fill_table();
     statuses::fill_table();
 
-    let found =
-        Vec::from_iter(PROCEDURES.iter().zip(&SYMBOLS).map(|(procedure, symbol)| look_up(procedure, symbol, family)));
-    let is_large_count = |procedure: &Procedure| procedure.name.ends_with("_c") && procedure.since == Some((4, 0));
-    let has_large_counts =
-        PROCEDURES.iter().zip(&found).all(|(procedure, found)| found.is_some() || !is_large_count(procedure));
+    let mut exports = Vec::new();
+    let mut has_large_counts = true;
+    for procedure in PROCEDURES {
+        let export = look_up(procedure, family);
+        if export.is_none()
+            && procedure.since.is_some_and(|since| provision::is_in_large_count_set(procedure.name, since))
+        {
+            has_large_counts = false;
+        }
+        exports.push(export);
+    }
 
+    let own = |index: usize| exports[index].map_or(Provision::Missing, |export| export.provision);
     let mut procedures = PROCEDURES.to_vec();
     for (index, procedure) in procedures.iter_mut().enumerate() {
-        let twin = SYMBOLS[index].twin;
-        procedure.provision = match found[index] {
-            Some(Export { address, provision }) if has_large_counts || twin.is_none() => {
-                TABLES.procedures[index].store(address, Release);
-                provision
-            }
-            _ if twin.is_some_and(|twin| found[twin].is_some()) => Provision::Narrowed,
-            _ => Provision::Missing,
-        };
+        procedure.provision = provision::choose(own(index), NARROW_TWINS[index].map(own), has_large_counts);
+        if let Some(export) = exports[index]
+            && export.provision == procedure.provision
+        {
+            TABLES.procedures[index].store(export.address, Release);
+        }
     }
     // The predefined callbacks are our own.
     let lacked = values::ALL.iter().filter(|constant| !constant.name.ends_with("_FN") && constant.own().is_none());
     let stand_in_constants = lacked.map(|constant| constant.name).collect();
-    let launcher = launchers::installed_with(&file, family);
     Loaded { found_by, family, launcher, has_large_counts, procedures, stand_in_constants }
 }
 
@@ -108,20 +102,20 @@ struct Export {
 }
 
 /// It looks in the whole process, so that a profiler's function comes before the library's.
-fn look_up(procedure: &Procedure, symbol: &Symbol, family: Family) -> Option<Export> {
+fn look_up(procedure: &Procedure, family: Family) -> Option<Export> {
     let name = procedure.name;
     // The standard ABI has none of these, but its library may rest on one that has them for other handles.
     let is_for_fortran = name.ends_with("_c2f") || name.ends_with("_f2c");
     if procedure.provision != Provision::Native || (family == Family::Standard && is_for_fortran) {
         return None;
     }
-    if let Some(address) = macros::address_of_macro(name).or_else(|| address_of(symbol.name)) {
+    let exported = |name: &str| address_of(&CString::new(name).ok()?);
+    if let Some(address) = macros::address_of_macro(name).or_else(|| exported(name)) {
         return Some(Export { address, provision: Provision::Native });
     }
-    // Of all `MPIX_` names, only the persistent collectives are known to mean what was later standardised.
-    if family != Family::OpenMpi || !name.ends_with("_init") {
+    if family != Family::OpenMpi {
         return None;
     }
-    let address = address_of(&CString::new(name.replacen("MPI_", "MPIX_", 1)).ok()?)?;
+    let address = exported(&provision::extension_name(name)?)?;
     Some(Export { address, provision: Provision::Extension })
 }

@@ -1,6 +1,6 @@
 //! The portable build: `api` has the standard ABI's types and constants, and translates each call.
 //!
-//! - [`search`] chooses a library, [`shared_object`] opens it, and [`loaded`] looks its procedures up.
+//! - [`search`] chooses a library and opens it, and [`loaded`] looks its procedures up.
 //! - [`family`] says what each constant is in that library.
 //! - A parameter's [`role`] translates it: [`handles`], [`integers`], [`addresses`] and [`statuses`] have the roles.
 //! - [`pointers`] holds the translated copies for the length of a call.
@@ -15,15 +15,12 @@ mod family;
 pub(super) mod generated;
 mod handles;
 mod integers;
-mod intel;
-mod launchers;
 mod lengths;
 mod loaded;
 mod macros;
 mod pointers;
 mod role;
 mod search;
-mod shared_object;
 mod slots;
 mod statuses;
 mod tables;
@@ -31,7 +28,8 @@ mod tables;
 use std::ffi::c_int;
 
 use family::{Constant, Family};
-use generated::{MPI_Comm, values};
+use generated::types::{self, MPI_Comm};
+use generated::values;
 use handles::Handle;
 use integers::ErrorCode;
 use role::Role;
@@ -79,11 +77,11 @@ pub(crate) fn launcher() -> &'static str {
 }
 
 pub(crate) fn max_info_key() -> c_int {
-    own_number(&values::MPI_MAX_INFO_KEY).unwrap_or(generated::MPI_MAX_INFO_KEY)
+    own_number(&values::MPI_MAX_INFO_KEY).unwrap_or(types::MPI_MAX_INFO_KEY)
 }
 
 pub(crate) fn max_info_value() -> c_int {
-    own_number(&values::MPI_MAX_INFO_VAL).unwrap_or(generated::MPI_MAX_INFO_VAL)
+    own_number(&values::MPI_MAX_INFO_VAL).unwrap_or(types::MPI_MAX_INFO_VAL)
 }
 
 fn own_number(constant: &Constant) -> Option<c_int> {

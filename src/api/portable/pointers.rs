@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
 use std::{iter, ptr};
 
-use super::generated::{MPI_BYTE, MPI_Datatype};
+use super::generated::types::{MPI_BYTE, MPI_Datatype};
 use super::role::Role;
 use crate::api::error::{Error, narrow};
 use crate::base::scratch::Scratch;

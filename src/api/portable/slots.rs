@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use super::generated::MPI_ERR_NO_MEM;
+use super::generated::types::MPI_ERR_NO_MEM;
 use crate::api::error::Error;
 
 /// How many different functions of one type a program may give MPI.

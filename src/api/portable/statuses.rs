@@ -9,7 +9,8 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::family::{is_mpich, is_open_mpi};
-use super::generated::{MPI_Status, values};
+use super::generated::types::MPI_Status;
+use super::generated::values;
 use super::integers::{ErrorCode, Rank, Tag};
 use super::role::Role;
 use super::tables::TABLES;

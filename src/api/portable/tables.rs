@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
-use super::generated::PROCEDURES;
+use super::generated::list::PROCEDURES;
 
 pub(super) struct Tables {
     /// The address of each of [`PROCEDURES`]. It is null until the other fields are ready, and stays null if the

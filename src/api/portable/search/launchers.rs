@@ -4,12 +4,12 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::{env, fs, iter};
 
-use super::family::Family;
+use super::super::family::Family;
 use crate::base::launchers::{HYDRA, MVAPICH, MVAPICH2, OPEN_MPI};
 
 /// The libraries that a launcher can start.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum LauncherKind {
     OpenMpi,
     /// MPICH and its relatives.
     Hydra,
@@ -18,15 +18,15 @@ pub(super) enum Kind {
 pub(super) struct Launcher {
     /// The folder that it is installed in, which has its `bin`.
     pub(super) prefix: PathBuf,
-    pub(super) kind: Option<Kind>,
+    pub(super) kind: Option<LauncherKind>,
 }
 
 impl Launcher {
     /// `None` unless the program, whose links have been followed, has a known launcher's name.
     fn at(program: &Path) -> Option<Self> {
         let kind = match program.file_name()?.to_str()? {
-            "orterun" | "orted" | "prterun" | "prte" | "prted" => Some(Kind::OpenMpi),
-            "hydra_pmi_proxy" | "mpiexec.hydra" | "mpirun_rsh" | "mpispawn" => Some(Kind::Hydra),
+            "orterun" | "orted" | "prterun" | "prte" | "prted" => Some(LauncherKind::OpenMpi),
+            "hydra_pmi_proxy" | "mpiexec.hydra" | "mpirun_rsh" | "mpispawn" => Some(LauncherKind::Hydra),
             "mpiexec" | "mpirun" => None,
             _ => return None,
         };
@@ -51,12 +51,12 @@ impl Launcher {
 }
 
 /// The kind of launcher whose variables this process has.
-pub(super) fn kind_by_variables() -> Option<Kind> {
+pub(super) fn kind_by_variables() -> Option<LauncherKind> {
     let is_set = |name| env::var_os(name).is_some();
     if is_set(OPEN_MPI.rank) {
-        Some(Kind::OpenMpi)
+        Some(LauncherKind::OpenMpi)
     } else if [HYDRA.rank, MVAPICH.rank, MVAPICH2.rank].into_iter().any(is_set) {
-        Some(Kind::Hydra)
+        Some(LauncherKind::Hydra)
     } else {
         None
     }

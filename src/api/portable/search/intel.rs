@@ -3,8 +3,9 @@
 use std::env;
 use std::path::Path;
 
-use super::shared_object::SharedObject;
+use super::opening;
 use crate::base::environment::set_variable;
+use crate::base::loader;
 
 const LIBFABRIC: &str = "libfabric.so.1";
 const PROVIDER_PATH: &str = "FI_PROVIDER_PATH";
@@ -19,11 +20,11 @@ pub(super) fn load_its_libfabric(library: &Path) {
     let is_chosen = env::split_paths(&loaders_path)
         .any(|folder| folder.join(LIBFABRIC).exists() && !library.starts_with(folder))
         || ["I_MPI_OFI_LIBRARY", "I_MPI_OFI_LIBRARY_INTERNAL"].iter().any(|name| env::var_os(name).is_some())
-        || SharedObject::if_loaded(LIBFABRIC.as_ref()).is_some();
+        || loader::if_loaded(LIBFABRIC.as_ref()).is_some();
     let mut folders = FOLDERS.iter().map(|folder| library.with_file_name(folder));
     if !is_chosen
         && let Some(folder) = folders.find(|folder| folder.join(LIBFABRIC).exists())
-        && SharedObject::load_globally(&folder.join(LIBFABRIC)).is_ok()
+        && opening::load_globally(&folder.join(LIBFABRIC)).is_ok()
         && env::var_os(PROVIDER_PATH).is_none()
     {
         let providers = folder.join("prov");

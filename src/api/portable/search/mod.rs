@@ -1,72 +1,42 @@
 //! Choosing the library to load. `docs/portable.md` gives the rules.
 
+mod elf;
+mod files;
+mod identity;
+mod intel;
+mod launchers;
+mod opening;
+
 use std::path::{self, Path, PathBuf};
 use std::{env, iter};
 
-use super::launchers::{self, Kind, Launcher};
-use super::shared_object::{Identity, SharedObject, is_for_another_architecture};
+use elf::is_for_another_architecture;
+use files::{LIBRARY_PATH, MPICH_NAMES, STANDARD_NAMES, SYSTEM_FOLDERS};
+use files::{libraries_in, library_folders, library_path, names};
+use identity::Identity;
+use launchers::{Launcher, LauncherKind};
+
+use super::family::{Family, Version};
 use crate::api::abi::loaded_file;
 use crate::api::origin::FoundBy;
+use crate::base::loader;
 
 const VARIABLE: &str = "COBRE_MPI_LIBRARY";
 
-cfg_if::cfg_if! {
-    if #[cfg(target_vendor = "apple")] {
-        const LIBRARY_PATH: &str = "DYLD_LIBRARY_PATH";
-        const OPEN_MPI_NAMES: &[&str] = &["libmpi.40.dylib"];
-        const MPICH_NAMES: &[&str] = &["libmpi.12.dylib"];
-        const STANDARD_NAMES: &[&str] = &["libmpi_abi.1.dylib", "libmpi_abi.0.dylib"];
-        const SYSTEM_FOLDERS: &[&str] = &["/opt/homebrew/lib", "/usr/local/lib", "/opt/local/lib"];
-    } else {
-        const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
-        const OPEN_MPI_NAMES: &[&str] = &["libmpi.so.40"];
-        /// They are MPICH's and Intel's, Debian's, and MVAPICH's.
-        const MPICH_NAMES: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"];
-        const STANDARD_NAMES: &[&str] = &["libmpi_abi.so.1", "libmpi_abi.so.0"];
-        /// Fedora keeps these off the loader's path.
-        const SYSTEM_FOLDERS: &[&str] = &["/usr/lib64/openmpi/lib", "/usr/lib64/mpich/lib"];
-    }
-}
-
-/// Where an installation keeps its libraries.
-fn library_folders(prefix: &Path) -> [PathBuf; 4] {
-    let on_debian = format!("lib/{}-linux-gnu", env::consts::ARCH);
-    [&on_debian, "lib", "lib64", "lib/release"].map(|folder| prefix.join(folder))
-}
-
-/// The files of a folder that have one of these names, in the order of the names. Cray's count among MPICH's.
-fn libraries_in(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
-    let mut files = Vec::from_iter(names.iter().map(|name| folder.join(name)).filter(|file| file.exists()));
-    if files.is_empty() && names.contains(&MPICH_NAMES[0]) {
-        // They are named after a compiler and its version.
-        let is_crays = |name: &str| launchers::is_crays(name) && name.ends_with(".so.12");
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        files.extend(
-            entries.filter(|entry| entry.file_name().to_str().is_some_and(is_crays)).map(|entry| entry.path()).min(),
-        );
-    }
-    files
-}
-
-/// The names of the libraries that a kind of launcher can start. A standard-ABI library's name does not tell its kind.
-fn names(kind: Option<Kind>) -> Vec<&'static str> {
-    match kind {
-        Some(Kind::OpenMpi) => OPEN_MPI_NAMES.to_vec(),
-        Some(Kind::Hydra) => MPICH_NAMES.to_vec(),
-        None => [OPEN_MPI_NAMES, MPICH_NAMES, STANDARD_NAMES].concat(),
-    }
-}
-
+/// A library that has been loaded for good.
 pub(super) struct Found {
-    pub(super) file: PathBuf,
-    pub(super) identity: Identity,
+    pub(super) family: Family,
+    /// The newest version of the standard whose constants it has.
+    pub(super) version: Version,
     pub(super) found_by: FoundBy,
+    /// The launcher that is installed with it.
+    pub(super) launcher: Option<String>,
 }
 
 /// The file of an MPI library that is already in the process.
 pub(super) fn in_process() -> Option<PathBuf> {
     // Python's extensions keep their libraries' symbols to themselves.
-    let kept_local = || names(None).iter().rev().find_map(|name| SharedObject::if_loaded(name.as_ref())?.mpi_file());
+    let kept_local = || names(None).iter().rev().find_map(|name| opening::mpi_file(&loader::if_loaded(name.as_ref())?));
     loaded_file().or_else(kept_local)
 }
 
@@ -110,7 +80,7 @@ pub(super) fn load() -> Result<Found, String> {
     ))
 }
 
-fn load_named(path: &Path, kind: Option<Kind>) -> Result<Found, String> {
+fn load_named(path: &Path, kind: Option<LauncherKind>) -> Result<Found, String> {
     let path = path::absolute(path).map_err(|error| error.to_string())?;
     if !path.is_dir() {
         return take(&path, FoundBy::Variable);
@@ -131,7 +101,7 @@ struct Candidate {
 }
 
 /// What the rules after the first give, in their order.
-fn candidates(launcher: Option<Launcher>, kind: Option<Kind>) -> Vec<Candidate> {
+fn candidates(launcher: Option<Launcher>, kind: Option<LauncherKind>) -> Vec<Candidate> {
     if let Some(file) = in_process() {
         return vec![Candidate { file: path::absolute(&file).unwrap_or(file), found_by: FoundBy::Process }];
     }
@@ -144,7 +114,7 @@ fn candidates(launcher: Option<Launcher>, kind: Option<Kind>) -> Vec<Candidate> 
 
     add(FoundBy::LibraryPath, &library_path(), &names(kind));
     // Open MPI 5 tells where it is, since its launcher may be installed apart from it.
-    if kind == Some(Kind::OpenMpi)
+    if kind == Some(LauncherKind::OpenMpi)
         && let Some(folder) = env::var_os("OMPI_LIBDIR_LOC")
     {
         add(FoundBy::Launcher, &[folder.into()], &or_standard(kind));
@@ -179,14 +149,12 @@ fn take(file: &Path, found_by: FoundBy) -> Result<Found, String> {
     if let Some(present) = in_process().filter(|present| present.canonicalize().is_ok_and(|present| present != file)) {
         return Err(format!("this process has already loaded another MPI library, {}", present.display()));
     }
-    let library = SharedObject::open(&file).map_err(|reason| reason.replace(&format!("{}: ", file.display()), ""))?;
-    let identity = library.identify()?;
-    let file = library.mpi_file().unwrap_or(file);
-    SharedObject::load_globally(&file)?;
-    Ok(Found { file, identity, found_by })
-}
-
-fn library_path() -> Vec<PathBuf> {
-    let path = env::var_os(LIBRARY_PATH).unwrap_or_default();
-    if path.is_empty() { Vec::new() } else { env::split_paths(&path).collect() }
+    let library = opening::open(&file).map_err(|reason| reason.replace(&format!("{}: ", file.display()), ""))?;
+    let Identity { family, version, is_intel } = identity::identify(&library)?;
+    let file = opening::mpi_file(&library).unwrap_or(file);
+    opening::load_globally(&file)?;
+    if is_intel {
+        intel::load_its_libfabric(&file);
+    }
+    Ok(Found { family, version, found_by, launcher: launchers::installed_with(&file, family) })
 }
