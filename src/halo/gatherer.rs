@@ -1,6 +1,5 @@
 //! Packing rows for a pattern, in both directions.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
 use bytemuck::Pod;
@@ -21,8 +20,8 @@ use crate::request::{Pending, Scope, Scoped, scope};
 /// room for the rows.
 #[derive(Debug)]
 pub struct RowGatherer {
-    /// The patterns for each number of columns that has been used. Those for one column are always here.
-    patterns: BTreeMap<usize, Patterns>,
+    /// The patterns for each number of columns that has been used. Those for one column come first.
+    patterns: Vec<Patterns>,
     rows_sent: Vec<usize>,
     local_rows: usize,
     non_local_rows: usize,
@@ -32,6 +31,7 @@ pub struct RowGatherer {
 
 #[derive(Debug)]
 struct Patterns {
+    columns: usize,
     /// From the owners to the ranks that want their rows.
     forward: Pattern,
     /// Back to the owners.
@@ -67,7 +67,7 @@ impl<'s, T: Pod> Gathering<'s, T> {
 }
 
 /// What one call works with.
-struct Call<'a, T> {
+struct Prepared<'a, T> {
     patterns: &'a Patterns,
     rows: &'a [usize],
     packed: &'a mut [T],
@@ -99,7 +99,7 @@ impl RowGatherer {
         let mut rows_sent = vec![0; pattern.send_size()];
         reverse.exchange(&index_map.on_owners, &mut rows_sent)?;
         Ok(Self {
-            patterns: BTreeMap::from([(1, Patterns { forward: forward.clone(), reverse })]),
+            patterns: vec![Patterns { columns: 1, forward: forward.clone(), reverse }],
             rows_sent,
             local_rows: index_map.local_size(),
             non_local_rows: index_map.non_local_size(),
@@ -149,7 +149,7 @@ impl RowGatherer {
     ) -> Result<Gathering<'s, T>> {
         check_len("gather", "local", local.len(), self.local_rows, columns)?;
         check_len("gather", "out", out.len(), self.non_local_rows, columns)?;
-        let Call { patterns, rows, packed } = self.prepare(columns)?;
+        let Prepared { patterns, rows, packed } = self.prepare(columns)?;
         if columns == 1 {
             for (place, row) in packed.iter_mut().zip(rows) {
                 *place = local[*row];
@@ -195,7 +195,7 @@ impl RowGatherer {
     ) -> Result<()> {
         check_len("scatter", "local", local.len(), self.local_rows, columns)?;
         check_len("scatter", "ghosts", ghosts.len(), self.non_local_rows, columns)?;
-        let Call { patterns, rows, packed } = self.prepare(columns)?;
+        let Prepared { patterns, rows, packed } = self.prepare(columns)?;
         patterns.reverse.exchange(ghosts, packed)?;
         for (arrived, row) in packed.chunks_exact(columns).zip(rows) {
             for (own, ghost) in local[row * columns..].iter_mut().zip(arrived) {
@@ -206,19 +206,20 @@ impl RowGatherer {
     }
 
     /// Finds or makes the patterns and the packing buffer for rows of `columns` elements of `T`.
-    fn prepare<T: Pod>(&mut self, columns: usize) -> Result<Call<'_, T>> {
-        if !self.patterns.contains_key(&columns) {
-            let one_column = &self.patterns[&1];
+    fn prepare<T: Pod>(&mut self, columns: usize) -> Result<Prepared<'_, T>> {
+        let index = self.patterns.iter().position(|used| used.columns == columns).unwrap_or(self.patterns.len());
+        if index == self.patterns.len() {
+            let one_column = &self.patterns[0];
             let forward = one_column.forward.with_columns(columns)?;
             let reverse = one_column.reverse.with_columns(columns)?;
-            self.patterns.insert(columns, Patterns { forward, reverse });
+            self.patterns.push(Patterns { columns, forward, reverse });
         }
         let len = self.rows_sent.len() * columns;
         // The extra bytes leave room to align the first element.
         self.packed.resize(self.packed.len().max(len * size_of::<T>() + align_of::<T>()), 0);
         let (_, aligned, _) = bytemuck::pod_align_to_mut(&mut self.packed);
         let packed = &mut aligned[..len];
-        Ok(Call { patterns: &self.patterns[&columns], rows: &self.rows_sent, packed })
+        Ok(Prepared { patterns: &self.patterns[index], rows: &self.rows_sent, packed })
     }
 }
 
