@@ -8,7 +8,7 @@ use std::env;
 use std::hint::black_box;
 
 use cases::{CUTS, Gathering, STATISTICS, TRIAL_POINTS};
-use cobre_mpi::backend::{AllreduceRoute, Communicator, ReduceOp, SharedMemoryProvider, SharedRegion};
+use cobre_mpi::backend::{Communicator, ReduceOp, SharedMemoryProvider, SharedRegion};
 use cobre_mpi::ops::RecvFrom;
 use cobre_mpi::{FerrompiBackend, scope};
 use duel::Duels;
@@ -34,11 +34,6 @@ fn main() {
     for bytes in REDUCED {
         let sum = |send: &[f64], recv: &mut [f64]| backend.allreduce(send, recv, ReduceOp::Sum).unwrap();
         cases::allreduce(&mut duels, ("allreduce", bytes), sum);
-    }
-    for route in [AllreduceRoute::Persistent, AllreduceRoute::Blocking] {
-        let backend = FerrompiBackend::with_allreduce_route(world.clone(), route).unwrap();
-        let sum = |send: &[f64], recv: &mut [f64]| backend.allreduce(send, recv, ReduceOp::Sum).unwrap();
-        cases::allreduce(&mut duels, (&format!("allreduce-{route}"), STATISTICS), sum);
     }
     for bytes in [8, 32, 1 << 16, 1 << 24] {
         cases::maximum(&mut duels, bytes, world);

@@ -11,8 +11,8 @@ impl<T: MpiDatatype + Default + Send + Sync> CommData for T {}
 /// How [`Communicator::allreduce`] combines values. Every backend must support every variant, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ReduceOp {
-    /// The sum. The last bits of a floating-point sum depend on the order of its terms, and so on the ranks, the route
-    /// and the library. Integers wrap.
+    /// The sum. The last bits of a floating-point sum depend on the order of its terms, and so on the ranks, their
+    /// nodes and the library. Integers wrap.
     Sum,
     /// The least value. The result is NaN if any value is NaN, and -0 counts as less than 0.
     Min,
@@ -28,7 +28,7 @@ pub enum ReduceOp {
 /// other ranks waiting, so unless all ranks are known to fail alike, follow it with [`Communicator::abort`].
 ///
 /// The C calls that are named below are those of the MPI backend. By default it goes through shared memory instead
-/// within a node, as its `AllreduceRoute` describes. [`LocalBackend`](super::LocalBackend) makes no call.
+/// within a node, unless `COBRE_MPI_ACCELERATE` is 0. [`LocalBackend`](super::LocalBackend) makes no call.
 pub trait Communicator: Send + Sync {
     /// Puts the `send` of each rank `r` at `recv[displs[r]..][..counts[r]]` on every rank. Collective.
     ///
@@ -53,12 +53,12 @@ pub trait Communicator: Send + Sync {
 
     /// Combines all ranks' `send` element by element into `recv`, with the same bits on every rank. Collective.
     ///
-    /// The C call is `MPI_Allreduce`. A sum of four `f64` may be a persistent request instead.
+    /// The C call is `MPI_Allreduce`.
     ///
     /// # Errors
     ///
     /// - [`CommError::InvalidBufferSize`] if the buffers are empty or differ in length.
-    /// - [`CommError::CollectiveFailed`] for [`ReduceOp::BitwiseOr`] on floats, or if the shared-memory route finds
+    /// - [`CommError::CollectiveFailed`] for [`ReduceOp::BitwiseOr`] on floats, or if an accelerated backend finds
     ///   that the ranks made different calls.
     /// - The [usual errors](CommError#errors-of-every-call).
     #[track_caller]
@@ -79,7 +79,7 @@ pub trait Communicator: Send + Sync {
     ///
     /// # Errors
     ///
-    /// [`CommError::CollectiveFailed`] if the shared-memory route finds that the ranks made different calls, and the
+    /// [`CommError::CollectiveFailed`] if an accelerated backend finds that the ranks made different calls, and the
     /// [usual errors](CommError#errors-of-every-call).
     #[track_caller]
     fn barrier(&self) -> Result<(), CommError>;

@@ -34,7 +34,7 @@ pub use choice::{CommBackend, CommRegion, create_communicator};
 pub use communicator::{CommData, Communicator, ReduceOp};
 pub use error::{BackendError, CommError};
 #[cfg(feature = "_api")]
-pub use ferrompi::{AllreduceRoute, FerrompiBackend, FerrompiRegion};
+pub use ferrompi::{FerrompiBackend, FerrompiRegion};
 pub use kind::{BackendKind, available_backends};
 pub use local::{HeapRegion, LocalBackend};
 pub use shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};

@@ -29,4 +29,6 @@ pub(crate) mod stderr;
 pub(crate) mod system;
 pub(crate) mod test_overrides;
 #[cfg(feature = "_api")]
+pub(crate) mod threads;
+#[cfg(feature = "_api")]
 pub(crate) mod ucx;

@@ -13,7 +13,6 @@ pub(crate) const INITIALIZED_BY: &str = "COBRE_MPI_INITIALIZED_BY";
 /// The variables that a running program reads, without [`PREFIX`].
 const AT_RUN_TIME: &[&str] = &[
     "ACCELERATE",
-    "ALLREDUCE",
     "CHECK",
     "CHECK_TIMEOUT",
     "DEBUG_RANK",

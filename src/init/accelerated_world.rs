@@ -3,20 +3,18 @@
 //! A rank without the variable makes no call of its own here, since it may be in a job with other programs. So the
 //! ranks that have it meet in a call that can match nothing else, and end the job if some never come.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use crate::base::threads;
 use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Collectives, VARIABLE};
 use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
 use crate::lifecycle;
 
-/// The ranks have just left `MPI_Init_thread` together, so this is far more than they need.
-fn time_to_meet(ranks: i32) -> Duration {
-    Duration::from_secs(15 + ranks as u64 / 100)
-}
+static HAS_MET: AtomicBool = AtomicBool::new(false);
 
 /// Collective if the variable is set.
 #[track_caller]
@@ -28,28 +26,29 @@ pub(super) fn accelerate_if_asked(world: Communicator) -> Result<Communicator> {
     as_one_call("init", || meet(&world).and_then(|()| world.accelerate(wanted)))
 }
 
+/// Unlike the other collectives, `MPI_Comm_create_group` matches only a call with the same tag.
 fn meet(world: &Communicator) -> Result<()> {
-    let limit = time_to_meet(world.size());
-    let (has_met, meeting) = mpsc::channel::<()>();
-    let timer = thread::Builder::new().spawn(move || {
-        if meeting.recv_timeout(limit) == Err(RecvTimeoutError::Timeout) {
+    const TAG: i32 = 0x7acc;
+    // The ranks have just left `MPI_Init_thread` together, so this is far more than they need.
+    let limit = Duration::from_secs(15 + world.size() as u64 / 100);
+    threads::spawn(move || end_the_job_unless_met(limit))
+        .map_err(|error| Error::Internal(format!("{VARIABLE}: cannot start a thread: {error}")))?;
+    let all = world.group().and_then(|group| world.create_group(&group, TAG));
+    let met = all.and_then(|all| all.map_or(Ok(()), |all| all.barrier()));
+    HAS_MET.store(true, SeqCst);
+    met
+}
+
+fn end_the_job_unless_met(limit: Duration) {
+    let start = Instant::now();
+    while !HAS_MET.load(SeqCst) {
+        if start.elapsed() > limit {
             let reason = format_args!(
                 "{VARIABLE} is on here, but not all ranks have joined in after {limit:?}. Every rank must use this \
                  crate and have it on. With Open MPI, `mpiexec -x {VARIABLE}` passes it to the other hosts."
             );
             lifecycle::abort(1, Some(&reason));
         }
-    });
-    let timer = timer.map_err(|error| Error::Internal(format!("{VARIABLE}: cannot start a thread: {error}")))?;
-    let met = meet_in_private(world);
-    drop(has_met);
-    let _ = timer.join();
-    met
-}
-
-/// Unlike the other collectives, `MPI_Comm_create_group` matches only a call with the same tag.
-fn meet_in_private(world: &Communicator) -> Result<()> {
-    const TAG: i32 = 0x7acc;
-    let all = world.create_group(&world.group()?, TAG)?;
-    all.map_or(Ok(()), |all| all.barrier())
+        thread::sleep(Duration::from_millis(10));
+    }
 }

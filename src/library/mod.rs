@@ -39,7 +39,7 @@ pub(crate) use mismatch::check_abi;
 pub(crate) use parameters::preset_parameters;
 pub use semver::Version;
 pub(crate) use spawning::{hint_to_oversubscribe, obstacle_to_spawning, spawns_separate_jobs};
-pub(crate) use speed::{accelerated_alltoall_pays, persistent_allreduce_pays};
+pub(crate) use speed::accelerated_alltoall_pays;
 pub(crate) use status::{bytes_in, find_status_layout};
 
 pub use crate::api::origin::FoundBy;

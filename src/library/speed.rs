@@ -2,12 +2,6 @@
 
 use super::identity::{Vendor, loaded};
 
-/// Whether a round of a small persistent allreduce beats the blocking call.
-pub(crate) fn persistent_allreduce_pays() -> bool {
-    let library = loaded();
-    (library.vendor(), library.version().major, library.version().minor) == (Vendor::Mpich, 4, 0)
-}
-
 /// Whether an alltoall among that many ranks, with blocks of that many bytes, is faster through our shared memory. A
 /// library copies a long block once, where we copy it twice.
 pub(crate) fn accelerated_alltoall_pays(ranks: usize, block: usize) -> bool {

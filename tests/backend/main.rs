@@ -5,7 +5,7 @@ mod choice;
 mod conformance;
 #[cfg(feature = "_api")]
 mod ferrompi;
-mod regions;
 #[cfg(feature = "_api")]
-mod routes;
+mod reductions;
+mod regions;
 mod sddp;

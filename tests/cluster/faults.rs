@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use cobre_mpi::backend::{self, AllreduceRoute, CommError, Communicator, SharedMemoryProvider, SharedRegion};
+use cobre_mpi::backend::{self, CommError, Communicator, SharedMemoryProvider, SharedRegion};
 use cobre_mpi::ops::{Barrier, RecvFrom};
 use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{FerrompiBackend, Mpi, ReduceOp, SharedWindow, scope};
@@ -45,10 +45,10 @@ fn during_a_collective_the_job_ends() {
 }
 
 #[test]
-fn inside_the_shared_route_the_job_ends() {
+fn inside_an_accelerated_backend_the_job_ends() {
     with_each_fault(|mpi, fault| {
-        let comm = FerrompiBackend::with_allreduce_route(mpi.world(), AllreduceRoute::Shared)?;
-        assert_eq!(comm.allreduce_route(), AllreduceRoute::Shared);
+        let comm = FerrompiBackend::from_communicator(mpi.world())?;
+        assert!(comm.is_accelerated());
         soon(fault);
         loop {
             comm.allreduce(&[1.0; 4], &mut [0.0; 4], backend::ReduceOp::Sum)?;

@@ -1,6 +1,6 @@
 //! Six ranks on the three hosts of `scripts/hosts`.
 
-use cobre_mpi::backend::{self, AllreduceRoute, Communicator, SharedMemoryProvider, SharedRegion, TopologyProvider};
+use cobre_mpi::backend::{self, Communicator, SharedMemoryProvider, SharedRegion, TopologyProvider};
 use cobre_mpi::halo::{DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer};
 use cobre_mpi::rte::{HOSTNAME, Runtime};
 use cobre_mpi::testing;
@@ -16,10 +16,10 @@ fn neighbours(rank: usize) -> Vec<usize> {
 #[ignore = "needs scripts/hosts"]
 fn across_hosts_each_has_one_leader_and_one_region() {
     testing::run(&[6], |mpi| {
-        let comm = FerrompiBackend::with_allreduce_route(mpi.world(), AllreduceRoute::Shared)?;
+        let comm = FerrompiBackend::from_communicator(mpi.world())?;
         let rank = comm.rank();
         let leader = neighbours(comm.rank())[0];
-        assert_ne!(comm.allreduce_route(), AllreduceRoute::Shared);
+        assert!(comm.is_accelerated());
         assert_eq!((comm.is_leader(), comm.split_local()?.size()), (rank == leader, neighbours(rank).len()));
         let mut region = comm.create_shared_region(3)?;
         region.update(|all| all.fill(rank))?;

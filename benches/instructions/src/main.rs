@@ -250,7 +250,7 @@ fn run_loops(loops: &[Loop]) -> Result<()> {
     let mpi = Mpi::init_thread(ThreadLevel::Funneled)?;
     let world = mpi.world();
     assert_eq!(world.size(), 1);
-    let backend = FerrompiBackend::with_allreduce_route(mpi.world(), backend::AllreduceRoute::Blocking)?;
+    let backend = FerrompiBackend::from_communicator(mpi.world())?;
     for each in loops {
         run_loop(&world, &backend, each.call, each.layer, each.times);
         end_of_loop();

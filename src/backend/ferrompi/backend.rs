@@ -3,7 +3,6 @@
 use std::sync::atomic::AtomicU64;
 
 use super::error::{failure, initialization_failed};
-use super::route::{AllreduceRoute, Route};
 use crate::backend::checks;
 use crate::backend::communicator::{CommData, Communicator, ReduceOp};
 use crate::backend::error::{BackendError, CommError};
@@ -12,6 +11,8 @@ use crate::backend::kind::BackendKind;
 use crate::backend::topology::{ExecutionTopology, HostInfo, MpiRuntimeInfo, SlurmJobInfo, TopologyProvider};
 use crate::base::blocks::Blocks;
 use crate::comm::Nodes;
+use crate::comm::acceleration::{self, Collectives};
+use crate::data::{self, WithoutC};
 use crate::error::{Error, MpiErrorClass};
 use crate::init::{Mpi, TopologyInfo};
 use crate::library;
@@ -26,13 +27,12 @@ use crate::{comm, error};
 #[derive(Debug)]
 pub struct FerrompiBackend {
     given: comm::Communicator,
-    /// The same communicator, accelerated as the route has it.
+    /// The same communicator, accelerated if it can be.
     pub(super) comm: comm::Communicator,
     /// The ranks of `comm` on this rank's node.
     pub(super) node: comm::Communicator,
     /// `None` if all the ranks are on one node.
     pub(super) nodes: Option<Nodes>,
-    pub(super) route: Route,
     pub(super) regions_made: AtomicU64,
     topology: ExecutionTopology,
     /// This is the last field, so that MPI is finalised after the others have been dropped.
@@ -58,39 +58,26 @@ impl FerrompiBackend {
 
     /// Makes a backend of the ranks of `comm`. Finalising MPI remains the caller's job. Collective.
     ///
-    /// It finds the nodes with `MPI_Comm_split_type`, agrees on an [`AllreduceRoute`] with `MPI_Allreduce`, makes the
-    /// shared memory, request or communicators that it will need, and gathers the hosts' names with `MPI_Allgatherv`.
+    /// It finds the nodes with `MPI_Comm_split_type`, [accelerates](crate::Communicator::accelerated) its collectives,
+    /// and gathers the hosts' names with `MPI_Allgatherv`.
     ///
     /// # Errors
     ///
-    /// [`BackendError::InitializationFailed`] if `COBRE_MPI_ALLREDUCE` names no route on some rank, or if the ranks ask
-    /// for different routes. The [usual errors](crate::Error#errors-of-every-call) also come as the source of that
-    /// variant.
+    /// [`BackendError::InitializationFailed`], with one of the [usual errors](crate::Error#errors-of-every-call) as its
+    /// source.
     #[track_caller]
     pub fn from_communicator(comm: comm::Communicator) -> Result<Self, BackendError> {
-        Self::start(comm, AllreduceRoute::from_env()).map_err(initialization_failed)
+        Self::start(comm).map_err(initialization_failed)
     }
 
-    /// Like [`Self::from_communicator`], with `route` in place of what `COBRE_MPI_ALLREDUCE` says. Collective.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`Self::from_communicator`], except that this rank's `COBRE_MPI_ALLREDUCE` is not read.
     #[track_caller]
-    pub fn with_allreduce_route(comm: comm::Communicator, route: AllreduceRoute) -> Result<Self, BackendError> {
-        Self::start(comm, Ok(Some(route))).map_err(initialization_failed)
-    }
-
-    /// `requested` may be an error, which the ranks must learn of together before any of them returns it.
-    #[track_caller]
-    fn start(given: comm::Communicator, requested: error::Result<Option<AllreduceRoute>>) -> error::Result<Self> {
+    fn start(given: comm::Communicator) -> error::Result<Self> {
         let _turn = given.take_turn("FerrompiBackend::new")?;
         let plain = given.plain();
         let node = plain.split_shared()?;
         let on_one_node = node.size() == plain.size();
-        let (route, comm) = Route::open(&plain, on_one_node, requested)?;
+        let comm = plain.accelerate(acceleration::setting().unwrap_or(Collectives::ALL))?;
         Ok(Self {
-            route,
             nodes: if on_one_node { None } else { Some(plain.find_nodes(&node)?) },
             topology: execution_topology(&TopologyInfo::gather(&plain)?, plain.size() as usize),
             given,
@@ -101,19 +88,19 @@ impl FerrompiBackend {
         })
     }
 
-    /// The route that all ranks took. Not collective, and it makes no MPI call.
+    /// Whether the backend's collectives [go through shared memory](crate::Communicator::accelerated). Not collective,
+    /// and it makes no MPI call.
     ///
-    /// Even if [`AllreduceRoute::Shared`] was asked for, the route is another one when the ranks are on several nodes,
-    /// shared memory cannot be had, or `COBRE_MPI_ACCELERATE` leaves out `allreduce`.
-    pub fn allreduce_route(&self) -> AllreduceRoute {
-        self.route.kind()
+    /// They do unless no two ranks share a node, shared memory cannot be had, or `COBRE_MPI_ACCELERATE` is 0.
+    pub fn is_accelerated(&self) -> bool {
+        self.comm.is_accelerated()
     }
 
     /// The [`Communicator`](crate::Communicator) of the same ranks, for operations that the backend lacks. Not
     /// collective, and it makes no MPI call.
     ///
-    /// A collective on it matches one of the backend's on other ranks only if [`AllreduceRoute::Blocking`] was asked
-    /// for, or `COBRE_MPI_ACCELERATE` is 0. A minimum or a maximum of floats never does.
+    /// A collective on it matches one of the backend's on other ranks only if `COBRE_MPI_ACCELERATE` is 0. A
+    /// minimum or a maximum of floats never does.
     pub fn communicator(&self) -> &comm::Communicator {
         &self.given
     }
@@ -140,7 +127,7 @@ impl Communicator for FerrompiBackend {
     #[inline]
     fn allreduce<T: CommData>(&self, send: &[T], recv: &mut [T], op: ReduceOp) -> Result<(), CommError> {
         self.comm.check_arguments("allreduce", checks::allreduce(send, recv, op))?;
-        let reduced = self.route.allreduce(&self.comm, Some(send), recv, op);
+        let reduced = self.comm.allreduce(send, recv, reduction(op));
         reduced.map_err(|error| failure::<T>("allreduce", recv.len(), error))?;
         floats::canonicalize_nans(recv);
         Ok(())
@@ -173,6 +160,16 @@ impl Communicator for FerrompiBackend {
     fn abort(&self, error_code: i32) -> ! {
         self.comm.abort(error_code)
     }
+}
+
+#[inline]
+fn reduction(op: ReduceOp) -> WithoutC {
+    WithoutC(match op {
+        ReduceOp::Sum => data::ReduceOp::Sum,
+        ReduceOp::Min => data::ReduceOp::Min,
+        ReduceOp::Max => data::ReduceOp::Max,
+        ReduceOp::BitwiseOr => data::ReduceOp::BitwiseOr,
+    })
 }
 
 impl TopologyProvider for FerrompiBackend {

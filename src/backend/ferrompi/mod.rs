@@ -4,9 +4,7 @@ mod backend;
 mod error;
 mod nodes;
 mod region;
-mod route;
 
 pub use backend::FerrompiBackend;
 pub use region::FerrompiRegion;
 pub(super) use region::foreign_region;
-pub use route::AllreduceRoute;

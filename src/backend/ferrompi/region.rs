@@ -6,7 +6,7 @@ use super::backend::FerrompiBackend;
 use super::error::failure;
 use super::nodes;
 use crate::backend::checks;
-use crate::backend::communicator::{CommData, Communicator, ReduceOp};
+use crate::backend::communicator::{CommData, Communicator};
 use crate::backend::error::CommError;
 use crate::backend::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use crate::base::blocks::{Blocks, per_rank_counts};
@@ -169,12 +169,10 @@ impl FerrompiBackend {
         if agreement.mismatch.is_none() { Ok(()) } else { Err(CommError::refused(GATHER, problem)) }
     }
 
-    /// An agreement among all of the backend's ranks, on its route for small reductions.
+    /// An agreement among all of the backend's ranks.
     #[track_caller]
     fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
-        let maximum = |words: &mut [u64]| self.route.allreduce(&self.comm, None, words, ReduceOp::Max);
-        Agreement::by(self.comm.rank(), own, maximum)
-            .map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
+        self.comm.agree(own).map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::{env, fs, process};
 
-use cobre_mpi::backend::AllreduceRoute;
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, FerrompiBackend, Mpi, MpiErrorClass, ReduceOp, api};
 
@@ -62,12 +61,6 @@ fn the_variable_accelerates_the_world() {
     Job::on(&[2]).env(VARIABLE, " On ").run(|mpi| {
         assert_allreduce_is_accelerated(&mpi.world());
         assert_allreduce_is_accelerated(&mpi.world().duplicate()?);
-        let backend = FerrompiBackend::with_allreduce_route(mpi.world(), AllreduceRoute::Blocking)?;
-        if mpi.world().rank() == 0 {
-            unsafe { api::MPI_Barrier(api::MPI_COMM_WORLD) }?;
-        } else {
-            cobre_mpi::backend::Communicator::barrier(&backend)?;
-        }
         Ok(())
     });
 }
@@ -94,7 +87,13 @@ fn zero_on_one_rank_turns_everything_off_on_all() {
         assert_eq!(mpi.world().size(), 2);
         let comm = mpi.world().accelerated()?;
         assert!(!comm.is_accelerated());
-        assert_ne!(FerrompiBackend::from_communicator(mpi.world())?.allreduce_route(), AllreduceRoute::Shared);
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
+        assert!(!backend.is_accelerated());
+        if mpi.world().rank() == 0 {
+            unsafe { api::MPI_Barrier(api::MPI_COMM_WORLD) }?;
+        } else {
+            cobre_mpi::backend::Communicator::barrier(&backend)?;
+        }
         assert_barrier_is_plain(&comm)
     });
 }

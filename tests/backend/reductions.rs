@@ -1,87 +1,48 @@
-//! The routes for small reductions.
+//! The MPI backend's reductions, accelerated and not.
 
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
-use cobre_mpi::backend::AllreduceRoute::{self, Blocking, Persistent, Shared};
 use cobre_mpi::backend::{CommData, CommError, Communicator, ReduceOp, SharedMemoryProvider};
-use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::ops::{Allreduce, RecvFrom, SendTo};
 use cobre_mpi::testing::{self, Job};
 use cobre_mpi::{FerrompiBackend, ThreadLevel};
 
 use crate::conformance;
 
-const VARIABLE: &str = "COBRE_MPI_ALLREDUCE";
-
-fn without_shared_memory() -> AllreduceRoute {
-    if library::loaded().to_string().starts_with("MPICH 4.0.") { Persistent } else { Blocking }
-}
-
 #[test]
-fn every_route_conforms_on_one_to_four_ranks_and_checks_its_thread() {
-    testing::run(&[1, 2, 3, 4], |mpi| {
-        for route in [Shared, Persistent, Blocking] {
-            let backend = FerrompiBackend::with_allreduce_route(mpi.world(), route)?;
-            assert_eq!(backend.allreduce_route(), route);
+fn it_conforms_on_one_to_four_ranks_accelerated_or_not_and_checks_its_thread() {
+    for setting in ["", "0"] {
+        Job::on(&[1, 2, 3, 4]).env("COBRE_MPI_ACCELERATE", setting).run(|mpi| {
+            let backend = FerrompiBackend::from_communicator(mpi.world())?;
+            assert_eq!(backend.is_accelerated(), setting.is_empty() && backend.size() > 1);
             let elsewhere = || [backend.barrier(), backend.allreduce(&[0.0; 4], &mut [0.0; 4], ReduceOp::Sum)];
             for refused in thread::scope(|threads| threads.spawn(elsewhere).join().unwrap()) {
                 assert!(matches!(refused, Err(CommError::CollectiveFailed { mpi_error_code: -1, .. })));
             }
             conformance::check(&backend, mpi.world().size() as usize);
-        }
-        Ok(())
-    });
-}
-
-#[test]
-fn ranks_agree_on_what_the_variable_asks_for() {
-    testing::run(&[2], |mpi| {
-        let with = |values: [&str; 2]| {
-            unsafe { env::set_var(VARIABLE, values[mpi.world().rank() as usize]) };
-            FerrompiBackend::from_communicator(mpi.world()).map(|backend| backend.allreduce_route())
-        };
-        assert_eq!(with(["", " Auto"])?, Shared);
-        assert_eq!(with([" BLOCKING\t", "blocking"])?, Blocking);
-        assert_eq!(with(["", "Persistent"])?, Persistent);
-        assert!(with(["shared", "blocking"]).unwrap_err().to_string().contains("shared, and some for blocking"));
-        let mistyped = with(["fast", "shared"]).unwrap_err().to_string();
-        assert!(
-            mistyped.contains(VARIABLE) && mistyped.contains(["\"fast\"", "another rank"][mpi.world().rank() as usize])
-        );
-        Ok(())
-    });
-}
-
-#[test]
-fn without_memory_for_its_window_the_shared_route_gives_way() {
-    Job::on(&[3]).env(VARIABLE, "shared").assume_free_shared_memory(2, 0).run_uninitialized(|| {
-        let backend = FerrompiBackend::new()?;
-        assert_eq!(backend.allreduce_route(), without_shared_memory());
-        Ok(adds_up(&backend)?)
-    });
-}
-
-#[test]
-fn and_so_it_does_if_the_library_has_no_shared_windows() {
-    if library::loaded().vendor() != Vendor::OpenMpi {
-        return testing::skip("only Open MPI can have its shared windows switched off");
+            Ok(())
+        });
     }
-    Job::on(&[2]).env("OMPI_MCA_osc", "^sm,ucx").run_uninitialized(|| {
+}
+
+#[test]
+fn without_shared_memory_on_one_rank_all_make_the_librarys_call() {
+    Job::on(&[3]).assume_free_shared_memory(2, 0).run_uninitialized(|| {
         let backend = FerrompiBackend::new()?;
-        assert_eq!(backend.allreduce_route(), Blocking);
+        assert!(!backend.is_accelerated());
         Ok(adds_up(&backend)?)
     });
 }
 
 #[test]
-fn on_several_nodes_it_conforms_without_the_shared_route() {
+fn on_several_nodes_it_conforms() {
     for nodes in [&[0, 1][..], &[5, 5, 5, 2], &[0, 1, 2, 0]] {
         Job::on(&[4]).assume_nodes(nodes).run_uninitialized(|| {
             let backend = FerrompiBackend::new()?;
             let neighbours = (0..4).filter(|rank| nodes[rank % nodes.len()] == nodes[backend.rank() % nodes.len()]);
             assert_eq!(backend.split_local()?.size(), neighbours.count());
-            assert_eq!(backend.allreduce_route(), without_shared_memory());
+            assert!(backend.is_accelerated());
             conformance::check(&backend, 4);
             Ok(())
         });
@@ -90,11 +51,10 @@ fn on_several_nodes_it_conforms_without_the_shared_route() {
 
 #[test]
 #[ignore = "needs scripts/hosts"]
-fn across_hosts_it_conforms_without_the_shared_route() {
+fn across_hosts_it_conforms() {
     testing::run(&[3, 6], |mpi| {
         let backend = FerrompiBackend::from_communicator(mpi.world())?;
         assert!(backend.split_local()?.size() < backend.size());
-        assert_eq!(backend.allreduce_route(), without_shared_memory());
         conformance::check(&backend, mpi.world().size() as usize);
         Ok(())
     });
@@ -114,7 +74,7 @@ fn a_waiting_rank_completes_what_its_peer_waits_for() {
     let job = job.env("OMPI_MCA_btl_vader_single_copy_mechanism", "none").env("OMPI_MCA_smsc", "^cma");
     job.run(|mpi| {
         let world = mpi.world();
-        let backend = FerrompiBackend::with_allreduce_route(mpi.world(), Shared)?;
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
         let long = || vec![1_u8; 1 << 23];
         let mut send = long();
         let mut recv = long();
@@ -142,7 +102,7 @@ fn a_waiting_rank_completes_what_its_peer_waits_for() {
 #[test]
 fn different_calls_fail_on_every_rank_and_the_next_works() {
     Job::on(&[3]).thread_level(ThreadLevel::Serialized).run(|mpi| {
-        let backend = FerrompiBackend::with_allreduce_route(mpi.world(), Shared)?;
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
         let usual = || backend.allreduce(&[1_i64; 2], &mut [0; 2], ReduceOp::Sum);
         let odd_ones: [(&dyn Fn() -> _, _); 4] = [
             (&|| backend.barrier(), "rank 1 called barrier"),
@@ -223,7 +183,7 @@ fn mixed_round(comm: &FerrompiBackend, shared: &mut fastrand::Rng) {
 #[test]
 fn a_million_mixed_rounds_with_delays_give_the_bits_of_a_fold_in_rank_order() {
     Job::on(&[2, 3]).time_limit(Duration::from_secs(240)).run(|mpi| {
-        let backend = FerrompiBackend::with_allreduce_route(mpi.world(), Shared)?;
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
         let mut shared = fastrand::Rng::with_seed(1);
         let mut own = fastrand::Rng::with_seed(2 + backend.rank() as u64);
         for _ in 0..1_000_000 {

@@ -1,0 +1,67 @@
+//! The process's threads: starting one of the crate's own, and telling the program's from the others.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fs, io, thread};
+
+/// The name of the crate's own threads.
+const NAME: &str = "cobre-mpi-own";
+
+/// Starts a thread of the crate's own, which runs none of the program's code.
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // With the box, std's code for starting a thread is compiled only once.
+    let work: Box<dyn FnOnce() + Send> = Box::new(work);
+    thread::Builder::new().name(NAME.into()).spawn(work).map(drop)
+}
+
+/// The ids of this process's threads. `None` where the system does not tell.
+pub(crate) fn all() -> Option<Vec<u32>> {
+    fs::read_dir("/proc/self/task").ok()?.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
+fn not_the_programs() -> MutexGuard<'static, Vec<u32>> {
+    static IDS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+    IDS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Notes that the threads which exist now are not the program's, except for those in `kept`.
+pub(crate) fn ignore_all_but(kept: &[u32]) {
+    let ids = all().unwrap_or_default();
+    not_the_programs().extend(ids.iter().filter(|id| !kept.contains(id)));
+}
+
+/// Whether the program has no other thread that can run before this one wakes it. An idle pool's threads cannot. Where
+/// the system does not tell, the answer is no.
+pub(crate) fn others_are_parked() -> bool {
+    // During one look, a thread may wake another that has already been seen.
+    let first = look_at_parked_threads();
+    first.is_some() && first == look_at_parked_threads()
+}
+
+/// How often each of the program's other threads has run. `None` unless they are all parked.
+fn look_at_parked_threads() -> Option<String> {
+    let own: u32 = fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()?;
+    let mut switches = String::new();
+    for id in all()? {
+        let read = |file| fs::read_to_string(format!("/proc/self/task/{id}/{file}")).ok();
+        if id == own || not_the_programs().contains(&id) || read("comm")?.trim() == NAME {
+            continue;
+        }
+        if !waits_without_timeout(&read("syscall")?) {
+            return None;
+        }
+        switches.extend(read("status")?.lines().filter(|line| line.contains("ctxt_switches")));
+    }
+    Some(switches)
+}
+
+/// `call` has the number of a thread's system call, and then the arguments.
+#[cfg(target_os = "linux")]
+fn waits_without_timeout(call: &str) -> bool {
+    let mut words = call.split(' ');
+    words.next() == Some(&libc::SYS_futex.to_string()) && words.nth(3) == Some("0x0")
+}
+
+#[cfg(not(target_os = "linux"))]
+fn waits_without_timeout(_: &str) -> bool {
+    false
+}
