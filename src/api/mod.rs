@@ -70,7 +70,9 @@ cfg_if::cfg_if! {
     }
 }
 
-pub(crate) use abi::{Abi, address_of, library_exports, loaded_file, loaded_is_standard_abi};
+#[cfg(feature = "cli")]
+pub(crate) use abi::address_of;
+pub(crate) use abi::{Abi, library_exports, loaded_file, loaded_is_standard_abi};
 pub use binding::generated::*;
 // What the linked build knows when it is built, and the portable build once it has loaded a library.
 pub(crate) use binding::{

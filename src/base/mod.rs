@@ -28,6 +28,7 @@ pub(crate) mod stderr;
 #[cfg(feature = "_api")]
 pub(crate) mod system;
 pub(crate) mod test_overrides;
+pub(crate) mod test_reports;
 #[cfg(feature = "_api")]
 pub(crate) mod threads;
 #[cfg(feature = "_api")]

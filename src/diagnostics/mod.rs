@@ -54,13 +54,12 @@ pub(crate) fn start(process: Process, settings: &Settings, site: Site) -> Result
     }
     timing::start(&guard, settings)?;
     lifecycle::Reason::Diagnostics.add();
-    lifecycle::set_final_reports(finish);
     settings.switch_on();
     Ok(())
 }
 
 /// Gives the reports that are due at the end. It is for when MPI is being finalised, and is collective over the team.
-fn finish(guard: &CallGuard) {
+pub(crate) fn finish(guard: &CallGuard) {
     let ended = timing::ticks();
     let met = if checks() { hangs::finish(guard) } else { Ok(()) };
     if let Err(error) = met.and_then(|()| timing::finish(guard, ended)).and_then(|()| meeting::finish(guard)) {

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::time::{ClockId, clock_gettime};
 
+use super::ending::InitGuard;
 use super::{accelerated_world, separate_jobs, startup};
 use crate::comm::Communicator;
 use crate::error::{Error, Result};
-use crate::lifecycle::{self, InitGuard, Process, ThreadLevel};
+use crate::lifecycle::{self, Process, ThreadLevel};
 use crate::ops::inter::InterCommunicator;
 use crate::{diagnostics, library};
 

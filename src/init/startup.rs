@@ -1,32 +1,31 @@
 //! Initialising MPI, and setting up every layer of the safe layer for it.
 
-use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString, c_int};
+use std::ffi::{OsString, c_int};
 use std::ptr::null_mut;
 use std::sync::{LazyLock, Mutex, OnceLock};
 use std::{env, mem, process};
 
+use super::ending::{self, InitGuard};
 use super::{children, separate_jobs};
 use crate::base::stderr::say;
-use crate::base::{launchers, settings, ucx};
-use crate::comm::{self, acceleration};
-use crate::data::{self, datatype};
-use crate::diagnostics::hangs::threads;
+use crate::base::{launchers, settings, test_reports, threads, ucx};
+use crate::comm::acceleration;
 use crate::diagnostics::{self, Settings, Site};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle::{self, CallGuard, InitGuard, Process, Stage, Startup, ThreadLevel};
+use crate::lifecycle::{self, CallGuard, Process, Stage, Startup, ThreadLevel};
 use crate::ops::inter::children::Greeting;
-use crate::{api, library, rma};
+use crate::{api, data, library};
 
 /// The variables that appeared during `MPI_Init_thread`.
-static SET_BY_THE_LIBRARY: OnceLock<BTreeSet<OsString>> = OnceLock::new();
+static SET_BY_THE_LIBRARY: OnceLock<Vec<OsString>> = OnceLock::new();
 
 /// Whether a variable is set, and not by `MPI_Init_thread`. With no launcher, some libraries pose as their own.
 pub(crate) fn was_given(variable: &str) -> bool {
-    env::var_os(variable).is_some() && SET_BY_THE_LIBRARY.get().is_none_or(|set| !set.contains(OsStr::new(variable)))
+    env::var_os(variable).is_some()
+        && SET_BY_THE_LIBRARY.get().is_none_or(|set| set.iter().all(|name| name != variable))
 }
 
-fn variable_names() -> BTreeSet<OsString> {
+fn variable_names() -> Vec<OsString> {
     env::vars_os().map(|(name, _)| name).collect()
 }
 
@@ -51,11 +50,13 @@ pub(super) fn initialize(required: ThreadLevel, site: Site) -> Result<(InitGuard
     let settings = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings());
     let settings = settings.inspect_err(|_| join_the_job_at_exit())?;
     let sign_of_others = launchers::sign_of_other_processes();
-    let (init_guard, process) = threads::noting_the_librarys(&settings, || {
+    let threads_before = threads::all().unwrap_or_default();
+    let (init_guard, process) = diagnostics::hangs::threads::noting_the_librarys(&settings, || {
         let (init_guard, process) = start(required)?;
         diagnostics::start(process, &settings, site)?;
         Ok::<_, Error>((init_guard, process))
     })?;
+    threads::ignore_all_but(&threads_before);
     if let Some((variable, value)) = sign_of_others
         && !lifecycle::has_peers()
         && !separate_jobs::are_allowed()?
@@ -72,7 +73,7 @@ pub(crate) fn join_the_job_at_exit() {
     static PROCESS_ID: OnceLock<u32> = OnceLock::new();
     extern "C" fn join() {
         if PROCESS_ID.get() == Some(&process::id()) {
-            // The life cycle's own hook runs next, and finalises or aborts according to the exit status.
+            // The exit handler runs next, and finalises or aborts according to the exit status.
             mem::forget(start(ThreadLevel::Single));
         }
     }
@@ -81,7 +82,7 @@ pub(crate) fn join_the_job_at_exit() {
         return;
     }
     if library::check_abi().is_err() {
-        lifecycle::end_the_job_at_exit();
+        ending::exit::end_the_job_at_exit();
     } else if PROCESS_ID.set(process::id()).is_ok() {
         // SAFETY: the hook does not unwind.
         unsafe { libc::atexit(join) };
@@ -111,11 +112,12 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
     if let Some(greeting) = greeting {
         greeting.send(guard)?;
     }
-    SET_BY_THE_LIBRARY.get_or_init(|| &variable_names() - &variables_before);
-    let process = set_up(guard, ThreadLevel::from_raw(provided))?;
-    startup.before_finalize(free_caches);
+    let mut new_variables = variable_names();
+    new_variables.retain(|name| !variables_before.contains(name));
+    SET_BY_THE_LIBRARY.get_or_init(|| new_variables);
+    let process = set_up(&startup, guard, ThreadLevel::from_raw(provided))?;
     startup.open(process, true);
-    Ok((lifecycle::finalize_at_exit(), process))
+    Ok((InitGuard::new(), process))
 }
 
 /// Joins an MPI that is running. It makes no collective call.
@@ -150,8 +152,7 @@ pub(super) unsafe fn attach(site: Site) -> Result<Process> {
     let startup = Startup::begin().ok_or(Error::Finalized)?;
     // SAFETY: MPI is running, and the thread level lets this thread call it.
     let guard = unsafe { startup.guard() };
-    startup.before_finalize(free_caches);
-    let process = Process { is_hosted: true, ..set_up(guard, level)? };
+    let process = Process { is_hosted: true, ..set_up(&startup, guard, level)? };
     startup.open(process, is_main != 0);
     if let Some(settings) = &settings {
         diagnostics::start(process, settings, site)?;
@@ -160,7 +161,7 @@ pub(super) unsafe fn attach(site: Site) -> Result<Process> {
 }
 
 /// Finds out about the world and the library.
-fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
+fn set_up(startup: &Startup, guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
     let mut rank = 0;
     let mut size = 0;
     let mut parent = api::MPI_COMM_NULL;
@@ -176,10 +177,11 @@ fn set_up(guard: &CallGuard, level: ThreadLevel) -> Result<Process> {
     if parent != api::MPI_COMM_NULL {
         lifecycle::note_other_worlds();
     }
-    lifecycle::take_part_in_finalize(guard, parent)?;
+    ending::steps::register(startup, guard, parent)?;
     let largest_tag = largest_tag(guard)?;
     data::create_substitutes(guard)?;
     children::leave_mark();
+    test_reports::note_world(rank, size);
     if rank == 0 {
         for warning in settings::warnings_about_unknown_variables() {
             say(format_args!("warning: {warning}"));
@@ -195,17 +197,5 @@ fn largest_tag(_: &CallGuard) -> Result<i32> {
     unsafe {
         api::MPI_Comm_get_attr(api::MPI_COMM_WORLD, api::MPI_TAG_UB, (&raw mut attribute).cast(), &mut 0)?;
         Ok(if attribute.is_null() { LEAST_ALLOWED } else { *attribute })
-    }
-}
-
-/// # Safety
-/// MPI ends next.
-unsafe fn free_caches(guard: &CallGuard) {
-    // SAFETY: nothing uses a window, an operation or a datatype after this.
-    unsafe {
-        rma::free_all_windows(guard);
-        comm::free_retired(guard);
-        data::free_operations(guard);
-        datatype::free_cached(guard);
     }
 }

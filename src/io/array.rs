@@ -9,7 +9,7 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice_mut};
 
 use super::block::Block;
-use super::call::{Begun, Call, recorded};
+use super::call::{Begun, FileCall, recorded};
 use super::file::File;
 use super::handle::end_of;
 use super::parcels::{Parcels, Side, copy_runs, grow};
@@ -38,7 +38,7 @@ impl File {
         let bytes_of = |_: &()| block.own_len() * size_of::<T>();
         recorded(WRITE, bytes_of, || {
             let begun =
-                self.begin_array::<T>(Call::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
+                self.begin_array::<T>(FileCall::new(WRITE, format_args!("of {:?}", block.global)), block, local.len());
             let written = begun.and_then(|Begun { checked: (in_local, end), .. }| {
                 let schedule = Schedule::new::<T>(&self.comm, block)?;
                 self.comm.fail_together(schedule.check_cover().map_err(|cause| self.error(WRITE, cause)))?;
@@ -69,7 +69,7 @@ impl File {
     pub fn read_array<T: Pod>(&mut self, block: &Block, local: &mut [T]) -> Result<()> {
         let bytes_of = |_: &()| block.own_len() * size_of::<T>();
         recorded(READ, bytes_of, || {
-            let call = Call::new(READ, format_args!("of {:?}", block.global)).reading();
+            let call = FileCall::new(READ, format_args!("of {:?}", block.global)).reading();
             let Begun { checked: (in_local, end), left, .. } = self.begin_array::<T>(call, block, local.len())?;
             self.check_long_enough(READ, &left, end)?;
             let schedule = Schedule::new::<T>(&self.comm, block)?;
@@ -83,7 +83,7 @@ impl File {
     }
 
     /// Gives the block's place in the rank's own array, and the offset at which the global array ends. Collective.
-    fn begin_array<T>(&self, call: Call, block: &Block, local_len: usize) -> Result<Begun<(Subarray, u64)>> {
+    fn begin_array<T>(&self, call: FileCall, block: &Block, local_len: usize) -> Result<Begun<(Subarray, u64)>> {
         let in_local = block.place_in(local_len, size_of::<T>());
         let checked =
             in_local.and_then(|in_local| Ok((in_local, end_of(self.position, block.global_len() * size_of::<T>())?)));

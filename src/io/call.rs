@@ -36,7 +36,7 @@ pub(super) fn no_bytes<R>(_: &R) -> usize {
 }
 
 /// One rank's call of a collective method.
-pub(super) struct Call {
+pub(super) struct FileCall {
     operation: &'static str,
     /// What must be the same on all ranks.
     arguments: String,
@@ -44,7 +44,7 @@ pub(super) struct Call {
     needs_size: bool,
 }
 
-impl Call {
+impl FileCall {
     pub(super) fn named(operation: &'static str) -> Self {
         Self { operation, arguments: String::new(), own_bytes: 0, needs_size: false }
     }
@@ -83,37 +83,37 @@ pub(super) struct Begun<R> {
 }
 
 /// The ranks' calls, as all have learnt them.
-struct Gathered<R> {
+struct Gathered {
     /// For each rank: whether it has failed, the digest of its call, the bytes of its slice, and the file's size.
     records: Vec<[u64; 4]>,
     are_alike: bool,
-    /// What this rank's own checks have given, or the error of a rank that has failed.
-    checked: Result<R>,
+    /// The error of this rank's own checks, or that of a rank that has failed.
+    checked: Result<()>,
 }
 
 impl File {
     /// Collective.
-    fn gather<R>(&self, call: &Call, checked: Result<R>) -> Result<Gathered<R>> {
-        let Call { operation, ref arguments, own_bytes, needs_size } = *call;
+    fn gather(&self, call: &FileCall, checked: Result<()>) -> Result<Gathered> {
+        let FileCall { operation, ref arguments, own_bytes, needs_size } = *call;
         self.comm.check(operation, |call| call.add(format_args!("{:?}{arguments}", self.handle.path)))?;
         let size = if needs_size && self.comm.rank() == 0 { self.alone(operation, Handle::size) } else { Ok(0) };
-        let own = checked.and_then(|checked| Ok((checked, size?)));
+        let own = checked.and(size);
 
         let digest = digest::of_text(operation) ^ digest::of_text(arguments);
-        let record = [own.is_err().into(), digest, own_bytes as u64, own.as_ref().map_or(0, |(_, size)| *size)];
+        let record = [own.is_err().into(), digest, own_bytes as u64, own.as_ref().map_or(0, |size| *size)];
         let mut records = vec![record; self.comm.size() as usize];
         self.comm.allgather(&[record], &mut records)?;
         let any_has_failed = records.iter().any(|[has_failed, ..]| *has_failed != 0);
         let own = if any_has_failed { self.comm.fail_together(own) } else { own };
         let are_alike = records.iter().all(|[_, theirs, ..]| *theirs == digest);
-        Ok(Gathered { records, are_alike, checked: own.map(|(checked, _)| checked) })
+        Ok(Gathered { records, are_alike, checked: own.map(drop) })
     }
 
     /// Waits until every rank's closure has ended, and fails if any has failed. A rank whose closure has ended early
     /// answers each collective method that the others still call, which so fails. Collective.
     pub(super) fn meet_after_closure(&self, own: Result<()>) -> Result<()> {
         loop {
-            match self.gather(&Call::named("close_after"), own.clone()) {
+            match self.gather(&FileCall::named("close_after"), own.clone()) {
                 Ok(Gathered { are_alike: true, checked, .. }) => return checked,
                 // The error is how checked mode says that the calls differ.
                 Ok(_) | Err(Error::Mpi { class: MpiErrorClass::Arg, .. }) => {}
@@ -123,10 +123,12 @@ impl File {
     }
 
     /// It fails on all ranks unless they make the same call, and each has passed its own checks. Collective.
-    pub(super) fn begin<R>(&self, call: Call, checked: io::Result<R>) -> Result<Begun<R>> {
-        let Call { operation, ref arguments, .. } = call;
+    pub(super) fn begin<R>(&self, call: FileCall, checked: io::Result<R>) -> Result<Begun<R>> {
+        let FileCall { operation, ref arguments, .. } = call;
         let checked = checked.map_err(|cause| self.error(operation, cause));
-        let Gathered { records, are_alike, checked } = self.gather(&call, checked)?;
+        let own = checked.as_ref().map(drop).map_err(Error::clone);
+        let Gathered { records, are_alike, checked: on_all_ranks } = self.gather(&call, own)?;
+        on_all_ranks?;
         let checked = checked?;
         let rank = self.comm.rank() as usize;
         if !are_alike {

@@ -4,7 +4,7 @@ use std::mem;
 use std::path::Path;
 use std::time::Duration;
 
-use super::call::{Call, no_bytes, recorded};
+use super::call::{FileCall, no_bytes, recorded};
 use super::file::File;
 use super::opening::Access;
 use super::replacement::Replacement;
@@ -86,7 +86,7 @@ impl File {
         const NAME: &str = "close";
         recorded(NAME, no_bytes, || {
             let mut written = self.dismiss_losses();
-            self.begin(Call::named(NAME), Ok(()))?;
+            self.begin(FileCall::named(NAME), Ok(()))?;
             let path = self.handle.path.clone();
             let failed = |cause| Error::io(NAME, &path, cause);
             let is_replacement = self.access == Access::Replace;

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::OnceLock;
 
 use super::caches::forget_contents;
-use super::call::{Call, no_bytes, recorded};
+use super::call::{FileCall, no_bytes, recorded};
 use super::handle::{Handle, end_of, unreported};
 use super::opening::Access;
 use super::replacement::Replacement;
@@ -74,7 +74,7 @@ impl File {
     #[track_caller]
     pub fn seek(&mut self, offset: u64) -> Result<()> {
         recorded("seek", no_bytes, || {
-            self.begin(Call::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
+            self.begin(FileCall::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
             self.position = offset;
             Ok(())
         })
@@ -99,7 +99,7 @@ impl File {
     #[track_caller]
     pub fn sync(&mut self) -> Result<()> {
         recorded("sync", no_bytes, || {
-            self.begin(Call::named("sync"), Ok(()))?;
+            self.begin(FileCall::named("sync"), Ok(()))?;
             self.note_failure(self.comm.fail_together(self.alone("sync", Handle::sync)))?;
             forget_contents(&self.handle.system);
             Ok(())

@@ -15,7 +15,7 @@ use siphasher::sip::SipHasher13;
 
 use super::caches::refresh_size;
 use super::handle::Handle;
-use super::place::{Hidden, Place};
+use super::place::{FolderEntry, Hidden};
 use crate::base::pieces::pieces;
 use crate::comm::Communicator;
 use crate::data::ReduceOp;
@@ -124,13 +124,13 @@ fn all_see_a_marker(comm: &Communicator, path: &Path, token: u64) -> Result<Opti
     if !holds_on_all(comm, comm.rank() != 0 || marker.is_some())? {
         return Ok(None);
     }
-    let is_seen = Place::of(path)
+    let is_seen = FolderEntry::of(path)
         .is_ok_and(|place| statat(&place.folder, place.hidden_name(token, MARKER_SUFFIX), AtFlags::empty()).is_ok());
     holds_on_all(comm, is_seen).map(Some)
 }
 
 fn make_marker(path: &Path, token: u64) -> io::Result<Hidden> {
-    let place = Place::of(path)?;
+    let place = FolderEntry::of(path)?;
     let name = place.hidden_name(token, MARKER_SUFFIX);
     openat(&place.folder, &name, OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC, Mode::RUSR)?;
     Ok(Hidden { beside: place, name })

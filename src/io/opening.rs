@@ -16,7 +16,7 @@ use super::file::File;
 use super::handle::{Handle, refused};
 use super::hints::create_with_hints;
 use super::identity::{Stamp, Stamps, digest_of};
-use super::place::{Place, look_up_afresh};
+use super::place::{FolderEntry, look_up_afresh};
 use super::replacement::Replacement;
 use crate::base::digest;
 use crate::comm::{Communicator, Info, PrivateComm};
@@ -208,7 +208,7 @@ impl Opening<'_> {
             return self.open(OFlags::empty());
         }
         if !self.hints.is_null()
-            && let Ok(Place { folder, name }) = Place::of(self.path)
+            && let Ok(FolderEntry { folder, name }) = FolderEntry::of(self.path)
         {
             // If this fails, the next step finds out why.
             let _ = create_with_hints(&folder, &name, false, self.token, self.hints);

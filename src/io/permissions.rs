@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
 use rustix::fs::{AtFlags, statat};
 
-use super::place::Place;
+use super::place::FolderEntry;
 
 /// The mode of a file that only its owner may use.
 pub(super) const PRIVATE: u32 = 0o600;
@@ -31,7 +31,7 @@ enum AccessList {
 
 impl Permissions {
     /// `None` if there is no file.
-    pub(super) fn of(place: &Place) -> Option<Self> {
+    pub(super) fn of(place: &FolderEntry) -> Option<Self> {
         let found = statat(&place.folder, &place.name, AtFlags::empty()).ok()?;
         #[allow(clippy::useless_conversion, reason = "it has 16 bits on macOS")]
         let mode = u32::from(found.st_mode) & 0o777;
@@ -82,14 +82,14 @@ mod lists {
     use rustix::fs::{XattrFlags, fremovexattr, fsetxattr, getxattr};
     use rustix::io::Errno;
 
-    use super::{AccessList, Place};
+    use super::{AccessList, FolderEntry};
 
     const POSIX: &str = "system.posix_acl_access";
     const NFS_4: &str = "system.nfs4_acl";
     /// Linux's limit for an extended attribute.
     const LONGEST: usize = 64 << 10;
 
-    pub(super) fn read(place: &Place) -> AccessList {
+    pub(super) fn read(place: &FolderEntry) -> AccessList {
         // The file itself may not be ours to open.
         let path = Path::new("/dev/fd").join(place.folder.as_raw_fd().to_string()).join(&place.name);
         let mut room = vec![0; LONGEST];
@@ -117,9 +117,9 @@ mod lists {
 mod lists {
     use std::fs;
 
-    use super::{AccessList, Place};
+    use super::{AccessList, FolderEntry};
 
-    pub(super) fn read(_: &Place) -> AccessList {
+    pub(super) fn read(_: &FolderEntry) -> AccessList {
         AccessList::None
     }
 

@@ -18,12 +18,12 @@ const MOST_LINKS: usize = 40;
 /// The folder and the name of a file, which need not exist. The folder is kept open, so that a path of any length
 /// leaves room for a hidden name, and so that the program may change its working directory.
 #[derive(Debug)]
-pub(super) struct Place {
+pub(super) struct FolderEntry {
     pub(super) folder: OwnedFd,
     pub(super) name: OsString,
 }
 
-impl Place {
+impl FolderEntry {
     /// If `path` is a symbolic link, this is the place of the file that it points to.
     pub(super) fn of(path: &Path) -> io::Result<Self> {
         let path = look_up_afresh(path);
@@ -61,7 +61,7 @@ pub(super) fn look_up_afresh(path: &Path) -> PathBuf {
 /// A hidden file in the folder of a place. Dropping this removes the file, if it still has that name.
 #[derive(Debug)]
 pub(super) struct Hidden {
-    pub(super) beside: Place,
+    pub(super) beside: FolderEntry,
     pub(super) name: String,
 }
 

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 use super::handle::refused;
 use super::hints::create_with_hints;
 use super::permissions::{PRIVATE, Permissions};
-use super::place::{Hidden, Place, look_up_afresh};
+use super::place::{FolderEntry, Hidden, look_up_afresh};
 use crate::comm::Info;
 
 const SUFFIX: &str = ".partial";
@@ -34,11 +34,11 @@ impl Replacement {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
         }
-        let place = Place::of(target)?;
+        let place = FolderEntry::of(target)?;
         remove_earlier_ones(&place);
         let permissions = Permissions::of(&place);
         let partial = Hidden { name: place.hidden_name(token, SUFFIX), beside: place };
-        let Hidden { beside: Place { folder, .. }, name } = &partial;
+        let Hidden { beside: FolderEntry { folder, .. }, name } = &partial;
         if !hints.is_null() {
             // If this fails, the next step finds out why.
             let _ = create_with_hints(folder, name.as_ref(), permissions.is_some(), token, hints);
@@ -50,7 +50,7 @@ impl Replacement {
 
     /// Opens the file that [`Self::create`] has made on the first rank.
     pub(super) fn join(target: &Path, token: u64) -> io::Result<fs::File> {
-        let place = Place::of(target)?;
+        let place = FolderEntry::of(target)?;
         let flags = OFlags::RDWR | OFlags::CLOEXEC;
         Ok(openat(&place.folder, place.hidden_name(token, SUFFIX), flags, Mode::empty())?.into())
     }
@@ -80,7 +80,7 @@ impl Replacement {
 }
 
 /// Removes what killed jobs have left of their replacements of the same target.
-fn remove_earlier_ones(target: &Place) {
+fn remove_earlier_ones(target: &FolderEntry) {
     let prefix = target.hidden_prefix();
     for entry in Dir::read_from(&target.folder).into_iter().flatten().flatten() {
         let name = entry.file_name().to_bytes();

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::call::{Begun, Call, recorded};
+use super::call::{Begun, FileCall, recorded};
 use super::file::File;
 use super::handle::end_of;
 use crate::error::Result;
@@ -42,7 +42,7 @@ impl File {
         const NAME: &str = "write_at_all";
         let bytes_of = |_: &()| size_of_val(data);
         recorded(NAME, bytes_of, || {
-            let begun = self.begin(Call::named(NAME), end_of(offset, size_of_val(data)));
+            let begun = self.begin(FileCall::named(NAME), end_of(offset, size_of_val(data)));
             self.note_failure(begun.and_then(|_| self.comm.fail_together(self.write_own(NAME, offset, data))))
         })
     }
@@ -58,7 +58,7 @@ impl File {
         const NAME: &str = "read_at_all";
         let bytes_of = |count: &usize| count * size_of::<T>();
         recorded(NAME, bytes_of, || {
-            self.begin(Call::named(NAME), Ok(()))?;
+            self.begin(FileCall::named(NAME), Ok(()))?;
             self.comm.fail_together(self.read_own(NAME, offset, room))
         })
     }
@@ -76,7 +76,7 @@ impl File {
         const NAME: &str = "write_ordered";
         let bytes_of = |_: &()| size_of_val(data);
         recorded(NAME, bytes_of, || {
-            let begun = self.begin(Call::named(NAME).with_slice(data), Ok(()));
+            let begun = self.begin(FileCall::named(NAME).with_slice(data), Ok(()));
             let written = begun.and_then(|Begun { own_offset, end, .. }| {
                 self.comm.fail_together(self.write_own(NAME, own_offset, data))?;
                 self.position = end;
@@ -102,7 +102,7 @@ impl File {
         let bytes_of = |_: &()| bytes;
         recorded(NAME, bytes_of, || {
             let Begun { own_offset, end, left, .. } =
-                self.begin(Call::named(NAME).with_slice(room).reading(), Ok(()))?;
+                self.begin(FileCall::named(NAME).with_slice(room).reading(), Ok(()))?;
             self.check_long_enough(NAME, &left, end)?;
             let read = self.alone(NAME, |handle| handle.read(own_offset, cast_slice_mut(room)));
             self.comm.fail_together(read)?;
@@ -123,7 +123,7 @@ impl File {
         const NAME: &str = "read_share";
         let bytes_of = |share: &Vec<T>| size_of_val(&share[..]);
         recorded(NAME, bytes_of, || {
-            let Begun { left, .. } = self.begin(Call::named(NAME).with_elements::<T>().reading(), Ok(()))?;
+            let Begun { left, .. } = self.begin(FileCall::named(NAME).with_elements::<T>().reading(), Ok(()))?;
             self.check_long_enough(NAME, &left, self.position)?;
             let left = left.end - left.start;
             let element = size_of::<T>();

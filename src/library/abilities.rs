@@ -9,7 +9,7 @@ use crate::api::{self, Procedure};
 /// Whether the `_c` procedures take counts that do not fit an `int`. If not, each calls its narrow twin.
 ///
 /// It is [`api::HAS_LARGE_COUNT`], but in the portable build it tells about the library that is loaded. Not collective.
-#[inline(always)]
+#[inline]
 pub fn has_large_counts() -> bool {
     api::has_large_counts()
 }

@@ -44,7 +44,7 @@ macro_rules! defects {
             /// Every known defect.
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            #[inline(always)]
+            #[inline]
             fn entry(self) -> &'static Entry {
                 match self {
                     $(Self::$name => {

@@ -16,7 +16,6 @@ mod algorithms;
 mod defects;
 mod group_tag;
 mod identity;
-mod leak;
 mod mismatch;
 mod parameters;
 mod releases;
@@ -34,7 +33,6 @@ pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub(crate) use group_tag::create_group;
 pub use identity::{Library, Vendor, loaded};
-pub(crate) use leak::leak_window;
 pub(crate) use mismatch::check_abi;
 pub(crate) use parameters::preset_parameters;
 pub use semver::Version;
@@ -47,7 +45,7 @@ pub use crate::api::origin::FoundBy;
 static INT_LIMIT: AtomicUsize = AtomicUsize::new(i32::MAX as usize);
 
 /// The largest count that is passed as a C `int`.
-#[inline(always)]
+#[inline]
 pub(crate) fn int_limit() -> usize {
     INT_LIMIT.load(Relaxed)
 }

@@ -2,17 +2,18 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 use std::{fmt, process, thread};
 
+use super::folders;
 use super::state::{self, Stage, advance_to, stage};
 use crate::api;
 use crate::base::stderr::say;
+use crate::base::threads;
 
 /// Launchers drop output that they have not yet forwarded when the job is aborted.
-pub(super) const TIME_TO_FORWARD: Duration = Duration::from_millis(100);
+pub(crate) const TIME_TO_FORWARD: Duration = Duration::from_millis(100);
 /// After this the process ends without MPI's help, and the launcher ends the others.
 const TIME_TO_ABORT: Duration = Duration::from_secs(3);
 
@@ -23,13 +24,19 @@ thread_local! {
 /// Whether this process was spawned, or has spawned others.
 pub(super) static HAS_OTHER_WORLDS: AtomicBool = AtomicBool::new(false);
 
-/// Tidies up what destructors will not, when the job is aborted or the process exits.
-pub(crate) static EXIT_HOOK: OnceLock<fn()> = OnceLock::new();
+static AWAITED_TASKS: AtomicUsize = AtomicUsize::new(0);
 
-pub(super) fn run_exit_hook() {
-    if let Some(hook) = EXIT_HOOK.get() {
-        hook();
-    }
+/// Runs a task of `map`, which must not unwind. Other ranks wait for it, so an exit meanwhile must end the job.
+#[cfg(feature = "serde")]
+pub(crate) fn as_awaited_task<T>(task: impl FnOnce() -> T) -> T {
+    AWAITED_TASKS.fetch_add(1, SeqCst);
+    let result = task();
+    AWAITED_TASKS.fetch_sub(1, SeqCst);
+    result
+}
+
+pub(crate) fn is_running_an_awaited_task() -> bool {
+    AWAITED_TASKS.load(SeqCst) > 0
 }
 
 /// Whether other processes could be left waiting for this one. Only here does the world's size stand for the job's.
@@ -53,7 +60,7 @@ pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
     }
     if advance_to(Stage::Aborting) {
         ABORTING_HERE.set(true);
-        let _ = thread::Builder::new().spawn(move || {
+        let _ = threads::spawn(move || {
             thread::sleep(TIME_TO_ABORT);
             exit_at_once(code)
         });
@@ -62,7 +69,7 @@ pub(crate) fn abort(code: i32, reason: Option<&dyn fmt::Display>) -> ! {
         }
         let _ = io::stdout().flush();
         thread::sleep(TIME_TO_FORWARD);
-        run_exit_hook();
+        folders::remove_temporary_folders();
         // SAFETY: MPI is initialised, and no thread can finalise it in this stage.
         let _ = unsafe { api::MPI_Abort(api::MPI_COMM_WORLD, code) };
     }
@@ -76,7 +83,7 @@ pub(crate) fn exit_at_once(code: i32) -> ! {
 }
 
 /// Never returns while another thread is aborting, so that this one cannot end the process with success.
-pub(super) fn yield_to_abort() {
+pub(crate) fn yield_to_abort() {
     while stage() == Stage::Aborting && !ABORTING_HERE.get() {
         thread::sleep(TIME_TO_ABORT);
     }

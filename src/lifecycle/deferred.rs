@@ -9,7 +9,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::background;
 use super::guard::CallGuard;
 use super::reasons::Reason;
-use super::state::{self, Stage};
 
 type DeferredDrop = Box<dyn FnOnce(&CallGuard) + Send>;
 
@@ -19,41 +18,16 @@ fn queue() -> MutexGuard<'static, Vec<DeferredDrop>> {
     QUEUE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Carries out a drop now, or defers it if this thread may not call MPI or would have to wait for its turn.
-///
-/// `work` must not wait for another rank. Once MPI has ended it is leaked, with all that it holds.
-pub(crate) fn release(work: impl FnOnce(&CallGuard) + Send + 'static) {
-    if let Some(guard) = CallGuard::without_waiting() {
-        work(&guard);
-    } else if state::stage() >= Stage::Finalized {
-        mem::forget(work);
-    } else {
-        defer(Box::new(work));
-    }
-}
-
 #[cold]
-fn defer(work: DeferredDrop) {
+pub(super) fn add(work: DeferredDrop) {
     let mut queue = queue();
     queue.push(work);
     Reason::DeferredDrops.add();
-    drop(queue);
-    // The call that was in the way may have ended before it could see this drop.
-    run_if_possible();
 }
 
-/// Carries out the deferred drops, if this thread can call MPI at once.
+/// Carries out the deferred drops.
 #[inline]
-pub(super) fn run_if_possible() {
-    if Reason::DeferredDrops.holds()
-        && let Some(guard) = CallGuard::without_waiting()
-    {
-        run_all(&guard);
-    }
-}
-
-#[inline(always)]
-pub(super) fn run_all(guard: &CallGuard) {
+pub(crate) fn run_all(guard: &CallGuard) {
     if Reason::DeferredDrops.holds() {
         run_queue(guard);
     }

@@ -1,9 +1,11 @@
 //! Keeping `MPI_Finalize` back while MPI is still using something.
 
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::thread;
 
 use super::reasons::Reason;
-use super::{shutdown, state};
+use super::state::{self, Stage};
+use super::{abort, finalize, panics};
 
 // The guards are counted in two parts, so that the main thread needs no locked instruction. A guard may be made in one
 // part and dropped in the other, so either count may be negative.
@@ -37,7 +39,7 @@ impl FinalizeGuard {
         ON_MAIN_THREAD.load(Relaxed) + ON_OTHER_THREADS.load(SeqCst)
     }
 
-    pub(super) fn any_is_alive() -> bool {
+    fn any_is_alive() -> bool {
         Self::count() > 0
     }
 }
@@ -47,7 +49,18 @@ impl Drop for FinalizeGuard {
     fn drop(&mut self) {
         add(-1);
         if Reason::Ending.holds() {
-            shutdown::finalize_if_due();
+            finalize_if_due();
         }
+    }
+}
+
+/// Finalises MPI if `Mpi` and all the guards are gone, and this thread may. It waits for other threads' calls to end.
+pub(crate) fn finalize_if_due() {
+    while state::stage() == Stage::Closed && finalize::may_finalize() && !FinalizeGuard::any_is_alive() {
+        panics::abort_if_unwinding();
+        if !finalize::try_to_finalize(FinalizeGuard::any_is_alive) {
+            thread::sleep(finalize::TIME_BETWEEN_ATTEMPTS);
+        }
+        abort::yield_to_abort();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::mem::ManuallyDrop;
 
-use super::deferred;
+use super::calls;
 use super::guard::CallGuard;
 use crate::api;
 
@@ -32,7 +32,7 @@ impl<H: Handle> OwnedHandle<H> {
         Self(raw)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn raw(&self) -> H {
         self.0
     }
@@ -64,7 +64,7 @@ impl<H: Handle> Drop for OwnedHandle<H> {
     fn drop(&mut self) {
         let raw = self.0;
         if raw.needs_freeing() {
-            deferred::release(move |guard| {
+            calls::release(move |guard| {
                 // SAFETY: the handle was ours alone, and its owner is gone.
                 let _ = unsafe { raw.free(guard) };
             });

@@ -5,43 +5,48 @@
 
 mod abort;
 mod background;
+mod calls;
 mod deferred;
-mod final_reports;
+mod failures;
+mod finalize;
 mod finalize_guard;
+mod folders;
 mod guard;
 mod handle;
-mod losses;
+mod lock;
 mod panics;
 mod reasons;
-mod shutdown;
 mod startup;
 mod state;
-mod tcp;
 mod thread_level;
-mod unreceived;
 mod wait;
 pub(crate) mod watchdog;
 
+#[cfg(feature = "serde")]
+pub(crate) use abort::as_awaited_task;
 #[cfg(feature = "cli")]
 pub(crate) use abort::exit_at_once;
-pub(crate) use abort::{EXIT_HOOK, abort, has_other_worlds, has_peers};
+pub(crate) use abort::{
+    TIME_TO_FORWARD, abort, has_other_worlds, has_peers, is_running_an_awaited_task, yield_to_abort,
+};
 pub(crate) use background::{Task, advance_background_tasks, finish_background_tasks, finish_in_background};
-pub(crate) use deferred::release;
-pub(crate) use final_reports::{give_final_reports, set_final_reports};
-pub(crate) use finalize_guard::FinalizeGuard;
-pub(crate) use guard::{CallGuard, Refusal, without_mpi};
+pub(crate) use calls::{close, release};
+pub(crate) use deferred::run_all as run_deferred_drops;
+pub(crate) use failures::{PendingLoss, exit_if_failed};
+pub(crate) use finalize::{TIME_BETWEEN_ATTEMPTS, during_finalize, may_finalize, try_to_finalize};
+pub(crate) use finalize_guard::{FinalizeGuard, finalize_if_due};
+pub(crate) use folders::{remove_temporary_folders, temporary_folders};
+pub(crate) use guard::CallGuard;
 pub(crate) use handle::{Handle, OwnedHandle};
-pub(crate) use losses::PendingLoss;
+pub(crate) use lock::{Refusal, without_mpi};
 pub(crate) use panics::{
     PANICKED, abort_if_unwinding, abort_unless_caught, catching, is_ending_the_job, note_other_worlds,
 };
 pub(crate) use reasons::{Reason, tasks as unfinished_tasks};
-#[cfg(feature = "serde")]
-pub(crate) use shutdown::as_awaited_task;
-pub(crate) use shutdown::{InitGuard, end_the_job_at_exit, finalize_at_exit, take_part_in_finalize};
 pub(crate) use startup::Startup;
 pub(crate) use state::{
-    OBSERVER, Process, Stage, is_finalized, is_initialized, is_main_thread, largest_tag, level, process, stage,
+    Process, Stage, become_main_thread, is_finalized, is_initialized, is_main_thread, largest_tag, level,
+    main_thread_is_alive, process, stage,
 };
 pub use thread_level::ThreadLevel;
 pub(crate) use wait::{make_progress, pause, progress_is_due, wait_for, wait_until};

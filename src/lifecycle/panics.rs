@@ -5,15 +5,16 @@
 //! passed on to the work in `catching`.
 
 use std::any::Any;
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Mutex, MutexGuard, Once, PoisonError, mpsc};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
 use super::abort::{HAS_OTHER_WORLDS, abort, has_peers};
 use super::watchdog::{self, Watch};
+use crate::base::threads;
 
 /// The status of a Rust program that panicked.
 pub(crate) const PANICKED: i32 = 101;
@@ -27,8 +28,8 @@ thread_local! {
     static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
     /// Whether this thread's last panic in [`catching`] began on it, and was not passed on from another.
     static HAS_OWN_PANIC: Cell<bool> = const { Cell::new(false) };
-    /// Its receiver learns when this thread has died.
-    static IS_ALIVE: OnceCell<mpsc::Sender<()>> = const { OnceCell::new() };
+    /// A thread gets this with its first panic that is left to another thread.
+    static PANICKED_THREAD: PanickedThread = PanickedThread(thread::current().id());
 }
 
 struct Catches {
@@ -101,24 +102,25 @@ fn leave_to_another_thread() -> bool {
     }
     let what = "had a panic on another thread, which the work that it runs has not yet passed on";
     catches.not_yet_caught.push((thread::current().id(), watchdog::watch_for(TIME_BEFORE_WARNING, what.into())));
-    IS_ALIVE.try_with(|is_alive| _ = is_alive.get_or_init(watch_this_thread)).is_ok()
+    PANICKED_THREAD.try_with(|_| ()).is_ok()
 }
 
-/// Ends the job if this thread dies of a panic that is not caught in time. A thread of a pool lives on.
-fn watch_this_thread() -> mpsc::Sender<()> {
-    let id = thread::current().id();
-    let (is_alive, has_died) = mpsc::channel();
-    let watcher = thread::Builder::new().spawn(move || {
-        let _ = has_died.recv();
-        thread::sleep(TIME_TO_BE_CAUGHT);
-        if catches().not_yet_caught.iter().any(|(thread, _)| *thread == id) && has_peers() {
+/// Ends the job if its thread dies of a panic that is not caught in time. A thread of a pool lives on.
+struct PanickedThread(ThreadId);
+
+impl Drop for PanickedThread {
+    fn drop(&mut self) {
+        let id = self.0;
+        let timer = threads::spawn(move || {
+            thread::sleep(TIME_TO_BE_CAUGHT);
+            if catches().not_yet_caught.iter().any(|(thread, _)| *thread == id) && has_peers() {
+                end_the_job();
+            }
+        });
+        if timer.is_err() && has_peers() {
             end_the_job();
         }
-    });
-    if watcher.is_err() {
-        end_the_job();
     }
-    is_alive
 }
 
 /// Runs `work`, in which a panic does not end the job.

@@ -1,10 +1,12 @@
 //! The life cycle's part in starting: one thread sets the safe layer up, and then opens it for calls.
 
+use std::ffi::c_int;
+
 use super::guard::CallGuard;
 use super::reasons::Reason;
 use super::state::{self, PROCESS, Process, Stage};
 use super::thread_level::ThreadLevel;
-use super::{panics, shutdown};
+use super::{finalize, panics};
 
 /// The right to start the safe layer, which only one thread gets, once. All calls are refused until [`Self::open`].
 pub(crate) struct Startup(());
@@ -23,9 +25,9 @@ impl Startup {
         CallGuard::WITHOUT_LOCK
     }
 
-    /// Has `free_caches` called just before `MPI_Finalize`, when no other thread is in MPI.
-    pub(crate) fn before_finalize(&self, free_caches: unsafe fn(&CallGuard)) {
-        shutdown::FREE_CACHES.get_or_init(|| free_caches);
+    /// Gives the key of the attribute that our own `MPI_Finalize` is to delete first. Its callback ignores the value.
+    pub(crate) fn set_first_key(&self, key: c_int) {
+        finalize::FIRST_KEY.get_or_init(|| key);
     }
 
     /// Lets calls begin. `is_main_thread` says whether this thread initialised MPI.
@@ -43,6 +45,5 @@ impl Startup {
         if process.size > 1 {
             panics::abort_on_panic();
         }
-        state::notify_observer();
     }
 }

@@ -100,15 +100,6 @@ pub(crate) fn largest_tag() -> i32 {
     PROCESS.get().map_or(0, |process| process.largest_tag)
 }
 
-/// The test harness's hook. It is told when MPI opens and when it closes, whatever code causes that.
-pub(crate) static OBSERVER: OnceLock<fn(Process, Stage)> = OnceLock::new();
-
-pub(super) fn notify_observer() {
-    if let (Some(observe), Some(process)) = (OBSERVER.get(), process()) {
-        observe(process, stage());
-    }
-}
-
 /// Whether this is MPI's main thread: the one that initialised MPI, and that may finalise it.
 #[inline]
 pub(crate) fn is_main_thread() -> bool {
@@ -117,12 +108,12 @@ pub(crate) fn is_main_thread() -> bool {
 
 static MAIN_THREAD_IS_ALIVE: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn main_thread_is_alive() -> bool {
+pub(crate) fn main_thread_is_alive() -> bool {
     MAIN_THREAD_IS_ALIVE.load(SeqCst)
 }
 
 /// No other living thread may be the main one.
-pub(super) fn become_main_thread() {
+pub(crate) fn become_main_thread() {
     struct Alive;
     impl Drop for Alive {
         fn drop(&mut self) {

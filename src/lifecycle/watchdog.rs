@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::state::{self, Process};
 use crate::base::stderr::say;
+use crate::base::threads;
 
 /// The time between two looks at the waits.
 const PAUSE: Duration = Duration::from_millis(250);
@@ -34,7 +35,7 @@ pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
     static THREAD: Once = Once::new();
     static NEXT: AtomicU64 = AtomicU64::new(0);
     THREAD.call_once(|| {
-        let _ = thread::Builder::new().spawn(report_late_waits);
+        let _ = threads::spawn(report_late_waits);
     });
     let number = NEXT.fetch_add(1, Relaxed);
     waits().insert(number, Wait { since: Instant::now(), timeout, what });

@@ -7,7 +7,7 @@ use std::ffi::c_int;
 
 use bytemuck::Pod;
 
-use super::targets::{Place, Targets, flush, longest_transfer};
+use super::targets::{RemoteAddress, Targets, flush, longest_transfer};
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype};
 use crate::base::pieces::pieces;
@@ -22,7 +22,7 @@ const BYTES_BELOW_A_VECTOR: usize = 15;
 /// How an accumulate is made. Operations on one element are atomic only if they go the same way, so it depends on
 /// nothing but the window and the reduction.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Route {
+pub(super) enum AccumulateRoute {
     Library,
     ShortPieces,
     Combine,
@@ -30,49 +30,57 @@ pub(super) enum Route {
 
 impl<T: MpiDatatype> Targets<T> {
     /// It is an error if the reduction is not defined for `T`.
-    #[inline(always)]
-    pub(super) fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp) -> Result<Route> {
+    #[inline]
+    pub(super) fn route(&self, guard: &CallGuard, operation: &'static str, op: ReduceOp) -> Result<AccumulateRoute> {
         let has_substitute = Reduction::<T>::resolve(op, guard, operation)?.is_user_defined;
         Ok(match op {
-            ReduceOp::Sum if has_substitute => Route::ShortPieces,
-            _ if has_substitute => Route::Combine,
-            ReduceOp::Sum | ReduceOp::Prod => Route::Library,
+            ReduceOp::Sum if has_substitute => AccumulateRoute::ShortPieces,
+            _ if has_substitute => AccumulateRoute::Combine,
+            ReduceOp::Sum | ReduceOp::Prod => AccumulateRoute::Library,
             // The libraries lose a NaN, either in the data or in the window.
-            ReduceOp::Max | ReduceOp::Min if T::TAG.is_float() => Route::Combine,
-            ReduceOp::Max | ReduceOp::Min if !T::TAG.is_unsigned() => Route::Library,
-            _ if size_of::<T>() >= 4 && Defect::ShortAccumulate.is_present() && !self.is_mapped() => Route::Combine,
-            _ => Route::Library,
+            ReduceOp::Max | ReduceOp::Min if T::TAG.is_float() => AccumulateRoute::Combine,
+            ReduceOp::Max | ReduceOp::Min if !T::TAG.is_unsigned() => AccumulateRoute::Library,
+            _ if size_of::<T>() >= 4 && Defect::ShortAccumulate.is_present() && !self.is_mapped() => {
+                AccumulateRoute::Combine
+            }
+            _ => AccumulateRoute::Library,
         })
     }
 
     /// # Safety
     /// As for [`Self::put`], and for [`Self::combine`] on that route. The route is that of `op`.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn accumulate(
         &self,
         guard: &CallGuard,
         data: &[T],
-        to: Place,
+        to: RemoteAddress,
         op: ReduceOp,
-        route: Route,
+        route: AccumulateRoute,
     ) -> Result<()> {
         // SAFETY: the caller vouches for the place, the data and the epoch.
         unsafe {
             match route {
-                Route::Library if size_of_val(data) <= longest_transfer() => {
+                AccumulateRoute::Library if size_of_val(data) <= longest_transfer() => {
                     self.accumulate_once(guard, data, to, *op.handle())
                 }
-                Route::Library => self.accumulate_in_pieces(guard, data, to, op, longest_transfer()),
-                Route::ShortPieces => self.accumulate_in_pieces(guard, data, to, op, BYTES_BELOW_A_VECTOR),
-                Route::Combine => self.combine(guard, data, to, op).map(drop),
+                AccumulateRoute::Library => self.accumulate_in_pieces(guard, data, to, op, longest_transfer()),
+                AccumulateRoute::ShortPieces => self.accumulate_in_pieces(guard, data, to, op, BYTES_BELOW_A_VECTOR),
+                AccumulateRoute::Combine => self.combine(guard, data, to, op).map(drop),
             }
         }
     }
 
     /// # Safety
     /// As for [`Self::put`]. The count fits an `int`, and `op` suits `T`.
-    #[inline(always)]
-    pub(super) unsafe fn accumulate_once(&self, guard: &CallGuard, data: &[T], to: Place, op: MPI_Op) -> Result<()> {
+    #[inline]
+    pub(super) unsafe fn accumulate_once(
+        &self,
+        guard: &CallGuard,
+        data: &[T],
+        to: RemoteAddress,
+        op: MPI_Op,
+    ) -> Result<()> {
         let datatype = datatype::of::<T>(guard)?;
         let count = data.len() as c_int;
         let start = data.as_ptr().cast();
@@ -88,7 +96,7 @@ impl<T: MpiDatatype> Targets<T> {
         &self,
         guard: &CallGuard,
         data: &[T],
-        to: Place,
+        to: RemoteAddress,
         op: ReduceOp,
         bytes: usize,
     ) -> Result<()> {
@@ -102,14 +110,22 @@ impl<T: MpiDatatype> Targets<T> {
 
     /// # Safety
     /// All ranks are locked, and the place has an element.
-    #[inline(always)]
-    pub(super) unsafe fn fetch_and_reduce(&self, guard: &CallGuard, value: T, at: Place, op: ReduceOp) -> Result<T> {
+    #[inline]
+    pub(super) unsafe fn fetch_and_reduce(
+        &self,
+        guard: &CallGuard,
+        value: T,
+        at: RemoteAddress,
+        op: ReduceOp,
+    ) -> Result<T> {
         const NAME: &str = "fetch_and_op";
         // SAFETY: the caller vouches for the lock and the place.
         unsafe {
             match self.route(guard, NAME, op)? {
-                Route::Library | Route::ShortPieces => self.fetch_and_op(guard, NAME, value, at, *op.handle()),
-                Route::Combine => self.combine(guard, &[value], at, op),
+                AccumulateRoute::Library | AccumulateRoute::ShortPieces => {
+                    self.fetch_and_op(guard, NAME, value, at, *op.handle())
+                }
+                AccumulateRoute::Combine => self.combine(guard, &[value], at, op),
             }
         }
     }
@@ -118,13 +134,13 @@ impl<T: MpiDatatype> Targets<T> {
     ///
     /// # Safety
     /// All ranks are locked, the place has an element, and `op` is a predefined operation that suits `T`.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn fetch_and_op(
         &self,
         guard: &CallGuard,
         operation: &str,
         value: T,
-        at: Place,
+        at: RemoteAddress,
         op: MPI_Op,
     ) -> Result<T> {
         let datatype = datatype::of::<T>(guard)?;
@@ -150,8 +166,14 @@ impl<T: MpiDatatype> Targets<T> {
     ///
     /// # Safety
     /// All ranks are locked, and the place has an element.
-    #[inline(always)]
-    pub(super) unsafe fn compare_and_swap(&self, guard: &CallGuard, expected: T, new: T, at: Place) -> Result<T> {
+    #[inline]
+    pub(super) unsafe fn compare_and_swap(
+        &self,
+        guard: &CallGuard,
+        expected: T,
+        new: T,
+        at: RemoteAddress,
+    ) -> Result<T> {
         if size_of::<T>() == 8 && self.wide_swap_may_crash {
             return Err(would_crash());
         }
@@ -167,14 +189,14 @@ impl<T: MpiDatatype> Targets<T> {
 
     /// # Safety
     /// All ranks are locked, the place has a `W`, and `datatype` is an integer of that size.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn compare_and_swap_as<W: Pod>(
         &self,
         guard: &CallGuard,
         datatype: MPI_Datatype,
         expected: W,
         new: W,
-        at: Place,
+        at: RemoteAddress,
     ) -> Result<W> {
         let mut old = W::zeroed();
         let new = (&raw const new).cast();

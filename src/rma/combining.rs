@@ -2,7 +2,7 @@
 //!
 //! The origin takes a lock in the target's part, reads the elements, combines them and writes them back.
 
-use super::targets::{Place, Targets, cannot_complete, flush, longest_transfer};
+use super::targets::{RemoteAddress, Targets, cannot_complete, flush, longest_transfer};
 use crate::api;
 use crate::base::element::MpiDatatype;
 use crate::base::pieces::pieces;
@@ -24,7 +24,7 @@ impl<T: MpiDatatype> Targets<T> {
     /// # Safety
     /// The place has room for `data`. An epoch is open, in which all ranks are locked unless the window is mapped.
     #[inline(never)]
-    pub(super) unsafe fn combine(&self, guard: &CallGuard, data: &[T], to: Place, op: ReduceOp) -> Result<T> {
+    pub(super) unsafe fn combine(&self, guard: &CallGuard, data: &[T], to: RemoteAddress, op: ReduceOp) -> Result<T> {
         let combiner = Combiner::new::<T, _>(op, guard, "accumulate")?;
         let piece_bytes = if self.is_mapped() { MAPPED_PIECE } else { REMOTE_PIECE };
         let piece_len = (piece_bytes.min(longest_transfer()) / size_of::<T>()).max(1);
@@ -80,7 +80,7 @@ impl<T: MpiDatatype> Targets<T> {
     ///
     /// # Safety
     /// As for [`Self::combine`], and the count fits an `int`.
-    unsafe fn replace(&self, guard: &CallGuard, new: &[T], at: Place) -> Result<()> {
+    unsafe fn replace(&self, guard: &CallGuard, new: &[T], at: RemoteAddress) -> Result<()> {
         // SAFETY: the caller vouches for the epoch and for the place, which is aligned for any number.
         unsafe {
             if let Some(address) = self.address_of(at) {

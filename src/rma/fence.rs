@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use super::atomics::Route;
+use super::atomics::AccumulateRoute;
 use super::phase::{Names, Synchronization};
-use super::targets::{Place, Targets, cannot_complete};
+use super::targets::{RemoteAddress, Targets, cannot_complete};
 use super::window::Window;
 use crate::base::element::MpiDatatype;
 use crate::data::ReduceOp;
@@ -38,13 +38,13 @@ pub struct FenceEpoch<'window, 'env, T> {
 #[derive(Debug)]
 struct Postponed<'env, T> {
     data: &'env [T],
-    to: Place,
+    to: RemoteAddress,
     op: ReduceOp,
     combine: Combine<T>,
 }
 
 /// [`Targets::combine`], which only numbers have.
-type Combine<T> = unsafe fn(&Targets<T>, &CallGuard, &[T], Place, ReduceOp) -> Result<T>;
+type Combine<T> = unsafe fn(&Targets<T>, &CallGuard, &[T], RemoteAddress, ReduceOp) -> Result<T>;
 
 impl<T: Pod> Window<T> {
     /// Runs `body`, in which this rank can start puts, gets and accumulates on any rank's part. Every rank's operations
@@ -138,7 +138,7 @@ impl<'env, T: MpiDatatype> FenceEpoch<'_, 'env, T> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
         let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
         let route = self.targets.route(&call, "accumulate", op)?;
-        if route == Route::Combine && !self.targets.is_mapped() {
+        if route == AccumulateRoute::Combine && !self.targets.is_mapped() {
             self.postpone(&call, Postponed { data, to: place, op, combine: Targets::combine });
             return Ok(());
         }

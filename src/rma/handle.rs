@@ -50,7 +50,7 @@ impl WindowHandle {
         self.comm.check_collective("fence", |call| call)?;
         // SAFETY: a live window and no other epoch.
         self.open(&call, "fence", Epoch::Fence, || unsafe { api::MPI_Win_fence(0, self.raw()) })?;
-        self.window.epochs().remove(&Epoch::Fence);
+        self.window.epochs().retain(|open| *open != Epoch::Fence);
         Ok(())
     }
 
@@ -67,13 +67,13 @@ impl WindowHandle {
             let problem = format_args!("this process is still in {open:?}");
             return Err(Error::invalid(MpiErrorClass::Win, operation, problem));
         }
-        epochs.insert(epoch);
+        epochs.push(epoch);
         drop(epochs);
         fence(SeqCst);
         let called = call();
         fence(SeqCst);
         if let Err(error) = called {
-            self.window.epochs().remove(&epoch);
+            self.window.epochs().retain(|open| *open != epoch);
             return Err(Error::from_api(operation, error));
         }
         Ok(())

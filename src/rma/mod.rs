@@ -50,7 +50,6 @@ mod combining;
 mod counter;
 mod fence;
 mod handle;
-mod late_access;
 mod lock;
 mod mutex;
 mod pages;
@@ -69,7 +68,7 @@ pub use counter::Counter;
 pub use fence::FenceEpoch;
 pub use mutex::Mutex;
 pub use passive::PassiveEpoch;
-pub(crate) use registry::free_all_windows;
+pub(crate) use registry::{free_all_windows, freeing_windows_waits, has_live_windows, unlock_all_windows};
 pub use table::SharedTable;
 pub use window::Window;
 

@@ -27,10 +27,6 @@ impl Pages {
         Self(ranges)
     }
 
-    pub(super) fn ranges(&self) -> &[Range<usize>] {
-        &self.0
-    }
-
     /// Gives the whole pages back to the system. They stay mapped.
     ///
     /// # Safety

@@ -1,6 +1,5 @@
 //! A window as MPI has it, which lasts from its allocation to `MPI_Win_free`.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -9,7 +8,7 @@ use crate::api::{self, MPI_Win};
 use crate::comm::Communicator;
 use crate::lifecycle::CallGuard;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Epoch {
     Fence,
     LockAll,
@@ -37,7 +36,7 @@ pub(super) struct RawWindow {
     /// A large window has one.
     drops: Option<DropCounter>,
     /// MPI forbids these to overlap, and libraries hang or corrupt their locks rather than say so.
-    epochs: Mutex<BTreeSet<Epoch>>,
+    epochs: Mutex<Vec<Epoch>>,
     /// Intel MPI crashes if a lock is ended after the window's communicator has been freed.
     _comm: Option<Communicator>,
 }
@@ -53,16 +52,15 @@ impl RawWindow {
     }
 
     /// The epochs that this process has open.
-    pub(super) fn epochs(&self) -> MutexGuard<'_, BTreeSet<Epoch>> {
+    pub(super) fn epochs(&self) -> MutexGuard<'_, Vec<Epoch>> {
         self.epochs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Ends an epoch, if it is open.
     pub(super) fn close(&self, _: &CallGuard, epoch: Epoch) {
         let mut epochs = self.epochs();
-        if !epochs.remove(&epoch) {
-            return;
-        }
+        let Some(index) = epochs.iter().position(|open| *open == epoch) else { return };
+        epochs.swap_remove(index);
         fence(SeqCst);
         // SAFETY: the epoch was open, so the window has not been freed.
         let _ = unsafe {

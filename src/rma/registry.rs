@@ -4,16 +4,13 @@
 //! ranks make a window they are together anyway, and first free those that all their ranks have retired. The rest are
 //! freed just before `MPI_Finalize`. Both go in the order of the keys, which is the same on all ranks.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, process};
 
-use super::late_access;
 use super::raw::RawWindow;
 use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::error::Result;
-use crate::library;
 use crate::lifecycle::{self, CallGuard};
 
 /// A window's name on all its ranks: its first rank's world rank and process id, and a number of that process's.
@@ -27,7 +24,23 @@ pub(super) fn agree_on_key(comm: &Communicator) -> Result<Key> {
     Ok(key)
 }
 
-type Windows = BTreeMap<Key, Arc<RawWindow>>;
+/// Windows with their keys, in the order of the keys.
+type Windows = Vec<(Key, Arc<RawWindow>)>;
+
+fn insert_in_order(windows: &mut Windows, key: Key, window: Arc<RawWindow>) {
+    let index = windows.partition_point(|(other, _)| *other < key);
+    windows.insert(index, (key, window));
+}
+
+/// Where the window with that key is.
+fn find(windows: &Windows, key: Key) -> Option<usize> {
+    windows.binary_search_by_key(&key, |(key, _)| *key).ok()
+}
+
+fn remove(windows: &mut Windows, key: Key) -> Option<Arc<RawWindow>> {
+    let (_, window) = windows.remove(find(windows, key)?);
+    Some(window)
+}
 
 struct Registry {
     in_use: Windows,
@@ -40,7 +53,7 @@ fn registry() -> MutexGuard<'static, Registry> {
 }
 
 pub(super) fn insert(key: Key, window: Arc<RawWindow>) {
-    registry().in_use.insert(key, window);
+    insert_in_order(&mut registry().in_use, key, window);
 }
 
 /// Ends this rank's use of a window, without waiting for the others.
@@ -48,7 +61,7 @@ pub(super) fn insert(key: Key, window: Arc<RawWindow>) {
 /// # Safety
 /// This rank does not use the window again.
 pub(super) unsafe fn retire(guard: &CallGuard, key: Key) {
-    let Some(window) = registry().in_use.remove(&key) else { return };
+    let Some(window) = remove(&mut registry().in_use, key) else { return };
     window.close_all(guard);
     if window.ranks == 1 {
         // SAFETY: no epoch is open, and the caller gives the window up.
@@ -56,55 +69,60 @@ pub(super) unsafe fn retire(guard: &CallGuard, key: Key) {
     }
     // SAFETY: the window was in use until now.
     unsafe { window.note_drop() };
-    registry().retired.insert(key, window);
+    insert_in_order(&mut registry().retired, key, window);
 }
 
 /// Frees the windows whose ranks are all in `comm`, and have all retired them. Collective.
 pub(super) fn free_retired(guard: &CallGuard, comm: &Communicator) -> Result<()> {
     // They are taken out meanwhile, so that another thread does not offer them on another communicator.
-    let mut offered = mem::take(&mut registry().retired);
-    let gathered = comm.allgatherv_vec(&Vec::from_iter(offered.keys().copied()));
-    let mut offers = BTreeMap::<Key, usize>::new();
+    let offered = mem::take(&mut registry().retired);
+    let gathered = comm.allgatherv_vec(&Vec::from_iter(offered.iter().map(|(key, _)| *key)));
+    let mut offers = vec![0; offered.len()];
     for key in gathered.iter().flatten() {
-        *offers.entry(*key).or_default() += 1;
-    }
-    for (key, ranks) in offers {
-        if offered.get(&key).is_some_and(|window| window.ranks == ranks)
-            && let Some(window) = offered.remove(&key)
-        {
-            // SAFETY: a retired window has no epoch and no use, and all its ranks are here.
-            unsafe { window.free(guard) };
+        if let Some(index) = find(&offered, *key) {
+            offers[index] += 1;
         }
     }
-    registry().retired.append(&mut offered);
+    for ((key, window), ranks) in offered.into_iter().zip(offers) {
+        if window.ranks == ranks {
+            // SAFETY: a retired window has no epoch and no use, and all its ranks are here.
+            unsafe { window.free(guard) };
+        } else {
+            insert_in_order(&mut registry().retired, key, window);
+        }
+    }
     gathered.map(drop)
 }
 
-/// Frees every window. Some may still be in use if the process is exiting.
-///
-/// # Safety
-/// MPI ends next, and the guard is exclusive.
-pub(crate) unsafe fn free_all_windows(guard: &CallGuard) {
-    let mut all = mem::take(&mut registry().in_use);
-    for window in all.values() {
+/// Whether any window has not been dropped.
+pub(crate) fn has_live_windows() -> bool {
+    !registry().in_use.is_empty()
+}
+
+/// Gives up the locks that this rank still holds, since other ranks may be waiting for them.
+pub(crate) fn unlock_all_windows(guard: &CallGuard) {
+    for (_, window) in &registry().in_use {
         window.close_all(guard);
     }
-    let has_retired = !registry().retired.is_empty();
-    if has_retired || all.values().any(|window| window.ranks > 1) {
-        lifecycle::give_final_reports(guard);
+}
+
+/// Whether [`free_all_windows`] waits for other ranks.
+pub(crate) fn freeing_windows_waits() -> bool {
+    let registry = registry();
+    registry.in_use.iter().chain(&registry.retired).any(|(_, window)| window.ranks > 1)
+}
+
+/// Frees every window, even those that have not been dropped.
+///
+/// # Safety
+/// The windows are [unlocked](unlock_all_windows), and no thread uses one again.
+pub(crate) unsafe fn free_all_windows(guard: &CallGuard) {
+    let mut all = mem::take(&mut registry().retired);
+    for (key, window) in mem::take(&mut registry().in_use) {
+        insert_in_order(&mut all, key, window);
     }
-    // A window of one rank may lie in the C heap, where a late write would not fault but corrupt.
-    for window in all.values().filter(|window| window.ranks == 1) {
-        // SAFETY: the window is live, and MPI ends next.
-        unsafe { library::leak_window(window.handle) };
-    }
-    all.retain(|_, window| window.ranks > 1);
-    let in_use = Vec::from_iter(all.values().flat_map(|window| window.pages.ranges()).cloned());
-    late_access::stop_threads_that_touch(in_use);
-    all.append(&mut registry().retired);
-    for window in all.values() {
-        // SAFETY: no epoch is open, and no call can follow.
+    for (_, window) in all {
+        // SAFETY: no epoch is open, and no use can follow.
         unsafe { window.free(guard) };
-        late_access::keep_inaccessible(window.pages.ranges());
     }
 }

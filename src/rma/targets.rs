@@ -35,14 +35,14 @@ pub(super) struct Part {
 
 /// A checked place in a rank's part.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
+pub(super) struct RemoteAddress {
     pub(super) rank: c_int,
     pub(super) displacement: MPI_Aint,
 }
 
-impl Place {
+impl RemoteAddress {
     /// The place that many bytes further on.
-    #[inline(always)]
+    #[inline]
     pub(super) fn after(self, bytes: usize) -> Self {
         Self { displacement: self.displacement + bytes as MPI_Aint, ..self }
     }
@@ -64,31 +64,37 @@ impl<T: Pod> Targets<T> {
         Self { raw, comm, parts, wide_swap_may_crash, element: PhantomData }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn part(&self, rank: i32) -> Option<Part> {
         self.parts.get(rank as usize).copied()
     }
 
     /// Whether the window is in shared memory.
-    #[inline(always)]
+    #[inline]
     pub(super) fn is_mapped(&self) -> bool {
         self.parts[0].mapped.is_some()
     }
 
     /// Checks that `rank` has `len` elements at `offset`.
-    #[inline(always)]
-    pub(super) fn place(&self, operation: &str, rank: i32, offset: usize, len: usize) -> Result<Place> {
+    #[inline]
+    pub(super) fn place(&self, operation: &str, rank: i32, offset: usize, len: usize) -> Result<RemoteAddress> {
         match self.part(rank) {
             Some(part) if offset <= part.len && len <= part.len - offset => {
-                Ok(Place { rank, displacement: (part.start + offset * size_of::<T>()) as MPI_Aint })
+                Ok(RemoteAddress { rank, displacement: (part.start + offset * size_of::<T>()) as MPI_Aint })
             }
             _ => Err(self.outside(operation, rank, offset, len)),
         }
     }
 
     /// [`Self::place`] for a transfer. `None` if there is nothing to do.
-    #[inline(always)]
-    pub(super) fn transfer_to(&self, operation: &str, rank: i32, offset: usize, len: usize) -> Result<Option<Place>> {
+    #[inline]
+    pub(super) fn transfer_to(
+        &self,
+        operation: &str,
+        rank: i32,
+        offset: usize,
+        len: usize,
+    ) -> Result<Option<RemoteAddress>> {
         if rank == Communicator::PROC_NULL {
             return Ok(None);
         }
@@ -108,27 +114,27 @@ impl<T: Pod> Targets<T> {
     }
 
     /// The word that keeps apart the accumulates on `rank` that this crate [carries out itself](Self::combine).
-    pub(super) fn lock_of(&self, rank: c_int) -> Place {
-        Place { rank, displacement: (self.parts[rank as usize].start - HEADER) as MPI_Aint }
+    pub(super) fn lock_of(&self, rank: c_int) -> RemoteAddress {
+        RemoteAddress { rank, displacement: (self.parts[rank as usize].start - HEADER) as MPI_Aint }
     }
 
     /// The last byte of the header, which tells `rank` that some rank has postponed an accumulate in a fence phase.
-    pub(super) fn flag_of(&self, rank: c_int) -> Place {
+    pub(super) fn flag_of(&self, rank: c_int) -> RemoteAddress {
         self.lock_of(rank).after(HEADER - 1)
     }
 
     /// Where a place lies in this process, if the window is in shared memory. The ranks' mappings agree only within a
     /// page, so it need not be aligned for `T`.
-    #[inline(always)]
-    pub(super) fn address_of(&self, place: Place) -> Option<*mut u8> {
+    #[inline]
+    pub(super) fn address_of(&self, place: RemoteAddress) -> Option<*mut u8> {
         let base = self.parts[place.rank as usize].mapped?;
         Some(base.as_ptr().wrapping_add(place.displacement as usize))
     }
 
     /// # Safety
     /// An epoch is open, the place has room for `data`, and `data` is left alone until the put is complete.
-    #[inline(always)]
-    pub(super) unsafe fn put(&self, guard: &CallGuard, data: &[T], to: Place) -> Result<()> {
+    #[inline]
+    pub(super) unsafe fn put(&self, guard: &CallGuard, data: &[T], to: RemoteAddress) -> Result<()> {
         // SAFETY: the caller vouches for the place, to which no reference exists while an epoch is open.
         unsafe {
             let Some(address) = self.address_of(to) else { return self.put_by_mpi(guard, cast_slice(data), to) };
@@ -139,8 +145,8 @@ impl<T: Pod> Targets<T> {
 
     /// # Safety
     /// An epoch is open, the place has as many elements as `room`, and `room` is left alone until the get is complete.
-    #[inline(always)]
-    pub(super) unsafe fn get(&self, guard: &CallGuard, room: &mut [T], from: Place) -> Result<()> {
+    #[inline]
+    pub(super) unsafe fn get(&self, guard: &CallGuard, room: &mut [T], from: RemoteAddress) -> Result<()> {
         // SAFETY: the caller vouches for the place. Any bytes that another rank is writing there make some `T`, and
         // completing the get keeps the compiler from reading them again.
         unsafe {
@@ -156,7 +162,7 @@ impl<T: Pod> Targets<T> {
     ///
     /// # Safety
     /// All ranks are locked, and `rank` is one of them.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn complete_copies(&self, guard: &CallGuard, rank: c_int) {
         if self.is_mapped() {
             fence(SeqCst);
@@ -168,9 +174,9 @@ impl<T: Pod> Targets<T> {
 
     /// # Safety
     /// As for [`Self::put`].
-    pub(super) unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[u8], to: Place) -> Result<()> {
+    pub(super) unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[u8], to: RemoteAddress) -> Result<()> {
         for piece in pieces(data.len(), longest_transfer()) {
-            let Place { rank, displacement } = to.after(piece.start);
+            let RemoteAddress { rank, displacement } = to.after(piece.start);
             let len = piece.len() as c_int;
             // SAFETY: the piece lies in both, and the caller vouches for the rest.
             unsafe {
@@ -183,10 +189,10 @@ impl<T: Pod> Targets<T> {
 
     /// # Safety
     /// As for [`Self::get`].
-    unsafe fn get_by_mpi(&self, _: &CallGuard, room: &mut [u8], from: Place) -> Result<()> {
+    unsafe fn get_by_mpi(&self, _: &CallGuard, room: &mut [u8], from: RemoteAddress) -> Result<()> {
         let first = room.as_mut_ptr();
         for piece in pieces(room.len(), longest_transfer()) {
-            let Place { rank, displacement } = from.after(piece.start);
+            let RemoteAddress { rank, displacement } = from.after(piece.start);
             let len = piece.len() as c_int;
             // SAFETY: the piece lies in both, and the caller vouches for the rest.
             unsafe {
@@ -202,7 +208,7 @@ impl<T: Pod> Targets<T> {
 ///
 /// # Safety
 /// The window is live, and that rank is locked.
-#[inline(always)]
+#[inline]
 pub(super) unsafe fn flush(_: &CallGuard, window: MPI_Win, rank: c_int) {
     // SAFETY: the caller vouches for both.
     if let Err(error) = unsafe { api::MPI_Win_flush(rank, window) } {
@@ -211,7 +217,7 @@ pub(super) unsafe fn flush(_: &CallGuard, window: MPI_Win, rank: c_int) {
 }
 
 /// In bytes.
-#[inline(always)]
+#[inline]
 pub(super) fn longest_transfer() -> usize {
     LONGEST_TRANSFER.min(library::int_limit())
 }

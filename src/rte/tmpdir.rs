@@ -7,7 +7,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -41,18 +40,6 @@ pub(super) struct JobDirGuard {
     node_size: usize,
 }
 
-/// The job directories that this process must remove when it ends.
-fn live_dirs() -> MutexGuard<'static, Vec<PathBuf>> {
-    static LIVE_DIRS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-    LIVE_DIRS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn remove_live_dirs() {
-    for path in live_dirs().iter() {
-        let _ = fs::remove_dir_all(path);
-    }
-}
-
 impl JobDirGuard {
     /// Takes the path that the node's first rank proposes. Its name is random, so nobody else can have made it.
     /// Collective over the node.
@@ -61,8 +48,7 @@ impl JobDirGuard {
         let mut bytes = path::absolute(&proposed).unwrap_or(proposed).into_os_string().into_vec();
         node.broadcast_vec(&mut bytes, 0)?;
         let path = PathBuf::from(OsString::from_vec(bytes));
-        lifecycle::EXIT_HOOK.get_or_init(|| remove_live_dirs);
-        live_dirs().push(path.clone());
+        lifecycle::temporary_folders().push(path.clone());
         Ok(Self { path, node_rank: node.rank(), node_size: node.size() as usize })
     }
 
@@ -83,7 +69,7 @@ impl Drop for JobDirGuard {
         let _ = SessionDir(list.join(self.node_rank.to_string())).path();
         if fs::read_dir(list).is_ok_and(|ended| ended.count() == self.node_size) {
             let _ = fs::remove_dir_all(&self.path);
-            live_dirs().retain(|path| *path != self.path);
+            lifecycle::temporary_folders().retain(|path| *path != self.path);
         }
     }
 }

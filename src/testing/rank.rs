@@ -8,9 +8,8 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use super::job::{Job, TestResult};
-use crate::base::test_overrides;
+use crate::base::{test_overrides, test_reports, threads};
 use crate::library;
-use crate::lifecycle::{self, Stage};
 
 /// The variable that names the job's folder. It also marks the job's processes.
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
@@ -24,10 +23,6 @@ const WAKE_INTERVAL: Duration = Duration::from_micros(50);
 
 /// The extension of the file that has a rank's output.
 pub(super) const LOG: &str = "log";
-/// The extension of the file that has its rank and its world's size, written once MPI is initialised.
-pub(super) const WORLD: &str = "world";
-/// The extension of the file that a rank writes when it begins to finalise MPI.
-pub(super) const CLOSED: &str = "closed";
 /// The extension of the empty file that a rank writes when the test's closure has succeeded.
 pub(super) const DONE: &str = "done";
 
@@ -55,14 +50,7 @@ impl Assignment {
             library::lower_int_limit(threshold);
         }
         test_overrides::TEST_OVERRIDES.get_or_init(|| job.overrides.clone());
-        lifecycle::OBSERVER.get_or_init(|| {
-            |process, stage| {
-                let folder = Self::from_env().expect("the job's variables are still set").folder;
-                let extension = if stage == Stage::Open { WORLD } else { CLOSED };
-                fs::write(file(&folder, extension), format!("{} {}", process.rank, process.size))
-                    .expect("a written report");
-            }
-        });
+        test_reports::PATH.get_or_init(|| file(&self.folder, DONE));
 
         if env::var_os(OVERSUBSCRIBED).is_some() {
             // Some libraries spin while they wait. Each time this thread wakes, another rank can get the core.
@@ -72,6 +60,8 @@ impl Assignment {
                 }
             });
         }
+        // The threads so far are the harness's.
+        threads::ignore_all_but(&[]);
         if let Err(error) = body() {
             eprintln!("Error: {}", with_causes(&*error));
             process::exit(1);

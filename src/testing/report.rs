@@ -10,6 +10,7 @@ use super::job::Job;
 use super::rank;
 use super::skipped::SKIPPED;
 use crate::base::stderr::PREFIX;
+use crate::base::test_reports;
 use crate::launch::{Exit, read};
 
 /// What a job's ranks run.
@@ -61,9 +62,9 @@ impl Outcome {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == rank::LOG) {
                 ranks.push(RankReport {
-                    world: World::read(&path.with_extension(rank::WORLD)),
+                    world: World::read(&path.with_extension(test_reports::WORLD)),
                     finished: path.with_extension(rank::DONE).exists(),
-                    began_to_finalize: path.with_extension(rank::CLOSED).exists(),
+                    began_to_finalize: path.with_extension(test_reports::CLOSED).exists(),
                     output: read(&path)?,
                 });
             }

@@ -134,15 +134,28 @@ fn reaches_itself(graph: &BTreeMap<&Path, BTreeSet<&Path>>, start: &Path) -> boo
     reached.contains(start)
 }
 
+#[track_caller]
+fn assert_no_circle(tree: &str) {
+    let files = files_in(tree);
+    let graph = graph_of(&files);
+    assert!(graph.values().any(|targets| !targets.is_empty()));
+    let in_circles = graph.keys().filter(|file| reaches_itself(&graph, file));
+    assert_none(in_circles.map(|file| format!("{} is in a circle", file.display())).collect());
+}
+
 #[test]
 fn the_files_of_the_build_script_and_of_the_command_make_no_circle() {
-    let mut problems = Vec::new();
-    for files in [files_in("gen"), files_in("src/cli")] {
-        let graph = graph_of(&files);
-        assert!(graph.values().any(|targets| !targets.is_empty()));
-        for file in graph.keys().filter(|file| reaches_itself(&graph, file)) {
-            problems.push(format!("{} is in a circle", file.display()));
-        }
-    }
-    assert_none(problems);
+    assert_no_circle("gen");
+    assert_no_circle("src/cli");
+}
+
+#[test]
+fn the_files_of_the_life_cycle_make_no_circle() {
+    assert_no_circle("src/lifecycle");
+    assert_no_circle("src/init");
+}
+
+#[test]
+fn the_files_of_the_diagnostics_make_no_circle() {
+    assert_no_circle("src/diagnostics");
 }

@@ -1,14 +1,16 @@
 //! A drop waits for no other rank, and neither does the next call on its behalf.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{fs, thread};
 
 use cobre_mpi::backend::{SharedMemoryProvider, SharedRegion};
 use cobre_mpi::ops::{Barrier, SendTo};
 use cobre_mpi::testing::{self, Job};
-use cobre_mpi::{FerrompiBackend, ReduceOp, SharedWindow, ThreadLevel};
+use cobre_mpi::{FerrompiBackend, Mpi, ReduceOp, SharedWindow, ThreadLevel};
+use rayon::prelude::*;
 
+use crate::lifecycle::watch;
 use crate::memory::kilobytes;
 
 const MEGABYTE: usize = 1 << 20;
@@ -158,34 +160,48 @@ fn workers_drop_a_region_at_different_times_during_barriers() {
     }
 }
 
-#[test]
-fn a_detached_thread_may_read_a_window_while_the_process_exits() {
-    Job::on(&[1, 2]).run(|mpi| {
-        let window = Arc::new(SharedWindow::<u8>::allocate(&mpi.world(), MEGABYTE)?);
-        for _ in 0..2 {
-            let window = Arc::clone(&window);
-            thread::spawn(move || {
-                loop {
-                    assert!(std::hint::black_box(window.local_slice()).iter().step_by(512).all(|byte| *byte == 0));
-                }
-            });
+/// Leaves a thread that goes on writing a window, and calls `pause` in between.
+fn leave_a_thread_in_a_window(mpi: &Mpi, len: usize, pause: fn()) -> testing::TestResult {
+    let mut window = SharedWindow::<u8>::allocate(&mpi.world(), len)?;
+    let (has_begun, begun) = mpsc::channel();
+    thread::spawn(move || {
+        has_begun.send(window.local_slice().len()).unwrap();
+        loop {
+            std::hint::black_box(window.local_slice_mut()).fill(0x41);
+            pause();
         }
-        Ok(window.fence()?)
+    });
+    assert_eq!(begun.recv()?, len);
+    Ok(())
+}
+
+#[test]
+fn a_thread_that_may_use_a_window_as_the_process_exits_ends_the_job() {
+    let job = two_ranks(ThreadLevel::Funneled).expect_failure("ends the job: it exits while a window is alive");
+    job.run(|mpi| leave_a_thread_in_a_window(mpi, MEGABYTE, || thread::park_timeout(Duration::from_millis(20))));
+}
+
+#[test]
+fn and_a_process_that_is_alone_leaves_mpi_unfinalised() {
+    let job = Job::without_launcher().expect_output("leaves MPI unfinalised: it exits while a window is alive");
+    job.run(|mpi| leave_a_thread_in_a_window(mpi, 32, thread::yield_now));
+}
+
+#[test]
+fn an_idle_pool_and_a_window_that_is_never_dropped_let_the_job_succeed() {
+    Job::on(&[1, 2]).expect_output("finalised").run(|mpi| {
+        let window = Box::leak(Box::new(SharedWindow::<u8>::allocate(&mpi.world(), MEGABYTE)?));
+        assert!(window.local_slice().par_iter().all(|byte| *byte == 0));
+        watch(cobre_mpi::api::MPI_COMM_SELF, || println!("finalised"));
+        Ok(())
     });
 }
 
 #[test]
-fn a_detached_thread_may_write_a_small_window_while_the_process_exits() {
-    Job::on(&[1, 2]).run(|mpi| {
-        let mut window = SharedWindow::<u64>::allocate(&mpi.world(), 4)?;
-        let (has_begun, begun) = std::sync::mpsc::channel();
-        thread::spawn(move || {
-            has_begun.send(window.local_slice().len()).unwrap();
-            loop {
-                std::hint::black_box(window.local_slice_mut()).fill(0x4141_4141_4141_4141);
-            }
-        });
-        assert_eq!(begun.recv()?, 4);
+fn what_was_dropped_is_freed_before_other_codes_callbacks() {
+    Job::on(&[2]).expect_output("freed, finalised").run(|mpi| {
+        watch(mpi.world().duplicate()?.as_raw(), || print!("freed, "));
+        watch(cobre_mpi::api::MPI_COMM_SELF, || println!("finalised"));
         Ok(())
     });
 }

@@ -14,9 +14,9 @@ use crate::comm::Nodes;
 use crate::comm::acceleration::{self, Collectives};
 use crate::data::{self, WithoutC};
 use crate::error::{Error, MpiErrorClass};
-use crate::init::{Mpi, TopologyInfo};
+use crate::init::{InitGuard, Mpi, TopologyInfo};
 use crate::library;
-use crate::lifecycle::{InitGuard, ThreadLevel};
+use crate::lifecycle::ThreadLevel;
 use crate::{comm, error};
 
 /// The backend over MPI. Making it is collective, and so is dropping one that has initialised MPI.
