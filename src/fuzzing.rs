@@ -2,22 +2,23 @@
 
 use crate::backend::BackendKind;
 use crate::base::slurm;
+use crate::base::wire::{self, Wire};
 use crate::comm::acceleration;
 use crate::diagnostics::settings::parse_check;
 use crate::library::Library;
-use crate::rte::{self, ProcessName, wire};
+use crate::rte::{self, ProcessName, Value};
 
 /// Panics if a parser does, or if what it accepts does not survive being written and read again.
 pub fn parsers(bytes: &[u8]) {
-    if let Some(entries) = wire::decode(bytes) {
-        assert_eq!(wire::encode(entries.iter().map(|(key, value)| (key.as_str(), value))), bytes);
-    }
+    means_exactly_its_bytes::<(String, Value)>(bytes);
+    means_exactly_its_bytes::<Vec<(Option<bool>, Vec<Value>)>>(bytes);
     let text = String::from_utf8_lossy(bytes);
     if let Ok(name) = text.parse::<ProcessName>() {
         assert_eq!(name.to_string().parse(), Ok(name));
     }
     if let Some(cpus) = rte::parse_cpus(&text) {
-        assert_eq!(rte::parse_cpus(&Vec::from_iter(cpus.iter().map(u32::to_string)).join(",")), Some(cpus));
+        let list = Vec::from_iter(cpus.iter().map(|cpu| cpu.to_string())).join(",");
+        assert!(rte::parse_cpus(&list).is_some_and(|again| again.iter().eq(cpus.iter())));
     }
     for node in [0, 3, i32::MAX] {
         assert!(slurm::tasks_on_node(&text, node).is_none_or(|tasks| tasks >= 0));
@@ -31,6 +32,10 @@ pub fn parsers(bytes: &[u8]) {
     for (switch, timeout) in [(&*text, ""), ("1", &text)] {
         assert!(parse_check(switch, timeout).ok().flatten().is_none_or(|check| !check.timeout.is_zero()));
     }
+}
+
+fn means_exactly_its_bytes<T: Wire>(bytes: &[u8]) {
+    assert!(wire::decode::<T>(bytes).is_none_or(|value| wire::encode(&value) == bytes));
 }
 
 #[test]

@@ -13,7 +13,11 @@ pub(crate) mod element;
 #[cfg(feature = "_api")]
 pub(crate) mod environment;
 pub(crate) mod ids;
+#[cfg(feature = "_api")]
+pub(crate) mod json;
 pub(crate) mod launchers;
+#[cfg(feature = "_api")]
+pub(crate) mod map;
 #[cfg(feature = "_api")]
 pub(crate) mod opaque;
 #[cfg(feature = "_api")]
@@ -24,9 +28,13 @@ pub(crate) mod pmi;
 pub(crate) mod scratch;
 pub(crate) mod settings;
 pub mod slurm;
+#[cfg(feature = "_api")]
+pub(crate) mod sort;
 pub(crate) mod stderr;
 #[cfg(feature = "_api")]
 pub(crate) mod system;
 pub(crate) mod test_overrides;
 #[cfg(feature = "_api")]
 pub(crate) mod ucx;
+#[cfg(feature = "_api")]
+pub(crate) mod wire;

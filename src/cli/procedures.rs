@@ -2,11 +2,10 @@
 
 use std::fmt::Write;
 
-use serde_json::json;
-
 use super::error::Result;
 use super::output::{Format, print};
 use crate::api::{self, BUILT_FOR, Procedure};
+use crate::base::json;
 use crate::library;
 
 struct Row {
@@ -15,6 +14,8 @@ struct Row {
     /// `None` for MPI 3.1 or earlier.
     since: Option<String>,
 }
+
+json::for_struct!(Row { name, provision, since });
 
 impl Row {
     fn new(procedure: &Procedure) -> Self {
@@ -36,7 +37,7 @@ pub(super) fn list(pattern: &str, format: Format) -> Result<u8> {
         return Err(format!("no procedure of MPI 5.0 matches \"{pattern:.60}\"").into());
     }
     match format {
-        Format::Json => print_json(&rows)?,
+        Format::Json => print(&json::indented(&rows))?,
         Format::Text => print_table(&rows)?,
     }
     Ok(0)
@@ -50,12 +51,6 @@ fn matches(name: &str, pattern: &str) -> bool {
         rest = after;
     }
     true
-}
-
-fn print_json(rows: &[Row]) -> Result<()> {
-    let objects: Vec<_> =
-        rows.iter().map(|row| json!({ "name": row.name, "provision": row.provision, "since": row.since })).collect();
-    print(&serde_json::to_string_pretty(&objects)?)
 }
 
 fn print_table(rows: &[Row]) -> Result<()> {

@@ -3,16 +3,17 @@
 //! Finding that number takes no message. The ranks of a communicator make others from it in the same order, so each
 //! works out the same digest of the parent, the members, and how many such it has made before.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::mem;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::{fmt, mem};
 
-use super::call::outermost;
-use super::wording::place;
+use super::call_record::outermost;
+use super::site::place;
 use crate::api::MPI_Comm;
-use crate::base::digest;
 use crate::base::ids::next_serial;
+use crate::base::map::Map;
+use crate::base::{digest, sort};
 
 /// The world's number.
 pub(super) const WORLD: u64 = 0;
@@ -33,7 +34,6 @@ pub(crate) enum Origin<'a> {
     Foreign,
 }
 
-#[derive(Debug)]
 pub(crate) struct Identity {
     pub(super) id: u64,
     /// Whether `id` is the same on the communicator's other ranks.
@@ -49,32 +49,37 @@ pub(crate) struct Identity {
     /// The same, as the profile counts them.
     pub(super) timed: AtomicU64,
     /// How many communicators or plans have been made from it, by the digest of their members and tag.
-    children: Mutex<BTreeMap<u64, usize>>,
+    children: Mutex<Map<u64, usize>>,
 }
 
 struct Known {
     /// A plan has no handle.
-    live: BTreeMap<u64, (Option<MPI_Comm>, Weak<Identity>)>,
+    live: Map<u64, (Option<MPI_Comm>, Weak<Identity>)>,
     /// Each with the number of collectives that this rank began on it.
     ended: VecDeque<(u64, u64)>,
 }
 
 fn known() -> MutexGuard<'static, Known> {
-    static KNOWN: Mutex<Known> = Mutex::new(Known { live: BTreeMap::new(), ended: VecDeque::new() });
+    static KNOWN: Mutex<Known> = Mutex::new(Known { live: Map::new(), ended: VecDeque::new() });
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// No lock is held while they are used, since the last user of one drops it.
+/// No lock is held while they are used or dropped, since the last user of one takes it.
 fn live() -> Vec<(Option<MPI_Comm>, Arc<Identity>)> {
-    let all = Vec::from_iter(known().live.values().cloned());
-    all.into_iter().filter_map(|(raw, identity)| Some((raw, identity.upgrade()?))).collect()
+    let mut all = Vec::new();
+    for (raw, identity) in known().live.values() {
+        if let Some(identity) = identity.upgrade() {
+            all.push((*raw, identity));
+        }
+    }
+    all
 }
 
 impl Identity {
     /// `local` is an intercommunicator's own group, and is empty for any other communicator.
     pub(crate) fn new(raw: MPI_Comm, origin: Origin<'_>, peers: Vec<Option<i32>>, local: &[Option<i32>]) -> Arc<Self> {
         let mut members = Vec::from_iter(peers.iter().chain(local).flatten().copied());
-        members.sort_unstable();
+        sort::by_key(&mut members, |rank| *rank);
         let made_by = |verb: &str| match outermost() {
             Some(call) => format!("the communicator {verb} by {} at {}", call.name, place(call.site)),
             None => format!("a communicator {verb} elsewhere"),
@@ -130,7 +135,7 @@ impl Identity {
         let tag = tag.map_or(0, |tag| tag as usize + 1);
         let kind = digest::of_numbers(members.iter().map(|rank| *rank as usize).chain([tag]));
         let mut children = self.children.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = children.entry(kind).or_default();
+        let count = children.get_or_default(kind);
         *count += 1;
         digest::of_numbers([self.id as usize, kind as usize, *count])
     }
@@ -146,10 +151,16 @@ impl Identity {
     }
 }
 
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
 impl Drop for Identity {
     fn drop(&mut self) {
         let mut known = known();
-        known.live.remove(&self.id);
+        known.live.remove(self.id);
         known.ended.push_back((self.id, *self.begun.get_mut()));
         if known.ended.len() > REMEMBERED {
             known.ended.pop_front();
@@ -158,8 +169,13 @@ impl Drop for Identity {
 }
 
 /// How many collectives this rank has begun on each communicator that it remembers, by the communicator's number.
-pub(super) fn collectives_begun() -> BTreeMap<u64, u64> {
-    let mut begun = BTreeMap::from_iter(live().iter().map(|(_, identity)| (identity.id, identity.begun.load(Relaxed))));
-    begun.extend(known().ended.iter().copied());
+pub(super) fn collectives_begun() -> Map<u64, u64> {
+    let mut begun = Map::new();
+    for (_, identity) in live() {
+        begun.insert(identity.id, identity.begun.load(Relaxed));
+    }
+    for &(id, count) in &known().ended {
+        begun.insert(id, count);
+    }
     begun
 }

@@ -5,16 +5,17 @@
 //! committed themselves.
 
 use std::ffi::c_int;
+use std::ptr;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
-use std::{ptr, thread};
+use std::time::Duration;
 
-use nanoserde::{DeBin, SerBin};
-
-use super::values::{is_complete, send, try_to_receive};
+use super::messages::{self, Received, is_complete};
+use super::settings::Modes;
 use super::wording::ranks;
 use crate::api::{self, MPI_BYTE, MPI_COMM_WORLD, MPI_Comm, MPI_Request};
+use crate::base::sort;
 use crate::base::stderr::say;
+use crate::base::wire::Wire;
 use crate::error::Result;
 use crate::library;
 use crate::lifecycle::{self, CallGuard, Process};
@@ -53,7 +54,7 @@ enum Step {
 pub(super) struct Meeting<'a> {
     pub(super) guard: &'a CallGuard,
     pub(super) process: Process,
-    pub(super) modes: [bool; 3],
+    pub(super) modes: Modes,
 }
 
 impl Meeting<'_> {
@@ -74,41 +75,32 @@ impl Meeting<'_> {
         self.process.largest_tag - 23 - step as c_int
     }
 
-    fn send(&self, to: i32, step: Step, value: &impl SerBin) -> Result<()> {
-        send(self.guard, MPI_COMM_WORLD, to, self.tag(step), value)
+    fn send(&self, to: i32, step: Step, value: &dyn Wire) -> Result<()> {
+        messages::send(self.guard, MPI_COMM_WORLD, to, self.tag(step), value)
     }
 
-    fn receive_within<T: DeBin>(&self, limit: Duration, from: c_int, step: Step) -> Result<Option<(i32, T)>> {
-        let start = Instant::now();
-        loop {
-            let found = try_to_receive(self.guard, MPI_COMM_WORLD, from, self.tag(step))?;
-            if found.is_some() || start.elapsed() > limit {
-                return Ok(found);
-            }
-            thread::yield_now();
-        }
-    }
-
-    /// Receives up to `most` messages, until there is a silence. It gives each sender to `answer` at once.
-    fn collect<T: DeBin>(&self, most: usize, step: Step, answer: impl Fn(i32) -> Result<()>) -> Result<Vec<(i32, T)>> {
-        let mut all = Vec::new();
-        while all.len() < most
-            && let Some((rank, value)) = self.receive_within(LONGEST_SILENCE, api::MPI_ANY_SOURCE, step)?
-        {
-            answer(rank)?;
-            all.push((rank, value));
-        }
-        Ok(all)
+    fn receive_within(&self, limit: Duration, from: c_int, step: Step) -> Result<Option<Received>> {
+        messages::receive_within(self.guard, limit, MPI_COMM_WORLD, from, self.tag(step))
     }
 
     fn lead(&self) -> Result<Vec<i32>> {
-        let invite = |rank| self.send(rank, Step::Invitation, &());
-        let callers = self.collect::<()>(self.process.size as usize - 1, Step::Hello, invite)?;
-        let accepted = self.collect::<[bool; 3]>(callers.len(), Step::Acceptance, |_| Ok(()))?;
+        let next = |step| self.receive_within(LONGEST_SILENCE, api::MPI_ANY_SOURCE, step);
+        let mut callers = Vec::new();
+        while callers.len() + 1 < self.process.size as usize
+            && let Some(hello) = next(Step::Hello)?
+        {
+            self.send(hello.source, Step::Invitation, &())?;
+            callers.push(hello.source);
+        }
         let mut members = vec![0];
-        members.extend(accepted.iter().filter(|(_, modes)| *modes == self.modes).map(|(rank, _)| *rank));
-        members.sort_unstable();
-        for (rank, ()) in callers {
+        for _ in &callers {
+            let Some(acceptance) = next(Step::Acceptance)? else { break };
+            if acceptance.decode::<Modes>()? == self.modes {
+                members.push(acceptance.source);
+            }
+        }
+        sort::by_key(&mut members, |rank| *rank);
+        for rank in callers {
             let is_member = members.binary_search(&rank).is_ok();
             self.send(rank, Step::Members, &is_member.then(|| members.clone()))?;
         }
@@ -129,7 +121,7 @@ impl Meeting<'_> {
         // SAFETY: the message is empty.
         unsafe { api::MPI_Issend(ptr::dangling(), 0, MPI_BYTE, 0, tag, MPI_COMM_WORLD, &mut hello) }?;
         let limit = TIME_TO_BE_INVITED + Duration::from_secs(self.process.size as u64 / 100);
-        if self.receive_within::<()>(limit, 0, Step::Invitation)?.is_none() {
+        if self.receive_within(limit, 0, Step::Invitation)?.is_none() {
             // SAFETY: the request is live.
             unsafe { abort_if_received(self.guard, &mut hello) }?;
             *UNANSWERED.lock().unwrap_or_else(PoisonError::into_inner) = Some(hello);
@@ -143,7 +135,7 @@ impl Meeting<'_> {
         // SAFETY: the request is live, and rank 0 has received its message.
         unsafe { api::MPI_Wait(&mut hello, api::MPI_STATUS_IGNORE) }?;
         self.send(0, Step::Acceptance, &self.modes)?;
-        Ok(self.receive_within(Duration::MAX, 0, Step::Members)?.and_then(|(_, members)| members))
+        messages::receive(self.guard, MPI_COMM_WORLD, 0, self.tag(Step::Members))?.decode()
     }
 
     /// Collective over the members.

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::base::settings::parse_switch;
+use crate::base::wire;
 use crate::error::{Error, MpiErrorClass, Result};
 
 pub(crate) const CHECK: &str = "COBRE_MPI_CHECK";
@@ -21,19 +22,19 @@ static CHECKS: AtomicBool = AtomicBool::new(false);
 static IS_STRICT: AtomicBool = AtomicBool::new(false);
 
 /// Whether any diagnostics are on. It does not change once a communicator exists.
-#[inline(always)]
+#[inline]
 pub(crate) fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
 /// Whether checked mode is on.
-#[inline(always)]
+#[inline]
 pub(crate) fn checks() -> bool {
     CHECKS.load(Relaxed)
 }
 
 /// Whether every send is to be synchronous.
-#[inline(always)]
+#[inline]
 pub(crate) fn is_strict() -> bool {
     IS_STRICT.load(Relaxed)
 }
@@ -44,6 +45,16 @@ pub(crate) struct Check {
     pub(crate) timeout: Duration,
     is_strict: bool,
 }
+
+/// What ranks must agree on, to work together.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Modes {
+    checks: bool,
+    profiles: bool,
+    traces: bool,
+}
+
+wire::for_struct!(Modes { checks, profiles, traces });
 
 pub(crate) struct Settings {
     check: Option<Check>,
@@ -70,9 +81,8 @@ impl Settings {
         self.check.map(|check| check.timeout)
     }
 
-    /// What ranks must agree on, to work together.
-    pub(super) fn modes(&self) -> [bool; 3] {
-        [self.check.is_some(), self.profile, self.trace.is_some()]
+    pub(super) fn modes(&self) -> Modes {
+        Modes { checks: self.check.is_some(), profiles: self.profile, traces: self.trace.is_some() }
     }
 
     pub(super) fn switch_on(&self) {

@@ -1,26 +1,33 @@
 //! The ranks that make reports together, and a communicator for their messages. They have [met](super::meeting) when MPI
 //! started. A rank that has joined no others is a team of its own.
+//!
+//! The team does not use the operations of the layers above: the reports would see those, and checked mode needs the
+//! team in the middle of them.
 
 use std::ffi::c_int;
-use std::thread;
+use std::sync::OnceLock;
 
-use nanoserde::{DeBin, SerBin};
-
-use super::meeting::Meeting;
+use super::meeting::{self, Meeting};
+use super::messages::{self, is_complete};
 use super::settings::Settings;
-use super::values::{is_complete, send, start_sending, try_to_receive};
 use crate::api::{self, MPI_Comm, MPI_Request};
+use crate::base::wire::Wire;
 use crate::error::Result;
 use crate::lifecycle::{CallGuard, Process};
 
 /// The team's first rank, which prints its reports.
 pub(super) const LEADER: usize = 0;
 
-/// The tags on the team's communicator.
-#[derive(Clone, Copy)]
-pub(super) enum Tag {
-    Note,
-    Report,
+// The tags on the team's communicator.
+const NOTE: c_int = 0;
+const REPORT: c_int = 1;
+
+static TEAM: OnceLock<Team> = OnceLock::new();
+
+/// It exists whenever any diagnostics are on.
+#[inline(never)]
+pub(super) fn team() -> &'static Team {
+    TEAM.get().expect("the team is made before anything is switched on")
 }
 
 pub(super) struct Team {
@@ -34,18 +41,32 @@ pub(super) struct Team {
     pub(super) is_first: bool,
 }
 
-impl Team {
-    pub(super) fn join(guard: &CallGuard, process: Process, settings: &Settings) -> Result<Self> {
-        let meeting = Meeting { guard, process, modes: settings.modes() };
-        let members = meeting.find_members()?;
-        let index = members.partition_point(|member| *member < process.rank);
-        let mut parent = api::MPI_COMM_NULL;
-        // SAFETY: it only writes the handle. A library that refuses the question cannot spawn.
-        let _ = unsafe { api::MPI_Comm_get_parent(&mut parent) };
-        let is_first = members[LEADER] == 0 && parent == api::MPI_COMM_NULL;
-        Ok(Self { comm: meeting.communicator_of(&members)?, members, index, world_size: process.size, is_first })
-    }
+pub(super) fn join(guard: &CallGuard, process: Process, settings: &Settings) -> Result<()> {
+    let meeting = Meeting { guard, process, modes: settings.modes() };
+    let members = meeting.find_members()?;
+    let index = members.partition_point(|member| *member < process.rank);
+    let mut parent = api::MPI_COMM_NULL;
+    // SAFETY: it only writes the handle. A library that refuses the question cannot spawn.
+    let _ = unsafe { api::MPI_Comm_get_parent(&mut parent) };
+    let is_first = members[LEADER] == 0 && parent == api::MPI_COMM_NULL;
+    let comm = meeting.communicator_of(&members)?;
+    TEAM.get_or_init(|| Team { comm, members, index, world_size: process.size, is_first });
+    Ok(())
+}
 
+/// Collective.
+///
+/// # Safety
+/// The team sends and receives nothing more.
+pub(super) unsafe fn leave(guard: &CallGuard) -> Result<()> {
+    // A rank whose `MPI_Finalize` fails can take the leader with it, so none goes on before the reports are out.
+    team().broadcast(guard, || ())?;
+    // SAFETY: the handle is the team's alone.
+    unsafe { api::MPI_Comm_free(&mut { team().comm }) }?;
+    meeting::finish(guard)
+}
+
+impl Team {
     /// This rank in the world.
     pub(super) fn rank(&self) -> i32 {
         self.members[self.index]
@@ -62,32 +83,29 @@ impl Team {
 
     /// # Safety
     /// The bytes stay until the request is complete.
-    pub(super) unsafe fn start_sending(&self, _: &CallGuard, to: usize, tag: Tag, bytes: &[u8]) -> Result<MPI_Request> {
+    pub(super) unsafe fn start_sending_note(&self, _: &CallGuard, to: usize, bytes: &[u8]) -> Result<MPI_Request> {
         // SAFETY: the caller keeps the bytes.
-        unsafe { start_sending(self.comm, to as c_int, tag as c_int, bytes) }
+        unsafe { messages::start_sending(self.comm, to as c_int, NOTE, bytes) }
     }
 
-    pub(super) fn send(&self, guard: &CallGuard, to: usize, value: &impl SerBin) -> Result<()> {
-        send(guard, self.comm, to as c_int, Tag::Report as c_int, value)
-    }
-
-    pub(super) fn receive<T: DeBin>(&self, guard: &CallGuard, from: usize) -> Result<T> {
-        loop {
-            if let Some((_, value)) = try_to_receive(guard, self.comm, from as c_int, Tag::Report as c_int)? {
-                return Ok(value);
-            }
-            thread::yield_now();
+    /// A note from any member, with that member's rank in the world.
+    pub(super) fn try_to_receive_note<T: Wire>(&self, guard: &CallGuard) -> Result<Option<(i32, T)>> {
+        match messages::try_to_receive(guard, self.comm, api::MPI_ANY_SOURCE, NOTE)? {
+            Some(note) => Ok(Some((self.members[note.source as usize], note.decode()?))),
+            None => Ok(None),
         }
     }
 
-    /// A message from any member, with that member's rank in the world.
-    pub(super) fn try_to_receive<T: DeBin>(&self, guard: &CallGuard, tag: Tag) -> Result<Option<(i32, T)>> {
-        let found = try_to_receive(guard, self.comm, api::MPI_ANY_SOURCE, tag as c_int)?;
-        Ok(found.map(|(from, value)| (self.members[from as usize], value)))
+    pub(super) fn send(&self, guard: &CallGuard, to: usize, value: &dyn Wire) -> Result<()> {
+        messages::send(guard, self.comm, to as c_int, REPORT, value)
+    }
+
+    pub(super) fn receive<T: Wire>(&self, guard: &CallGuard, from: usize) -> Result<T> {
+        messages::receive(guard, self.comm, from as c_int, REPORT)?.decode()
     }
 
     /// Gives the leader every member's value, and the others nothing. Collective.
-    pub(super) fn gather<T: SerBin + DeBin>(&self, guard: &CallGuard, own: T) -> Result<Option<Vec<T>>> {
+    pub(super) fn gather<T: Wire>(&self, guard: &CallGuard, own: T) -> Result<Option<Vec<T>>> {
         if !self.is_leader() {
             return self.send(guard, LEADER, &own).map(|()| None);
         }
@@ -104,7 +122,7 @@ impl Team {
     }
 
     /// Gives every member the value that the leader makes. Collective.
-    pub(super) fn broadcast<T: SerBin + DeBin>(&self, guard: &CallGuard, make: impl FnOnce() -> T) -> Result<T> {
+    pub(super) fn broadcast<T: Wire>(&self, guard: &CallGuard, make: impl FnOnce() -> T) -> Result<T> {
         if !self.is_leader() {
             return self.receive(guard, LEADER);
         }
@@ -130,12 +148,5 @@ impl Team {
             }
         }
         Ok(heard)
-    }
-
-    /// # Safety
-    /// The team sends and receives nothing more.
-    pub(super) unsafe fn free(&self, _: &CallGuard) -> Result<()> {
-        // SAFETY: the handle is the team's alone.
-        Ok(unsafe { api::MPI_Comm_free(&mut { self.comm }) }?)
     }
 }

@@ -2,78 +2,21 @@
 
 use std::sync::Arc;
 
-use super::call::{self, Site};
+use super::call_record::{self, Instance};
+use super::clock::ticks;
 use super::identity::Identity;
-use super::timing::{self, Instance};
-use super::{caller, checks, hangs};
+use super::operation_record::{Arrived, Contents, Envelope, OperationRecord, Role};
+use super::settings::checks;
+use super::site::caller;
+use super::{hangs, timing};
 use crate::api::MPI_Request;
 use crate::base::ids::next_serial;
-use crate::base::opaque::type_name;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
-/// A message's peer and tag, as the user gave them. A wildcard is negative.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Envelope {
-    pub(crate) peer: i32,
-    pub(crate) tag: i32,
-}
-
-/// What an operation moves.
-#[derive(Clone, Copy)]
-pub struct Contents {
-    /// The name of the element type, with its path.
-    pub(crate) element: &'static str,
-    pub(crate) element_size: usize,
-    /// For a receive this is the room, and for a collective the longer of its buffers.
-    pub(crate) bytes: usize,
-}
-
-impl Contents {
-    pub(crate) const NOTHING: Self = Self { element: "", element_size: 1, bytes: 0 };
-
-    pub(crate) fn of<T>(len: usize) -> Self {
-        Self { element: type_name::<T>(), element_size: size_of::<T>(), bytes: len * size_of::<T>() }
-    }
-}
-
-/// The message that a receive has got.
-#[derive(Clone, Copy)]
-pub(crate) struct Arrived {
-    pub(crate) envelope: Envelope,
-    /// `None` if the receive has failed.
-    pub(crate) bytes: Option<usize>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Role {
-    Send(Envelope),
-    Receive(Envelope),
-    /// The collective with this number on the communicator. It cannot end before all ranks have begun it.
-    Collective(u64),
-    /// The round with this number of a persistent collective. It may need only some of the ranks.
-    Round(u64),
-}
-
-impl Role {
-    pub(super) fn wanted(self) -> Option<Envelope> {
-        if let Self::Receive(from) = self { Some(from) } else { None }
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Description {
-    pub(super) name: &'static str,
-    /// Where the user started it, or made its plan.
-    pub(super) site: Site,
-    pub(super) comm: Arc<Identity>,
-    pub(super) role: Role,
-    pub(super) contents: Contents,
-}
-
 /// An operation that diagnostics follow. A persistent one begins and ends many times.
 pub(crate) struct Tracked {
-    description: Description,
+    record: OperationRecord,
     /// While it is under way, a number that is greater than that of any operation begun before it.
     serial: Option<u64>,
     instance: Option<Instance>,
@@ -81,12 +24,12 @@ pub(crate) struct Tracked {
 
 impl Tracked {
     fn new(name: &'static str, comm: Arc<Identity>, role: Role, contents: Contents) -> Self {
-        let site = call::outermost().map_or(caller(), |call| call.site);
-        Self { description: Description { name, site, comm, role, contents }, serial: None, instance: None }
+        let site = call_record::outermost().map_or(caller(), |call| call.site);
+        Self { record: OperationRecord { name, site, comm, role, contents }, serial: None, instance: None }
     }
 
     /// Whether anything follows single messages. The profile does not.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn follows_messages() -> bool {
         checks() || timing::traces()
     }
@@ -111,7 +54,7 @@ impl Tracked {
 
     /// For a nonblocking collective. The profile then looks for its time in the call that completes it.
     pub(crate) fn outlasting_its_call(mut self) -> Self {
-        self.instance = call::take_collective();
+        self.instance = call_record::take_collective();
         self
     }
 
@@ -123,17 +66,17 @@ impl Tracked {
             return serial;
         }
         let serial = *self.serial.insert(next_serial());
-        let Description { comm, role, .. } = &mut self.description;
+        let OperationRecord { comm, role, .. } = &mut self.record;
         match role {
             Role::Send(to) => timing::record_send(comm, *to, serial),
             Role::Round(number) => {
                 *number = comm.count_begun();
-                self.instance = Instance::next_on(comm, timing::ticks());
+                self.instance = timing::next_collective_on(comm, ticks());
             }
             Role::Receive(_) | Role::Collective(_) => {}
         }
         if checks() {
-            hangs::begin(guard, serial, &self.description);
+            hangs::begin(guard, serial, &self.record);
         }
         serial
     }
@@ -155,7 +98,7 @@ impl Tracked {
     /// For a probe that does not wait, and has found no message.
     pub(crate) fn was_in_vain(&self) {
         if checks() {
-            hangs::probed_in_vain(self.description.clone());
+            hangs::probed_in_vain(self.record.clone());
         }
     }
 
@@ -166,7 +109,7 @@ impl Tracked {
 
     /// A receive has its peer and tag.
     pub(crate) fn wanted(&self) -> Option<Envelope> {
-        self.description.role.wanted()
+        self.record.role.wanted()
     }
 
     /// For when the operation is complete, with the message if it is a receive that has taken one.
@@ -177,12 +120,12 @@ impl Tracked {
     pub(crate) fn end(&mut self, guard: &CallGuard, arrived: Option<Arrived>) -> Result<()> {
         let Some(serial) = self.serial.take() else { return Ok(()) };
         if let Some(instance) = self.instance.take() {
-            call::give_collective(instance);
+            call_record::give_collective(instance);
         }
         if let Some(arrived) = arrived {
-            timing::record_receive(&self.description.comm, arrived.envelope, serial);
+            timing::record_receive(&self.record.comm, arrived.envelope, serial);
         }
-        if checks() { hangs::end(guard, serial, &self.description, arrived) } else { Ok(()) }
+        if checks() { hangs::end(guard, serial, &self.record, arrived) } else { Ok(()) }
     }
 }
 

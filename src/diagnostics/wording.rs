@@ -1,20 +1,14 @@
-//! How reports write places, ranks, times and sizes.
+//! How reports write ranks, times and sizes.
 
-use std::fmt::Display;
-
-use super::call::Site;
+use crate::base::map::Set;
 
 /// A list is cut short after this many entries, so that a line does not grow with the job.
 const LONGEST_LIST: usize = 6;
 
-pub(super) fn place(site: Site) -> String {
-    format!("{}:{}", site.file(), site.line())
-}
-
 /// The runs of consecutive ranks, each as its first and its last. The ranks are ascending.
-pub(super) fn runs(ranks: impl IntoIterator<Item = i32>) -> Vec<(i32, i32)> {
+pub(super) fn runs(ranks: &[i32]) -> Vec<(i32, i32)> {
     let mut runs: Vec<(i32, i32)> = Vec::new();
-    for rank in ranks {
+    for &rank in ranks {
         match runs.last_mut() {
             Some((_, last)) if *last + 1 == rank => *last = rank,
             _ => runs.push((rank, rank)),
@@ -25,23 +19,26 @@ pub(super) fn runs(ranks: impl IntoIterator<Item = i32>) -> Vec<(i32, i32)> {
 
 /// Such as "rank 2" or "ranks 0-3, 8".
 pub(crate) fn ranks(ranks: impl IntoIterator<Item = i32>) -> String {
-    let mut ranks = Vec::from_iter(ranks);
-    ranks.sort_unstable();
-    ranks.dedup();
+    set_of_ranks(&Set::from_iter(ranks))
+}
+
+fn set_of_ranks(ranks: &Set<i32>) -> String {
+    let ranks = Vec::from_iter(ranks.iter());
     if let [rank] = ranks[..] {
         return format!("rank {rank}");
     }
-    let text_of = |(first, last): (i32, i32)| if first == last { first.to_string() } else { format!("{first}-{last}") };
-    let runs = Vec::from_iter(runs(ranks.iter().copied()).into_iter().map(text_of));
-    if runs.len() > LONGEST_LIST {
-        return format!("{} ranks ({})", ranks.len(), list(&runs));
-    }
-    format!("ranks {}", list(&runs))
+    let runs = runs(&ranks);
+    let text = list(runs.len(), &|position| match runs[position] {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    });
+    if runs.len() > LONGEST_LIST { format!("{} ranks ({text})", ranks.len()) } else { format!("ranks {text}") }
 }
 
-pub(super) fn list(entries: &[impl Display]) -> String {
-    let mut shown = Vec::from_iter(entries.iter().take(LONGEST_LIST).map(ToString::to_string));
-    if entries.len() > LONGEST_LIST {
+/// Such as "3, 5, 8". `entry` takes a position below `len`.
+pub(super) fn list(len: usize, entry: &dyn Fn(usize) -> String) -> String {
+    let mut shown = Vec::from_iter((0..len.min(LONGEST_LIST)).map(entry));
+    if len > LONGEST_LIST {
         shown.push("...".into());
     }
     shown.join(", ")

@@ -2,7 +2,7 @@
 
 mod class;
 mod panics;
-mod wire;
+mod passing;
 
 use std::path::Path;
 use std::{fmt, io};
@@ -104,7 +104,7 @@ impl Error {
     /// not call MPI, the code stands for its class.
     #[doc(alias("MPI_Error_class", "MPI_Error_string"))]
     pub fn from_code(code: i32) -> Self {
-        let (class, message) = explain(code, Origin::Unknown);
+        let (class, message) = explain(code, CodeOrigin::Unknown);
         Self::Mpi { class, code, message }
     }
 
@@ -125,22 +125,22 @@ impl Error {
     #[cold]
     pub(crate) fn io(operation: &str, path: &Path, cause: io::Error) -> Self {
         Self::Io {
-            kind: wire::common_kind(cause.kind()),
+            kind: passing::common_kind(cause.kind()),
             message: format!("{operation} \"{}\": {cause}", path.display()),
         }
     }
 
     #[cold]
-    fn failed(operation: &str, code: i32, origin: Origin) -> Self {
+    fn failed(operation: &str, code: i32, origin: CodeOrigin) -> Self {
         let (class, message) = explain(code, origin);
         Self::Mpi { class, code, message: format!("{operation}: {message}") }
     }
 
     /// Like `From`, for an error that the library has just given us. It has more detail, and the operation's name.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn from_api(operation: &str, error: api::Error) -> Self {
         match error {
-            api::Error::Mpi { code, .. } => Self::failed(operation, code, Origin::Library),
+            api::Error::Mpi { code, .. } => Self::failed(operation, code, CodeOrigin::Library),
             other => other.into(),
         }
     }
@@ -150,7 +150,7 @@ impl From<api::Error> for Error {
     #[cold]
     fn from(error: api::Error) -> Self {
         match error {
-            api::Error::Mpi { procedure, code } => Self::failed(procedure, code, Origin::Unknown),
+            api::Error::Mpi { procedure, code } => Self::failed(procedure, code, CodeOrigin::Unknown),
             api::Error::FeatureLevel(_) | api::Error::CountOverflow { .. } | api::Error::NoLibrary { .. } => {
                 Self::NotSupported(error.to_string())
             }
@@ -171,7 +171,7 @@ impl From<Refusal> for Error {
 
 /// Where an error code comes from. MPICH crashes when it is asked for the message of a code that it did not make.
 #[derive(Clone, Copy)]
-enum Origin {
+enum CodeOrigin {
     /// The library has just returned the code.
     Library,
     /// A user may have made the code up, so only its class is explained.
@@ -179,16 +179,16 @@ enum Origin {
 }
 
 /// A code's class and message.
-fn explain(code: i32, origin: Origin) -> (MpiErrorClass, String) {
+fn explain(code: i32, origin: CodeOrigin) -> (MpiErrorClass, String) {
     let mut class = code;
     let mut text = [0; api::MPI_MAX_ERROR_STRING as usize + 1];
     if let Ok(_guard) = CallGuard::to_finish() {
         // SAFETY: it takes any code.
         let has_class = unsafe { api::MPI_Error_class(code, &mut class) }.is_ok();
         let explainable = match (origin, MpiErrorClass::from_raw(class)) {
-            (Origin::Library, _) => Some(code),
-            (Origin::Unknown, MpiErrorClass::Raw(_)) if !has_class || name_of_other_class(class).is_none() => None,
-            (Origin::Unknown, _) => Some(class),
+            (CodeOrigin::Library, _) => Some(code),
+            (CodeOrigin::Unknown, MpiErrorClass::Raw(_)) if !has_class || name_of_other_class(class).is_none() => None,
+            (CodeOrigin::Unknown, _) => Some(class),
         };
         if let Some(explainable) = explainable {
             // SAFETY: the library knows the number, and the buffer has the size that the standard asks for.

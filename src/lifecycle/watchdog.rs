@@ -1,27 +1,34 @@
-//! A thread that warns of the few waits that are known to go wrong, once one has taken too long. It needs no setting.
+//! The one watcher of long waits. It warns of a wait once that has taken too long, and needs no setting.
+//!
+//! A waiting thread needs no timer of its own: it holds a [`Watch`]. One thread, the [`Watchdog`], looks at all of them.
+//! The first watch starts that thread, unless checked mode has, whose thread also watches the other ranks.
 
-use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::state::{self, Process};
+use super::state::{self, Process, Stage};
+use crate::base::ids::next_serial;
 use crate::base::stderr::say;
 
-/// The time between two looks at the waits.
-const PAUSE: Duration = Duration::from_millis(250);
+/// The longest time between two looks at the waits.
+pub(crate) const PAUSE: Duration = Duration::from_millis(250);
 
-struct Wait {
+static WATCHDOGS: AtomicUsize = AtomicUsize::new(0);
+
+struct WatchedWait {
+    /// That of its [`Watch`].
+    number: u64,
     since: Instant,
     timeout: Duration,
     /// What the rank did, as in "called barrier".
     what: String,
 }
 
-/// The waits that are under way and have not been reported, by the number of their [`Watch`].
-fn waits() -> MutexGuard<'static, BTreeMap<u64, Wait>> {
-    static WAITS: Mutex<BTreeMap<u64, Wait>> = Mutex::new(BTreeMap::new());
+/// The waits that are under way and have not been reported.
+fn waits() -> MutexGuard<'static, Vec<WatchedWait>> {
+    static WAITS: Mutex<Vec<WatchedWait>> = Mutex::new(Vec::new());
     WAITS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -31,31 +38,58 @@ pub(crate) struct Watch(u64);
 /// Has the rank say so if the result lives for longer than `timeout`. `what` is what the rank did.
 #[cold]
 pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
-    static THREAD: Once = Once::new();
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    THREAD.call_once(|| {
-        let _ = thread::Builder::new().spawn(report_late_waits);
-    });
-    let number = NEXT.fetch_add(1, Relaxed);
-    waits().insert(number, Wait { since: Instant::now(), timeout, what });
-    Watch(number)
-}
-
-fn report_late_waits() {
-    loop {
-        thread::sleep(PAUSE);
-        waits().retain(|_, Wait { since, timeout, what }| {
-            let is_late = since.elapsed() > *timeout;
-            if is_late && let Some(Process { rank, size, .. }) = state::process() {
-                say(format_args!("rank {rank} of {size} has waited {timeout:?} since it {what}"));
-            }
-            !is_late
-        });
+    let number = next_serial();
+    let mut waits = waits();
+    waits.push(WatchedWait { number, since: Instant::now(), timeout, what });
+    if WATCHDOGS.load(SeqCst) == 0 {
+        let watchdog = Watchdog::new();
+        let _ = thread::Builder::new().spawn(|| watchdog.run());
     }
+    Watch(number)
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        waits().remove(&self.0);
+        waits().retain(|wait| wait.number != self.0);
+    }
+}
+
+/// How every report of a long wait begins.
+pub(crate) fn headline(rank: i32, size: i32, timeout: Duration, what: &str) -> String {
+    format!("rank {rank} of {size} has waited {timeout:?} since it {what}")
+}
+
+/// The duty to [look](Self::look) at the waits after each [`PAUSE`]. While a thread holds it, no other is started.
+pub(crate) struct Watchdog(());
+
+impl Watchdog {
+    pub(crate) fn new() -> Self {
+        WATCHDOGS.fetch_add(1, SeqCst);
+        Self(())
+    }
+
+    /// Reports each wait that has become late.
+    pub(crate) fn look(&self) {
+        waits().retain(|WatchedWait { since, timeout, what, .. }| {
+            let is_late = since.elapsed() > *timeout;
+            if is_late && let Some(Process { rank, size, .. }) = state::process() {
+                say(headline(rank, size, *timeout, what));
+            }
+            !is_late
+        });
+    }
+
+    /// Looks again and again, until MPI has ended and no wait is left.
+    pub(crate) fn run(self) {
+        while state::stage() < Stage::Finalized || !waits().is_empty() {
+            thread::sleep(PAUSE);
+            self.look();
+        }
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        WATCHDOGS.fetch_sub(1, SeqCst);
     }
 }

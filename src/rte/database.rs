@@ -1,13 +1,17 @@
 //! Values by process and key.
+//!
+//! What a rank publishes in a modex is its payload: each key and its value, one after the other.
 
 use std::any::type_name;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::mem;
 
 use super::locality::Locality;
+use super::modex::MAX_BYTES;
 use super::name::ProcessName;
 use super::value::{FromValue, Value};
-use super::wire;
+use crate::base::map::Map;
+use crate::base::wire::{self, Wire};
 use crate::error::{Error, MpiErrorClass, Result};
 
 /// The key of a process's host name, a string. The value is there for every peer, without a modex.
@@ -19,70 +23,93 @@ const RESERVED: &str = "rte.";
 
 pub(super) struct Database {
     own: ProcessName,
-    values: HashMap<ProcessName, BTreeMap<String, Value>>,
-    unpublished: Unpublished,
+    /// By a name's job and rank, and then by key.
+    values: Map<(u32, u32), HashMap<String, Stored>>,
+    /// The keys that this process has stored under its own name since the last modex.
+    unpublished_keys: Vec<String>,
+    /// How many bytes those will take in the payload, with their values.
+    unpublished_bytes: usize,
 }
 
-/// What this process has stored under its own name since the last modex.
-#[derive(Default)]
-struct Unpublished {
-    /// The number of bytes that each key's entry will take in the payload.
-    sizes: BTreeMap<String, usize>,
-    /// The sum of `sizes`.
-    total: usize,
+struct Stored {
+    value: Value,
+    /// How many bytes it will take in the next payload, with its key. It is 0 if it will not be in that.
+    unpublished_bytes: usize,
 }
 
 impl Database {
     pub(super) fn new(own: ProcessName) -> Self {
-        Self { own, values: HashMap::new(), unpublished: Unpublished::default() }
+        Self { own, values: Map::new(), unpublished_keys: Vec::new(), unpublished_bytes: 0 }
+    }
+
+    fn get(&self, name: ProcessName, key: &str) -> Option<&Stored> {
+        self.values.get((name.jobid, name.vpid))?.get(key)
+    }
+
+    fn insert(&mut self, name: ProcessName, key: &str, value: Value, unpublished_bytes: usize) {
+        self.values.get_or_default((name.jobid, name.vpid)).insert(key.into(), Stored { value, unpublished_bytes });
     }
 
     /// Enters the values that every peer has from the start.
     pub(super) fn add_peer(&mut self, peer: ProcessName, host: String, locality: Locality) {
-        self.values.insert(peer, [(HOSTNAME.into(), host.into()), (LOCALITY.into(), Value::Locality(locality))].into());
+        self.insert(peer, HOSTNAME, host.into(), 0);
+        self.insert(peer, LOCALITY, Value::Locality(locality), 0);
     }
 
     /// This process's payload for the next modex. Its entries count as published from now on.
     pub(super) fn take_payload(&mut self) -> Vec<u8> {
-        let sizes = mem::take(&mut self.unpublished).sizes;
-        wire::encode(sizes.keys().map(|key| (key.as_str(), &self.values[&self.own][key])))
+        let mut payload = Vec::with_capacity(mem::take(&mut self.unpublished_bytes));
+        let mut sink = |piece: &[u8]| payload.extend_from_slice(piece);
+        let own_values = self.values.get_or_default((self.own.jobid, self.own.vpid));
+        for key in mem::take(&mut self.unpublished_keys) {
+            let stored = own_values.get_mut(key.as_str()).expect("no value is ever removed");
+            stored.unpublished_bytes = 0;
+            key.write(&mut sink);
+            stored.value.write(&mut sink);
+        }
+        payload
     }
 
     /// Enters what `peer` has published.
     pub(super) fn insert_payload(&mut self, peer: ProcessName, payload: &[u8]) -> Result<()> {
         let malformed =
             || Error::invalid(MpiErrorClass::Other, "modex", format_args!("what {peer} published is malformed"));
-        let entries = wire::decode(payload).ok_or_else(malformed)?;
-        if entries.iter().any(|(key, _)| key.starts_with(RESERVED)) {
-            return Err(malformed());
+        for (key, value) in entries_of(payload).ok_or_else(malformed)? {
+            self.insert(peer, &key, value, 0);
         }
-        self.values.entry(peer).or_default().extend(entries);
         Ok(())
     }
 
     pub(super) fn store(&mut self, name: ProcessName, key: &str, value: Value) -> Result<()> {
         let refused =
             |problem: &str| Error::invalid(MpiErrorClass::Arg, "store", format_args!("\"{key:.60}\" {problem}"));
-        let size = wire::size_of(key, &value).ok_or_else(|| refused("cannot hold a locality"))?;
+        if matches!(value, Value::Locality(_)) {
+            return Err(refused("cannot hold a locality"));
+        }
         if key.starts_with(RESERVED) {
             return Err(refused("is the run time's own key"));
         }
+        let mut bytes = 0;
         if name == self.own {
-            let replaced = self.unpublished.sizes.get(key).unwrap_or(&0);
-            let total = self.unpublished.total - replaced + size;
-            let limit = wire::MAX_BYTES;
-            if total > limit {
-                return Err(refused(&format!("would make {total} bytes for the next modex, but the limit is {limit}")));
+            bytes = wire::len_of(&key.to_owned()) + wire::len_of(&value);
+            let replaced = self.get(name, key).map_or(0, |stored| stored.unpublished_bytes);
+            let total = self.unpublished_bytes - replaced + bytes;
+            if total > MAX_BYTES {
+                return Err(refused(&format!(
+                    "would make {total} bytes for the next modex, but the limit is {MAX_BYTES}"
+                )));
             }
-            self.unpublished.total = total;
-            self.unpublished.sizes.insert(key.into(), size);
+            self.unpublished_bytes = total;
+            if replaced == 0 {
+                self.unpublished_keys.push(key.into());
+            }
         }
-        self.values.entry(name).or_default().insert(key.into(), value);
+        self.insert(name, key, value, bytes);
         Ok(())
     }
 
     pub(super) fn fetch<'a, T: FromValue<'a>>(&'a self, name: ProcessName, key: &str) -> Result<T> {
-        let Some(value) = self.values.get(&name).and_then(|values| values.get(key)) else {
+        let Some(Stored { value, .. }) = self.get(name, key) else {
             return Err(Error::NotFound(format!("fetch: {name} has no \"{key:.60}\"")));
         };
         T::from_value(value).ok_or_else(|| {
@@ -91,4 +118,34 @@ impl Database {
             Error::WrongType(format!("fetch: \"{key:.60}\" of {name} is {found}, which is no {wanted}"))
         })
     }
+}
+
+/// `None` if the payload is malformed, or has one of the run time's own keys.
+fn entries_of(mut payload: &[u8]) -> Option<Vec<(String, Value)>> {
+    let mut entries = Vec::new();
+    while !payload.is_empty() {
+        let key = String::read(&mut payload).filter(|key| !key.starts_with(RESERVED))?;
+        entries.push((key, Value::read(&mut payload)?));
+    }
+    Some(entries)
+}
+
+#[test]
+fn a_payload_has_each_new_value_once_and_is_refused_if_it_ends_inside_an_entry() {
+    let name = ProcessName { jobid: 1, vpid: 2 };
+    let entries = [("é", "text".into()), ("", (-5).into()), ("x", 0.5.into()), ("y", b"".into())]
+        .map(|(key, value): (_, Value)| (key.to_owned(), value));
+    let mut database = Database::new(name);
+    database.store(name, "old", 1.into()).unwrap();
+    database.take_payload();
+    for (key, value) in &entries {
+        database.store(name, key, "replaced".into()).unwrap();
+        database.store(name, key, value.clone()).unwrap();
+    }
+    let expected_bytes = database.unpublished_bytes;
+    let whole = database.take_payload();
+    assert_eq!(whole.len(), expected_bytes);
+    assert_eq!(entries_of(&whole).unwrap(), entries);
+    assert_eq!((0..whole.len()).filter(|end| entries_of(&whole[..*end]).is_some()).count(), entries.len());
+    assert_eq!(entries_of(&wire::encode(&(HOSTNAME.to_owned(), Value::from("other")))), None);
 }

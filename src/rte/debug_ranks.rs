@@ -3,7 +3,7 @@
 use std::env;
 use std::ops::RangeInclusive;
 
-use super::gather::gather_texts;
+use super::gather::from_all_ranks;
 use super::range_list;
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -18,7 +18,7 @@ impl DebugRanks {
     /// Collective.
     pub(super) fn agreed(comm: &Communicator) -> Result<Self> {
         let own = env::var_os(VARIABLE).unwrap_or_default();
-        let settings = gather_texts(comm, own.to_string_lossy().trim())?;
+        let settings = from_all_ranks(comm, &own.to_string_lossy().trim().to_owned())?;
         Ok(Self(settings.into_iter().find(|setting| !setting.is_empty()).unwrap_or_default()))
     }
 

@@ -1,10 +1,18 @@
-//! Gathering a string from every rank.
+//! Gathering a value from every rank.
 
+use crate::base::wire::{self, Wire};
 use crate::comm::Communicator;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Every rank's `own`, in rank order. Collective.
-pub(super) fn gather_texts(comm: &Communicator, own: &str) -> Result<Vec<String>> {
-    let texts = comm.allgatherv_parts(own.as_bytes())?;
-    Ok(texts.iter().map(|text| String::from_utf8_lossy(text).into()).collect())
+pub(crate) fn from_all_ranks<T: Wire>(comm: &Communicator, own: &T) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    for bytes in comm.allgatherv_parts(&wire::encode(own))?.iter() {
+        values.push(wire::decode(bytes).ok_or_else(|| unreadable(values.len()))?);
+    }
+    Ok(values)
+}
+
+fn unreadable(rank: usize) -> Error {
+    Error::Internal(format!("rank {rank} has another version of this crate"))
 }

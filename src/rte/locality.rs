@@ -1,11 +1,11 @@
 //! How near two processes are, by Linux's topology files.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use super::gather::gather_texts;
+use super::gather::from_all_ranks;
 use super::range_list;
+use crate::base::map::Set;
 use crate::comm::Communicator;
 use crate::error::Result;
 
@@ -30,7 +30,7 @@ pub struct Locality {
     pub same_core: Option<bool>,
 }
 
-type Cpus = BTreeSet<u32>;
+type Cpus = Set<u32>;
 
 /// This is far more than Linux allows. It keeps a bad list from taking much memory.
 const MAX_CPUS: u32 = 1 << 16;
@@ -48,7 +48,7 @@ fn read_cpus(file: &Path) -> Option<Cpus> {
 pub(super) fn leaves_some_out(cpuset: &str) -> bool {
     let Some(allowed) = parse_cpus(cpuset) else { return false };
     let Some(online) = read_cpus(&Path::new(CPU_DIR).join("online")) else { return false };
-    !online.is_subset(&allowed)
+    online.iter().any(|cpu| !allowed.contains(cpu))
 }
 
 /// The processors that share each level of the hardware with any of this process's. A level is `None` if no file tells.
@@ -71,7 +71,10 @@ impl NearbyCpus {
 
     /// The locality of a process on this node that is bound to `theirs`, or is not bound.
     fn locality_of(&self, theirs: Option<&Cpus>) -> Locality {
-        let shares = |nearby: &Option<Cpus>| Some(!nearby.as_ref()?.is_disjoint(theirs?));
+        let shares = |nearby: &Option<Cpus>| {
+            let nearby = nearby.as_ref()?;
+            Some(theirs?.iter().any(|cpu| nearby.contains(cpu)))
+        };
         Locality {
             same_node: true,
             same_numa_node: shares(&self.numa_node),
@@ -85,13 +88,13 @@ impl NearbyCpus {
 /// The union of the lists in `{root}/cpu{n}/{parent}/{prefix}*/{file}` for each `n` in `own`, if any can be read.
 fn read_union(root: &Path, own: &Cpus, parent: &str, prefix: &str, file: &str) -> Option<Cpus> {
     let mut union: Option<Cpus> = None;
-    for cpu in own {
+    for cpu in own.iter() {
         let Ok(entries) = fs::read_dir(root.join(format!("cpu{cpu}")).join(parent)) else { continue };
         for entry in entries.flatten() {
             if entry.file_name().to_string_lossy().starts_with(prefix)
                 && let Some(cpus) = read_cpus(&entry.path().join(file))
             {
-                union.get_or_insert_default().extend(cpus);
+                union.get_or_insert_default().extend(cpus.iter());
             }
         }
     }
@@ -109,11 +112,9 @@ const ON_ANOTHER_NODE: Locality = Locality {
 /// The locality of each rank of `comm`. Collective. `binding` lists this process's processors, or is empty.
 pub(super) fn of_peers(comm: &Communicator, node: &Communicator, binding: &str) -> Result<Vec<Locality>> {
     let nearby = NearbyCpus::read(Path::new(CPU_DIR), &parse_cpus(binding).unwrap_or_default());
-    let mut ranks = vec![0; node.size() as usize];
-    node.allgather(&[comm.rank() as usize], &mut ranks)?;
     let mut all = vec![ON_ANOTHER_NODE; comm.size() as usize];
-    for (rank, binding) in ranks.into_iter().zip(gather_texts(node, binding)?) {
-        all[rank] = nearby.locality_of(parse_cpus(&binding).as_ref());
+    for (rank, binding) in from_all_ranks(node, &(comm.rank(), binding.to_owned()))? {
+        all[rank as usize] = nearby.locality_of(parse_cpus(&binding).as_ref());
     }
     Ok(all)
 }
@@ -133,7 +134,7 @@ fn each_level_is_read_from_its_own_files() {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, format!("{list}\n")).unwrap();
     }
-    let nearby = NearbyCpus::read(root.path(), &[0].into());
+    let nearby = NearbyCpus::read(root.path(), &Cpus::from_iter([0]));
     let shared = ["16", "17", "3,9", "4-5", "8"].map(|theirs| {
         let found = nearby.locality_of(parse_cpus(theirs).as_ref());
         [found.same_socket, found.same_numa_node, found.same_cache, found.same_core]

@@ -29,10 +29,11 @@ mod range_list;
 mod runtime;
 mod tmpdir;
 mod value;
-pub(crate) mod wire;
 
 pub use collective::Collective;
 pub use database::{HOSTNAME, LOCALITY};
+#[cfg(feature = "cli")]
+pub(crate) use gather::from_all_ranks;
 pub use info::ProcessInfo;
 pub use launcher::Launcher;
 pub use locality::Locality;

@@ -7,13 +7,14 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::wire::MAX_BYTES;
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::ops::{Allgather, RecvFrom, SendTo};
 use crate::request::status::Status;
 use crate::request::{Outcome, Pending};
 
+/// The most that one rank may publish at a time.
+pub(super) const MAX_BYTES: usize = 1 << 28;
 const HEADER_BYTES: usize = size_of::<u64>();
 const MAX_SHORT_BYTES: usize = 248;
 /// A rank's part of the allgather: the length of its payload, and then the payload if it is short.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::database::{Database, LOCALITY};
 use super::debug_ranks::DebugRanks;
-use super::gather::gather_texts;
+use super::gather::from_all_ranks;
 use super::info::ProcessInfo;
 use super::launcher;
 use super::locality::{self, Locality};
@@ -51,17 +51,14 @@ impl Runtime {
         let comm = comm.duplicate()?;
         let node = comm.split_shared()?;
         let vpid = lifecycle::process().ok_or(Error::Finalized)?.rank as u32;
-        let mut peers = vec![ProcessName::INVALID; comm.size() as usize];
-        comm.allgather(&[ProcessName { jobid: launcher::jobid(), vpid }], &mut peers)?;
+        let proposed = from_all_ranks(&comm, &(launcher::jobid(), vpid))?;
         // Each process has proposed a job id, and all take the first one.
-        let jobid = peers[0].jobid;
-        for peer in &mut peers {
-            peer.jobid = jobid;
-        }
+        let (jobid, _) = proposed[0];
+        let peers = Vec::from_iter(proposed.iter().map(|&(_, vpid)| ProcessName { jobid, vpid }));
 
         let job_dir = JobDirGuard::new(&node, jobid)?;
         let info = ProcessInfo::gather(&comm, &node, job_dir.job_dir(), job_dir.process_dir(vpid))?;
-        let hosts = gather_texts(&comm, &info.nodename)?;
+        let hosts = from_all_ranks(&comm, &info.nodename)?;
         let localities = locality::of_peers(&comm, &node, info.binding())?;
         let mut database = Database::new(peers[comm.rank() as usize]);
         for ((peer, host), locality) in peers.iter().zip(hosts).zip(localities) {

@@ -1,6 +1,7 @@
 //! What the database holds.
 
 use super::locality::Locality;
+use crate::base::wire::{self, Sink, Wire};
 
 /// A value in the database. Strings, numbers and bytes convert into it.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +29,23 @@ impl Value {
             Self::Bytes(_) => "bytes".into(),
             Self::Locality(_) => "a locality".into(),
         }
+    }
+}
+
+wire::for_enum!(Value {
+    b's' => String(text),
+    b'i' => Integer(number),
+    b'f' => Float(number),
+    b'b' => Bytes(bytes),
+    b'l' => Locality(locality),
+});
+
+/// A locality holds only for the process that asks, so none is ever published, and a payload with one is malformed.
+impl Wire for Locality {
+    fn write(&self, _: &mut Sink<'_>) {}
+
+    fn read(_: &mut &[u8]) -> Option<Self> {
+        None
     }
 }
 

@@ -135,9 +135,9 @@ fn reaches_itself(graph: &BTreeMap<&Path, BTreeSet<&Path>>, start: &Path) -> boo
 }
 
 #[test]
-fn the_files_of_the_build_script_and_of_the_command_make_no_circle() {
+fn the_files_of_a_module_make_no_circle() {
     let mut problems = Vec::new();
-    for files in [files_in("gen"), files_in("src/cli")] {
+    for files in [files_in("gen"), files_in("src/cli"), files_in("src/diagnostics")] {
         let graph = graph_of(&files);
         assert!(graph.values().any(|targets| !targets.is_empty()));
         for file in graph.keys().filter(|file| reaches_itself(&graph, file)) {

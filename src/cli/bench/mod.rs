@@ -12,8 +12,8 @@ use timing::Case;
 
 use super::error::Result;
 use super::output::{Format, print};
-use crate::base::copy;
 use crate::base::stderr::say;
+use crate::base::{copy, json};
 use crate::comm::Communicator;
 use crate::comm::acceleration::{Collective, Collectives};
 use crate::data::ReduceOp;
@@ -45,7 +45,7 @@ pub(super) fn run(chosen: &[Collective], format: Format) -> Result<u8> {
         let report = measure_all(&world, chosen)?;
         if world.rank() == 0 {
             match format {
-                Format::Json => print(&serde_json::to_string_pretty(&report)?)?,
+                Format::Json => print(&json::indented(&report))?,
                 Format::Text => print(&report.text())?,
             }
         }

@@ -1,15 +1,13 @@
 //! What `cobre-mpi bench` has measured, as JSON and as a table, and the setting that follows from it.
 
-use serde::Serialize;
-
 use super::buffers::SIZES;
+use crate::base::json;
 use crate::comm::acceleration::{Collective, Collectives, VARIABLE};
 
 /// A collective is recommended if it gains this much on the whole, and at no size loses more than timings vary.
 const LEAST_MEAN: f64 = 1.05;
 const LEAST_RATIO: f64 = 0.9;
 
-#[derive(Serialize)]
 pub(super) struct Report {
     pub(super) library: String,
     pub(super) ranks: i32,
@@ -19,16 +17,17 @@ pub(super) struct Report {
     pub(super) recommended: String,
 }
 
-#[derive(Serialize)]
+json::for_struct!(Report { library, ranks, nodes, collectives, recommended });
+
 pub(super) struct Row {
     name: &'static str,
-    #[serde(skip)]
     collective: Collective,
     geometric_mean: f64,
     sizes: Vec<Cell>,
 }
 
-#[derive(Serialize)]
+json::for_struct!(Row { name, geometric_mean, sizes });
+
 pub(super) struct Cell {
     pub(super) bytes: usize,
     pub(super) plain_seconds: f64,
@@ -37,6 +36,8 @@ pub(super) struct Cell {
     /// For a long message, how fast a rank's result arrives, as a share of how fast that rank can copy memory.
     pub(super) share_of_copying: Option<f64>,
 }
+
+json::for_struct!(Cell { bytes, plain_seconds, accelerated_seconds, ratio, share_of_copying });
 
 pub(super) fn size_name(bytes: usize) -> String {
     match bytes {

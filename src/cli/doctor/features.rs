@@ -1,16 +1,17 @@
 //! What the library has, and what the safe layer makes up for.
 
-use serde::{Deserialize, Serialize};
-
 use crate::api::Provision;
+use crate::base::{json, wire};
 use crate::library;
 use crate::lifecycle::ThreadLevel;
 
-#[derive(Deserialize, Serialize)]
 pub(super) struct Feature {
     pub(super) name: String,
     pub(super) provision: String,
 }
+
+wire::for_struct!(Feature { name, provision });
+json::for_struct!(Feature { name, provision });
 
 impl Feature {
     fn new(name: &str, provision: &str) -> Self {

@@ -1,19 +1,15 @@
 //! The hosts that a job runs on, and what is amiss with them.
 
-use std::collections::HashSet;
-
-use serde::{Deserialize, Serialize};
-
 use super::super::error::Result;
-use crate::base::system;
+use crate::base::map::Set;
+use crate::base::{json, system, wire};
 use crate::comm::Communicator;
 use crate::library;
-use crate::rte::{Runtime, parse_cpus};
+use crate::rte::{Runtime, from_all_ranks, parse_cpus};
 
 /// Less free shared memory than this gets a warning, since libraries keep their own buffers there too.
 const LITTLE_SHARED_MEMORY: u64 = 256 << 20;
 
-#[derive(Deserialize, Serialize)]
 pub(super) struct Host {
     pub(super) name: String,
     pub(super) library: String,
@@ -21,18 +17,23 @@ pub(super) struct Host {
     pub(super) ranks: Vec<Rank>,
 }
 
-#[derive(Deserialize, Serialize)]
+wire::for_struct!(Host { name, library, free_shared_bytes, ranks });
+json::for_struct!(Host { name, library, free_shared_bytes, ranks });
+
 pub(super) struct Rank {
     pub(super) rank: i32,
     pub(super) cpus: Option<String>,
     pub(super) bound: bool,
 }
 
+wire::for_struct!(Rank { rank, cpus, bound });
+json::for_struct!(Rank { rank, cpus, bound });
+
 /// Collective. Every rank gets all the hosts, and the first is that of rank 0.
 pub(super) fn gather(world: &Communicator, runtime: &Runtime, node: &Communicator) -> Result<Vec<Host>> {
     let info = runtime.info();
     let this_rank = Rank { rank: world.rank(), cpus: info.cpuset.clone(), bound: info.is_bound };
-    let ranks = node.gather_values(&this_rank, 0)?;
+    let ranks = from_all_ranks(node, &this_rank)?;
     let host = if node.rank() == 0 {
         Some(Host {
             name: info.nodename.clone(),
@@ -43,7 +44,7 @@ pub(super) fn gather(world: &Communicator, runtime: &Runtime, node: &Communicato
     } else {
         None
     };
-    Ok(world.allgather_values(&host)?.into_iter().flatten().collect())
+    Ok(from_all_ranks(world, &host)?.into_iter().flatten().collect())
 }
 
 pub(super) fn warnings(hosts: &[Host]) -> Vec<String> {
@@ -69,6 +70,9 @@ pub(super) fn warnings(hosts: &[Host]) -> Vec<String> {
 
 /// How many processors the ranks may use between them, or 0 if that is unknown.
 fn count_cpus(ranks: &[Rank]) -> usize {
-    let lists = ranks.iter().filter_map(|rank| parse_cpus(rank.cpus.as_ref()?));
-    lists.flatten().collect::<HashSet<_>>().len()
+    let mut all = Set::default();
+    for cpus in ranks.iter().filter_map(|rank| parse_cpus(rank.cpus.as_ref()?)) {
+        all.extend(cpus.iter());
+    }
+    all.len()
 }

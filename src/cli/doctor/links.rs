@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
 use super::super::error::Result;
 use super::hosts::Host;
+use crate::base::{json, wire};
 use crate::comm::Communicator;
 
 /// The bytes in a message that measures latency.
@@ -19,13 +18,15 @@ const MORE: i32 = 0;
 /// The tag of the last round trip.
 const LAST: i32 = 1;
 
-#[derive(Deserialize, Serialize)]
 pub(super) struct Link {
     pub(super) peer: i32,
     pub(super) same_host: bool,
     pub(super) latency_seconds: f64,
     pub(super) bytes_per_second: f64,
 }
+
+wire::for_struct!(Link { peer, same_host, latency_seconds, bytes_per_second });
+json::for_struct!(Link { peer, same_host, latency_seconds, bytes_per_second });
 
 /// Collective. Only rank 0 gets the links.
 pub(super) fn measure(world: &Communicator, hosts: &[Host]) -> Result<Vec<Link>> {

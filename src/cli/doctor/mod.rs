@@ -24,8 +24,8 @@ use text::{Section, Text};
 use super::error::Result;
 use super::output::{Format, print};
 use crate::api;
-use crate::base::launchers;
 use crate::base::stderr::say;
+use crate::base::{json, launchers};
 use crate::launch;
 use crate::library::{self, Vendor};
 
@@ -79,7 +79,7 @@ pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
         defects::probe_all(&mut report, &assumed, timeout);
     }
     match format {
-        Format::Json => print(&serde_json::to_string_pretty(&report)?)?,
+        Format::Json => print(&json::indented(&report))?,
         Format::Text => show(&report, Section::Findings)?,
     }
     match report.problems.first() {

@@ -1,10 +1,9 @@
 //! What the doctor has found. Its fields' names are those of the JSON, which users rely on.
 
-use serde::Serialize;
-
 use super::hosts;
 use super::survey::Survey;
 use crate::api;
+use crate::base::json;
 use crate::library;
 
 /// A kind of problem, as its exit code.
@@ -16,7 +15,6 @@ pub(super) enum ProblemKind {
     Defect = 6,
 }
 
-#[derive(Serialize)]
 pub(super) struct Report {
     pub(super) library: LibraryReport,
     pub(super) launcher: LauncherReport,
@@ -26,7 +24,8 @@ pub(super) struct Report {
     pub(super) problems: Vec<Problem>,
 }
 
-#[derive(Serialize)]
+json::for_struct!(Report { library, launcher, job, defects, warnings, problems });
+
 pub(super) struct LibraryReport {
     pub(super) built_for: &'static str,
     pub(super) loaded: String,
@@ -35,7 +34,8 @@ pub(super) struct LibraryReport {
     pub(super) found_by: Option<String>,
 }
 
-#[derive(Serialize)]
+json::for_struct!(LibraryReport { built_for, loaded, standard, file, found_by });
+
 pub(super) struct LauncherReport {
     pub(super) tried: Option<String>,
     /// `None` if no job ran, or if it had one rank.
@@ -43,8 +43,9 @@ pub(super) struct LauncherReport {
     recommended: &'static str,
 }
 
+json::for_struct!(LauncherReport { tried, matches, recommended });
+
 /// What is known about one defect.
-#[derive(Serialize)]
 pub(super) struct Finding {
     pub(super) name: String,
     /// Whether the library is taken to have the defect.
@@ -55,11 +56,14 @@ pub(super) struct Finding {
     pub(super) remedy: &'static str,
 }
 
-#[derive(Serialize)]
+json::for_struct!(Finding { name, assumed, shown, symptom, remedy });
+
 pub(super) struct Problem {
     pub(super) code: u8,
     pub(super) text: String,
 }
+
+json::for_struct!(Problem { code, text });
 
 impl LauncherReport {
     pub(super) fn named(name: String) -> Self {

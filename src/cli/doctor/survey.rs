@@ -2,20 +2,18 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::super::error::Result;
 use super::features::{self, Feature};
 use super::hosts::{self, Host};
 use super::job::{self, ANSWER};
 use super::links::{self, Link};
 use crate::base::settings::REQUIRE_MATCHING_LAUNCHER;
+use crate::base::{json, wire};
 use crate::init::Mpi;
 use crate::library::Defect;
 use crate::lifecycle::{self, ThreadLevel};
 use crate::rte::Runtime;
 
-#[derive(Deserialize, Serialize)]
 pub(super) struct Survey {
     pub(super) size: usize,
     /// The highest level that the library grants.
@@ -23,10 +21,12 @@ pub(super) struct Survey {
     pub(super) hosts: Vec<Host>,
     pub(super) links: Vec<Link>,
     pub(super) features: Vec<Feature>,
-    /// These are for the parent, which takes them out before it prints the report.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// These are for the parent, and are not in the JSON.
     pub(super) assumed_defects: Vec<String>,
 }
+
+wire::for_struct!(Survey { size, thread_level, hosts, links, features, assumed_defects });
+json::for_struct!(Survey { size, thread_level, hosts, links, features });
 
 /// How a rank of the survey was started.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,9 +54,16 @@ impl Survey {
         })
     }
 
+    /// A launcher passes on only text, so the line has the survey's bytes in hexadecimal.
+    fn to_line(&self) -> String {
+        let digits = String::from_iter(wire::encode(self).iter().map(|byte| format!("{byte:02x}")));
+        format!("{ANSWER}{digits}")
+    }
+
     fn from_line(line: &str) -> Option<Self> {
-        let (_, json) = line.split_once(ANSWER)?;
-        serde_json::from_str(json).ok()
+        let (_, digits) = line.trim_end().split_once(ANSWER)?;
+        let byte_at = |start| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
+        wire::decode(&(0..digits.len()).step_by(2).map(byte_at).collect::<Option<Vec<u8>>>()?)
     }
 }
 
@@ -98,7 +105,7 @@ fn measure_and_answer(mpi: &Mpi, started: Started) -> Result<()> {
     // Long lines from several ranks would be mixed on their way through a launcher, so only rank 0 answers,
     // unless each rank has a parent of its own.
     if world.rank() == 0 || started == Started::InParentsPlace {
-        println!("{ANSWER}{}", serde_json::to_string(&survey)?);
+        println!("{}", survey.to_line());
     }
     job::announce_step("finalising");
     Ok(())

@@ -4,13 +4,10 @@
 //! all the waiting ranks, and takes out those that could still go on until none is left to take out. Whatever is not
 //! known counts as a way to go on, so a rank that this calls stuck surely is.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
-use super::snapshot::{Need, Snapshot, Wait};
-
-/// The snapshots of the ranks that have answered, by rank.
-pub(super) type Snapshots = BTreeMap<i32, Snapshot>;
+use super::snapshot::{Need, Snapshots};
+use crate::base::map::{Map, Set};
 
 /// The ranks that hold an operation up.
 #[derive(Clone)]
@@ -21,60 +18,52 @@ pub(super) struct Blockers {
 }
 
 impl Blockers {
-    fn are_stuck(&self, stuck: &BTreeSet<i32>) -> bool {
+    fn are_stuck(&self, stuck: &Set<i32>) -> bool {
         match &self.helpers {
-            Some(helpers) => helpers.iter().all(|rank| stuck.contains(rank)),
-            None => self.ranks.iter().any(|rank| stuck.contains(rank)),
+            Some(helpers) => helpers.iter().all(|rank| stuck.contains(*rank)),
+            None => self.ranks.iter().any(|rank| stuck.contains(*rank)),
         }
     }
 }
 
 /// For each rank, each of its waits and each operation of that wait, the blockers if they are known.
-pub(super) struct Graph(BTreeMap<i32, Vec<Vec<Option<Blockers>>>>);
+pub(super) struct Graph(Map<i32, Vec<Vec<Option<Blockers>>>>);
 
-fn expand(runs: &[(i32, i32)]) -> impl Iterator<Item = i32> {
-    runs.iter().flat_map(|&(first, last)| first..=last)
+fn expand(runs: &[(i32, i32)]) -> Vec<i32> {
+    let mut ranks = Vec::new();
+    for &(first, last) in runs {
+        ranks.extend(first..=last);
+    }
+    ranks
 }
 
 impl Graph {
     pub(super) fn new(snapshots: &Snapshots) -> Self {
-        // All the ranks in one collective have the same blockers.
-        let mut collectives = HashMap::new();
-        let mut blockers_of = |rank: i32, need: &Need| match need {
-            Need::Unknown => None,
-            Need::MessageFrom(senders) => blockers_of_receive(snapshots, rank, senders),
-            Need::Receive { rank: receiver, comm, tag, serial } => {
-                let is_unmatched = snapshots.get(receiver)?.unmatched.iter().any(|messages| {
-                    (messages.comm, messages.source, messages.first.tag) == (*comm, rank, *tag)
-                        && messages.first.serial <= *serial
-                });
-                is_unmatched.then(|| Blockers { ranks: [*receiver].into(), helpers: None })
+        let mut graph = Map::new();
+        let mut collectives = Map::new();
+        for (rank, snapshot) in snapshots.iter() {
+            let mut waits = Vec::new();
+            for wait in &snapshot.waits {
+                let operations = wait.operations.iter();
+                waits.push(operations.map(|each| blockers_of(snapshots, rank, &each.need, &mut collectives)).collect());
             }
-            Need::Collective { comm, number, members, needs_all } => collectives
-                .entry((*comm, *number))
-                .or_insert_with(|| blockers_of_collective(snapshots, *comm, *number, members, *needs_all))
-                .clone(),
-        };
-        let mut graph = BTreeMap::new();
-        for (&rank, snapshot) in snapshots {
-            let of_wait = |wait: &Wait| wait.operations.iter().map(|each| blockers_of(rank, &each.need)).collect();
-            graph.insert(rank, snapshot.waits.iter().map(of_wait).collect());
+            graph.insert(rank, waits);
         }
         Self(graph)
     }
 
     /// The blockers of the first operation of one of a rank's waits.
     pub(super) fn blockers(&self, rank: i32, wait: usize) -> Option<&Blockers> {
-        self.0.get(&rank)?.get(wait)?.first()?.as_ref()
+        self.0.get(rank)?.get(wait)?.first()?.as_ref()
     }
 
     /// Which of the `candidates` can never go on, if nothing but the end of a wait lets a candidate make a call.
-    pub(super) fn stuck(&self, mut candidates: BTreeSet<i32>) -> BTreeSet<i32> {
+    pub(super) fn stuck(&self, mut candidates: Set<i32>) -> Set<i32> {
         loop {
             let before = candidates.len();
-            for rank in candidates.clone() {
-                if !self.is_stuck_on(rank, &candidates) {
-                    candidates.remove(&rank);
+            for (rank, _) in self.0.iter() {
+                if candidates.contains(rank) && !self.is_stuck_on(rank, &candidates) {
+                    candidates.remove(rank);
                 }
             }
             if candidates.len() == before {
@@ -83,37 +72,76 @@ impl Graph {
         }
     }
 
-    fn is_stuck_on(&self, rank: i32, stuck: &BTreeSet<i32>) -> bool {
+    fn is_stuck_on(&self, rank: i32, stuck: &Set<i32>) -> bool {
         let never_ends = |blockers: &Option<Blockers>| blockers.as_ref().is_some_and(|known| known.are_stuck(stuck));
-        let waits = &self.0[&rank];
+        let waits = &self.0[rank];
         !waits.is_empty() && waits.iter().all(|operations| !operations.is_empty() && operations.iter().all(never_ends))
     }
 
     /// Ranks among the `stuck` of which each waits for the next, and the last for the first.
-    pub(super) fn cycle(&self, stuck: &BTreeSet<i32>) -> Vec<i32> {
+    pub(super) fn cycle(&self, stuck: &Set<i32>) -> Vec<i32> {
         let mut path = Vec::new();
-        let mut next = stuck.first().copied();
+        let mut next = stuck.iter().next();
         while let Some(rank) = next {
             if let Some(start) = path.iter().position(|earlier| *earlier == rank) {
                 return path.split_off(start);
             }
             path.push(rank);
-            let blockers = self.0[&rank].iter().flatten().flatten().flat_map(|blockers| blockers.ranks.iter());
-            // A receive from any rank waits for its own rank too, but that says least.
-            next = blockers.copied().filter(|other| stuck.contains(other)).min_by_key(|other| *other == rank);
+            next = self.stuck_blocker_of(rank, stuck);
         }
         Vec::new()
+    }
+
+    /// A receive from any rank waits for its own rank too, but that says least, so it comes last.
+    fn stuck_blocker_of(&self, rank: i32, stuck: &Set<i32>) -> Option<i32> {
+        let mut itself = None;
+        for blockers in self.0[rank].iter().flatten().flatten() {
+            for &other in blockers.ranks.iter() {
+                if other == rank {
+                    itself = Some(rank);
+                } else if stuck.contains(other) {
+                    return Some(other);
+                }
+            }
+        }
+        itself
+    }
+}
+
+/// All the ranks in one collective have the same blockers, so `collectives` keeps those, by communicator and number.
+fn blockers_of(
+    snapshots: &Snapshots,
+    rank: i32,
+    need: &Need,
+    collectives: &mut Map<(u64, u64), Option<Blockers>>,
+) -> Option<Blockers> {
+    match *need {
+        Need::Unknown => None,
+        Need::MessageFrom(ref senders) => blockers_of_receive(snapshots, rank, senders),
+        Need::Receive { rank: receiver, comm, tag, serial } => {
+            let is_unmatched = snapshots.get(receiver)?.unmatched.iter().any(|messages| {
+                (messages.comm, messages.source, messages.first.tag) == (comm, rank, tag)
+                    && messages.first.serial <= serial
+            });
+            is_unmatched.then(|| Blockers { ranks: [receiver].into(), helpers: None })
+        }
+        Need::Collective { comm, number, ref members, needs_all } => {
+            if collectives.get((comm, number)).is_none() {
+                collectives.insert((comm, number), blockers_of_collective(snapshots, comm, number, members, needs_all));
+            }
+            collectives[(comm, number)].clone()
+        }
     }
 }
 
 /// `None` while a note is on its way from one of the senders, since its message may be the one.
 fn blockers_of_receive(snapshots: &Snapshots, rank: i32, senders: &[(i32, i32)]) -> Option<Blockers> {
-    for sender in expand(senders) {
-        if snapshots.get(&sender)?.notes_sent.get(&rank) != snapshots[&rank].notes_taken.get(&sender) {
+    let ranks: Rc<[i32]> = expand(senders).into();
+    for &sender in ranks.iter() {
+        if snapshots.get(sender)?.notes_sent.get(rank) != snapshots[rank].notes_taken.get(sender) {
             return None;
         }
     }
-    let ranks: Rc<[i32]> = expand(senders).collect();
     Some(Blockers { helpers: Some(ranks.clone()), ranks })
 }
 
@@ -124,10 +152,11 @@ fn blockers_of_collective(
     members: &[(i32, i32)],
     needs_all: bool,
 ) -> Option<Blockers> {
-    let begun_by = |rank: &i32| snapshots.get(rank)?.collectives_begun.get(&comm).copied();
-    let ranks: Rc<[i32]> = expand(members).filter(|rank| begun_by(rank).is_some_and(|begun| begun < number)).collect();
-    if ranks.is_empty() {
+    let begun_by = |rank| snapshots.get(rank)?.collectives_begun.get(comm).copied();
+    let mut missing = expand(members);
+    missing.retain(|rank| begun_by(*rank).is_some_and(|begun| begun < number));
+    if missing.is_empty() {
         return None;
     }
-    Some(Blockers { ranks, helpers: (!needs_all).then(|| expand(members).collect()) })
+    Some(Blockers { ranks: missing.into(), helpers: (!needs_all).then(|| expand(members).into()) })
 }

@@ -1,20 +1,23 @@
 //! What this rank is in, and what it has under way. Calls write it, and the monitor's thread reads it.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::VecDeque;
+use std::ptr;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use super::notes::Note;
 use crate::api::MPI_Request;
 use crate::base::ids::{next_serial, this_thread};
-use crate::diagnostics::call::Outermost;
-use crate::diagnostics::timing;
-use crate::diagnostics::tracked::{Description, Envelope};
-use crate::diagnostics::wording::place;
+use crate::base::map::{Key, Map, Set, Words};
+use crate::base::wire;
+use crate::diagnostics::call_record::Outermost;
+use crate::diagnostics::clock::now;
+use crate::diagnostics::operation_record::{Envelope, OperationRecord};
+use crate::diagnostics::site::Site;
 
 /// A rank whose last test in vain was longer ago than this, in nanoseconds, no longer counts as waiting.
 const LONGEST_PAUSE_IN_TESTING: u64 = 1_000_000_000;
 
 /// No MPI call is made while it is locked.
+#[inline(never)]
 pub(super) fn ledger() -> MutexGuard<'static, Ledger> {
     static LEDGER: LazyLock<Mutex<Ledger>> = LazyLock::new(Mutex::default);
     LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
@@ -34,7 +37,7 @@ pub(super) enum Awaits {
     /// Nothing: the call is a test, and has found this incomplete.
     Tested(Option<u64>),
     /// Likewise, for a probe that has found no message.
-    Probed(Description),
+    Probed(OperationRecord),
 }
 
 impl Awaits {
@@ -53,6 +56,8 @@ pub(super) struct Activity {
     pub(super) awaits: Awaits,
     /// How often it has polled for that.
     pub(super) polls: u64,
+    /// An operation that a call inside this one has tested in vain.
+    tested_inside: Option<u64>,
 }
 
 pub(super) struct LastCall {
@@ -82,18 +87,40 @@ pub(crate) enum State {
 }
 
 pub(super) struct Entry {
-    pub(super) operation: Description,
+    pub(super) operation: OperationRecord,
     pub(super) state: State,
 }
 
 /// The messages from one rank on one communicator with one tag. MPI gives them to receives in order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy)]
 pub(super) struct Stream {
     pub(super) comm: u64,
     /// The rank in the world.
     pub(super) source: i32,
     pub(super) tag: i32,
 }
+
+impl Key for Stream {
+    fn words(self) -> Words {
+        (self.comm, self.source, self.tag).words()
+    }
+}
+
+/// What a message's receiver is told about it.
+#[derive(Clone)]
+pub(super) struct Note {
+    pub(super) comm: u64,
+    pub(super) comm_name: String,
+    pub(super) tag: i32,
+    /// The send's serial number on its rank.
+    pub(super) serial: u64,
+    pub(super) site: String,
+    pub(super) element: String,
+    pub(super) len: u64,
+    pub(super) bytes: u64,
+}
+
+wire::for_struct!(Note { comm, comm_name, tag, serial, site, element, len, bytes });
 
 impl Entry {
     /// A receive has its peer and tag.
@@ -115,32 +142,38 @@ impl Entry {
     }
 }
 
+pub(super) struct DroppedReceives {
+    pub(super) name: &'static str,
+    pub(super) site: Site,
+    pub(super) count: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Ledger {
     /// It grows whenever a thread enters or leaves a call or a wait, and whenever an operation begins or ends.
     pub(super) changes: u64,
     /// The threads that are in a call.
-    pub(super) activities: BTreeMap<usize, Activity>,
+    pub(super) activities: Map<usize, Activity>,
     pub(super) last_call: Option<LastCall>,
     /// The receives that are under way, by their serial numbers.
-    pub(super) receives: BTreeMap<u64, Entry>,
+    pub(super) receives: Map<u64, Entry>,
     /// Likewise the sends and the collectives.
-    pub(super) others: BTreeMap<u64, Entry>,
+    pub(super) others: Map<u64, Entry>,
     /// The notes of the messages that have been sent to this rank, and that no receive is known to have taken.
-    pub(super) notes: BTreeMap<Stream, VecDeque<Note>>,
+    pub(super) notes: Map<Stream, VecDeque<Note>>,
     /// The streams from which a note has been taken that may have been another message's.
-    pub(super) out_of_order: BTreeSet<Stream>,
+    pub(super) out_of_order: Set<Stream>,
     /// The communicators and ranks of the world from which a message has come without a note. Other code sends there
     /// too, so their notes are of no use.
-    pub(super) unfollowed: BTreeSet<(u64, i32)>,
+    pub(super) unfollowed: Set<(u64, i32)>,
     /// The requests of the receives with a wildcard whose message is not known yet.
-    pub(super) wildcards: BTreeMap<u64, MPI_Request>,
+    pub(super) wildcards: Map<u64, MPI_Request>,
     /// How many notes have gone to each rank of the world.
-    pub(super) notes_sent: BTreeMap<i32, u64>,
+    pub(super) notes_sent: Map<i32, u64>,
     /// How many have come from each.
-    pub(super) notes_taken: BTreeMap<i32, u64>,
-    /// How many receives were dropped before they were complete, by their name and place.
-    pub(super) dropped_receives: BTreeMap<(&'static str, String), u64>,
+    pub(super) notes_taken: Map<i32, u64>,
+    /// The receives that were dropped before they were complete, by the addresses of their name and their site.
+    pub(super) dropped_receives: Map<(usize, usize), DroppedReceives>,
 }
 
 impl Ledger {
@@ -148,37 +181,60 @@ impl Ledger {
         self.changes += 1;
         self.activities.insert(
             this_thread(),
-            Activity { call, began: timing::now(), first_serial: next_serial(), awaits: Awaits::Unknown, polls: 0 },
+            Activity {
+                call,
+                began: now(),
+                first_serial: next_serial(),
+                awaits: Awaits::Unknown,
+                polls: 0,
+                tested_inside: None,
+            },
         );
     }
 
     pub(super) fn leave(&mut self, call: Outermost) {
         self.changes += 1;
-        let Some(activity) = self.activities.remove(&this_thread()) else { return };
+        let Some(mut activity) = self.activities.remove(this_thread()) else { return };
+        if self.is_posted(activity.tested_inside) {
+            activity.awaits = Awaits::Tested(activity.tested_inside);
+        }
         let mut testing_since = None;
         if activity.awaits.is_in_vain() {
             testing_since =
                 self.last_call.as_ref().and_then(|last| last.testing_since(activity.began)).or(Some(activity.began));
         }
-        self.last_call =
-            Some(LastCall { activity: Activity { call, ..activity }, ended: timing::now(), testing_since });
+        self.last_call = Some(LastCall { activity: Activity { call, ..activity }, ended: now(), testing_since });
     }
 
     pub(super) fn set_awaits(&mut self, awaits: Awaits) {
         self.changes += 1;
-        if let Some(activity) = self.activities.get_mut(&this_thread()) {
+        if let Some(activity) = self.activities.get_mut(this_thread()) {
             activity.awaits = awaits;
         }
     }
 
+    /// Remembers the first operation that this thread's call has tested in vain, and that is still under way.
+    pub(super) fn note_nested_test(&mut self, serial: u64) {
+        let earlier = self.activities.get(this_thread()).and_then(|activity| activity.tested_inside);
+        if !self.is_posted(earlier)
+            && let Some(activity) = self.activities.get_mut(this_thread())
+        {
+            activity.tested_inside = Some(serial);
+        }
+    }
+
+    fn is_posted(&self, serial: Option<u64>) -> bool {
+        serial.and_then(|serial| self.get(serial)).is_some_and(|entry| entry.state == State::Posted)
+    }
+
     /// Gives how often this thread has polled in its call.
     pub(super) fn count_poll(&mut self) -> u64 {
-        let Some(activity) = self.activities.get_mut(&this_thread()) else { return 0 };
+        let Some(activity) = self.activities.get_mut(this_thread()) else { return 0 };
         activity.polls += 1;
         activity.polls
     }
 
-    pub(super) fn insert(&mut self, serial: u64, operation: Description) {
+    pub(super) fn insert(&mut self, serial: u64, operation: OperationRecord) {
         self.changes += 1;
         let entry = Entry { operation, state: State::Posted };
         let entries = if entry.wanted().is_some() { &mut self.receives } else { &mut self.others };
@@ -186,26 +242,29 @@ impl Ledger {
     }
 
     pub(super) fn get(&self, serial: u64) -> Option<&Entry> {
-        self.receives.get(&serial).or_else(|| self.others.get(&serial))
+        self.receives.get(serial).or_else(|| self.others.get(serial))
     }
 
     pub(super) fn remove(&mut self, serial: u64) {
         self.changes += 1;
-        self.wildcards.remove(&serial);
-        if self.receives.remove(&serial).is_none() {
-            self.others.remove(&serial);
+        self.wildcards.remove(serial);
+        if self.receives.remove(serial).is_none() {
+            self.others.remove(serial);
         }
     }
 
     pub(super) fn mark(&mut self, serial: u64, state: State) {
         self.changes += 1;
-        self.wildcards.remove(&serial);
-        if let Some(entry) = self.others.get_mut(&serial) {
+        self.wildcards.remove(serial);
+        if let Some(entry) = self.others.get_mut(serial) {
             entry.state = state;
-        } else if let Some(entry) = self.receives.get_mut(&serial) {
+        } else if let Some(entry) = self.receives.get_mut(serial) {
             entry.state = state;
             if state == State::Dropped {
-                *self.dropped_receives.entry((entry.operation.name, place(entry.operation.site))).or_default() += 1;
+                let OperationRecord { name, site, .. } = entry.operation;
+                let key = (name.as_ptr().addr(), ptr::from_ref(site).addr());
+                let earlier = self.dropped_receives.get(key).map_or(0, |dropped| dropped.count);
+                self.dropped_receives.insert(key, DroppedReceives { name, site, count: earlier + 1 });
             }
         }
     }

@@ -8,35 +8,36 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{mem, thread};
 
-use nanoserde::{DeBin, SerBin};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::analysis::Snapshots;
-use super::snapshot::Snapshot;
-use crate::diagnostics::team;
+use super::snapshot::{Snapshot, Snapshots};
+use crate::base::wire;
+use crate::diagnostics::team::team;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
+use crate::lifecycle::watchdog::{self, Watchdog};
 
 /// How long the monitor waits for a rank's answer, or for the secret.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(2);
 
 /// Where the leader listens.
-#[derive(SerBin, DeBin)]
-pub struct Address {
+pub(super) struct Address {
     pub(super) host: String,
     port: u16,
-    secret: [u64; 2],
+    secret: (u64, u64),
 }
+
+wire::for_struct!(Address { host, port, secret });
 
 #[derive(Default)]
 pub(super) struct Links {
     /// It is gone once all ranks have connected.
     listener: Option<TcpListener>,
-    secret: [u64; 2],
+    secret: (u64, u64),
     links: Vec<Link>,
 }
 
@@ -46,10 +47,12 @@ struct Link {
     stream: TcpStream,
     /// The start of the answer, while the rank owes one.
     answer: Option<Vec<u8>>,
+    /// Whether the monitor is waiting for that answer.
+    is_awaited: bool,
 }
 
 /// What a rank does about the monitor.
-pub(super) enum Part {
+pub(super) enum Duty {
     Monitors(Links),
     Answers(Address),
     /// The leader cannot listen, for this reason.
@@ -57,9 +60,9 @@ pub(super) enum Part {
 }
 
 /// Collective over the team.
-pub(super) fn arrange(guard: &CallGuard) -> Result<Part> {
+pub(super) fn arrange(guard: &CallGuard) -> Result<Duty> {
     if team().members.len() == 1 {
-        return Ok(Part::Monitors(Links::default()));
+        return Ok(Duty::Monitors(Links::default()));
     }
     let mut links = None;
     let hosts = team().gather_hosts(guard)?;
@@ -71,9 +74,9 @@ pub(super) fn arrange(guard: &CallGuard) -> Result<Part> {
         Err(error) => (None, error.to_string()),
     })?;
     Ok(match (links, address) {
-        (Some(links), _) => Part::Monitors(links),
-        (None, Some(address)) => Part::Answers(address),
-        (None, None) => Part::Unlinked(problem),
+        (Some(links), _) => Duty::Monitors(links),
+        (None, Some(address)) => Duty::Answers(address),
+        (None, None) => Duty::Unlinked(problem),
     })
 }
 
@@ -94,7 +97,7 @@ impl Links {
         let listener = TcpListener::bind((interface, 0))?;
         listener.set_nonblocking(true)?;
         let random = RandomState::new();
-        let secret = [0, 1].map(|word| random.hash_one(word));
+        let secret = (random.hash_one(0), random.hash_one(1));
         let address = Address { host, port: listener.local_addr()?.port(), secret };
         Ok((Self { listener: Some(listener), secret, links: Vec::new() }, address))
     }
@@ -102,29 +105,16 @@ impl Links {
     /// The snapshots of this rank, and of the others that answer in time. Each is taken after this is called.
     pub(super) fn ask(&mut self, is_detailed: bool) -> Snapshots {
         self.accept();
-        // An answer that comes too late is thrown away.
-        self.links.retain_mut(|link| link.read().is_ok());
-        let (mut asked, mut rest): (Vec<_>, Vec<_>) =
-            mem::take(&mut self.links).into_iter().partition(|link| link.answer.is_none());
-        asked.retain_mut(|link| link.ask(is_detailed).is_ok());
+        self.links.retain_mut(|link| link.ask(is_detailed).is_ok());
 
-        let mut snapshots = Snapshots::from([(team().rank(), Snapshot::take(is_detailed))]);
+        let mut snapshots = Snapshots::new();
+        snapshots.insert(team().rank(), Snapshot::take(is_detailed));
         let start = Instant::now();
-        while !asked.is_empty() && start.elapsed() < TIME_TO_ANSWER {
+        while self.links.iter().any(|link| link.is_awaited) && start.elapsed() < TIME_TO_ANSWER {
             thread::sleep(POLL);
-            for mut link in mem::take(&mut asked) {
-                match link.read() {
-                    Ok(Some(snapshot)) => {
-                        snapshots.insert(link.rank, snapshot);
-                        rest.push(link);
-                    }
-                    Ok(None) => asked.push(link),
-                    // The rank has ended.
-                    Err(_) => {}
-                }
-            }
+            // A link fails once its rank has ended.
+            self.links.retain_mut(|link| link.take_answer(&mut snapshots).is_ok());
         }
-        self.links = rest.into_iter().chain(asked).collect();
         snapshots
     }
 
@@ -139,37 +129,50 @@ impl Links {
 }
 
 impl Link {
-    fn greeted(mut stream: TcpStream, secret: [u64; 2]) -> io::Result<Self> {
+    fn greeted(mut stream: TcpStream, secret: (u64, u64)) -> io::Result<Self> {
         stream.set_nonblocking(false)?;
         stream.set_read_timeout(Some(TIME_TO_ANSWER))?;
-        let mut greeting = [0_u64; 3];
-        stream.read_exact(bytemuck::bytes_of_mut(&mut greeting))?;
-        let [given @ .., rank] = greeting;
+        let mut greeting = vec![0; wire::len_of(&(secret, 0_i32))];
+        stream.read_exact(&mut greeting)?;
+        let (given, rank): ((u64, u64), i32) = wire::decode(&greeting).ok_or(ErrorKind::InvalidData)?;
         if given != secret {
             return Err(ErrorKind::PermissionDenied.into());
         }
         stream.set_nonblocking(true)?;
         stream.set_nodelay(true)?;
-        Ok(Self { rank: rank as i32, stream, answer: None })
+        Ok(Self { rank, stream, answer: None, is_awaited: false })
     }
 
+    /// An answer that has come too late is thrown away. A rank that still owes one is not asked again.
     fn ask(&mut self, is_detailed: bool) -> io::Result<()> {
-        self.answer = Some(Vec::new());
-        self.stream.write_all(&[is_detailed.into()])
+        self.read()?;
+        self.is_awaited = self.answer.is_none();
+        if self.is_awaited {
+            self.answer = Some(Vec::new());
+            self.stream.write_all(&[is_detailed.into()])?;
+        }
+        Ok(())
     }
 
-    /// Reads what has come of the answer, which is its length and then the snapshot.
+    fn take_answer(&mut self, snapshots: &mut Snapshots) -> io::Result<()> {
+        if self.is_awaited
+            && let Some(snapshot) = self.read()?
+        {
+            self.is_awaited = false;
+            snapshots.insert(self.rank, snapshot);
+        }
+        Ok(())
+    }
+
+    /// Reads what has come of the answer, which is the snapshot's bytes as a list, so that its length comes first.
     fn read(&mut self) -> io::Result<Option<Snapshot>> {
         let Some(answer) = &mut self.answer else { return Ok(None) };
         match self.stream.read_to_end(answer) {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             _ => return Err(ErrorKind::ConnectionAborted.into()),
         }
-        let Some((len, bytes)) = answer.split_first_chunk() else { return Ok(None) };
-        if (bytes.len() as u64) < u64::from_le_bytes(*len) {
-            return Ok(None);
-        }
-        let snapshot = Snapshot::deserialize_bin(bytes).map_err(io::Error::other)?;
+        let Some(bytes) = wire::decode::<Vec<u8>>(answer) else { return Ok(None) };
+        let snapshot = wire::decode(&bytes).ok_or(ErrorKind::InvalidData)?;
         self.answer = None;
         Ok(Some(snapshot))
     }
@@ -179,17 +182,21 @@ impl Address {
     pub(super) fn connect(&self) -> io::Result<TcpStream> {
         let mut stream = TcpStream::connect((self.host.as_str(), self.port))?;
         stream.set_nodelay(true)?;
-        stream.write_all(bytemuck::bytes_of(&[self.secret[0], self.secret[1], team().rank() as u64]))?;
+        stream.write_all(&wire::encode(&(self.secret, team().rank())))?;
         Ok(stream)
     }
 }
 
 /// Answers the monitor until it has gone.
-pub(super) fn answer(mut stream: TcpStream) -> io::Result<()> {
+pub(super) fn answer(mut stream: TcpStream, watchdog: &Watchdog) -> io::Result<()> {
+    stream.set_read_timeout(Some(watchdog::PAUSE))?;
     loop {
+        watchdog.look();
         let mut is_detailed = [0];
-        stream.read_exact(&mut is_detailed)?;
-        let bytes = Snapshot::take(is_detailed != [0]).serialize_bin();
-        stream.write_all(&[&(bytes.len() as u64).to_le_bytes(), &bytes[..]].concat())?;
+        match stream.read_exact(&mut is_detailed) {
+            Ok(()) => stream.write_all(&wire::encode(&wire::encode(&Snapshot::take(is_detailed != [0]))))?,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+            Err(error) => return Err(error),
+        }
     }
 }

@@ -31,9 +31,10 @@ use std::time::Duration;
 
 pub(crate) use self::ledger::State;
 use self::ledger::{Awaits, ledger};
-use super::call::{self, Outermost, Site};
-use super::tracked::{Arrived, Description, Role};
-use super::{caller, team};
+use super::call_record::{Outermost, is_nested};
+use super::operation_record::{Arrived, OperationRecord, Role};
+use super::site::{Site, caller};
+use super::team::team;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard};
 
@@ -56,14 +57,14 @@ pub(super) fn leave(call: Outermost) {
     ledger().leave(call);
 }
 
-pub(super) fn begin(guard: &CallGuard, serial: u64, operation: &Description) {
+pub(super) fn begin(guard: &CallGuard, serial: u64, operation: &OperationRecord) {
     ledger().insert(serial, operation.clone());
     if let Role::Send(to) = operation.role {
         notes::send(guard, serial, operation, to);
     }
 }
 
-pub(super) fn end(guard: &CallGuard, serial: u64, operation: &Description, arrived: Option<Arrived>) -> Result<()> {
+pub(super) fn end(guard: &CallGuard, serial: u64, operation: &OperationRecord, arrived: Option<Arrived>) -> Result<()> {
     match arrived {
         Some(arrived) => notes::end_receive(guard, serial, operation, arrived),
         None => {
@@ -84,17 +85,19 @@ pub(crate) fn mark(serial: u64, state: State) {
 }
 
 /// For a test that has found nothing complete, with the oldest operation that it has tested. A rank that does nothing
-/// else for long is reported too.
+/// else for long is reported too. A test inside another call counts only if that call leaves the operation under way.
 #[cold]
 pub(crate) fn tested_in_vain(serial: Option<u64>) {
-    if !call::is_nested() {
+    if !is_nested() {
         ledger().set_awaits(Awaits::Tested(serial));
+    } else if let Some(serial) = serial {
+        ledger().note_nested_test(serial);
     }
 }
 
 /// [`tested_in_vain`] for a probe.
-pub(super) fn probed_in_vain(probe: Description) {
-    if !call::is_nested() {
+pub(super) fn probed_in_vain(probe: OperationRecord) {
+    if !is_nested() {
         ledger().set_awaits(Awaits::Probed(probe));
     }
 }
@@ -106,8 +109,12 @@ impl Waiting {
     /// For a thread that goes on once any of these operations is complete. `None` stands for one that is not followed.
     #[cold]
     pub(crate) fn for_any(serials: impl IntoIterator<Item = Option<u64>>) -> Self {
-        let serials = Option::<Vec<u64>>::from_iter(serials);
-        Self::new(serials.map_or(Awaits::Unknown, Awaits::AnyOf))
+        let mut all = Vec::new();
+        for serial in serials {
+            let Some(serial) = serial else { return Self::new(Awaits::Unknown) };
+            all.push(serial);
+        }
+        Self::new(Awaits::AnyOf(all))
     }
 
     fn new(awaits: Awaits) -> Self {
@@ -143,7 +150,7 @@ pub(super) fn finish(guard: &CallGuard) -> Result<()> {
 
     let waiting = Waiting::new(Awaits::End);
     let sent = ledger().notes_sent.clone();
-    let told = Vec::from_iter(team().members.iter().map(|rank| sent.get(rank).copied().unwrap_or(0)));
+    let told = Vec::from_iter(team().members.iter().map(|rank| sent.get(*rank).copied().unwrap_or(0)));
     let due: u64 = team().alltoall(guard, &told, || waiting.pause(guard))?.iter().sum();
     while ledger().notes_taken.values().sum::<u64>() < due || !notes::all_have_gone(guard) {
         waiting.pause(guard);

@@ -1,19 +1,20 @@
-//! The thread on the team's leader that watches all its ranks. It reports long waits, and ends a job that is deadlocked.
+//! The [watchdog]'s thread in checked mode. On the team's leader it watches all the ranks: it reports long waits, and
+//! ends a job that is deadlocked. On the other ranks it answers the leader's.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::analysis::{Graph, Snapshots};
-use super::links::{self, Links, Part};
+use super::analysis::Graph;
+use super::links::{self, Duty, Links};
 use super::report;
+use super::snapshot::{Snapshots, Wait};
+use crate::base::map::{Map, Set};
 use crate::base::stderr::say;
-use crate::diagnostics::team;
+use crate::diagnostics::team::team;
 use crate::error::{Error, Result};
+use crate::lifecycle::watchdog::{self, Watchdog};
 use crate::lifecycle::{self, CallGuard, Stage};
 
-/// The longest time between two looks at the ranks.
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// The ranks give whole snapshots only once one of them has waited this long.
 const TIME_BEFORE_DETAILS: Duration = Duration::from_millis(500);
 /// A rank can be called stuck only after it has stayed in the same wait for this long, and polled this often meanwhile.
@@ -24,25 +25,34 @@ const POLLS_TO_BE_SURE: u64 = 100;
 
 /// Collective over the team.
 pub(super) fn start(guard: &CallGuard, timeout: Duration) -> Result<()> {
-    let part = links::arrange(guard)?;
-    let watch = move |links| Monitor { links, timeout, unchanged: BTreeMap::new(), reported: BTreeSet::new() }.run();
-    let watch_alone = move |problem: String| {
-        say(format_args!("warning: rank {} reports its waits by itself, since {problem}", team().rank()));
-        watch(Links::default());
-    };
-    let work = move || match part {
-        Part::Monitors(links) => watch(links),
-        Part::Unlinked(problem) => watch_alone(format!("rank 0 cannot listen for TCP connections: {problem}")),
-        Part::Answers(address) => match address.connect() {
-            Ok(stream) => drop(links::answer(stream)),
-            Err(_) if lifecycle::stage() > Stage::Open => {}
-            Err(error) => watch_alone(format!("it cannot connect to {} by TCP: {error}", address.host)),
-        },
+    let duty = links::arrange(guard)?;
+    let watchdog = Watchdog::new();
+    let work = move || {
+        carry_out(duty, timeout, &watchdog);
+        watchdog.run();
     };
     match thread::Builder::new().name("mpi-check".into()).spawn(work) {
         Ok(_) => Ok(()),
         Err(error) => Err(Error::Internal(format!("checked mode cannot start a thread: {error}"))),
     }
+}
+
+/// It returns once MPI or the leader has ended.
+fn carry_out(duty: Duty, timeout: Duration, watchdog: &Watchdog) {
+    let alone = |problem: String| {
+        say(format_args!("warning: rank {} reports its waits by itself, since {problem}", team().rank()));
+        Links::default()
+    };
+    let links = match duty {
+        Duty::Monitors(links) => links,
+        Duty::Unlinked(problem) => alone(format!("rank 0 cannot listen for TCP connections: {problem}")),
+        Duty::Answers(address) => match address.connect() {
+            Ok(stream) => return drop(links::answer(stream, watchdog)),
+            Err(_) if lifecycle::stage() > Stage::Open => return,
+            Err(error) => alone(format!("it cannot connect to {} by TCP: {error}", address.host)),
+        },
+    };
+    Monitor { links, timeout, unchanged: Map::new(), reported: Set::default() }.run(watchdog);
 }
 
 /// The first snapshot in which a rank was as it is now.
@@ -56,17 +66,18 @@ struct Unchanged {
 struct Monitor {
     links: Links,
     timeout: Duration,
-    unchanged: BTreeMap<i32, Unchanged>,
+    unchanged: Map<i32, Unchanged>,
     /// The waits that the last report showed, each as its rank and when it began.
-    reported: BTreeSet<(i32, u64)>,
+    reported: Set<(i32, u64)>,
 }
 
 impl Monitor {
-    fn run(mut self) {
-        let pause = (self.timeout / 4).clamp(Duration::from_millis(1), LONGEST_PAUSE);
+    fn run(mut self, watchdog: &Watchdog) {
+        let pause = (self.timeout / 4).clamp(Duration::from_millis(1), watchdog::PAUSE);
         let mut is_detailed = false;
         loop {
             thread::sleep(pause);
+            watchdog.look();
             if lifecycle::stage() >= Stage::Finalized {
                 return;
             }
@@ -82,8 +93,8 @@ impl Monitor {
     }
 
     fn note_changes(&mut self, snapshots: &Snapshots) {
-        for (&rank, snapshot) in snapshots {
-            if self.unchanged.get(&rank).is_none_or(|unchanged| unchanged.changes != snapshot.changes) {
+        for (rank, snapshot) in snapshots.iter() {
+            if self.unchanged.get(rank).is_none_or(|unchanged| unchanged.changes != snapshot.changes) {
                 let unchanged = Unchanged { changes: snapshot.changes, polls: snapshot.polls, since: Instant::now() };
                 self.unchanged.insert(rank, unchanged);
             }
@@ -94,9 +105,9 @@ impl Monitor {
     /// like that at once.
     fn judge(&mut self, snapshots: &Snapshots, asked: Instant) {
         let graph = Graph::new(snapshots);
-        let mut settled = BTreeSet::new();
-        for (&rank, snapshot) in snapshots {
-            let Unchanged { polls, since, .. } = self.unchanged[&rank];
+        let mut settled = Set::default();
+        for (rank, snapshot) in snapshots.iter() {
+            let Unchanged { polls, since, .. } = self.unchanged[rank];
             let has_settled = asked - since >= TIME_TO_BE_SURE && snapshot.polls >= polls + POLLS_TO_BE_SURE;
             if has_settled && !snapshot.has_free_threads {
                 settled.insert(rank);
@@ -107,14 +118,27 @@ impl Monitor {
             say(report::of_deadlock(snapshots, &graph, &stuck));
             lifecycle::abort(1, None);
         }
-
-        let waits = snapshots.iter().flat_map(|(&rank, snapshot)| snapshot.waits.iter().map(move |wait| (rank, wait)));
-        let late = waits.clone().filter(|(rank, wait)| {
-            Duration::from_nanos(wait.lasted) > self.timeout && !self.reported.contains(&(*rank, wait.began))
-        });
-        if let Some((rank, wait)) = late.max_by_key(|(_, wait)| wait.lasted) {
+        if let Some((rank, wait)) = self.longest_unreported(snapshots) {
             say(report::of_long_wait(snapshots, &graph, rank, wait, self.timeout));
-            self.reported = waits.map(|(rank, wait)| (rank, wait.began)).collect();
+            self.reported = Set::default();
+            for (rank, snapshot) in snapshots.iter() {
+                self.reported.extend(snapshot.waits.iter().map(|wait| (rank, wait.began)));
+            }
         }
+    }
+
+    /// The longest wait that is late and has not been shown, with its rank.
+    fn longest_unreported<'a>(&self, snapshots: &'a Snapshots) -> Option<(i32, &'a Wait)> {
+        let mut longest: Option<(i32, &Wait)> = None;
+        for (rank, snapshot) in snapshots.iter() {
+            for wait in &snapshot.waits {
+                let is_due =
+                    Duration::from_nanos(wait.lasted) > self.timeout && !self.reported.contains((rank, wait.began));
+                if is_due && longest.is_none_or(|(_, longest)| wait.lasted >= longest.lasted) {
+                    longest = Some((rank, wait));
+                }
+            }
+        }
+        longest
     }
 }

@@ -8,34 +8,19 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use nanoserde::{DeBin, SerBin};
-
-use super::ledger::{Ledger, Stream, ledger};
+use super::ledger::{Ledger, Note, Stream, ledger};
 use crate::api::MPI_Request;
 use crate::base::opaque::without_paths;
-use crate::diagnostics::team;
-use crate::diagnostics::team::Tag;
-use crate::diagnostics::tracked::{Arrived, Description, Envelope};
-use crate::diagnostics::values::is_complete;
-use crate::diagnostics::wording::place;
+use crate::base::wire;
+use crate::diagnostics::messages::is_complete;
+use crate::diagnostics::operation_record::{Arrived, Envelope, OperationRecord};
+use crate::diagnostics::site::place;
+use crate::diagnostics::team::team;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard};
 
 /// How long a receive waits for a note that its message has overtaken.
 const TIME_FOR_A_LATE_NOTE: Duration = Duration::from_millis(100);
-
-#[derive(Clone, SerBin, DeBin)]
-pub struct Note {
-    comm: u64,
-    pub(super) comm_name: String,
-    pub(super) tag: i32,
-    /// The send's serial number on its rank.
-    pub(super) serial: u64,
-    pub(super) site: String,
-    pub(super) element: String,
-    pub(super) len: u64,
-    bytes: u64,
-}
 
 /// A note that MPI is sending.
 struct Leaving {
@@ -55,8 +40,8 @@ fn cannot_go_on(error: Error) -> ! {
 }
 
 /// Sends the note of a message that is about to be sent, if its receiver is in the team.
-pub(super) fn send(guard: &CallGuard, serial: u64, operation: &Description, to: Envelope) {
-    let Description { comm, site, contents, .. } = operation;
+pub(super) fn send(guard: &CallGuard, serial: u64, operation: &OperationRecord, to: Envelope) {
+    let OperationRecord { comm, site, contents, .. } = operation;
     let Some(rank) = comm.world_rank_of(to.peer).filter(|_| comm.is_shared) else { return };
     let Some(index) = team().index_of(rank) else { return };
     let note = Note {
@@ -69,12 +54,12 @@ pub(super) fn send(guard: &CallGuard, serial: u64, operation: &Description, to: 
         len: (contents.bytes / contents.element_size) as u64,
         bytes: contents.bytes as u64,
     };
-    let bytes = note.serialize_bin();
+    let bytes = wire::encode(&note);
     all_have_gone(guard);
     let mut leaving = leaving();
-    *ledger().notes_sent.entry(rank).or_default() += 1;
+    *ledger().notes_sent.get_or_default(rank) += 1;
     // SAFETY: the queue keeps the bytes until the request is complete.
-    match unsafe { team().start_sending(guard, index, Tag::Note, &bytes) } {
+    match unsafe { team().start_sending_note(guard, index, &bytes) } {
         Ok(request) => leaving.push_back(Leaving { request, _bytes: bytes }),
         Err(error) => cannot_go_on(error),
     }
@@ -96,19 +81,19 @@ pub(super) fn all_have_gone(guard: &CallGuard) -> bool {
 /// Puts the notes that have come into the ledger.
 pub(super) fn take_in(guard: &CallGuard) {
     let _in_order = leaving();
-    let next = || team().try_to_receive::<Note>(guard, Tag::Note).unwrap_or_else(|error| cannot_go_on(error));
+    let next = || team().try_to_receive_note::<Note>(guard).unwrap_or_else(|error| cannot_go_on(error));
     while let Some((source, note)) = next() {
         let mut ledger = ledger();
-        *ledger.notes_taken.entry(source).or_default() += 1;
+        *ledger.notes_taken.get_or_default(source) += 1;
         let stream = Stream { comm: note.comm, source, tag: note.tag };
         if ledger.follows(stream) {
-            ledger.notes.entry(stream).or_default().push_back(note);
+            ledger.notes.get_or_default(stream).push_back(note);
         }
     }
 }
 
 /// Takes a receive out of the ledger, together with the note of its message, and compares their types.
-pub(super) fn end_receive(guard: &CallGuard, serial: u64, receive: &Description, arrived: Arrived) -> Result<()> {
+pub(super) fn end_receive(guard: &CallGuard, serial: u64, receive: &OperationRecord, arrived: Arrived) -> Result<()> {
     let source = receive.comm.world_rank_of(arrived.envelope.peer);
     let Some(source) = source.filter(|rank| receive.comm.is_shared && team().index_of(*rank).is_some()) else {
         ledger().remove(serial);
@@ -179,9 +164,9 @@ impl Ledger {
         element: &str,
         is_last_try: bool,
     ) -> Option<Note> {
-        let is_out_of_order = self.out_of_order.contains(&stream)
-            || self.receives.range(..serial).any(|(_, earlier)| earlier.takes(stream));
-        let notes = self.notes.get_mut(&stream)?;
+        let is_out_of_order = self.out_of_order.contains(stream)
+            || self.receives.range(0, serial).any(|(earlier, entry)| earlier < serial && entry.takes(stream));
+        let notes = self.notes.get_mut(stream)?;
         let fits = |note: &Note| bytes.is_none_or(|bytes| bytes == note.bytes);
         let mut index = notes.iter().position(fits)?;
         if is_out_of_order {
@@ -191,19 +176,22 @@ impl Ledger {
         }
         let note = notes.remove(index);
         if notes.is_empty() {
-            self.notes.remove(&stream);
-            self.out_of_order.remove(&stream);
+            self.notes.remove(stream);
+            self.out_of_order.remove(stream);
         }
         note
     }
 
     fn follows(&self, stream: Stream) -> bool {
-        !self.unfollowed.contains(&(stream.comm, stream.source))
+        !self.unfollowed.contains((stream.comm, stream.source))
     }
 
     fn stop_following(&mut self, Stream { comm, source, .. }: Stream) {
-        if self.unfollowed.insert((comm, source)) {
-            self.notes.retain(|stream, _| (stream.comm, stream.source) != (comm, source));
+        self.unfollowed.insert((comm, source));
+        let [first, last] = [i32::MIN, i32::MAX].map(|tag| Stream { comm, source, tag });
+        loop {
+            let Some((stream, _)) = self.notes.range(first, last).next() else { return };
+            self.notes.remove(stream);
         }
     }
 }

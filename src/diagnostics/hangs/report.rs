@@ -1,59 +1,66 @@
 //! The report of a job that hangs. Ranks that are alike share a line, and each part has a limit, so it fits a screen.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::rc::Rc;
 use std::time::Duration;
 
-use super::analysis::{Graph, Snapshots};
+use super::analysis::Graph;
 use super::matching::{Difference, NearMiss, Unmatched};
-use super::snapshot::{Awaited, FINALIZE, Message, Wait};
+use super::snapshot::{Awaited, AwaitedMessage, FINALIZE, Snapshots, Wait};
+use crate::base::map::Set;
+use crate::base::sort;
+use crate::diagnostics::settings::is_strict;
+use crate::diagnostics::team::team;
 use crate::diagnostics::wording::{count_of, list, ranks, time};
-use crate::diagnostics::{is_strict, team};
+use crate::lifecycle::watchdog;
 
 /// How many groups of ranks or of messages one part shows.
 const MOST_GROUPS: usize = 4;
 /// How many ranks of a cycle are named.
 const LONGEST_CYCLE: usize = 8;
 
-pub(super) fn of_deadlock(snapshots: &Snapshots, graph: &Graph, stuck: &BTreeSet<i32>) -> String {
+pub(super) fn of_deadlock(snapshots: &Snapshots, graph: &Graph, surely_stuck: &Set<i32>) -> String {
     // Ranks that have only just come to wait for the stuck ones are stuck too.
-    let stuck =
-        stuck | &graph.stuck(blocked_ranks(snapshots).filter(|rank| !snapshots[rank].has_free_threads).collect());
-    let size = team().world_size;
-    let mut lines =
-        vec![format!("deadlock: {} of {size} can never go on, so the job ends.", ranks(stuck.iter().copied()))];
-    lines.extend(describe_job(snapshots, graph));
-    lines.extend(describe_cycle(snapshots, &graph.cycle(&stuck)));
-    lines.join("\n")
+    let mut stuck = graph.stuck(blocked_ranks(snapshots).filter(|rank| !snapshots[*rank].has_free_threads).collect());
+    stuck.extend(surely_stuck.iter());
+    let mut text =
+        format!("deadlock: {} of {} can never go on, so the job ends.", ranks(stuck.iter()), team().world_size);
+    add_job(&mut text, snapshots, graph);
+    add_cycle(&mut text, snapshots, &graph.cycle(&stuck));
+    text
 }
 
 /// `wait` is the one of `rank` that has lasted longer than `timeout`.
 pub(super) fn of_long_wait(snapshots: &Snapshots, graph: &Graph, rank: i32, wait: &Wait, timeout: Duration) -> String {
-    let size = team().world_size;
-    let mut lines = vec![format!("rank {rank} of {size} has waited {timeout:?} since it {}.", what_it_did(wait))];
-    lines.extend(describe_job(snapshots, graph));
+    let mut text = watchdog::headline(rank, team().world_size, timeout, &what_it_did(wait)) + ".";
+    add_job(&mut text, snapshots, graph);
     let suspects = graph.stuck(blocked_ranks(snapshots).collect());
-    lines.extend(describe_cycle(snapshots, &graph.cycle(&suspects)));
-    let threaded = Vec::from_iter(suspects.iter().copied().filter(|rank| snapshots[rank].has_free_threads));
-    lines.push(if threaded.is_empty() {
-        "No deadlock is certain, so the job goes on.".into()
+    add_cycle(&mut text, snapshots, &graph.cycle(&suspects));
+    let threaded = Set::from_iter(suspects.iter().filter(|rank| snapshots[*rank].has_free_threads));
+    if threaded.is_empty() {
+        text += "\nNo deadlock is certain, so the job goes on.";
     } else {
-        format!("Other threads of {} may still make calls, so the job goes on.", ranks(threaded))
-    });
-    lines.join("\n")
+        let _ = write!(text, "\nOther threads of {} may still make calls, so the job goes on.", ranks(threaded.iter()));
+    }
+    text
 }
 
 /// The ranks that are not merely testing.
 fn blocked_ranks(snapshots: &Snapshots) -> impl Iterator<Item = i32> {
-    snapshots.iter().filter(|(_, snapshot)| snapshot.waits.iter().all(|wait| !wait.is_testing)).map(|(rank, _)| *rank)
+    snapshots.iter().filter(|(_, snapshot)| snapshot.waits.iter().all(|wait| !wait.is_testing)).map(|(rank, _)| rank)
+}
+
+fn any_if_negative(number: i32) -> String {
+    if number < 0 { "any".into() } else { number.to_string() }
 }
 
 fn what_it_did(wait: &Wait) -> String {
     let Some(Awaited { name, site, message, .. }) = wait.operations.first() else {
         return format!("called {}", wait.call);
     };
-    let any_if_negative = |number: i32| if number < 0 { "any".into() } else { number.to_string() };
-    let envelope = message
-        .map(|Message { peer, tag, .. }| format!(" (peer {}, tag {})", any_if_negative(peer), any_if_negative(tag)));
+    let envelope = message.map(|AwaitedMessage { peer, tag, .. }| {
+        format!(" (peer {}, tag {})", any_if_negative(peer), any_if_negative(tag))
+    });
     let envelope = envelope.unwrap_or_default();
     if site.is_none() {
         format!("called {}{envelope}", wait.call)
@@ -62,43 +69,45 @@ fn what_it_did(wait: &Wait) -> String {
     }
 }
 
-fn describe_job(snapshots: &Snapshots, graph: &Graph) -> Vec<String> {
-    let mut lines = part("Waiting:", waiting(snapshots, graph));
-    lines.extend(part("Outside MPI:", outside(snapshots)));
-    let unmatched = snapshots.iter().flat_map(|(rank, snapshot)| snapshot.unmatched.iter().map(|each| (*rank, each)));
-    lines.extend(part("Messages that have arrived and match no receive:", describe_messages(unmatched)));
-    let silent = Vec::from_iter(team().members.iter().copied().filter(|rank| !snapshots.contains_key(rank)));
-    if team().members.len() < team().world_size as usize {
-        lines.push(format!("This report sees only {}.", ranks(team().members.iter().copied())));
+fn add_job(text: &mut String, snapshots: &Snapshots, graph: &Graph) {
+    add_part(text, "Waiting:", waiting(snapshots, graph));
+    add_part(text, "Outside MPI:", outside(snapshots));
+    let mut unmatched = Vec::new();
+    for (rank, snapshot) in snapshots.iter() {
+        unmatched.extend(snapshot.unmatched.iter().map(|each| (rank, each)));
     }
+    add_part(text, "Messages that have arrived and match no receive:", describe_messages(unmatched));
+    let members = || team().members.iter().copied();
+    if members().len() < team().world_size as usize {
+        let _ = write!(text, "\nThis report sees only {}.", ranks(members()));
+    }
+    let silent = Set::from_iter(members().filter(|rank| snapshots.get(*rank).is_none()));
     if !silent.is_empty() {
-        lines.push(format!("No answer from {}, which may have ended or been stopped.", ranks(silent)));
+        let _ = write!(text, "\nNo answer from {}, which may have ended or been stopped.", ranks(silent.iter()));
     }
-    lines
 }
 
 /// Ranks that are alike, and the text about them. Its further lines say more.
-pub(super) struct Group {
-    pub(super) ranks: Vec<i32>,
+pub(super) struct AlikeRanks {
+    pub(super) ranks: Set<i32>,
     pub(super) text: String,
 }
 
 /// The smallest groups are shown first, since the odd rank out is usually the cause.
-pub(super) fn part(heading: &str, mut groups: Vec<Group>) -> Vec<String> {
+pub(super) fn add_part(text: &mut String, heading: &str, mut groups: Vec<AlikeRanks>) {
     if groups.is_empty() {
-        return Vec::new();
+        return;
     }
-    groups.sort_by_key(|group| (group.ranks.len(), group.ranks.first().copied()));
-    let mut lines = vec![heading.to_owned()];
-    let hidden = if groups.len() > MOST_GROUPS + 1 { groups.split_off(MOST_GROUPS) } else { Vec::new() };
-    for Group { ranks: members, text } in groups {
-        lines.push(format!("  {}: {}", ranks(members), text.replace('\n', "\n    ")));
+    sort::by_key(&mut groups, |group| (group.ranks.len(), group.ranks.iter().next()));
+    let (shown, hidden) = groups.split_at(if groups.len() > MOST_GROUPS + 1 { MOST_GROUPS } else { groups.len() });
+    let _ = write!(text, "\n{heading}");
+    for group in shown {
+        let _ = write!(text, "\n  {}: {}", ranks(group.ranks.iter()), group.text.replace('\n', "\n    "));
     }
     if !hidden.is_empty() {
-        let others = ranks(hidden.iter().flat_map(|group| group.ranks.iter().copied()));
-        lines.push(format!("  {others}: {} more of other kinds", hidden.len()));
+        let others = ranks(hidden.iter().flat_map(|group| group.ranks.iter()));
+        let _ = write!(text, "\n  {others}: {} more of other kinds", hidden.len());
     }
-    lines
 }
 
 /// Such as "recv at src/main.rs:9".
@@ -124,54 +133,91 @@ fn kind_of(wait: &Wait) -> String {
     format!("{text} {} from {site}", first.name)
 }
 
-fn waiting(snapshots: &Snapshots, graph: &Graph) -> Vec<Group> {
-    let mut kinds = BTreeMap::<_, Vec<(i32, usize, &Wait)>>::new();
-    for (&rank, snapshot) in snapshots {
+/// One of a rank's waits.
+struct RanksWait<'a> {
+    rank: i32,
+    /// Its position among them.
+    index: usize,
+    lasted: u64,
+    kind: String,
+    // These are of its first operation.
+    comm: &'a str,
+    message: Option<AwaitedMessage>,
+}
+
+fn waiting(snapshots: &Snapshots, graph: &Graph) -> Vec<AlikeRanks> {
+    let mut waits = Vec::new();
+    for (rank, snapshot) in snapshots.iter() {
         for (index, wait) in snapshot.waits.iter().enumerate() {
             let first = wait.operations.first();
             let comm = first.map_or("", |first| first.comm_name.as_str());
-            let is_send = first.and_then(|first| first.message).map(|message| message.is_send);
-            kinds.entry((kind_of(wait), comm, is_send)).or_default().push((rank, index, wait));
+            let message = first.and_then(|first| first.message);
+            waits.push(RanksWait { rank, index, lasted: wait.lasted, kind: kind_of(wait), comm, message });
         }
     }
+    let mut waits = Vec::from_iter(&waits);
     let mut groups = Vec::new();
-    for ((kind, comm, _), waits) in kinds {
-        let messages = waits.iter().filter_map(|(rank, _, wait)| Some((*rank, wait.operations.first()?.message?)));
-        let messages = Vec::from_iter(messages);
-        let blockers = waits.iter().filter_map(|(rank, index, _)| graph.blockers(*rank, *index));
-        let missing = BTreeSet::from_iter(blockers.flat_map(|blockers| blockers.ranks.iter().copied()));
-        let mut details = Vec::new();
-        if !messages.is_empty() {
-            details.push(describe_envelopes(&messages));
-        } else if !missing.is_empty() {
-            details.push(format!("not yet called by {}", ranks(missing)));
-        }
-        if !comm.is_empty() {
-            details.push(format!("on {comm}"));
-        }
-        details.push(format!("for {}", time(waits.iter().map(|(_, _, wait)| wait.lasted).max().unwrap_or(0))));
-        let text = format!("{kind}\n{}", details.join(", "));
-        groups.push(Group { ranks: waits.iter().map(|(rank, ..)| *rank).collect(), text });
+    for alike in sort::into_groups(&mut waits, |&wait| (&wait.kind, wait.comm, wait.message.map(|each| each.is_send))) {
+        groups.push(AlikeRanks {
+            ranks: alike.iter().map(|wait| wait.rank).collect(),
+            text: describe_waits(alike, graph),
+        });
     }
     groups
 }
 
+/// Takes waits that are alike.
+fn describe_waits(waits: &[&RanksWait<'_>], graph: &Graph) -> String {
+    let RanksWait { kind, comm, message, .. } = waits[0];
+    let mut text = format!("{kind}\n");
+    if message.is_some() {
+        let messages = Vec::from_iter(waits.iter().filter_map(|wait| Some((wait.rank, wait.message?))));
+        let _ = write!(text, "{}, ", describe_envelopes(&messages));
+    } else {
+        let missing = all_blockers(waits, graph);
+        if !missing.is_empty() {
+            let _ = write!(text, "not yet called by {}, ", ranks(missing.iter()));
+        }
+    }
+    if !comm.is_empty() {
+        let _ = write!(text, "on {comm}, ");
+    }
+    format!("{text}for {}", time(waits.iter().map(|wait| wait.lasted).max().unwrap_or(0)))
+}
+
+fn all_blockers(waits: &[&RanksWait<'_>], graph: &Graph) -> Set<i32> {
+    let mut all = Set::default();
+    // The ranks in one collective share their list of blockers, which may be as long as the job is large.
+    let mut lists = Set::default();
+    for blockers in waits.iter().filter_map(|wait| graph.blockers(wait.rank, wait.index)) {
+        let list = Rc::as_ptr(&blockers.ranks).addr();
+        if !lists.contains(list) {
+            lists.insert(list);
+            all.extend(blockers.ranks.iter().copied());
+        }
+    }
+    all
+}
+
 /// The peers and tags of some ranks' sends, or of their receives.
-fn describe_envelopes(messages: &[(i32, Message)]) -> String {
+fn describe_envelopes(messages: &[(i32, AwaitedMessage)]) -> String {
     let (_, first) = messages[0];
     let direction = if first.is_send { "to" } else { "from" };
-    let in_world = Option::<Vec<_>>::from_iter(messages.iter().map(|(rank, each)| Some((*rank, each.peer_in_world?))));
-    let peers = match in_world {
-        Some(pairs) if messages.iter().all(|(_, each)| each.peer_in_world == Some(each.peer)) => describe_peers(&pairs),
-        Some(pairs) => {
-            let as_given = ranks(messages.iter().map(|(_, each)| each.peer));
-            format!("{} (given as {as_given})", describe_peers(&pairs))
-        }
-        None if messages.iter().all(|(_, each)| each.peer < 0) => "any rank".into(),
-        None if messages.iter().any(|(_, each)| each.peer < 0) => "various ranks".into(),
-        None => format!("{} of the communicator", ranks(messages.iter().map(|(_, each)| each.peer))),
+    let as_given = ranks(messages.iter().map(|(_, each)| each.peer));
+    let wildcards = messages.iter().filter(|(_, each)| each.peer < 0).count();
+    let in_world = Vec::from_iter(messages.iter().filter_map(|(rank, each)| Some((*rank, each.peer_in_world?))));
+    let peers = if messages.iter().all(|(_, each)| each.peer_in_world == Some(each.peer)) {
+        describe_peers(&in_world)
+    } else if in_world.len() == messages.len() {
+        format!("{} (given as {as_given})", describe_peers(&in_world))
+    } else if wildcards == messages.len() {
+        "any rank".into()
+    } else if wildcards > 0 {
+        "various ranks".into()
+    } else {
+        format!("{as_given} of the communicator")
     };
-    format!("{direction} {peers}, {}", describe_tags(messages.iter().map(|(_, each)| each.tag)))
+    format!("{direction} {peers}, {}", describe_tags(&messages.iter().map(|(_, each)| each.tag).collect()))
 }
 
 /// Takes ranks, each with its peer.
@@ -190,60 +236,54 @@ fn describe_peers(pairs: &[(i32, i32)]) -> String {
             offset => format!("its own rank {offset:+}"),
         };
     }
-    format!("ranks {} in turn", list(&Vec::from_iter(pairs.iter().map(|(_, peer)| *peer))))
+    format!("ranks {} in turn", list(pairs.len(), &|position| pairs[position].1.to_string()))
 }
 
-fn describe_tags(tags: impl Iterator<Item = i32>) -> String {
-    let names = BTreeSet::from_iter(tags).into_iter().map(|tag| if tag < 0 { "any".into() } else { tag.to_string() });
-    match &Vec::<String>::from_iter(names)[..] {
-        [only] if only == "any" => "any tag".into(),
+fn describe_tags(tags: &Set<i32>) -> String {
+    match Vec::from_iter(tags.iter())[..] {
+        [..0] => "any tag".into(),
         [only] => format!("tag {only}"),
-        several => format!("tags {}", list(several)),
+        ref several => format!("tags {}", list(several.len(), &|position| any_if_negative(several[position]))),
     }
 }
 
-fn outside(snapshots: &Snapshots) -> Vec<Group> {
-    let mut kinds = BTreeMap::<String, Vec<(i32, u64)>>::new();
-    for (&rank, snapshot) in snapshots {
-        if let Some(last) = &snapshot.last_call {
-            kinds.entry(call_at(&last.call, &last.site)).or_default().push((rank, last.lasted));
-        }
+fn outside(snapshots: &Snapshots) -> Vec<AlikeRanks> {
+    let mut last_calls =
+        Vec::from_iter(snapshots.iter().filter_map(|(rank, each)| Some((rank, each.last_call.as_ref()?))));
+    let mut groups = Vec::new();
+    for alike in sort::into_groups(&mut last_calls, |&(_, last)| (&last.call, &last.site)) {
+        let (_, first) = alike[0];
+        let longest = alike.iter().map(|(_, last)| last.lasted).max().unwrap_or(0);
+        let text = format!("for {}, since {}", time(longest), call_at(&first.call, &first.site));
+        groups.push(AlikeRanks { ranks: alike.iter().map(|(rank, _)| *rank).collect(), text });
     }
-    let group_of = |(call, ranks): (String, Vec<(i32, u64)>)| {
-        let longest = ranks.iter().map(|(_, lasted)| *lasted).max().unwrap_or(0);
-        let text = format!("for {}, since {call}", time(longest));
-        Group { ranks: ranks.iter().map(|(rank, _)| *rank).collect(), text }
-    };
-    kinds.into_iter().map(group_of).collect()
+    groups
 }
 
 /// Takes messages, each with the rank that they were sent to.
-pub(super) fn describe_messages<'a>(unmatched: impl Iterator<Item = (i32, &'a Unmatched)>) -> Vec<Group> {
-    let mut kinds = BTreeMap::<_, Vec<(i32, &Unmatched)>>::new();
-    for (rank, each) in unmatched {
-        let Unmatched { first, near_miss, .. } = each;
-        let key = (&first.site, &first.element, &first.comm_name, near_miss.as_ref().map(|miss| &miss.site));
-        kinds.entry(key).or_default().push((rank, each));
-    }
+pub(super) fn describe_messages<'a>(mut unmatched: Vec<(i32, &'a Unmatched)>) -> Vec<AlikeRanks> {
+    let kind = |&(_, Unmatched { first, near_miss, .. }): &(i32, &'a Unmatched)| {
+        (&first.site, &first.element, &first.comm_name, near_miss.as_ref().map(|miss| &miss.site))
+    };
     let mut groups = Vec::new();
-    for ((site, element, comm, _), all) in kinds {
-        let (_, example) = all[0];
+    for all in sort::into_groups(&mut unmatched, kind) {
+        let (_, Unmatched { first, near_miss, .. }) = all[0];
         let what = match all.iter().map(|(_, each)| each.count).sum() {
-            1 => format!("{} × {element}", example.first.len),
-            count => format!("{} of {element}", count_of(count, "message")),
+            1 => format!("{} × {}", first.len, first.element),
+            count => format!("{} of {}", count_of(count, "message"), first.element),
         };
-        let receivers = BTreeSet::from_iter(all.iter().map(|(rank, _)| *rank));
+        let receivers = Set::from_iter(all.iter().map(|(rank, _)| *rank));
         let senders = if receivers.len() == all.len() {
             describe_peers(&Vec::from_iter(all.iter().map(|(rank, each)| (*rank, each.source))))
         } else {
             ranks(all.iter().map(|(_, each)| each.source))
         };
-        let tags = describe_tags(all.iter().map(|(_, each)| each.first.tag));
-        let mut text = format!("{what}, sent at {site}\nfrom {senders}, {tags}, on {comm}");
-        if let Some(near_miss) = &example.near_miss {
-            text = format!("{text}\n{}", describe_near_miss(near_miss));
+        let tags = describe_tags(&all.iter().map(|(_, each)| each.first.tag).collect());
+        let mut text = format!("{what}, sent at {}\nfrom {senders}, {tags}, on {}", first.site, first.comm_name);
+        if let Some(near_miss) = near_miss {
+            let _ = write!(text, "\n{}", describe_near_miss(near_miss));
         }
-        groups.push(Group { ranks: receivers.into_iter().collect(), text });
+        groups.push(AlikeRanks { ranks: receivers, text });
     }
     groups
 }
@@ -255,25 +295,25 @@ fn describe_near_miss(NearMiss { site, difference }: &NearMiss) -> String {
     }
 }
 
-fn describe_cycle(snapshots: &Snapshots, cycle: &[i32]) -> Vec<String> {
-    let mut lines = match cycle {
-        [] => return Vec::new(),
-        [only] => vec![format!("Cycle: rank {only} waits for itself.")],
+fn add_cycle(text: &mut String, snapshots: &Snapshots, cycle: &[i32]) {
+    let _ = match cycle {
+        [] => return,
+        [only] => write!(text, "\nCycle: rank {only} waits for itself."),
         [first, .., last] => {
-            let mut steps = Vec::from_iter(cycle.iter().take(LONGEST_CYCLE).map(ToString::to_string));
-            if cycle.len() > LONGEST_CYCLE {
-                steps.splice(LONGEST_CYCLE - 2.., ["...".into(), last.to_string()]);
+            *text += "\nCycle, in which each rank waits for the next: ";
+            let is_whole = cycle.len() <= LONGEST_CYCLE;
+            for rank in if is_whole { cycle } else { &cycle[..LONGEST_CYCLE - 2] } {
+                let _ = write!(text, "{rank} -> ");
             }
-            vec![format!("Cycle, in which each rank waits for the next: {} -> {first}", steps.join(" -> "))]
+            if is_whole { write!(text, "{first}") } else { write!(text, "... -> {last} -> {first}") }
         }
     };
-    let mut awaited = cycle.iter().flat_map(|rank| &snapshots[rank].waits).flat_map(|wait| &wait.operations);
-    if awaited.any(|each| each.message.is_some_and(|message| message.is_send) && each.name != "ssend") {
-        lines.push(if is_strict() {
-            "In strict mode a send waits for its receive, as a long one does in any mode.".into()
+    let is_send = |each: &Awaited| each.message.is_some_and(|message| message.is_send) && each.name != "ssend";
+    if cycle.iter().any(|rank| snapshots[*rank].waits.iter().any(|wait| wait.operations.iter().any(is_send))) {
+        *text += if is_strict() {
+            "\nIn strict mode a send waits for its receive, as a long one does in any mode."
         } else {
-            "A send may wait for its receive, and a long one does. To send and receive at once, use sendrecv.".into()
-        });
+            "\nA send may wait for its receive, and a long one does. To send and receive at once, use sendrecv."
+        };
     }
-    lines
 }

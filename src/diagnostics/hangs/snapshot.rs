@@ -1,16 +1,16 @@
 //! A rank's ledger at one moment, as the rank shows it to the monitor. All ranks in it are ranks of the world.
 
-use std::collections::BTreeMap;
-
-use nanoserde::{DeBin, SerBin};
-
 use super::ledger::{Activity, Awaits, Entry, Ledger, State, ledger};
 use super::matching::{Matching, Unmatched};
 use super::threads;
+use crate::base::map::Map;
+use crate::base::{sort, wire};
+use crate::diagnostics::clock;
 use crate::diagnostics::identity::collectives_begun;
-use crate::diagnostics::tracked::{Description, Envelope, Role};
-use crate::diagnostics::wording::{place, runs};
-use crate::diagnostics::{team, timing};
+use crate::diagnostics::operation_record::{Envelope, OperationRecord, Role};
+use crate::diagnostics::site::place;
+use crate::diagnostics::team::team;
+use crate::diagnostics::wording::runs;
 use crate::lifecycle::{self, ThreadLevel};
 
 pub(super) const FINALIZE: &str = "finalize";
@@ -19,8 +19,11 @@ const END: u64 = 1;
 /// The most operations of one wait, and the most streams of messages, that a snapshot has. Beyond that it claims less.
 const MOST_SHOWN: usize = 1000;
 
-#[derive(Default, SerBin, DeBin)]
-pub struct Snapshot {
+/// The snapshots of the ranks that have answered, by rank.
+pub(super) type Snapshots = Map<i32, Snapshot>;
+
+#[derive(Default)]
+pub(super) struct Snapshot {
     /// See [`Ledger::changes`].
     pub(super) changes: u64,
     /// The fewest polls of any thread in a call.
@@ -33,15 +36,27 @@ pub struct Snapshot {
     /// Whether a thread that does not wait could make a call.
     pub(super) has_free_threads: bool,
     /// How many collectives the rank has begun, by the number of their communicator.
-    pub(super) collectives_begun: BTreeMap<u64, u64>,
-    pub(super) notes_sent: BTreeMap<i32, u64>,
-    pub(super) notes_taken: BTreeMap<i32, u64>,
+    pub(super) collectives_begun: Map<u64, u64>,
+    pub(super) notes_sent: Map<i32, u64>,
+    pub(super) notes_taken: Map<i32, u64>,
     pub(super) unmatched: Vec<Unmatched>,
 }
 
+wire::for_struct!(Snapshot {
+    changes,
+    polls,
+    longest,
+    waits,
+    last_call,
+    has_free_threads,
+    collectives_begun,
+    notes_sent,
+    notes_taken,
+    unmatched
+});
+
 /// A thread that is in a call, or that keeps testing.
-#[derive(SerBin, DeBin)]
-pub struct Wait {
+pub(super) struct Wait {
     pub(super) call: String,
     pub(super) site: String,
     /// On the rank's own clock. It tells this wait from the rank's others.
@@ -52,18 +67,21 @@ pub struct Wait {
     pub(super) operations: Vec<Awaited>,
 }
 
-#[derive(SerBin, DeBin)]
-pub struct Awaited {
+wire::for_struct!(Wait { call, site, began, lasted, is_testing, operations });
+
+pub(super) struct Awaited {
     pub(super) name: String,
     /// Where it was started. `None` if the waiting call has started it by itself.
     pub(super) site: Option<String>,
     pub(super) comm_name: String,
-    pub(super) message: Option<Message>,
+    pub(super) message: Option<AwaitedMessage>,
     pub(super) need: Need,
 }
 
-#[derive(Clone, Copy, SerBin, DeBin)]
-pub struct Message {
+wire::for_struct!(Awaited { name, site, comm_name, message, need });
+
+#[derive(Clone, Copy)]
+pub(super) struct AwaitedMessage {
     pub(super) is_send: bool,
     /// As the user gave it.
     pub(super) peer: i32,
@@ -71,9 +89,10 @@ pub struct Message {
     pub(super) tag: i32,
 }
 
+wire::for_struct!(AwaitedMessage { is_send, peer, peer_in_world, tag });
+
 /// What an operation needs of other ranks. Lists of ranks are [`runs`].
-#[derive(SerBin, DeBin)]
-pub enum Need {
+pub(super) enum Need {
     /// Perhaps nothing but time.
     Unknown,
     /// A message that has not come, from any of these ranks.
@@ -84,10 +103,17 @@ pub enum Need {
     Collective { comm: u64, number: u64, members: Vec<(i32, i32)>, needs_all: bool },
 }
 
+wire::for_enum!(Need {
+    0 => Unknown,
+    1 => MessageFrom(senders),
+    2 => Receive { rank, comm, tag, serial },
+    3 => Collective { comm, number, members, needs_all },
+});
+
 impl Snapshot {
     pub(super) fn take(is_detailed: bool) -> Self {
         let ledger = ledger();
-        let now = timing::now();
+        let now = clock::now();
         let testing = ledger.last_call.as_ref().and_then(|last| Some((&last.activity, last.testing_since(now)?)));
         let mut waiting = Vec::from_iter(ledger.activities.values().map(|activity| (activity, activity.began)));
         // A rank that keeps testing is shown the same, whether it is in a test just now or between two.
@@ -117,7 +143,7 @@ impl Snapshot {
             collectives_begun,
             notes_sent: ledger.notes_sent.clone(),
             notes_taken: ledger.notes_taken.clone(),
-            unmatched: matching.unmatched().take(MOST_SHOWN).collect(),
+            unmatched: matching.unmatched(MOST_SHOWN),
             ..brief
         }
     }
@@ -133,11 +159,12 @@ impl Ledger {
 
     fn show(&self, matching: &Matching<'_>, activity: &Activity, began: u64, now: u64) -> Wait {
         let all_of = |serials: &[u64]| -> Vec<Awaited> {
-            let shown = serials
-                .iter()
-                .take(MOST_SHOWN)
-                .map(|serial| Some(awaited(matching, *serial, self.get(*serial)?, activity)));
-            shown.collect::<Option<_>>().unwrap_or_default()
+            let mut shown = Vec::new();
+            for &serial in serials.iter().take(MOST_SHOWN) {
+                let Some(entry) = self.get(serial) else { return Vec::new() };
+                shown.push(awaited(matching, serial, entry, activity));
+            }
+            shown
         };
         let mut operations = match &activity.awaits {
             Awaits::Unknown => Vec::new(),
@@ -149,7 +176,7 @@ impl Ledger {
             }
             Awaits::Dropped => {
                 let oldest = self.others.iter().find(|(_, entry)| entry.state == State::Dropped);
-                all_of(oldest.map(|(serial, _)| *serial).as_slice())
+                all_of(oldest.map(|(serial, _)| serial).as_slice())
             }
             Awaits::End => vec![the_end()],
         };
@@ -169,15 +196,16 @@ impl Ledger {
 }
 
 fn awaited(matching: &Matching<'_>, serial: u64, entry: &Entry, by: &Activity) -> Awaited {
-    let Description { name, site, comm, role, .. } = &entry.operation;
-    let message =
-        |is_send, Envelope { peer, tag }| Some(Message { is_send, peer, peer_in_world: comm.world_rank_of(peer), tag });
+    let OperationRecord { name, site, comm, role, .. } = &entry.operation;
+    let message = |is_send, Envelope { peer, tag }| {
+        Some(AwaitedMessage { is_send, peer, peer_in_world: comm.world_rank_of(peer), tag })
+    };
     let collective = |number, needs_all: bool| {
         let has_all = comm.peers.iter().all(Option::is_some);
         if !needs_all && !has_all {
             return Need::Unknown;
         }
-        Need::Collective { comm: comm.id, number, members: runs(comm.members.iter().copied()), needs_all }
+        Need::Collective { comm: comm.id, number, members: runs(&comm.members), needs_all }
     };
     let (message, need) = match *role {
         Role::Send(to) => {
@@ -198,17 +226,20 @@ fn need_of_receive(matching: &Matching<'_>, serial: u64, receive: &Entry, from: 
         return Need::Unknown;
     }
     let comm = &receive.operation.comm;
-    let senders = match from.peer {
-        0.. => comm.world_rank_of(from.peer).map(|rank| vec![rank]),
-        _ => comm.peers.iter().copied().collect(),
-    };
-    let Some(mut senders) = senders else { return Need::Unknown };
-    senders.sort_unstable();
-    Need::MessageFrom(runs(senders))
+    if from.peer >= 0 {
+        return comm.world_rank_of(from.peer).map_or(Need::Unknown, |rank| Need::MessageFrom(runs(&[rank])));
+    }
+    let mut senders = Vec::new();
+    for peer in comm.peers.iter() {
+        let Some(rank) = peer else { return Need::Unknown };
+        senders.push(*rank);
+    }
+    sort::by_key(&mut senders, |rank| *rank);
+    Need::MessageFrom(runs(&senders))
 }
 
 fn the_end() -> Awaited {
-    let members = runs(team().members.iter().copied());
+    let members = runs(&team().members);
     Awaited {
         name: FINALIZE.into(),
         site: None,

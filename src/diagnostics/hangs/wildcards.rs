@@ -3,7 +3,7 @@
 
 use super::ledger::ledger;
 use crate::api::{self, MPI_Request, MPI_Status};
-use crate::diagnostics::tracked::{Envelope, Role};
+use crate::diagnostics::operation_record::{Envelope, Role};
 use crate::lifecycle::{self, CallGuard, ThreadLevel};
 
 /// # Safety
@@ -18,7 +18,7 @@ pub(in crate::diagnostics) unsafe fn follow(serial: u64, request: MPI_Request) {
 /// Gives each receive that is complete the peer and the tag of its message.
 pub(super) fn resolve(_: &CallGuard) {
     let followed = ledger().wildcards.clone();
-    for (serial, request) in followed {
+    for (serial, &request) in followed.iter() {
         let mut is_complete = 0;
         let mut status = MPI_Status::default();
         // SAFETY: the request is live, and the guard keeps other threads out. The call leaves it as it is.
@@ -26,7 +26,7 @@ pub(super) fn resolve(_: &CallGuard) {
         if asked.is_ok() && is_complete == 0 {
             continue;
         }
-        ledger().wildcards.remove(&serial);
+        ledger().wildcards.remove(serial);
         if asked.is_ok() {
             has_matched(serial, Envelope { peer: status.MPI_SOURCE, tag: status.MPI_TAG });
         }
@@ -37,7 +37,7 @@ pub(super) fn resolve(_: &CallGuard) {
 pub(crate) fn has_matched(serial: u64, envelope: Envelope) {
     let mut ledger = ledger();
     ledger.changes += 1;
-    if let Some(entry) = ledger.receives.get_mut(&serial) {
+    if let Some(entry) = ledger.receives.get_mut(serial) {
         entry.operation.role = Role::Receive(envelope);
     }
 }

@@ -1,9 +1,9 @@
 //! Where a job's time goes: the [profile] and the [trace].
 //!
-//! While the job runs, each rank only keeps records of its own. Their times are in [`ticks`]. The leader
-//! puts them together at the end.
+//! While the job runs, each rank only keeps records of its own. Their times are in [ticks](clock::ticks). The
+//! leader puts them together at the end.
 
-mod clock;
+mod alignment;
 mod profile;
 mod table;
 mod timeline;
@@ -11,18 +11,17 @@ pub(crate) mod trace;
 
 use std::sync::OnceLock;
 
-use self::clock::Alignment;
-pub(super) use self::clock::{now, ticks};
-pub(super) use self::profile::Instance;
+use self::alignment::{Alignment, Reading};
+pub(super) use self::profile::next_collective_on;
 pub(super) use self::trace::{record_receive, record_send, traces};
-use super::call::Record;
+use super::call_record::CallRecord;
+use super::clock;
 use super::settings::Settings;
-use super::team;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
 /// How this rank's clock stood when the job began. It is set only if there is a profile or a trace.
-static AT_START: OnceLock<clock::Reading> = OnceLock::new();
+static AT_START: OnceLock<Reading> = OnceLock::new();
 
 /// Collective over the team.
 pub(super) fn start(guard: &CallGuard, settings: &Settings) -> Result<()> {
@@ -35,30 +34,26 @@ pub(super) fn start(guard: &CallGuard, settings: &Settings) -> Result<()> {
     }
     if settings.profile || settings.trace.is_some() {
         clock::choose_ticks();
-        let reading = clock::compare(guard)?;
+        let reading = alignment::compare(guard)?;
         AT_START.get_or_init(|| reading);
     }
     Ok(())
 }
 
 /// For a call that ends now.
-#[inline(always)]
-pub(super) fn record_call(record: &Record) {
-    let ended = ticks();
+#[inline]
+pub(super) fn record_call(record: &CallRecord) {
+    let ended = clock::ticks();
     profile::record(record, ended);
     trace::record_call(record, ended);
 }
 
-/// Prints the profile and writes the trace, for a rank that began to finalise MPI at `ended`. Collective over the team,
-/// and its last use.
+/// Prints the profile and writes the trace, for a rank that began to finalise MPI at `ended`. Collective over the team.
 pub(super) fn finish(guard: &CallGuard, ended: u64) -> Result<()> {
     if let Some(at_start) = AT_START.get() {
-        let alignment = Alignment { first: *at_start, last: clock::compare(guard)? };
+        let alignment = Alignment { first: *at_start, last: alignment::compare(guard)? };
         profile::finish(guard, &alignment, ended)?;
         timeline::write(guard, &alignment, ended)?;
     }
-    // A rank whose `MPI_Finalize` fails can take the leader with it, so none goes on before the reports are out.
-    team().broadcast(guard, || ())?;
-    // SAFETY: nothing follows but `MPI_Finalize`.
-    unsafe { team().free(guard) }
+    Ok(())
 }

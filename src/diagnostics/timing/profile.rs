@@ -5,19 +5,18 @@
 //! the job goes on. The choice depends only on a collective's position at its site, so all ranks keep the same ones.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
-use std::mem;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{mem, ptr};
 
-use super::clock::Alignment;
+use super::alignment::Alignment;
 use super::table::{self, RankProfile, Row, Sample};
+use crate::base::map::Map;
 use crate::base::stderr::say;
-use crate::diagnostics::call::{Outermost, Record};
+use crate::diagnostics::call_record::{CallRecord, Instance, Outermost};
 use crate::diagnostics::identity::Identity;
-use crate::diagnostics::team;
-use crate::diagnostics::wording::place;
+use crate::diagnostics::site::place;
+use crate::diagnostics::team::team;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard};
 
@@ -33,26 +32,16 @@ pub(super) fn switch_on() {
     IS_ON.store(true, Relaxed);
 }
 
-/// One collective, as all its ranks know it, and when this rank came to it.
-#[derive(Clone, Copy)]
-pub(in crate::diagnostics) struct Instance {
-    comm: u64,
-    number: u64,
-    ranks: u32,
-    arrived: u64,
-}
-
-impl Instance {
-    /// Counts a collective on `comm`. `None` if the ranks' times in it are not to be compared.
-    pub(in crate::diagnostics) fn next_on(comm: &Identity, arrived: u64) -> Option<Self> {
-        if !IS_ON.load(Relaxed) || !comm.is_shared || comm.members.len() < 2 {
-            return None;
-        }
-        // Only one thread at a time is in a communicator's collectives.
-        let number = comm.timed.load(Relaxed);
-        comm.timed.store(number + 1, Relaxed);
-        Some(Self { comm: comm.id, number, ranks: comm.members.len() as u32, arrived })
+/// Counts a collective on `comm`. `None` if the ranks' times in it are not to be compared.
+#[inline]
+pub(in crate::diagnostics) fn next_collective_on(comm: &Identity, arrived: u64) -> Option<Instance> {
+    if !IS_ON.load(Relaxed) || !comm.is_shared || comm.members.len() < 2 {
+        return None;
     }
+    // Only one thread at a time is in a communicator's collectives.
+    let number = comm.timed.load(Relaxed);
+    comm.timed.store(number + 1, Relaxed);
+    Some(Instance { comm: comm.id, number, ranks: comm.members.len() as u32, arrived })
 }
 
 struct Totals {
@@ -68,18 +57,18 @@ struct Totals {
 }
 
 /// The addresses of a site's place and of its names.
-type Key = [usize; 3];
+type Addresses = (usize, usize, usize);
 
 struct Sites {
-    totals: Vec<(Key, Totals)>,
-    indices: BTreeMap<Key, usize>,
+    totals: Vec<(Addresses, Totals)>,
+    indices: Map<Addresses, usize>,
     /// A cache of `indices`, by a hash of the key.
     recent: [usize; RECENT],
     /// The most that any of their threads has of [`TIME_OF_THREAD`].
     most_time: u64,
 }
 
-const NO_SITES: Sites = Sites { totals: Vec::new(), indices: BTreeMap::new(), recent: [0; RECENT], most_time: 0 };
+const NO_SITES: Sites = Sites { totals: Vec::new(), indices: Map::new(), recent: [0; RECENT], most_time: 0 };
 
 /// The main thread's sites have no lock, since taking one waits until the thread's messages have left its core.
 struct OfMainThread(RefCell<Sites>);
@@ -92,7 +81,7 @@ thread_local! {
     static TIME_OF_THREAD: Cell<u64> = const { Cell::new(0) };
 }
 
-#[inline(always)]
+#[inline]
 fn with_own_sites<R>(work: impl FnOnce(&mut Sites) -> R) -> R {
     static OF_MAIN_THREAD: OfMainThread = OfMainThread(RefCell::new(NO_SITES));
     if lifecycle::is_main_thread() { work(&mut OF_MAIN_THREAD.0.borrow_mut()) } else { work(&mut of_other_threads()) }
@@ -109,18 +98,18 @@ fn is_kept(position: u64, thinning: u32) -> bool {
     position.wrapping_mul(GOLDEN_RATIO).leading_zeros() >= thinning
 }
 
-#[inline(always)]
-pub(super) fn record(record: &Record, ended: u64) {
+#[inline]
+pub(super) fn record(record: &CallRecord, ended: u64) {
     if IS_ON.load(Relaxed) {
         with_own_sites(|sites| sites.add(record, ended));
     }
 }
 
 impl Sites {
-    #[inline(always)]
+    #[inline]
     fn totals_of(&mut self, call: &Outermost) -> &mut Totals {
-        let key = [ptr::from_ref(call.site).addr(), call.name.as_ptr().addr(), call.about.as_ptr().addr()];
-        let slot = (key[0] ^ key[1]) % RECENT;
+        let key = (ptr::from_ref(call.site).addr(), call.name.as_ptr().addr(), call.about.as_ptr().addr());
+        let slot = (key.0 ^ key.1) % RECENT;
         if self.totals.get(self.recent[slot]).is_none_or(|(known, _)| *known != key) {
             self.recent[slot] = self.index_of(key, call);
         }
@@ -128,18 +117,19 @@ impl Sites {
     }
 
     #[cold]
-    fn index_of(&mut self, key: Key, call: &Outermost) -> usize {
-        *self.indices.entry(key).or_insert_with(|| {
-            let first = *call;
-            let totals =
-                Totals { first, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
-            self.totals.push((key, totals));
-            self.totals.len() - 1
-        })
+    fn index_of(&mut self, key: Addresses, call: &Outermost) -> usize {
+        if let Some(index) = self.indices.get(key) {
+            return *index;
+        }
+        let first = *call;
+        let totals = Totals { first, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
+        self.indices.insert(key, self.totals.len());
+        self.totals.push((key, totals));
+        self.totals.len() - 1
     }
 
     #[inline]
-    fn add(&mut self, Record { call, bytes, collective }: &Record, ended: u64) {
+    fn add(&mut self, CallRecord { call, bytes, collective }: &CallRecord, ended: u64) {
         let began = call.began;
         let lasted = ended.saturating_sub(began);
         TIME_OF_THREAD.set(TIME_OF_THREAD.get() + lasted);
@@ -168,21 +158,20 @@ impl Totals {
         }
     }
 
-    fn into_row(self, alignment: &Alignment) -> Row {
-        let aligned = |(_, sample): (u64, Sample)| Sample {
+    fn to_row(&self, alignment: &Alignment) -> Row {
+        let aligned = |&(_, sample): &(u64, Sample)| Sample {
             arrived: alignment.align(sample.arrived),
             began: alignment.align(sample.began),
             ended: alignment.align(sample.ended),
             ..sample
         };
-        let Self { first, calls, bytes, time, samples, .. } = self;
         Row {
-            name: first.full_name(),
-            site: place(first.site),
-            calls,
-            bytes,
-            time: alignment.length(time),
-            samples: samples.into_iter().map(aligned).collect(),
+            name: self.first.full_name(),
+            site: place(self.first.site),
+            calls: self.calls,
+            bytes: self.bytes,
+            time: alignment.length(self.time),
+            samples: self.samples.iter().map(aligned).collect(),
         }
     }
 }
@@ -192,11 +181,11 @@ pub(super) fn finish(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Re
     if !IS_ON.load(Relaxed) {
         return Ok(());
     }
-    let own = with_own_sites(|sites| mem::replace(sites, NO_SITES));
-    let both = [own, mem::replace(&mut *of_other_threads(), NO_SITES)];
-    let in_mpi = alignment.length(both[0].most_time.max(both[1].most_time));
-    let all_totals = both.into_iter().flat_map(|sites| sites.totals);
-    let rows = all_totals.map(|(_, totals)| totals.into_row(alignment)).collect();
+    let mut sites = with_own_sites(|sites| mem::replace(sites, NO_SITES));
+    let mut others = mem::replace(&mut *of_other_threads(), NO_SITES);
+    sites.totals.append(&mut others.totals);
+    let in_mpi = alignment.length(sites.most_time.max(others.most_time));
+    let rows = sites.totals.iter().map(|(_, totals)| totals.to_row(alignment)).collect();
     let elapsed = alignment.length(ended.saturating_sub(alignment.first.ticks));
     let own = RankProfile { rank: team().rank(), elapsed, in_mpi, rows };
     if let Some(all) = team().gather(guard, own)? {

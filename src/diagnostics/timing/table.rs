@@ -1,18 +1,17 @@
 //! The profile's table, from all the ranks' totals. All times are in nanoseconds.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::fmt::Write;
 
-use nanoserde::{DeBin, SerBin};
-
+use crate::base::map::Map;
+use crate::base::{sort, wire};
 use crate::diagnostics::wording::{bytes, ranks, time};
 
 const SHARES_ON_A_LINE: usize = 16;
 const HEADINGS: [&str; 11] =
     ["Operation", "Ranks", "Calls", "Bytes", "Least", "Mean", "Most", "Waiting", "Rest", "Usually last", "Site"];
 
-#[derive(SerBin, DeBin)]
-pub struct RankProfile {
+pub(super) struct RankProfile {
     pub(super) rank: i32,
     /// From the end of initialising to the start of finalising.
     pub(super) elapsed: u64,
@@ -21,9 +20,10 @@ pub struct RankProfile {
     pub(super) rows: Vec<Row>,
 }
 
+wire::for_struct!(RankProfile { rank, elapsed, in_mpi, rows });
+
 /// One rank's totals at one call site.
-#[derive(SerBin, DeBin)]
-pub struct Row {
+pub(super) struct Row {
     pub(super) name: String,
     pub(super) site: String,
     pub(super) calls: u64,
@@ -32,9 +32,11 @@ pub struct Row {
     pub(super) samples: Vec<Sample>,
 }
 
+wire::for_struct!(Row { name, site, calls, bytes, time, samples });
+
 /// One rank's part in one collective.
-#[derive(Clone, Copy, SerBin, DeBin)]
-pub struct Sample {
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
     pub(super) comm: u64,
     pub(super) number: u64,
     /// How many ranks the collective has.
@@ -46,72 +48,99 @@ pub struct Sample {
     pub(super) ended: u64,
 }
 
+wire::for_struct!(Sample { comm, number, ranks, arrived, began, ended });
+
 /// All ranks' totals at one call site.
 #[derive(Default)]
-struct Site {
+struct SiteTotals<'a> {
+    name: &'a str,
+    place: &'a str,
     calls: u64,
     bytes: u64,
+    /// The sum of `times`.
+    time: u64,
     /// Each rank's time.
-    times: BTreeMap<i32, u64>,
+    times: Map<i32, u64>,
     /// The time of the collectives that all their ranks have in their samples.
     sampled: u64,
     /// How much of that went on waiting, by the rank that was waited for.
-    waited_for: BTreeMap<i32, u64>,
+    waited_for: Map<i32, u64>,
 }
 
 pub(super) fn of(profiles: &[RankProfile]) -> String {
+    let ranks_of = |some: &[RankProfile]| ranks(some.iter().map(|each| each.rank));
     let elapsed = profiles.iter().map(|profile| profile.elapsed).max().unwrap_or(0);
-    let mut lines =
-        vec![format!("profile of {}, over {}", ranks(profiles.iter().map(|each| each.rank)), time(elapsed))];
-    lines.push("Share of time in MPI:".into());
-    let shares = profiles.chunks(SHARES_ON_A_LINE).map(|some| {
-        let share = |each: &RankProfile| percent(each.in_mpi, each.elapsed);
-        let shares = String::from_iter(some.iter().map(|each| format!("{:>5}", share(each))));
-        [format!("  {}", ranks(some.iter().map(|each| each.rank))), shares]
-    });
-    lines.extend(in_columns(&Vec::from_iter(shares)));
+    let mut text = format!("profile of {}, over {}\nShare of time in MPI:", ranks_of(profiles), time(elapsed));
+    let mut cells = Vec::new();
+    for some in profiles.chunks(SHARES_ON_A_LINE) {
+        let mut shares = String::new();
+        for each in some {
+            let _ = write!(shares, "{:>5}", percent(each.in_mpi, each.elapsed));
+        }
+        cells.push(format!("  {}", ranks_of(some)));
+        cells.push(shares);
+    }
+    add_in_columns(&mut text, &cells, 2);
 
-    let mut sites = Vec::from_iter(add_up(profiles));
-    sites.sort_by_key(|(_, site)| Reverse(site.times.values().sum::<u64>()));
-    let rows = sites.iter().map(|((name, place), site)| site.cells(name, place));
-    lines.extend(in_columns(&Vec::from_iter([HEADINGS.map(String::from)].into_iter().chain(rows))));
-    lines.join("\n")
+    let mut sites = add_up(profiles);
+    sort::by_key(&mut sites, |site| Reverse(site.time));
+    let mut cells = Vec::from_iter(HEADINGS.iter().map(|heading| String::from(*heading)));
+    for site in &sites {
+        cells.extend(site.cells());
+    }
+    add_in_columns(&mut text, &cells, HEADINGS.len());
+    text
 }
 
-/// The sites, by their operation and their place.
-fn add_up(profiles: &[RankProfile]) -> BTreeMap<(&str, &str), Site> {
-    let rows = profiles.iter().flat_map(|profile| profile.rows.iter().map(|row| (profile.rank, row)));
+fn add_up(profiles: &[RankProfile]) -> Vec<SiteTotals<'_>> {
+    let mut rows = Vec::new();
     // For each collective, when each rank came to it.
-    let mut arrivals = HashMap::<(u64, u64), Vec<(u64, i32)>>::new();
-    for (rank, row) in rows.clone() {
-        for sample in &row.samples {
-            arrivals.entry((sample.comm, sample.number)).or_default().push((sample.arrived, rank));
-        }
-    }
-    arrivals.values_mut().for_each(|arrivals| arrivals.sort_unstable());
-    let mut sites = BTreeMap::<_, Site>::new();
-    for (rank, row) in rows {
-        let site = sites.entry((row.name.as_str(), row.site.as_str())).or_default();
-        site.calls += row.calls;
-        site.bytes += row.bytes;
-        *site.times.entry(rank).or_default() += row.time;
-        for sample in &row.samples {
-            let arrivals = &arrivals[&(sample.comm, sample.number)];
-            // A rank that comes after this one has left, as one may in a broadcast, was not waited for.
-            let in_time = &arrivals[..arrivals.partition_point(|(arrived, _)| *arrived <= sample.ended)];
-            if let Some((arrived, last)) = in_time.last().filter(|_| arrivals.len() == sample.ranks as usize) {
-                site.sampled += sample.ended.saturating_sub(sample.began);
-                *site.waited_for.entry(*last).or_default() += arrived.saturating_sub(sample.began);
+    let mut arrivals = Vec::new();
+    for profile in profiles {
+        for row in &profile.rows {
+            rows.push((profile.rank, row));
+            for sample in &row.samples {
+                arrivals.push(((sample.comm, sample.number), sample.arrived, profile.rank));
             }
         }
+    }
+    sort::by_key(&mut arrivals, |arrival| *arrival);
+    let mut sites = Vec::new();
+    for rows in sort::into_groups(&mut rows, |&(_, row)| (&row.name, &row.site)) {
+        let (_, first) = rows[0];
+        let mut site = SiteTotals { name: &first.name, place: &first.site, ..SiteTotals::default() };
+        for &(rank, row) in rows {
+            site.calls += row.calls;
+            site.bytes += row.bytes;
+            site.time += row.time;
+            *site.times.get_or_default(rank) += row.time;
+            for sample in &row.samples {
+                site.add_sample(sample, &arrivals);
+            }
+        }
+        sites.push(site);
     }
     sites
 }
 
-impl Site {
-    fn cells(&self, name: &str, place: &str) -> [String; HEADINGS.len()] {
+impl SiteTotals<'_> {
+    /// `arrivals` are ascending, and each is a collective, when a rank came to it, and that rank.
+    fn add_sample(&mut self, sample: &Sample, arrivals: &[((u64, u64), u64, i32)]) {
+        let own = (sample.comm, sample.number);
+        let start = arrivals.partition_point(|(collective, ..)| *collective < own);
+        let end = arrivals.partition_point(|(collective, ..)| *collective <= own);
+        let arrivals = &arrivals[start..end];
+        // A rank that comes after this one has left, as one may in a broadcast, was not waited for.
+        let in_time = &arrivals[..arrivals.partition_point(|(_, arrived, _)| *arrived <= sample.ended)];
+        if let Some((_, arrived, last)) = in_time.last().filter(|_| arrivals.len() == sample.ranks as usize) {
+            self.sampled += sample.ended.saturating_sub(sample.began);
+            *self.waited_for.get_or_default(*last) += arrived.saturating_sub(sample.began);
+        }
+    }
+
+    fn cells(&self) -> [String; HEADINGS.len()] {
         let times = || self.times.values().copied();
-        let mean = times().sum::<u64>() / self.times.len() as u64;
+        let mean = self.time / self.times.len() as u64;
         let waited: u64 = self.waited_for.values().sum();
         let [waiting, rest, last] = match self.waited_for.iter().max_by_key(|(_, time)| **time) {
             Some((rank, for_it)) => {
@@ -123,7 +152,7 @@ impl Site {
             None => Default::default(),
         };
         [
-            name.into(),
+            self.name.into(),
             self.times.len().to_string(),
             self.calls.to_string(),
             bytes(self.bytes),
@@ -133,7 +162,7 @@ impl Site {
             waiting,
             rest,
             last,
-            place.into(),
+            self.place.into(),
         ]
     }
 }
@@ -142,17 +171,20 @@ fn percent(part: u64, whole: u64) -> String {
     format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
 
-/// The first and the last column are text, and the others numbers.
-fn in_columns<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
-    let widths = Vec::from_iter((0..N).map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0)));
-    let line_of = |row: &[String; N]| {
-        let mut line = format!("{:<1$}", row[0], widths[0]);
-        for column in 1..N - 1 {
-            line += &format!("  {:>1$}", row[column], widths[column]);
-        }
-        format!("{line}  {}", row[N - 1])
-    };
-    rows.iter().map(line_of).collect()
+/// Adds a line for each row of `cells`. The first and the last column are text, and the others numbers.
+fn add_in_columns(text: &mut String, cells: &[String], columns: usize) {
+    let mut widths = vec![0; columns];
+    for (position, cell) in cells.iter().enumerate() {
+        widths[position % columns] = widths[position % columns].max(cell.len());
+    }
+    for (position, cell) in cells.iter().enumerate() {
+        let width = widths[position % columns];
+        let _ = match position % columns {
+            0 => write!(text, "\n{cell:<width$}"),
+            last if last == columns - 1 => write!(text, "  {cell}"),
+            _ => write!(text, "  {cell:>width$}"),
+        };
+    }
 }
 
 #[test]

@@ -2,23 +2,22 @@
 //!
 //! The ranks write their own events as text, and the leader copies one piece at a time into the file.
 
-use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::process;
 use std::sync::{Mutex, PoisonError};
-use std::{iter, process};
 
-use nanoserde::SerJson;
-
-use super::clock::Alignment;
-use super::trace::{self, Buffer, Event, Kind, Route};
-use crate::base::digest;
+use super::alignment::Alignment;
+use super::trace::{self, Channel, Event, EventBuffer, EventKind};
+use crate::base::json::{self, Field, Object};
+use crate::base::map::Map;
 use crate::base::stderr::say;
+use crate::base::{digest, sort};
 use crate::diagnostics::settings::TRACE;
-use crate::diagnostics::team;
-use crate::diagnostics::team::LEADER;
-use crate::diagnostics::wording::{count_of, place, ranks};
+use crate::diagnostics::site::place;
+use crate::diagnostics::team::{LEADER, team};
+use crate::diagnostics::wording::{count_of, ranks};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
@@ -46,126 +45,111 @@ pub(super) fn create_file(guard: &CallGuard, path: &Path) -> Result<()> {
     problem.map_or(Ok(()), |problem| Err(Error::invalid(MpiErrorClass::Arg, TRACE, problem)))
 }
 
-/// An event as the format has it. Fields that are `None` are left out.
-#[derive(Default, SerJson)]
-struct Record {
-    name: String,
-    cat: Option<String>,
-    /// The kind of event.
-    ph: String,
-    pid: i32,
-    tid: usize,
-    /// Microseconds.
-    ts: f64,
-    dur: Option<f64>,
-    /// What the two ends of an arrow share.
-    id: Option<String>,
-    /// "e" binds the head of an arrow to the span that it lies in.
-    bp: Option<String>,
-    args: Option<Arguments>,
-}
-
-#[derive(Default, SerJson)]
-struct Arguments {
-    name: Option<String>,
-    sort_index: Option<i32>,
-    site: Option<String>,
-    bytes: Option<u64>,
-    dropped_events: Option<u64>,
-}
-
-/// Turns one rank's events into records.
-struct Writer<'a> {
+/// Turns one rank's events into the pieces of text that the file has of them.
+struct Pieces<'a> {
+    buffer: &'a EventBuffer,
     alignment: &'a Alignment,
     /// When the rank began to finalise MPI.
     ended: u64,
     /// The number in the file of each thread that has an event.
-    threads: BTreeMap<usize, usize>,
-    /// The position of each send and receive on its route, by its serial number.
-    positions: BTreeMap<u64, usize>,
+    threads: Map<usize, usize>,
+    /// The position of each send and receive on its channel, by its serial number.
+    positions: Map<u64, usize>,
 }
 
-impl<'a> Writer<'a> {
-    fn new(events: &[Event], alignment: &'a Alignment, ended: u64) -> Self {
-        let mut threads = BTreeMap::new();
-        let mut routes = BTreeMap::<(Route, bool), Vec<u64>>::new();
-        for event in events {
-            let next = threads.len();
-            threads.entry(event.thread).or_insert(next);
-            if let Kind::Message { route, is_send, serial } = event.kind {
-                routes.entry((route, is_send)).or_default().push(serial);
+impl<'a> Pieces<'a> {
+    fn new(buffer: &'a EventBuffer, alignment: &'a Alignment, ended: u64) -> Self {
+        let mut threads = Map::new();
+        let mut messages = Vec::new();
+        for event in &buffer.events {
+            if threads.get(event.thread).is_none() {
+                threads.insert(event.thread, threads.len());
+            }
+            if let EventKind::Message { channel, is_send, serial } = event.kind {
+                messages.push(((channel, is_send), serial));
             }
         }
-        let mut positions = BTreeMap::new();
-        for mut serials in routes.into_values() {
-            serials.sort_unstable();
-            positions.extend(serials.into_iter().zip(0..));
+        sort::by_key(&mut messages, |message| *message);
+        let mut positions = Map::new();
+        for on_one_channel in messages.chunk_by(|(one, _), (other, _)| one == other) {
+            for (position, (_, serial)) in on_one_channel.iter().enumerate() {
+                positions.insert(*serial, position);
+            }
         }
-        Self { alignment, ended, threads, positions }
+        Self { buffer, alignment, ended, threads, positions }
     }
 
-    fn record(&self, ph: &str, name: &str, thread: usize, at: u64) -> Record {
+    /// The piece with this number, as a list of JSON objects without its brackets. `None` after the last.
+    fn get(&self, number: usize) -> Option<String> {
+        let mut objects = Vec::new();
+        if number == 0 {
+            self.add_headers(&mut objects);
+        } else {
+            for event in self.buffer.events.chunks(EVENTS_IN_A_PIECE).nth(number - 1)? {
+                self.add_event(&mut objects, event);
+            }
+        }
+        Some(objects.join(",\n"))
+    }
+
+    /// Adds an object with the fields that all have, and `more`. `phase` is the format's letter for the kind of event.
+    fn add(&self, objects: &mut Vec<String>, phase: &str, name: &str, thread: usize, at: u64, more: &[Field<'_>]) {
+        let pid = team().rank() + 1;
         // Viewers take a thread's number for unique in the whole file, and 0 for the idle thread.
-        let tid = thread * team().world_size as usize + team().rank() as usize + 1;
-        let ts = self.alignment.align(at) as f64 / 1000.0;
-        Record { name: name.into(), ph: ph.into(), pid: team().rank() + 1, tid, ts, ..Record::default() }
+        let tid = thread * team().world_size as usize + pid as usize;
+        let microseconds = self.alignment.align(at) as f64 / 1000.0;
+        let common: &[Field<'_>] =
+            &[("name", &name), ("ph", &phase), ("pid", &pid), ("tid", &tid), ("ts", &microseconds)];
+        objects.push(json::on_one_line(&Object(&[common, more].concat())));
     }
 
-    fn span(&self, cat: &str, name: &str, event: &Event, ended: u64) -> Record {
-        let lasted = self.alignment.align(ended).saturating_sub(self.alignment.align(event.began));
-        let record = self.record("X", name, self.threads[&event.thread], event.began);
-        Record { cat: Some(cat.into()), dur: Some(lasted as f64 / 1000.0), ..record }
-    }
-
-    /// The records that name the rank and its threads, and that say if it has dropped events.
-    fn headers(&self, buffer: &Buffer) -> Vec<Record> {
-        let about = |what, thread, arguments| Record { args: Some(arguments), ..self.record("M", what, thread, 0) };
-        let named = |name: String| Arguments { name: Some(name), ..Arguments::default() };
-        let mut records = vec![
-            about("process_name", 0, named(format!("rank {}", team().rank()))),
-            about("process_sort_index", 0, Arguments { sort_index: Some(team().rank()), ..Arguments::default() }),
-        ];
-        records.extend(
-            (0..self.threads.len()).map(|thread| about("thread_name", thread, named(format!("thread {thread}")))),
-        );
-        if let Some(full_since) = buffer.full_since {
-            let arguments = Arguments { dropped_events: Some(buffer.dropped), ..Arguments::default() };
-            records
-                .push(Record { args: Some(arguments), ..self.record("i", "later events were dropped", 0, full_since) });
+    /// Adds the objects that name the rank and its threads, and that say if it has dropped events.
+    fn add_headers(&self, objects: &mut Vec<String>) {
+        let mut add = |phase, name, thread, at, argument: Field<'_>| {
+            self.add(objects, phase, name, thread, at, &[("args", &Object(&[argument]))]);
+        };
+        add("M", "process_name", 0, 0, ("name", &format!("rank {}", team().rank())));
+        add("M", "process_sort_index", 0, 0, ("sort_index", &team().rank()));
+        for thread in 0..self.threads.len() {
+            add("M", "thread_name", thread, 0, ("name", &format!("thread {thread}")));
         }
-        records
+        if let Some(full_since) = self.buffer.full_since {
+            add("i", "later events were dropped", 0, full_since, ("dropped_events", &self.buffer.dropped));
+        }
     }
 
-    fn of_event(&self, event: &Event) -> Vec<Record> {
+    fn add_event(&self, objects: &mut Vec<String>, event: &Event) {
+        let thread = self.threads[event.thread];
+        let mut add = |phase, name: &str, more: &[Field<'_>]| self.add(objects, phase, name, thread, event.began, more);
+        let microseconds_until =
+            |ended| self.alignment.align(ended).saturating_sub(self.alignment.align(event.began)) as f64 / 1000.0;
         match &event.kind {
-            Kind::Call { call, ended, bytes } => {
-                let arguments = Arguments { site: Some(place(call.site)), bytes: Some(*bytes), ..Arguments::default() };
-                vec![Record { args: Some(arguments), ..self.span("mpi", &call.full_name(), event, *ended) }]
+            EventKind::Call { call, ended, bytes } => {
+                let arguments = Object(&[("site", &place(call.site)), ("bytes", bytes)]);
+                let lasted = microseconds_until(*ended);
+                add("X", &call.full_name(), &[("cat", &"mpi"), ("dur", &lasted), ("args", &arguments)]);
             }
-            Kind::Region { name, ended } => vec![self.span("region", name, event, ended.unwrap_or(self.ended))],
-            Kind::Message { route, is_send: true, serial } => vec![self.end_of_arrow("s", event, *route, *serial)],
-            Kind::Message { route, is_send: false, serial } => {
+            EventKind::Region { name, ended } => {
+                add("X", name, &[("cat", &"region"), ("dur", &microseconds_until(ended.unwrap_or(self.ended)))]);
+            }
+            EventKind::Message { channel, is_send: true, serial } => {
+                add("s", "message", &[("cat", &"message"), ("id", &self.id_of_arrow(*channel, *serial))]);
+            }
+            EventKind::Message { channel, is_send: false, serial } => {
                 // Perfetto points an arrow from the span that begins first, and a wait may begin before its send. So the
-                // head gets a span of its own, of one nanosecond.
-                let name = format!("message from rank {}, tag {}", route.from, route.tag);
-                let arrival = Record { dur: Some(0.001), ..self.span("message", &name, event, event.began) };
-                vec![arrival, Record { bp: Some("e".into()), ..self.end_of_arrow("f", event, *route, *serial) }]
+                // head gets a span of its own, of one nanosecond, to which "bp" binds it.
+                let name = format!("message from rank {}, tag {}", channel.from, channel.tag);
+                add("X", &name, &[("cat", &"message"), ("dur", &0.001)]);
+                add("f", "message", &[("cat", &"message"), ("id", &self.id_of_arrow(*channel, *serial)), ("bp", &"e")]);
             }
         }
     }
 
-    fn end_of_arrow(&self, ph: &str, event: &Event, Route { comm, from, to, tag }: Route, serial: u64) -> Record {
-        let numbers = [comm as usize, from as usize, to as usize, tag as usize, self.positions[&serial]];
-        Record {
-            cat: Some("message".into()),
-            id: Some(format!("{:#x}", digest::of_numbers(numbers))),
-            ..self.record(ph, "message", self.threads[&event.thread], event.began)
-        }
+    /// What the two ends of a message's arrow share.
+    fn id_of_arrow(&self, Channel { comm, from, to, tag }: Channel, serial: u64) -> String {
+        let numbers = [comm as usize, from as usize, to as usize, tag as usize, self.positions[serial]];
+        format!("{:#x}", digest::of_numbers(numbers))
     }
-}
-
-fn join(records: impl IntoIterator<Item = Record>) -> String {
-    Vec::from_iter(records.into_iter().map(|record| record.serialize_json())).join(",\n")
 }
 
 /// Has the leader write all ranks' events. Collective over the team.
@@ -174,35 +158,55 @@ pub(super) fn write(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Res
         return Ok(());
     }
     let buffer = trace::take();
-    let writer = Writer::new(&buffer.events, alignment, ended);
-    let of_events = |events: &[Event]| join(events.iter().flat_map(|event| writer.of_event(event)));
-    let pieces =
-        iter::once(join(writer.headers(&buffer))).chain(buffer.events.chunks(EVENTS_IN_A_PIECE).map(of_events));
+    let pieces = Pieces::new(&buffer, alignment, ended);
+    match team().gather(guard, buffer.dropped)? {
+        Some(dropped) => write_file(guard, &pieces, &dropped),
+        None => send_to_leader(guard, &pieces),
+    }
+}
 
-    let Some(dropped) = team().gather(guard, buffer.dropped)? else {
-        // A rank sends a piece only when it is asked, so that the leader never holds more than one.
-        for piece in pieces.map(Some).chain([None]) {
-            team().receive::<()>(guard, LEADER)?;
-            team().send(guard, LEADER, &piece)?;
+/// A rank sends a piece only when it is asked, so that the leader never holds more than one.
+fn send_to_leader(guard: &CallGuard, pieces: &Pieces<'_>) -> Result<()> {
+    let mut number = 0;
+    loop {
+        let piece = pieces.get(number);
+        team().receive::<()>(guard, LEADER)?;
+        team().send(guard, LEADER, &piece)?;
+        if piece.is_none() {
+            return Ok(());
         }
-        return Ok(());
-    };
+        number += 1;
+    }
+}
+
+/// Takes how many events each member has dropped.
+fn write_file(guard: &CallGuard, own: &Pieces<'_>, dropped: &[u64]) -> Result<()> {
     let (path, file) =
         FILE.lock().unwrap_or_else(PoisonError::into_inner).take().expect("the leader has made the file");
-    let mut output = Output::new(file, dropped.iter().sum());
-    pieces.for_each(|piece| output.add(&piece));
-    for member in 1..team().members.len() {
-        while let Some(piece) =
-            team().send(guard, member, &()).and_then(|()| team().receive::<Option<String>>(guard, member))?
-        {
-            output.add(&piece);
+    let mut output = Output(Ok(file));
+    let total: u64 = dropped.iter().sum();
+    output.write(&format!(r#"{{"displayTimeUnit":"ns","otherData":{{"dropped_events":{total}}},"traceEvents":["#));
+    let mut separator = "\n";
+    for member in 0..team().members.len() {
+        for number in 0.. {
+            let piece = if member == LEADER { own.get(number) } else { ask_for_piece(guard, member)? };
+            let Some(piece) = piece else { break };
+            output.write(separator);
+            output.write(&piece);
+            separator = ",\n";
         }
     }
-    match output.finish() {
-        Ok(()) => say(format_args!("the trace is in {path:?}{}", about_dropped(&dropped))),
+    output.write("\n]}\n");
+    match output.0 {
+        Ok(_) => say(format_args!("the trace is in {path:?}{}", about_dropped(dropped))),
         Err(error) => say(format_args!("warning: the trace in {path:?} is incomplete: {error}")),
     }
     Ok(())
+}
+
+fn ask_for_piece(guard: &CallGuard, member: usize) -> Result<Option<String>> {
+    team().send(guard, member, &())?;
+    team().receive(guard, member)
 }
 
 /// Takes how many events each member has dropped.
@@ -217,36 +221,14 @@ fn about_dropped(dropped: &[u64]) -> String {
 }
 
 /// After a failure it only remembers the error, since the other ranks still have to be heard out.
-struct Output {
-    file: io::Result<BufWriter<File>>,
-    separator: &'static str,
-}
+struct Output(io::Result<File>);
 
 impl Output {
-    fn new(file: File, dropped: u64) -> Self {
-        let mut output = Self { file: Ok(BufWriter::new(file)), separator: "" };
-        output
-            .write(&format!(r#"{{"displayTimeUnit":"ns","otherData":{{"dropped_events":{dropped}}},"traceEvents":["#));
-        output
-    }
-
     fn write(&mut self, text: &str) {
-        if let Ok(file) = &mut self.file
+        if let Ok(file) = &mut self.0
             && let Err(error) = file.write_all(text.as_bytes())
         {
-            self.file = Err(error);
+            self.0 = Err(error);
         }
-    }
-
-    fn add(&mut self, records: &str) {
-        if !records.is_empty() {
-            self.write(&format!("{}\n{records}", self.separator));
-            self.separator = ",";
-        }
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        self.write("\n]}\n");
-        self.file?.flush()
     }
 }

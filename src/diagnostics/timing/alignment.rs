@@ -1,47 +1,16 @@
-//! The clock, and how far each host's is from the leader's.
+//! How far each host's clock is from the leader's.
 //!
 //! The leader asks one rank of each other host for the time a few times, and trusts the quickest answer. That is done at the
 //! start and at the end of the job, and a straight line between the two corrects for a clock that runs fast or slow.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use rustix::time::{ClockId, clock_gettime};
-
-use crate::diagnostics::team;
-use crate::diagnostics::team::LEADER;
+use crate::base::digest;
+use crate::base::map::Map;
+use crate::diagnostics::clock::{now, ticks};
+use crate::diagnostics::team::{LEADER, team};
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
 
 const QUESTIONS: usize = 16;
-
-/// Nanoseconds on this host's monotonic clock.
-#[inline]
-pub(in crate::diagnostics) fn now() -> u64 {
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-static HAS_COUNTER: AtomicBool = AtomicBool::new(false);
-
-/// The kernel keeps time by the processor's counter only if that runs evenly, and alike on all cores.
-pub(super) fn choose_ticks() {
-    let source = fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    HAS_COUNTER.store(source.is_ok_and(|source| source.trim() == "tsc"), Relaxed);
-}
-
-/// The time for the profile and the trace, in a unit that only an [`Alignment`] knows. Reading [`now`] twice would take
-/// half of all that the profile may add to a call.
-#[inline(always)]
-pub(in crate::diagnostics) fn ticks() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    if HAS_COUNTER.load(Relaxed) {
-        // SAFETY: the kernel has processes read the counter themselves.
-        return unsafe { std::arch::x86_64::_rdtsc() };
-    }
-    now()
-}
 
 /// How this rank's clock stood against the leader's.
 #[derive(Clone, Copy)]
@@ -71,14 +40,16 @@ pub(super) fn compare(guard: &CallGuard) -> Result<Reading> {
     let Some(hosts) = team().gather_hosts(guard)? else {
         return follow(guard);
     };
-    let mut offsets = BTreeMap::from([(&hosts[LEADER], 0_i64)]);
+    let mut offsets = Map::new();
+    offsets.insert(digest::of_text(&hosts[LEADER]), 0_i64);
     for (member, host) in hosts.iter().enumerate() {
-        if !offsets.contains_key(host) {
+        let host = digest::of_text(host);
+        if offsets.get(host).is_none() {
             offsets.insert(host, measure(guard, member)?);
         }
     }
     for (member, host) in hosts.iter().enumerate().skip(1) {
-        team().send(guard, member, &Some((offsets[host], origin)))?;
+        team().send(guard, member, &Some((offsets[digest::of_text(host)], origin)))?;
     }
     Ok(Reading::new(0, origin))
 }
@@ -112,6 +83,7 @@ pub(super) struct Alignment {
 
 impl Alignment {
     /// Turns a number of this rank's ticks into nanoseconds on the leader's clock.
+    #[inline(never)]
     pub(super) fn length(&self, ticks: u64) -> u64 {
         let Self { first, last } = self;
         let lasted = (last.at - first.at).saturating_add_signed(last.offset - first.offset);

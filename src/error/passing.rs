@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 
 use super::{Error, MpiErrorClass};
+use crate::base::wire;
 
 /// The kinds that a file or a spawn can fail with. Any other counts as the first.
 const KINDS: &[ErrorKind] = &[
@@ -33,35 +34,41 @@ pub(super) fn common_kind(kind: ErrorKind) -> ErrorKind {
     if KINDS.contains(&kind) { kind } else { ErrorKind::Other }
 }
 
-const MPI: u8 = 0;
-const IO: u8 = 1;
-const NOT_SUPPORTED: u8 = 2;
+/// What the other ranks are told of an error, besides its text.
+enum Cause {
+    /// With the number of its class.
+    Mpi(i32),
+    /// With the position of its kind in [`KINDS`].
+    Io(u32),
+    NotSupported,
+}
+
+wire::for_enum!(Cause { 0 => Mpi(class), 1 => Io(kind), 2 => NotSupported, });
 
 impl Error {
-    /// A byte for the variant, four for its class or kind, and then its text.
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
-        let (variant, number, text) = match self {
-            Self::Mpi { class, message, .. } => (MPI, class.to_raw(), message.clone()),
+        wire::encode(&match self {
+            Self::Mpi { class, message, .. } => (Cause::Mpi(class.to_raw()), message.clone()),
             Self::Io { kind, message } => {
-                (IO, KINDS.iter().position(|known| known == kind).unwrap_or(0) as i32, message.clone())
+                (Cause::Io(KINDS.iter().position(|known| known == kind).unwrap_or(0) as u32), message.clone())
             }
-            Self::NotSupported(text) => (NOT_SUPPORTED, 0, text.clone()),
-            other => (MPI, MpiErrorClass::Other.to_raw(), other.to_string()),
-        };
-        [&[variant][..], &number.to_le_bytes(), text.as_bytes()].concat()
+            Self::NotSupported(text) => (Cause::NotSupported, text.clone()),
+            other => (Cause::Mpi(MpiErrorClass::Other.to_raw()), other.to_string()),
+        })
     }
 
     /// The error that `rank` has passed on. It says whose it is.
     pub(crate) fn from_bytes(bytes: &[u8], rank: i32) -> Self {
-        let Some((&[variant, number @ ..], text)) = bytes.split_first_chunk::<5>() else {
+        let Some((cause, text)) = wire::decode::<(Cause, String)>(bytes) else {
             return Self::Internal(format!("rank {rank} has failed, and did not say why"));
         };
-        let number = i32::from_le_bytes(number);
-        let message = format!("{}, on rank {rank}", String::from_utf8_lossy(text));
-        match variant {
-            IO => Self::Io { kind: KINDS.get(number as usize).copied().unwrap_or(ErrorKind::Other), message },
-            NOT_SUPPORTED => Self::NotSupported(message),
-            _ => Self::Mpi { class: MpiErrorClass::from_raw(number), code: number, message },
+        let message = format!("{text}, on rank {rank}");
+        match cause {
+            Cause::Mpi(code) => Self::Mpi { class: MpiErrorClass::from_raw(code), code, message },
+            Cause::Io(kind) => {
+                Self::Io { kind: KINDS.get(kind as usize).copied().unwrap_or(ErrorKind::Other), message }
+            }
+            Cause::NotSupported => Self::NotSupported(message),
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ffi::c_int;
 use std::thread;
-
-use nanoserde::{DeBin, SerBin};
+use std::time::{Duration, Instant};
 
 use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Request, MPI_STATUS_IGNORE};
+use crate::base::wire::{self, Wire};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::CallGuard;
@@ -30,8 +30,8 @@ pub(super) unsafe fn is_complete(_: &CallGuard, request: &mut MPI_Request) -> Re
 }
 
 /// It yields while it waits, since some libraries would keep a core that the peer needs.
-pub(super) fn send(guard: &CallGuard, comm: MPI_Comm, to: c_int, tag: c_int, value: &impl SerBin) -> Result<()> {
-    let bytes = value.serialize_bin();
+pub(super) fn send(guard: &CallGuard, comm: MPI_Comm, to: c_int, tag: c_int, value: &dyn Wire) -> Result<()> {
+    let bytes = wire::encode(value);
     // SAFETY: the world and the team's communicator are live, and the bytes stay until the request is complete.
     unsafe {
         let mut request = start_sending(comm, to, tag, &bytes)?;
@@ -42,12 +42,24 @@ pub(super) fn send(guard: &CallGuard, comm: MPI_Comm, to: c_int, tag: c_int, val
     Ok(())
 }
 
-pub(super) fn try_to_receive<T: DeBin>(
-    _: &CallGuard,
-    comm: MPI_Comm,
-    from: c_int,
-    tag: c_int,
-) -> Result<Option<(i32, T)>> {
+/// A message that has come.
+pub(super) struct Received {
+    pub(super) source: i32,
+    bytes: Vec<u8>,
+}
+
+impl Received {
+    pub(super) fn decode<T: Wire>(&self) -> Result<T> {
+        wire::decode(&self.bytes).ok_or_else(|| self.unreadable())
+    }
+
+    #[inline(never)]
+    fn unreadable(&self) -> Error {
+        Error::Internal(format!("rank {} has another version of this crate's diagnostics", self.source))
+    }
+}
+
+pub(super) fn try_to_receive(_: &CallGuard, comm: MPI_Comm, from: c_int, tag: c_int) -> Result<Option<Received>> {
     let mut found = 0;
     let mut message = api::MPI_MESSAGE_NULL;
     let mut status = api::MPI_Status::default();
@@ -61,7 +73,27 @@ pub(super) fn try_to_receive<T: DeBin>(
         api::MPI_Mrecv(bytes.as_mut_ptr().cast(), bytes.len() as c_int, MPI_BYTE, &mut message, MPI_STATUS_IGNORE)?;
         bytes
     };
-    let source = status.MPI_SOURCE;
-    let unreadable = |_| Error::Internal(format!("rank {source} has another version of this crate's diagnostics"));
-    Ok(Some((source, T::deserialize_bin(&bytes).map_err(unreadable)?)))
+    Ok(Some(Received { source: status.MPI_SOURCE, bytes }))
+}
+
+/// `None` if no message has come within the `limit`.
+pub(super) fn receive_within(
+    guard: &CallGuard,
+    limit: Duration,
+    comm: MPI_Comm,
+    from: c_int,
+    tag: c_int,
+) -> Result<Option<Received>> {
+    let start = Instant::now();
+    loop {
+        let found = try_to_receive(guard, comm, from, tag)?;
+        if found.is_some() || start.elapsed() > limit {
+            return Ok(found);
+        }
+        thread::yield_now();
+    }
+}
+
+pub(super) fn receive(guard: &CallGuard, comm: MPI_Comm, from: c_int, tag: c_int) -> Result<Received> {
+    Ok(receive_within(guard, Duration::MAX, comm, from, tag)?.expect("the wait has no limit"))
 }
