@@ -4,6 +4,7 @@
 //! time. Here all types share one B-tree, which gives a key's position in a list of the entries.
 
 use std::collections::{BTreeMap, btree_map};
+use std::mem::{self, ManuallyDrop};
 
 /// A key as the B-tree has it.
 pub(crate) type Words = [u64; 3];
@@ -48,8 +49,8 @@ impl<A: Integer, B: Integer, C: Integer> Key for (A, B, C) {
     }
 }
 
-/// The position of each key's entry. Its methods are not inlined, so that each is compiled once.
-struct Index(BTreeMap<Words, usize>);
+/// The position of each key's entry. Its methods and its drop are not inlined, so that each is compiled once.
+struct Index(ManuallyDrop<BTreeMap<Words, usize>>);
 
 impl Index {
     #[inline(never)]
@@ -74,8 +75,20 @@ impl Index {
     }
 
     #[inline(never)]
+    fn all(&self) -> Positions<'_> {
+        self.range([0; 3], [u64::MAX; 3])
+    }
+
+    #[inline(never)]
     fn range(&self, first: Words, last: Words) -> Positions<'_> {
         Positions(self.0.range(first..=last))
+    }
+}
+
+impl Drop for Index {
+    #[inline(never)]
+    fn drop(&mut self) {
+        drop(mem::take(&mut *self.0));
     }
 }
 
@@ -99,7 +112,7 @@ pub(crate) struct Map<K, V> {
 
 impl<K: Key, V> Map<K, V> {
     pub(crate) const fn new() -> Self {
-        Self { index: Index(BTreeMap::new()), entries: Vec::new() }
+        Self { index: Index(ManuallyDrop::new(BTreeMap::new())), entries: Vec::new() }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -140,7 +153,7 @@ impl<K: Key, V> Map<K, V> {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        self.entries_at(self.index.range([0; 3], [u64::MAX; 3]))
+        self.entries_at(self.index.all())
     }
 
     pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
@@ -200,6 +213,7 @@ impl<K: Key> Set<K> {
         self.0.get(key).is_some()
     }
 
+    #[inline(never)]
     pub(crate) fn insert(&mut self, key: K) {
         self.0.insert(key, ());
     }

@@ -19,6 +19,7 @@ pub(crate) trait Wire {
         Self: Sized;
 }
 
+#[inline(never)]
 pub(crate) fn encode(value: &dyn Wire) -> Vec<u8> {
     let mut bytes = Vec::new();
     value.write(&mut |piece| bytes.extend_from_slice(piece));
@@ -130,6 +131,7 @@ impl Wire for bool {
 }
 
 /// No message has room for a longer list, so sending one fails.
+#[inline(never)]
 fn write_len(len: usize, sink: &mut Sink<'_>) {
     u32::try_from(len).unwrap_or(u32::MAX).write(sink);
 }

@@ -1,14 +1,13 @@
 //! Sending and receiving the diagnostics' own values, by plain MPI calls that no report sees.
 
 use std::ffi::c_int;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::api::{self, MPI_BYTE, MPI_Comm, MPI_Request, MPI_STATUS_IGNORE};
 use crate::base::wire::{self, Wire};
 use crate::error::{Error, Result};
 use crate::library;
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{self, CallGuard};
 
 /// # Safety
 /// The communicator is live, and the bytes stay until the request is complete.
@@ -29,17 +28,26 @@ pub(super) unsafe fn is_complete(_: &CallGuard, request: &mut MPI_Request) -> Re
     Ok(is_complete != 0)
 }
 
-/// It yields while it waits, since some libraries would keep a core that the peer needs.
+/// It polls, since some libraries would keep a core that the peer needs. It calls `meanwhile` after each test in vain.
+///
+/// # Safety
+/// The request is live or null.
+pub(super) unsafe fn wait(guard: &CallGuard, mut request: MPI_Request, meanwhile: &dyn Fn()) -> Result<()> {
+    // SAFETY: the caller vouches for the request.
+    lifecycle::wait_for(|| match unsafe { is_complete(guard, &mut request) } {
+        Ok(false) => {
+            meanwhile();
+            None
+        }
+        ended => Some(ended.map(drop)),
+    })
+}
+
+#[inline(never)]
 pub(super) fn send(guard: &CallGuard, comm: MPI_Comm, to: c_int, tag: c_int, value: &dyn Wire) -> Result<()> {
     let bytes = wire::encode(value);
     // SAFETY: the world and the team's communicator are live, and the bytes stay until the request is complete.
-    unsafe {
-        let mut request = start_sending(comm, to, tag, &bytes)?;
-        while !is_complete(guard, &mut request)? {
-            thread::yield_now();
-        }
-    }
-    Ok(())
+    unsafe { wait(guard, start_sending(comm, to, tag, &bytes)?, &|| ()) }
 }
 
 /// A message that has come.
@@ -77,6 +85,7 @@ pub(super) fn try_to_receive(_: &CallGuard, comm: MPI_Comm, from: c_int, tag: c_
 }
 
 /// `None` if no message has come within the `limit`.
+#[inline(never)]
 pub(super) fn receive_within(
     guard: &CallGuard,
     limit: Duration,
@@ -85,15 +94,13 @@ pub(super) fn receive_within(
     tag: c_int,
 ) -> Result<Option<Received>> {
     let start = Instant::now();
-    loop {
-        let found = try_to_receive(guard, comm, from, tag)?;
-        if found.is_some() || start.elapsed() > limit {
-            return Ok(found);
-        }
-        thread::yield_now();
-    }
+    lifecycle::wait_for(|| match try_to_receive(guard, comm, from, tag) {
+        Ok(None) if start.elapsed() <= limit => None,
+        ended => Some(ended),
+    })
 }
 
+#[inline(never)]
 pub(super) fn receive(guard: &CallGuard, comm: MPI_Comm, from: c_int, tag: c_int) -> Result<Received> {
     Ok(receive_within(guard, Duration::MAX, comm, from, tag)?.expect("the wait has no limit"))
 }

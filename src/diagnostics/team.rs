@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use super::meeting::{self, Meeting};
-use super::messages::{self, is_complete};
+use super::messages;
 use super::settings::Settings;
 use crate::api::{self, MPI_Comm, MPI_Request};
 use crate::base::wire::Wire;
@@ -133,8 +133,9 @@ impl Team {
         Ok(value)
     }
 
-    /// Tells each member one number, and gives what each has told this one. It calls `pause` while it waits. Collective.
-    pub(super) fn alltoall(&self, guard: &CallGuard, told: &[u64], pause: impl Fn()) -> Result<Vec<u64>> {
+    /// Tells each member one number, and gives what each has told this one. It calls `meanwhile` as it waits.
+    /// Collective.
+    pub(super) fn alltoall(&self, guard: &CallGuard, told: &[u64], meanwhile: impl Fn()) -> Result<Vec<u64>> {
         assert_eq!(told.len(), self.members.len());
         let mut heard = told.to_vec();
         let mut request = api::MPI_REQUEST_NULL;
@@ -143,9 +144,7 @@ impl Team {
         // SAFETY: both buffers have a number for each member, and stay until the request is complete.
         unsafe {
             api::MPI_Ialltoall(told.as_ptr().cast(), 1, datatype, recv, 1, datatype, self.comm, &mut request)?;
-            while !is_complete(guard, &mut request)? {
-                pause();
-            }
+            messages::wait(guard, request, &meanwhile)?;
         }
         Ok(heard)
     }

@@ -22,6 +22,7 @@ pub(crate) fn ranks(ranks: impl IntoIterator<Item = i32>) -> String {
     set_of_ranks(&Set::from_iter(ranks))
 }
 
+#[inline(never)]
 fn set_of_ranks(ranks: &Set<i32>) -> String {
     let ranks = Vec::from_iter(ranks.iter());
     if let [rank] = ranks[..] {
@@ -36,6 +37,7 @@ fn set_of_ranks(ranks: &Set<i32>) -> String {
 }
 
 /// Such as "3, 5, 8". `entry` takes a position below `len`.
+#[inline(never)]
 pub(super) fn list(len: usize, entry: &dyn Fn(usize) -> String) -> String {
     let mut shown = Vec::from_iter((0..len.min(LONGEST_LIST)).map(entry));
     if len > LONGEST_LIST {
@@ -45,6 +47,7 @@ pub(super) fn list(len: usize, entry: &dyn Fn(usize) -> String) -> String {
 }
 
 /// Such as "1 message" or "3 messages".
+#[inline(never)]
 pub(super) fn count_of(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -58,6 +61,7 @@ pub(super) fn bytes(bytes: u64) -> String {
 }
 
 /// Three digits, in the largest of the units that fits. Each unit is a thousand times the one before.
+#[inline(never)]
 fn scaled(number: u64, units: &[&str]) -> String {
     let mut value = number as f64;
     let mut unit = 0;

@@ -4,11 +4,11 @@
 //! must do for the others is thus posted at the start: if it then waits in some other call, they can still finish.
 
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle;
 use crate::ops::{Allgather, RecvFrom, SendTo};
 use crate::request::status::Status;
 use crate::request::{Outcome, Pending};
@@ -111,13 +111,10 @@ impl Modex {
     /// timeout.
     pub(super) fn progress_sends(&mut self, timeout: Duration) {
         let start = Instant::now();
-        loop {
+        lifecycle::wait_until(|| {
             self.sends.retain_mut(|send| !is_ready(send, Completion::Test));
-            if self.sends.is_empty() || start.elapsed() >= timeout {
-                return;
-            }
-            thread::yield_now();
-        }
+            self.sends.is_empty() || start.elapsed() >= timeout
+        });
     }
 
     /// Has everything that is under way finish in the background. The other ranks' sends need this rank's receives.

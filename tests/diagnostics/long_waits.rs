@@ -4,8 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use cobre_mpi::ops::RecvFrom;
+use cobre_mpi::rte::Runtime;
 use cobre_mpi::testing::Job;
-use cobre_mpi::{Communicator, ThreadLevel};
+use cobre_mpi::{Communicator, Layout, ThreadLevel, Transfer};
 
 use crate::{checked, stderr_of};
 
@@ -87,4 +88,65 @@ fn ranks_that_keep_sending_are_not_stuck_while_another_waits_for_them() {
         Ok(world.barrier()?)
     })
     .reports(0);
+}
+
+#[test]
+fn a_loop_on_a_call_that_tests_several_requests_is_reported() {
+    stderr_of(impatient(3), |mpi| {
+        let world = mpi.world();
+        let runtime = Runtime::new(&world)?;
+        match world.rank() {
+            0 => {
+                let receive = Transfer::recv(Layout::subarray(&[2], &[0..1; 1])?, 2, 7);
+                let mut exchange = world.array_exchange(vec![0, 0], vec![receive])?;
+                exchange.start()?;
+                while !exchange.test()? {} // exchange
+                assert_eq!(exchange.wait()?, [5, 0]);
+                runtime.barrier()?;
+            }
+            1 => {
+                let mut barrier = runtime.start_barrier()?;
+                while barrier.is_active() {} // barrier
+                barrier.wait()?;
+            }
+            _ => {
+                thread::sleep(LONG);
+                world.send(&[5], 0, 7)?;
+                runtime.barrier()?;
+            }
+        }
+        Ok(())
+    })
+    .reports(1)
+    .has("rank 0: ArrayExchange::test at {exchange}, again and again")
+    .has("from rank 2, tag 7")
+    .has("rank 1: Runtime::barrier at {barrier}, again and again")
+    .has("not yet called by ranks 0, 2");
+}
+
+#[test]
+fn a_loop_on_a_blocking_call_that_tests_inside_is_no_wait() {
+    stderr_of(impatient(2), |mpi| {
+        let world = mpi.world();
+        // Rank 1 comes late to each exchange, so rank 0 tests in vain in all of them, for two timeouts in all.
+        for _ in 0..100 {
+            if world.rank() == 1 {
+                thread::sleep(Duration::from_millis(20));
+            }
+            assert_eq!(world.sparse_exchange([(1 - world.rank(), vec![1])])?.len(), 1);
+        }
+        Ok(())
+    })
+    .reports(0);
+}
+
+#[test]
+fn a_rank_that_answers_the_leader_still_gives_the_warnings_of_its_own() {
+    checked(2).expect_failure("rank 1 of 2 has waited 3s since it left the program").run(|mpi| {
+        if mpi.world().rank() == 1 {
+            std::process::exit(0);
+        }
+        thread::sleep(Duration::from_secs(6));
+        Err("rank 1 never came".into())
+    });
 }

@@ -26,13 +26,13 @@ mod snapshot;
 pub(crate) mod threads;
 pub(crate) mod wildcards;
 
-use std::thread;
 use std::time::Duration;
 
 pub(crate) use self::ledger::State;
 use self::ledger::{Awaits, ledger};
 use super::call_record::{Outermost, is_nested};
 use super::operation_record::{Arrived, OperationRecord, Role};
+use super::settings::checks;
 use super::site::{Site, caller};
 use super::team::team;
 use crate::error::Result;
@@ -109,7 +109,7 @@ pub(crate) fn wait_for<T>(
     serials: impl IntoIterator<Item = Option<u64>>,
     mut poll: impl FnMut() -> Option<T>,
 ) -> T {
-    let waiting = super::checks().then(|| Waiting::for_any(serials));
+    let waiting = checks().then(|| Waiting::for_any(serials));
     lifecycle::wait_for(|| {
         let value = poll();
         if let Some(waiting) = waiting.as_ref().filter(|_| value.is_none()) {
@@ -142,7 +142,7 @@ impl Waiting {
     /// For between two tests.
     pub(crate) fn pause(&self, guard: &CallGuard) {
         self.listen(guard);
-        thread::yield_now();
+        lifecycle::pause();
     }
 
     fn listen(&self, guard: &CallGuard) {
@@ -172,10 +172,12 @@ pub(super) fn finish(guard: &CallGuard) -> Result<()> {
     let waiting = Waiting::new(Awaits::End);
     let sent = ledger().notes_sent.clone();
     let told = Vec::from_iter(team().members.iter().map(|rank| sent.get(*rank).copied().unwrap_or(0)));
-    let due: u64 = team().alltoall(guard, &told, || waiting.pause(guard))?.iter().sum();
-    while ledger().notes_taken.values().sum::<u64>() < due || !notes::all_have_gone(guard) {
-        waiting.pause(guard);
-    }
+    let due: u64 = team().alltoall(guard, &told, || waiting.listen(guard))?.iter().sum();
+    lifecycle::wait_until(|| {
+        waiting.listen(guard);
+        let taken: u64 = ledger().notes_taken.values().sum();
+        taken >= due && notes::all_have_gone(guard)
+    });
     drop(waiting);
     leftovers::list(guard)
 }

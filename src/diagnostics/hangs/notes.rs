@@ -104,7 +104,8 @@ pub(super) fn end_receive(guard: &CallGuard, serial: u64, receive: &OperationRec
     let element = without_paths(receive.contents.element);
     let start = Instant::now();
     let mut is_last_try = false;
-    // A probe for notes can take as long as there are unreceived messages, so the ledger is asked first.
+    // A probe for notes can take as long as there are unreceived messages, so the ledger is asked first. This is
+    // no `lifecycle::wait_for`: the receive may be a background task's, and other tasks are not to run inside it.
     let note = loop {
         let mut ledger = ledger();
         let note = ledger.take_note(serial, stream, bytes, &element, is_last_try);

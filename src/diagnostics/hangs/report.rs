@@ -50,6 +50,7 @@ fn blocked_ranks(snapshots: &Snapshots) -> impl Iterator<Item = i32> {
     snapshots.iter().filter(|(_, snapshot)| snapshot.waits.iter().all(|wait| !wait.is_testing)).map(|(rank, _)| rank)
 }
 
+#[inline(never)]
 fn any_if_negative(number: i32) -> String {
     if number < 0 { "any".into() } else { number.to_string() }
 }
@@ -111,6 +112,7 @@ pub(super) fn add_part(text: &mut String, heading: &str, mut groups: Vec<AlikeRa
 }
 
 /// Such as "recv at src/main.rs:9".
+#[inline(never)]
 fn call_at(name: &str, site: &str) -> String {
     if site.is_empty() { name.into() } else { format!("{name} at {site}") }
 }

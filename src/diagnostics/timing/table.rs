@@ -167,6 +167,7 @@ impl SiteTotals<'_> {
     }
 }
 
+#[inline(never)]
 fn percent(part: u64, whole: u64) -> String {
     format!("{:.0}%", 100.0 * part as f64 / whole.max(1) as f64)
 }
