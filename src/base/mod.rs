@@ -13,9 +13,13 @@ pub(crate) mod element;
 #[cfg(feature = "_api")]
 pub(crate) mod environment;
 pub(crate) mod ids;
+#[cfg(feature = "_api")]
+pub(crate) mod json;
 pub(crate) mod launchers;
 #[cfg(feature = "_api")]
 pub(crate) mod loader;
+#[cfg(feature = "_api")]
+pub(crate) mod map;
 #[cfg(feature = "_api")]
 pub(crate) mod opaque;
 #[cfg(feature = "_api")]
@@ -26,6 +30,8 @@ pub(crate) mod pmi;
 pub(crate) mod scratch;
 pub(crate) mod settings;
 pub mod slurm;
+#[cfg(feature = "_api")]
+pub(crate) mod sort;
 pub(crate) mod stderr;
 #[cfg(feature = "_api")]
 pub(crate) mod system;
@@ -35,3 +41,5 @@ pub(crate) mod test_reports;
 pub(crate) mod threads;
 #[cfg(feature = "_api")]
 pub(crate) mod ucx;
+#[cfg(feature = "_api")]
+pub(crate) mod wire;
