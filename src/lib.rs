@@ -25,7 +25,8 @@
 //! ```
 //!
 //! Build it with `cargo build --release`, and launch it with `mpiexec -n 4 target/release/my-program`. The package's
-//! `docs` folder has a tutorial. To find the call for a C procedure, search this reference for its C name.
+//! `docs` folder has the manual, which starts with `tutorial.md`. To find the call for a C procedure, search this
+//! reference for its C name.
 //!
 #![cfg_attr(feature = "_api", doc = include_str!("contents.md"))]
 //!

@@ -20,7 +20,8 @@ use super::version::Version;
 
 /// The way out of any failure to find or read an installation.
 const PORTABLE: &str = "Or turn on cobre-mpi's `portable` feature, which needs only Rust to build, and finds MPI when \
-                        the program starts:\n    cargo add cobre-mpi --no-default-features --features portable";
+                        the program starts. With `cargo add` or `cargo install`, the options are:\n    \
+                        --no-default-features --features portable";
 
 pub fn build() -> Result<()> {
     let cap = Version::cap()?;

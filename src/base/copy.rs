@@ -9,7 +9,7 @@ pub(crate) type Byte = MaybeUninit<u8>;
 
 /// Does what `to.copy_from_slice(from)` does.
 ///
-/// Above 2 KiB, glibc's `memcpy` is a `rep movsb`. On AMD processors that is up to seven times slower if the two
+/// Above 2 KiB, glibc's `memcpy` is a `rep movsb`. On AMD processors that is much slower if the two
 /// addresses lie at nearly the same place in their pages, which a slot and a long `Vec` usually do.
 #[inline]
 pub(crate) fn cached(from: &[Byte], to: &mut [Byte]) {

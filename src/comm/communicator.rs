@@ -25,6 +25,8 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 ///
 /// The methods that move data block until they are complete. Each is also a value in [`ops`](crate::ops), which can be
 /// run as a nonblocking or a persistent operation. [`Self::accelerated`] makes the most used collectives faster.
+///
+#[doc = include_str!("methods.md")]
 #[doc(alias("MPI_Comm", "MPI_Comm_free"))]
 #[derive(Clone, Debug)]
 pub struct Communicator {

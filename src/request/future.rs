@@ -17,8 +17,8 @@ use crate::error::Result;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 /// A library may take only one step in each test.
 const TESTS_PER_POLL: usize = 4;
-/// MPI does not say whether a test has moved data. Tests that move none take 5 to 15 µs after a sleep, and those that
-/// move a message's next pieces take 40 µs or more.
+/// MPI does not say whether a test has moved data. A test that moves none takes less than this, and one that moves a
+/// message's next pieces takes more.
 const BUSY_POLL: Duration = Duration::from_micros(25);
 
 /// What `.await` makes of a [`Pending`] that owns its buffers. It gives what [`Pending::wait`] gives.

@@ -1,7 +1,7 @@
 //! Which kind of store fills a slot.
 //!
 //! A slot's cache lines are still with the ranks that read them last. An ordinary store must first take each line back.
-//! Between cores that share a cache that is quick, but between dies or sockets it is three times slower than a
+//! Between cores that share a cache that is quick, but between dies or sockets it is much slower than a
 //! streaming store, which goes to memory. Ranks move between cores, and a virtual machine hides where they are, so each
 //! rank times both kinds now and then. Its choice changes no result, and no other rank needs to know it.
 

@@ -1,6 +1,7 @@
-//! Keeps the manual true: `README.md` and the pages in `docs`.
+//! Keeps the manual true: `README.md`, the pages in `docs`, and the reference's index of methods.
 
 mod links;
+mod methods;
 mod mistakes;
 mod pages;
 mod procedures;

@@ -22,7 +22,7 @@ pub struct Block {
 }
 
 pub fn all() -> Vec<Page> {
-    let mut paths = vec!["README.md".to_owned()];
+    let mut paths = vec!["README.md".to_owned(), "CHANGELOG.md".to_owned(), "tests/manual/forms.md".to_owned()];
     for entry in fs::read_dir(Path::new(ROOT).join("docs")).unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
         if name.ends_with(".md") {

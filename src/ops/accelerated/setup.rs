@@ -13,9 +13,9 @@ use crate::ops::reduction::agreement::Report;
 use crate::shared_memory::{Invitation, LEADER, Member, SharedHost, Waiting};
 
 impl Communicator {
-    /// Makes a [duplicate](Self::duplicate) whose most used collectives go through shared memory. On one node they then
-    /// take about half the time, or less. `COBRE_MPI_ACCELERATE=1` does the same for the world, with no rebuild, unless
-    /// other code has initialised MPI.
+    /// Makes a [duplicate](Self::duplicate) whose most used collectives go through shared memory. On one node that is
+    /// usually faster. `COBRE_MPI_ACCELERATE=1` does the same for the world, with no rebuild, unless other code has
+    /// initialised MPI.
     ///
     /// That covers the blocking [`allreduce`](Self::allreduce), [`reduce`](Self::reduce),
     /// [`broadcast`](Self::broadcast), [`allgather`](Self::allgather), [`allgatherv`](Self::allgatherv),

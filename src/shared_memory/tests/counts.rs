@@ -1,5 +1,5 @@
 //! How the work of the busiest rank grows with the number of ranks. With `--nocapture` this prints the table that is
-//! in `docs/acceleration.md`.
+//! in `docs/performance.md`.
 
 use super::LABEL;
 use super::threads::{self, Counting};
