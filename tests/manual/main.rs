@@ -1,6 +1,8 @@
-//! Keeps the manual true: `README.md` and the pages in `docs`.
+//! Keeps the manual true: `README.md`, the pages in `docs`, and the reference's index of methods.
 
+mod installing;
 mod links;
+mod methods;
 mod mistakes;
 mod pages;
 mod procedures;
