@@ -1,10 +1,14 @@
 //! The process's threads: starting one of the crate's own, and telling the program's from the others.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io, thread};
 
 /// The name of the crate's own threads.
 const NAME: &str = "cobre-mpi-own";
+
+/// Whether the program had one thread when it initialised MPI, so that none of its own can be among the ignored.
+static IS_CERTAIN: AtomicBool = AtomicBool::new(false);
 
 /// Starts a thread of the crate's own, which runs none of the program's code.
 pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
@@ -14,8 +18,12 @@ pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
 }
 
 /// The ids of this process's threads. `None` where the system does not tell.
-pub(crate) fn all() -> Option<Vec<u32>> {
+fn all() -> Option<Vec<u32>> {
     fs::read_dir("/proc/self/task").ok()?.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
+}
+
+fn own_id() -> Option<u32> {
+    fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()
 }
 
 fn not_the_programs() -> MutexGuard<'static, Vec<u32>> {
@@ -24,9 +32,32 @@ fn not_the_programs() -> MutexGuard<'static, Vec<u32>> {
 }
 
 /// Notes that the threads which exist now are not the program's, except for those in `kept`.
-pub(crate) fn ignore_all_but(kept: &[u32]) {
+fn ignore_all_but(kept: &[u32]) {
     let ids = all().unwrap_or_default();
     not_the_programs().extend(ids.iter().filter(|id| !kept.contains(id)));
+}
+
+/// Notes that no other thread which exists now is the program's.
+pub(crate) fn ignore_the_others() {
+    ignore_all_but(own_id().as_slice());
+}
+
+/// Runs `start`, which initialises MPI, and takes the threads that appear meanwhile for the library's.
+pub(crate) fn noting_the_librarys<T>(start: impl FnOnce() -> T) -> T {
+    let before = all().unwrap_or_default();
+    let started = start();
+    ignore_all_but(&before);
+    IS_CERTAIN.store(before.len() == 1, Relaxed);
+    started
+}
+
+/// How many threads the program has. `None` if that is not certain.
+pub(crate) fn count_the_programs() -> Option<usize> {
+    if !IS_CERTAIN.load(Relaxed) {
+        return None;
+    }
+    let ignored = not_the_programs();
+    Some(all()?.iter().filter(|id| !ignored.contains(id)).count())
 }
 
 /// Whether the program has no other thread that can run before this one wakes it. An idle pool's threads cannot. Where
@@ -39,7 +70,7 @@ pub(crate) fn others_are_parked() -> bool {
 
 /// How often each of the program's other threads has run. `None` unless they are all parked.
 fn look_at_parked_threads() -> Option<String> {
-    let own: u32 = fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()?;
+    let own = own_id()?;
     let mut switches = String::new();
     for id in all()? {
         let read = |file| fs::read_to_string(format!("/proc/self/task/{id}/{file}")).ok();

@@ -50,13 +50,11 @@ pub(super) fn initialize(required: ThreadLevel, site: Site) -> Result<(InitGuard
     let settings = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings());
     let settings = settings.inspect_err(|_| join_the_job_at_exit())?;
     let sign_of_others = launchers::sign_of_other_processes();
-    let threads_before = threads::all().unwrap_or_default();
-    let (init_guard, process) = diagnostics::hangs::threads::noting_the_librarys(&settings, || {
+    let (init_guard, process) = threads::noting_the_librarys(|| {
         let (init_guard, process) = start(required)?;
         diagnostics::start(process, &settings, site)?;
         Ok::<_, Error>((init_guard, process))
     })?;
-    threads::ignore_all_but(&threads_before);
     if let Some((variable, value)) = sign_of_others
         && !lifecycle::has_peers()
         && !separate_jobs::are_allowed()?

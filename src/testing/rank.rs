@@ -62,8 +62,8 @@ impl Assignment {
                 }
             });
         }
-        // The threads so far are the harness's.
-        threads::ignore_all_but(&[]);
+        // They are the harness's.
+        threads::ignore_the_others();
         if let Err(error) = body() {
             eprintln!("Error: {}", with_causes(&*error));
             process::exit(1);

@@ -23,7 +23,6 @@ mod monitor;
 mod notes;
 mod report;
 mod snapshot;
-pub(crate) mod threads;
 pub(crate) mod wildcards;
 
 use std::time::Duration;

@@ -2,9 +2,8 @@
 
 use super::ledger::{Activity, Awaits, Entry, Ledger, State, ledger};
 use super::matching::{Matching, Unmatched};
-use super::threads;
 use crate::base::map::Map;
-use crate::base::{sort, wire};
+use crate::base::{sort, threads, wire};
 use crate::diagnostics::clock;
 use crate::diagnostics::identity::collectives_begun;
 use crate::diagnostics::operation_record::{Envelope, OperationRecord, Role};
