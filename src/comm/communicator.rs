@@ -18,8 +18,8 @@ use crate::lifecycle::{self, CallGuard, OwnedHandle};
 /// A group of ranks, and a space for their messages.
 ///
 /// Start from [`Mpi::world`](crate::Mpi::world). Clones are the same communicator, and dropping the last one frees it.
-/// Its unreceived messages are thrown away. So that late ones reach no other communicator, `MPI_Comm_free` is called only
-/// once 16 more have been made or 256 dropped, or before `MPI_Finalize`.
+/// Its unreceived messages are thrown away. `MPI_Comm_free` comes later, since a message that is still on its way could
+/// otherwise reach a new communicator: once 16 more have been made or 256 dropped, or before `MPI_Finalize`.
 ///
 /// A method that is marked *collective* must be called by every rank of the communicator, in the same order and with
 /// sizes that agree. No rank can check that alone, but `COBRE_MPI_CHECK=1` has the ranks check it together.

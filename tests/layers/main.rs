@@ -94,7 +94,7 @@ fn a_layer_calls_no_method_that_a_higher_one_adds_to_the_communicator() {
     for file in &files {
         added_by.extend(file.communicator_methods.iter().map(|method| (method.as_str(), layer(file))));
     }
-    assert_eq!([added_by["duplicate"], added_by["start"], added_by["allreduce"]], ["comm", "request", "ops"]);
+    assert_eq!([added_by["duplicate"], added_by["start"], added_by["allreduce"]], ["comm", "engine", "ops"]);
     let mut problems = Vec::new();
     for file in &files {
         for method in &file.communicator_calls {
