@@ -3,8 +3,7 @@
 //! A library tells communicators apart by a number, which it uses again once all ranks have freed it. It keeps a
 //! message that was never received, and gives that to the next communicator with the number. So the messages that have
 //! come are thrown away first. Others may still be on their way, so the freeing waits until [`CONSTRUCTIONS`] more
-//! communicators have been made. Until then this rank holds the number, and no rank can use
-//! it with this one.
+//! communicators have been made. Until then this rank holds the number, and no rank can use it with this one.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};

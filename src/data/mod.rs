@@ -14,7 +14,7 @@ pub(crate) use datatype::Derived;
 pub(crate) use element::Element;
 pub use layout::Layout;
 pub(crate) use layout::Shape;
-pub(crate) use reduction::{Combiner, Operands, RawOp, WithoutC, create_substitutes, free_operations};
+pub(crate) use reduction::{Combiner, Operands, RawOp, Source, StandIn, WithoutC, create_substitutes, free_operations};
 pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
 pub use sendable::Sendable;
 pub(crate) use sendable::{checked_value, checked_vec};

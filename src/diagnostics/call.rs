@@ -14,7 +14,7 @@ use super::site::{Site, caller};
 use super::{hangs, timing};
 use crate::lifecycle::{CallGuard, Refusal};
 
-/// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. On the fast path it costs no more
+/// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. Usually it costs no more
 /// than the guard.
 ///
 /// Do not hold it while a user's code runs.
@@ -48,7 +48,7 @@ impl Call {
     /// Whether any diagnostics are on.
     #[inline]
     pub(crate) fn is_recorded(&self) -> bool {
-        self.0.is_off_fast_path() && is_on()
+        self.0.has_lock() && is_on()
     }
 
     /// Counts bytes that this call moves.

@@ -50,7 +50,9 @@ impl AnyBlocks<'_> {
     #[inline(always)]
     pub(super) fn as_arrays(&self) -> Option<Arrays> {
         match self.numbers {
-            Numbers::Ints(Blocks { counts, displs }) if self.unit == 1 => Some(Arrays::new(counts, displs)),
+            Numbers::Ints(Blocks { counts, displs }) if self.unit == 1 => {
+                Some(Arrays::new(counts.as_ptr(), displs.as_ptr()))
+            }
             _ => None,
         }
     }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::ops::Range;
+use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -33,7 +34,8 @@ pub struct Description<'a> {
     pub(crate) total: usize,
     pub(crate) sent: AnyBlocks<'a>,
     pub(crate) received: AnyBlocks<'a>,
-    pub(crate) op: Option<RawOp>,
+    /// It means nothing unless the kind is a reduction.
+    pub(crate) op: RawOp,
     /// A message's peer or a collective's root, and a message's tag, in the library's numbers.
     pub(crate) peer: c_int,
     pub(crate) tag: c_int,
@@ -93,7 +95,7 @@ impl<'a> Description<'a> {
             total: count,
             sent: AnyBlocks::NONE,
             received: AnyBlocks::NONE,
-            op: None,
+            op: RawOp::of_the_library(ReduceOp::Sum, datatype, None),
             peer: 0,
             tag: 0,
             special: Special::Nothing,
@@ -113,7 +115,7 @@ impl<'a> Description<'a> {
         let op = O::resolve(op, operation)?;
         let count = len * const { size_of::<T>() / size_of::<O::Scalar>() };
         let element = Element::of::<O::Scalar>();
-        Ok(Self { element, op: Some(op), ..Self::of_datatype(kind, send, recv, count, op.datatype) })
+        Ok(Self { element, op, ..Self::of_datatype(kind, send, recv, count, op.datatype) })
     }
 
     #[inline(always)]
@@ -170,7 +172,7 @@ impl<'a> Description<'a> {
             None if self.kind == Kind::Scatter => (self.recv.source(), api::MPI_IN_PLACE),
             None => (api::MPI_IN_PLACE.cast_const(), self.recv.target()),
         };
-        let no_arrays = Arrays::new::<c_int, c_int>(&[], &[]);
+        let no_arrays = Arrays::new::<c_int, c_int>(ptr::null(), ptr::null());
         RawCall {
             kind: self.kind,
             is_large: false,
@@ -180,7 +182,7 @@ impl<'a> Description<'a> {
             datatype: self.datatype,
             sent: self.sent.as_arrays().unwrap_or(no_arrays),
             received: self.received.as_arrays().unwrap_or(no_arrays),
-            op: self.op.map_or(api::MPI_OP_NULL, |op| op.op),
+            op: self.op.op,
             peer: self.peer,
             tag: self.tag,
             message: match self.special {
@@ -220,14 +222,15 @@ impl<'a> Description<'a> {
     /// Whether its handles are those of a user's layout or closure, which the user may drop while the call goes on.
     #[inline(always)]
     pub(super) fn has_owner(&self) -> bool {
-        matches!(self.special, Special::Layout { .. }) || self.op.is_some_and(|op| op.name.is_none())
+        matches!(self.special, Special::Layout { .. }) || self.op.name.is_none()
     }
 
     /// What keeps those handles alive.
     pub(super) fn owner(&self) -> Option<Arc<dyn Any>> {
         match self.special {
             Special::Layout { shape, .. } => Some(shape.clone()),
-            _ => self.op.filter(|op| op.name.is_none())?.owner(),
+            _ if self.op.name.is_none() => self.op.owner(),
+            _ => None,
         }
     }
 

@@ -68,8 +68,8 @@ unsafe fn one_after_the_other(
     let wanted = Wanted::Nonblocking { has_many: false };
     // SAFETY: the send is complete before this returns.
     unsafe {
-        let mut sending = request_for(comm, SEND, Ok(*send), wanted, diagnostics::caller())?;
-        let received = submit::run(comm, RECEIVE, Ok(*receive));
+        let mut sending = request_for(comm, SEND, Ok(send), wanted, diagnostics::caller())?;
+        let received = submit::run(comm, RECEIVE, Ok(receive));
         sending.wait(guard);
         sending.result().and(received)
     }

@@ -18,7 +18,7 @@ pub(super) struct Summary {
     pub(super) tag: Option<DatatypeTag>,
     pub(super) element_size: usize,
     pub(super) root: i32,
-    /// `None` for a closure, and for a call that is no reduction.
+    /// `None` for a closure. It means nothing unless the kind is a reduction.
     pub(super) op: Option<ReduceOp>,
 }
 
@@ -31,27 +31,30 @@ impl Summary {
             Kind::ReduceScatter | Kind::ReduceScatterBlock => total,
             _ => count,
         };
-        Self { kind, count, tag: element.tag(), element_size: element.size, root: peer, op: op.and_then(|op| op.name) }
+        Self { kind, count, tag: element.tag(), element_size: element.size, root: peer, op: op.name }
     }
 
-    /// Adds it to a signature, with these names for the element type and, in a reduction, for a closure.
-    pub(super) fn add_to(self, signature: &mut Signature, element: &str, closure: Option<&str>) {
-        let Self { kind, count, root, op, .. } = self;
+    fn name_of_op(self, closure: &str) -> String {
+        self.op.map_or(closure.into(), |op| format!("{op:?}"))
+    }
+
+    /// Adds it to a signature, with these names for the element type, unless it counts bytes, and for a closure.
+    pub(super) fn add_to(self, signature: &mut Signature, element: Option<&str>, closure: &str) {
+        let Self { kind, count, root, .. } = self;
         if kind == Kind::Barrier {
             return;
         }
-        if kind.is_among_neighbors() || (kind.has_displacements() && kind != Kind::Allgatherv) {
-            signature.add(element);
-        } else {
-            signature.add(format_args!("{count} × {element}"));
-        }
+        let counts_differ = kind.is_among_neighbors() || (kind.has_displacements() && kind != Kind::Allgatherv);
+        match element {
+            None => signature.add(format_args!("{count} bytes")),
+            Some(element) if counts_differ => signature.add(element),
+            Some(element) => signature.add(format_args!("{count} × {element}")),
+        };
         if kind.has_root() {
             signature.root(root);
         }
-        if let Some(op) = op {
-            signature.add(format_args!("{op:?}"));
-        } else if let Some(closure) = closure {
-            signature.add(closure);
+        if kind.is_reduction() {
+            signature.add(self.name_of_op(closure));
         }
     }
 }
@@ -60,7 +63,7 @@ impl Summary {
 pub(super) fn of(
     comm: &Communicator,
     label: &Label,
-    described: &Result<Description<'_>>,
+    described: &Result<&Description<'_>>,
     mode: Mode,
 ) -> Result<Signature> {
     let mut signature = Signature::new(mode, label.name);
@@ -74,14 +77,16 @@ pub(super) fn of(
 fn add_description(signature: &mut Signature, comm: &Communicator, description: &Description<'_>) -> Result<()> {
     let Description { kind, sent, received, .. } = description;
     let mut summary = Summary::of(description);
+    let closure = if description.op.commutes() { "a commutative closure" } else { "a non-commutative closure" };
     if let Special::Between(role) = description.special {
         summary.root = add_role(signature, comm, description, role)?;
         // The ranks beside the root do not know the count, so it is compared as those of a gatherv are.
         summary.kind = Kind::Gatherv;
+        if kind.is_reduction() {
+            signature.add(summary.name_of_op(closure));
+        }
     }
-    let closure =
-        description.op.map(|op| if op.commutes() { "a commutative closure" } else { "a non-commutative closure" });
-    summary.add_to(signature, &description.element.common_name(), closure);
+    summary.add_to(signature, Some(&description.element.common_name()), closure);
     // The type of the counts decides the route.
     if kind.has_displacements() && !(sent.are_ints() && received.are_ints()) {
         signature.add("usize counts");

@@ -119,7 +119,14 @@ impl Communicator {
         // SAFETY: the plan holds the output, and lends it only between rounds. The caller vouches for what it borrows.
         unsafe {
             let (request, output) = hand_over(operation, |operation| {
-                request_for(self, label_of::<O>(), operation.describe(self), Wanted::Persistent { hints }, site)
+                let described = operation.describe(self);
+                request_for(
+                    self,
+                    label_of::<O>(),
+                    described.as_ref().map_err(Error::clone),
+                    Wanted::Persistent { hints },
+                    site,
+                )
             })?;
             Ok(Plan(Pending::owning(request, keeps_running, output)))
         }
@@ -172,7 +179,8 @@ unsafe fn start<O: Operation>(
             Ok(description) if !has_many && shortcut(comm, &description, Mode::Nonblocking).is_some() => {
                 start_one_call(comm, label, &description, const { O::KIND.procedures(false).nonblocking })
             }
-            Ok(description) => request_for(comm, label, Ok(description), wanted, site),
+            // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
+            Ok(description) => request_for(comm, label, Ok(&{ description }), wanted, site),
             Err(error) => request_for(comm, label, Err(error), wanted, site),
         }
     }
@@ -186,7 +194,7 @@ unsafe fn start<O: Operation>(
 pub(super) unsafe fn request_for(
     comm: &Communicator,
     label: &'static Label,
-    described: Result<Description<'_>>,
+    described: Result<&Description<'_>>,
     wanted: Wanted<'_>,
     site: Site,
 ) -> Result<RawRequest> {
@@ -206,9 +214,10 @@ fn hand_over<O: Operation>(
 ) -> Result<(RawRequest, MaybeUninit<O::Output>)> {
     let mut operation = ManuallyDrop::new(operation);
     match make_request(&mut operation) {
-        // SAFETY: the copy is the only one that is used from now on.
         Ok(request) => {
-            Ok((request, unsafe { ptr::from_mut(operation.output(Sealed)).cast::<MaybeUninit<_>>().read() }))
+            let output = ptr::from_mut(operation.output(Sealed)).cast::<MaybeUninit<_>>();
+            // SAFETY: the copy is the only one that is used from now on.
+            Ok((request, unsafe { output.read() }))
         }
         Err(error) => {
             drop(ManuallyDrop::into_inner(operation));

@@ -50,7 +50,8 @@ impl Communicator {
                         let procedure = const { O::KIND.procedures(false).blocking };
                         description.to_call(self).run(guard, procedure).map_err(|error| Error::from_api(O::NAME, error))
                     }
-                    None => run(self, label_of::<O>(), Ok(description)),
+                    // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
+                    None => run(self, label_of::<O>(), Ok(&{ description })),
                 },
                 Err(error) => run(self, label_of::<O>(), Err(error)),
             }
@@ -117,7 +118,7 @@ pub(super) enum Submitted {
 pub(crate) unsafe fn run(
     comm: &Communicator,
     label: &'static Label,
-    described: Result<Description<'_>>,
+    described: Result<&Description<'_>>,
 ) -> Result<Option<Header>> {
     // SAFETY: the caller makes the same promise.
     match unsafe { submit(comm, label, described, Wanted::Blocking, diagnostics::caller()) }? {
@@ -135,7 +136,7 @@ pub(crate) unsafe fn run(
 pub(super) unsafe fn submit(
     comm: &Communicator,
     label: &'static Label,
-    described: Result<Description<'_>>,
+    described: Result<&Description<'_>>,
     wanted: Wanted<'_>,
     site: Site,
 ) -> Result<Submitted> {
@@ -163,17 +164,19 @@ pub(super) unsafe fn submit(
         }
     }
     let mut description = described?;
+    let synchronous;
     if description.kind == Kind::Send && diagnostics::is_strict() {
-        description.kind = Kind::Ssend;
+        synchronous = Description { kind: Kind::Ssend, ..*description };
+        description = &synchronous;
     }
 
     // Record it.
     let number = comparison.as_ref().map_or(0, |exchange| exchange.number);
-    let tracking = guard.is_recorded().then(|| record(guard, comm, label, &description, mode, number));
+    let tracking = guard.is_recorded().then(|| record(guard, comm, label, description, mode, number));
 
     // Choose the route, and make the calls.
     let is_polling = inbox::is_in_use() || Tracked::follows_messages();
-    let submission = Submission { guard, comm, label, description: &description, is_polling };
+    let submission = Submission { guard, comm, label, description, is_polling };
     // SAFETY: the caller vouches for the description and its buffers.
     unsafe {
         match wanted {

@@ -38,7 +38,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// # Error classes
 ///
 /// Where the reference says "class `Count`" or the like, the error is an [`Error::Mpi`] with that [`MpiErrorClass`].
-// A second variant as large as `Mpi` would change the layout of every `Result`, and add instructions to the fast path.
+// A second variant as large as `Mpi` would change the layout of every `Result`, and add instructions to every call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {

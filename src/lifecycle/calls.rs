@@ -46,7 +46,7 @@ impl CallGuard {
 impl Drop for CallGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.is_off_fast_path() {
+        if self.has_lock() {
             leave_slowly();
         }
     }

@@ -29,7 +29,7 @@ impl CallGuard {
 
     /// Whether this guard was taken the slow way.
     #[inline]
-    pub(crate) fn is_off_fast_path(&self) -> bool {
+    pub(crate) fn has_lock(&self) -> bool {
         self.has_lock
     }
 }

@@ -41,8 +41,8 @@ pub(crate) struct Arrays {
 
 impl Arrays {
     #[inline]
-    pub(crate) fn new<C, D>(counts: &[C], displs: &[D]) -> Self {
-        Self { counts: counts.as_ptr().cast(), displs: displs.as_ptr().cast(), types: ptr::null() }
+    pub(crate) fn new<C, D>(counts: *const C, displs: *const D) -> Self {
+        Self { counts: counts.cast(), displs: displs.cast(), types: ptr::null() }
     }
 }
 

@@ -32,7 +32,7 @@ impl<T: MpiDatatype> Targets<T> {
     /// It is an error if the reduction is not defined for `T`.
     #[inline]
     pub(super) fn route(&self, operation: &'static str, op: ReduceOp) -> Result<AccumulateRoute> {
-        let has_substitute = Reduction::<T>::resolve(op, operation)?.is_user_defined;
+        let has_substitute = Reduction::<T>::resolve(op, operation)?.is_user_defined();
         Ok(match op {
             ReduceOp::Sum if has_substitute => AccumulateRoute::ShortPieces,
             _ if has_substitute => AccumulateRoute::Combine,

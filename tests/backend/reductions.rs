@@ -97,9 +97,9 @@ fn different_calls_fail_on_every_rank_and_the_next_works() {
         let usual = || backend.allreduce(&[1_i64; 2], &mut [0; 2], ReduceOp::Sum);
         let odd_ones: [(&dyn Fn() -> _, _); 4] = [
             (&|| backend.barrier(), "rank 1 called barrier"),
-            (&|| backend.allreduce(&[1_i64; 3], &mut [0; 3], ReduceOp::Sum), "rank 1 called allreduce (Sum of 3"),
-            (&|| backend.allreduce(&[1_i64; 2], &mut [0; 2], ReduceOp::Max), "rank 1 called allreduce (Max of 2"),
-            (&|| backend.allreduce(&[1.0; 2], &mut [0.0; 2], ReduceOp::Sum), "on another type"),
+            (&|| backend.allreduce(&[1_i64; 3], &mut [0; 3], ReduceOp::Sum), "rank 1 called allreduce (3 × i64, Sum)"),
+            (&|| backend.allreduce(&[1_i64; 2], &mut [0; 2], ReduceOp::Max), "rank 1 called allreduce (2 × i64, Max)"),
+            (&|| backend.allreduce(&[1.0; 2], &mut [0.0; 2], ReduceOp::Sum), "rank 1 called allreduce (2 × f64, Sum)"),
         ];
         for (odd, text) in odd_ones {
             let message = if backend.rank() == 1 { odd() } else { usual() }.unwrap_err().to_string();
@@ -111,7 +111,7 @@ fn different_calls_fail_on_every_rank_and_the_next_works() {
         } else {
             backend.allreduce(&[1_i64], &mut [0], ReduceOp::Max)
         };
-        assert!(float_and_integer.unwrap_err().to_string().contains("on another type"));
+        assert!(float_and_integer.unwrap_err().to_string().contains("rank 1 called allreduce (1 × f64, Max)"));
         Ok(())
     });
 }

@@ -119,6 +119,32 @@ fn check(code: c_int) -> std::result::Result<(), c_int> {
     if code == 0 { Ok(()) } else { Err(code) }
 }
 
+/// Runs a blocking send to this rank itself, while C receives its four doubles.
+#[inline(always)]
+fn with_own_receive<R>(room: *mut c_void, send: impl FnOnce() -> R) -> R {
+    let mut request = MaybeUninit::uninit();
+    // SAFETY: the callers give room for four doubles, and the request is made before it is waited for.
+    unsafe {
+        c::MPI_Irecv(room, 4, c::MPI_DOUBLE, 0, 0, c::MPI_COMM_WORLD, request.as_mut_ptr());
+        let sent = send();
+        c::MPI_Wait(request.as_mut_ptr(), c::MPI_STATUS_IGNORE);
+        sent
+    }
+}
+
+/// Runs a blocking receive from this rank itself, while C sends it four doubles.
+#[inline(always)]
+fn with_own_send<R>(data: *const c_void, receive: impl FnOnce() -> R) -> R {
+    let mut request = MaybeUninit::uninit();
+    // SAFETY: the callers give four doubles, and the request is made before it is waited for.
+    unsafe {
+        c::MPI_Isend(data, 4, c::MPI_DOUBLE, 0, 0, c::MPI_COMM_WORLD, request.as_mut_ptr());
+        let received = receive();
+        c::MPI_Wait(request.as_mut_ptr(), c::MPI_STATUS_IGNORE);
+        received
+    }
+}
+
 type Owned = Box<[f64]>;
 
 /// A receive, a send and two waits. C ignores the status, which the sound forms give.
@@ -190,14 +216,16 @@ fn run_loop(world: &Communicator, call: &str, layer: &str, times: u64) {
             bb(MPI_COMM_WORLD)
         )),
         ("ping-pong", "safe") => repeat(times, move || {
-            bb(world).send(bb(send), bb(0), bb(0))?;
-            bb(world).recv(bb(recv), bb(0), bb(0)).map(|status| _ = bb(status))
+            with_own_receive(to, || bb(world).send(bb(send), bb(0), bb(0)))?;
+            with_own_send(from, || bb(world).recv(bb(recv), bb(0), bb(0)).map(|status| _ = bb(status)))
         }),
-        // SAFETY: as above. The library keeps so short a message until it is received.
+        // SAFETY: as above.
         ("ping-pong", "c") => repeat(times, move || unsafe {
-            use c::{MPI_COMM_WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE};
-            check(c::MPI_Send(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD)))?;
-            check(c::MPI_Recv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(MPI_COMM_WORLD), MPI_STATUS_IGNORE))
+            use c::{MPI_COMM_WORLD as WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE};
+            with_own_receive(to, || check(c::MPI_Send(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(WORLD))))?;
+            with_own_send(from, || {
+                check(c::MPI_Recv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(WORLD), MPI_STATUS_IGNORE))
+            })
         }),
         ("exchange", "owned") => {
             let mut buffers = Some((Box::from(send), Box::from(&*recv)));
@@ -269,7 +297,7 @@ impl Counts {
         let folder = tempfile::tempdir()?;
         let profile = folder.path().join("profile");
         let mut callgrind = Command::new("timeout");
-        callgrind.args(["300", "valgrind", "--quiet", "--tool=callgrind", "--dump-before=end_of_loop"]);
+        callgrind.args(["120", "valgrind", "--quiet", "--tool=callgrind", "--dump-before=end_of_loop"]);
         callgrind.arg(format!("--callgrind-out-file={}", profile.display()));
         callgrind.arg(env::current_exe()?).arg("--run-loops").args(cases.iter().map(|case| case.call));
         let output = callgrind.output()?;

@@ -21,7 +21,9 @@ impl Combiner {
         Ok(Self(match (raw.name, raw.numbers) {
             (Some(op), Some(tag)) => Method::Predefined(op, tag),
             #[cfg(feature = "num-complex")]
-            _ if !raw.is_user_defined => Method::Closure(Closure::of(super::complex::product(raw.datatype)?.datatype)),
+            _ if !raw.is_user_defined() => {
+                Method::Closure(Closure::of(super::complex::product(raw.datatype)?.datatype))
+            }
             _ => Method::Closure(Closure::of(raw.datatype)),
         }))
     }

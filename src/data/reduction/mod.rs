@@ -19,9 +19,9 @@ pub(crate) use combiner::Combiner;
 pub use exact_sum::ExactSum;
 pub use located::Located;
 pub use predefined::ReduceOp;
-pub(crate) use raw::RawOp;
 pub use raw::Reduction;
-pub(crate) use stand_in::WithoutC;
+pub(crate) use raw::{RawOp, Source};
+pub(crate) use stand_in::{StandIn, WithoutC};
 pub(crate) use substitutes::create_substitutes;
 pub use user::UserOp;
 

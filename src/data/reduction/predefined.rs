@@ -4,8 +4,7 @@ use std::any::type_name;
 
 use bytemuck::cast;
 
-use super::raw::{RawOp, Reduction};
-use super::stand_in::StandIn;
+use super::raw::{RawOp, Reduction, Source};
 use super::substitutes;
 use crate::api::{self, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype};
@@ -100,7 +99,8 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
         }
         let raw = RawOp::of_the_library(op, datatype::of::<T>()?, Some(T::TAG));
         Ok(match substitutes::find(op, T::TAG) {
-            Some(ours) => RawOp { op: ours, is_user_defined: true, stand_in: StandIn::of(op, T::TAG), ..raw },
+            Some(ours) if T::TAG.is_float() => RawOp { op: ours, source: Source::WithStandIn, ..raw },
+            Some(ours) => RawOp { op: ours, source: Source::UserDefined, ..raw },
             None => raw,
         })
     }

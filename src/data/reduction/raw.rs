@@ -3,7 +3,6 @@
 use bytemuck::Pod;
 
 use super::predefined::ReduceOp;
-use super::stand_in::StandIn;
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::element::DatatypeTag;
 use crate::error::Result;
@@ -37,25 +36,39 @@ pub struct RawOp {
     pub(crate) op: MPI_Op,
     /// That of one [scalar](Reduction::Scalar).
     pub(crate) datatype: MPI_Datatype,
-    /// If so it takes no large counts: MPICH narrows the length that it passes to the function.
-    pub(crate) is_user_defined: bool,
+    pub(crate) source: Source,
     /// `None` for a user's closure.
     pub(crate) name: Option<ReduceOp>,
     /// The type of the numbers that the scalars consist of, if the reduction combines each number by itself.
     pub(crate) numbers: Option<DatatypeTag>,
-    /// For `Max` and `Min` of floats, what takes the place of `op` where ranks in C would not match that.
-    pub(crate) stand_in: Option<StandIn>,
+}
+
+/// Whose function an operation is.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(i32)]
+pub(crate) enum Source {
+    Library,
+    /// It takes no large counts: MPICH narrows the length that it passes to the function.
+    UserDefined,
+    /// Likewise. It is `Max` or `Min` of floats, and where ranks in C would not match it, the library's takes its place
+    /// with a [stand-in](super::StandIn).
+    WithStandIn,
 }
 
 impl RawOp {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of_the_library(op: ReduceOp, datatype: MPI_Datatype, numbers: Option<DatatypeTag>) -> Self {
-        Self { op: *op.handle(), datatype, is_user_defined: false, name: Some(op), numbers, stand_in: None }
+        Self { op: *op.handle(), datatype, source: Source::Library, name: Some(op), numbers }
+    }
+
+    #[inline]
+    pub(crate) fn is_user_defined(self) -> bool {
+        self.source != Source::Library
     }
 
     #[inline]
     pub(crate) fn without_stand_in(self) -> Self {
-        Self { stand_in: None, ..self }
+        if self.source == Source::WithStandIn { Self { source: Source::UserDefined, ..self } } else { self }
     }
 }
 

@@ -39,13 +39,9 @@ macro_rules! with_floats {
 }
 
 impl StandIn {
-    /// `None` unless it is `Max` or `Min` of floats.
-    #[inline(always)]
-    pub(super) fn of(op: ReduceOp, tag: DatatypeTag) -> Option<Self> {
-        if !tag.is_float() || !matches!(op, ReduceOp::Max | ReduceOp::Min) {
-            return None;
-        }
-        Some(Self { is_max: op == ReduceOp::Max, is_double: tag == DatatypeTag::F64 })
+    /// For `Max` or `Min` of floats.
+    pub(crate) fn of(op: RawOp) -> Self {
+        Self { is_max: op.name == Some(ReduceOp::Max), is_double: op.numbers == Some(DatatypeTag::F64) }
     }
 
     /// The library's operation, in place of ours.

@@ -14,7 +14,7 @@ use std::{fmt, mem, slice};
 use bytemuck::Pod;
 
 use super::predefined::ReduceOp;
-use super::raw::{RawOp, Reduction};
+use super::raw::{RawOp, Reduction, Source};
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::data::datatype::Derived;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -193,14 +193,7 @@ fn register_closure(_: &CallGuard, datatype: Derived, closure: Closure) -> Resul
         api::MPI_Op_create(Some(dispatch), closure.commutes.into(), &mut op)?;
         OwnedHandle::new(op)
     };
-    let raw = RawOp {
-        op: op.raw(),
-        datatype: datatype.raw(),
-        is_user_defined: true,
-        name: None,
-        numbers: None,
-        stand_in: None,
-    };
+    let raw = RawOp { op: op.raw(), datatype: datatype.raw(), source: Source::UserDefined, name: None, numbers: None };
     registry().live.insert(raw.datatype, Entry { op, datatype, closure, registration: Weak::new() });
     Ok(raw)
 }

@@ -36,7 +36,7 @@ pub(super) fn of(description: &Description<'_>) -> Label {
     let mut detail = element_size as u64;
     if !kind.is_reduction() {
         count *= element_size;
-        tag = Some(DatatypeTag::U8);
+        tag = None;
         let bytes = description.received.lengths().map(|len| (len * element_size) as u64);
         detail = bytes.fold(0, |checksum, bytes| (checksum ^ bytes).wrapping_mul(MIXER));
     }
@@ -55,7 +55,7 @@ fn text_of([first, count, detail]: Label) -> String {
     let summary = Summary { kind, count: count as usize, tag, element_size: detail as usize, root: first as i32, op };
     let element = tag.map_or_else(|| format!("a type of {detail} bytes"), DatatypeTag::name);
     let mut signature = Signature::new(Mode::Blocking, collective.name());
-    summary.add_to(&mut signature, &element, kind.is_reduction().then_some("a closure"));
+    summary.add_to(&mut signature, kind.is_reduction().then_some(&element), "a closure");
     signature.to_string()
 }
 

@@ -85,7 +85,7 @@ impl<'a> Accelerated<'a> {
             Kind::Allgatherv => description.received.lengths().sum::<usize>() * element.size <= LONGEST_BETWEEN_NODES,
             // Each node's values are combined first, which may change their order.
             Kind::Allreduce | Kind::Reduce => {
-                reducing::fits_a_chunk(element) && (nodes.are_consecutive || op.is_some_and(|op| op.commutes()))
+                reducing::fits_a_chunk(element) && (nodes.are_consecutive || op.commutes())
             }
             // The leaders of an alltoall would have to carry every rank's data.
             _ => kind == Kind::Barrier,
@@ -127,7 +127,7 @@ impl<'a> Accelerated<'a> {
     unsafe fn between(&self, nodes: &Nodes, description: Description<'_>) -> Result<()> {
         if let Some(leaders) = &nodes.leaders {
             // SAFETY: the caller makes the same promise.
-            unsafe { submit::run(leaders, self.operation, Ok(description)) }?;
+            unsafe { submit::run(leaders, self.operation, Ok(&description)) }?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::{Accelerated, LONGEST_BETWEEN_NODES};
 use crate::base::copy::{self, Byte};
 use crate::base::pieces::pieces;
 use crate::comm::Nodes;
-use crate::data::{Combiner, Element, Operands, RawOp, Span, Temporary};
+use crate::data::{Combiner, Element, Operands, Span, Temporary};
 use crate::engine::description::Description;
 use crate::error::Result;
 use crate::shared_memory::{Buffers, CHUNK, CHUNK_ALIGNMENT, Fold, LEADER, Receivers};
@@ -34,7 +34,7 @@ unsafe fn buffers<'a>(Description { send, recv, .. }: &Description<'_>, receives
 /// The same reduction in place in `data`, for the leaders. No rank in C takes part in that.
 fn in_place<'a>(description: &Description<'a>, data: Span<u8>) -> Description<'a> {
     let count = data.len / description.element.size;
-    let op = description.op.map(RawOp::without_stand_in);
+    let op = description.op.without_stand_in();
     Description { send: None, recv: data, count, total: count, op, ..*description }
 }
 
@@ -105,7 +105,7 @@ impl Accelerated<'_> {
         to: Receivers,
     ) -> Result<()> {
         let element = description.element;
-        let combiner = Combiner::new(description.op.expect("a reduction has an operation"))?;
+        let combiner = Combiner::new(description.op)?;
         // SAFETY: a member gives a fold only whole, aligned elements that some rank has written.
         let combine = |earlier: &[Byte], later: &[Byte], result: &mut [Byte]| unsafe {
             combiner.combine(Operands { earlier, later, result }, element.size);

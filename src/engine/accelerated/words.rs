@@ -11,7 +11,9 @@ pub(super) fn allreduce(comm: &Communicator, mut words: &mut [u64], op: ReduceOp
     const LABEL: &Label = &Label::of_collective("allreduce", Kind::Allreduce);
     let words = words.span();
     // SAFETY: the words stay borrowed.
-    unsafe { submit::run(comm, LABEL, Description::reduction(LABEL.kind, None, words, words.len, (op, LABEL.name))) }?;
+    unsafe {
+        submit::run(comm, LABEL, Ok(&Description::reduction(LABEL.kind, None, words, words.len, (op, LABEL.name))?))
+    }?;
     Ok(())
 }
 
@@ -20,7 +22,7 @@ pub(super) fn broadcast(comm: &Communicator, mut words: &mut [u64]) -> Result<()
     const LABEL: &Label = &Label::of_collective("broadcast", Kind::Broadcast);
     let words = words.span();
     // SAFETY: the words stay borrowed.
-    unsafe { submit::run(comm, LABEL, Description::new(LABEL.kind, None, words, words.len)) }?;
+    unsafe { submit::run(comm, LABEL, Ok(&Description::new(LABEL.kind, None, words, words.len)?)) }?;
     Ok(())
 }
 
@@ -28,6 +30,6 @@ pub(super) fn allgather(comm: &Communicator, own: u64) -> Result<Vec<u64>> {
     const LABEL: &Label = &Label::of_collective("allgather", Kind::Allgather);
     let mut all = vec![own; comm.size_usize()];
     // SAFETY: there is a word for each rank, and this rank's is in its place.
-    unsafe { submit::run(comm, LABEL, Description::new(LABEL.kind, None, all.span(), 1)) }?;
+    unsafe { submit::run(comm, LABEL, Ok(&Description::new(LABEL.kind, None, all.span(), 1)?)) }?;
     Ok(all)
 }

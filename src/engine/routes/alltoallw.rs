@@ -97,7 +97,8 @@ unsafe fn exchange(
     let received = Types::of(steps, description, received)?;
     // The displacements are zeros, which serve as `int`s too.
     let zeros: Vec<api::MPI_Aint> = vec![0; sent.counts.len().max(received.counts.len())];
-    let arrays = |side: &Types| Arrays { types: side.types.as_ptr(), ..Arrays::new(&side.counts, &zeros) };
+    let arrays =
+        |side: &Types| Arrays { types: side.types.as_ptr(), ..Arrays::new(side.counts.as_ptr(), zeros.as_ptr()) };
     // SAFETY: the caller vouches for the blocks, and the arrays and the datatypes are kept.
     unsafe {
         steps.call(RawCall { sent: arrays(&sent), received: arrays(&received), ..description.to_call(steps.comm) })

@@ -1,6 +1,7 @@
 //! The routes of the collectives that take counts and displacements.
 
 use std::ffi::c_int;
+use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
@@ -16,6 +17,9 @@ use crate::error::Result;
 use crate::library;
 use crate::request::Kind;
 use crate::request::call::{Arrays, RawCall};
+
+/// Longer copies of the arrays go into [`Scratch`] memory.
+const MOST_ON_THE_STACK: usize = 129;
 
 #[inline(always)]
 pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Route {
@@ -77,17 +81,29 @@ unsafe fn with_copies<C: Pod, D: Pod>(
     let first_received = sent.len();
     let block = |index| if index < first_received { sent.range(index) } else { received.range(index - first_received) };
     // The spare entry gives a buffer with no blocks a real address.
-    let entries = 0..first_received + received.len() + 1;
-    let counts = Scratch::collect(entries.clone().map(|index| to_count(block(index).len())));
-    let displs = Scratch::collect(entries.map(|index| to_displ(block(index).start)));
-    let call = RawCall {
+    let entries = first_received + received.len() + 1;
+    let call = description.to_call(steps.comm);
+    let with = |counts: *const C, displs: *const D| RawCall {
         is_large,
-        sent: Arrays::new(&counts, &displs),
-        received: Arrays::new(&counts[first_received..], &displs[first_received..]),
-        ..description.to_call(steps.comm)
+        sent: Arrays::new(counts, displs),
+        received: Arrays::new(counts.wrapping_add(first_received), displs.wrapping_add(first_received)),
+        ..call
     };
+    if steps.mode == Mode::Blocking && entries <= MOST_ON_THE_STACK {
+        let mut counts = [MaybeUninit::uninit(); MOST_ON_THE_STACK];
+        let mut displs = [MaybeUninit::uninit(); MOST_ON_THE_STACK];
+        for index in 0..entries {
+            let block = block(index);
+            counts[index].write(to_count(block.len()));
+            displs[index].write(to_displ(block.start));
+        }
+        // SAFETY: the blocks are the description's, and the call is complete when it returns.
+        return unsafe { steps.call(with(counts.as_ptr().cast(), displs.as_ptr().cast())) };
+    }
+    let counts = Scratch::collect((0..entries).map(|index| to_count(block(index).len())));
+    let displs = Scratch::collect((0..entries).map(|index| to_displ(block(index).start)));
     // SAFETY: the blocks are the description's, and the arrays are kept.
-    unsafe { steps.call(call) }?;
+    unsafe { steps.call(with(counts.as_ptr(), displs.as_ptr())) }?;
     steps.keep((counts, displs));
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::{Route, Steps, arrays, has_large_counts};
 use crate::api;
 use crate::comm::Communicator;
 use crate::comm::checked::Mode;
-use crate::data::{RawOp, ReduceOp, Span, Temporary};
+use crate::data::{RawOp, ReduceOp, Source, Span, StandIn, Temporary};
 use crate::engine::blocks::AnyBlocks;
 use crate::engine::description::{Description, Special};
 use crate::error::Result;
@@ -16,8 +16,8 @@ use crate::request::Kind;
 #[inline(always)]
 pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Route {
     let Description { kind, send, recv, count, total, op, peer, special, .. } = *description;
-    let is_user_defined = op.is_some_and(|op| op.is_user_defined);
-    let has_stand_in = op.is_some_and(|op| op.stand_in.is_some());
+    let is_user_defined = op.is_user_defined();
+    let has_stand_in = op.source == Source::WithStandIn;
     let is_between_groups = || comm.groups.is_some();
     let is_large = total > library::int_limit();
     let must_be_cut = is_large && (is_user_defined || is_between_groups() || !has_large_counts(mode));
@@ -45,8 +45,8 @@ pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: M
 
 /// The library's own `Max` or `Min`, with a stand-in for NaN.
 pub(super) unsafe fn with_stand_in(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
-    let Some(ours @ RawOp { stand_in: Some(stand_in), .. }) = description.op else { unreachable!("it has a stand-in") };
-    let plain = Description { op: Some(stand_in.operation(ours)), ..*description };
+    let stand_in = StandIn::of(description.op);
+    let plain = Description { op: stand_in.operation(description.op), ..*description };
     // SAFETY: the values are the operation's to change, or a copy, and MPI does not have them before a round.
     let put_in = |steps: &mut Steps<'_>, values| steps.before(move || stand_in.put_in(unsafe { bytes_of(values) }));
     // SAFETY: what is sent is initialised, and nothing writes it.
@@ -85,7 +85,7 @@ pub(super) unsafe fn without_result(steps: &mut Steps<'_>, description: &Descrip
     }
     // SAFETY: likewise.
     unsafe { steps.take(&plain) }?;
-    if let Some(op) = plain.op.and_then(|op| op.name) {
+    if let Some(op) = plain.op.name {
         let data = plain.recv;
         // SAFETY: the buffer is the operation's, and MPI has finished with it.
         steps.after(move || unsafe { fill_with_identity(op, data) });
@@ -106,7 +106,7 @@ pub(super) unsafe fn into_a_spare_buffer(steps: &mut Steps<'_>, description: &De
 pub(super) unsafe fn empty(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
     let op = RawOp::of_the_library(ReduceOp::BitwiseOr, api::MPI_BYTE, None);
     // SAFETY: it moves nothing.
-    unsafe { steps.take(&Description { op: Some(op), datatype: op.datatype, ..*description }) }
+    unsafe { steps.take(&Description { op, datatype: op.datatype, ..*description }) }
 }
 
 /// A reduce-scatter as a reduce for each rank. Libraries add its counts up in the type that they came in.
@@ -124,7 +124,7 @@ pub(super) unsafe fn one_root_at_a_time(steps: &mut Steps<'_>, description: &Des
             count,
             total: count,
             received: AnyBlocks::NONE,
-            op: description.op.map(RawOp::without_stand_in),
+            op: description.op.without_stand_in(),
             peer: root,
             ..*description
         };

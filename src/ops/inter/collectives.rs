@@ -7,9 +7,7 @@ use super::root::Root;
 use crate::comm::Role;
 use crate::data::{Buffer, Reduction, Span};
 use crate::engine::{self, Description, Special};
-#[cfg(doc)]
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ops::support::checks;
 use crate::request::{Kind, Label};
 
@@ -115,8 +113,9 @@ impl InterCommunicator {
         describe: impl FnOnce(Role) -> Result<Description<'static>>,
     ) -> Result<()> {
         let with_role = |role: Role| Ok(describe(role)?.with_root(role.raw()).with(Special::Between(role)));
+        let described = root.role(label.name, self).and_then(with_role);
         // SAFETY: the method's buffers stay borrowed.
-        unsafe { engine::run(&self.remote, label, root.role(label.name, self).and_then(with_role)) }?;
+        unsafe { engine::run(&self.remote, label, described.as_ref().map_err(Error::clone)) }?;
         Ok(())
     }
 

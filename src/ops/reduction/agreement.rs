@@ -2,7 +2,6 @@
 
 use crate::comm::Communicator;
 use crate::data::ReduceOp;
-use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
 
 /// What one rank brings to an agreement. Leave what is not needed at its default.
@@ -34,21 +33,6 @@ impl Agreement {
     /// Every agreement reduces this many words, so ranks that meet in different ones still make matching MPI calls.
     pub(crate) const WORDS: usize = 4;
 
-    /// [`Communicator::agree`], by a caller's own way to take the maximum of each word over all ranks.
-    pub(crate) fn by<E>(rank: i32, own: Report, maximum: impl FnOnce(&mut [u64]) -> Result<(), E>) -> Result<Self, E> {
-        let failure = if own.has_failed { rank as u64 + 1 } else { 0 };
-        // The greatest complement is that of the least number.
-        let mut words: [u64; Self::WORDS] = [own.amount, failure, own.must_match, !own.must_match];
-        maximum(&mut words)?;
-        let [greatest_amount, failure, greatest, complement] = words;
-        let least = !complement;
-        Ok(Self {
-            failed_rank: failure.checked_sub(1).map(|rank| rank as i32),
-            mismatch: if least == greatest { None } else { Some(Mismatch { least, greatest }) },
-            greatest_amount,
-        })
-    }
-
     /// This rank's own result if that is an error or no rank has failed. Otherwise it is the error that `elsewhere`
     /// makes for a rank that has failed.
     pub(crate) fn outcome<T, E>(&self, own: Result<T, E>, elsewhere: impl FnOnce(i32) -> E) -> Result<T, E> {
@@ -72,8 +56,16 @@ impl Communicator {
     /// Tells every rank what all the ranks' reports come to. Collective.
     #[track_caller]
     pub(crate) fn agree(&self, own: Report) -> Result<Agreement> {
-        as_one_call("allreduce", || {
-            Agreement::by(self.rank(), own, |words| self.allreduce_inplace(words, ReduceOp::Max))
+        let failure = if own.has_failed { self.rank() as u64 + 1 } else { 0 };
+        // The greatest complement is that of the least number.
+        let mut words: [u64; Agreement::WORDS] = [own.amount, failure, own.must_match, !own.must_match];
+        self.allreduce_inplace(&mut words, ReduceOp::Max)?;
+        let [greatest_amount, failure, greatest, complement] = words;
+        let least = !complement;
+        Ok(Agreement {
+            failed_rank: failure.checked_sub(1).map(|rank| rank as i32),
+            mismatch: if least == greatest { None } else { Some(Mismatch { least, greatest }) },
+            greatest_amount,
         })
     }
 

@@ -68,15 +68,16 @@ fn ranks_that_disagree_get_an_error_that_says_how_and_no_buffer_changes() {
         check("rank 1 called broadcast (1048576 bytes, root 1)", &|data| {
             fast.broadcast(&mut data[..1 << 20], is_odd.into())
         })?;
-        check("rank 1 called allreduce (Sum of 3000000 elements)", &|data| {
+        check("rank 1 called allreduce (3000000 × u8, Sum)", &|data| {
             fast.allreduce_inplace(&mut data[..len(5, 3_000_000)], ReduceOp::Sum)
         })?;
-        check("rank 1 called allgather (0 bytes in all)", &|data| {
+        check("rank 1 called allgather (0 bytes)", &|data| {
             fast.allgather_inplace(&mut data[..len(100_000 * size, 0)])
         })?;
         check("rank 1 called barrier", &|data| if is_odd { fast.barrier() } else { fast.alltoall_inplace(data) })?;
         // On four ranks, only the short one suits the shared memory.
-        check("rank 1 called alltoall (8 bytes in all)", &|data| fast.alltoall_inplace(&mut data[..len(4 << 20, 8)]))?;
+        let short = format!("rank 1 called alltoall ({} bytes)", 8 / size);
+        check(&short, &|data| fast.alltoall_inplace(&mut data[..len(4 << 20, 8)]))?;
         check("with other counts", &|data| {
             let mut counts = vec![0; size];
             counts[len(0, 1)] = 9;
