@@ -7,6 +7,9 @@
 
 use super::map::{Key, Map};
 
+/// Most values fit in this, so that their bytes are allocated once.
+const USUAL_LEN: usize = 256;
+
 /// What takes the bytes of a value, piece by piece.
 pub(crate) type Sink<'a> = dyn FnMut(&[u8]) + 'a;
 
@@ -21,7 +24,7 @@ pub(crate) trait Wire {
 
 #[inline(never)]
 pub(crate) fn encode(value: &dyn Wire) -> Vec<u8> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_LEN);
     value.write(&mut |piece| bytes.extend_from_slice(piece));
     bytes
 }

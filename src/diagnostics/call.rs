@@ -129,8 +129,10 @@ impl Drop for Entered {
 
 #[inline(never)]
 fn enter(name: &'static str, site: Site) {
-    if let Some(call) = call_record::enter(name, site)
+    let is_outermost = call_record::enter(name, site);
+    if is_outermost
         && checks()
+        && let Some(call) = call_record::outermost()
     {
         hangs::enter(call);
     }

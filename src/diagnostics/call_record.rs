@@ -53,15 +53,15 @@ thread_local! {
     static RECORD: RefCell<Option<CallRecord>> = const { RefCell::new(None) };
 }
 
-/// Counts a call that begins now, and gives it if it is the outermost.
+/// Counts a call that begins now, and says whether it is the outermost.
 #[inline]
-pub(super) fn enter(name: &'static str, site: Site) -> Option<Outermost> {
+pub(super) fn enter(name: &'static str, site: Site) -> bool {
     if DEPTH.replace(DEPTH.get() + 1) > 0 {
-        return None;
+        return false;
     }
     let call = Outermost::new(name, site);
     RECORD.with_borrow_mut(|record| *record = Some(CallRecord { call, bytes: 0, collective: None }));
-    Some(call)
+    true
 }
 
 /// Counts a call that ends now, and lends its record if it is the outermost.
