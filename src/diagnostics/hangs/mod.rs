@@ -11,7 +11,7 @@
 //! | [`monitor`] | When to report, and when to end the job |
 //! | [`report`], [`leftovers`] | The texts, during the job and at its end |
 //!
-//! In checked mode no send, receive or wait blocks in the library. Each [polls](Waiting), so that a waiting rank takes
+//! In checked mode no send, receive or wait blocks in the library. Each [polls](wait_for), so that a waiting rank takes
 //! in the notes of all the messages that have been sent to it.
 
 mod analysis;
@@ -119,13 +119,13 @@ pub(crate) fn wait_for<T>(
     })
 }
 
-/// While this lives, its thread does nothing but [poll](Self::pause) until something else happens.
-pub(crate) struct Waiting(());
+/// While this lives, its thread does nothing but poll until something else happens.
+struct Waiting(());
 
 impl Waiting {
     /// For a thread that goes on once any of these operations is complete. `None` stands for one that is not followed.
     #[cold]
-    pub(crate) fn for_any(serials: impl IntoIterator<Item = Option<u64>>) -> Self {
+    fn for_any(serials: impl IntoIterator<Item = Option<u64>>) -> Self {
         let mut all = Vec::new();
         for serial in serials {
             let Some(serial) = serial else { return Self::new(Awaits::Unknown) };
@@ -140,11 +140,6 @@ impl Waiting {
     }
 
     /// For between two tests.
-    pub(crate) fn pause(&self, guard: &CallGuard) {
-        self.listen(guard);
-        lifecycle::pause();
-    }
-
     fn listen(&self, guard: &CallGuard) {
         notes::take_in(guard);
         let polls = ledger().count_poll();
@@ -166,7 +161,10 @@ impl Drop for Waiting {
 pub(super) fn finish(guard: &CallGuard) -> Result<()> {
     enter(Outermost::new(snapshot::FINALIZE, caller()));
     let waiting = Waiting::new(Awaits::Dropped);
-    lifecycle::finish_background_tasks(guard, || waiting.pause(guard));
+    lifecycle::finish_background_tasks(guard, || {
+        waiting.listen(guard);
+        lifecycle::pause();
+    });
     drop(waiting);
 
     let waiting = Waiting::new(Awaits::End);

@@ -11,6 +11,7 @@ use super::snapshot::{Snapshots, Wait};
 use crate::base::map::{Map, Set};
 use crate::base::stderr::say;
 use crate::base::test_overrides::fixed_wait;
+use crate::base::threads;
 use crate::diagnostics::team::team;
 use crate::error::{Error, Result};
 use crate::lifecycle::watchdog::{self, Watchdog};
@@ -32,10 +33,7 @@ pub(super) fn start(guard: &CallGuard, timeout: Duration) -> Result<()> {
         carry_out(duty, timeout, &watchdog);
         watchdog.run();
     };
-    match thread::Builder::new().name("mpi-check".into()).spawn(work) {
-        Ok(_) => Ok(()),
-        Err(error) => Err(Error::Internal(format!("checked mode cannot start a thread: {error}"))),
-    }
+    threads::spawn(work).map_err(|error| Error::Internal(format!("checked mode cannot start a thread: {error}")))
 }
 
 /// It returns once MPI or the leader has ended.

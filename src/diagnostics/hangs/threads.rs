@@ -1,22 +1,12 @@
 //! Counting the program's own threads. At the level `Multiple`, one that is outside MPI may yet end a wait.
 
-use std::fs;
 use std::sync::OnceLock;
 
-use crate::base::map::Set;
+use crate::base::threads::all;
 use crate::diagnostics::settings::Settings;
 
 /// The threads that the library and the monitor have started, which never make the program's calls.
-static NOT_THE_PROGRAMS: OnceLock<Set<u32>> = OnceLock::new();
-
-/// The threads of this process, by their ids. `None` where the system does not tell.
-fn all() -> Option<Set<u32>> {
-    let mut ids = Set::default();
-    for entry in fs::read_dir("/proc/self/task").ok()? {
-        ids.insert(entry.ok()?.file_name().to_str()?.parse().ok()?);
-    }
-    Some(ids)
-}
+static NOT_THE_PROGRAMS: OnceLock<Vec<u32>> = OnceLock::new();
 
 /// Runs `start`, which initialises MPI, and takes the threads that appear meanwhile for the library's. If the program
 /// already has several threads, one of them could start others, so no thread is taken for the library's.
@@ -29,14 +19,15 @@ pub(crate) fn noting_the_librarys<T>(settings: &Settings, start: impl FnOnce() -
     started
 }
 
-fn note_all_but(the_programs: &Set<u32>) {
-    if let Some(all) = all() {
-        NOT_THE_PROGRAMS.get_or_init(|| all.iter().filter(|id| !the_programs.contains(*id)).collect());
+fn note_all_but(the_programs: &[u32]) {
+    if let Some(mut ids) = all() {
+        ids.retain(|id| !the_programs.contains(id));
+        NOT_THE_PROGRAMS.get_or_init(|| ids);
     }
 }
 
 /// `None` if it is not known.
 pub(super) fn count_the_programs() -> Option<usize> {
     let others = NOT_THE_PROGRAMS.get()?;
-    Some(all()?.iter().filter(|id| !others.contains(*id)).count())
+    Some(all()?.iter().filter(|id| !others.contains(id)).count())
 }
