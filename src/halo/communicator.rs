@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::request::{Pending, Plan, Scope, Scoped};
 
 /// Seals [`CollectiveCommunicator`].
-pub trait Kind: Sized {
+pub trait HasPattern: Sized {
     fn pattern(&self, _: Sealed) -> &Pattern;
     fn from_pattern(pattern: Pattern) -> Self;
 }
@@ -24,7 +24,7 @@ pub trait Kind: Sized {
 /// Exchanges are collective, and all ranks must use the same element type and the same number of
 /// [columns](Self::with_columns). To check that, a second call of the same kind takes 24 bytes along with each block. A
 /// persistent exchange checks once, by an `MPI_Allreduce` when it is made.
-pub trait CollectiveCommunicator: Kind {
+pub trait CollectiveCommunicator: HasPattern {
     /// How many elements this rank sends in all.
     fn send_size(&self) -> usize {
         self.pattern(Sealed).blocks.send.total()
@@ -178,6 +178,7 @@ macro_rules! kind {
             /// rank or another number of ranks, or if the ranks' partitions differ. Also the [usual
             /// errors](crate::Error#errors-of-every-call).
             #[track_caller]
+            #[inline]
             pub fn new(comm: &Communicator, index_map: &IndexMap) -> Result<Self> {
                 Pattern::from_index_map(comm, $to_neighbors, index_map).map(Self)
             }
@@ -191,12 +192,13 @@ macro_rules! kind {
             ///
             /// The [usual errors](crate::Error#errors-of-every-call).
             #[track_caller]
+            #[inline]
             pub fn empty(comm: &Communicator) -> Result<Self> {
                 Pattern::empty(comm, $to_neighbors).map(Self)
             }
         }
 
-        impl Kind for $name {
+        impl HasPattern for $name {
             #[inline(always)]
             fn pattern(&self, _: Sealed) -> &Pattern {
                 &self.0

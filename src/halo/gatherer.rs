@@ -109,6 +109,7 @@ impl RowGatherer {
 
     /// The local rows that this rank sends, in the order of its pattern's send buffer. Not collective, and it makes no
     /// MPI call.
+    #[inline]
     pub fn send_idxs(&self) -> &[usize] {
         &self.rows_sent
     }
@@ -230,6 +231,7 @@ fn check_len(operation: &str, name: &str, len: usize, rows: usize, columns: usiz
 }
 
 #[cold]
+#[inline]
 fn wrong_len(operation: &str, name: &str, len: usize, rows: usize, columns: usize) -> Error {
     let problem = format_args!("{name} has {len} elements, but must have {rows} rows of {columns}");
     Error::invalid(MpiErrorClass::Count, operation, problem)

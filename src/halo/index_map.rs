@@ -52,6 +52,7 @@ impl IndexMap {
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if the partition has no part `rank`, or lacks one of the wanted
     /// indices.
+    #[inline]
     pub fn new(partition: &Partition, rank: usize, wanted: &[usize]) -> Result<Self> {
         let size = partition.size();
         let parts = partition.num_parts();
@@ -91,31 +92,37 @@ impl IndexMap {
     }
 
     /// How many indices the rank owns.
+    #[inline]
     pub fn local_size(&self) -> usize {
         self.partition.part_sizes()[self.rank]
     }
 
     /// How many indices the rank wants from others.
+    #[inline]
     pub fn non_local_size(&self) -> usize {
         self.globals.len()
     }
 
     /// The ranks that own the non-local indices, ascending.
+    #[inline]
     pub fn remote_target_ids(&self) -> &[usize] {
         &self.targets
     }
 
     /// The global indices that the rank wants from the rank `target`, ascending. The slice is empty if there are none.
+    #[inline]
     pub fn remote_global_idxs(&self, target: usize) -> &[usize] {
         &self.globals[self.block(target)]
     }
 
     /// The indices of [`Self::remote_global_idxs`], as `target` numbers them locally.
+    #[inline]
     pub fn remote_local_idxs(&self, target: usize) -> &[usize] {
         &self.on_owners[self.block(target)]
     }
 
     /// Where `target`'s indices lie in `globals` and `on_owners`.
+    #[inline]
     fn block(&self, target: usize) -> Range<usize> {
         let Ok(position) = self.targets.binary_search(&target) else { return 0..0 };
         let start = if position == 0 { 0 } else { self.ends[position - 1] };
@@ -123,6 +130,7 @@ impl IndexMap {
     }
 
     /// A global index's number in `space`, or `None` if `space` does not hold that index.
+    #[inline]
     pub fn map_to_local(&self, global: usize, space: IndexSpace) -> Option<usize> {
         let (owner, local) = self.partition.locate(global)?;
         if owner == self.rank {
@@ -140,6 +148,7 @@ impl IndexMap {
     }
 
     /// The global index that has the number `index` in `space`, or `None` if `space` has too few indices.
+    #[inline]
     pub fn map_to_global(&self, index: usize, space: IndexSpace) -> Option<usize> {
         if space == IndexSpace::NonLocal {
             return self.globals.get(index).copied();

@@ -24,6 +24,7 @@
 //! # Ok::<(), cobre_mpi::Error>(())
 //! ```
 
+// The functions are `#[inline]` so that only a program that calls them compiles them.
 mod communicator;
 mod error;
 mod gatherer;

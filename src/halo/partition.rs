@@ -46,6 +46,7 @@ impl Partition {
     ///
     /// If there are indices but no parts, or more than 2^25 parts.
     #[track_caller]
+    #[inline]
     pub fn uniform(parts: usize, size: usize) -> Self {
         assert!(parts > 0 || size == 0, "{size} indices cannot be cut into {parts} parts");
         assert!(
@@ -61,6 +62,7 @@ impl Partition {
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if an owner is not less than `parts`, or there are more than
     /// 2^25 parts.
+    #[inline]
     pub fn from_mapping(owners: &[usize], parts: usize) -> Result<Self> {
         let (sizes, owners): (Vec<_>, Vec<_>) = owners.chunk_by(usize::eq).map(|run| (run.len(), run[0])).unzip();
         Self::from_ranges(&bounds_of(sizes), &owners, parts)
@@ -72,6 +74,7 @@ impl Partition {
     ///
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` if the bounds do not start with 0, if they ever fall, or if
     /// there are more than 2^25 parts.
+    #[inline]
     pub fn from_bounds(bounds: &[usize]) -> Result<Self> {
         let parts = bounds.len().saturating_sub(1);
         Self::from_ranges(bounds, &Vec::from_iter(0..parts), parts)
@@ -83,6 +86,7 @@ impl Partition {
     ///
     /// Those of [`Self::from_bounds`], and the same error if there is not one owner for each range, or an owner is not
     /// less than `parts`.
+    #[inline]
     pub fn from_ranges(bounds: &[usize], owners: &[usize], parts: usize) -> Result<Self> {
         let problem = if parts > MAX_PARTS {
             format!("there are {parts} parts, but the limit is {} for MPI, and {MAX_PARTS} for a partition", i32::MAX)
@@ -108,6 +112,7 @@ impl Partition {
     /// [`Error::Mpi`](crate::Error::Mpi) of class `Arg` on every rank if the sum of the sizes overflows, and the [usual
     /// errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn from_local_size(comm: &Communicator, local_size: usize) -> Result<Self> {
         let mut sizes = vec![0; comm.size() as usize];
         comm.allgather(&[local_size], &mut sizes)?;
@@ -118,11 +123,13 @@ impl Partition {
         Ok(Self::from_sizes(sizes))
     }
 
+    #[inline]
     fn from_sizes(sizes: Vec<usize>) -> Self {
         let parts = sizes.len();
         Self::new(bounds_of(sizes), Vec::from_iter(0..parts), parts)
     }
 
+    #[inline]
     fn new(bounds: Vec<usize>, owners: Vec<usize>, parts: usize) -> Self {
         let mut part_sizes = vec![0; parts];
         let mut local_starts = Vec::with_capacity(owners.len());
@@ -134,38 +141,45 @@ impl Partition {
     }
 
     /// The number of indices.
+    #[inline]
     pub fn size(&self) -> usize {
         self.0.bounds[self.0.owners.len()]
     }
 
     /// The number of parts, including those that own nothing.
+    #[inline]
     pub fn num_parts(&self) -> usize {
         self.0.part_sizes.len()
     }
 
     /// Where each range starts, and then where the last one ends.
+    #[inline]
     pub fn range_bounds(&self) -> &[usize] {
         &self.0.bounds
     }
 
     /// The owner of each range.
+    #[inline]
     pub fn part_ids(&self) -> &[usize] {
         &self.0.owners
     }
 
     /// How many indices each part owns.
+    #[inline]
     pub fn part_sizes(&self) -> &[usize] {
         &self.0.part_sizes
     }
 
     /// The part that owns a global index, and that part's number for the index. `None` if the index is not less than
     /// [`Self::size`].
+    #[inline]
     pub fn locate(&self, index: usize) -> Option<(usize, usize)> {
         let range = self.0.bounds.partition_point(|bound| *bound <= index) - 1;
         Some((*self.0.owners.get(range)?, self.0.local_starts[range] + (index - self.0.bounds[range])))
     }
 
     /// [Locates](Self::locate) many indices in one pass. They must be ascending, and less than the size.
+    #[inline]
     pub(super) fn locate_ascending(&self, indices: Vec<usize>) -> impl Iterator<Item = OwnedIndex> {
         let Ranges { bounds, owners, local_starts, .. } = &*self.0;
         let mut range = 0;
@@ -176,11 +190,13 @@ impl Partition {
     }
 
     /// The ranges that a part owns, ascending, without the empty ones.
+    #[inline]
     pub fn ranges_of(&self, part: usize) -> impl Iterator<Item = Range<usize>> {
         self.ranges().filter(move |(owner, _)| *owner == part).map(|(_, range)| range)
     }
 
     /// Each range that is not empty, after its owner.
+    #[inline]
     fn ranges(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let ranges = self.0.bounds.windows(2).map(|pair| pair[0]..pair[1]);
         self.0.owners.iter().copied().zip(ranges).filter(|(_, range)| !range.is_empty())
@@ -188,6 +204,7 @@ impl Partition {
 
     /// A hash that is the same for two partitions that give each index the same owner, however they are cut into
     /// ranges.
+    #[inline]
     pub(super) fn digest(&self) -> u64 {
         let mut last_owner = None;
         let changes = self.ranges().filter(|(owner, _)| last_owner.replace(*owner) != Some(*owner));
@@ -195,6 +212,7 @@ impl Partition {
     }
 }
 
+#[inline]
 fn bounds_of(mut sizes: Vec<usize>) -> Vec<usize> {
     sizes.push(0);
     prefix_displs(&sizes)

@@ -27,11 +27,13 @@ struct Peers {
 
 impl Peers {
     /// Takes a size for every rank. In a neighbourhood, the ranks whose size is 0 are left out.
+    #[inline]
     fn new(sizes: Vec<usize>, to_neighbors: bool) -> Self {
         let (ranks, sizes) = sizes.into_iter().enumerate().filter(|(_, size)| *size > 0 || !to_neighbors).unzip();
         Self { ranks, sizes }
     }
 
+    #[inline]
     fn mpi_ranks(&self) -> Vec<i32> {
         self.ranks.iter().map(|rank| *rank as i32).collect()
     }
@@ -40,6 +42,7 @@ impl Peers {
 impl Pattern {
     /// The pattern that receives one element for each of the map's non-local indices. Collective.
     #[track_caller]
+    #[inline]
     pub(super) fn from_index_map(comm: &Communicator, to_neighbors: bool, map: &IndexMap) -> Result<Self> {
         let _turn = comm.take_turn("halo pattern")?;
         let rank = comm.rank() as usize;
@@ -62,6 +65,7 @@ impl Pattern {
     }
 
     #[track_caller]
+    #[inline]
     pub(super) fn empty(comm: &Communicator, to_neighbors: bool) -> Result<Self> {
         let nothing = || Peers::new(vec![0; comm.size() as usize], to_neighbors);
         Self::new(comm, to_neighbors, nothing(), nothing(), 0, 1)
@@ -69,6 +73,7 @@ impl Pattern {
 
     /// `longest` is the length of the longest send or receive buffer on any rank.
     #[track_caller]
+    #[inline]
     fn new(
         comm: &Communicator,
         to_neighbors: bool,
@@ -87,6 +92,7 @@ impl Pattern {
     }
 
     #[track_caller]
+    #[inline]
     pub(super) fn inverse(&self) -> Result<Self> {
         let blocks = &self.blocks;
         let send = Peers { ranks: self.recv_peers.clone(), sizes: blocks.recv.sizes.clone() };
@@ -94,6 +100,7 @@ impl Pattern {
         Self::new(blocks.communicator(), blocks.to_neighbors, send, recv, blocks.longest, blocks.columns)
     }
 
+    #[inline]
     pub(super) fn with_columns(&self, columns: usize) -> Result<Self> {
         let blocks = &self.blocks;
         // No size on any rank exceeds `longest`, so this one check covers them all, and all ranks fail alike.
@@ -128,6 +135,7 @@ impl Pattern {
 
 /// Fails on every rank if any rank has a `problem` with its map, or if the ranks' partitions differ. Otherwise it
 /// returns the greatest `number` of any rank. Collective.
+#[inline]
 pub(super) fn check_maps(
     comm: &Communicator,
     operation: &str,

@@ -21,7 +21,7 @@ unsafe extern "C" fn cobre_mpi_handshake(
     group_comms: *mut MPI_Comm,
 ) -> c_int {
     // SAFETY: the caller vouches for the communicator and the names, and gives room for `n` communicators.
-    unsafe { handshake(comm, n, group_names, |index, group| write_for_c(group_comms, index, group)) }
+    unsafe { handshake(comm, n, group_names, &mut |index, group| write_for_c(group_comms, index, group)) }
 }
 
 /// Gives `write` each group's index and communicator, and returns the library's code.
@@ -32,7 +32,7 @@ unsafe fn handshake(
     comm: MPI_Comm,
     n: usize,
     group_names: *const *const c_char,
-    mut write: impl FnMut(usize, MPI_Comm),
+    write: &mut dyn FnMut(usize, MPI_Comm),
 ) -> c_int {
     let mut names = Vec::with_capacity(n);
     for index in 0..n {
@@ -88,7 +88,7 @@ unsafe extern "C" fn cobre_mpi_handshake_f(
         // SAFETY: the caller's handle is that of a live communicator, and this thread may call MPI.
         let comm = unsafe { from_fortran(comm) }?;
         // SAFETY: the caller vouches for the communicator and the names.
-        let code = unsafe { handshake(comm, n, group_names, |index, group| groups[index] = group) };
+        let code = unsafe { handshake(comm, n, group_names, &mut |index, group| groups[index] = group) };
         for (index, group) in groups.into_iter().enumerate() {
             // SAFETY: `group` is live or null, and the caller gives room for `n` handles.
             unsafe { group_comms.add(index).write(to_fortran(group)?) };

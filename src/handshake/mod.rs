@@ -32,6 +32,7 @@ use crate::error::Result;
 /// - The same error if another rank speaks an older version of the protocol, or announces a name that is too long.
 /// - The [usual errors](crate::Error#errors-of-every-call).
 #[track_caller]
+#[inline]
 pub fn handshake(comm: &Communicator, names: &[&str]) -> Result<Vec<Communicator>> {
     let _turn = comm.take_turn(protocol::NAME)?;
     let raw = comm.as_raw();
