@@ -2,7 +2,6 @@
 
 use std::{env, fs, process};
 
-use cobre_mpi::backend::AllreduceRoute;
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, FerrompiBackend, Mpi, MpiErrorClass, ReduceOp, api};
 
@@ -17,7 +16,7 @@ fn assert_allreduce_is_accelerated(comm: &Communicator) {
 }
 
 /// Only the library's barrier matches one that is made through `api`.
-fn assert_barrier_is_plain(comm: &Communicator) -> TestResult {
+pub(super) fn assert_barrier_is_plain(comm: &Communicator) -> TestResult {
     if comm.rank() == 0 {
         unsafe { api::MPI_Barrier(comm.as_raw()) }?;
     } else {
@@ -62,12 +61,6 @@ fn the_variable_accelerates_the_world() {
     Job::on(&[2]).env(VARIABLE, " On ").run(|mpi| {
         assert_allreduce_is_accelerated(&mpi.world());
         assert_allreduce_is_accelerated(&mpi.world().duplicate()?);
-        let backend = FerrompiBackend::with_allreduce_route(mpi.world(), AllreduceRoute::Blocking)?;
-        if mpi.world().rank() == 0 {
-            unsafe { api::MPI_Barrier(api::MPI_COMM_WORLD) }?;
-        } else {
-            cobre_mpi::backend::Communicator::barrier(&backend)?;
-        }
         Ok(())
     });
 }
@@ -94,7 +87,13 @@ fn zero_on_one_rank_turns_everything_off_on_all() {
         assert_eq!(mpi.world().size(), 2);
         let comm = mpi.world().accelerated()?;
         assert!(!comm.is_accelerated());
-        assert_ne!(FerrompiBackend::from_communicator(mpi.world())?.allreduce_route(), AllreduceRoute::Shared);
+        let backend = FerrompiBackend::from_communicator(mpi.world())?;
+        assert!(!backend.is_accelerated());
+        if mpi.world().rank() == 0 {
+            unsafe { api::MPI_Barrier(api::MPI_COMM_WORLD) }?;
+        } else {
+            cobre_mpi::backend::Communicator::barrier(&backend)?;
+        }
         assert_barrier_is_plain(&comm)
     });
 }
@@ -111,17 +110,13 @@ fn the_job_ends_if_some_ranks_lack_the_variable() {
 }
 
 #[test]
-fn without_memory_on_one_rank_or_with_no_shared_node_all_make_the_plain_call() {
-    let jobs =
-        [Job::on(&[3]).assume_nodes(&[0, 1]).assume_free_shared_memory(2, 4096), Job::on(&[2]).assume_nodes(&[0, 1])];
-    for job in jobs {
-        job.env(VARIABLE, "1").run(|mpi| {
-            let comm = mpi.world().accelerated()?;
-            assert!(!mpi.world().is_accelerated() && !comm.is_accelerated());
-            assert_eq!(comm.allreduce_scalar(1, ReduceOp::Sum)?, comm.size());
-            assert_barrier_is_plain(&comm)
-        });
-    }
+fn with_no_shared_node_all_make_the_plain_call() {
+    Job::on(&[2]).assume_nodes(&[0, 1]).env(VARIABLE, "1").run(|mpi| {
+        let comm = mpi.world().accelerated()?;
+        assert!(!mpi.world().is_accelerated() && !comm.is_accelerated());
+        assert_eq!(comm.allreduce_scalar(1, ReduceOp::Sum)?, 2);
+        assert_barrier_is_plain(&comm)
+    });
 }
 
 /// The sizes of the System V segments that this process has made, each of which must already be marked for removal.
