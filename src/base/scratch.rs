@@ -23,8 +23,7 @@ pub(crate) struct Scratch<T> {
 
 impl<T: Pod> Scratch<T> {
     pub(crate) fn collect(items: impl ExactSizeIterator<Item = T>) -> Self {
-        let mut words = CACHE.try_with(|cache| cache.borrow_mut().pop()).ok().flatten().unwrap_or_default();
-        words.resize((items.len() * size_of::<T>()).div_ceil(size_of::<u64>()), 0);
+        let words = take_words(items.len() * size_of::<T>());
         let mut scratch = Self { words, len: items.len(), element: PhantomData };
         for (slot, item) in scratch.iter_mut().zip(items) {
             *slot = item;
@@ -49,12 +48,25 @@ impl<T: Pod> DerefMut for Scratch<T> {
 
 impl<T> Drop for Scratch<T> {
     fn drop(&mut self) {
-        // A thread that is ending has no cache any more.
-        let _ = CACHE.try_with(|cache| {
-            let mut cache = cache.borrow_mut();
-            if cache.len() < MAX_CACHED {
-                cache.push(mem::take(&mut self.words));
-            }
-        });
+        give_back(mem::take(&mut self.words));
     }
+}
+
+/// Room for that many bytes. It is not inlined, since there are many users and each would get a copy.
+#[inline(never)]
+fn take_words(bytes: usize) -> Vec<u64> {
+    let mut words = CACHE.try_with(|cache| cache.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+    words.resize(bytes.div_ceil(size_of::<u64>()), 0);
+    words
+}
+
+#[inline(never)]
+fn give_back(words: Vec<u64>) {
+    // A thread that is ending has no cache any more.
+    let _ = CACHE.try_with(|cache| {
+        let mut cache = cache.borrow_mut();
+        if cache.len() < MAX_CACHED {
+            cache.push(words);
+        }
+    });
 }

@@ -59,11 +59,12 @@ impl<H: Handle> Role for H {
 
     #[inline]
     fn from_native(native: usize) -> H {
-        H::PREDEFINED
-            .iter()
-            .copied()
-            .find(|predefined| H::to_native(*predefined) == native)
-            .unwrap_or(H::from_bits(native))
+        for &predefined in H::PREDEFINED {
+            if H::to_native(predefined) == native {
+                return predefined;
+            }
+        }
+        H::from_bits(native)
     }
 
     #[inline(always)]

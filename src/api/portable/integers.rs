@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::family::{Constant, is_open_mpi};
-use super::generated::types::{MPI_DISPLACEMENT_CURRENT, MPI_ERR_LASTCODE, MPI_Offset};
+use super::generated::types::{MPI_DISPLACEMENT_CURRENT, MPI_ERR_LASTCODE, MPI_Offset, MPI_SUCCESS};
 use super::generated::values;
 use super::role::Role;
 
@@ -77,6 +77,21 @@ mod issued {
     }
 }
 
+/// As [`issued`]. Every status has one, so success, which is 0 in all libraries, is not searched for.
+mod error_code {
+    use super::*;
+
+    #[inline]
+    pub(super) fn to_native(constants: Constants, value: c_int) -> c_int {
+        if value == MPI_SUCCESS { value } else { issued::to_native(constants, value) }
+    }
+
+    #[inline]
+    pub(super) fn from_native(constants: Constants, native: c_int) -> c_int {
+        if native == MPI_SUCCESS { native } else { issued::from_native(constants, native) }
+    }
+}
+
 /// A set of the constants, each of which is a bit.
 mod bits {
     use super::*;
@@ -125,7 +140,8 @@ macro_rules! roles {
 
 roles! {
     number: Rank, Tag;
-    issued: ErrorCode, Key;
+    issued: Key;
+    error_code: ErrorCode;
     bits: AccessMode, Assertion;
     choice: Combiner, Comparison, Distribution, DistributionArgument, LockType, Order, SplitType, ThreadLevel;
     choice: Topology, TypeClass, Whence, WindowFlavor, WindowModel;

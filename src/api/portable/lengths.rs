@@ -29,6 +29,7 @@ pub(super) unsafe fn size(comm: MPI_Comm) -> Length {
 }
 
 /// The ranks that a collective exchanges with.
+#[inline(never)]
 pub(super) unsafe fn peers(comm: MPI_Comm) -> Length {
     // SAFETY: the caller vouches for the communicator.
     unsafe { if ask(MPI_Comm_test_inter, comm)? == 0 { size(comm) } else { ask(MPI_Comm_remote_size, comm) } }
@@ -40,6 +41,7 @@ pub(super) unsafe fn peers_unless_in_place(sendbuf: *const c_void, comm: MPI_Com
 }
 
 /// `len` on the root, and 0 on the other ranks.
+#[inline(never)]
 pub(super) unsafe fn at_root(root: c_int, comm: MPI_Comm, len: c_int) -> Length {
     // SAFETY: the caller vouches for the communicator.
     let own_root = unsafe { if ask(MPI_Comm_test_inter, comm)? == 0 { ask(MPI_Comm_rank, comm)? } else { MPI_ROOT } };
@@ -80,6 +82,7 @@ struct Neighbors {
     destinations: c_int,
 }
 
+#[inline(never)]
 unsafe fn neighbors(comm: MPI_Comm) -> Result<Neighbors, Error> {
     let mut sources = 0;
     // SAFETY: each question is for the topology that the communicator has.

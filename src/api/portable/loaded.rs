@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_void};
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::family::{self, Family};
 use super::generated::list::{NARROW_TWINS, PROCEDURES};
@@ -55,9 +55,18 @@ fn load_for(index: usize) -> Result<(), Error> {
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn is_narrowed(index: usize) -> bool {
-    get().is_ok_and(|library| library.procedures[index].provision == Provision::Narrowed)
+    if TABLES.is_narrowed[index].load(Relaxed) {
+        return true;
+    }
+    TABLES.procedures[index].load(Relaxed).is_null() && is_narrowed_once_loaded(index)
+}
+
+#[cold]
+#[inline(never)]
+fn is_narrowed_once_loaded(index: usize) -> bool {
+    get().is_ok() && TABLES.is_narrowed[index].load(Relaxed)
 }
 
 /// Fills the tables, and decides how each procedure is provided.
@@ -83,6 +92,7 @@ fn bind(Found { family, version, found_by, launcher }: Found) -> Loaded {
     let mut procedures = PROCEDURES.to_vec();
     for (index, procedure) in procedures.iter_mut().enumerate() {
         procedure.provision = provision::choose(own(index), NARROW_TWINS[index].map(own), has_large_counts);
+        TABLES.is_narrowed[index].store(procedure.provision == Provision::Narrowed, Relaxed);
         if let Some(export) = exports[index]
             && export.provision == procedure.provision
         {

@@ -2,8 +2,6 @@
 //!
 //! Each function asks that the caller's pointer be null, or valid for what the procedure does with it.
 
-use std::any::TypeId;
-use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::sync::{Mutex, PoisonError};
@@ -12,6 +10,7 @@ use std::{iter, ptr};
 use super::generated::types::{MPI_BYTE, MPI_Datatype};
 use super::role::Role;
 use crate::api::error::{Error, narrow};
+use crate::base::map::Map;
 use crate::base::scratch::Scratch;
 
 /// The library's form of one value that a procedure reads.
@@ -74,14 +73,6 @@ impl<R: Role> Array<R> {
         if self.callers.is_null() { R::ignored() } else { self.words.as_mut_ptr().cast() }
     }
 
-    /// A copy that outlives the call. See [`keep`].
-    pub(super) fn keep(&mut self) -> *mut u8
-    where
-        R: 'static,
-    {
-        keep::<R>(self.callers.cast(), self.len, &self.words).cast_mut()
-    }
-
     /// Has only the first `len` values written back.
     pub(super) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
@@ -100,7 +91,14 @@ impl<R: Role> Array<R> {
 }
 
 impl Array<MPI_Datatype> {
+    /// A copy that outlives the call. See [`keep`].
+    pub(super) fn keep(&mut self) -> *mut u8 {
+        static KEPT: Kept = Mutex::new(Map::new());
+        keep(&KEPT, self.callers.cast(), self.len, &self.words).cast_mut()
+    }
+
     /// Some libraries read a datatype for each neighbour, however many there should be. See `Defect::TypesPastTheEnd`.
+    #[inline(never)]
     pub(super) fn padded(self, len: usize) -> Self {
         if len <= self.len {
             return self;
@@ -138,6 +136,7 @@ pub(super) struct Narrowed<N> {
 
 /// # Safety
 /// The pointer is null, or there are `len` counts at it.
+#[inline(never)]
 pub(super) unsafe fn narrow_all<W, N>(
     procedure: &'static str,
     counts: *const W,
@@ -156,38 +155,38 @@ where
     Ok(Narrowed { callers: counts.cast(), len, words, element: PhantomData })
 }
 
-impl<N: 'static> Narrowed<N> {
+impl<N> Narrowed<N> {
     pub(super) fn as_ptr(&self) -> *const N {
         if self.callers.is_null() { ptr::null() } else { self.words.as_ptr().cast() }
     }
+}
 
+impl Narrowed<c_int> {
     /// A copy that outlives the call. See [`keep`].
-    pub(super) fn keep(&self) -> *const N {
-        keep::<N>(self.callers, self.len, &self.words).cast()
+    pub(super) fn keep(&self) -> *const c_int {
+        static KEPT: Kept = Mutex::new(Map::new());
+        keep(&KEPT, self.callers, self.len, &self.words).cast()
     }
 }
+
+/// Copies of arrays of one type, by the address and the length of the caller's array, and the length of the copy.
+type Kept = Mutex<Map<(usize, usize, usize), Vec<u64>>>;
 
 /// Keeps the translation of an array that a nonblocking or persistent operation goes on reading.
 ///
 /// A request cannot tell when to free it, since completed requests may share one handle. But MPI has the caller leave
 /// its own array alone for just as long. So there is one copy for each address and length, and it is replaced when the
 /// caller's array has changed.
-fn keep<T: 'static>(callers: *const u8, len: usize, words: &[u64]) -> *const u8 {
-    #[derive(PartialEq, Eq, PartialOrd, Ord)]
-    struct Key {
-        address: usize,
-        len: usize,
-        padded_words: usize,
-        element: TypeId,
-    }
-    static KEPT: Mutex<BTreeMap<Key, Vec<u64>>> = Mutex::new(BTreeMap::new());
+#[inline(never)]
+fn keep(kept: &Kept, callers: *const u8, len: usize, words: &[u64]) -> *const u8 {
     if callers.is_null() {
         return ptr::null();
     }
-    let key = Key { address: callers.addr(), len, padded_words: words.len(), element: TypeId::of::<T>() };
-    let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
-    let copy = kept.entry(key).or_insert_with(|| words.to_vec());
-    if copy != words {
+    let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+    let copy = kept.get_or_default((callers.addr(), len, words.len()));
+    if copy.is_empty() {
+        copy.extend_from_slice(words);
+    } else if copy != words {
         copy.copy_from_slice(words);
     }
     copy.as_ptr().cast()

@@ -10,6 +10,8 @@ pub(super) struct Tables {
     /// The address of each of [`PROCEDURES`]. It is null until the other fields are ready, and stays null if the
     /// procedure is missing or narrowed.
     pub(super) procedures: [AtomicPtr<c_void>; PROCEDURES.len()],
+    /// Whether each of them calls its narrow twin.
+    pub(super) is_narrowed: [AtomicBool; PROCEDURES.len()],
     /// The library's value of each predefined handle, at the index that is the standard ABI's.
     pub(super) handles: [AtomicUsize; 1024],
     pub(super) is_mpich: AtomicBool,
@@ -23,6 +25,7 @@ pub(super) struct Tables {
 
 pub(super) static TABLES: Tables = Tables {
     procedures: [const { AtomicPtr::new(ptr::null_mut()) }; _],
+    is_narrowed: [const { AtomicBool::new(false) }; _],
     handles: [const { AtomicUsize::new(0) }; _],
     is_mpich: AtomicBool::new(false),
     in_place: AtomicUsize::new(0),
