@@ -39,8 +39,8 @@ build_name() {
   echo "$name"
 }
 
-# Each library compiles the crate anew, so what speeds up a later build or a debugger is wasted.
-build_just_once() { export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false; }
+# Each library compiles the crate anew, so what speeds up a later build is wasted.
+build_just_once() { export CARGO_INCREMENTAL=0; }
 
 # Installs a build if need be. It points MPICC at it for the linked build, and COBRE_MPI_LIBRARY for the portable one.
 select_build() {

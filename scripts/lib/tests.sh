@@ -25,6 +25,17 @@ need_second_mpi() {
   if have apt-get; then apt_install openmpi-bin mpich; fi
 }
 
+# A job spends most of its time waiting for its launcher, so several run at once, unless MPIEXEC has been chosen.
+quick_launches() {
+  if chose_launcher; then return; fi
+  export COBRE_MPI_TEST_OVERLAP=${COBRE_MPI_TEST_OVERLAP:-1}
+  export RUST_TEST_THREADS=${RUST_TEST_THREADS:-$(($(getconf _NPROCESSORS_ONLN) + 3))}
+  # Open MPI would bind every job to the same cores, and sleep for two seconds after each one that fails.
+  export OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_odls_base_sigkill_timeout=0
+  # Each process would load hwloc's plugins, to look for graphics cards and other devices.
+  export HWLOC_PLUGINS_PATH=/dev/null
+}
+
 # check_skips LOG: fails if the log has a skip that is not declared.
 check_skips() {
   local skips skip status=0

@@ -38,6 +38,7 @@ const OTHERS: &[&str] = &[
     "TEST_CROWDED",
     "TEST_FOLDER",
     "TEST_INDEX",
+    "TEST_OVERLAP",
 ];
 
 /// The value of a variable that switches something on or off. `None` if it is neither.

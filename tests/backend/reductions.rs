@@ -172,12 +172,22 @@ fn mixed_round(comm: &FerrompiBackend, shared: &mut fastrand::Rng) {
 }
 
 #[test]
-fn a_million_mixed_rounds_with_delays_give_the_bits_of_a_fold_in_rank_order() {
+fn mixed_rounds_with_delays_give_the_bits_of_a_fold_in_rank_order() {
+    mixed_rounds_with_delays(20_000);
+}
+
+#[test]
+#[ignore = "slow, so scripts/matrix runs it"]
+fn and_so_do_a_million() {
+    mixed_rounds_with_delays(1_000_000);
+}
+
+fn mixed_rounds_with_delays(rounds: usize) {
     Job::on(&[2, 3]).time_limit(Duration::from_secs(240)).run(|mpi| {
         let backend = FerrompiBackend::from_communicator(mpi.world())?;
         let mut shared = fastrand::Rng::with_seed(1);
         let mut own = fastrand::Rng::with_seed(2 + backend.rank() as u64);
-        for _ in 0..1_000_000 {
+        for _ in 0..rounds {
             match own.u16(..4096) {
                 0 => thread::sleep(Duration::from_micros(own.u64(..300))),
                 1..64 => {

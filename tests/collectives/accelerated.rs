@@ -7,14 +7,11 @@ use cobre_mpi::{Mpi, ReduceOp};
 use fastrand::Rng;
 
 use crate::model::{COLLECTIVES, Case, Collective::*, REDUCTIONS};
-use crate::run::Mode;
-use crate::{PRIMITIVES, check};
+use crate::run::{Mode, check_moving};
+use crate::{Check, types_and_operators};
 
-/// Indices of element types.
-const F32: usize = 0;
-const F64: usize = 1;
-const U8: usize = 7;
-const THREE_BYTES: usize = PRIMITIVES;
+/// Where `f32` stands among the types that are reduced.
+const F32: usize = 1;
 
 /// The bytes at which a call changes its way: those that lie beside a stamp, the longest direct reduction, the shortest
 /// that may be streamed, the longest broadcast of one round, a slot, and the most that is accelerated between nodes.
@@ -32,33 +29,31 @@ fn sweep(mpi: &Mpi, boundaries: &[usize]) -> TestResult {
         if !matches!(collective, Barrier | Broadcast | Allgather | Allgatherv | Alltoall | Reduce | Allreduce) {
             continue;
         }
-        let mut run = |random: &mut Rng, index, op, length| {
+        let mut run = |random: &mut Rng, check: Check, op, length| {
             let root = random.usize(..size);
             let seed = random.u64(..1 << 32);
             let usize_counts = random.bool();
             let case = Case { collective, in_place, mode: Mode::Blocking, op, length, root, usize_counts, size, seed };
-            wrong.extend(check(&fast, index, &case));
+            wrong.extend(check(&fast, &case));
         };
-        let (types, ops) =
-            if collective.reduces() { (PRIMITIVES, &REDUCTIONS[..]) } else { (PRIMITIVES + 1, &REDUCTIONS[..1]) };
-        for index in 0..types {
+        let (types, ops) = types_and_operators(collective);
+        for (index, &check) in types.iter().enumerate() {
             for &op in ops {
                 // A product of so many floats is not exact, and between nodes it is not in rank order.
                 let is_inexact = op == ReduceOp::Prod && index == F32 && size > 4;
                 // Each call between nodes waits for the library, which is slow with more ranks than cores.
                 if is_one_node || (!is_inexact && random.u8(..4) == 0) {
                     let length = [0, 1, 2, 3, 5, 8, 70, 300][random.usize(..8)];
-                    run(&mut random, index, op, length);
+                    run(&mut random, check, op, length);
                 }
             }
         }
         for &bytes in boundaries {
-            let odd = if collective.reduces() { (U8, 1) } else { (THREE_BYTES, 3) };
-            for (index, length) in
-                [(F64, bytes / 8 - 1), (F64, bytes / 8), (F64, bytes / 8 + 1), (odd.0, bytes / odd.1 + 1)]
-            {
-                run(&mut random, index, ReduceOp::Sum, length);
+            let odd_size = if collective.reduces() { 1 } else { 3 };
+            for length in [bytes / 8 - 1, bytes / 8, bytes / 8 + 1] {
+                run(&mut random, types[0], ReduceOp::Sum, length);
             }
+            run(&mut random, types[types.len() - 1], ReduceOp::Sum, bytes / odd_size + 1);
         }
     }
     assert!(wrong.is_empty(), "{} cases are wrong:\n{}", wrong.len(), wrong.join("\n"));
@@ -95,7 +90,7 @@ fn and_so_they_do_as_the_ring_comes_round_and_where_results_are_streamed() {
                 size: 2,
                 seed: 1,
             };
-            assert_eq!(check(&fast, F64, &case), None);
+            assert_eq!(check_moving::<f64>(&fast, &case), None);
         }
         Ok(())
     });

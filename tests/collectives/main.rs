@@ -1,4 +1,4 @@
-//! Every collective, in every mode, for every element type and reduction, against a serial model.
+//! Every collective, in every mode, and with every reduction, against a serial model.
 
 mod accelerated;
 mod extremes;
@@ -11,39 +11,32 @@ use cobre_mpi::ops::{Allgather, Allreduce, Broadcast, Gather, Scatter};
 use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Communicator, Mpi, ReduceOp};
 use fastrand::Rng;
-use model::{COLLECTIVES, Case, REDUCTIONS};
-use run::{MODES, Typed};
+use model::{COLLECTIVES, Case, Collective, REDUCTIONS};
+use run::{MODES, check_moving, check_reducing};
 
-const PRIMITIVES: usize = 12;
+/// Runs a case on one element type, and gives what went wrong.
+type Check = fn(&Communicator, &Case) -> Option<String>;
 
-/// Runs a case on the `index`th element type, and gives what went wrong.
-fn check(world: &Communicator, index: usize, case: &Case) -> Option<String> {
-    fn on<T: Typed>(world: &Communicator, case: &Case) -> Option<String> {
-        if !T::suits(case.op) || run::is_right::<T>(world, case) {
-            return None;
-        }
-        Some(format!("{} {case:?}", std::any::type_name::<T>()))
-    }
-    let checks: [_; PRIMITIVES + 1] = [
-        on::<f32>,
-        on::<f64>,
-        on::<i8>,
-        on::<i16>,
-        on::<i32>,
-        on::<i64>,
-        on::<isize>,
-        on::<u8>,
-        on::<u16>,
-        on::<u32>,
-        on::<u64>,
-        on::<usize>,
-        on::<[u8; 3]>,
+/// The element types and operators to try a collective with. The first type is `f64`, and the last has an odd size.
+fn types_and_operators(collective: Collective) -> (&'static [Check], &'static [ReduceOp]) {
+    const REDUCED: &[Check] = &[
+        check_reducing::<f64>,
+        check_reducing::<f32>,
+        check_reducing::<isize>,
+        check_reducing::<i64>,
+        check_reducing::<i32>,
+        check_reducing::<i16>,
+        check_reducing::<i8>,
+        check_reducing::<usize>,
+        check_reducing::<u64>,
+        check_reducing::<u32>,
+        check_reducing::<u16>,
+        check_reducing::<u8>,
     ];
-    // For finding the case that hangs or crashes.
-    if std::env::var_os("TRACE").is_some() {
-        eprintln!("{index} {case:?}");
-    }
-    checks[index](world, case)
+    // The reductions show that each primitive has the right datatype. To move it, only its size matters.
+    const MOVED: &[Check] =
+        &[check_moving::<f64>, check_moving::<i32>, check_moving::<u16>, check_moving::<u8>, check_moving::<[u8; 3]>];
+    if collective.reduces() { (REDUCED, &REDUCTIONS) } else { (MOVED, &REDUCTIONS[..1]) }
 }
 
 /// Every combination with one of `lengths`, and then every collective and mode with each of `long_lengths`.
@@ -60,16 +53,18 @@ fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> TestResult {
                 let usize_counts = random.bool();
                 Case { collective, in_place, mode, op, length, root, usize_counts, size, seed }
             };
-            let (types, ops) =
-                if collective.reduces() { (PRIMITIVES, &REDUCTIONS[..]) } else { (PRIMITIVES + 1, &REDUCTIONS[..1]) };
-            for index in 0..types {
+            let (types, ops) = types_and_operators(collective);
+            for check in types {
                 for &op in ops {
-                    let length = lengths[random.usize(..lengths.len())];
-                    wrong.extend(check(&world, index, &case(&mut random, op, length)));
+                    // A collective that only moves has few types, so it takes each length.
+                    let one = [lengths[random.usize(..lengths.len())]];
+                    for &length in if collective.reduces() { &one[..] } else { lengths } {
+                        wrong.extend(check(&world, &case(&mut random, op, length)));
+                    }
                 }
             }
             for &length in long_lengths {
-                wrong.extend(check(&world, 1, &case(&mut random, ReduceOp::Sum, length)));
+                wrong.extend(types[0](&world, &case(&mut random, ReduceOp::Sum, length)));
             }
         }
     }

@@ -83,19 +83,39 @@ fn repeat<T: Element, H: Held<T>>(mut plan: Plan<H>, case: &Case, me: usize) -> 
     Ok(results)
 }
 
-pub fn is_right<T: Typed>(world: &Communicator, case: &Case) -> bool {
-    let me = world.rank() as usize;
-    let send = case.data(me, Buffer::Send, 0);
-    let recv = case.data(me, Buffer::Recv, 0);
-    let results = match case.collective {
+/// Carries out a collective that only moves data, and gives what went wrong.
+pub fn check_moving<T: Element>(world: &Communicator, case: &Case) -> Option<String> {
+    check::<T>(world, case, |send, recv| match case.collective {
         Gatherv | Scatterv | Allgatherv | Alltoallv if case.usize_counts => move_uneven(world, case, send, recv, |n| n),
         Gatherv | Scatterv | Allgatherv | Alltoallv => move_uneven(world, case, send, recv, |n| n as i32),
-        collective if collective.reduces() => T::reduce(world, case, send, recv),
         _ => move_even(world, case, send, recv),
-    };
+    })
+}
+
+/// Carries out a reduction, if the type has that operator, and gives what went wrong.
+pub fn check_reducing<T: Element + MpiDatatype>(world: &Communicator, case: &Case) -> Option<String> {
+    if !T::suits(case.op) {
+        return None;
+    }
+    check::<T>(world, case, |send, recv| reduce(world, case, send, recv))
+}
+
+fn check<T: Element>(
+    world: &Communicator,
+    case: &Case,
+    run: impl FnOnce(Vec<T>, Vec<T>) -> Rounds<T>,
+) -> Option<String> {
+    let describe = || format!("{} {case:?}", std::any::type_name::<T>());
+    // For finding the case that hangs or crashes.
+    if std::env::var_os("TRACE").is_some() {
+        eprintln!("{}", describe());
+    }
+    let me = world.rank() as usize;
+    let results = run(case.data(me, Buffer::Send, 0), case.data(me, Buffer::Recv, 0));
     let results = results.unwrap_or_else(|error| panic!("{case:?}: {error}"));
     let rounds = if let Mode::Persistent = case.mode { 1..=ROUNDS } else { 0..=0 };
-    results == rounds.rev().map(|round| case.expected::<T>(me, round)).collect::<Vec<_>>()
+    let expected = Vec::from_iter(rounds.rev().map(|round| case.expected::<T>(me, round)));
+    if results == expected { None } else { Some(describe()) }
 }
 
 fn move_even<T: Element>(world: &Communicator, case: &Case, send: Vec<T>, recv: Vec<T>) -> Rounds<T> {
@@ -160,23 +180,3 @@ fn reduce<T: Element + MpiDatatype>(world: &Communicator, case: &Case, send: Vec
         }
     }
 }
-
-/// Only primitives can be reduced.
-pub trait Typed: Element {
-    fn reduce(_: &Communicator, _: &Case, _send: Vec<Self>, _recv: Vec<Self>) -> Rounds<Self> {
-        unreachable!()
-    }
-}
-
-macro_rules! primitives {
-    ($($primitive:ty),*) => {$(
-        impl Typed for $primitive {
-            fn reduce(world: &Communicator, case: &Case, send: Vec<Self>, recv: Vec<Self>) -> Rounds<Self> {
-                reduce(world, case, send, recv)
-            }
-        }
-    )*};
-}
-
-impl Typed for [u8; 3] {}
-primitives!(f32, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);

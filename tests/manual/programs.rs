@@ -18,6 +18,8 @@ use std::panic;
 use std::path::{Path, PathBuf};
 
 use cobre_mpi::testing::{self, Job};
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
 use crate::pages::{self, Block, Page};
 use crate::reports::Report;
@@ -25,6 +27,9 @@ use crate::rustc::{Compiler, FEATURES};
 
 /// The size of the job, where the page shows no command.
 const DEFAULT_RANKS: usize = 3;
+
+/// How many programs run at a time. A short job mostly waits for its launcher.
+const AT_ONCE: usize = 4;
 
 struct Program {
     page: String,
@@ -49,15 +54,11 @@ fn every_program_runs_and_prints_what_its_page_shows() {
 
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let executables = Executables::build(&programs, folder.path());
-    let mut failed = Vec::new();
-    for program in &programs {
-        let place = format!("{}:{}", program.page, program.line);
-        println!("Checking {place}");
-        // The panic prints what went wrong. Carrying on shows all the broken programs in one run.
-        if panic::catch_unwind(|| program.run(&executables)).is_err() {
-            failed.push(place);
-        }
-    }
+    // The panic prints what went wrong. Carrying on shows all the broken programs in one run.
+    let has_failed = |program: &&Program| panic::catch_unwind(|| program.run(&executables)).is_err();
+    let pool = ThreadPoolBuilder::new().num_threads(AT_ONCE).build().unwrap();
+    let failed: Vec<&Program> = pool.install(|| programs.par_iter().with_max_len(1).filter(has_failed).collect());
+    let failed = Vec::from_iter(failed.iter().map(|program| format!("{}:{}", program.page, program.line)));
     assert!(failed.is_empty(), "these programs failed, as shown above: {}", failed.join(", "));
 }
 
