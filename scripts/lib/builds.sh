@@ -13,8 +13,10 @@ from_conda() {
   "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
+need_venv() { python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv; }
+
 from_pypi() {
-  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+  need_venv
   python3 -m venv "$prefix"
   "$prefix/bin/pip" install --quiet "$@"
 }

@@ -25,7 +25,7 @@ need_second_mpi() {
   if have apt-get; then apt_install openmpi-bin mpich; fi
 }
 
-# A job spends most of its time waiting for its launcher, so several run at once, unless MPIEXEC has been chosen.
+# A job spends most of its time waiting for its launcher, so on Open MPI several run at once, unless MPIEXEC is set.
 quick_launches() {
   if chose_launcher; then return; fi
   export COBRE_MPI_TEST_OVERLAP=${COBRE_MPI_TEST_OVERLAP:-1}

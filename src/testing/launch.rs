@@ -12,9 +12,11 @@ use super::job::Job;
 use super::rank;
 use super::report::Outcome;
 use crate::diagnostics::settings::{CHECK, TIMEOUT, parse_check};
+use crate::library::{self, Vendor};
 use crate::{api, launch};
 
-/// With this variable at 1, a job does not wait for the others that have it at 1. `scripts/test` sets it.
+/// With this variable at 1, which `scripts/test` sets, Open MPI's jobs do not wait for each other. The other libraries
+/// spin while they wait, so their jobs would only take longer.
 const OVERLAP: &str = "COBRE_MPI_TEST_OVERLAP";
 
 /// Runs `program` to its end as job number `index` of the test. If `ranks` is `None`, no launcher is used.
@@ -30,13 +32,9 @@ pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[
 }
 
 fn is_checked(job: &Job) -> bool {
-    matches!(parse_check(&variable(job, CHECK).to_string_lossy(), ""), Ok(Some(_)))
-}
-
-/// The value that the job's processes find in a variable.
-fn variable(job: &Job, name: &str) -> OsString {
-    let own = job.variables.iter().rfind(|(each, _)| each == name).map(|(_, value)| value.clone());
-    own.or_else(|| env::var_os(name)).unwrap_or_default()
+    let own = job.variables.iter().rfind(|(name, _)| name == CHECK).map(|(_, value)| value.clone());
+    let switch = own.or_else(|| env::var_os(CHECK)).unwrap_or_default();
+    matches!(parse_check(&switch.to_string_lossy(), ""), Ok(Some(_)))
 }
 
 #[track_caller]
@@ -59,9 +57,10 @@ fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString])
     }
     command.envs(job.variables.iter().cloned()).env(rank::INDEX, index.to_string());
     let cores = thread::available_parallelism().map(usize::from).unwrap_or(0);
-    let may_overlap = variable(job, OVERLAP) == "1";
-    if size > cores || (may_overlap && size > 1) {
-        command.env(rank::OVERSUBSCRIBED, "1").env(rank::OPEN_MPI_YIELDS, "1");
+    let is_open_mpi = library::loaded().vendor() == Vendor::OpenMpi;
+    let may_overlap = is_open_mpi && env::var_os(OVERLAP).is_some_and(|value| value == "1");
+    if size > cores || may_overlap {
+        command.env(if is_open_mpi { "OMPI_MCA_mpi_yield_when_idle" } else { rank::OVERSUBSCRIBED }, "1");
     }
     match run_under_lock(&mut command, size, job.time_limit, may_overlap) {
         Ok(outcome) => outcome,

@@ -15,10 +15,8 @@ use crate::library;
 pub(super) const FOLDER: &str = "COBRE_MPI_TEST_FOLDER";
 /// The variable that says which of the test's jobs this is.
 pub(super) const INDEX: &str = "COBRE_MPI_TEST_INDEX";
-/// The variable that is set if the job cannot count on a core for each rank.
+/// The variable that is set if the job has more ranks than this host has cores, and its library spins.
 pub(super) const OVERSUBSCRIBED: &str = "COBRE_MPI_TEST_CROWDED";
-/// The variable that has Open MPI give up the core while it waits.
-pub(super) const OPEN_MPI_YIELDS: &str = "OMPI_MCA_mpi_yield_when_idle";
 
 /// How often a rank of an oversubscribed job makes the scheduler choose again.
 const WAKE_INTERVAL: Duration = Duration::from_micros(50);
@@ -54,8 +52,8 @@ impl Assignment {
         test_overrides::TEST_OVERRIDES.get_or_init(|| job.overrides.clone());
         test_reports::PATH.get_or_init(|| file(&self.folder, DONE));
 
-        if env::var_os(OVERSUBSCRIBED).is_some() && env::var_os("OMPI_COMM_WORLD_SIZE").is_none() {
-            // The other libraries spin while they wait. Each time this thread wakes, another rank can get the core.
+        if env::var_os(OVERSUBSCRIBED).is_some() {
+            // Each time this thread wakes, another rank can get the core.
             thread::spawn(|| {
                 loop {
                     thread::sleep(WAKE_INTERVAL)

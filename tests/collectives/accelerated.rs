@@ -6,7 +6,7 @@ use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Mpi, ReduceOp};
 use fastrand::Rng;
 
-use crate::model::{COLLECTIVES, Case, Collective::*, REDUCTIONS};
+use crate::model::{COLLECTIVES, Case, Collective::*};
 use crate::run::{Mode, check_moving};
 use crate::{Check, types_and_operators};
 
