@@ -16,7 +16,7 @@ jobs:
       # The instruction budgets are for this version of Rust.
       image: rust:1.95-bookworm
       options: --shm-size 1g --init
-    timeout-minutes: 60
+    timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
       # The checkout belongs to another user than the container's.
