@@ -59,7 +59,7 @@ fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString])
     let cores = thread::available_parallelism().map(usize::from).unwrap_or(0);
     let is_open_mpi = library::loaded().vendor() == Vendor::OpenMpi;
     let may_overlap = is_open_mpi && env::var_os(OVERLAP).is_some_and(|value| value == "1");
-    if size > cores || may_overlap {
+    if size > cores || (may_overlap && size > 1) {
         command.env(if is_open_mpi { "OMPI_MCA_mpi_yield_when_idle" } else { rank::OVERSUBSCRIBED }, "1");
     }
     match run_under_lock(&mut command, size, job.time_limit, may_overlap) {
