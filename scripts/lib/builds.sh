@@ -13,8 +13,10 @@ from_conda() {
   "$conda" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
 }
 
+need_venv() { python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv; }
+
 from_pypi() {
-  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+  need_venv
   python3 -m venv "$prefix"
   "$prefix/bin/pip" install --quiet "$@"
 }
@@ -39,8 +41,8 @@ build_name() {
   echo "$name"
 }
 
-# Each library compiles the crate anew, so what speeds up a later build or a debugger is wasted.
-build_just_once() { export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false; }
+# Each library compiles the crate anew, so what speeds up a later build is wasted.
+build_just_once() { export CARGO_INCREMENTAL=0; }
 
 # Installs a build if need be. It points MPICC at it for the linked build, and COBRE_MPI_LIBRARY for the portable one.
 select_build() {
