@@ -32,7 +32,12 @@ impl RawEnvelope {
 #[inline(always)]
 pub(crate) fn outgoing(operation: &'static str, comm: &Communicator, dest: i32, tag: i32) -> Result<RawEnvelope> {
     let tag = check_tag(operation, tag)?;
-    let peer = if is_a_rank(comm, dest) { dest } else { null_peer(operation, "dest", dest, comm.size())? };
+    let peer = if is_a_rank(comm, dest) {
+        dest
+    } else {
+        check_is_null(operation, "dest", dest, comm.size())?;
+        api::MPI_PROC_NULL
+    };
     Ok(RawEnvelope { peer, tag })
 }
 
@@ -45,7 +50,8 @@ pub(crate) fn incoming(operation: &'static str, comm: &Communicator, source: i32
     } else if source == Communicator::ANY_SOURCE {
         api::MPI_ANY_SOURCE
     } else {
-        null_peer(operation, "source", source, comm.size())?
+        check_is_null(operation, "source", source, comm.size())?;
+        api::MPI_PROC_NULL
     };
     Ok(RawEnvelope { peer, tag })
 }
@@ -59,9 +65,9 @@ fn is_a_rank(comm: &Communicator, peer: i32) -> bool {
 
 /// A peer that is no rank must be the null peer.
 #[cold]
-fn null_peer(operation: &str, argument: &str, peer: i32, size: i32) -> Result<c_int> {
+fn check_is_null(operation: &str, argument: &str, peer: i32, size: i32) -> Result<()> {
     if peer == Communicator::PROC_NULL {
-        return Ok(api::MPI_PROC_NULL);
+        return Ok(());
     }
     let problem = format_args!("{argument} is {peer}, but there are {size} ranks");
     Err(Error::invalid(MpiErrorClass::Rank, operation, problem))

@@ -70,6 +70,14 @@ impl Target {
         self.0.as_ref().is_some_and(|owner| Arc::strong_count(owner) == 1 && matches!(**owner, Owner::Owned(_)))
     }
 
+    /// Drops it. Unlike `drop`, this is sure to be inlined.
+    #[inline(always)]
+    pub(crate) fn release(self) {
+        if let Some(owner) = self.0 {
+            drop(owner);
+        }
+    }
+
     /// Gives up a communicator that we would free, if nothing else has it.
     pub(super) fn into_raw(self) -> Option<MPI_Comm> {
         match Arc::into_inner(self.0?)? {

@@ -16,6 +16,7 @@ pub(crate) struct AnyBlocks<'a> {
 
 #[derive(Clone, Copy)]
 enum Numbers<'a> {
+    None,
     Ints(Blocks<'a, i32>),
     Wide(Blocks<'a, usize>),
 }
@@ -32,7 +33,10 @@ impl<'a, I: Index> From<Blocks<'a, I>> for AnyBlocks<'a> {
 }
 
 impl AnyBlocks<'_> {
-    pub(super) const NONE: Self = Self { numbers: Numbers::Ints(Blocks { counts: &[], displs: &[] }), unit: 1 };
+    #[inline(always)]
+    pub(super) fn none() -> Self {
+        Self { numbers: Numbers::None, unit: 1 }
+    }
 
     /// The same blocks, for a call whose elements are that many times shorter.
     #[inline]
@@ -43,13 +47,14 @@ impl AnyBlocks<'_> {
     /// Whether they are `i32`s, with which the caller asks for the named call.
     #[inline]
     pub(super) fn are_ints(&self) -> bool {
-        matches!(self.numbers, Numbers::Ints(_))
+        !matches!(self.numbers, Numbers::Wide(_))
     }
 
     /// The caller's own arrays, if MPI can take them as they are.
     #[inline(always)]
     pub(super) fn as_arrays(&self) -> Option<Arrays> {
         match self.numbers {
+            Numbers::None => Some(Arrays::NONE),
             Numbers::Ints(Blocks { counts, displs }) if self.unit == 1 => {
                 Some(Arrays::new(counts.as_ptr(), displs.as_ptr()))
             }
@@ -59,6 +64,7 @@ impl AnyBlocks<'_> {
 
     pub(super) fn len(&self) -> usize {
         match self.numbers {
+            Numbers::None => 0,
             Numbers::Ints(blocks) => blocks.counts.len(),
             Numbers::Wide(blocks) => blocks.counts.len(),
         }
@@ -68,6 +74,7 @@ impl AnyBlocks<'_> {
     #[inline(always)]
     pub(super) fn first_is_displaced(&self) -> bool {
         match self.numbers {
+            Numbers::None => false,
             Numbers::Ints(blocks) => blocks.displs.first().is_some_and(|first| *first != 0),
             Numbers::Wide(blocks) => blocks.displs.first().is_some_and(|first| *first != 0),
         }
@@ -77,9 +84,9 @@ impl AnyBlocks<'_> {
     #[inline]
     pub(super) fn range(&self, index: usize) -> Range<usize> {
         let Range { start, end } = match self.numbers {
-            _ if index >= self.len() => 0..0,
-            Numbers::Ints(blocks) => blocks.range(index),
-            Numbers::Wide(blocks) => blocks.range(index),
+            Numbers::Ints(blocks) if index < blocks.counts.len() => blocks.range(index),
+            Numbers::Wide(blocks) if index < blocks.counts.len() => blocks.range(index),
+            _ => 0..0,
         };
         start * self.unit..end * self.unit
     }

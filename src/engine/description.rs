@@ -4,7 +4,6 @@ use std::any::Any;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::ops::Range;
-use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -93,9 +92,9 @@ impl<'a> Description<'a> {
             count,
             datatype,
             total: count,
-            sent: AnyBlocks::NONE,
-            received: AnyBlocks::NONE,
-            op: RawOp::of_the_library(ReduceOp::Sum, datatype, None),
+            sent: AnyBlocks::none(),
+            received: AnyBlocks::none(),
+            op: RawOp::unused(),
             peer: 0,
             tag: 0,
             special: Special::Nothing,
@@ -172,7 +171,6 @@ impl<'a> Description<'a> {
             None if self.kind == Kind::Scatter => (self.recv.source(), api::MPI_IN_PLACE),
             None => (api::MPI_IN_PLACE.cast_const(), self.recv.target()),
         };
-        let no_arrays = Arrays::new::<c_int, c_int>(ptr::null(), ptr::null());
         RawCall {
             kind: self.kind,
             is_large: false,
@@ -180,8 +178,8 @@ impl<'a> Description<'a> {
             recv,
             count: self.count,
             datatype: self.datatype,
-            sent: self.sent.as_arrays().unwrap_or(no_arrays),
-            received: self.received.as_arrays().unwrap_or(no_arrays),
+            sent: self.sent.as_arrays().unwrap_or(Arrays::NONE),
+            received: self.received.as_arrays().unwrap_or(Arrays::NONE),
             op: self.op.op,
             peer: self.peer,
             tag: self.tag,
@@ -207,15 +205,14 @@ impl<'a> Description<'a> {
         }
     }
 
-    /// Where a receive puts its message.
-    #[inline(always)]
-    pub(super) fn destination(&self) -> Destination {
-        let start = self.recv.target();
+    /// Where a receive puts its message, unless that is simply `recv`.
+    pub(super) fn unusual_destination(&self) -> Option<Destination> {
         match self.special {
-            _ if !self.kind.is_receive() => Destination::Nowhere,
-            Special::NewVector(new_vector) => Destination::NewVector(new_vector),
-            Special::Layout { bytes, .. } => Destination::Layout { start, bytes, datatype: self.datatype },
-            _ => Destination::Buffer { start, bytes: self.recv.len },
+            Special::NewVector(new_vector) => Some(Destination::NewVector(new_vector)),
+            Special::Layout { bytes, .. } => {
+                Some(Destination::Layout { start: self.recv.target(), bytes, datatype: self.datatype })
+            }
+            _ => None,
         }
     }
 

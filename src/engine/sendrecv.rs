@@ -1,14 +1,14 @@
 //! A send and a receive at once.
 
 use super::description::Description;
-use super::routes::{self, Route};
+use super::routes::{self, Conditions, Route};
 use super::start::request_for;
 use super::submit::{self, Wanted};
 use crate::api::{self, MPI_Status};
 use crate::comm::Communicator;
 use crate::comm::checked::Mode;
-use crate::comm::inbox::{self, Header};
-use crate::diagnostics::{self, Call};
+use crate::comm::inbox::Header;
+use crate::diagnostics::Call;
 use crate::error::{Error, Result};
 use crate::request::{Kind, Label};
 
@@ -25,8 +25,9 @@ pub(crate) unsafe fn sendrecv(
     receive: &Description<'_>,
 ) -> Result<Option<Header>> {
     let guard = Call::to_begin(NAME)?;
-    let is_direct = |half| matches!(routes::choose(comm, half, Mode::Blocking, false), Route::Direct | Route::NoCall);
-    if guard.is_recorded() || inbox::is_in_use() || !is_direct(send) || !is_direct(receive) {
+    let conditions = Conditions::now(Mode::Blocking);
+    let is_direct = |half| matches!(routes::choose(comm, half, conditions), Route::Direct | Route::NoCall);
+    if guard.is_recorded() || conditions.is_polling || !is_direct(send) || !is_direct(receive) {
         // SAFETY: the caller makes the same promise.
         return unsafe { one_after_the_other(&guard, comm, send, receive) };
     }
@@ -68,7 +69,7 @@ unsafe fn one_after_the_other(
     let wanted = Wanted::Nonblocking { has_many: false };
     // SAFETY: the send is complete before this returns.
     unsafe {
-        let mut sending = request_for(comm, SEND, Ok(send), wanted, diagnostics::caller())?;
+        let mut sending = request_for(comm, SEND, Ok(send), wanted)?;
         let received = submit::run(comm, RECEIVE, Ok(receive));
         sending.wait(guard);
         sending.result().and(received)

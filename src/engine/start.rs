@@ -9,10 +9,10 @@ use super::submit::{Submitted, Wanted, shortcut, start_one_call, submit};
 use crate::comm::checked::Mode;
 use crate::comm::{Communicator, Info};
 use crate::data::Sealed;
-use crate::diagnostics::{self, Site};
+use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::lifecycle::FinalizeGuard;
-use crate::request::{Kind, Label, Pending, Plan, RawRequest, Scope, Scoped, limit};
+use crate::request::{Home, Kind, Label, Owned, Pending, Plan, RawRequest, Scope, Scoped, limit};
 
 impl Communicator {
     /// Starts one of the [`ops`](crate::ops) in nonblocking mode. The result holds the operation's buffers, and gives
@@ -48,18 +48,10 @@ impl Communicator {
     #[track_caller]
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
-        let site = diagnostics::caller();
         let keeps_running = FinalizeGuard::new();
+        let has_many = limit::main_thread_may_have_many();
         // SAFETY: the result holds the output, and the caller vouches for what that borrows.
-        unsafe {
-            let has_many = limit::process_has_many();
-            let (request, output) = hand_over(
-                operation,
-                #[inline(always)]
-                |operation| start(self, operation, has_many, site),
-            )?;
-            Ok(Pending::owning(request, keeps_running, output))
-        }
+        unsafe { start(self, operation, has_many, |request| Owned::new(request, keeps_running)) }
     }
 
     /// The blocking mode of a receive of unknown length.
@@ -114,21 +106,14 @@ impl Communicator {
             Kind::RecvVec => return refuse("each message needs a new vector"),
             _ => {}
         }
-        let site = diagnostics::caller();
         let keeps_running = FinalizeGuard::new();
+        let mut operation = ManuallyDrop::new(operation);
+        let described = operation.describe(self);
+        let described = described.as_ref().map_err(Error::clone);
         // SAFETY: the plan holds the output, and lends it only between rounds. The caller vouches for what it borrows.
         unsafe {
-            let (request, output) = hand_over(operation, |operation| {
-                let described = operation.describe(self);
-                request_for(
-                    self,
-                    label_of::<O>(),
-                    described.as_ref().map_err(Error::clone),
-                    Wanted::Persistent { hints },
-                    site,
-                )
-            })?;
-            Ok(Plan(Pending::owning(request, keeps_running, output)))
+            let request = request_for(self, label_of::<O>(), described, Wanted::Persistent { hints });
+            hand_over(&mut operation, request.map(|request| Owned::new(request, keeps_running))).map(Plan)
         }
     }
 }
@@ -149,40 +134,46 @@ impl<'scope> Scope<'scope, '_> {
     where
         O: Operation<Output: 'scope>,
     {
-        let site = diagnostics::caller();
         // SAFETY: the borrows last until the scope has completed every request.
         unsafe {
-            let (request, output) = hand_over(
+            start(
+                comm,
                 operation,
+                self.has_many(),
                 #[inline(always)]
-                |operation| start(comm, operation, self.has_many(), site),
-            )?;
-            Ok(self.adopt(request, output))
+                |request| self.adopt(request),
+            )
         }
     }
 }
 
+/// Starts an operation, and has `home` take charge of its request.
+///
 /// # Safety
-/// The output is not touched, and what it borrows stays borrowed, until the request is complete.
+/// What the output borrows stays borrowed until the request is complete.
+#[track_caller]
 #[inline(always)]
-unsafe fn start<O: Operation>(
+unsafe fn start<O: Operation, H: Home>(
     comm: &Communicator,
-    operation: &mut O,
+    operation: O,
     has_many: bool,
-    site: Site,
-) -> Result<RawRequest> {
+    home: impl FnOnce(RawRequest) -> H,
+) -> Result<Pending<O::Output, H>> {
+    let mut operation = ManuallyDrop::new(operation);
     let label = label_of::<O>();
-    let wanted = Wanted::Nonblocking { has_many };
-    // SAFETY: the caller leaves the buffers alone.
+    // SAFETY: the result holds the output, and the caller vouches for what that borrows.
     unsafe {
-        match operation.describe(comm) {
+        let home = match operation.describe(comm) {
             Ok(description) if !has_many && shortcut(comm, &description, Mode::Nonblocking).is_some() => {
-                start_one_call(comm, label, &description, const { O::KIND.procedures(false).nonblocking })
+                start_one_call(comm, label, &description, const { O::KIND.procedures(false).nonblocking }).map(home)
             }
             // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
-            Ok(description) => request_for(comm, label, Ok(&{ description }), wanted, site),
-            Err(error) => request_for(comm, label, Err(error), wanted, site),
-        }
+            Ok(description) => {
+                request_for(comm, label, Ok(&{ description }), Wanted::Nonblocking { has_many }).map(home)
+            }
+            Err(error) => request_for(comm, label, Err(error), Wanted::Nonblocking { has_many }).map(home),
+        };
+        hand_over(&mut operation, home)
     }
 }
 
@@ -190,38 +181,39 @@ unsafe fn start<O: Operation>(
 ///
 /// # Safety
 /// As for [`submit`].
+#[track_caller]
 #[cold]
 pub(super) unsafe fn request_for(
     comm: &Communicator,
     label: &'static Label,
     described: Result<&Description<'_>>,
     wanted: Wanted<'_>,
-    site: Site,
 ) -> Result<RawRequest> {
     // SAFETY: the caller makes the same promise.
-    match unsafe { submit(comm, label, described, wanted, site) }? {
+    match unsafe { submit(comm, label, described, wanted, diagnostics::caller()) }? {
         Submitted::Request(request) => Ok(request),
         Submitted::Complete(_) => unreachable!("only a blocking call leaves no request"),
     }
 }
 
-/// Has `make_request` give the operation's buffers to MPI, and then moves its output out as mere bytes: moving a `Box` or
-/// a `&mut` would claim that nothing else points there. After an error the operation is dropped.
+/// Puts an operation's output beside its request, or drops the operation if it has failed to get one.
+///
+/// # Safety
+/// The request is the operation's, which is never used again.
 #[inline(always)]
-fn hand_over<O: Operation>(
-    operation: O,
-    make_request: impl FnOnce(&mut O) -> Result<RawRequest>,
-) -> Result<(RawRequest, MaybeUninit<O::Output>)> {
-    let mut operation = ManuallyDrop::new(operation);
-    match make_request(&mut operation) {
-        Ok(request) => {
-            let output = ptr::from_mut(operation.output(Sealed)).cast::<MaybeUninit<_>>();
-            // SAFETY: the copy is the only one that is used from now on.
-            Ok((request, unsafe { output.read() }))
-        }
-        Err(error) => {
-            drop(ManuallyDrop::into_inner(operation));
-            Err(error)
+unsafe fn hand_over<O: Operation, H: Home>(
+    operation: &mut ManuallyDrop<O>,
+    home: Result<H>,
+) -> Result<Pending<O::Output, H>> {
+    // SAFETY: the caller gives the operation up. The output moves as mere bytes, since moving a `Box` or a `&mut` would
+    // claim that nothing else points there.
+    unsafe {
+        match home {
+            Ok(home) => Ok(Pending::new(home, ptr::from_mut(operation.output(Sealed)).cast::<MaybeUninit<_>>().read())),
+            Err(error) => {
+                drop(ManuallyDrop::take(operation));
+                Err(error)
+            }
         }
     }
 }

@@ -1,12 +1,12 @@
 //! The one way from a description to the library, and the one shortcut past it.
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr;
 
 use super::accelerated::Accelerated;
 use super::description::{Description, Special};
 use super::operation::{Operation, label_of};
-use super::routes::{self, Route, Steps};
+use super::routes::{self, Conditions, Route, Steps};
 use super::signature;
 use crate::api::{MPI_ANY_SOURCE, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::{Mode, SignatureExchange};
@@ -17,8 +17,8 @@ use crate::diagnostics::{self, Call, Contents, Site, Tracked};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard};
 use crate::request::call::Nonblocking;
-use crate::request::limit::Counted;
-use crate::request::{Kind, Label, Outcome, RawRequest, Tracking};
+use crate::request::limit::{self, Counted};
+use crate::request::{Kind, Label, Outcome, RawRequest, Schedule, Tracking};
 
 impl Communicator {
     /// Runs one of the [`ops`](crate::ops) in blocking mode, and gives back its buffers when it is complete.
@@ -67,16 +67,24 @@ impl Communicator {
 /// The shortcut: a guard, if [`submit`] would do nothing but make the one C call with the arguments as they are.
 #[inline(always)]
 pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Option<&'static CallGuard> {
-    let is_collective = description.kind.is_collective();
-    let guard = CallGuard::at_once(is_collective)?;
-    let may_be_accelerated = is_collective && mode == Mode::Blocking && comm.acceleration.is_some();
-    // To poll is a reason to go slowly, so this thread does not.
-    (!may_be_accelerated && is_one_call(comm, description, mode, false)).then_some(guard)
+    let Description { kind, total, .. } = *description;
+    let guard = CallGuard::at_once(kind.is_collective())?;
+    if kind.is_collective() && mode == Mode::Blocking && comm.acceleration.is_some() {
+        return None;
+    }
+    // Empty buffers need other addresses, so leaving them out saves a test of each.
+    let is_unusual =
+        if kind.is_collective() { !(1..=i32::MAX as usize).contains(&total) } else { description.bytes() == 0 };
+    if is_unusual && kind != Kind::Barrier && !kind.has_displacements() {
+        return None;
+    }
+    is_one_call(comm, description, Conditions::usual(mode)).then_some(guard)
 }
 
 /// Whether the route is one C call, and its request would need no work of ours.
 #[inline(always)]
-fn is_one_call(comm: &Communicator, description: &Description<'_>, mode: Mode, is_polling: bool) -> bool {
+fn is_one_call(comm: &Communicator, description: &Description<'_>, conditions: Conditions) -> bool {
+    let Conditions { mode, is_polling, .. } = conditions;
     let envelope = description.envelope();
     let needs_work = || match description.kind {
         _ if description.has_owner() => true,
@@ -87,14 +95,14 @@ fn is_one_call(comm: &Communicator, description: &Description<'_>, mode: Mode, i
         }
         _ => false,
     };
-    routes::choose(comm, description, mode, is_polling) == Route::Direct && (mode == Mode::Blocking || !needs_work())
+    routes::choose(comm, description, conditions) == Route::Direct && (mode == Mode::Blocking || !needs_work())
 }
 
 /// The mode that the caller of [`submit`] wants, with what goes with it.
 #[derive(Clone, Copy)]
 pub(super) enum Wanted<'a> {
     Blocking,
-    /// `has_many` says whether there are so many requests that they must be counted.
+    /// `has_many` says whether its caller has so many requests that they must be counted.
     Nonblocking {
         has_many: bool,
     },
@@ -175,8 +183,7 @@ pub(super) unsafe fn submit(
     let tracking = guard.is_recorded().then(|| record(guard, comm, label, description, mode, number));
 
     // Choose the route, and make the calls.
-    let is_polling = inbox::is_in_use() || Tracked::follows_messages();
-    let submission = Submission { guard, comm, label, description, is_polling };
+    let submission = Submission { guard, comm, label, description, conditions: Conditions::now(mode) };
     // SAFETY: the caller vouches for the description and its buffers.
     unsafe {
         match wanted {
@@ -228,20 +235,25 @@ struct Submission<'a> {
     comm: &'a Communicator,
     label: &'static Label,
     description: &'a Description<'a>,
-    /// Whether sends and receives must poll where they would otherwise block in the library.
-    is_polling: bool,
+    conditions: Conditions,
 }
 
 impl Submission<'_> {
-    fn steps(&self, mode: Mode) -> Steps<'_> {
-        Steps::new(self.guard, self.comm, self.label.name, mode, self.is_polling)
+    /// Takes the steps of the route, at once unless there is a schedule. It gives what a blocking `MPI_Recv` has got.
+    unsafe fn take_steps(&self, schedule: Option<&mut Schedule>) -> Result<Option<Header>> {
+        let Self { guard, comm, label, description, conditions } = *self;
+        let mut steps = Steps { guard, comm, operation: label.name, conditions, schedule, message: None };
+        // SAFETY: the caller vouches for the description.
+        unsafe { steps.take(description) }?;
+        Ok(steps.message)
     }
 
     unsafe fn block(&self, tracking: Option<Tracking>) -> Result<Option<Header>> {
         let Self { guard, comm, label, description, .. } = *self;
-        if label.kind.is_send() && self.is_polling {
+        if label.kind.is_send() && self.conditions.is_polling {
+            let nonblocking = Self { conditions: Conditions::now(Mode::Nonblocking), ..*self };
             // SAFETY: the request is complete before this returns.
-            let mut request = unsafe { self.start(tracking, None, false) }?;
+            let mut request = unsafe { nonblocking.start(tracking, None, false) }?;
             request.wait(guard);
             return request.result().map(|()| None);
         }
@@ -251,9 +263,7 @@ impl Submission<'_> {
             if let Some(accelerated) = Accelerated::find(comm, label, description)? {
                 accelerated.run(description)?;
             } else {
-                let mut steps = self.steps(Mode::Blocking);
-                steps.take(description)?;
-                message = steps.message;
+                message = self.take_steps(None)?;
             }
         }
         if let Some(tracking) = tracking {
@@ -272,16 +282,15 @@ impl Submission<'_> {
         comparison: Option<SignatureExchange>,
         has_many: bool,
     ) -> Result<RawRequest> {
-        let Self { guard, comm, label, description, is_polling } = *self;
-        let counted = if has_many { Counted::new(label.name) } else { Ok(None) };
+        let Self { guard, comm, label, description, conditions } = *self;
+        let counted = if has_many || limit::process_has_many() { Counted::new(label.name) } else { Ok(None) };
         let is_plain = tracking.is_none() && matches!(counted, Ok(None));
-        if is_plain && is_one_call(comm, description, Mode::Nonblocking, is_polling) {
+        if is_plain && is_one_call(comm, description, conditions) {
             // SAFETY: the caller leaves the buffers alone.
             return unsafe { start_one_call(comm, label, description, description.kind.procedures(false).nonblocking) };
         }
         // SAFETY: likewise.
-        let scheduled =
-            counted.and_then(|counted| Ok((counted, unsafe { self.schedule(Mode::Nonblocking, tracking) }?)));
+        let scheduled = counted.and_then(|counted| Ok((counted, unsafe { self.schedule(tracking) }?)));
         let (counted, mut request) = match (scheduled, comparison) {
             (Ok((counted, mut request)), Some(exchange)) => {
                 let first = exchange.request;
@@ -323,7 +332,7 @@ impl Submission<'_> {
         let counted = Counted::new(self.label.name)?;
         // SAFETY: the caller vouches for the description.
         unsafe {
-            let mut request = self.schedule(Mode::Persistent, tracking)?;
+            let mut request = self.schedule(tracking)?;
             let schedule = &mut request.work().schedule;
             schedule.make_persistent(self.guard, self.label.name, self.comm, &hints)?;
             schedule.kept.push(Box::new(counted));
@@ -332,18 +341,17 @@ impl Submission<'_> {
     }
 
     /// A request with the route's calls, of which none has been made.
-    unsafe fn schedule(&self, mode: Mode, tracking: Option<Tracking>) -> Result<RawRequest> {
-        let mut steps = self.steps(mode);
-        // SAFETY: the caller vouches for the description.
-        let mut request = unsafe {
-            steps.take(self.description)?;
-            new_request(MPI_REQUEST_NULL, self.comm, self.label, self.description)
-        };
-        if let Some(owner) = self.description.owner() {
-            steps.schedule.kept.push(Box::new(owner));
-        }
+    unsafe fn schedule(&self, tracking: Option<Tracking>) -> Result<RawRequest> {
+        let Self { comm, label, description, .. } = *self;
+        // SAFETY: it has no request yet.
+        let mut request = unsafe { new_request(MPI_REQUEST_NULL, comm, label, description) };
         let work = request.work();
-        work.schedule = steps.schedule;
+        // SAFETY: the caller vouches for the description.
+        unsafe { self.take_steps(Some(&mut work.schedule)) }?;
+        if let Some(owner) = description.owner() {
+            work.schedule.kept.push(Box::new(owner));
+        }
+        work.matching.destination = description.unusual_destination();
         work.tracking = tracking.unwrap_or_default();
         Ok(request)
     }
@@ -358,11 +366,12 @@ pub(super) unsafe fn start_one_call(
     description: &Description<'_>,
     procedure: Nonblocking,
 ) -> Result<RawRequest> {
-    let mut request = MPI_REQUEST_NULL;
+    let mut request = MaybeUninit::uninit();
     // SAFETY: the caller vouches for the call.
     unsafe {
-        procedure(&description.to_call(comm), &mut request).map_err(|error| Error::from_api(label.name, error))?;
-        Ok(new_request(request, comm, label, description))
+        procedure(&description.to_call(comm), request.as_mut_ptr())
+            .map_err(|error| Error::from_api(label.name, error))?;
+        Ok(new_request(request.assume_init(), comm, label, description))
     }
 }
 
@@ -376,5 +385,5 @@ unsafe fn new_request(
     description: &Description<'_>,
 ) -> RawRequest {
     // SAFETY: a description's envelope is checked.
-    unsafe { RawRequest::new(current, label, comm.target(), description.envelope(), description.destination()) }
+    unsafe { RawRequest::new(current, label, comm.target(), description.envelope(), description.recv) }
 }

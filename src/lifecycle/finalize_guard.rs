@@ -39,6 +39,20 @@ impl FinalizeGuard {
         ON_MAIN_THREAD.load(Relaxed) + ON_OTHER_THREADS.load(SeqCst)
     }
 
+    /// The part of [`Self::count`] that is cheap to read. It is too high, or negative, where guards change threads.
+    #[inline]
+    pub(crate) fn count_on_main_thread() -> isize {
+        ON_MAIN_THREAD.load(Relaxed)
+    }
+
+    /// Drops it in a call that has had its guard [at once](super::CallGuard::at_once), and so is on the main thread while
+    /// `Mpi` lives.
+    #[inline]
+    pub(crate) fn drop_at_once(self) {
+        ON_MAIN_THREAD.store(ON_MAIN_THREAD.load(Relaxed) - 1, Relaxed);
+        std::mem::forget(self);
+    }
+
     fn any_is_alive() -> bool {
         Self::count() > 0
     }

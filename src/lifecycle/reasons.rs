@@ -17,18 +17,20 @@ pub(crate) enum Reason {
     Turns = 1 << 3,
     Diagnostics = 1 << 4,
     DeferredDrops = 1 << 5,
+    /// A test takes the routes of large counts with small data.
+    LoweredIntLimit = 1 << 6,
 }
 
 /// A reason that holds for one thread.
 #[derive(Clone, Copy)]
 pub(super) enum ThreadReason {
-    NotMain = 1 << 6,
+    NotMain = 1 << 7,
     /// The thread is in a user's code that MPI has called.
-    InCallback = 1 << 7,
+    InCallback = 1 << 8,
 }
 
 /// The bits from this one up count the background tasks.
-const TASK: usize = 1 << 8;
+const TASK: usize = 1 << 9;
 
 static OF_PROCESS: AtomicUsize = AtomicUsize::new(Reason::NotStarted as usize);
 

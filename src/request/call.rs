@@ -40,6 +40,8 @@ pub(crate) struct Arrays {
 }
 
 impl Arrays {
+    pub(crate) const NONE: Self = Self { counts: ptr::null(), displs: ptr::null(), types: ptr::null() };
+
     #[inline]
     pub(crate) fn new<C, D>(counts: *const C, displs: *const D) -> Self {
         Self { counts: counts.cast(), displs: displs.cast(), types: ptr::null() }

@@ -12,9 +12,14 @@ const LIMIT: usize = 260_000;
 pub(crate) const MANY: usize = 256;
 
 /// Whether the process has [`MANY`] requests outside scopes.
-#[inline]
 pub(crate) fn process_has_many() -> bool {
     FinalizeGuard::count() + lifecycle::unfinished_tasks() as isize >= MANY as isize
+}
+
+/// A quicker [`process_has_many`] for the shortcut, which has no background tasks. A negative count says nothing.
+#[inline]
+pub(crate) fn main_thread_may_have_many() -> bool {
+    FinalizeGuard::count_on_main_thread() as usize >= MANY
 }
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);

@@ -78,7 +78,10 @@ impl<B: BufferMut> Outcome for (B, Status) {
 
     #[inline]
     fn record(&mut self, message: Option<Header>) {
-        self.1 = Status::of::<B::Item>(message);
+        // A message that ends in a part of an element is an error, and has no status.
+        let status =
+            |Header { source, tag, bytes }| Status { source, tag, count: (bytes / size_of::<B::Item>()) as i64 };
+        self.1 = message.map_or(Status::NOTHING, status);
     }
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {

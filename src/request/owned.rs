@@ -17,13 +17,19 @@ use crate::lifecycle::{self, CallGuard, FinalizeGuard, Task};
 /// complete, and its error is lost.
 pub struct Owned {
     pub(super) request: RawRequest,
-    _keeps_running: FinalizeGuard,
+    keeps_running: FinalizeGuard,
 }
 
 // Users' programs rely on it.
 const _: fn(&Pending<Vec<u8>>) -> &(dyn Send + Sync) = |pending| pending;
 
 impl Owned {
+    /// `keeps_running` was made before the request.
+    #[inline]
+    pub(crate) fn new(request: RawRequest, keeps_running: FinalizeGuard) -> Self {
+        Self { request, keeps_running }
+    }
+
     /// For a request that is dropped.
     #[cold]
     fn give_up(mut self) {
@@ -87,17 +93,6 @@ impl Task for Background {
     }
 }
 
-impl<T> Pending<T> {
-    /// `keeps_running` was made before the request.
-    ///
-    /// # Safety
-    /// The output is initialised, and has the request's buffers.
-    #[inline]
-    pub(crate) unsafe fn owning(request: RawRequest, keeps_running: FinalizeGuard, output: MaybeUninit<T>) -> Self {
-        Self::new(Owned { request, _keeps_running: keeps_running }, output)
-    }
-}
-
 impl<T: Send + 'static> Pending<T> {
     /// Has the operation finish in the background, even if it is a receive. If it succeeds, `then` gets its output
     /// during some later call, and must not wait for another rank.
@@ -136,6 +131,13 @@ impl Home for Owned {
         drop(self);
     }
 
+    #[inline(always)]
+    unsafe fn end_plain(self, _: Sealed) {
+        self.request.end_plain();
+        self.keeps_running.drop_at_once();
+    }
+
+    #[cold]
     unsafe fn abandon<T>(mut self, output: MaybeUninit<T>) {
         // SAFETY: an owned operation's output is `'static`.
         unsafe { self.request.keep_output(output) };

@@ -7,10 +7,11 @@ use super::outcome::Outcome;
 use super::owned::Owned;
 use super::raw::RawRequest;
 use super::status::Status;
+use crate::api::{MPI_STATUS_IGNORE, MPI_Status};
 use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 
 /// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope
@@ -25,6 +26,13 @@ pub trait Home: Sized {
     /// MPI has completed it.
     #[doc(hidden)]
     unsafe fn end(self, _: Sealed);
+
+    /// Drops a request that has no work of ours, in a call that has had its guard at once.
+    ///
+    /// # Safety
+    /// MPI has completed it.
+    #[doc(hidden)]
+    unsafe fn end_plain(self, _: Sealed);
 
     /// Sees to a request whose [`Pending`] is dropped.
     ///
@@ -66,7 +74,7 @@ impl<T> Pending<T> {
 
 impl<T, H: Home> Pending<T, H> {
     #[inline]
-    pub(super) fn new(home: H, output: MaybeUninit<T>) -> Self {
+    pub(crate) fn new(home: H, output: MaybeUninit<T>) -> Self {
         Self { home: ManuallyDrop::new(home), output }
     }
 
@@ -115,24 +123,44 @@ impl<T: Outcome, H: Home> Pending<T, H> {
     #[doc(alias = "MPI_Wait")]
     #[track_caller]
     #[inline(always)]
-    pub fn wait(mut self) -> Result<T> {
-        let request = self.request_mut();
-        if let Some(guard) = CallGuard::at_once(false)
-            && request.work.is_none()
-            && !request.is_complete()
-        {
-            let message = request.wait_for_plain_call(guard)?;
-            // SAFETY: the output is initialised, and MPI has finished with it.
-            unsafe { self.output.assume_init_mut() }.record(message);
-        } else {
-            self.wait_in_place()?;
+    pub fn wait(self) -> Result<T> {
+        let (home, output) = self.into_parts();
+        let mut home = ManuallyDrop::new(home);
+        let request = home.request(Sealed);
+        let Some(guard) = CallGuard::at_once(false).filter(|_| request.work.is_none()) else {
+            return Self::new(ManuallyDrop::into_inner(home), output).wait_slowly();
+        };
+        // ferrompi's requests have no output, whatever their operation.
+        let element_size = if size_of::<T>() == 0 { request.label.element_size } else { T::ELEMENT_SIZE };
+        let label = request.label;
+        let mut status = MPI_Status::default();
+        let wanted = if element_size.is_some() { &raw mut status } else { MPI_STATUS_IGNORE };
+        // SAFETY: afterwards MPI has finished with the request and the output, even if the wait has failed.
+        let (called, mut output) = unsafe {
+            let called = request.wait_for_plain_call(guard, wanted);
+            ManuallyDrop::into_inner(home).end_plain(Sealed);
+            (called, output.assume_init())
+        };
+        called.map_err(|error| Error::from_api(label.name, error))?;
+        // If a test has completed the request, this status has wildcards, and the real one has been recorded.
+        if let Some(size) = element_size.filter(|_| (status.MPI_SOURCE | status.MPI_TAG) >= 0) {
+            // SAFETY: the receive has filled the status.
+            let header = unsafe { Header::of(guard, &status) };
+            header.check_is_whole(label.name, size)?;
+            output.record(Some(header));
         }
+        Ok(output)
+    }
+
+    #[track_caller]
+    #[cold]
+    fn wait_slowly(mut self) -> Result<T> {
+        self.wait_in_place()?;
         // SAFETY: a wait that succeeds completes the request.
         Ok(unsafe { self.into_output() })
     }
 
     #[track_caller]
-    #[inline(never)]
     pub(crate) fn wait_in_place(&mut self) -> Result<()> {
         self.advance("wait", diagnostics::caller(), RawRequest::wait)?;
         Ok(())
@@ -221,7 +249,7 @@ impl<B: BufferMut, H: Home> Pending<(B, Status), H> {
 }
 
 impl<T, H: Home> Drop for Pending<T, H> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: neither field is used again, and they belong together.
         unsafe { ManuallyDrop::take(&mut self.home).abandon(ptr::read(&self.output)) }

@@ -10,8 +10,9 @@ use super::schedule::{Kept, Schedule};
 use super::tracking::Tracking;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::base::ids::next_serial;
-use crate::comm::inbox::{self, Destination, Header};
+use crate::comm::inbox::{self, Header};
 use crate::comm::{RawEnvelope, Target};
+use crate::data::Span;
 use crate::diagnostics::{self, Call, hangs};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
@@ -29,7 +30,8 @@ pub struct RawRequest {
     pub(super) target: Target,
     /// It means nothing for a collective.
     pub(super) envelope: RawEnvelope,
-    pub(super) destination: Destination,
+    /// A receive's buffer.
+    pub(super) buffer: Span<u8>,
     /// For a receive, a number that tells when it was started. See [`inbox`].
     pub(super) order: u64,
 }
@@ -68,16 +70,16 @@ impl Work {
 impl RawRequest {
     /// # Safety
     /// `current` is null or is the operation's live request, and the envelope is checked for the target.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn new(
         current: MPI_Request,
         label: &'static Label,
         target: Target,
         envelope: RawEnvelope,
-        destination: Destination,
+        buffer: Span<u8>,
     ) -> Self {
         let order = if label.kind.is_receive() { next_serial() } else { 0 };
-        Self { current, label, work: None, target, envelope, destination, order }
+        Self { current, label, work: None, target, envelope, buffer, order }
     }
 
     pub(crate) fn work(&mut self) -> &mut Work {
@@ -182,20 +184,21 @@ impl RawRequest {
         message
     }
 
-    /// [`Self::wait`] and then [`Self::result`], for a request that is under way and has no work of ours.
+    /// Waits for a request that has no work of ours, and leaves it fit only to be [ended](Self::end_plain).
+    ///
+    /// # Safety
+    /// The status can be written, or is to be ignored.
     #[inline(always)]
-    pub(super) fn wait_for_plain_call(&mut self, guard: &CallGuard) -> Result<Option<Header>> {
-        let Label { name, element_size, .. } = *self.label;
-        let mut handle = mem::replace(&mut self.current, MPI_REQUEST_NULL);
-        let mut status = MPI_Status::default();
-        let wanted = if element_size.is_some() { &raw mut status } else { api::MPI_STATUS_IGNORE };
-        // SAFETY: a live request, which the call completes even if it fails.
-        unsafe { api::MPI_Wait(&mut handle, wanted) }.map_err(|error| Error::from_api(name, error))?;
-        let Some(size) = element_size else { return Ok(None) };
-        // SAFETY: the receive has filled the status.
-        let header = unsafe { Header::of(guard, &status) };
-        header.check_is_whole(name, size)?;
-        Ok(Some(header))
+    pub(super) unsafe fn wait_for_plain_call(&mut self, _: &CallGuard, status: *mut MPI_Status) -> Called {
+        // SAFETY: a live or null request, which the call completes even if it fails.
+        unsafe { api::MPI_Wait(&mut { self.current }, status) }
+    }
+
+    /// Drops a request that is complete and has no work of ours, with less code than `drop` takes.
+    #[inline(always)]
+    pub(super) fn end_plain(self) {
+        mem::forget(self.work);
+        self.target.release();
     }
 
     /// Like [`Self::wait`], as far as it can go without waiting.

@@ -15,6 +15,8 @@ use crate::lifecycle::CallGuard;
 /// What is known about a receive besides its request.
 #[derive(Default)]
 pub(crate) struct Matching {
+    /// Where it puts its message, unless that is simply its buffer.
+    pub(crate) destination: Option<Destination>,
     /// It has one if the library does not match it by itself.
     pub(super) arrival: Option<Arrival>,
     /// It has one from when it is cancelled until it is complete.
@@ -49,6 +51,11 @@ impl RawRequest {
         takes_messages.then(|| unsafe { Pattern::new(self.target.communicator(), self.envelope) })
     }
 
+    fn destination(&self) -> Destination {
+        let unusual = self.matching().and_then(|matching| matching.destination);
+        unusual.unwrap_or(Destination::Buffer { start: self.buffer.target(), bytes: self.buffer.len })
+    }
+
     fn matching(&self) -> Option<&Matching> {
         Some(&self.work.as_ref()?.matching)
     }
@@ -67,7 +74,7 @@ impl RawRequest {
     /// Has a receive that has no MPI request wait in the inbox.
     pub(super) fn enter_inbox(&mut self, guard: &CallGuard, pattern: Pattern) {
         let serial = self.serial().filter(|_| diagnostics::checks());
-        let receive = Waiting { order: self.order, destination: self.destination, serial };
+        let receive = Waiting { order: self.order, destination: self.destination(), serial };
         // SAFETY: the request's owner leaves the destination alone until the request is complete.
         let place = unsafe { Place::new(guard, pattern, &self.target, receive) };
         self.work().matching.arrival = Some(Arrival::Unmatched(place));
@@ -212,7 +219,7 @@ impl RawRequest {
             _ => unsafe { Header::of_completed(guard, status) },
         };
         // An empty receive may have been given a spare byte.
-        if let Some(Err(error)) = message.map(|header| header.check_fits(self.destination.room())) {
+        if let Some(Err(error)) = message.map(|header| header.check_fits(self.destination().room())) {
             self.fail(error);
         }
         let (gives_back, starts_again) = match cancelled {
@@ -241,7 +248,7 @@ impl RawRequest {
             Some(Arrival::Matched { vector: Some(vector), .. }) => {
                 Destination::Buffer { start: vector.start(), bytes: header.bytes }
             }
-            _ => self.destination,
+            _ => self.destination(),
         };
         let received: Result<Destination> = self.work().error.take().map_or(Ok(destination), Err);
         // SAFETY: a receive that has succeeded has put its message there.

@@ -4,7 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 
-use super::pending::{Home, Pending};
+use super::pending::Home;
+#[cfg(doc)]
+use super::pending::Pending;
 use super::raw::RawRequest;
 use super::slots::{Ending, FirstSlots, SlotHandle, Slots};
 use crate::data::Sealed;
@@ -44,7 +46,7 @@ use crate::lifecycle::FinalizeGuard;
 /// The error of `body`, or else the first error among the operations that were left. For an error type of your own, see
 /// [`try_scope`].
 #[track_caller]
-#[inline]
+#[inline(always)]
 pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T>) -> Result<T> {
     try_scope(body)
 }
@@ -54,12 +56,13 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
 /// # Errors
 /// The error of `body`, or else the first error among the operations that were left.
 #[track_caller]
-#[inline]
+#[inline(always)]
 pub fn try_scope<'env, T, E: From<Error>>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
 ) -> Result<T, E> {
     struct WhenUnwinding<'a>(&'a Slots, Site);
     impl Drop for WhenUnwinding<'_> {
+        #[inline(always)]
         fn drop(&mut self) {
             // SAFETY: the body has ended, and no handle can leave it.
             let _ = unsafe { self.0.clear(Ending::Failure, self.1) };
@@ -107,16 +110,9 @@ impl<'scope> Scope<'scope, '_> {
     }
 
     /// Takes charge of a request.
-    ///
-    /// # Safety
-    /// The output is initialised, and has the request's buffers.
-    #[inline]
-    pub(crate) unsafe fn adopt<T: 'scope>(
-        &'scope self,
-        request: RawRequest,
-        output: MaybeUninit<T>,
-    ) -> Pending<T, Scoped<'scope>> {
-        Pending::new(Scoped(self.slots.insert(request)), output)
+    #[inline(always)]
+    pub(crate) fn adopt(&'scope self, request: RawRequest) -> Scoped<'scope> {
+        Scoped(self.slots.insert(request))
     }
 }
 
@@ -140,6 +136,11 @@ impl Home for Scoped<'_> {
     #[inline]
     unsafe fn end(self, _: Sealed) {
         drop(self.0.take());
+    }
+
+    #[inline(always)]
+    unsafe fn end_plain(self, _: Sealed) {
+        self.0.take().end_plain();
     }
 
     #[inline]

@@ -104,7 +104,7 @@ impl Slots {
         Self { first, next: Cell::new(first), end: Cell::new(end), in_use: Cell::new(0), overflow: Cell::new(None) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&self, request: RawRequest) -> SlotHandle<'_> {
         // If making room panics, the request must not be dropped.
         let request = ManuallyDrop::new(request);

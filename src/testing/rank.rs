@@ -48,6 +48,7 @@ impl Assignment {
         unsafe { libc::alarm(seconds.try_into().unwrap_or(u32::MAX)) };
         if let Some(threshold) = job.large_count_threshold {
             library::lower_int_limit(threshold);
+            crate::lifecycle::Reason::LoweredIntLimit.add();
         }
         test_overrides::TEST_OVERRIDES.get_or_init(|| job.overrides.clone());
         test_reports::PATH.get_or_init(|| file(&self.folder, DONE));

@@ -91,6 +91,7 @@ mod c {
         ) -> c_int;
         pub fn MPI_Send(_: In, _: c_int, _: MPI_Datatype, _: c_int, _: c_int, _: MPI_Comm) -> c_int;
         pub fn MPI_Recv(_: Out, _: c_int, _: MPI_Datatype, _: c_int, _: c_int, _: MPI_Comm, _: *mut api::MPI_Status) -> c_int;
+        pub fn MPI_Get_count(_: *const api::MPI_Status, _: MPI_Datatype, _: *mut c_int) -> c_int;
         pub fn MPI_Wait(_: *mut MPI_Request, _: *mut api::MPI_Status) -> c_int;
         pub fn MPI_Allreduce(_: In, _: Out, _: c_int, _: MPI_Datatype, _: MPI_Op, _: MPI_Comm) -> c_int;
         pub fn MPI_Barrier(_: MPI_Comm) -> c_int;
@@ -221,10 +222,13 @@ fn run_loop(world: &Communicator, call: &str, layer: &str, times: u64) {
         }),
         // SAFETY: as above.
         ("ping-pong", "c") => repeat(times, move || unsafe {
-            use c::{MPI_COMM_WORLD as WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE};
+            use c::{MPI_COMM_WORLD as WORLD, MPI_DOUBLE};
             with_own_receive(to, || check(c::MPI_Send(bb(from), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(WORLD))))?;
             with_own_send(from, || {
-                check(c::MPI_Recv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(WORLD), MPI_STATUS_IGNORE))
+                // `recv` gives the message's length, so C asks for it too.
+                let mut status = MaybeUninit::uninit();
+                check(c::MPI_Recv(bb(to), bb(4), MPI_DOUBLE, bb(0), bb(0), bb(WORLD), status.as_mut_ptr()))?;
+                check(c::MPI_Get_count(status.as_ptr(), MPI_DOUBLE, &mut 0))
             })
         }),
         ("exchange", "owned") => {

@@ -96,7 +96,7 @@ unsafe fn copy_bytes(guard: &CallGuard, from: Destination, bytes: usize) -> Resu
             })?;
             Ok(copy)
         }
-        Destination::Nowhere | Destination::NewVector(_) => unreachable!("a message is in a buffer or a layout"),
+        Destination::NewVector(_) => unreachable!("a message is in a buffer or a layout"),
     }
 }
 

@@ -15,8 +15,6 @@ use crate::lifecycle::CallGuard;
 /// Where a receive puts its message.
 #[derive(Clone, Copy)]
 pub enum Destination {
-    /// The operation is no receive.
-    Nowhere,
     Buffer {
         start: *mut c_void,
         bytes: usize,
@@ -101,7 +99,6 @@ impl Destination {
     /// How many bytes fit, or `None` for any number.
     pub(crate) fn room(self) -> Option<usize> {
         match self {
-            Self::Nowhere => Some(0),
             Self::Buffer { bytes, .. } | Self::Layout { bytes, .. } => Some(bytes),
             Self::NewVector(_) => None,
         }
@@ -120,7 +117,6 @@ impl Destination {
         let room = header.check_fits(self.room()).and_then(|()| match self {
             Self::NewVector(new_vector) => new_vector(header.bytes).map(|mut new| (new.start(), Some(new))),
             Self::Buffer { start, .. } | Self::Layout { start, .. } => Ok((start, None)),
-            Self::Nowhere => unreachable!("only a receive waits in the inbox"),
         });
         // SAFETY: the caller vouches for the message.
         let (start, vector) = room.inspect_err(|_| unsafe { discard_message(guard, message, header.bytes) })?;

@@ -1,5 +1,7 @@
 //! What every kind of reduction comes down to.
 
+use std::mem;
+
 use bytemuck::Pod;
 
 use super::predefined::ReduceOp;
@@ -56,6 +58,14 @@ pub(crate) enum Source {
 }
 
 impl RawOp {
+    /// For a call that is no reduction.
+    #[inline(always)]
+    pub(crate) fn unused() -> Self {
+        // SAFETY: a handle is a number or a pointer.
+        let (op, datatype) = unsafe { mem::zeroed() };
+        Self { op, datatype, source: Source::Library, name: Some(ReduceOp::Sum), numbers: None }
+    }
+
     #[inline(always)]
     pub(crate) fn of_the_library(op: ReduceOp, datatype: MPI_Datatype, numbers: Option<DatatypeTag>) -> Self {
         Self { op: *op.handle(), datatype, source: Source::Library, name: Some(op), numbers }

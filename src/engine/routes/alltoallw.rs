@@ -101,7 +101,7 @@ unsafe fn exchange(
         |side: &Types| Arrays { types: side.types.as_ptr(), ..Arrays::new(side.counts.as_ptr(), zeros.as_ptr()) };
     // SAFETY: the caller vouches for the blocks, and the arrays and the datatypes are kept.
     unsafe {
-        steps.call(RawCall { sent: arrays(&sent), received: arrays(&received), ..description.to_call(steps.comm) })
+        steps.call(&RawCall { sent: arrays(&sent), received: arrays(&received), ..description.to_call(steps.comm) })
     }?;
     steps.keep((sent, received, zeros));
     Ok(())

@@ -50,7 +50,7 @@ pub(super) unsafe fn converted(steps: &mut Steps<'_>, description: &Description<
     // SAFETY: the caller makes the same promise.
     unsafe {
         match kind {
-            _ if is_large && has_large_counts(steps.mode) => {
+            _ if is_large && has_large_counts(steps.conditions.mode) => {
                 with_copies(steps, description, true, |count| count as api::Count, |displ| displ as api::Displ)
             }
             // Every rank of an allgatherv knows the total, but not the others' displacements.
@@ -61,7 +61,7 @@ pub(super) unsafe fn converted(steps: &mut Steps<'_>, description: &Description<
             // In the others no rank knows all the counts, so only their type can decide.
             _ if !are_ints
                 && !matches!(kind, Kind::Allgatherv | Kind::ReduceScatter)
-                && !has_large_counts(steps.mode) =>
+                && !has_large_counts(steps.conditions.mode) =>
             {
                 alltoallw::in_place_of(steps, description)
             }
@@ -89,7 +89,7 @@ unsafe fn with_copies<C: Pod, D: Pod>(
         received: Arrays::new(counts.wrapping_add(first_received), displs.wrapping_add(first_received)),
         ..call
     };
-    if steps.mode == Mode::Blocking && entries <= MOST_ON_THE_STACK {
+    if steps.conditions.mode == Mode::Blocking && entries <= MOST_ON_THE_STACK {
         let mut counts = [MaybeUninit::uninit(); MOST_ON_THE_STACK];
         let mut displs = [MaybeUninit::uninit(); MOST_ON_THE_STACK];
         for index in 0..entries {
@@ -98,12 +98,12 @@ unsafe fn with_copies<C: Pod, D: Pod>(
             displs[index].write(to_displ(block.start));
         }
         // SAFETY: the blocks are the description's, and the call is complete when it returns.
-        return unsafe { steps.call(with(counts.as_ptr().cast(), displs.as_ptr().cast())) };
+        return unsafe { steps.call(&with(counts.as_ptr().cast(), displs.as_ptr().cast())) };
     }
     let counts = Scratch::collect((0..entries).map(|index| to_count(block(index).len())));
     let displs = Scratch::collect((0..entries).map(|index| to_displ(block(index).start)));
     // SAFETY: the blocks are the description's, and the arrays are kept.
-    unsafe { steps.call(with(counts.as_ptr(), displs.as_ptr())) }?;
+    unsafe { steps.call(&with(counts.as_ptr(), displs.as_ptr())) }?;
     steps.keep((counts, displs));
     Ok(())
 }

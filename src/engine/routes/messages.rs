@@ -3,14 +3,14 @@
 use std::cell::Cell;
 use std::sync::atomic::AtomicU8;
 
-use super::{Route, Steps};
+use super::{Conditions, Route, Steps};
 use crate::api;
 use crate::comm::checked::Mode;
 use crate::comm::inbox::{self, Probe};
 use crate::engine::description::{Description, Special};
 use crate::engine::probe::probe;
 use crate::error::Result;
-use crate::library::{self, Defect};
+use crate::library::Defect;
 use crate::request::Kind;
 use crate::request::call::RawCall;
 
@@ -18,7 +18,7 @@ use crate::request::call::RawCall;
 const SHORTEST_TO_PROBE_FOR: usize = 32 << 10;
 
 #[inline(always)]
-pub(super) fn choose(description: &Description<'_>, mode: Mode, is_polling: bool) -> Route {
+pub(super) fn choose(description: &Description<'_>, Conditions { mode, is_polling, int_limit }: Conditions) -> Route {
     let envelope = description.envelope();
     if envelope.has_null_peer() || description.kind == Kind::RecvVec {
         return Route::NoCall;
@@ -34,7 +34,7 @@ pub(super) fn choose(description: &Description<'_>, mode: Mode, is_polling: bool
             return Route::SpareByte;
         }
     }
-    if description.count > library::int_limit() { Route::LargeCount } else { Route::Direct }
+    if description.count > int_limit { Route::LargeCount } else { Route::Direct }
 }
 
 /// Looks at the message first. One that is too long, or ends in a part of an element, is thrown away.
@@ -59,5 +59,5 @@ pub(super) unsafe fn into_a_spare_byte(steps: &mut Steps<'_>, description: &Desc
     static SPARE_BYTE: AtomicU8 = AtomicU8::new(0);
     let call = description.to_call(steps.comm);
     // SAFETY: the byte lasts.
-    unsafe { steps.call(RawCall { recv: SPARE_BYTE.as_ptr().cast(), count: 1, datatype: api::MPI_UINT8_T, ..call }) }
+    unsafe { steps.call(&RawCall { recv: SPARE_BYTE.as_ptr().cast(), count: 1, datatype: api::MPI_UINT8_T, ..call }) }
 }

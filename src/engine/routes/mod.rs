@@ -15,8 +15,9 @@ pub(crate) use rows::row_of;
 use super::description::Description;
 use crate::comm::Communicator;
 use crate::comm::checked::Mode;
-use crate::comm::inbox::Header;
+use crate::comm::inbox::{self, Header};
 use crate::data::{Span, Temporary};
+use crate::diagnostics::Tracked;
 use crate::error::{Error, Result};
 use crate::library::{self, Defect};
 use crate::lifecycle::CallGuard;
@@ -45,21 +46,44 @@ pub(super) enum Route {
     Rows,
 }
 
-/// `is_polling` says whether sends and receives must poll where they would otherwise block in the library.
+/// What a route depends on, besides the description and the library.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions {
+    pub(super) mode: Mode,
+    /// Whether sends and receives must poll where they would otherwise block in the library.
+    pub(super) is_polling: bool,
+    /// The largest count that is passed as an `int`.
+    int_limit: usize,
+}
+
+impl Conditions {
+    #[inline]
+    pub(super) fn now(mode: Mode) -> Self {
+        Self { mode, is_polling: inbox::is_in_use() || Tracked::follows_messages(), int_limit: library::int_limit() }
+    }
+
+    /// [`Self::now`], for a call that has no reason to go slowly.
+    #[inline(always)]
+    pub(super) fn usual(mode: Mode) -> Self {
+        Self { mode, is_polling: false, int_limit: i32::MAX as usize }
+    }
+}
+
 #[inline(always)]
-pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: Mode, is_polling: bool) -> Route {
+pub(super) fn choose(comm: &Communicator, description: &Description<'_>, conditions: Conditions) -> Route {
+    let Conditions { mode, int_limit, .. } = conditions;
     let Description { kind, count, total, .. } = *description;
     if !kind.is_collective() {
-        return messages::choose(description, mode, is_polling);
+        return messages::choose(description, conditions);
     }
     if kind.is_reduction() {
-        return reductions::choose(comm, description, mode);
+        return reductions::choose(comm, description, conditions);
     }
     if kind.has_displacements() {
         return arrays::choose(comm, description, mode);
     }
     // For `Defect::LargeStarted`, which is about bytes.
-    let has_too_many_bytes = || mode != Mode::Blocking && count > large::most_elements(description);
+    let has_too_many_bytes = || mode != Mode::Blocking && count > large::most_elements(description, int_limit);
     match kind {
         Kind::Barrier => Route::Direct,
         Kind::Broadcast if has_too_many_bytes() && !has_large_counts(mode) => Route::InPieces,
@@ -67,7 +91,7 @@ pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: M
             Route::FromACopy
         }
         Kind::NeighborAlltoall if alltoallw::confuses_neighbors(comm) => Route::Alltoallw,
-        _ if total > library::int_limit() => Route::LargeCount,
+        _ if total > int_limit => Route::LargeCount,
         _ => Route::Direct,
     }
 }
@@ -79,27 +103,17 @@ fn has_large_counts(mode: Mode) -> bool {
 
 /// Takes an operation's steps. In blocking mode it carries each out at once, and otherwise it puts it into a schedule.
 pub(super) struct Steps<'a> {
-    guard: &'a CallGuard,
-    comm: &'a Communicator,
-    operation: &'static str,
-    mode: Mode,
-    is_polling: bool,
-    pub(super) schedule: Schedule,
+    pub(super) guard: &'a CallGuard,
+    pub(super) comm: &'a Communicator,
+    pub(super) operation: &'static str,
+    pub(super) conditions: Conditions,
+    /// `None` in blocking mode.
+    pub(super) schedule: Option<&'a mut Schedule>,
     /// What a blocking `MPI_Recv` has got.
     pub(super) message: Option<Header>,
 }
 
-impl<'a> Steps<'a> {
-    pub(super) fn new(
-        guard: &'a CallGuard,
-        comm: &'a Communicator,
-        operation: &'static str,
-        mode: Mode,
-        is_polling: bool,
-    ) -> Self {
-        Self { guard, comm, operation, mode, is_polling, schedule: Schedule::default(), message: None }
-    }
-
+impl Steps<'_> {
     /// Takes the steps of a description's route.
     ///
     /// # Safety
@@ -108,8 +122,8 @@ impl<'a> Steps<'a> {
     pub(super) unsafe fn take(&mut self, description: &Description<'_>) -> Result<()> {
         // SAFETY: the caller makes the same promise.
         unsafe {
-            match choose(self.comm, description, self.mode, self.is_polling) {
-                Route::Direct => self.call(description.to_call(self.comm)),
+            match choose(self.comm, description, self.conditions) {
+                Route::Direct => self.call(&description.to_call(self.comm)),
                 Route::NoCall => Ok(()),
                 Route::FromACopy => self.send_from_a_copy(description, description.recv, |_, _| {}),
                 Route::LargeCount => large::large_count(self, description),
@@ -131,9 +145,9 @@ impl<'a> Steps<'a> {
 
     /// # Safety
     /// What the call points to is the operation's, or is [kept](Self::keep).
-    unsafe fn call(&mut self, call: RawCall) -> Result<()> {
-        if self.mode != Mode::Blocking {
-            self.schedule.add(call);
+    unsafe fn call(&mut self, call: &RawCall) -> Result<()> {
+        if let Some(schedule) = &mut self.schedule {
+            schedule.add(*call);
             return Ok(());
         }
         // SAFETY: the caller vouches for the call.
@@ -144,19 +158,25 @@ impl<'a> Steps<'a> {
 
     /// Keeps something that the steps so far use, for as long as they may. The blocking mode drops it at once.
     fn keep(&mut self, thing: impl Sized + 'static) {
-        if self.mode != Mode::Blocking {
-            self.schedule.kept.push(Box::new(thing));
+        if let Some(schedule) = &mut self.schedule {
+            schedule.kept.push(Box::new(thing));
         }
     }
 
     /// A step that comes before the calls in each round. It must be given before them.
     fn before(&mut self, step: impl Fn() + 'static) {
-        if self.mode == Mode::Blocking { step() } else { self.schedule.before.push(Box::new(step)) }
+        match &mut self.schedule {
+            Some(schedule) => schedule.before.push(Box::new(step)),
+            None => step(),
+        }
     }
 
     /// A step that comes after the calls have succeeded. It must be given after them.
     fn after(&mut self, step: impl Fn() + 'static) {
-        if self.mode == Mode::Blocking { step() } else { self.schedule.after.push(Box::new(step)) }
+        match &mut self.schedule {
+            Some(schedule) => schedule.after.push(Box::new(step)),
+            None => step(),
+        }
     }
 
     /// Sends from a copy of `data`, which is made anew in each round. `prepare` may add a step that changes the copy.

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use super::{Route, Steps, arrays, has_large_counts};
+use super::{Conditions, Route, Steps, arrays, has_large_counts};
 use crate::api;
 use crate::comm::Communicator;
 use crate::comm::checked::Mode;
@@ -14,12 +14,16 @@ use crate::library::{self, Defect};
 use crate::request::Kind;
 
 #[inline(always)]
-pub(super) fn choose(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Route {
+pub(super) fn choose(
+    comm: &Communicator,
+    description: &Description<'_>,
+    Conditions { mode, int_limit, .. }: Conditions,
+) -> Route {
     let Description { kind, send, recv, count, total, op, peer, special, .. } = *description;
     let is_user_defined = op.is_user_defined();
     let has_stand_in = op.source == Source::WithStandIn;
     let is_between_groups = || comm.groups.is_some();
-    let is_large = total > library::int_limit();
+    let is_large = total > int_limit;
     let must_be_cut = is_large && (is_user_defined || is_between_groups() || !has_large_counts(mode));
     match kind {
         Kind::ReduceScatter | Kind::ReduceScatterBlock if must_be_cut => Route::OneRootAtATime,
@@ -54,7 +58,9 @@ pub(super) unsafe fn with_stand_in(steps: &mut Steps<'_>, description: &Descript
     // SAFETY: the buffers are the description's.
     unsafe {
         match plain.send {
-            Some(send) if steps.mode != Mode::Blocking || changes(send) => steps.send_from_a_copy(&plain, send, put_in),
+            Some(send) if steps.conditions.mode != Mode::Blocking || changes(send) => {
+                steps.send_from_a_copy(&plain, send, put_in)
+            }
             Some(_) => steps.take(&plain),
             None => {
                 put_in(steps, plain.recv);
@@ -123,7 +129,7 @@ pub(super) unsafe fn one_root_at_a_time(steps: &mut Steps<'_>, description: &Des
             recv: if steps.comm.rank() == root { description.recv } else { Span::UNUSED },
             count,
             total: count,
-            received: AnyBlocks::NONE,
+            received: AnyBlocks::none(),
             op: description.op.without_stand_in(),
             peer: root,
             ..*description

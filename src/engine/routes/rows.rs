@@ -49,7 +49,7 @@ pub(super) unsafe fn with_check(steps: &mut Steps<'_>, description: &Description
         .with_received(Blocks { counts: &recv_counts, displs: &recv_displs });
     // SAFETY: the blocks lie in `rows`, which the check keeps.
     unsafe { steps.take(&check) }?;
-    steps.schedule.check_last(Box::new(move || {
+    steps.schedule.as_mut().expect("the exchange is nonblocking").check_last(Box::new(move || {
         let (rows, _) = rows.as_chunks::<WORDS>();
         match rows[1..].iter().position(|row| *row != rows[0]) {
             Some(index) => Err(mismatch(sources[index], rows[1 + index], rows[0], element.name())),

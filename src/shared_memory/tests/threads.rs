@@ -65,7 +65,8 @@ pub(super) fn run<R: Send>(
     chunk: usize,
     body: impl Fn(usize, &mut Member<Counting>) -> R + Sync,
 ) -> Vec<R> {
-    let waiting = || Waiting::new(false, || ());
+    // SAFETY: MPI is not running, so the communicator is never used.
+    let waiting = || unsafe { Waiting::new(false, crate::api::MPI_COMM_NULL) };
     let first = SharedHost::create(ranks, waiting()).unwrap();
     let invitation = first.invitation();
     let run_rank = |rank| {
