@@ -158,7 +158,7 @@ fn api_lists_what_matches_in_any_letter_case() {
 
 #[test]
 fn bench_times_the_chosen_collectives_and_recommends_a_setting() {
-    let job = Job::on(&[2]).env("COBRE_MPI_ACCELERATE", "0").expect_output("broadcast of 64 KiB: ");
+    let job = Job::on(&[2]).env("COBRE_MPI_ACCELERATE", "0").expect_output("broadcast of 8 B: ");
     let output =
         job.time_limit(Duration::from_secs(180)).run_program([PROGRAM, "bench", "--json", "Bcast,barrier"]).remove(0);
     let report: Value = serde_json::from_str(&output).expect(&output);
@@ -166,10 +166,10 @@ fn bench_times_the_chosen_collectives_and_recommends_a_setting() {
     let [broadcast, barrier] = &report["collectives"].as_array().unwrap()[..] else { panic!("{report:#}") };
     assert_eq!((&broadcast["name"], &barrier["name"]), (&json!("broadcast"), &json!("barrier")));
     let sizes = broadcast["sizes"].as_array().unwrap();
-    assert_eq!(
-        Vec::from_iter(sizes.iter().map(|size| &size["bytes"])),
-        [8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 16 << 20]
-    );
+    let all = [8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 16 << 20];
+    assert_eq!(Vec::from_iter(sizes.iter().map(|size| &size["bytes"])), all[..sizes.len()]);
+    // It leaves out the larger sizes once a call takes a quarter of a second, as one may on a busy machine.
+    assert!(sizes.len() == all.len() || sizes.last().unwrap()["plain_seconds"].as_f64() > Some(0.25), "{report:#}");
     assert!(sizes.iter().all(|size| size["ratio"].as_f64().unwrap() > 0.0));
     assert!(["0", "broadcast", "barrier", "broadcast,barrier"].contains(&report["recommended"].as_str().unwrap()));
 

@@ -14,6 +14,8 @@ use fastrand::Rng;
 use model::{COLLECTIVES, Case, Collective, REDUCTIONS};
 use run::{MODES, check_moving, check_reducing};
 
+const LIMIT: Duration = Duration::from_secs(120);
+
 /// Runs a case on one element type, and gives what went wrong.
 type Check = fn(&Communicator, &Case) -> Option<String>;
 
@@ -73,7 +75,7 @@ fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> TestResult {
 }
 
 fn job() -> Job {
-    Job::on(&[1, 2, 3, 4]).time_limit(Duration::from_secs(120))
+    Job::on(&[1, 2, 3, 4]).time_limit(LIMIT)
 }
 
 #[test]
@@ -89,7 +91,7 @@ fn all_agree_with_the_model_on_the_large_count_routes() {
 
 #[test]
 fn checked_mode_lets_them_all_through() {
-    Job::on(&[2]).env("COBRE_MPI_CHECK", "1").run(|mpi| sweep(mpi, &[0, 1, 2, 5], &[4_000]));
+    Job::on(&[2]).time_limit(LIMIT).env("COBRE_MPI_CHECK", "1").run(|mpi| sweep(mpi, &[0, 1, 2, 5], &[4_000]));
 }
 
 #[test]
