@@ -1,14 +1,14 @@
 //! The one way from a description to the library, and the one shortcut past it.
 
 use std::mem::{ManuallyDrop, MaybeUninit};
-use std::ptr;
+use std::{hint, ptr};
 
 use super::accelerated::Accelerated;
 use super::description::{Description, Special};
 use super::operation::{Operation, label_of};
 use super::routes::{self, Conditions, Route, Steps};
 use super::signature;
-use crate::api::{MPI_ANY_SOURCE, MPI_REQUEST_NULL, MPI_Request};
+use crate::api::{MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::{Mode, SignatureExchange};
 use crate::comm::inbox::{self, Header, Pattern};
 use crate::comm::{Communicator, Info};
@@ -73,10 +73,13 @@ pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode:
         return None;
     }
     // Empty buffers need other addresses, so leaving them out saves a test of each.
-    let is_unusual =
-        if kind.is_collective() { !(1..=i32::MAX as usize).contains(&total) } else { description.bytes() == 0 };
-    if is_unusual && kind != Kind::Barrier && !kind.has_displacements() {
+    let has_count = kind != Kind::Barrier && !kind.has_displacements();
+    if has_count && !(1..=i32::MAX as usize).contains(&total) {
         return None;
+    }
+    if matches!(kind, Kind::Send | Kind::Recv | Kind::Allreduce | Kind::Broadcast) {
+        // SAFETY: each of these has a buffer with `total` elements.
+        unsafe { hint::assert_unchecked(description.bytes() > 0) };
     }
     is_one_call(comm, description, Conditions::usual(mode)).then_some(guard)
 }
@@ -89,7 +92,8 @@ fn is_one_call(comm: &Communicator, description: &Description<'_>, conditions: C
     let needs_work = || match description.kind {
         _ if description.has_owner() => true,
         Kind::Mrecv => true,
-        Kind::Recv if is_polling || envelope.peer == MPI_ANY_SOURCE => {
+        // The wildcard is negative.
+        Kind::Recv if is_polling || envelope.peer < 0 => {
             // SAFETY: a description's envelope is checked, and this one has a route.
             inbox::must_take(unsafe { Pattern::new(comm.as_raw(), envelope) })
         }

@@ -142,8 +142,8 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             (called, output.assume_init())
         };
         called.map_err(|error| Error::from_api(label.name, error))?;
-        // If a test has completed the request, this status has wildcards, and the real one has been recorded.
-        if let Some(size) = element_size.filter(|_| (status.MPI_SOURCE | status.MPI_TAG) >= 0) {
+        // If a test has completed the request, this status has the wildcard tag, and the real one has been recorded.
+        if let Some(size) = element_size.filter(|_| status.MPI_TAG >= 0) {
             // SAFETY: the receive has filled the status.
             let header = unsafe { Header::of(guard, &status) };
             header.check_is_whole(label.name, size)?;
