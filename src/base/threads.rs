@@ -7,7 +7,7 @@ use std::{fs, io, thread};
 /// The name of the crate's own threads.
 const NAME: &str = "cobre-mpi-own";
 
-/// Whether the program had one thread when it initialised MPI, so that none of its own can be among the ignored.
+/// Whether the program had one thread when it initialised MPI, so that it can be told when that is its only one.
 static IS_CERTAIN: AtomicBool = AtomicBool::new(false);
 
 /// Starts a thread of the crate's own, which runs none of the program's code.
@@ -42,11 +42,15 @@ pub(crate) fn ignore_the_others() {
     ignore_all_but(own_id().as_slice());
 }
 
-/// Runs `start`, which initialises MPI, and takes the threads that appear meanwhile for the library's.
+/// Runs `start`, which initialises MPI, and takes the threads that appear meanwhile for the library's. If another of the
+/// program's threads runs meanwhile, it could start some, so then none is taken for the library's.
 pub(crate) fn noting_the_librarys<T>(start: impl FnOnce() -> T) -> T {
     let before = all().unwrap_or_default();
+    let parked = look_at_parked(&before);
     let started = start();
-    ignore_all_but(&before);
+    if parked.is_some() && parked == look_at_parked(&before) {
+        ignore_all_but(&before);
+    }
     IS_CERTAIN.store(before.len() == 1, Relaxed);
     started
 }
@@ -64,15 +68,16 @@ pub(crate) fn count_the_programs() -> Option<usize> {
 /// the system does not tell, the answer is no.
 pub(crate) fn others_are_parked() -> bool {
     // During one look, a thread may wake another that has already been seen.
-    let first = look_at_parked_threads();
-    first.is_some() && first == look_at_parked_threads()
+    let look = || look_at_parked(&all()?);
+    let first = look();
+    first.is_some() && first == look()
 }
 
-/// How often each of the program's other threads has run. `None` unless they are all parked.
-fn look_at_parked_threads() -> Option<String> {
+/// How often each of the program's other threads among these has run. `None` unless they are all parked.
+fn look_at_parked(ids: &[u32]) -> Option<String> {
     let own = own_id()?;
     let mut switches = String::new();
-    for id in all()? {
+    for &id in ids {
         let read = |file| fs::read_to_string(format!("/proc/self/task/{id}/{file}")).ok();
         if id == own || not_the_programs().contains(&id) || read("comm")?.trim() == NAME {
             continue;

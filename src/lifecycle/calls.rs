@@ -87,7 +87,7 @@ fn leave() {
         try_deferred_drops();
         // The last `FinalizeGuard` may have been dropped during the call.
         if Reason::Ending.holds() {
-            finalize_guard::finalize_if_due();
+            finalize_guard::finalize_if_due(|_| {});
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Calling `MPI_Finalize` while no other thread is in MPI.
 //!
-//! What the layers above have to do at the end is in `init::ending`, in the callbacks of attributes that `MPI_Finalize`
-//! deletes.
+//! What the layers above have to do at the end is in `init::ending`. Where a drop down here finalises, they get to do it
+//! in the callback of an attribute that `MPI_Finalize` deletes.
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
@@ -29,22 +29,23 @@ pub(crate) fn may_finalize() -> bool {
 
 /// Finalises MPI, unless another thread is in a call or `is_in_use` says yes. Returns whether it did.
 ///
-/// It is for a thread that [may finalise](may_finalize), once new calls are refused.
-pub(crate) fn try_to_finalize(is_in_use: fn() -> bool) -> bool {
+/// It is for a thread that [may finalise](may_finalize), once new calls are refused. `prepare` comes just before
+/// `MPI_Finalize`, and so before a profiler's wrapper of that, which may wait for the other ranks.
+pub(crate) fn try_to_finalize(is_in_use: fn() -> bool, prepare: fn(&CallGuard)) -> bool {
     if is_in_use() || !lock::try_to_enter_alone() {
         return false;
     }
     // A call that has just ended on another thread may have left something that is in use.
     let is_due = !is_in_use();
     if is_due {
-        finalize();
+        finalize(prepare);
         state::advance_to(Stage::Finalized);
     }
     lock::leave();
     is_due
 }
 
-fn finalize() {
+fn finalize(prepare: fn(&CallGuard)) {
     let mut finalized = 0;
     // SAFETY: this is the main thread, and no other is in MPI. The key's callback ignores the attribute.
     let result = unsafe {
@@ -52,6 +53,7 @@ fn finalize() {
         if api::MPI_Finalized(&mut finalized).is_err() || finalized != 0 {
             return;
         }
+        prepare(CallGuard::WITHOUT_LOCK);
         if let Some(&key) = FIRST_KEY.get() {
             let _ = api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, ptr::null_mut());
         }

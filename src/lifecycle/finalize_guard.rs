@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::thread;
 
+use super::guard::CallGuard;
 use super::reasons::Reason;
 use super::state::{self, Stage};
 use super::{abort, finalize, panics};
@@ -45,7 +46,14 @@ impl FinalizeGuard {
         ON_MAIN_THREAD.load(Relaxed)
     }
 
-    /// Drops it in a call that has had its guard [at once](super::CallGuard::at_once), and so is on the main thread while
+    /// On the main thread, makes [`Self::count_on_main_thread`] the count of all guards.
+    pub(crate) fn gather_counts() {
+        if state::is_main_thread() {
+            add(ON_OTHER_THREADS.swap(0, SeqCst));
+        }
+    }
+
+    /// Drops it in a call that has had its guard [at once](CallGuard::at_once), and so is on the main thread while
     /// `Mpi` lives.
     #[inline]
     pub(crate) fn drop_at_once(self) {
@@ -63,16 +71,16 @@ impl Drop for FinalizeGuard {
     fn drop(&mut self) {
         add(-1);
         if Reason::Ending.holds() {
-            finalize_if_due();
+            finalize_if_due(|_| {});
         }
     }
 }
 
 /// Finalises MPI if `Mpi` and all the guards are gone, and this thread may. It waits for other threads' calls to end.
-pub(crate) fn finalize_if_due() {
+pub(crate) fn finalize_if_due(prepare: fn(&CallGuard)) {
     while state::stage() == Stage::Closed && finalize::may_finalize() && !FinalizeGuard::any_is_alive() {
         panics::abort_if_unwinding();
-        if !finalize::try_to_finalize(FinalizeGuard::any_is_alive) {
+        if !finalize::try_to_finalize(FinalizeGuard::any_is_alive, prepare) {
             thread::sleep(finalize::TIME_BETWEEN_ATTEMPTS);
         }
         abort::yield_to_abort();

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
+use super::{steps, windows};
 use crate::base::stderr::say;
-use crate::base::{pmi, test_reports, threads};
+use crate::base::{pmi, test_reports};
 use crate::lifecycle::{self, Stage, abort, watchdog};
-use crate::rma;
 
 /// How long an exiting process waits for its other threads.
 const TIME_FOR_THREADS: Duration = Duration::from_secs(5);
@@ -36,7 +36,8 @@ fn at_exit(status: Option<c_int>) {
     }
     lifecycle::yield_to_abort();
     let mut _watch = None;
-    if lifecycle::has_peers() {
+    // The library may call `exit` to abort.
+    if lifecycle::has_peers() && lifecycle::stage() < Stage::Finalized {
         abort_unless_others_can_go_on(status);
         // The other ranks may be on their way out too, so this is no reason to end the job.
         if lifecycle::stage() == Stage::Open {
@@ -76,7 +77,7 @@ fn finalize() {
     test_reports::note_closed();
     lifecycle::close();
     let start = Instant::now();
-    while lifecycle::may_finalize() && !lifecycle::try_to_finalize(a_thread_may_use_a_window) {
+    while lifecycle::may_finalize() && !lifecycle::try_to_finalize(windows::may_be_in_use, steps::before_own_finalize) {
         if start.elapsed() > TIME_FOR_THREADS {
             return give_up();
         }
@@ -84,22 +85,15 @@ fn finalize() {
     }
 }
 
-/// Finalising takes the windows' memory away, and Rust lets other threads run until the very end.
-fn a_thread_may_use_a_window() -> bool {
-    rma::has_live_windows() && !threads::others_are_parked()
-}
-
 /// Leaves MPI unfinalised, which other ranks would not survive.
 fn give_up() {
-    const WINDOW_IN_USE: &str = "it exits while a window is alive, and another of its threads is running and may use \
-                                 it. Drop the window or end the thread first";
-    if !rma::has_live_windows() {
+    if !windows::may_be_in_use() {
         abort(1, Some(&"it exits while another of its threads is still in an MPI call"));
     }
     if lifecycle::has_peers() {
-        abort(1, Some(&WINDOW_IN_USE));
+        abort(1, Some(&windows::IN_USE));
     }
-    say(format_args!("warning: this process leaves MPI unfinalised: {WINDOW_IN_USE}"));
+    say(format_args!("warning: this process leaves MPI unfinalised: {}", windows::IN_USE));
 }
 
 #[cfg(target_env = "gnu")]

@@ -4,6 +4,7 @@ pub(super) mod exit;
 pub(super) mod steps;
 mod tcp;
 mod unreceived;
+mod windows;
 
 use crate::base::test_reports;
 use crate::lifecycle;
@@ -25,7 +26,7 @@ impl Drop for InitGuard {
         lifecycle::abort_if_unwinding();
         test_reports::note_closed();
         lifecycle::close();
-        lifecycle::finalize_if_due();
+        lifecycle::finalize_if_due(steps::before_own_finalize);
         lifecycle::yield_to_abort();
     }
 }

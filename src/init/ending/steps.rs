@@ -3,7 +3,8 @@
 //! `MPI_Finalize` first deletes the attributes of `MPI_COMM_SELF`, the latest first, and then those of the other
 //! communicators. So attributes' callbacks run these steps, whoever finalises:
 //!
-//! 1. [`finish_and_free`], if the call is our own.
+//! 1. [`finish_and_free`], if the call is our own. It comes before that call, unless a request or a window has
+//!    outlived `Mpi`.
 //! 2. Other code's callbacks, which may still send what another rank is waiting for.
 //! 3. [`finish_and_free`], if the call is other code's.
 //! 4. [`give_reports`], for which the ranks wait for each other.
@@ -13,7 +14,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{ptr, thread};
 
-use super::{tcp, unreceived};
+use super::{tcp, unreceived, windows};
 use crate::api::{self, MPI_Comm};
 use crate::base::test_reports;
 use crate::data::{self, datatype};
@@ -39,7 +40,7 @@ pub(in crate::init) fn register(startup: &Startup, guard: &CallGuard, parent: MP
 /// Completes what was dropped, and frees what the layers keep until the end. It does nothing the second time.
 ///
 /// # Safety
-/// MPI ends next, and no other thread is in it or uses a window.
+/// MPI ends next, and no other thread is in it.
 unsafe fn finish_and_free(guard: &CallGuard) {
     static IS_DONE: AtomicBool = AtomicBool::new(false);
     if IS_DONE.swap(true, SeqCst) {
@@ -52,6 +53,10 @@ unsafe fn finish_and_free(guard: &CallGuard) {
         give_reports(guard);
     }
     lifecycle::finish_background_tasks(guard, thread::yield_now);
+    // Dropping a user's closure may have woken a thread.
+    if windows::may_be_in_use() {
+        lifecycle::abort(1, Some(&windows::IN_USE));
+    }
     // SAFETY: nothing uses a window, a communicator, an operation or a datatype after this.
     unsafe {
         rma::free_all_windows(guard);
@@ -71,16 +76,21 @@ fn give_reports(guard: &CallGuard) {
     }
 }
 
+/// For [`lifecycle::try_to_finalize`].
+pub(super) fn before_own_finalize(guard: &CallGuard) {
+    // SAFETY: MPI ends next, and no other thread is in it.
+    unsafe { finish_and_free(guard) };
+}
+
 unsafe extern "C" fn before_other_callbacks(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    // SAFETY: MPI is still whole but ends next. We finalise only when no other thread can use a window.
-    lifecycle::during_finalize(|guard| unsafe { finish_and_free(guard) });
+    lifecycle::during_finalize(before_own_finalize);
     api::MPI_SUCCESS
 }
 
 unsafe extern "C" fn after_other_callbacks(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     test_reports::note_closed();
     lifecycle::during_finalize(|guard| {
-        // SAFETY: MPI is still whole but ends next. Other code that finalises has promised that no window is alive.
+        // SAFETY: MPI is still whole but ends next.
         unsafe { finish_and_free(guard) };
         give_reports(guard);
     });
