@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use crate::base::blocks::{Blocks, Index};
-use crate::library;
 use crate::request::call::Arrays;
 
 /// Blocks that have passed their checks. A buffer that has none, or that this rank does not use, has no entries.
@@ -96,7 +95,7 @@ impl AnyBlocks<'_> {
     }
 
     /// Whether the call that takes `int`s will do.
-    pub(super) fn fit_ints(&self) -> bool {
-        self.are_ints() || (0..self.len()).all(|index| self.range(index).end <= library::int_limit())
+    pub(super) fn fit_ints(&self, limit: usize) -> bool {
+        self.are_ints() || (0..self.len()).all(|index| self.range(index).end <= limit)
     }
 }

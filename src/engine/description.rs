@@ -29,7 +29,8 @@ pub struct Description<'a> {
     /// The count that the C call takes, and what it counts.
     pub(crate) count: usize,
     pub(crate) datatype: MPI_Datatype,
-    /// The greatest number that a library works out from the counts, and keeps in an `int`.
+    /// The greatest number that a library works out from the counts, and keeps in an `int`. It is `count`, unless
+    /// the call moves [several blocks](Self::with_blocks) of that length.
     pub(crate) total: usize,
     pub(crate) sent: AnyBlocks<'a>,
     pub(crate) received: AnyBlocks<'a>,

@@ -31,8 +31,13 @@ pub(crate) unsafe fn sendrecv(
         // SAFETY: the caller makes the same promise.
         return unsafe { one_after_the_other(&guard, comm, send, receive) };
     }
-    let out = send.to_call(comm);
-    let into = receive.to_call(comm);
+    // The null peer's half may be of any length, which an `int` need not hold.
+    let to_call = |half: &Description<'_>| {
+        let count = if half.envelope().has_null_peer() { 0 } else { half.count };
+        Description { count, ..*half }.to_call(comm)
+    };
+    let out = to_call(send);
+    let into = to_call(receive);
     let mut status = MPI_Status::default();
     // SAFETY: the arguments are checked, and the call fills the status.
     unsafe {

@@ -15,10 +15,11 @@ use crate::comm::{Communicator, Info};
 use crate::data::Sealed;
 use crate::diagnostics::{self, Call, Contents, Site, Tracked};
 use crate::error::{Error, Result};
+use crate::library;
 use crate::lifecycle::{self, CallGuard};
 use crate::request::call::Nonblocking;
 use crate::request::limit::{self, Counted};
-use crate::request::{Kind, Label, Outcome, RawRequest, Schedule, Tracking};
+use crate::request::{Kind, Label, Outcome, RawRequest, Schedule, Tracking, Work};
 
 impl Communicator {
     /// Runs one of the [`ops`](crate::ops) in blocking mode, and gives back its buffers when it is complete.
@@ -193,7 +194,7 @@ pub(super) unsafe fn submit(
         match wanted {
             Wanted::Blocking => submission.block(tracking).map(Submitted::Complete),
             Wanted::Nonblocking { has_many } => {
-                submission.start(tracking, comparison, has_many).map(Submitted::Request)
+                submission.start(tracking, comparison, limit::process_has_many() || has_many).map(Submitted::Request)
             }
             Wanted::Persistent { hints } => submission.plan(tracking, hints).map(Submitted::Request),
         }
@@ -287,33 +288,31 @@ impl Submission<'_> {
         has_many: bool,
     ) -> Result<RawRequest> {
         let Self { guard, comm, label, description, conditions } = *self;
-        let counted = if has_many || limit::process_has_many() { Counted::new(label.name) } else { Ok(None) };
-        let is_plain = tracking.is_none() && matches!(counted, Ok(None));
+        let may_be_counted = has_many && library::has_a_request_limit();
+        let is_plain = tracking.is_none() && comparison.is_none() && !may_be_counted;
         if is_plain && is_one_call(comm, description, conditions) {
             // SAFETY: the caller leaves the buffers alone.
             return unsafe { start_one_call(comm, label, description, description.kind.procedures(false).nonblocking) };
         }
         // SAFETY: likewise.
-        let scheduled = counted.and_then(|counted| Ok((counted, unsafe { self.schedule(tracking) }?)));
-        let (counted, mut request) = match (scheduled, comparison) {
-            (Ok((counted, mut request)), Some(exchange)) => {
-                let first = exchange.request;
-                let check = Box::new(move || {
-                    exchange.abort_on_a_mismatch();
-                    Ok(())
-                });
-                // SAFETY: the exchange is under way, and the check keeps it.
-                unsafe { request.work().schedule.put_first(first, check) };
-                (counted, request)
-            }
-            (Err(error), Some(exchange)) => {
-                lifecycle::finish_in_background(guard, exchange);
+        let mut request = match unsafe { self.schedule(tracking, has_many) } {
+            Ok(request) => request,
+            Err(error) => {
+                if let Some(exchange) = comparison {
+                    lifecycle::finish_in_background(guard, exchange);
+                }
                 return Err(error);
             }
-            (scheduled, None) => scheduled?,
         };
-        let is_counted = counted.is_some();
-        request.work().counted = counted;
+        if let Some(exchange) = comparison {
+            let first = exchange.request;
+            let check = Box::new(move || {
+                exchange.abort_on_a_mismatch();
+                Ok(())
+            });
+            // SAFETY: the exchange is under way, and the check keeps it.
+            unsafe { request.work().schedule.put_first(first, check) };
+        }
         // SAFETY: there has been no round, and the caller leaves the buffers alone.
         unsafe { request.start_round(guard) }?;
         if let Special::Matched { header, order, .. } = description.special {
@@ -323,7 +322,7 @@ impl Submission<'_> {
             // SAFETY: the request keeps what tracks it.
             unsafe { tracked.has_request(request.current) };
         }
-        if is_counted && label.kind.is_send() {
+        if may_be_counted && label.kind.is_send() {
             // A short send is complete at once and takes no room in the library, so programs may have any number.
             request.test(guard);
             request.result()?;
@@ -333,23 +332,25 @@ impl Submission<'_> {
 
     unsafe fn plan(&self, tracking: Option<Tracking>, hints: &Info) -> Result<RawRequest> {
         let hints = hints.snapshot()?;
-        let counted = Counted::new(self.label.name)?;
         // SAFETY: the caller vouches for the description.
-        unsafe {
-            let mut request = self.schedule(tracking)?;
-            let schedule = &mut request.work().schedule;
-            schedule.make_persistent(self.guard, self.label.name, self.comm, &hints)?;
-            schedule.kept.push(Box::new(counted));
-            Ok(request)
-        }
+        let mut request = unsafe { self.schedule(tracking, true) }?;
+        let Work { schedule, counted, .. } = request.work();
+        // SAFETY: likewise.
+        unsafe { schedule.make_persistent(self.guard, self.label.name, self.comm, &hints) }?;
+        // A plan counts between its rounds too.
+        schedule.kept.push(Box::new(counted.take()));
+        Ok(request)
     }
 
     /// A request with the route's calls, of which none has been made.
-    unsafe fn schedule(&self, tracking: Option<Tracking>) -> Result<RawRequest> {
+    unsafe fn schedule(&self, tracking: Option<Tracking>, is_counted: bool) -> Result<RawRequest> {
         let Self { comm, label, description, .. } = *self;
         // SAFETY: it has no request yet.
         let mut request = unsafe { new_request(MPI_REQUEST_NULL, comm, label, description) };
         let work = request.work();
+        if is_counted {
+            work.counted = Counted::new(label.name)?;
+        }
         // SAFETY: the caller vouches for the description.
         unsafe { self.take_steps(Some(&mut work.schedule)) }?;
         if let Some(owner) = description.owner() {

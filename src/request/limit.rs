@@ -13,6 +13,7 @@ pub(crate) const MANY: usize = 256;
 
 /// Whether the process has [`MANY`] requests outside scopes.
 pub(crate) fn process_has_many() -> bool {
+    FinalizeGuard::gather_counts();
     FinalizeGuard::count() + lifecycle::unfinished_tasks() as isize >= MANY as isize
 }
 

@@ -39,7 +39,7 @@ pub use outcome::Outcome;
 pub use owned::Owned;
 pub use pending::{Home, Pending};
 pub use plan::Plan;
-pub(crate) use raw::RawRequest;
+pub(crate) use raw::{RawRequest, Work};
 pub use running::Completed;
 pub(crate) use schedule::Schedule;
 pub use scope::{Scope, Scoped, scope, try_scope};

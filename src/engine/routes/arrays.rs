@@ -14,7 +14,6 @@ use crate::comm::checked::Mode;
 use crate::data::Temporary;
 use crate::engine::description::{Description, Special};
 use crate::error::Result;
-use crate::library;
 use crate::request::Kind;
 use crate::request::call::{Arrays, RawCall};
 
@@ -41,11 +40,11 @@ pub(super) fn can_be_lent(description: &Description<'_>, mode: Mode) -> bool {
 /// The named call with copies of the arrays, or where the counts may be too large for that, another call.
 pub(super) unsafe fn converted(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
     let Description { kind, sent, received, total, .. } = description;
-    let limit = library::int_limit();
+    let limit = steps.conditions.int_limit;
     let are_ints = sent.are_ints() && received.are_ints();
     let is_large = match kind {
         Kind::ReduceScatter => *total > limit,
-        _ => !are_ints && (*total > limit || !sent.fit_ints() || !received.fit_ints()),
+        _ => !are_ints && (*total > limit || !sent.fit_ints(limit) || !received.fit_ints(limit)),
     };
     // SAFETY: the caller makes the same promise.
     unsafe {
@@ -108,7 +107,7 @@ unsafe fn with_copies<C: Pod, D: Pod>(
     Ok(())
 }
 
-/// For [`Defect::LoneAllgatherv`](library::Defect::LoneAllgatherv).
+/// For [`Defect::LoneAllgatherv`](crate::library::Defect::LoneAllgatherv).
 pub(super) unsafe fn lone(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
     let block = description.received.range(0);
     let counts = [block.len()];

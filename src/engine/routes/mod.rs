@@ -28,7 +28,7 @@ use crate::request::{Kind, Schedule};
 pub(super) enum Route {
     /// The named call, with the arguments as they are.
     Direct,
-    /// There is no call to make, since the peer is the null one or the receive is of unknown length.
+    /// There is no call to make, as for the null peer or a receive of unknown length.
     NoCall,
     FromACopy,
     LargeCount,

@@ -13,38 +13,52 @@ use crate::error::Result;
 use crate::library::{self, Defect};
 use crate::request::Kind;
 
+/// The first test that applies decides. Each route undoes its own cause, and the later tests are then made on the result.
 #[inline(always)]
-pub(super) fn choose(
-    comm: &Communicator,
-    description: &Description<'_>,
-    Conditions { mode, int_limit, .. }: Conditions,
-) -> Route {
+pub(super) fn choose(comm: &Communicator, description: &Description<'_>, conditions: Conditions) -> Route {
     let Description { kind, send, recv, count, total, op, peer, special, .. } = *description;
-    let is_user_defined = op.is_user_defined();
-    let has_stand_in = op.source == Source::WithStandIn;
     let is_between_groups = || comm.groups.is_some();
-    let is_large = total > int_limit;
-    let must_be_cut = is_large && (is_user_defined || is_between_groups() || !has_large_counts(mode));
-    match kind {
-        Kind::ReduceScatter | Kind::ReduceScatterBlock if must_be_cut => Route::OneRootAtATime,
-        Kind::ReduceScatter if is_large || !arrays::can_be_lent(description, mode) => Route::Arrays,
-        Kind::ReduceScatter | Kind::ReduceScatterBlock if !is_large => Route::Direct,
-        _ if matches!(special, Special::NoResult(_)) => Route::NoResult,
-        Kind::Reduce if send.is_none() && peer != 0 && Defect::InPlaceReduce.is_present() => Route::FromACopy,
-        // A scan's algorithm is the same for any commutative operation.
-        Kind::Reduce | Kind::Allreduce if has_stand_in && !library::reduces_alike_by_any_operation(count) => {
-            Route::StandIn
-        }
-        _ if must_be_cut => Route::InPieces,
-        Kind::Reduce if recv.len == 0 && count > 0 && Defect::ReduceBeyondRoot.is_present() && !is_between_groups() => {
-            Route::SpareResult
-        }
-        _ if is_large => Route::LargeCount,
-        _ if count > 0 || kind == Kind::Reduce => Route::Direct,
-        _ if is_between_groups() => Route::NoCall,
-        _ if is_user_defined && Defect::EmptyAllreduce.is_present() => Route::EmptyReduction,
-        _ => Route::Direct,
+    let is_large = total > conditions.int_limit;
+    let must_be_cut = is_large && (op.is_user_defined() || is_between_groups() || !has_large_counts(conditions.mode));
+
+    if matches!(kind, Kind::ReduceScatter | Kind::ReduceScatterBlock) {
+        return match kind {
+            _ if must_be_cut => Route::OneRootAtATime,
+            Kind::ReduceScatter if is_large || !arrays::can_be_lent(description, conditions.mode) => Route::Arrays,
+            _ if is_large => Route::LargeCount,
+            _ => Route::Direct,
+        };
     }
+
+    // These change the buffers as a whole, so they come before any cutting.
+    if matches!(special, Special::NoResult(_)) {
+        return Route::NoResult;
+    }
+    if kind == Kind::Reduce && send.is_none() && peer != 0 && Defect::InPlaceReduce.is_present() {
+        return Route::FromACopy;
+    }
+    // A scan's algorithm is the same for any commutative operation, so it needs no stand-in.
+    let may_need_stand_in = matches!(kind, Kind::Reduce | Kind::Allreduce) && op.source == Source::WithStandIn;
+    if may_need_stand_in && !library::reduces_alike_by_any_operation(count) {
+        return Route::StandIn;
+    }
+    if must_be_cut {
+        return Route::InPieces;
+    }
+
+    // What is left is one call.
+    let gets_no_result = kind == Kind::Reduce && recv.len == 0 && count > 0;
+    if gets_no_result && Defect::ReduceBeyondRoot.is_present() && !is_between_groups() {
+        return Route::SpareResult;
+    }
+    if count == 0 && kind == Kind::Allreduce && is_between_groups() {
+        // For `Defect::EmptyAllreduce`.
+        return Route::NoCall;
+    }
+    if count == 0 && kind != Kind::Reduce && op.is_user_defined() && Defect::EmptyAllreduce.is_present() {
+        return Route::EmptyReduction;
+    }
+    if is_large { Route::LargeCount } else { Route::Direct }
 }
 
 /// The library's own `Max` or `Min`, with a stand-in for NaN.
@@ -86,10 +100,13 @@ pub(super) unsafe fn without_result(steps: &mut Steps<'_>, description: &Descrip
     let Special::NoResult(fill_with_identity) = description.special else { unreachable!("it has no result") };
     let plain = description.with(Special::Nothing);
     if plain.send.is_some() {
-        // SAFETY: the buffers are the description's.
-        return unsafe { into_a_spare_buffer(steps, &plain) };
+        let spare = Temporary::zeroed(plain.element, plain.recv.len);
+        // SAFETY: the spare buffer is as long as the description's, and is kept.
+        unsafe { steps.take(&Description { recv: spare.span, ..plain }) }?;
+        steps.keep(spare);
+        return Ok(());
     }
-    // SAFETY: likewise.
+    // SAFETY: the buffers are the description's.
     unsafe { steps.take(&plain) }?;
     if let Some(op) = plain.op.name {
         let data = plain.recv;
@@ -99,7 +116,7 @@ pub(super) unsafe fn without_result(steps: &mut Steps<'_>, description: &Descrip
     Ok(())
 }
 
-/// For a rank that gets no result, but whose library may write one.
+/// For [`Defect::ReduceBeyondRoot`].
 pub(super) unsafe fn into_a_spare_buffer(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
     let spare = Temporary::uninitialized(description.element, description.count * description.element.size);
     // SAFETY: the spare buffer has room for a result, and is kept.
