@@ -243,7 +243,7 @@ fn describe_peers(pairs: &[(i32, i32)]) -> String {
 
 fn describe_tags(tags: &Set<i32>) -> String {
     match Vec::from_iter(tags.iter())[..] {
-        [..0] => "any tag".into(),
+        [only] if only < 0 => "any tag".into(),
         [only] => format!("tag {only}"),
         ref several => format!("tags {}", list(several.len(), &|position| any_if_negative(several[position]))),
     }
