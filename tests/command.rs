@@ -21,8 +21,8 @@ fn doctor(job: Job, status: i32, arguments: &[&str]) -> Value {
     serde_json::from_str(&output).expect(&output)
 }
 
-fn with_launcher(launcher: &str, status: i32, text: &str) -> Value {
-    let report = doctor(Job::without_launcher().env("MPIEXEC", launcher), status, &["--time-limit", "8"]);
+fn with_launcher(launcher: &str, seconds: &str, status: i32, text: &str) -> Value {
+    let report = doctor(Job::without_launcher().env("MPIEXEC", launcher), status, &["--time-limit", seconds]);
     assert!(report["problems"][0]["text"].as_str().unwrap().contains(text), "{report:#}");
     assert_eq!(report["launcher"]["recommended"], own_launcher());
     report
@@ -113,12 +113,20 @@ fn another_librarys_launcher_is_a_problem_and_the_right_one_is_named() {
 }
 
 #[test]
-fn a_launcher_that_starts_the_wrong_job_hangs_or_is_missing_has_its_exit_code() {
-    assert_eq!(with_launcher(r#"sh -c 'shift; exec "$@"'"#, 4, "separate jobs")["launcher"]["matches"], false);
-    with_launcher("sh -c 'echo no route >&2; sleep 600'", 5, "hung for 8s while being launched.\n    | no route");
+fn a_launcher_that_starts_separate_jobs_has_its_exit_code() {
+    assert_eq!(with_launcher(r#"sh -c 'shift; exec "$@"'"#, "8", 4, "separate jobs")["launcher"]["matches"], false);
+}
+
+#[test]
+fn a_launcher_that_starts_too_many_ranks_has_its_exit_code() {
     let labelled = format!(r#"sh -c 'shift; "{}" -n 3 "$@" | sed "s/^/0: /"'"#, own_launcher());
-    with_launcher(&labelled, 4, "started 3 ranks, not 2");
-    with_launcher("/no/such/mpiexec", 5, "cannot start: /no/such/mpiexec");
+    with_launcher(&labelled, "8", 4, "started 3 ranks, not 2");
+}
+
+#[test]
+fn a_launcher_that_hangs_or_is_missing_has_its_exit_code() {
+    with_launcher("sh -c 'echo no route >&2; sleep 600'", "2", 5, "hung for 2s while being launched.\n    | no route");
+    with_launcher("/no/such/mpiexec", "2", 5, "cannot start: /no/such/mpiexec");
 }
 
 #[test]
