@@ -56,6 +56,7 @@ pub(super) fn root(comm: &impl Communicator, root: usize) -> Result<(), CommErro
 }
 
 /// The number of rows in a region of `len` elements, which must hold whole rows.
+#[inline]
 pub(super) fn rows(len: usize, row_len: usize) -> Result<usize, CommError> {
     match len.checked_next_multiple_of(row_len) {
         Some(whole) if whole == len => Ok(len / row_len),

@@ -26,6 +26,7 @@ use crate::init;
 ///
 /// [`BackendError::InvalidBackend`] if the variable names no backend, and the errors of [`CommBackend::new`].
 #[track_caller]
+#[inline]
 pub fn create_communicator() -> Result<CommBackend, BackendError> {
     let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
     let kind = name.to_string_lossy().parse();
@@ -38,12 +39,14 @@ pub fn create_communicator() -> Result<CommBackend, BackendError> {
 
 /// Whether a launcher has started this process, and not a process that a launcher has started.
 #[cfg(feature = "_api")]
+#[inline]
 fn needs_mpi() -> bool {
     launchers::was_launched() && init::rank_that_started_us().is_none()
 }
 
 /// A build without MPI can do the work of a job of one process, but not that of one rank among several.
 #[cfg(not(feature = "_api"))]
+#[inline]
 fn needs_mpi() -> bool {
     launchers::sign_of_other_processes().is_some() && env::var_os(settings::INITIALIZED_BY).is_none()
 }
@@ -71,6 +74,7 @@ impl CommBackend {
     /// - [`BackendError::InitializationFailed`] if the MPI backend cannot start, for example because MPI has been
     ///   initialised before, or because the launcher belongs to another library.
     #[track_caller]
+    #[inline]
     pub fn new(kind: BackendKind) -> Result<Self, BackendError> {
         match kind {
             BackendKind::Auto if needs_mpi() => Self::new(BackendKind::Mpi),
@@ -115,24 +119,29 @@ impl Communicator for CommBackend {
         dispatch!(self, backend => backend.broadcast(buf, root))
     }
 
+    #[inline]
     fn barrier(&self) -> Result<(), CommError> {
         dispatch!(self, backend => backend.barrier())
     }
 
+    #[inline]
     fn rank(&self) -> usize {
         dispatch!(self, backend => backend.rank())
     }
 
+    #[inline]
     fn size(&self) -> usize {
         dispatch!(self, backend => backend.size())
     }
 
+    #[inline]
     fn abort(&self, error_code: i32) -> ! {
         dispatch!(self, backend => backend.abort(error_code))
     }
 }
 
 impl TopologyProvider for CommBackend {
+    #[inline]
     fn topology(&self) -> &ExecutionTopology {
         dispatch!(self, backend => backend.topology())
     }
@@ -149,10 +158,12 @@ impl SharedMemoryProvider for CommBackend {
         }
     }
 
+    #[inline]
     fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
         dispatch!(self, backend => backend.split_local())
     }
 
+    #[inline]
     fn is_leader(&self) -> bool {
         dispatch!(self, backend => backend.is_leader())
     }

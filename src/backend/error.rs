@@ -57,6 +57,7 @@ pub enum CommError {
 }
 
 impl fmt::Display for CommError {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CollectiveFailed { operation, mpi_error_code, message } => {
@@ -77,6 +78,7 @@ impl fmt::Display for CommError {
 impl std::error::Error for CommError {}
 
 /// Programs match the fields of [`CommError::InvalidBufferSize`], so its cause has to be told from those alone.
+#[inline]
 fn describe_sizes(operation: &str, expected: usize, actual: usize) -> String {
     if expected == actual {
         return format!("MPI refused a buffer of {actual} elements; do all ranks give sizes that agree?");
@@ -131,6 +133,7 @@ pub enum BackendError {
 }
 
 impl fmt::Display for BackendError {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InitializationFailed { backend, source } => {
@@ -147,6 +150,7 @@ impl fmt::Display for BackendError {
 }
 
 impl std::error::Error for BackendError {
+    #[inline]
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         match self {
             Self::InitializationFailed { source, .. } => Some(&**source),

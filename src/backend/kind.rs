@@ -23,6 +23,7 @@ pub enum BackendKind {
 impl FromStr for BackendKind {
     type Err = BackendError;
 
+    #[inline]
     fn from_str(name: &str) -> Result<Self, BackendError> {
         match name.trim().to_lowercase().as_str() {
             "auto" | "" => Ok(Self::Auto),
@@ -35,6 +36,7 @@ impl FromStr for BackendKind {
 
 /// The names of the backends in this build. Not collective, and it makes no MPI call.
 #[must_use]
+#[inline]
 pub fn available_backends() -> Vec<String> {
     if cfg!(feature = "_api") { vec!["mpi".into(), "local".into()] } else { vec!["local".into()] }
 }

@@ -21,11 +21,13 @@ pub struct LocalBackend;
 /// ambiguous when both traits are in scope.
 impl LocalBackend {
     /// This process's rank, which is always 0.
+    #[inline]
     pub fn rank(&self) -> usize {
         0
     }
 
     /// The number of ranks, which is always 1.
+    #[inline]
     pub fn size(&self) -> usize {
         1
     }
@@ -35,6 +37,7 @@ impl LocalBackend {
     /// # Errors
     ///
     /// It never fails. The `Result` matches the traits' methods.
+    #[inline]
     pub fn barrier(&self) -> Result<(), CommError> {
         Ok(())
     }
@@ -56,28 +59,34 @@ impl LocalBackend {
 }
 
 impl LocalCommunicator for LocalBackend {
+    #[inline]
     fn rank(&self) -> usize {
         self.rank()
     }
 
+    #[inline]
     fn size(&self) -> usize {
         self.size()
     }
 
+    #[inline]
     fn barrier(&self) -> Result<(), CommError> {
         self.barrier()
     }
 }
 
 impl Communicator for LocalBackend {
+    #[inline]
     fn rank(&self) -> usize {
         self.rank()
     }
 
+    #[inline]
     fn size(&self) -> usize {
         self.size()
     }
 
+    #[inline]
     fn barrier(&self) -> Result<(), CommError> {
         self.barrier()
     }
@@ -132,10 +141,12 @@ impl SharedMemoryProvider for LocalBackend {
         }
     }
 
+    #[inline]
     fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
         Ok(Box::new(Self))
     }
 
+    #[inline]
     fn is_leader(&self) -> bool {
         true
     }
@@ -152,6 +163,7 @@ impl SharedMemoryProvider for LocalBackend {
 }
 
 impl TopologyProvider for LocalBackend {
+    #[inline]
     fn topology(&self) -> &ExecutionTopology {
         static TOPOLOGY: LazyLock<ExecutionTopology> = LazyLock::new(|| ExecutionTopology {
             backend: BackendKind::Local,

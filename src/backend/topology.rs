@@ -27,12 +27,14 @@ pub struct ExecutionTopology {
 impl ExecutionTopology {
     /// The number of hosts.
     #[must_use]
+    #[inline]
     pub fn num_hosts(&self) -> usize {
         self.hosts.len()
     }
 
     /// The name of rank 0's host, or "unknown" if there are no hosts.
     #[must_use]
+    #[inline]
     pub fn leader_hostname(&self) -> &str {
         match &self.hosts[..] {
             [leader, ..] => &leader.hostname,

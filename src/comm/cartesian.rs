@@ -34,6 +34,7 @@ pub struct CartesianCommunicator {
     grid: Grid,
 }
 
+#[inline]
 fn check_one_for_each(operation: &str, argument: &str, entries: usize, dims: &[i32]) -> Result<()> {
     if entries != dims.len() {
         return Err(bad_dims(
@@ -45,12 +46,14 @@ fn check_one_for_each(operation: &str, argument: &str, entries: usize, dims: &[i
 }
 
 /// Checks that there is a flag for each dimension, and gives the flags as C takes them.
+#[inline]
 fn one_for_each(operation: &str, argument: &str, flags: &[bool], dims: &[i32]) -> Result<Vec<c_int>> {
     check_one_for_each(operation, argument, flags.len(), dims)?;
     Ok(flags.iter().map(|flag| c_int::from(*flag)).collect())
 }
 
 /// Whether the lengths make a grid of at most `size` ranks.
+#[inline]
 fn fits(dims: &[i32], size: i32) -> bool {
     if dims.is_empty() || dims.len() > c_int::MAX as usize || dims.iter().any(|len| *len <= 0) {
         return false;
@@ -70,6 +73,7 @@ impl Communicator {
     /// `periods` is not as long as `dims`. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Cart_create")]
     #[track_caller]
+    #[inline]
     pub fn cart_create(&self, dims: &[i32], periods: &[bool], reorder: bool) -> Result<Option<CartesianCommunicator>> {
         const NAME: &str = "cart_create";
         let _turn = self.begin_collective(NAME, |call| call.add(format_args!("dims {dims:?}, periods {periods:?}")))?;
@@ -87,6 +91,7 @@ impl Communicator {
     }
 
     /// This communicator as a grid, if it is one. A duplicate of a grid is one too. It makes no MPI call.
+    #[inline]
     pub fn as_cartesian(&self) -> Option<CartesianCommunicator> {
         Some(CartesianCommunicator { grid: self.neighbors()?.grid.clone()?, comm: self.clone() })
     }
@@ -95,22 +100,26 @@ impl Communicator {
 impl CartesianCommunicator {
     /// The length of each dimension, as `MPI_Cart_get` gives them.
     #[doc(alias("MPI_Cart_get", "MPI_Cartdim_get"))]
+    #[inline]
     pub fn dims(&self) -> &[i32] {
         &self.grid.dims
     }
 
     /// Whether each dimension wraps round, as `MPI_Cart_get` tells it.
+    #[inline]
     pub fn periods(&self) -> &[bool] {
         &self.grid.periods
     }
 
     /// This rank's coordinates, as `MPI_Cart_get` gives them.
+    #[inline]
     pub fn coords(&self) -> Vec<i32> {
         self.coords_of(self.rank()).unwrap_or_default()
     }
 
     /// Any rank's coordinates, as `MPI_Cart_coords` gives them. `None` if there is no such rank.
     #[doc(alias = "MPI_Cart_coords")]
+    #[inline]
     pub fn coords_of(&self, rank: i32) -> Option<Vec<i32>> {
         if !(0..self.size()).contains(&rank) {
             return None;
@@ -122,6 +131,7 @@ impl CartesianCommunicator {
     ///
     /// `None` if the place is beyond an edge, or there is not one coordinate for each dimension.
     #[doc(alias = "MPI_Cart_rank")]
+    #[inline]
     pub fn rank_at(&self, coords: &[i32]) -> Option<i32> {
         if coords.len() != self.dims().len() {
             return None;
@@ -139,6 +149,7 @@ impl CartesianCommunicator {
     /// # Errors
     /// Class `Dims` if the grid has no such dimension.
     #[doc(alias = "MPI_Cart_shift")]
+    #[inline]
     pub fn shift(&self, dimension: usize, steps: i32) -> Result<(i32, i32)> {
         let count = self.dims().len();
         if dimension >= count {
@@ -154,6 +165,7 @@ impl CartesianCommunicator {
     ///
     /// # Errors
     /// Class `Dims` unless there is a step for each dimension.
+    #[inline]
     pub fn diagonal_shift(&self, steps: &[i32]) -> Result<(i32, i32)> {
         check_one_for_each("diagonal_shift", "steps", steps.len(), self.dims())?;
         let peer = |direction: i64| {
@@ -179,6 +191,7 @@ impl CartesianCommunicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Cart_sub")]
     #[track_caller]
+    #[inline]
     pub fn sub(&self, keep: &[bool]) -> Result<Self> {
         let _turn = self.begin_collective("sub", |call| call.add(format_args!("{keep:?}")))?;
         let flags = one_for_each("sub", "keep", keep, self.dims())?;
@@ -195,6 +208,7 @@ impl CartesianCommunicator {
 impl Deref for CartesianCommunicator {
     type Target = Communicator;
 
+    #[inline]
     fn deref(&self) -> &Communicator {
         &self.comm
     }

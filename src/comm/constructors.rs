@@ -26,6 +26,7 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_dup")]
     #[track_caller]
+    #[inline]
     pub fn duplicate(&self) -> Result<Self> {
         let _turn = self.begin_collective("duplicate", |call| call)?;
         // SAFETY: a live communicator.
@@ -42,17 +43,20 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_dup_with_info")]
     #[track_caller]
+    #[inline]
     pub fn duplicate_with(&self, hints: &Info) -> Result<Self> {
         self.duplicate_as("duplicate_with", hints)
     }
 
     /// A duplicate for an operation's own messages. It has none of this one's hints, and is not accelerated. Collective.
     #[track_caller]
+    #[inline]
     pub(crate) fn duplicate_for(&self, operation: &'static str) -> Result<Self> {
         self.plain().duplicate_as(operation, &Info::null())
     }
 
     #[track_caller]
+    #[inline]
     fn duplicate_as(&self, operation: &'static str, hints: &Info) -> Result<Self> {
         let _turn = self.begin_collective(operation, |call| call)?;
         let hints = hints.duplicate()?;
@@ -72,6 +76,7 @@ impl Communicator {
     /// communicators. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split")]
     #[track_caller]
+    #[inline]
     pub fn split(&self, color: i32, key: i32) -> Result<Option<Self>> {
         let _turn = self.begin_collective("split", |call| call)?;
         let raw_color = if color < 0 { api::MPI_UNDEFINED } else { color };
@@ -93,6 +98,7 @@ impl Communicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_split_type")]
     #[track_caller]
+    #[inline]
     pub fn split_type(&self, split_type: SplitType, key: i32) -> Result<Option<Self>> {
         self.split_type_with(split_type, key, &Info::null())
     }
@@ -102,6 +108,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn split_type_with(&self, split_type: SplitType, key: i32, hints: &Info) -> Result<Option<Self>> {
         let _turn = self.begin_collective("split_type", |call| call)?;
         let hints = hints.snapshot()?;
@@ -128,6 +135,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn split_shared(&self) -> Result<Self> {
         let node = self.split_type(SplitType::Shared, self.rank())?;
         node.ok_or_else(|| no_communicator("split_shared"))
@@ -176,6 +184,7 @@ impl Communicator {
     }
 }
 
+#[inline]
 fn no_communicator(operation: &str) -> Error {
     Error::Internal(format!("{operation}: MPI gave no communicator"))
 }

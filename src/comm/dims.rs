@@ -18,6 +18,7 @@ use crate::error::Result;
 /// # Errors
 /// Class `Dims` if no such grid exists, as when the lengths that are given do not divide `ranks`.
 #[doc(alias = "MPI_Dims_create")]
+#[inline]
 pub fn dims_create(ranks: i32, dims: &mut [i32]) -> Result<()> {
     let Some(mut lengths) = free_lengths(ranks, dims) else {
         return Err(bad_dims("dims_create", format_args!("{ranks} ranks make no grid of the shape {dims:?}")));
@@ -29,6 +30,7 @@ pub fn dims_create(ranks: i32, dims: &mut [i32]) -> Result<()> {
 }
 
 /// The lengths above 1 for the zeros in `dims`, ascending.
+#[inline]
 fn free_lengths(ranks: i32, dims: &[i32]) -> Option<Vec<i32>> {
     if ranks <= 0 {
         return None;
@@ -48,6 +50,7 @@ fn free_lengths(ranks: i32, dims: &[i32]) -> Option<Vec<i32>> {
 }
 
 /// Ascending, and without 1.
+#[inline]
 fn divisors(number: i32) -> Vec<i32> {
     let small = (1..=number.isqrt()).filter(|small| number % small == 0);
     let mut all = Vec::from_iter(small.flat_map(|small| [small, number / small]).filter(|each| *each > 1));
@@ -57,6 +60,7 @@ fn divisors(number: i32) -> Vec<i32> {
 }
 
 /// At most `count` ascending factors of `number`, taken from `choices`, of which the largest is as small as can be.
+#[inline]
 fn factors(number: i32, count: usize, choices: &[i32]) -> Option<Vec<i32>> {
     if number == 1 {
         return Some(Vec::new());
@@ -77,6 +81,7 @@ fn factors(number: i32, count: usize, choices: &[i32]) -> Option<Vec<i32>> {
 }
 
 /// Whether the ascending `choices` have each prime factor of `number`.
+#[inline]
 fn has_every_prime(choices: &[i32], mut number: i32) -> bool {
     for choice in choices {
         while number % choice == 0 {

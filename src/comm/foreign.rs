@@ -7,6 +7,7 @@ use crate::diagnostics::{Call, Origin};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::CallGuard;
 
+#[inline]
 fn refused(operation: &str, problem: &str) -> Error {
     Error::invalid(MpiErrorClass::Comm, operation, problem)
 }
@@ -26,6 +27,7 @@ impl Communicator {
     /// # Safety
     /// The handle is this library's, and outlives the result, its clones and the operations on them.
     #[track_caller]
+    #[inline]
     pub unsafe fn borrow_raw(raw: MPI_Comm) -> Result<Self> {
         let guard = Call::to_begin("borrow_raw")?;
         // SAFETY: the caller vouches for the handle.
@@ -44,6 +46,7 @@ impl Communicator {
     /// # Safety
     /// The handle is this library's and live, and if this succeeds, nothing else frees it.
     #[track_caller]
+    #[inline]
     pub unsafe fn adopt_raw(raw: MPI_Comm) -> Result<Self> {
         let guard = Call::to_begin("adopt_raw")?;
         // SAFETY: the caller vouches for the handle.
@@ -61,6 +64,7 @@ impl Communicator {
     /// As for [`Self::borrow_raw`].
     #[doc(alias("MPI_Comm_f2c", "MPI_Comm_fromint"))]
     #[track_caller]
+    #[inline]
     pub unsafe fn borrow_fortran(handle: i32) -> Result<Self> {
         let guard = Call::to_begin("borrow_fortran")?;
         // SAFETY: this thread has a guard, and the caller vouches for the handle.
@@ -77,6 +81,7 @@ impl Communicator {
     /// # Safety
     /// As for [`Self::adopt_raw`].
     #[track_caller]
+    #[inline]
     pub unsafe fn adopt_fortran(handle: i32) -> Result<Self> {
         let guard = Call::to_begin("adopt_fortran")?;
         // SAFETY: this thread has a guard, and the caller vouches for the handle.
@@ -85,6 +90,7 @@ impl Communicator {
 
     /// # Safety
     /// The handle is null or live. If it is to be owned, nothing else frees it.
+    #[inline]
     unsafe fn from_foreign(guard: &CallGuard, operation: &str, raw: MPI_Comm, ownership: Ownership) -> Result<Self> {
         if raw == api::MPI_COMM_NULL {
             return Err(refused(operation, "the handle is MPI_COMM_NULL"));
@@ -110,6 +116,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn duplicate_with_fatal_errors(&self) -> Result<Self> {
         let _guard = CallGuard::to_begin()?;
         let duplicate = self.duplicate()?;
@@ -131,6 +138,7 @@ impl Communicator {
     /// assert_eq!(Communicator::rank_from_raw(api::MPI_PROC_NULL), Communicator::PROC_NULL);
     /// assert_eq!(Communicator::rank_from_raw(3), 3);
     /// ```
+    #[inline]
     pub fn rank_from_raw(raw: i32) -> i32 {
         match raw {
             api::MPI_PROC_NULL => Self::PROC_NULL,
@@ -141,6 +149,7 @@ impl Communicator {
 
     /// A rank of the safe layer's, as [`api`] takes it. This undoes [`Self::rank_from_raw`], and makes no MPI
     /// call.
+    #[inline]
     pub fn rank_to_raw(rank: i32) -> i32 {
         match rank {
             Self::PROC_NULL => api::MPI_PROC_NULL,
@@ -151,12 +160,14 @@ impl Communicator {
 
     /// A tag that [`api`] has given, as the safe layer takes it: `MPI_ANY_TAG` becomes [`Self::ANY_TAG`]. It
     /// makes no MPI call.
+    #[inline]
     pub fn tag_from_raw(raw: i32) -> i32 {
         if raw == api::MPI_ANY_TAG { Self::ANY_TAG } else { raw }
     }
 
     /// A tag of the safe layer's, as [`api`] takes it. This undoes [`Self::tag_from_raw`], and makes no MPI
     /// call.
+    #[inline]
     pub fn tag_to_raw(tag: i32) -> i32 {
         if tag == Self::ANY_TAG { api::MPI_ANY_TAG } else { tag }
     }
@@ -168,6 +179,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias("MPI_Comm_c2f", "MPI_Comm_toint"))]
+    #[inline]
     pub fn as_fortran(&self) -> Result<i32> {
         let _guard = CallGuard::to_finish()?;
         // SAFETY: this thread has a guard, and the handle is live.
@@ -179,6 +191,7 @@ impl Communicator {
     /// # Errors
     /// Class `Comm` if the handle is not ours to give: it is the world or is borrowed, or a clone or an operation still
     /// has it. In that case give up a [duplicate](Self::duplicate).
+    #[inline]
     pub fn into_raw(self) -> Result<MPI_Comm> {
         let raw =
             self.target.into_raw().ok_or_else(|| refused("into_raw", "the communicator is shared or borrowed"))?;
@@ -192,6 +205,7 @@ impl Communicator {
     }
 
     /// Whether [`Self::into_raw`] would succeed.
+    #[inline]
     pub(crate) fn is_only_owner(&self) -> bool {
         self.target.is_only_owner()
     }
@@ -200,6 +214,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Those of [`Self::into_raw`], and the [usual errors](crate::Error#errors-of-every-call).
+    #[inline]
     pub fn into_fortran(self) -> Result<i32> {
         let handle = self.as_fortran()?;
         self.into_raw()?;
@@ -213,6 +228,7 @@ impl Communicator {
 ///
 /// # Safety
 /// This thread may call MPI.
+#[inline]
 pub(crate) unsafe fn from_fortran(handle: i32) -> Result<MPI_Comm, api::Error> {
     // SAFETY: either takes any number.
     unsafe { api::MPI_Comm_f2c(handle).or_else(|_| api::MPI_Comm_fromint(handle)) }
@@ -220,6 +236,7 @@ pub(crate) unsafe fn from_fortran(handle: i32) -> Result<MPI_Comm, api::Error> {
 
 /// # Safety
 /// This thread may call MPI, and the handle is live or null.
+#[inline]
 pub(crate) unsafe fn to_fortran(raw: MPI_Comm) -> Result<i32, api::Error> {
     // SAFETY: the caller vouches for the handle.
     unsafe { api::MPI_Comm_c2f(raw).or_else(|_| api::MPI_Comm_toint(raw)) }

@@ -37,6 +37,7 @@ impl Communicator {
     /// go where. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Dist_graph_create_adjacent")]
     #[track_caller]
+    #[inline]
     pub fn dist_graph_create_adjacent(&self, sources: &[i32], destinations: &[i32], reorder: bool) -> Result<Self> {
         self.dist_graph_create_adjacent_with(sources, destinations, reorder, &Info::null())
     }
@@ -46,6 +47,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::dist_graph_create_adjacent`].
     #[track_caller]
+    #[inline]
     pub fn dist_graph_create_adjacent_with(
         &self,
         sources: &[i32],

@@ -20,6 +20,7 @@ pub(super) fn bad_dims(operation: &str, problem: impl Display) -> Error {
 impl Grid {
     /// # Safety
     /// The handle is a live Cartesian communicator.
+    #[inline]
     pub(super) unsafe fn of(_: &CallGuard, comm: MPI_Comm) -> Result<Self> {
         let mut count = 0;
         // SAFETY: the caller vouches for the handle.
@@ -33,15 +34,18 @@ impl Grid {
     }
 
     /// The difference between two ranks that are one step apart along a dimension.
+    #[inline]
     pub(super) fn stride(&self, dimension: usize) -> i32 {
         self.dims[dimension + 1..].iter().product()
     }
 
+    #[inline]
     pub(super) fn coordinate(&self, rank: i32, dimension: usize) -> i32 {
         rank / self.stride(dimension) % self.dims[dimension]
     }
 
     /// The coordinate, wrapped round if the dimension is periodic. `None` if it is beyond an edge.
+    #[inline]
     pub(super) fn wrap(&self, dimension: usize, coordinate: i64) -> Option<i32> {
         let len = i64::from(self.dims[dimension]);
         let is_inside = self.periods[dimension] || (0..len).contains(&coordinate);
@@ -49,6 +53,7 @@ impl Grid {
     }
 
     /// The rank that lies `steps` from `rank` along a dimension.
+    #[inline]
     pub(super) fn step(&self, rank: i32, dimension: usize, steps: i64) -> i32 {
         let here = self.coordinate(rank, dimension);
         match self.wrap(dimension, i64::from(here) + steps) {
@@ -58,11 +63,13 @@ impl Grid {
     }
 
     /// For each dimension, the rank below and the rank above.
+    #[inline]
     pub(super) fn neighbors(&self, rank: i32) -> Vec<i32> {
         let sides = |dimension| [self.step(rank, dimension, -1), self.step(rank, dimension, 1)];
         (0..self.dims.len()).flat_map(sides).collect()
     }
 
+    #[inline]
     pub(super) fn has_a_short_ring(&self) -> bool {
         self.dims.iter().zip(&self.periods).any(|(len, periodic)| *periodic && *len <= 2)
     }

@@ -46,10 +46,12 @@ pub struct Group {
 }
 
 impl Handle for MPI_Group {
+    #[inline]
     fn needs_freeing(self) -> bool {
         self != api::MPI_GROUP_EMPTY
     }
 
+    #[inline]
     unsafe fn free(mut self, guard: &CallGuard) -> Result<(), api::Error> {
         // SAFETY: the caller gives up a live group.
         one_thread_at_a_time(guard, || unsafe { api::MPI_Group_free(&mut self) })
@@ -80,6 +82,7 @@ fn compare(call: impl FnOnce(*mut c_int) -> Result<(), api::Error>) -> Result<Co
     })
 }
 
+#[inline]
 fn unless_undefined(rank: c_int) -> Option<i32> {
     if rank == api::MPI_UNDEFINED { None } else { Some(rank) }
 }
@@ -108,12 +111,14 @@ impl Group {
     /// This process's number in the group, if it is a member. This is what `MPI_Group_rank` gave when the group was
     /// made.
     #[doc(alias = "MPI_Group_rank")]
+    #[inline]
     pub fn rank(&self) -> Option<i32> {
         self.rank
     }
 
     /// The number of members. This is what `MPI_Group_size` gave when the group was made.
     #[doc(alias = "MPI_Group_size")]
+    #[inline]
     pub fn size(&self) -> i32 {
         self.size
     }
@@ -121,6 +126,7 @@ impl Group {
     /// The library's handle, for [`api`]. It makes no MPI call.
     ///
     /// The handle is valid while a clone of the group lives and MPI runs. Do not free it.
+    #[inline]
     pub fn as_raw(&self) -> MPI_Group {
         api::own_handle(self.handle.raw())
     }
@@ -130,6 +136,7 @@ impl Group {
     /// # Errors
     /// Class `Rank` if a rank is repeated or out of range. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_incl")]
+    #[inline]
     pub fn include(&self, ranks: &[i32]) -> Result<Self> {
         check_distinct("include", "ranks", ranks, self.size)?;
         // SAFETY: a live group, and checked ranks.
@@ -143,6 +150,7 @@ impl Group {
     /// # Errors
     /// Class `Rank` if a rank is repeated or out of range. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_excl")]
+    #[inline]
     pub fn exclude(&self, ranks: &[i32]) -> Result<Self> {
         check_distinct("exclude", "ranks", ranks, self.size)?;
         // SAFETY: a live group, and checked ranks.
@@ -179,6 +187,7 @@ impl Group {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_union")]
+    #[inline]
     pub fn union(&self, other: &Self) -> Result<Self> {
         // SAFETY: live groups.
         Self::construct("union", |new| unsafe { api::MPI_Group_union(self.as_raw(), other.as_raw(), new) })
@@ -189,6 +198,7 @@ impl Group {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_intersection")]
+    #[inline]
     pub fn intersection(&self, other: &Self) -> Result<Self> {
         // SAFETY: live groups.
         Self::construct("intersection", |new| unsafe {
@@ -201,6 +211,7 @@ impl Group {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_difference")]
+    #[inline]
     pub fn difference(&self, other: &Self) -> Result<Self> {
         // SAFETY: live groups.
         Self::construct("difference", |new| unsafe { api::MPI_Group_difference(self.as_raw(), other.as_raw(), new) })
@@ -212,6 +223,7 @@ impl Group {
     /// # Errors
     /// Class `Rank` if a rank is out of range. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_translate_ranks")]
+    #[inline]
     pub fn translate_ranks(&self, ranks: &[i32], other: &Self) -> Result<Vec<Option<i32>>> {
         const NAME: &str = "translate_ranks";
         const MOST_IN_A_CALL: usize = c_int::MAX as usize;
@@ -232,6 +244,7 @@ impl Group {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Group_compare")]
+    #[inline]
     pub fn compare(&self, other: &Self) -> Result<Comparison> {
         // SAFETY: live groups.
         compare(|answer| unsafe { api::MPI_Group_compare(self.as_raw(), other.as_raw(), answer) })
@@ -246,6 +259,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_group")]
+    #[inline]
     pub fn group(&self) -> Result<Group> {
         // SAFETY: a live communicator.
         Group::construct("group", |new| unsafe { api::MPI_Comm_group(self.as_raw(), new) })
@@ -258,6 +272,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_compare")]
+    #[inline]
     pub fn compare(&self, other: &Self) -> Result<Comparison> {
         // SAFETY: live communicators.
         compare(|answer| unsafe { api::MPI_Comm_compare(self.as_raw(), other.as_raw(), answer) })
@@ -273,6 +288,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_create")]
     #[track_caller]
+    #[inline]
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
         self.check_arguments("create", self.check_members("create", group))?;
         let _turn = self.begin_collective("create", |call| call)?;
@@ -293,6 +309,7 @@ impl Communicator {
     /// Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_create_group")]
     #[track_caller]
+    #[inline]
     pub fn create_group(&self, group: &Group, tag: i32) -> Result<Option<Self>> {
         const NAME: &str = "create_group";
         let _call = Call::to_begin(NAME)?;
@@ -307,6 +324,7 @@ impl Communicator {
         })
     }
 
+    #[inline]
     pub(crate) fn check_members(&self, operation: &str, group: &Group) -> Result<()> {
         let own = self.group()?;
         let outside = group.difference(&own)?.size;

@@ -18,6 +18,7 @@ pub(crate) struct Groups {
 }
 
 impl Groups {
+    #[inline]
     pub(super) fn new(rank: i32, size: i32) -> Self {
         Self { rank, size, both: OnceLock::new() }
     }
@@ -35,6 +36,7 @@ pub(crate) enum Role {
 
 impl Role {
     /// The root as MPI takes it.
+    #[inline]
     pub(crate) fn raw(self) -> c_int {
         match self {
             Self::Root => api::MPI_ROOT,
@@ -46,6 +48,7 @@ impl Role {
 
 impl Communicator {
     /// For an intercommunicator, one communicator of both its groups. Collective.
+    #[inline]
     pub(crate) fn merge(&self, high: bool) -> Result<Self> {
         // SAFETY: a live communicator.
         self.construct_always("merge", |new| unsafe { api::MPI_Intercomm_merge(self.as_raw(), high.into(), new) })
@@ -53,6 +56,7 @@ impl Communicator {
 
     /// A communicator with all the ranks that take part in this one's collectives. For an intercommunicator it is
     /// collective the first time, and the caller has the turn.
+    #[inline]
     pub(crate) fn with_all_ranks(&self) -> Result<&Self> {
         let Some(groups) = &self.groups else { return Ok(self) };
         if let Some(both) = groups.both.get() {

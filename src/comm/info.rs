@@ -23,10 +23,12 @@ pub struct Info {
 }
 
 impl Handle for MPI_Info {
+    #[inline]
     fn needs_freeing(self) -> bool {
         self != api::MPI_INFO_NULL
     }
 
+    #[inline]
     unsafe fn free(mut self, _: &CallGuard) -> Result<(), api::Error> {
         // SAFETY: the caller gives up a live object.
         unsafe { api::MPI_Info_free(&mut self) }
@@ -39,6 +41,7 @@ impl Info {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Info_create")]
+    #[inline]
     pub fn new() -> Result<Self> {
         // SAFETY: it only writes the new handle.
         Self::construct(|new| unsafe { api::MPI_Info_create(new) })
@@ -54,6 +57,7 @@ impl Info {
     }
 
     /// `MPI_INFO_NULL`, which can be neither set nor read. It makes no MPI call.
+    #[inline]
     pub fn null() -> Self {
         // SAFETY: the null handle needs no freeing.
         Self { handle: Mutex::new(unsafe { OwnedHandle::new(api::MPI_INFO_NULL) }), id: NULL_ID }
@@ -65,6 +69,7 @@ impl Info {
     /// Class `Info` if the key or the value is empty, is too long for the library or holds a NUL, or if this is
     /// [`Info::null`]. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Info_set")]
+    #[inline]
     pub fn set(&self, key: &str, value: &str) -> Result<()> {
         let key = self.text("key", key, api::max_info_key())?;
         let value = self.text("value", value, api::max_info_value())?;
@@ -79,6 +84,7 @@ impl Info {
     /// # Errors
     /// Those that [`Info::set`] gives for a key.
     #[doc(alias("MPI_Info_get", "MPI_Info_get_string"))]
+    #[inline]
     pub fn get(&self, key: &str) -> Result<Option<String>> {
         let longest = api::max_info_value();
         let key = self.text("key", key, api::max_info_key())?;
@@ -97,6 +103,7 @@ impl Info {
     /// The library's handle, for [`api`]. It makes no MPI call.
     ///
     /// The handle is valid while this `Info` lives and MPI runs. Do not free it.
+    #[inline]
     pub fn as_raw(&self) -> MPI_Info {
         api::own_handle(self.lock().raw())
     }
@@ -107,6 +114,7 @@ impl Info {
     }
 
     /// A new `Info` with the same keys, which for the null one are none.
+    #[inline]
     pub(crate) fn duplicate(&self) -> Result<Self> {
         if self.is_null() {
             return Self::new();
@@ -117,25 +125,30 @@ impl Info {
 
     /// A copy for a collective. Lending it the original could keep another thread waiting for the lock, and so other
     /// ranks for that thread.
+    #[inline]
     pub(crate) fn snapshot(&self) -> Result<Self> {
         if self.is_null() { Ok(Self::null()) } else { self.duplicate() }
     }
 
+    #[inline]
     pub(crate) fn is_null(&self) -> bool {
         self.id == NULL_ID
     }
 
     /// A number that tells this `Info` from others, or -1 if it is null. It means nothing to MPI, and makes no MPI
     /// call.
+    #[inline]
     pub fn raw_handle(&self) -> i32 {
         self.id
     }
 
+    #[inline]
     fn lock(&self) -> MutexGuard<'_, OwnedHandle<MPI_Info>> {
         self.handle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Checks a key or a value. Libraries differ on whether their limit counts the NUL, so it is taken to.
+    #[inline]
     fn text(&self, what: &str, text: &str, limit: c_int) -> Result<CString> {
         if self.is_null() {
             return Err(refused("the null Info has no keys; make one with `Info::new`"));

@@ -19,28 +19,33 @@ pub struct Neighbors {
 
 impl Neighbors {
     /// The ranks that this rank receives from.
+    #[inline]
     pub fn sources(&self) -> &[i32] {
         &self.sources
     }
 
     /// The ranks that this rank sends to.
+    #[inline]
     pub fn destinations(&self) -> &[i32] {
         &self.destinations
     }
 
     /// Whether some rank lies on both sides of another. All ranks agree on this.
+    #[inline]
     pub(crate) fn repeat(&self) -> bool {
         self.grid.as_ref().is_some_and(Grid::has_a_short_ring)
     }
 
     /// Where neighbours [repeat](Self::repeat), the slot of the other side in the same dimension: a block that leaves
     /// by one side arrives by the other. Elsewhere it is the same slot.
+    #[inline]
     pub(crate) fn opposite(&self, slot: usize) -> usize {
         if self.repeat() { slot ^ 1 } else { slot }
     }
 
     /// # Safety
     /// The handle is a live communicator.
+    #[inline]
     pub(super) unsafe fn of(guard: &CallGuard, comm: MPI_Comm, rank: i32) -> Result<Option<Self>> {
         let mut kind = 0;
         // SAFETY: the caller vouches for the handle, and MPI says what kind it is.
@@ -54,6 +59,7 @@ impl Neighbors {
         }
     }
 
+    #[inline]
     fn on_grid(grid: Grid, rank: i32) -> Self {
         let sides = grid.neighbors(rank);
         Self { sources: sides.clone(), destinations: sides, grid: Some(grid) }
@@ -61,6 +67,7 @@ impl Neighbors {
 
     /// # Safety
     /// The handle is a live distributed graph.
+    #[inline]
     unsafe fn in_graph(_: &CallGuard, comm: MPI_Comm) -> Result<Self> {
         let mut in_degree = 0;
         let mut out_degree = 0;

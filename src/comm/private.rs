@@ -14,6 +14,7 @@ pub(crate) struct PrivateComm(Communicator);
 
 impl PrivateComm {
     /// Collective.
+    #[inline]
     pub(crate) fn new(parent: &Communicator) -> Result<Self> {
         parent.duplicate_for("duplicate").map(Self)
     }
@@ -33,6 +34,7 @@ impl PrivateComm {
 impl Deref for PrivateComm {
     type Target = Communicator;
 
+    #[inline]
     fn deref(&self) -> &Communicator {
         &self.0
     }

@@ -201,6 +201,7 @@ impl<T: Pod> Layout<T> {
 }
 
 /// Where the last run ends, unless that overflows.
+#[inline]
 fn end_of(start: usize, run_len: usize, repeats: &[Repeat]) -> Option<usize> {
     let mut end = start.checked_add(run_len)?;
     for repeat in repeats {

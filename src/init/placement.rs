@@ -51,6 +51,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn topology(&self, _mpi: &Mpi) -> Result<TopologyInfo> {
         TopologyInfo::gather(self)
     }
@@ -58,6 +59,7 @@ impl Communicator {
 
 impl TopologyInfo {
     #[track_caller]
+    #[inline]
     pub(crate) fn gather(comm: &Communicator) -> Result<Self> {
         const SLOT: usize = api::MPI_MAX_PROCESSOR_NAME as usize + 1;
         let mut name = comm.processor_name()?.into_bytes();
@@ -82,32 +84,38 @@ impl TopologyInfo {
     }
 
     /// The hosts, in the order of their lowest ranks.
+    #[inline]
     pub fn hosts(&self) -> &[HostEntry] {
         &self.hosts
     }
 
     /// All that the library says about itself. See [`Library::description`](library::Library::description).
+    #[inline]
     pub fn library_version(&self) -> &str {
         library::loaded().description()
     }
 
     /// The version of the standard that the library claims, like "MPI 4.0".
+    #[inline]
     pub fn standard_version(&self) -> &str {
         &self.standard_version
     }
 
     /// The thread level that the library granted.
+    #[inline]
     pub fn thread_level(&self) -> ThreadLevel {
         self.thread_level
     }
 
     /// The Slurm job that this process is part of, or `None` outside one.
+    #[inline]
     pub fn slurm(&self) -> Option<&SlurmInfo> {
         self.slurm.as_ref()
     }
 }
 
 impl fmt::Display for TopologyInfo {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}), thread level {:?}", library::loaded(), self.standard_version, self.thread_level)?;
         if let Some(slurm) = &self.slurm {

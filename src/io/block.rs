@@ -27,10 +27,12 @@ pub struct Block {
 }
 
 /// The elements of an array, unless there are too many to count.
+#[inline]
 fn product(dims: &[usize]) -> Option<usize> {
     dims.iter().try_fold(1_usize, |product, len| product.checked_mul(*len))
 }
 
+#[inline]
 fn lie_in(ranges: &[Range<usize>], dims: &[usize]) -> bool {
     ranges.len() == dims.len()
         && ranges.iter().zip(dims).all(|(range, len)| range.start <= range.end && range.end <= *len)
@@ -39,6 +41,7 @@ fn lie_in(ranges: &[Range<usize>], dims: &[usize]) -> bool {
 impl Block {
     /// The elements within `ranges` of an array with the dimensions `global`. The rank's own array holds just those. A
     /// rank that has none gives an empty range.
+    #[inline]
     pub fn new(global: &[usize], ranges: &[Range<usize>]) -> Self {
         Self {
             global: global.into(),
@@ -50,21 +53,25 @@ impl Block {
 
     /// Says that the rank's own array is larger, with the dimensions `local`, and has the block from the indices
     /// `start` on. Its other elements, such as ghost cells, are neither written nor read.
+    #[inline]
     pub fn within(self, local: &[usize], start: &[usize]) -> Self {
         Self { local: local.into(), start: start.into(), ..self }
     }
 
     /// The elements of the global array. The block must have been checked.
+    #[inline]
     pub(super) fn global_len(&self) -> usize {
         self.global.iter().product()
     }
 
     /// How many elements this rank has. The block has passed [`Self::place_in`].
+    #[inline]
     pub(super) fn own_len(&self) -> usize {
         self.ranges.iter().map(Range::len).product()
     }
 
     /// Checks the block, and gives its place in the rank's own array, which has `len` elements of that many bytes.
+    #[inline]
     pub(super) fn place_in(&self, len: usize, element: usize) -> io::Result<Subarray> {
         let Self { global, ranges, local, start } = self;
         if !lie_in(ranges, global) {

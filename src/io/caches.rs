@@ -15,12 +15,14 @@ use rustix::fs::{Mode, OFlags, open};
 use rustix::io::Errno;
 
 /// The empty path, which is the parent of a bare name, stands for the working directory.
+#[inline]
 pub(super) fn open_folder(folder: &Path) -> Result<OwnedFd, Errno> {
     let folder = if folder == Path::new("") { Path::new(".") } else { folder };
     open(folder, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
 }
 
 /// Opening a folder makes a node ask the server whether it has changed.
+#[inline]
 pub(super) fn refresh_folder(folder: &Path) {
     if open_folder(folder).is_err_and(|error| error == Errno::NOENT) {
         // The folder itself may be new, or one above it.
@@ -32,6 +34,7 @@ pub(super) fn refresh_folder(folder: &Path) {
 
 /// Asks the server for the file's size and times.
 #[cfg(target_os = "linux")]
+#[inline]
 pub(super) fn refresh_size(file: &fs::File) {
     use rustix::fs::{AtFlags, StatxFlags, statx};
 
@@ -41,6 +44,7 @@ pub(super) fn refresh_size(file: &fs::File) {
 
 /// A local disk's cache is never old, and is left alone.
 #[cfg(target_os = "linux")]
+#[inline]
 pub(super) fn forget_contents(file: &fs::File) {
     if is_cached_on_each_node(file) {
         let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
@@ -49,6 +53,7 @@ pub(super) fn forget_contents(file: &fs::File) {
 
 /// Sends the file's reads and writes straight to the server. They need not be aligned there, as on a local disk.
 #[cfg(target_os = "linux")]
+#[inline]
 pub(super) fn write_directly(file: &fs::File) {
     if is_cached_on_each_node(file) {
         // Only a device refuses, and that has no such cache.
@@ -58,6 +63,7 @@ pub(super) fn write_directly(file: &fs::File) {
 
 /// FUSE has the same caches as NFS.
 #[cfg(target_os = "linux")]
+#[inline]
 fn is_cached_on_each_node(file: &fs::File) -> bool {
     use rustix::fs::{FsWord, NFS_SUPER_MAGIC, fstatfs};
 
@@ -66,10 +72,13 @@ fn is_cached_on_each_node(file: &fs::File) -> bool {
 }
 
 #[cfg(not(target_os = "linux"))]
+#[inline]
 pub(super) fn refresh_size(_: &fs::File) {}
 
 #[cfg(not(target_os = "linux"))]
+#[inline]
 pub(super) fn forget_contents(_: &fs::File) {}
 
 #[cfg(not(target_os = "linux"))]
+#[inline]
 pub(super) fn write_directly(_: &fs::File) {}

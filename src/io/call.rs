@@ -45,6 +45,7 @@ pub(super) struct FileCall {
 }
 
 impl FileCall {
+    #[inline]
     pub(super) fn named(operation: &'static str) -> Self {
         Self { operation, arguments: String::new(), own_bytes: 0, needs_size: false }
     }
@@ -65,6 +66,7 @@ impl FileCall {
     }
 
     /// For a call that must know how much is [left](Begun::left) of the file.
+    #[inline]
     pub(super) fn reading(self) -> Self {
         Self { needs_size: true, ..self }
     }
@@ -93,6 +95,7 @@ struct Gathered {
 
 impl File {
     /// Collective.
+    #[inline]
     fn gather(&self, call: &FileCall, checked: Result<()>) -> Result<Gathered> {
         let FileCall { operation, ref arguments, own_bytes, needs_size } = *call;
         self.comm.check(operation, |call| call.add(format_args!("{:?}{arguments}", self.handle.path)))?;
@@ -111,6 +114,7 @@ impl File {
 
     /// Waits until every rank's closure has ended, and fails if any has failed. A rank whose closure has ended early
     /// answers each collective method that the others still call, which so fails. Collective.
+    #[inline]
     pub(super) fn meet_after_closure(&self, own: Result<()>) -> Result<()> {
         loop {
             match self.gather(&FileCall::named("close_after"), own.clone()) {
@@ -143,6 +147,7 @@ impl File {
     }
 
     /// Checks that what is `left` of the file reaches to `end`.
+    #[inline]
     pub(super) fn check_long_enough(&self, operation: &str, left: &Range<u64>, end: u64) -> Result<()> {
         let Range { start: position, end: size } = *left;
         if end <= size {

@@ -19,6 +19,7 @@ const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
 struct PanicGuard;
 
 impl Drop for PanicGuard {
+    #[inline]
     fn drop(&mut self) {
         lifecycle::abort_if_unwinding();
     }
@@ -82,6 +83,7 @@ impl File {
     /// [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_close")]
     #[track_caller]
+    #[inline]
     pub fn close(mut self) -> Result<()> {
         const NAME: &str = "close";
         recorded(NAME, no_bytes, || {
@@ -107,12 +109,14 @@ impl File {
     /// keeps what has been written, and a write that has failed is forgotten.
     ///
     /// Every rank calls this in place of [`Self::close`]. It makes no MPI call, and waits for no other rank.
+    #[inline]
     pub fn abandon(mut self) {
         let _ = self.dismiss_losses();
         let _ = self.handle.close();
     }
 
     /// Keeps the file from failing the job, and gives the error of its first failed write.
+    #[inline]
     fn dismiss_losses(&mut self) -> Result<()> {
         if let Some(unclosed) = self.unclosed.take() {
             unclosed.dismiss();

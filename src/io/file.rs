@@ -41,6 +41,7 @@ pub struct File {
 }
 
 impl File {
+    #[inline]
     pub(super) fn new(
         comm: PrivateComm,
         access: Access,
@@ -60,6 +61,7 @@ impl File {
 
     /// The offset in bytes at which the next method that takes none will start. It makes no MPI call.
     #[doc(alias("MPI_File_get_position", "MPI_File_get_position_shared"))]
+    #[inline]
     pub fn position(&self) -> u64 {
         self.position
     }
@@ -72,6 +74,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files): `InvalidInput` if the ranks' offsets differ.
     #[doc(alias("MPI_File_seek", "MPI_File_seek_shared"))]
     #[track_caller]
+    #[inline]
     pub fn seek(&mut self, offset: u64) -> Result<()> {
         recorded("seek", no_bytes, || {
             self.begin(FileCall::new("seek", format_args!("to {offset}")), end_of(offset, 0))?;
@@ -86,6 +89,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_get_size")]
     #[track_caller]
+    #[inline]
     pub fn size(&self) -> Result<u64> {
         recorded("size", no_bytes, || self.alone("size", Handle::size))
     }
@@ -97,6 +101,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias = "MPI_File_sync")]
     #[track_caller]
+    #[inline]
     pub fn sync(&mut self) -> Result<()> {
         recorded("sync", no_bytes, || {
             self.begin(FileCall::named("sync"), Ok(()))?;
@@ -114,6 +119,7 @@ impl File {
         work(&self.handle).map_err(|cause| self.error(operation, cause))
     }
 
+    #[inline]
     pub(super) fn error(&self, operation: &str, cause: io::Error) -> Error {
         Error::io(operation, &self.handle.path, cause)
     }

@@ -15,11 +15,13 @@ use crate::error::Error;
 use crate::lifecycle::PendingLoss;
 
 /// The cause for a wrong argument.
+#[inline]
 pub(super) fn refused(problem: String) -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, problem)
 }
 
 /// What is lost if a file is not closed after this error.
+#[inline]
 pub(super) fn unreported(failure: &Error) -> PendingLoss {
     PendingLoss::new(format!(
         "a file was never closed, and a write to it has failed: {failure}. Call `close`, or `abandon` to give it up."
@@ -39,6 +41,7 @@ pub(super) struct Handle {
 }
 
 impl Handle {
+    #[inline]
     pub(super) fn new(system: fs::File, path: &Path, is_writable: bool) -> io::Result<Self> {
         let kind = system.metadata()?.file_type();
         if kind.is_dir() {
@@ -54,6 +57,7 @@ impl Handle {
     }
 
     /// It is never a cached size.
+    #[inline]
     pub(super) fn size(&self) -> io::Result<u64> {
         caches::refresh_size(&self.system);
         let size = (&self.system).seek(SeekFrom::End(0))?;
@@ -62,6 +66,7 @@ impl Handle {
     }
 
     /// How many of the `len` bytes at `offset` the file has.
+    #[inline]
     pub(super) fn bytes_at(&self, offset: u64, len: usize) -> io::Result<usize> {
         if end_of(offset, len)? <= self.known_size.load(Relaxed) {
             return Ok(len);
@@ -70,6 +75,7 @@ impl Handle {
     }
 
     /// Fills all of `room`.
+    #[inline]
     pub(super) fn read(&self, offset: u64, room: &mut [u8]) -> io::Result<()> {
         if self.bytes_at(offset, room.len())? < room.len() {
             return Err(io::Error::new(ErrorKind::UnexpectedEof, "the file has become shorter"));
@@ -78,6 +84,7 @@ impl Handle {
     }
 
     /// Writes all of `data`.
+    #[inline]
     pub(super) fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
         if !self.is_writable {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the file was opened only for reading"));
@@ -91,10 +98,12 @@ impl Handle {
     }
 
     /// Returns once what this rank has written is on the disk.
+    #[inline]
     pub(super) fn sync(&self) -> io::Result<()> {
         if self.is_writable { self.system.sync_all() } else { Ok(()) }
     }
 
+    #[inline]
     pub(super) fn close(mut self) -> io::Result<()> {
         let flushed = self.flush();
         self.is_writable = false;
@@ -103,6 +112,7 @@ impl Handle {
 
     /// On a network's file system, a write may turn out to have failed only when the file is closed. `fs::File` does
     /// not report that, but closing a copy of its descriptor has the same effect.
+    #[inline]
     fn flush(&self) -> io::Result<()> {
         if !self.is_writable {
             return Ok(());
@@ -115,6 +125,7 @@ impl Handle {
 }
 
 impl Drop for Handle {
+    #[inline]
     fn drop(&mut self) {
         if let Err(cause) = self.flush() {
             drop(unreported(&Error::io("drop", &self.path, cause)));
@@ -123,12 +134,14 @@ impl Drop for Handle {
 }
 
 /// Where `len` bytes at `offset` end, if a file can be that long.
+#[inline]
 pub(super) fn end_of(offset: u64, len: usize) -> io::Result<u64> {
     let end = offset.checked_add(len as u64).filter(|end| i64::try_from(*end).is_ok());
     end.ok_or_else(|| refused(format!("{len} bytes at offset {offset} lie beyond any file")))
 }
 
 /// A write past the limit would end the process with a signal.
+#[inline]
 fn check_size_limit(size: u64) -> io::Result<()> {
     let Some(limit) = getrlimit(Resource::Fsize).current.filter(|limit| size > *limit) else { return Ok(()) };
     let problem = format!("File too large: it would have {size} bytes, but the limit (`ulimit -f`) is {limit}");

@@ -16,6 +16,7 @@ use crate::comm::{Communicator, Info};
 use crate::error::Result;
 
 /// Creates an empty file in `folder`, unless there is one of that name. `token` is a random number.
+#[inline]
 pub(super) fn create_with_hints(
     folder: &OwnedFd,
     name: &OsStr,
@@ -42,6 +43,7 @@ pub(super) fn create_with_hints(
     Ok(())
 }
 
+#[inline]
 fn create(path: &Path, hints: &Info) -> Result<()> {
     let name = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
     let mode = api::MPI_MODE_CREATE | api::MPI_MODE_RDWR;

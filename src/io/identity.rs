@@ -44,6 +44,7 @@ unsafe impl Zeroable for Stamp {}
 unsafe impl Pod for Stamp {}
 
 impl Stamp {
+    #[inline]
     pub(super) fn of(handle: &Handle) -> io::Result<Self> {
         refresh_size(&handle.system);
         let found = handle.system.metadata()?;
@@ -67,6 +68,7 @@ pub(super) struct Stamps {
 
 impl Stamps {
     /// Whether what one rank writes reaches the file of every other. Collective.
+    #[inline]
     pub(super) fn are_of_one_file(&self, comm: &Communicator, path: &Path, token: u64) -> Result<bool> {
         if comm.size() == 1 || self.of_ranks.iter().all(|stamp| stamp.is_device == 1) {
             return Ok(true);
@@ -76,10 +78,12 @@ impl Stamps {
 
     /// Whether the ranks have one file, or copies that have not changed since they were cloned with their disks. This
     /// needs no marker in the usual case. Collective.
+    #[inline]
     pub(super) fn show_equal_contents(&self, comm: &Communicator, path: &Path, token: u64) -> Result<bool> {
         Ok(self.agree() || self.are_of_one_file(comm, path, token)?)
     }
 
+    #[inline]
     fn agree(&self) -> bool {
         let first = self.of_ranks[0];
         self.of_ranks.iter().all(|stamp| {
@@ -107,6 +111,7 @@ impl Stamps {
     }
 }
 
+#[inline]
 pub(super) fn digest_of(handle: &Handle) -> io::Result<u64> {
     let mut hasher = SipHasher13::new();
     let mut room = vec![0; PIECE];
@@ -119,6 +124,7 @@ pub(super) fn digest_of(handle: &Handle) -> io::Result<u64> {
 }
 
 /// `None` if the first rank cannot make one, as in a folder that it may only read. Collective.
+#[inline]
 fn all_see_a_marker(comm: &Communicator, path: &Path, token: u64) -> Result<Option<bool>> {
     let marker = if comm.rank() == 0 { make_marker(path, token).ok() } else { None };
     if !holds_on_all(comm, comm.rank() != 0 || marker.is_some())? {
@@ -129,6 +135,7 @@ fn all_see_a_marker(comm: &Communicator, path: &Path, token: u64) -> Result<Opti
     holds_on_all(comm, is_seen).map(Some)
 }
 
+#[inline]
 fn make_marker(path: &Path, token: u64) -> io::Result<Hidden> {
     let place = FolderEntry::of(path)?;
     let name = place.hidden_name(token, MARKER_SUFFIX);
@@ -137,6 +144,7 @@ fn make_marker(path: &Path, token: u64) -> io::Result<Hidden> {
 }
 
 /// Collective.
+#[inline]
 fn holds_on_all(comm: &Communicator, holds: bool) -> Result<bool> {
     Ok(comm.allreduce_scalar(i32::from(holds), ReduceOp::Min)? == 1)
 }

@@ -43,6 +43,7 @@ pub enum Access {
 }
 
 impl Access {
+    #[inline]
     fn name(self) -> &'static str {
         match self {
             Self::Read => "open",
@@ -116,6 +117,7 @@ impl File {
 }
 
 #[track_caller]
+#[inline]
 fn open(comm: &Communicator, path: &Path, access: Access, hints: &Info) -> Result<File> {
     let _turn = comm.begin_collective("File::open", |call| call.add(format_args!("{path:?}, {access:?}")))?;
     let comm = PrivateComm::new(comm)?;
@@ -155,6 +157,7 @@ struct Opening<'a> {
 
 impl Opening<'_> {
     /// The new file has a name that no other has, so the ranks that find it have the same one.
+    #[inline]
     fn replacement(&self) -> Result<(Handle, Option<Replacement>)> {
         let replacement = self.on_first_rank(|| Replacement::create(self.path, self.token, self.hints))?;
         let system = match &replacement {
@@ -166,6 +169,7 @@ impl Opening<'_> {
     }
 
     /// `None` if another program has replaced the file meanwhile, so that the ranks may have different ones.
+    #[inline]
     fn attempt(&self) -> Result<Option<(Handle, Stamps)>> {
         let opened = match self.on_first_rank(|| self.open_or_create())? {
             Some(opened) => Ok(opened),
@@ -186,6 +190,7 @@ impl Opening<'_> {
         Ok(if latest == Stamp::zeroed() { None } else { Some((handle, Stamps { of_ranks, latest })) })
     }
 
+    #[inline]
     fn check_same_file(&self, handle: &Handle, stamps: &Stamps) -> Result<()> {
         let Self { comm, path, token, .. } = *self;
         let problem = if self.access == Access::Read {
@@ -203,6 +208,7 @@ impl Opening<'_> {
         Err(self.error(refused(problem)))
     }
 
+    #[inline]
     fn open_or_create(&self) -> io::Result<(Handle, Stamp)> {
         if !matches!(self.access, Access::Create | Access::Append) {
             return self.open(OFlags::empty());
@@ -216,6 +222,7 @@ impl Opening<'_> {
         self.open(OFlags::CREATE)
     }
 
+    #[inline]
     fn open(&self, creation: OFlags) -> io::Result<(Handle, Stamp)> {
         let is_writable = self.access != Access::Read;
         // Opening a pipe would otherwise wait for its other end.
@@ -241,12 +248,14 @@ impl Opening<'_> {
         self.comm.fail_together(own.map_err(|cause| self.error(cause)))
     }
 
+    #[inline]
     fn error(&self, cause: io::Error) -> Error {
         Error::io(self.access.name(), self.path, cause)
     }
 }
 
 /// It must not be `NotFound`, on which a program would start afresh and then write over the first rank's checkpoint.
+#[inline]
 fn although_first_rank_has_it(error: io::Error) -> io::Error {
     if error.kind() == ErrorKind::NotFound {
         refused(format!("{error}, although rank 0 has it. {ADVICE}"))

@@ -19,11 +19,13 @@ pub(super) struct Side<'a> {
 }
 
 impl Side<'_> {
+    #[inline]
     fn runs(&self, rank: usize) -> impl Iterator<Item = Range<usize>> {
         (self.place)(rank).runs(self.numbers[rank].clone()).map(|run| run.start - self.first..run.end - self.first)
     }
 
     /// The counts and displacements of the parcels, one after another. That for the `own` rank is not sent.
+    #[inline]
     fn counts(&self, own: usize) -> (Vec<i32>, Vec<i32>) {
         let mut counts = Vec::from_iter(self.numbers.iter().map(|numbers| numbers.len() as i32));
         counts[own] = 0;

@@ -31,6 +31,7 @@ enum AccessList {
 
 impl Permissions {
     /// `None` if there is no file.
+    #[inline]
     pub(super) fn of(place: &FolderEntry) -> Option<Self> {
         let found = statat(&place.folder, &place.name, AtFlags::empty()).ok()?;
         #[allow(clippy::useless_conversion, reason = "it has 16 bits on macOS")]
@@ -39,6 +40,7 @@ impl Permissions {
     }
 
     /// `file` is [`PRIVATE`]. It stays so if a step fails, as on a file system that has no permissions.
+    #[inline]
     pub(super) fn give_to(&self, file: &fs::File) {
         // Only root may give a file away, but its owner may choose among their own groups.
         let _ = fchown(file, None, Some(self.group));
@@ -60,6 +62,7 @@ impl Permissions {
     }
 
     /// With another owner or group, users move between the mode's three classes. None may gain by that.
+    #[inline]
     fn mode_for(&self, has_owner: bool, has_group: bool) -> u32 {
         let [owner, group, others] = [6, 3, 0].map(|shift| self.mode >> shift & 0o7);
         let mut most = 0o7;
@@ -89,6 +92,7 @@ mod lists {
     /// Linux's limit for an extended attribute.
     const LONGEST: usize = 64 << 10;
 
+    #[inline]
     pub(super) fn read(place: &FolderEntry) -> AccessList {
         // The file itself may not be ours to open.
         let path = Path::new("/dev/fd").join(place.folder.as_raw_fd().to_string()).join(&place.name);
@@ -103,11 +107,13 @@ mod lists {
         AccessList::None
     }
 
+    #[inline]
     pub(super) fn write(file: &fs::File, name: &str, list: &[u8]) {
         let _ = fsetxattr(file, name, list, XattrFlags::empty());
     }
 
     /// Whether the file has no list now.
+    #[inline]
     pub(super) fn remove(file: &fs::File) -> bool {
         matches!(fremovexattr(file, POSIX), Ok(()) | Err(Errno::NODATA | Errno::NOTSUP))
     }
@@ -119,12 +125,15 @@ mod lists {
 
     use super::{AccessList, FolderEntry};
 
+    #[inline]
     pub(super) fn read(_: &FolderEntry) -> AccessList {
         AccessList::None
     }
 
+    #[inline]
     pub(super) fn write(_: &fs::File, _: &str, _: &[u8]) {}
 
+    #[inline]
     pub(super) fn remove(_: &fs::File) -> bool {
         true
     }

@@ -25,6 +25,7 @@ pub(super) struct FolderEntry {
 
 impl FolderEntry {
     /// If `path` is a symbolic link, this is the place of the file that it points to.
+    #[inline]
     pub(super) fn of(path: &Path) -> io::Result<Self> {
         let path = look_up_afresh(path);
         // The path of a folder may end in a slash or a dot, which `file_name` passes over.
@@ -34,17 +35,20 @@ impl FolderEntry {
     }
 
     /// What the names of all the hidden files that belong to this one start with.
+    #[inline]
     pub(super) fn hidden_prefix(&self) -> String {
         format!(".{:.40}.{:08x}.", self.name.to_string_lossy(), digest::of_bytes(self.name.as_bytes()) as u32)
     }
 
     /// `token` tells one opening of the file from others.
+    #[inline]
     pub(super) fn hidden_name(&self, token: u64, suffix: &str) -> String {
         format!("{}{token:016x}{suffix}", self.hidden_prefix())
     }
 }
 
 /// Follows the links at the end of a path. This node then knows what other nodes have done to the names on the way.
+#[inline]
 pub(super) fn look_up_afresh(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
     for _ in 0..MOST_LINKS {
@@ -66,6 +70,7 @@ pub(super) struct Hidden {
 }
 
 impl Drop for Hidden {
+    #[inline]
     fn drop(&mut self) {
         let _ = unlinkat(&self.beside.folder, &self.name, AtFlags::empty());
     }

@@ -26,6 +26,7 @@ pub(super) struct Replacement {
 
 impl Replacement {
     /// `token` tells this replacement from others of the same target.
+    #[inline]
     pub(super) fn create(target: &Path, token: u64, hints: &Info) -> io::Result<Self> {
         look_up_afresh(target);
         match fs::metadata(target) {
@@ -49,6 +50,7 @@ impl Replacement {
     }
 
     /// Opens the file that [`Self::create`] has made on the first rank.
+    #[inline]
     pub(super) fn join(target: &Path, token: u64) -> io::Result<fs::File> {
         let place = FolderEntry::of(target)?;
         let flags = OFlags::RDWR | OFlags::CLOEXEC;
@@ -56,6 +58,7 @@ impl Replacement {
     }
 
     /// Every rank must have synced the file.
+    #[inline]
     pub(super) fn commit(self) -> io::Result<()> {
         let Self { file, partial, permissions } = self;
         let Hidden { beside: target, name } = &partial;
@@ -80,6 +83,7 @@ impl Replacement {
 }
 
 /// Removes what killed jobs have left of their replacements of the same target.
+#[inline]
 fn remove_earlier_ones(target: &FolderEntry) {
     let prefix = target.hidden_prefix();
     for entry in Dir::read_from(&target.folder).into_iter().flatten().flatten() {

@@ -63,15 +63,18 @@ impl Schedule {
     }
 
     /// Where this rank's block lies in the global array, if every rank's is one run. Then there is nothing to exchange.
+    #[inline]
     pub(super) fn own_slab(&self) -> Option<Range<usize>> {
         let are_slabs = self.blocks.iter().all(|block| block.as_one_run().is_some());
         self.blocks[self.rank].as_one_run().filter(|_| are_slabs)
     }
 
+    #[inline]
     pub(super) fn rounds(&self) -> usize {
         self.domain / self.chunk
     }
 
+    #[inline]
     pub(super) fn round(&self, round: usize) -> Round {
         let chunk_of = |rank: usize| {
             let start = rank * self.domain + round * self.chunk;
@@ -86,6 +89,7 @@ impl Schedule {
     }
 
     /// This rank's part of the check that the blocks have every element once.
+    #[inline]
     pub(super) fn check_cover(&self) -> io::Result<()> {
         let own = &self.ranges[self.rank];
         for (rank, other) in self.ranges.iter().enumerate().filter(|(rank, _)| *rank != self.rank) {

@@ -18,6 +18,7 @@ struct Axis {
 
 impl Subarray {
     /// There is a range inside each of the `dims`, whose product does not overflow.
+    #[inline]
     pub(super) fn new(dims: &[usize], ranges: &[Range<usize>]) -> Self {
         if ranges.iter().any(Range::is_empty) {
             return Self { axes: vec![Axis { len: 1, range: 0..0 }] };
@@ -34,20 +35,24 @@ impl Subarray {
         Self { axes }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.axes.iter().map(|axis| axis.range.len()).product()
     }
 
     /// The box as one run of the array, if it is one.
+    #[inline]
     pub(super) fn as_one_run(&self) -> Option<Range<usize>> {
         if self.len() > self.axes[0].range.len() { None } else { Some(self.runs(0..self.len()).next().unwrap_or(0..0)) }
     }
 
     /// The numbers of the box's elements that lie in this part of the array.
+    #[inline]
     pub(super) fn numbers_in(&self, part: Range<usize>) -> Range<usize> {
         self.count_before(part.start)..self.count_before(part.end)
     }
 
+    #[inline]
     fn count_before(&self, mut index: usize) -> usize {
         // From the inside out, these are the count and the size of the box, taking only the axes so far.
         let mut count = 0;
@@ -63,6 +68,7 @@ impl Subarray {
     }
 
     /// Where the elements with these numbers lie in the array, as ascending runs.
+    #[inline]
     pub(super) fn runs(&self, mut numbers: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         let row = self.axes[0].range.len();
         iter::from_fn(move || {
@@ -76,6 +82,7 @@ impl Subarray {
         })
     }
 
+    #[inline]
     fn index_of(&self, mut number: usize) -> usize {
         let mut index = 0;
         let mut stride = 1;

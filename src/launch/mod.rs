@@ -20,16 +20,19 @@ const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(2);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The variables that one of the two files sets.
+#[inline]
 pub(crate) fn settings(file: &str) -> impl Iterator<Item = (&str, &str)> {
     file.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('='))
 }
 
 /// Gives the command those of the file's variables that this process's environment does not set.
+#[inline]
 pub(crate) fn set_defaults(command: &mut Command, file: &str) {
     command.envs(settings(file).filter(|(name, _)| env::var_os(name).is_none()));
 }
 
 /// The words of `MPIEXEC`, unless it is blank.
+#[inline]
 pub(crate) fn chosen_launcher() -> Result<Option<Vec<String>>, String> {
     let line = env::var("MPIEXEC").unwrap_or_default();
     let words = shlex::split(&line).ok_or_else(|| format!("MPIEXEC={line} has unbalanced quotes"))?;
@@ -63,6 +66,7 @@ pub(crate) struct Exit {
 }
 
 /// Runs the job, and leaves no process of it on this host. The job gets its own empty `folder` in `variable`.
+#[inline]
 pub(crate) fn supervise(command: &mut Command, variable: &str, folder: &Path, timeout: Duration) -> io::Result<Exit> {
     let stdout = folder.join("stdout");
     let stderr = folder.join("stderr");
@@ -89,6 +93,7 @@ pub(crate) fn supervise(command: &mut Command, variable: &str, folder: &Path, ti
 }
 
 /// Reads a file that a job wrote, which need not be valid UTF-8.
+#[inline]
 pub(crate) fn read(path: &Path) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&fs::read(path)?).into_owned())
 }
@@ -101,12 +106,14 @@ fn poll(timeout: Duration, mut is_done: impl FnMut() -> bool) {
     }
 }
 
+#[inline]
 fn wait(child: &mut Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
     poll(timeout, || !matches!(child.try_wait(), Ok(None)));
     child.try_wait()
 }
 
 /// Kills the job's processes, and returns how many it could signal.
+#[inline]
 fn kill_marked(mark: &[u8]) -> usize {
     let mut killed = 0;
     for pid in marked_processes(mark) {
@@ -118,6 +125,7 @@ fn kill_marked(mark: &[u8]) -> usize {
 }
 
 /// Launchers put ranks in sessions of their own, so the job's processes are known by `mark` in their environment.
+#[inline]
 fn marked_processes(mark: &[u8]) -> impl Iterator<Item = Pid> {
     fs::read_dir("/proc").into_iter().flatten().filter_map(move |entry| {
         let path = entry.ok()?.path();

@@ -95,11 +95,13 @@ struct Sleepers {
 
 static HAS_CHANGED: Condvar = Condvar::new();
 
+#[inline]
 fn sleepers() -> MutexGuard<'static, Sleepers> {
     static SLEEPERS: Mutex<Sleepers> = Mutex::new(Sleepers { wakers: Vec::new(), until: None });
     SLEEPERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[inline]
 fn wake_after(pause: Duration, waker: &Waker) {
     static HAS_TIMER: LazyLock<bool> =
         LazyLock::new(|| thread::Builder::new().name("mpi-timer".into()).spawn(wake_sleepers).is_ok());
@@ -117,6 +119,7 @@ fn wake_after(pause: Duration, waker: &Waker) {
 }
 
 /// The timer's thread. It makes no MPI call.
+#[inline]
 fn wake_sleepers() {
     loop {
         let mut sleepers = sleepers();

@@ -32,6 +32,7 @@ impl Owned {
 
     /// For a request that is dropped.
     #[cold]
+    #[inline]
     fn give_up(mut self) {
         if !self.request.is_complete() {
             lifecycle::abort_unless_caught();
@@ -50,6 +51,7 @@ impl Owned {
     }
 
     /// Has the request finish in the background, and then calls `then`. It cancels nothing.
+    #[inline]
     fn leave(self, guard: &CallGuard, then: Option<Continuation>) {
         if !self.request.label.kind.is_receive() {
             self.request.mark(State::Dropped);
@@ -68,10 +70,12 @@ struct Background {
 }
 
 impl Task for Background {
+    #[inline]
     fn name(&self) -> &'static str {
         self.request.label.name
     }
 
+    #[inline]
     fn advance(&mut self, guard: &CallGuard) -> bool {
         self.request.test_without_polling(guard);
         if !self.request.is_complete() {
@@ -85,6 +89,7 @@ impl Task for Background {
         true
     }
 
+    #[inline]
     fn hasten(&mut self, guard: &CallGuard) {
         // The owner of a borrowed communicator may have freed it since the drop.
         if !self.request.target.is_borrowed() {

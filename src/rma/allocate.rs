@@ -40,6 +40,7 @@ fn total_bytes<T>(counts: &[usize]) -> u128 {
 }
 
 /// The user's hints, but for those that promise what only this crate could know. A false one can corrupt memory.
+#[inline]
 fn without_promises(hints: &Info) -> Result<Info> {
     const NO_PROMISES: [(&str, &str); 5] = [
         ("no_locks", "false"),
@@ -89,6 +90,7 @@ pub(super) struct Exposed {
 
 /// A window in which this rank has that many zeroed bytes. It is a shared one if it can be, which is faster, and avoids
 /// `Defect::CompareAndSwapCrash`. Collective.
+#[inline]
 pub(super) fn exposed(guard: &CallGuard, comm: &Communicator, bytes: usize, hints: &Info) -> Result<Exposed> {
     let hints = without_promises(hints)?;
     registry::free_retired(guard, comm)?;
@@ -133,6 +135,7 @@ fn shared_with_counts<T>(
 }
 
 /// Collective.
+#[inline]
 fn drop_counter(guard: &CallGuard, comm: &Communicator) -> Result<DropCounter> {
     let mut counts = vec![0; comm.size() as usize];
     counts[0] = 1;
@@ -218,6 +221,7 @@ fn part_of<T>(_: &CallGuard, window: MPI_Win, rank: i32, count: usize) -> Option
 }
 
 /// Collective.
+#[inline]
 fn check_one_node(comm: &Communicator) -> Result<()> {
     let size = comm.size();
     let on_node = comm.split_shared()?.size();

@@ -220,6 +220,7 @@ impl<T: MpiDatatype> Targets<T> {
 }
 
 #[cold]
+#[inline]
 fn would_crash() -> Error {
     Error::NotSupported(
         "this library crashes in a compare_and_swap of 64 bits on one node, unless the window is in shared memory. Do \

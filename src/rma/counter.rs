@@ -32,6 +32,7 @@ impl Counter {
     /// # Errors
     /// Those of [`Window::allocate`](super::Window::allocate).
     #[track_caller]
+    #[inline]
     pub fn new(comm: &Communicator) -> Result<Self> {
         Words::new(comm, "Counter::new").map(Self)
     }

@@ -24,16 +24,19 @@ pub(super) struct WindowHandle {
 
 impl WindowHandle {
     /// Takes charge of a window that all ranks of `comm` have just made. The guard is that of the call that made it.
+    #[inline]
     pub(super) fn new(_: &CallGuard, key: Key, window: RawWindow, comm: &Communicator) -> Self {
         let window = Arc::new(window);
         registry::insert(key, Arc::clone(&window));
         Self { window, key, id: next_id(), comm: comm.clone(), keeps_running: Some(FinalizeGuard::new()) }
     }
 
+    #[inline]
     pub(super) fn raw(&self) -> MPI_Win {
         self.window.handle
     }
 
+    #[inline]
     pub(super) fn index(&self, operation: &str, rank: i32) -> Result<usize> {
         let size = self.comm.size();
         if !(0..size).contains(&rank) {
@@ -44,6 +47,7 @@ impl WindowHandle {
     }
 
     #[track_caller]
+    #[inline]
     pub(super) fn fence(&self) -> Result<()> {
         let call = Call::to_finish("fence")?;
         self.comm.count_collective(&call);
@@ -79,12 +83,14 @@ impl WindowHandle {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn close(&self, guard: &CallGuard, epoch: Epoch) {
         self.window.close(guard, epoch);
     }
 }
 
 impl Drop for WindowHandle {
+    #[inline]
     fn drop(&mut self) {
         lifecycle::abort_if_unwinding();
         let key = self.key;

@@ -46,6 +46,7 @@ impl Mutex {
     /// # Errors
     /// Those of [`Window::allocate`](super::Window::allocate).
     #[track_caller]
+    #[inline]
     pub fn new(comm: &Communicator) -> Result<Self> {
         Words::new(comm, "Mutex::new").map(Self)
     }
@@ -68,6 +69,7 @@ struct Held<'a>(&'a Words<2>);
 
 impl<'a> Held<'a> {
     #[track_caller]
+    #[inline]
     fn wait_for(words: &'a Words<2>) -> Result<Self> {
         as_one_call(NAME, || {
             let ticket = words.fetch_add(&CallGuard::to_begin()?, NAME, DRAWN, 1)?;
@@ -79,6 +81,7 @@ impl<'a> Held<'a> {
 }
 
 /// Each look has a guard of its own, since another thread may need one to release a mutex that the holder waits for.
+#[inline]
 fn has_turn(words: &Words<2>, ticket: u64) -> Result<bool> {
     let guard = CallGuard::to_finish()?;
     if words.fetch_add(&guard, NAME, FINISHED, 0)? == ticket {
@@ -90,6 +93,7 @@ fn has_turn(words: &Words<2>, ticket: u64) -> Result<bool> {
 }
 
 impl Drop for Held<'_> {
+    #[inline]
     fn drop(&mut self) {
         lifecycle::abort_if_unwinding();
         let guard = CallGuard::to_finish().unwrap_or_else(|refusal| cannot_complete(refusal.into()));

@@ -31,6 +31,7 @@ impl Pages {
     ///
     /// # Safety
     /// They are mapped, and no process needs their contents.
+    #[inline]
     pub(super) unsafe fn give_back(&self) {
         #[cfg(target_os = "linux")]
         for range in &self.0 {
@@ -84,6 +85,7 @@ impl DropCounter {
     ///
     /// # Safety
     /// The counter's window has not been freed.
+    #[inline]
     pub(super) unsafe fn add_one(&self) -> usize {
         // SAFETY: the count is mapped and aligned, and all ranks use it through this function alone.
         unsafe { AtomicUsize::from_ptr(self.count.as_ptr()) }.fetch_add(1, SeqCst) + 1

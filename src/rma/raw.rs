@@ -19,6 +19,7 @@ pub(super) enum Epoch {
 
 impl Epoch {
     /// Only locks on different ranks may be held together.
+    #[inline]
     pub(super) fn clashes_with(self, other: Self) -> bool {
         match (self, other) {
             (Self::Lock(one), Self::Lock(another)) => one == another,
@@ -42,21 +43,25 @@ pub(super) struct RawWindow {
 }
 
 impl RawWindow {
+    #[inline]
     pub(super) fn new(handle: MPI_Win, ranks: usize, pages: Pages, drops: Option<DropCounter>) -> Self {
         Self { handle, ranks, pages, drops, epochs: Mutex::default(), _comm: None }
     }
 
     /// For a window that may have a [lasting](Epoch::Lasting) lock.
+    #[inline]
     pub(super) fn keeping(self, comm: &Communicator) -> Self {
         Self { _comm: Some(comm.clone()), ..self }
     }
 
     /// The epochs that this process has open.
+    #[inline]
     pub(super) fn epochs(&self) -> MutexGuard<'_, Vec<Epoch>> {
         self.epochs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Ends an epoch, if it is open.
+    #[inline]
     pub(super) fn close(&self, _: &CallGuard, epoch: Epoch) {
         let mut epochs = self.epochs();
         let Some(index) = epochs.iter().position(|open| *open == epoch) else { return };
@@ -74,6 +79,7 @@ impl RawWindow {
     }
 
     /// Gives up the locks whose guards were forgotten, since other ranks may be waiting for them.
+    #[inline]
     pub(super) fn close_all(&self, guard: &CallGuard) {
         let open = self.epochs().clone();
         for epoch in open.into_iter().filter(|epoch| *epoch != Epoch::Lasting) {
@@ -85,6 +91,7 @@ impl RawWindow {
     ///
     /// # Safety
     /// It is called once, before [`Self::free`], and this rank does not touch the memory again.
+    #[inline]
     pub(super) unsafe fn note_drop(&self) {
         // SAFETY: the window has not been freed, and once all ranks have been here none touches the memory.
         unsafe {
@@ -98,6 +105,7 @@ impl RawWindow {
     ///
     /// # Safety
     /// No epoch but a lasting one is open, and this is the window's last use.
+    #[inline]
     pub(super) unsafe fn free(&self, guard: &CallGuard) {
         self.close(guard, Epoch::Lasting);
         // SAFETY: the caller gives the window up, and the counter goes with it.

@@ -17,6 +17,7 @@ use crate::lifecycle::{self, CallGuard};
 pub(super) type Key = [u64; 3];
 
 /// A key that no other window has. Collective.
+#[inline]
 pub(super) fn agree_on_key(comm: &Communicator) -> Result<Key> {
     let rank = lifecycle::process().map_or(0, |process| process.rank);
     let mut key = [rank as u64, process::id().into(), next_serial()];
@@ -27,16 +28,19 @@ pub(super) fn agree_on_key(comm: &Communicator) -> Result<Key> {
 /// Windows with their keys, in the order of the keys.
 type Windows = Vec<(Key, Arc<RawWindow>)>;
 
+#[inline]
 fn insert_in_order(windows: &mut Windows, key: Key, window: Arc<RawWindow>) {
     let index = windows.partition_point(|(other, _)| *other < key);
     windows.insert(index, (key, window));
 }
 
 /// Where the window with that key is.
+#[inline]
 fn find(windows: &Windows, key: Key) -> Option<usize> {
     windows.binary_search_by_key(&key, |(key, _)| *key).ok()
 }
 
+#[inline]
 fn remove(windows: &mut Windows, key: Key) -> Option<Arc<RawWindow>> {
     let (_, window) = windows.remove(find(windows, key)?);
     Some(window)
@@ -47,11 +51,13 @@ struct Registry {
     retired: Windows,
 }
 
+#[inline]
 fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: Mutex<Registry> = Mutex::new(Registry { in_use: Windows::new(), retired: Windows::new() });
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[inline]
 pub(super) fn insert(key: Key, window: Arc<RawWindow>) {
     insert_in_order(&mut registry().in_use, key, window);
 }
@@ -60,6 +66,7 @@ pub(super) fn insert(key: Key, window: Arc<RawWindow>) {
 ///
 /// # Safety
 /// This rank does not use the window again.
+#[inline]
 pub(super) unsafe fn retire(guard: &CallGuard, key: Key) {
     let Some(window) = remove(&mut registry().in_use, key) else { return };
     window.close_all(guard);
@@ -73,6 +80,7 @@ pub(super) unsafe fn retire(guard: &CallGuard, key: Key) {
 }
 
 /// Frees the windows whose ranks are all in `comm`, and have all retired them. Collective.
+#[inline]
 pub(super) fn free_retired(guard: &CallGuard, comm: &Communicator) -> Result<()> {
     // They are taken out meanwhile, so that another thread does not offer them on another communicator.
     let offered = mem::take(&mut registry().retired);
@@ -95,11 +103,13 @@ pub(super) fn free_retired(guard: &CallGuard, comm: &Communicator) -> Result<()>
 }
 
 /// Whether any window has not been dropped.
+#[inline]
 pub(crate) fn has_live_windows() -> bool {
     !registry().in_use.is_empty()
 }
 
 /// Gives up the locks that this rank still holds, since other ranks may be waiting for them.
+#[inline]
 pub(crate) fn unlock_all_windows(guard: &CallGuard) {
     for (_, window) in &registry().in_use {
         window.close_all(guard);
@@ -107,6 +117,7 @@ pub(crate) fn unlock_all_windows(guard: &CallGuard) {
 }
 
 /// Whether [`free_all_windows`] waits for other ranks.
+#[inline]
 pub(crate) fn freeing_windows_waits() -> bool {
     let registry = registry();
     registry.in_use.iter().chain(&registry.retired).any(|(_, window)| window.ranks > 1)
@@ -116,6 +127,7 @@ pub(crate) fn freeing_windows_waits() -> bool {
 ///
 /// # Safety
 /// The windows are [unlocked](unlock_all_windows), and no thread uses one again.
+#[inline]
 pub(crate) unsafe fn free_all_windows(guard: &CallGuard) {
     let mut all = mem::take(&mut registry().retired);
     for (key, window) in mem::take(&mut registry().in_use) {

@@ -13,6 +13,7 @@ pub(super) struct Room {
 
 impl Room {
     /// For a window of that many ranks.
+    #[inline]
     pub(super) fn find(ranks: usize) -> Self {
         // A library maps its own buffers at the start but touches them only as it needs them, which is a bus error if
         // nothing is left by then.
@@ -31,6 +32,7 @@ impl Room {
         room
     }
 
+    #[inline]
     fn narrow(&mut self, limit: &'static str, bytes: Option<u64>) {
         if let Some(bytes) = bytes
             && bytes < self.bytes as u64

@@ -224,6 +224,7 @@ pub(super) fn longest_transfer() -> usize {
 
 /// Ends the job, since MPI may still use buffers whose borrows are about to end, or other ranks would wait for ever.
 #[cold]
+#[inline]
 pub(super) fn cannot_complete(error: Error) -> ! {
     lifecycle::abort(1, Some(&format_args!("one-sided operations cannot be completed: {error}")))
 }

@@ -47,6 +47,7 @@ impl Runtime {
     /// [`Error::Mpi`](crate::Error::Mpi) if what another process publishes is malformed or too long, and the [usual
     /// errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn modex(&mut self) -> Result<()> {
         self.start_modex()?.wait()?;
         as_one_call("modex", || self.modex_mut().progress_sends(SEND_TIMEOUT));
@@ -62,6 +63,7 @@ impl Runtime {
     ///
     /// Those of [`Self::modex`].
     #[track_caller]
+    #[inline]
     pub fn start_modex(&mut self) -> Result<Collective<'_>> {
         // If MPI cannot be called, fail before the stored values are marked as published.
         drop(CallGuard::to_begin()?);
@@ -81,6 +83,7 @@ impl Runtime {
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn barrier(&self) -> Result<()> {
         self.start_barrier()?.wait()
     }
@@ -91,15 +94,18 @@ impl Runtime {
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn start_barrier(&self) -> Result<Collective<'_>> {
         Ok(Collective::new(Work::Barrier(self, self.comm.start(Barrier)?)))
     }
 
+    #[inline]
     fn modex_mut(&mut self) -> &mut Modex {
         self.modex.as_mut().expect("the modex is taken only when the run time ends")
     }
 
     /// Whether the modex is complete. If so, the other processes' values have been entered in the database.
+    #[inline]
     fn advance_modex(&mut self, completion: Completion) -> Result<bool> {
         if !self.modex_mut().advance(completion)? {
             return Ok(false);
@@ -116,6 +122,7 @@ impl Runtime {
 }
 
 impl<'a> Collective<'a> {
+    #[inline]
     fn new(work: Work<'a>) -> Self {
         Self { work, result: None, callbacks: Vec::new() }
     }
@@ -133,6 +140,7 @@ impl<'a> Collective<'a> {
     ///
     /// A failure ends the operation, and [`Self::wait`] then returns the error.
     #[track_caller]
+    #[inline]
     pub fn is_active(&mut self) -> bool {
         self.advance(Completion::Test).is_none()
     }
@@ -144,12 +152,14 @@ impl<'a> Collective<'a> {
     /// Those of [`Runtime::modex`] or [`Runtime::barrier`]. The error also goes to the run time's
     /// [handlers](Runtime::register_error_handler).
     #[track_caller]
+    #[inline]
     pub fn wait(mut self) -> Result<()> {
         self.advance(Completion::Wait).unwrap_or(Ok(()))
     }
 
     /// The operation's result, or `None` while it is under way.
     #[track_caller]
+    #[inline]
     fn advance(&mut self, completion: Completion) -> Option<Result<()>> {
         if self.result.is_none() {
             match as_one_call(self.work.name(), || self.work.advance(completion)) {
@@ -170,6 +180,7 @@ impl<'a> Collective<'a> {
 }
 
 impl Work<'_> {
+    #[inline]
     fn name(&self) -> &'static str {
         match self {
             Self::Barrier(..) => "Runtime::barrier",
@@ -178,6 +189,7 @@ impl Work<'_> {
     }
 
     /// Whether the operation is complete.
+    #[inline]
     fn advance(&mut self, completion: Completion) -> Result<bool> {
         match (self, completion) {
             (Self::Barrier(_, pending), Completion::Wait) => pending.wait_in_place().map(|()| true),
@@ -186,6 +198,7 @@ impl Work<'_> {
         }
     }
 
+    #[inline]
     fn runtime(&self) -> &Runtime {
         match self {
             Self::Barrier(runtime, _) => runtime,
@@ -195,6 +208,7 @@ impl Work<'_> {
 }
 
 impl fmt::Debug for Collective<'_> {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Collective").field("result", &self.result).finish_non_exhaustive()
     }

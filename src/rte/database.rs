@@ -38,25 +38,30 @@ struct Stored {
 }
 
 impl Database {
+    #[inline]
     pub(super) fn new(own: ProcessName) -> Self {
         Self { own, values: Map::new(), unpublished_keys: Vec::new(), unpublished_bytes: 0 }
     }
 
+    #[inline]
     fn get(&self, name: ProcessName, key: &str) -> Option<&Stored> {
         self.values.get((name.jobid, name.vpid))?.get(key)
     }
 
+    #[inline]
     fn insert(&mut self, name: ProcessName, key: &str, value: Value, unpublished_bytes: usize) {
         self.values.get_or_default((name.jobid, name.vpid)).insert(key.into(), Stored { value, unpublished_bytes });
     }
 
     /// Enters the values that every peer has from the start.
+    #[inline]
     pub(super) fn add_peer(&mut self, peer: ProcessName, host: String, locality: Locality) {
         self.insert(peer, HOSTNAME, host.into(), 0);
         self.insert(peer, LOCALITY, Value::Locality(locality), 0);
     }
 
     /// This process's payload for the next modex. Its entries count as published from now on.
+    #[inline]
     pub(super) fn take_payload(&mut self) -> Vec<u8> {
         let mut payload = Vec::with_capacity(mem::take(&mut self.unpublished_bytes));
         let mut sink = |piece: &[u8]| payload.extend_from_slice(piece);
@@ -71,6 +76,7 @@ impl Database {
     }
 
     /// Enters what `peer` has published.
+    #[inline]
     pub(super) fn insert_payload(&mut self, peer: ProcessName, payload: &[u8]) -> Result<()> {
         let malformed =
             || Error::invalid(MpiErrorClass::Other, "modex", format_args!("what {peer} published is malformed"));
@@ -80,6 +86,7 @@ impl Database {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn store(&mut self, name: ProcessName, key: &str, value: Value) -> Result<()> {
         let refused =
             |problem: &str| Error::invalid(MpiErrorClass::Arg, "store", format_args!("\"{key:.60}\" {problem}"));
@@ -121,6 +128,7 @@ impl Database {
 }
 
 /// `None` if the payload is malformed, or has one of the run time's own keys.
+#[inline]
 fn entries_of(mut payload: &[u8]) -> Option<Vec<(String, Value)>> {
     let mut entries = Vec::new();
     while !payload.is_empty() {

@@ -16,6 +16,7 @@ pub(super) struct DebugRanks(String);
 impl DebugRanks {
     /// The value on the first rank that has one, since launchers do not always pass a variable to every node.
     /// Collective.
+    #[inline]
     pub(super) fn agreed(comm: &Communicator) -> Result<Self> {
         let own = env::var_os(VARIABLE).unwrap_or_default();
         let settings = from_all_ranks(comm, &own.to_string_lossy().trim().to_owned())?;
@@ -23,6 +24,7 @@ impl DebugRanks {
     }
 
     /// The ranks that are named, in a world of `size` ranks.
+    #[inline]
     pub(super) fn parse(&self, size: u32) -> Result<Vec<RangeInclusive<u32>>> {
         let Self(setting) = self;
         match setting.to_lowercase().as_str() {

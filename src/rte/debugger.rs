@@ -30,6 +30,7 @@ impl Runtime {
     ///   Linux does.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn wait_for_debugger(&self) -> Result<()> {
         let size = lifecycle::process().ok_or(Error::Finalized)?.size as u32;
         let ranks = self.debug_ranks.parse(size)?;
@@ -48,6 +49,7 @@ impl Runtime {
         others.wait()
     }
 
+    #[inline]
     fn wait_for_a_tracer(&self) -> Result<()> {
         let unknown = || Error::NotSupported("only Linux tells whether a debugger has attached".into());
         let name = self.name();

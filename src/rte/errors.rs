@@ -27,6 +27,7 @@ impl Runtime {
     ///
     /// It returns only if it fails: with [`Error::Mpi`] of class `Arg` if `names` is empty, or a name matches none of
     /// [`Self::peers`].
+    #[inline]
     pub fn abort_peers(&self, names: &[ProcessName], code: i32) -> Result<Infallible> {
         let refused = |problem: &str| Error::invalid(MpiErrorClass::Arg, "abort_peers", problem);
         if names.is_empty() {
@@ -66,6 +67,7 @@ impl Runtime {
     /// Calls each [handler](Self::register_error_handler) until one deals with the error, and says whether one did. If
     /// none did, the error is [logged](Self::log_error). Not collective, and it makes no MPI call.
     #[track_caller]
+    #[inline]
     pub fn report_error(&self, error: &(dyn StdError + 'static)) -> bool {
         let handled = self.call_handlers(error);
         if !handled {
@@ -75,6 +77,7 @@ impl Runtime {
     }
 
     /// Whether a handler has dealt with the error.
+    #[inline]
     pub(super) fn call_handlers(&self, error: &(dyn StdError + 'static)) -> bool {
         self.handlers.iter().any(|handler| handler(error))
     }

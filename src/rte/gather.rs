@@ -13,6 +13,7 @@ pub(crate) fn from_all_ranks<T: Wire>(comm: &Communicator, own: &T) -> Result<Ve
     Ok(values)
 }
 
+#[inline]
 fn unreadable(rank: usize) -> Error {
     Error::Internal(format!("rank {rank} has another version of this crate"))
 }

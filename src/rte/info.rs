@@ -50,6 +50,7 @@ pub struct ProcessInfo {
 }
 
 impl ProcessInfo {
+    #[inline]
     pub(super) fn gather(
         comm: &Communicator,
         node: &Communicator,
@@ -77,6 +78,7 @@ impl ProcessInfo {
     }
 
     /// The list of the processors that this process is bound to, which is empty if it is not bound.
+    #[inline]
     pub(super) fn binding(&self) -> &str {
         match &self.cpuset {
             Some(cpuset) if self.is_bound => cpuset,
@@ -85,6 +87,7 @@ impl ProcessInfo {
     }
 }
 
+#[inline]
 fn app_num() -> Result<Option<usize>> {
     let _guard = CallGuard::to_begin()?;
     let mut number = ptr::null::<c_int>();

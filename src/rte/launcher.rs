@@ -29,6 +29,7 @@ pub enum Launcher {
 
 impl Launcher {
     /// An `mpiexec` or Flux may run under Slurm, and Intel's sets Hydra's variables too, so the order matters.
+    #[inline]
     pub(super) fn detect() -> Option<Self> {
         let signs = [
             (Self::Prrte, "PRTE_LAUNCHED"),
@@ -41,6 +42,7 @@ impl Launcher {
         signs.into_iter().find(|(_, variable)| init::was_given(variable)).map(|(launcher, _)| launcher)
     }
 
+    #[inline]
     fn jobid(self) -> Option<u32> {
         match self {
             Self::Orte => number("OMPI_MCA_ess_base_jobid"),
@@ -51,6 +53,7 @@ impl Launcher {
         }
     }
 
+    #[inline]
     pub(super) fn node_rank(self) -> Option<usize> {
         match self {
             Self::Orte | Self::Prrte => launchers::OPEN_MPI.read_node_rank(),
@@ -60,6 +63,7 @@ impl Launcher {
         }
     }
 
+    #[inline]
     pub(super) fn uri(self) -> Option<String> {
         match self {
             Self::Orte => text(&["OMPI_MCA_orte_hnp_uri"]),
@@ -69,16 +73,19 @@ impl Launcher {
     }
 }
 
+#[inline]
 fn number(variable: &str) -> Option<u32> {
     text(&[variable])?.parse().ok()
 }
 
 /// FNV-1a, so that programs from different compilers agree.
+#[inline]
 fn hash(text: &str) -> u32 {
     text.bytes().fold(0x811C_9DC5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
 
 /// The job id that this process proposes: the launcher's, or else one that is made up once.
+#[inline]
 pub(super) fn jobid() -> u32 {
     static CHOSEN: OnceLock<u32> = OnceLock::new();
     *CHOSEN.get_or_init(|| {

@@ -36,15 +36,18 @@ type Cpus = Set<u32>;
 const MAX_CPUS: u32 = 1 << 16;
 
 /// The processors in a list like `0-3,8`, or `None` if the list is malformed.
+#[inline]
 pub(crate) fn parse_cpus(list: &str) -> Option<Cpus> {
     Some(range_list::parse(list, MAX_CPUS)?.into_iter().flatten().collect())
 }
 
+#[inline]
 fn read_cpus(file: &Path) -> Option<Cpus> {
     parse_cpus(&fs::read_to_string(file).ok()?)
 }
 
 /// Whether `cpuset` lacks some of the processors that are online.
+#[inline]
 pub(super) fn leaves_some_out(cpuset: &str) -> bool {
     let Some(allowed) = parse_cpus(cpuset) else { return false };
     let Some(online) = read_cpus(&Path::new(CPU_DIR).join("online")) else { return false };
@@ -60,6 +63,7 @@ struct NearbyCpus {
 }
 
 impl NearbyCpus {
+    #[inline]
     fn read(root: &Path, own: &Cpus) -> Self {
         Self {
             numa_node: read_union(root, own, "", "node", "cpulist"),
@@ -70,6 +74,7 @@ impl NearbyCpus {
     }
 
     /// The locality of a process on this node that is bound to `theirs`, or is not bound.
+    #[inline]
     fn locality_of(&self, theirs: Option<&Cpus>) -> Locality {
         let shares = |nearby: &Option<Cpus>| {
             let nearby = nearby.as_ref()?;
@@ -86,6 +91,7 @@ impl NearbyCpus {
 }
 
 /// The union of the lists in `{root}/cpu{n}/{parent}/{prefix}*/{file}` for each `n` in `own`, if any can be read.
+#[inline]
 fn read_union(root: &Path, own: &Cpus, parent: &str, prefix: &str, file: &str) -> Option<Cpus> {
     let mut union: Option<Cpus> = None;
     for cpu in own.iter() {
@@ -110,6 +116,7 @@ const ON_ANOTHER_NODE: Locality = Locality {
 };
 
 /// The locality of each rank of `comm`. Collective. `binding` lists this process's processors, or is empty.
+#[inline]
 pub(super) fn of_peers(comm: &Communicator, node: &Communicator, binding: &str) -> Result<Vec<Locality>> {
     let nearby = NearbyCpus::read(Path::new(CPU_DIR), &parse_cpus(binding).unwrap_or_default());
     let mut all = vec![ON_ANOTHER_NODE; comm.size() as usize];

@@ -53,11 +53,13 @@ fn is_ready<T: Outcome>(pending: &mut Pending<T>, completion: Completion) -> boo
 }
 
 impl Modex {
+    #[inline]
     pub(super) fn new(comm: &Communicator) -> Self {
         Self { comm: comm.clone(), slots: None, receives: Vec::new(), sends: Vec::new(), arrived: Vec::new() }
     }
 
     /// Starts a round. The round before must be complete.
+    #[inline]
     pub(super) fn start(&mut self, payload: Vec<u8>) -> Result<()> {
         self.progress_sends(Duration::ZERO);
         let mut slot = [0; size_of::<Slot>()];
@@ -75,6 +77,7 @@ impl Modex {
     }
 
     /// Makes progress, and says whether the round is complete. After [`Completion::Wait`] it always is.
+    #[inline]
     pub(super) fn advance(&mut self, completion: Completion) -> Result<bool> {
         if let Some(slots) = self.slots.take_if(|slots| is_ready(slots, completion)) {
             let (_own, slots) = slots.wait()?;
@@ -88,6 +91,7 @@ impl Modex {
     }
 
     /// Takes the short payloads, and starts to receive the long ones. One that is too long does not hold up the rest.
+    #[inline]
     fn read_slots(&mut self, slots: Vec<Slot>) -> Result<()> {
         let mut result = Ok(());
         for (peer, slot) in (0..).zip(slots).filter(|(peer, _)| *peer != self.comm.rank()) {
@@ -109,6 +113,7 @@ impl Modex {
     ///
     /// A peer that has only started its modex receives nothing yet, and may be waiting for this rank, hence the
     /// timeout.
+    #[inline]
     pub(super) fn progress_sends(&mut self, timeout: Duration) {
         let start = Instant::now();
         lifecycle::wait_until(|| {
@@ -118,6 +123,7 @@ impl Modex {
     }
 
     /// Has everything that is under way finish in the background. The other ranks' sends need this rank's receives.
+    #[inline]
     pub(super) fn finish_in_background(self) {
         for receive in self.receives {
             receive.finish_in_background(drop);
@@ -132,6 +138,7 @@ impl Modex {
     }
 
     /// Waits for everything that is under way, including the sends.
+    #[inline]
     pub(super) fn finish(mut self) -> Result<()> {
         self.advance(Completion::Wait)?;
         for send in self.sends {

@@ -45,6 +45,7 @@ impl NameMask {
     /// Lets a wildcard equal any value.
     pub const WILD: Self = Self(4);
 
+    #[inline]
     fn has(self, part: Self) -> bool {
         self.0 & part.0 != 0
     }
@@ -53,6 +54,7 @@ impl NameMask {
 impl BitOr for NameMask {
     type Output = Self;
 
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -65,6 +67,7 @@ impl ProcessName {
     pub const INVALID: Self = Self { jobid: INVALID, vpid: INVALID };
 
     /// Compares the fields that `mask` names, the job first.
+    #[inline]
     pub fn compare(self, other: Self, mask: NameMask) -> Ordering {
         let field = |part, own: u32, others: u32| {
             let is_wild = mask.has(NameMask::WILD) && (own == WILDCARD || others == WILDCARD);
@@ -74,6 +77,7 @@ impl ProcessName {
     }
 
     /// The number `jobid` × 2^32 + `vpid`, which differs for every name.
+    #[inline]
     pub fn hash_value(self) -> u64 {
         u64::from(self.jobid) << 32 | u64::from(self.vpid)
     }
@@ -86,6 +90,7 @@ impl Hash for ProcessName {
 }
 
 impl fmt::Display for ProcessName {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let job = match self.jobid {
             WILDCARD => "WILDCARD".into(),
@@ -109,12 +114,14 @@ impl FromStr for ProcessName {
     /// # Errors
     ///
     /// [`Error::Mpi`] of class `Arg` if the text is not a name.
+    #[inline]
     fn from_str(text: &str) -> Result<Self, Error> {
         let problem = format_args!("\"{text:.60}\" is not like [[17435,1],0]");
         parse_name(text).ok_or_else(|| Error::invalid(MpiErrorClass::Arg, "process name", problem))
     }
 }
 
+#[inline]
 fn parse_name(text: &str) -> Option<ProcessName> {
     let (job, vpid) = strip_brackets(text)?.rsplit_once(',')?;
     let job = strip_brackets(job)?;
@@ -133,10 +140,12 @@ fn parse_name(text: &str) -> Option<ProcessName> {
     Some(ProcessName { jobid, vpid })
 }
 
+#[inline]
 fn strip_brackets(text: &str) -> Option<&str> {
     text.trim().strip_prefix('[')?.strip_suffix(']')
 }
 
+#[inline]
 fn parse_keyword(text: &str) -> Option<u32> {
     match text.trim().to_ascii_uppercase().as_str() {
         "WILDCARD" => Some(WILDCARD),

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 /// The ranges in `list`. `None` if the list is malformed, or has a number that is not less than `limit`.
+#[inline]
 pub(super) fn parse(list: &str, limit: u32) -> Option<Vec<RangeInclusive<u32>>> {
     let mut ranges = Vec::new();
     for entry in list.split(',') {

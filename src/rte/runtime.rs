@@ -46,6 +46,7 @@ impl Runtime {
     ///
     /// The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn new(comm: &Communicator) -> Result<Self> {
         let _turn = comm.take_turn("Runtime::new")?;
         let comm = comm.duplicate()?;
@@ -73,17 +74,20 @@ impl Runtime {
     /// This process's name. Not collective, and it makes no MPI call.
     ///
     /// The name's `vpid` is the rank in the world, even if the run time covers only some of the world's ranks.
+    #[inline]
     pub fn name(&self) -> ProcessName {
         self.peers[self.comm.rank() as usize]
     }
 
     /// The names of all the run time's processes, including this one, in the order of the communicator's ranks. Not
     /// collective, and it makes no MPI call.
+    #[inline]
     pub fn peers(&self) -> &[ProcessName] {
         &self.peers
     }
 
     /// Facts about this process. Not collective, and it makes no MPI call.
+    #[inline]
     pub fn info(&self) -> &ProcessInfo {
         &self.info
     }
@@ -120,6 +124,7 @@ impl Runtime {
     /// # Errors
     ///
     /// [`Error::NotFound`] if `name` is not one of [`Self::peers`].
+    #[inline]
     pub fn locality(&self, name: ProcessName) -> Result<Locality> {
         self.fetch(name, LOCALITY)
     }
@@ -133,6 +138,7 @@ impl Runtime {
     /// [`Error::Mpi`] of class `Count` if a peer announces too much for an unfinished modex, and the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn finalize(mut self) -> Result<()> {
         let comm = self.comm.clone();
         let finished = match self.modex.take() {
@@ -148,6 +154,7 @@ impl Runtime {
 }
 
 impl Drop for Runtime {
+    #[inline]
     fn drop(&mut self) {
         if let Some(modex) = self.modex.take() {
             modex.finish_in_background();
@@ -156,6 +163,7 @@ impl Drop for Runtime {
 }
 
 impl fmt::Debug for Runtime {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime").field("name", &self.name()).field("info", &self.info).finish_non_exhaustive()
     }

@@ -24,6 +24,7 @@ impl SessionDir {
     /// # Errors
     ///
     /// [`Error::Mpi`] of class `File` if the directory cannot be made.
+    #[inline]
     pub fn path(&self) -> Result<&Path> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0).map_err(|error| {
             Error::invalid(MpiErrorClass::File, "session directory", format_args!("cannot make {:?}: {error}", self.0))
@@ -43,6 +44,7 @@ pub(super) struct JobDirGuard {
 impl JobDirGuard {
     /// Takes the path that the node's first rank proposes. Its name is random, so nobody else can have made it.
     /// Collective over the node.
+    #[inline]
     pub(super) fn new(node: &Communicator, jobid: u32) -> Result<Self> {
         let proposed = env::temp_dir().join(format!("cobre-mpi-{jobid}-{:016x}", RandomState::new().hash_one(jobid)));
         let mut bytes = path::absolute(&proposed).unwrap_or(proposed).into_os_string().into_vec();
@@ -52,16 +54,19 @@ impl JobDirGuard {
         Ok(Self { path, node_rank: node.rank(), node_size: node.size() as usize })
     }
 
+    #[inline]
     pub(super) fn job_dir(&self) -> SessionDir {
         SessionDir(self.path.clone())
     }
 
+    #[inline]
     pub(super) fn process_dir(&self, vpid: u32) -> SessionDir {
         SessionDir(self.path.join(vpid.to_string()))
     }
 }
 
 impl Drop for JobDirGuard {
+    #[inline]
     fn drop(&mut self) {
         // Each rank records in the directory itself that it has ended. A drop that waited for the other ranks instead
         // could hold up an error.

@@ -21,6 +21,7 @@ pub enum Value {
 
 impl Value {
     /// The value as an error message names it.
+    #[inline]
     pub(super) fn describe(&self) -> String {
         match self {
             Self::String(_) => "a string".into(),
@@ -42,8 +43,10 @@ wire::for_enum!(Value {
 
 /// A locality holds only for the process that asks, so none is ever published, and a payload with one is malformed.
 impl Wire for Locality {
+    #[inline]
     fn write(&self, _: &mut Sink<'_>) {}
 
+    #[inline]
     fn read(_: &mut &[u8]) -> Option<Self> {
         None
     }
@@ -106,12 +109,14 @@ from_value! {
     Locality: Locality => |it| Some(*it);
 }
 
+#[inline]
 fn exactly_f32(wide: f64) -> Option<f32> {
     let narrow = wide as f32;
     if f64::from(narrow) == wide || wide.is_nan() { Some(narrow) } else { None }
 }
 
 impl<'a> FromValue<'a> for &'a Value {
+    #[inline]
     fn from_value(value: &'a Value) -> Option<Self> {
         Some(value)
     }

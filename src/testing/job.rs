@@ -35,12 +35,14 @@ impl Job {
     ///
     /// If `rank_counts` is empty or contains 0.
     #[track_caller]
+    #[inline]
     pub fn on(rank_counts: &[usize]) -> Self {
         assert!(!rank_counts.is_empty() && !rank_counts.contains(&0), "a job needs ranks, but got {rank_counts:?}");
         Self { rank_counts: rank_counts.iter().copied().map(Some).collect(), ..Self::without_launcher() }
     }
 
     /// Describes one process that no launcher starts, with the other defaults of [`Job::on`].
+    #[inline]
     pub fn without_launcher() -> Self {
         Self {
             rank_counts: vec![None],
@@ -57,11 +59,13 @@ impl Job {
 
     /// Sets how long each job may take before it is killed and the test fails. The run in checked mode that then
     /// follows has the same limit.
+    #[inline]
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
     }
 
     /// Sets the thread level that [`Job::run`] asks for.
+    #[inline]
     pub fn thread_level(self, level: ThreadLevel) -> Self {
         Self { level, ..self }
     }
@@ -78,6 +82,7 @@ impl Job {
     ///
     /// If `threshold` is 0.
     #[track_caller]
+    #[inline]
     pub fn large_count_threshold(self, threshold: usize) -> Self {
         assert!(threshold > 0, "the large-count threshold must be at least 1");
         Self { large_count_threshold: Some(threshold), ..self }
@@ -85,6 +90,7 @@ impl Job {
 
     /// Puts rank `r` on node `nodes[r % nodes.len()]`, as far as [`split_shared`](crate::Communicator::split_shared)
     /// and all that is built on it can tell. Host names stay as they are.
+    #[inline]
     pub fn assume_nodes(mut self, nodes: &[u16]) -> Self {
         self.overrides.nodes = nodes.into();
         self
@@ -92,22 +98,26 @@ impl Job {
 
     /// Cuts to a tenth the time that checked mode takes to be sure of a deadlock. It is for this crate's own tests.
     #[doc(hidden)]
+    #[inline]
     pub fn shorten_waits(mut self) -> Self {
         self.overrides.shortens_waits = true;
         self
     }
 
     /// Expects the job to end by itself with a status other than 0, having printed `text` and left no process.
+    #[inline]
     pub fn expect_failure(self, text: &str) -> Self {
         Self { must_fail: true, ..self.expect_output(text) }
     }
 
     /// Expects the job to end with this status.
+    #[inline]
     pub fn expect_status(self, status: i32) -> Self {
         Self { must_fail: status != 0, expected_status: Some(status), ..self }
     }
 
     /// Expects some rank, or the launcher, to print `text`.
+    #[inline]
     pub fn expect_output(mut self, text: &str) -> Self {
         self.expected_texts.push(text.into());
         self

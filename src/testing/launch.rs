@@ -23,6 +23,7 @@ const OVERLAP: &str = "COBRE_MPI_TEST_OVERLAP";
 ///
 /// A job that runs out of time is run once more in checked mode, which says why it hangs.
 #[track_caller]
+#[inline]
 pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Outcome {
     let mut outcome = run_once(job, ranks, index, program);
     if outcome.has_run_out_of_time() && !is_checked(job) {
@@ -31,6 +32,7 @@ pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[
     outcome
 }
 
+#[inline]
 fn is_checked(job: &Job) -> bool {
     let own = job.variables.iter().rfind(|(name, _)| name == CHECK).map(|(_, value)| value.clone());
     let switch = own.or_else(|| env::var_os(CHECK)).unwrap_or_default();
@@ -38,6 +40,7 @@ fn is_checked(job: &Job) -> bool {
 }
 
 #[track_caller]
+#[inline]
 fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Outcome {
     let chosen = launch::chosen_launcher().unwrap_or_else(|problem| panic!("{problem}"));
     let stays_on_this_host = chosen.is_none();
@@ -68,6 +71,7 @@ fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString])
     }
 }
 
+#[inline]
 fn run_under_lock(command: &mut Command, ranks: usize, time_limit: Duration, may_overlap: bool) -> io::Result<Outcome> {
     let lock_file = File::create(env::temp_dir().join(format!("cobre-mpi-tests-{}.lock", getuid().as_raw())))?;
     if may_overlap {

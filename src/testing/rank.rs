@@ -37,6 +37,7 @@ pub(super) struct Assignment {
 
 impl Assignment {
     /// Returns `None` in the test's own process.
+    #[inline]
     pub(super) fn from_env() -> Option<Self> {
         Some(Self { folder: env::var_os(FOLDER)?.into(), index: env::var(INDEX).ok()?.parse().ok()? })
     }
@@ -71,6 +72,7 @@ impl Assignment {
         process::exit(0)
     }
 
+    #[inline]
     fn redirect_output(&self) -> io::Result<()> {
         io::stdout().flush()?;
         let log = File::create(file(&self.folder, LOG))?;
@@ -79,11 +81,13 @@ impl Assignment {
     }
 }
 
+#[inline]
 fn file(folder: &Path, extension: &str) -> PathBuf {
     folder.join(format!("{}-{}.{extension}", gethostname::gethostname().display(), process::id()))
 }
 
 /// An error's message, followed by that of each cause that it does not already tell.
+#[inline]
 pub(super) fn with_causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
     let mut cause = error.source();

@@ -48,6 +48,7 @@ struct World {
 }
 
 impl World {
+    #[inline]
     fn read(path: &Path) -> Option<Self> {
         let text = read(path).ok()?;
         let (rank, size) = text.split_once(' ')?;
@@ -56,6 +57,7 @@ impl World {
 }
 
 impl Outcome {
+    #[inline]
     pub(super) fn read(folder: &Path, size: usize, exit: Exit) -> io::Result<Self> {
         let mut ranks = Vec::new();
         for entry in fs::read_dir(folder)? {
@@ -73,12 +75,14 @@ impl Outcome {
         Ok(Self { size, exit, ranks, checked_run: None })
     }
 
+    #[inline]
     pub(super) fn has_run_out_of_time(&self) -> bool {
         self.exit.status.is_none()
     }
 
     /// Shows what the ranks skipped. Then it panics, with all of the job's output, if something is wrong.
     #[track_caller]
+    #[inline]
     pub(super) fn assert_expected(&self, job: &Job, program: Program) {
         let lines = self.ranks.iter().flat_map(|rank| rank.output.lines());
         let skips: BTreeSet<&str> = lines.filter(|line| line.starts_with(SKIPPED)).collect();
@@ -98,6 +102,7 @@ impl Outcome {
     }
 
     /// What each process has printed from the crate's first words on.
+    #[inline]
     fn as_checked_run(&self) -> String {
         let outputs = self.ranks.iter().map(|rank| &rank.output).chain([&self.exit.stdout, &self.exit.stderr]);
         let mut said = String::from_iter(outputs.filter_map(|output| Some(&output[output.find(PREFIX)?..])));
@@ -110,6 +115,7 @@ impl Outcome {
     }
 
     /// The first thing that is wrong, as the rest of a sentence about the job.
+    #[inline]
     fn problem(&self, job: &Job, program: Program) -> Option<String> {
         let worlds: Vec<World> = self.ranks.iter().filter_map(|rank| rank.world).collect();
         if let Some(World { size, .. }) = worlds.iter().find(|world| world.size != self.size) {
@@ -148,6 +154,7 @@ impl Outcome {
         None
     }
 
+    #[inline]
     fn has_printed(&self, text: &str) -> bool {
         self.ranks.iter().any(|rank| rank.output.contains(text))
             || self.exit.stdout.contains(text)
@@ -155,6 +162,7 @@ impl Outcome {
     }
 
     /// Each rank's output. The ranks that did not finish come first.
+    #[inline]
     pub(super) fn transcript(&self) -> String {
         let mut transcript = String::new();
         for report in &self.ranks {

@@ -94,6 +94,7 @@ impl Job {
 
 /// The command that runs the calling test alone. The test harness names each test's thread after it.
 #[track_caller]
+#[inline]
 fn this_test() -> Vec<OsString> {
     let program = env::current_exe().expect("the path of the test program").into();
     let arguments: Vec<OsString> = match thread::current().name() {

@@ -50,6 +50,7 @@ impl FerrompiBackend {
     /// [`BackendError::InitializationFailed`] if MPI has been initialised before or cannot be initialised, and the
     /// errors of [`Self::from_communicator`].
     #[track_caller]
+    #[inline]
     pub fn new() -> Result<Self, BackendError> {
         let mpi = Mpi::init_thread(ThreadLevel::Funneled).map_err(initialization_failed)?;
         let backend = Self::from_communicator(mpi.world())?;
@@ -66,11 +67,13 @@ impl FerrompiBackend {
     /// [`BackendError::InitializationFailed`], with one of the [usual errors](crate::Error#errors-of-every-call) as its
     /// source.
     #[track_caller]
+    #[inline]
     pub fn from_communicator(comm: comm::Communicator) -> Result<Self, BackendError> {
         Self::start(comm).map_err(initialization_failed)
     }
 
     #[track_caller]
+    #[inline]
     fn start(given: comm::Communicator) -> error::Result<Self> {
         let _turn = given.take_turn("FerrompiBackend::new")?;
         let plain = given.plain();
@@ -92,6 +95,7 @@ impl FerrompiBackend {
     /// and it makes no MPI call.
     ///
     /// They do unless no two ranks share a node, shared memory cannot be had, or `COBRE_MPI_ACCELERATE` is 0.
+    #[inline]
     pub fn is_accelerated(&self) -> bool {
         self.comm.is_accelerated()
     }
@@ -101,6 +105,7 @@ impl FerrompiBackend {
     ///
     /// A collective on it matches one of the backend's on other ranks only if `COBRE_MPI_ACCELERATE` is 0. A
     /// minimum or a maximum of floats never does.
+    #[inline]
     pub fn communicator(&self) -> &comm::Communicator {
         &self.given
     }
@@ -157,6 +162,7 @@ impl Communicator for FerrompiBackend {
         self.comm.size() as usize
     }
 
+    #[inline]
     fn abort(&self, error_code: i32) -> ! {
         self.comm.abort(error_code)
     }
@@ -173,11 +179,13 @@ fn reduction(op: ReduceOp) -> WithoutC {
 }
 
 impl TopologyProvider for FerrompiBackend {
+    #[inline]
     fn topology(&self) -> &ExecutionTopology {
         &self.topology
     }
 }
 
+#[inline]
 fn execution_topology(found: &TopologyInfo, world_size: usize) -> ExecutionTopology {
     let hosts = found.hosts().iter().map(|host| HostInfo {
         hostname: host.hostname.clone(),

@@ -18,6 +18,7 @@ pub(super) fn failure<T>(operation: &'static str, len: usize, error: Error) -> C
     }
 }
 
+#[inline]
 pub(super) fn initialization_failed(error: Error) -> BackendError {
     BackendError::InitializationFailed { backend: "mpi".into(), source: error.into() }
 }

@@ -80,14 +80,17 @@ impl<T: CommData> SharedRegion<T> for FerrompiRegion<T> {
 struct Node(comm::Communicator);
 
 impl LocalCommunicator for Node {
+    #[inline]
     fn rank(&self) -> usize {
         self.0.rank() as usize
     }
 
+    #[inline]
     fn size(&self) -> usize {
         self.0.size() as usize
     }
 
+    #[inline]
     fn barrier(&self) -> Result<(), CommError> {
         self.0.barrier().map_err(|error| failure::<u8>("barrier", 0, error))
     }
@@ -118,10 +121,12 @@ impl SharedMemoryProvider for FerrompiBackend {
         Ok(FerrompiRegion { window, node: self.node.clone(), serial: self.regions_made.fetch_add(1, Relaxed) })
     }
 
+    #[inline]
     fn split_local(&self) -> Result<Box<dyn LocalCommunicator>, CommError> {
         Ok(Box::new(Node(self.node.clone())))
     }
 
+    #[inline]
     fn is_leader(&self) -> bool {
         self.node.rank() == 0
     }
@@ -159,6 +164,7 @@ impl FerrompiBackend {
     /// sends no message that would reveal a disagreement.
     ///
     /// This also serves as the first fence: once it returns, every rank has stopped reading the region.
+    #[inline]
     pub(in crate::backend) fn agree_to_gather(&self, digest: Result<u64, CommError>) -> Result<(), CommError> {
         fence(SeqCst);
         let own = Report { has_failed: digest.is_err(), ..matching(*digest.as_ref().unwrap_or(&0)) };
@@ -171,19 +177,23 @@ impl FerrompiBackend {
 
     /// An agreement among all of the backend's ranks.
     #[track_caller]
+    #[inline]
     fn agree(&self, operation: &'static str, own: Report) -> Result<Agreement, CommError> {
         self.comm.agree(own).map_err(|error| failure::<u64>(operation, Agreement::WORDS, error))
     }
 }
 
+#[inline]
 fn matching(must_match: u64) -> Report {
     Report { must_match, ..Report::default() }
 }
 
+#[inline]
 fn sizes_differ(operation: &'static str, sizes: Mismatch) -> CommError {
     CommError::InvalidBufferSize { operation, expected: sizes.greatest as usize, actual: sizes.least as usize }
 }
 
+#[inline]
 pub(in crate::backend) fn foreign_region() -> CommError {
     CommError::refused(GATHER, "the region was made by another backend")
 }

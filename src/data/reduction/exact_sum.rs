@@ -41,6 +41,7 @@ impl Scale {
         self.0 % Self::EXPONENTS
     }
 
+    #[inline]
     fn is_finite(self) -> bool {
         self.exponent() < Self::EXPONENTS - 1
     }
@@ -81,6 +82,7 @@ unsafe impl Zeroable for ExactSum {}
 unsafe impl Pod for ExactSum {}
 
 impl Default for ExactSum {
+    #[inline]
     fn default() -> Self {
         Self::zeroed()
     }
@@ -101,6 +103,7 @@ impl ExactSum {
     /// Adds many terms, faster than [`Self::add`] would.
     ///
     /// Terms of the same sign and exponent are first added up as integers, as in Radford Neal's large superaccumulator.
+    #[inline]
     pub(crate) fn add_all(&mut self, terms: &[f64]) {
         if terms.len() < Scale::COUNT {
             return self.extend(terms.iter().copied());
@@ -131,6 +134,7 @@ impl ExactSum {
     }
 
     #[cold]
+    #[inline]
     fn add_bin(&mut self, scale: Scale, mut sum: u128) {
         if !scale.is_finite() {
             self.seen |= NAN;
@@ -164,6 +168,7 @@ impl ExactSum {
 
     /// Leaves every digit but the last below 2^32, and not negative.
     #[cold]
+    #[inline]
     fn carry(&mut self) {
         for index in 0..DIGITS - 1 {
             self.digits[index + 1] = self.digits[index + 1].wrapping_add(self.digits[index] >> DIGIT_BITS);
@@ -173,6 +178,7 @@ impl ExactSum {
     }
 
     /// Adds all the terms of another sum.
+    #[inline]
     pub fn merge(&mut self, other: &Self) {
         for (own, more) in self.digits.iter_mut().zip(&other.digits) {
             *own = own.wrapping_add(*more);
@@ -183,6 +189,7 @@ impl ExactSum {
 
     /// The `f64` that is nearest to the sum, the even one at a tie. It is NaN if a term is, or both infinities are
     /// among them, and -0 if all terms are.
+    #[inline]
     pub fn value(&self) -> f64 {
         let has_positive_infinity = self.seen & INFINITE != 0;
         let has_negative_infinity = self.seen & (INFINITE << 1) != 0;
@@ -232,6 +239,7 @@ impl FromIterator<f64> for ExactSum {
 impl Reduction<ExactSum> for ReduceOp {
     type Scalar = ExactSum;
 
+    #[inline]
     fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
         if op != Self::Sum {
             return Err(user::is_not_for::<ExactSum>(op, operation));
@@ -239,6 +247,7 @@ impl Reduction<ExactSum> for ReduceOp {
         user::built_in(op, |a: &ExactSum, b: &mut ExactSum| b.merge(a))
     }
 
+    #[inline]
     fn identity(_: Self) -> Option<ExactSum> {
         Some(ExactSum::default())
     }

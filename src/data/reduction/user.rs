@@ -32,6 +32,7 @@ type Combine = dyn Fn(*const c_void, *mut c_void, usize) + Send + Sync;
 
 impl Closure {
     /// The closure of the live operation that has this datatype.
+    #[inline]
     pub(super) fn of(datatype: MPI_Datatype) -> Self {
         let found = registry().live.get(&datatype).map(|entry| entry.closure.clone());
         found
@@ -42,6 +43,7 @@ impl Closure {
     ///
     /// # Safety
     /// There are `len` elements of the closure's type at each address.
+    #[inline]
     pub(super) unsafe fn apply(&self, from: *const c_void, to: *mut c_void, len: usize) {
         if panic::catch_unwind(AssertUnwindSafe(|| lifecycle::without_mpi(|| (self.combine)(from, to, len)))).is_err() {
             lifecycle::abort(lifecycle::PANICKED, Some(&"it panicked in a reduction"));
@@ -64,6 +66,7 @@ struct Registry {
     built_in: HashMap<(TypeId, ReduceOp), RawOp>,
 }
 
+#[inline]
 fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: LazyLock<Mutex<Registry>> = LazyLock::new(Mutex::default);
     REGISTRY.lock().unwrap_or_else(PoisonError::into_inner)
@@ -99,6 +102,7 @@ pub struct UserOp<T> {
 struct Registration(RawOp);
 
 impl Registration {
+    #[inline]
     fn new(raw: RawOp) -> Arc<Self> {
         let registration = Arc::new(Self(raw));
         if let Some(entry) = registry().live.get_mut(&raw.datatype) {
@@ -110,11 +114,13 @@ impl Registration {
 
 impl RawOp {
     /// For a user's closure, what must be kept for as long as MPI may use the handles.
+    #[inline]
     pub(crate) fn owner(self) -> Option<Arc<dyn Any>> {
         let registration = registry().live.get(&self.datatype)?.registration.clone();
         Some(registration.upgrade()?)
     }
 
+    #[inline]
     pub(crate) fn commutes(self) -> bool {
         self.name.is_some() || Closure::of(self.datatype).commutes
     }
@@ -186,6 +192,7 @@ fn register<T: Pod>(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync +
     register_closure(&guard, Derived::elements::<T>(&guard, 0..1)?, Closure { combine, commutes })
 }
 
+#[inline]
 fn register_closure(_: &CallGuard, datatype: Derived, closure: Closure) -> Result<RawOp> {
     let mut op = api::MPI_OP_NULL;
     // SAFETY: the operation is only ever paired with this datatype, and being new, it has no other owner.
@@ -225,6 +232,7 @@ unsafe extern "C" fn dispatch(from: *mut c_void, to: *mut c_void, len: *mut c_in
 }
 
 impl Drop for Registration {
+    #[inline]
     fn drop(&mut self) {
         // The entry is dropped only once the lock is released, since that drops the user's closure.
         let entry = registry().live.remove(&self.0.datatype);
@@ -234,6 +242,7 @@ impl Drop for Registration {
 
 /// # Safety
 /// No reduction follows.
+#[inline]
 pub(super) unsafe fn free_all(guard: &CallGuard) {
     let live = mem::take(&mut registry().live);
     for entry in live.into_values() {

@@ -80,6 +80,7 @@ impl Communicator {
     /// Class `Count`, on every rank, if the total is more than a `usize` holds. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn offset_and_total(&self, len: usize) -> Result<(usize, usize)> {
         let lengths = self.allgather_scalar(len)?;
         let Some(total) = lengths.iter().try_fold(0_usize, |total, len| total.checked_add(*len)) else {

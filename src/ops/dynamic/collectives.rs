@@ -23,11 +23,13 @@ struct Packed<I> {
 }
 
 impl Packed<usize> {
+    #[inline]
     fn new(counts: &[usize]) -> Self {
         Self { counts: counts.to_vec(), displs: prefix_displs(counts) }
     }
 
     /// With `int`s, an operation makes the call of its name on every library. They must [fit](fits_ints).
+    #[inline]
     fn to_ints(&self) -> Packed<i32> {
         let narrow = |wide: &[usize]| wide.iter().map(|each| *each as i32).collect();
         Packed { counts: narrow(&self.counts), displs: narrow(&self.displs) }
@@ -35,6 +37,7 @@ impl Packed<usize> {
 }
 
 /// `longest` is the length of the longest buffer on any rank, so all ranks get the same answer.
+#[inline]
 fn fits_ints(longest: usize) -> bool {
     longest <= library::int_limit()
 }
@@ -45,6 +48,7 @@ pub(super) fn check_element_sizes<T>(operation: &str, sizes: impl IntoIterator<I
 }
 
 impl Communicator {
+    #[inline]
     fn check_counts(&self, operation: &str, counts: &[usize], len: usize) -> Result<()> {
         let total: u128 = counts.iter().map(|count| *count as u128).sum();
         let ranks = self.size() as usize;

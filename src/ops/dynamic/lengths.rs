@@ -47,6 +47,7 @@ impl Terms {
         Self { operation, kind, root, element_size: (size_of::<T>() as u64).min(Self::LARGEST_SIZE) }
     }
 
+    #[inline]
     fn word(self) -> u64 {
         (self.kind << u32::BITS | u64::from(self.root as u32)) << Self::SIZE_BITS | self.element_size
     }
@@ -68,18 +69,21 @@ impl Terms {
     }
 }
 
+#[inline]
 pub(super) fn sizes_differ(operation: &str, own: usize, other: usize) -> Error {
     let problem = format_args!("an element has {own} bytes on this rank, but {other} on another");
     Error::invalid(MpiErrorClass::Type, operation, problem)
 }
 
 /// It saturates, so that lengths which no memory could hold give that error.
+#[inline]
 pub(super) fn total(lengths: &[usize]) -> usize {
     lengths.iter().fold(0, |total, len| total.saturating_add(*len))
 }
 
 impl Communicator {
     /// Every rank's `len`. Collective.
+    #[inline]
     pub(super) fn lengths(&self, terms: Terms, len: usize) -> Result<Vec<usize>> {
         let mut all = vec![[0; 2]; self.size_usize()];
         self.allgather(&[[len as u64, terms.word()]], &mut all)?;

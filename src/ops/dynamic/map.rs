@@ -54,10 +54,12 @@ struct Finished {
 struct Queue(Mutex<VecDeque<Task>>);
 
 impl Queue {
+    #[inline]
     fn lock(&self) -> MutexGuard<'_, VecDeque<Task>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
     fn next(&self) -> Option<Task> {
         self.lock().pop_front()
     }
@@ -128,10 +130,12 @@ struct Pool {
 }
 
 impl Pool {
+    #[inline]
     fn send(&self, bytes: &[u8], rank: i32, tag: i32) -> Result<()> {
         as_one_call_at(NAME, self.site, || self.comm.send(bytes, rank, tag))
     }
 
+    #[inline]
     fn try_to_receive(&self) -> Result<Option<(Vec<u8>, Status)>> {
         as_one_call_at(NAME, self.site, || self.comm.try_recv_vec(Communicator::ANY_SOURCE, Communicator::ANY_TAG))
     }
@@ -176,6 +180,7 @@ impl Pool {
     }
 
     /// Gives a rank the next task, or tells it that there is none. The result is the task's index.
+    #[inline]
     fn hand_out(&self, queue: &Queue, rank: i32) -> Result<Option<usize>> {
         match queue.next() {
             Some(Task { index, bytes }) => self.send(&bytes, rank, TASK).map(|()| Some(index)),
@@ -184,6 +189,7 @@ impl Pool {
     }
 
     /// Keeps the other ranks busy until they have answered all their tasks. `held` has those of rank 1 and up.
+    #[inline]
     fn collect(&self, queue: &Queue, mut held: Vec<Option<usize>>) -> Result<Vec<Finished>> {
         let mut finished = Vec::new();
         let mut busy = held.iter().flatten().count();
@@ -213,6 +219,7 @@ impl Pool {
 }
 
 /// The stack for rank 0's tasks. The other ranks' run on a main thread, whose stack can grow to `ulimit -s`.
+#[inline]
 fn stack_size() -> usize {
     // A thread's stack is mapped at once, though its pages are used only when they are reached.
     let room = [system::free_memory(), system::free_address_space()].into_iter().flatten().min();
@@ -237,6 +244,7 @@ fn carry_out<T: DeserializeOwned, R: Serialize>(
     lifecycle::as_awaited_task(|| catch_panic(attempt)).unwrap_or_else(|panic| Err(panic.to_string()))
 }
 
+#[inline]
 fn with_causes(error: &dyn error::Error) -> String {
     let chain = iter::successors(Some(error), |error| error.source());
     Vec::from_iter(chain.map(ToString::to_string)).join(": ")

@@ -27,11 +27,13 @@ pub(super) struct Encoded {
 struct Growing(Vec<u8>);
 
 impl io::Write for Growing {
+    #[inline]
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
         self.0.try_reserve(more.len())?;
         self.0.write(more)
     }
 
+    #[inline]
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

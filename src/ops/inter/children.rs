@@ -53,6 +53,7 @@ pub(super) struct Children {
 
 impl Children {
     /// For children that are to work in `folder`, which is absolute.
+    #[inline]
     pub(super) fn new(folder: PathBuf) -> io::Result<Self> {
         // Other hosts are more likely to see the working folder than the temporary one.
         let file_in = |folder: &Path| tempfile::Builder::new().prefix(".cobre-mpi-spawn-").tempfile_in(folder);
@@ -62,6 +63,7 @@ impl Children {
 
     /// The words that come before the children's own command, which starts with `program`. `own_variables` is the
     /// hint `env`, which has a line `NAME=value` for each.
+    #[inline]
     pub(super) fn shell_command(&self, program: &Path, own_variables: &str) -> [OsString; 6] {
         let mut script = OsString::new();
         if library::spawns_separate_jobs() {
@@ -95,6 +97,7 @@ impl Children {
     ///
     /// # Safety
     /// `children` is the intercommunicator of this spawn, and has not been used.
+    #[inline]
     pub(super) unsafe fn finish(self, _: &CallGuard, children: MPI_Comm) -> Result<(), api::Error> {
         let is_greeted = fs::read(&self.file).is_ok_and(|contents| !contents.is_empty());
         drop(self.file);
@@ -107,6 +110,7 @@ impl Children {
 }
 
 /// Nothing tells which variables came from `mpiexec -x`, so all go but those of the launcher, the host and the shell.
+#[inline]
 fn pass_on_variables(own_variables: &str) {
     const PREFIXES: [&str; 6] = ["OMPI_", "PMIX_", "PRTE_", "SLURM", "SSH_", "_"];
     const NAMES: [&str; 5] = ["HOST", "HOSTNAME", "OLDPWD", "PWD", "SHLVL"];
@@ -126,6 +130,7 @@ fn pass_on_variables(own_variables: &str) {
 }
 
 /// Each setting leaks a copy of the environment's list.
+#[inline]
 fn set_if_changed(name: &str, value: &OsStr) {
     if env::var_os(name).as_deref() != Some(value) {
         environment::set_variable(name, value);
@@ -141,6 +146,7 @@ pub(crate) struct Greeting(());
 
 impl Greeting {
     /// For just before MPI is initialised. `None` if this process has nobody to greet.
+    #[inline]
     pub(crate) fn announce() -> Option<Self> {
         let file = env::var_os(FILE_VARIABLE)?;
         if !library::spawns_separate_jobs() || env::var_os(launchers::OPEN_MPI.rank)? != "0" {
@@ -150,6 +156,7 @@ impl Greeting {
     }
 
     /// For just after MPI is initialised.
+    #[inline]
     pub(crate) fn send(self, _: &CallGuard) -> Result<(), api::Error> {
         let mut parent = api::MPI_COMM_NULL;
         // SAFETY: the handle is live unless it is null, and the message is empty.

@@ -19,6 +19,7 @@ impl InterCommunicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn barrier(&self) -> Result<()> {
         self.remote.barrier()
     }

@@ -54,6 +54,7 @@ enum Parent {
     Disconnected,
 }
 
+#[inline]
 fn parent() -> MutexGuard<'static, Parent> {
     static PARENT: Mutex<Parent> = Mutex::new(Parent::NotAskedFor);
     PARENT.lock().unwrap_or_else(PoisonError::into_inner)
@@ -69,6 +70,7 @@ impl InterCommunicator {
     /// rank, or if the ranks give different groups. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Intercomm_create")]
     #[track_caller]
+    #[inline]
     pub fn new(comm: &Communicator, first: &Group, second: &Group) -> Result<Option<Self>> {
         const NAME: &str = "InterCommunicator::new";
         let refused = |problem| Error::invalid(MpiErrorClass::Group, NAME, problem);
@@ -121,15 +123,18 @@ impl InterCommunicator {
 
     /// # Safety
     /// As for [`Communicator::wrap_inter`].
+    #[inline]
     unsafe fn wrap(guard: &CallGuard, raw: MPI_Comm, ownership: Ownership, origin: Origin<'_>) -> Result<Self> {
         // SAFETY: the caller vouches for the handle.
         Ok(Self { remote: unsafe { Communicator::wrap_inter(guard, raw, ownership, origin) }? })
     }
 
+    #[inline]
     fn local(&self) -> &Groups {
         self.remote.groups.as_ref().expect("it is an intercommunicator")
     }
 
+    #[inline]
     pub(crate) fn parent() -> Result<Option<Self>> {
         let guard = CallGuard::to_begin()?;
         let mut parent = parent();
@@ -154,17 +159,20 @@ impl InterCommunicator {
     }
 
     /// This process's number in the local group, from 0. It makes no MPI call.
+    #[inline]
     pub fn rank(&self) -> i32 {
         self.local().rank
     }
 
     /// The number of ranks in the local group. It makes no MPI call.
+    #[inline]
     pub fn size(&self) -> i32 {
         self.local().size
     }
 
     /// The number of ranks in the remote group. It makes no MPI call.
     #[doc(alias = "MPI_Comm_remote_size")]
+    #[inline]
     pub fn remote_size(&self) -> i32 {
         self.remote.size()
     }
@@ -172,6 +180,7 @@ impl InterCommunicator {
     /// The library's handle, for [`api`] or for C code. It makes no MPI call.
     ///
     /// The handle is valid while a clone of the intercommunicator lives and MPI runs. Do not free it.
+    #[inline]
     pub fn as_raw(&self) -> MPI_Comm {
         self.remote.as_raw()
     }
@@ -185,6 +194,7 @@ impl InterCommunicator {
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Intercomm_merge")]
     #[track_caller]
+    #[inline]
     pub fn merge(&self, high: bool) -> Result<Communicator> {
         let _turn = self.remote.begin_collective("merge", |call| call)?;
         self.remote.merge(high)
@@ -201,6 +211,7 @@ impl InterCommunicator {
     /// in checked mode. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Comm_disconnect")]
     #[track_caller]
+    #[inline]
     pub fn disconnect(self) -> Result<()> {
         const NAME: &str = "disconnect";
         let call = Call::to_begin(NAME)?;

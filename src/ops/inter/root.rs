@@ -19,6 +19,7 @@ pub enum Root {
 }
 
 impl Root {
+    #[inline]
     pub(super) fn role(self, operation: &str, comm: &InterCommunicator) -> Result<Role> {
         let (rank, size, role) = match self {
             Self::Local(rank) if rank == comm.rank() => return Ok(Role::Root),

@@ -65,6 +65,7 @@ impl Communicator {
     }
 
     #[track_caller]
+    #[inline]
     fn spawn_words(&self, words: Vec<OsString>, count: i32, hints: &Info) -> Result<InterCommunicator> {
         let turn = self.begin_collective(NAME, |call| call)?;
         let prepared = if self.rank() == ROOT { prepare(words, count, hints).map(Some) } else { Ok(None) };
@@ -83,6 +84,7 @@ impl Communicator {
         self.fail_together(spawned)
     }
 
+    #[inline]
     fn call_spawn(&self, words: &[CString], count: i32, hints: &Info) -> Result<InterCommunicator> {
         let mut pointers = Vec::from_iter(words.iter().map(|word| word.as_ptr().cast_mut()));
         pointers.push(ptr::null_mut::<c_char>());
@@ -111,15 +113,18 @@ struct Prepared {
     children: Children,
 }
 
+#[inline]
 fn refused(problem: String) -> Error {
     Error::invalid(MpiErrorClass::Arg, NAME, problem)
 }
 
+#[inline]
 fn to_c_strings(words: &[OsString]) -> Result<Vec<CString>> {
     words.iter().map(|word| to_c_string(word)).collect()
 }
 
 /// It refuses a word that some launcher would change.
+#[inline]
 fn to_c_string(word: &OsStr) -> Result<CString> {
     let bytes = word.as_bytes();
     let is_kept = (1..=LONGEST_WORD).contains(&bytes.len()) && !bytes.contains(&b'\n') && !bytes.contains(&b'\\');
@@ -132,6 +137,7 @@ fn to_c_string(word: &OsStr) -> Result<CString> {
     })
 }
 
+#[inline]
 fn prepare(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<Prepared> {
     if count < 1 {
         return Err(refused(format!("count is {count}, but must be at least 1")));
@@ -160,6 +166,7 @@ fn prepare(mut words: Vec<OsString>, count: i32, hints: &Info) -> Result<Prepare
 }
 
 /// The program's absolute path. A launcher that cannot start it would end the job, or leave it waiting.
+#[inline]
 fn find(program: &Path) -> io::Result<PathBuf> {
     let check = |file: PathBuf| {
         if file.metadata()?.is_dir() {

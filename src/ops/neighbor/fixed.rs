@@ -35,6 +35,7 @@ pub(crate) struct Side {
 }
 
 impl Side {
+    #[inline]
     fn new(sizes: Vec<usize>) -> Self {
         let offsets = prefix_displs(&[&sizes[..], &[0]].concat());
         let to_ints = |numbers: &[usize]| numbers.iter().map(|number| *number as i32).collect();
@@ -46,6 +47,7 @@ impl Side {
         self.offsets.last().copied().unwrap_or(0)
     }
 
+    #[inline]
     fn blocks(&self, as_ints: bool) -> AnyBlocks<'_> {
         let len = self.sizes.len();
         if as_ints {
@@ -58,6 +60,7 @@ impl Side {
 
 impl FixedBlocks {
     /// No rank sends anything to itself.
+    #[inline]
     pub(crate) fn new(
         comm: &Communicator,
         to_neighbors: bool,
@@ -77,6 +80,7 @@ impl FixedBlocks {
         Self { comm: comm.clone(), to_neighbors, send, recv, longest, columns }
     }
 
+    #[inline]
     pub(crate) fn communicator(&self) -> &Communicator {
         &self.comm
     }
@@ -138,6 +142,7 @@ impl FixedBlocks {
 
     /// Fails on every rank unless all have the same rows. Collective.
     #[track_caller]
+    #[inline]
     fn compare_rows(&self, element: &Element) -> Result<()> {
         let columns = self.columns;
         let digest = digest::of_numbers(row_of(element, columns).map(|word| word as usize));

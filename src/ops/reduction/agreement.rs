@@ -55,6 +55,7 @@ impl Agreement {
 impl Communicator {
     /// Tells every rank what all the ranks' reports come to. Collective.
     #[track_caller]
+    #[inline]
     pub(crate) fn agree(&self, own: Report) -> Result<Agreement> {
         let failure = if own.has_failed { self.rank() as u64 + 1 } else { 0 };
         // The greatest complement is that of the least number.

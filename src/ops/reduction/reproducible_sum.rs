@@ -13,6 +13,7 @@ impl Communicator {
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
+    #[inline]
     pub fn reproducible_sum(&self, terms: &[f64]) -> Result<f64> {
         let mut own = ExactSum::default();
         own.add_all(terms);

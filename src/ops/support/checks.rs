@@ -11,6 +11,7 @@ pub(crate) fn root(operation: &'static str, comm: &Communicator, root: i32) -> R
 }
 
 #[cold]
+#[inline]
 fn bad_root(operation: &str, root: i32, size: i32) -> Error {
     Error::invalid(MpiErrorClass::Root, operation, format_args!("root is {root}, but there are {size} ranks"))
 }
@@ -74,6 +75,7 @@ pub(crate) fn block_of(operation: &'static str, len: usize, comm: &Communicator)
 }
 
 #[cold]
+#[inline]
 fn bad_length(operation: &str, buffer: &str, actual: usize, bound: &str, expected: u128) -> Error {
     let problem = format_args!("{buffer} has {actual} elements, but must have {bound}{expected}");
     Error::invalid(MpiErrorClass::Count, operation, problem)
@@ -105,6 +107,7 @@ pub(crate) fn read_blocks(
     blocks.check_inside(comm.size() as usize, len).map_err(|error| bad_blocks(operation, buffer, error))
 }
 
+#[inline]
 pub(crate) fn neighbors<'a>(operation: &'static str, comm: &'a Communicator) -> Result<&'a Neighbors> {
     let problem = "the communicator has no neighbours; make one with `cart_create` or `dist_graph_create_adjacent`";
     comm.neighbors().ok_or_else(|| Error::invalid(MpiErrorClass::Topology, operation, problem))
@@ -127,6 +130,7 @@ pub(crate) fn own_blocks<'a>(
 }
 
 /// For a check of the blocks of a neighbourhood collective.
+#[inline]
 pub(crate) fn of_neighbors(
     operation: &'static str,
     buffer: &'static str,
@@ -141,6 +145,7 @@ pub(crate) fn of_neighbors(
 }
 
 #[cold]
+#[inline]
 fn bad_blocks(operation: &str, buffer: &str, error: BlocksError) -> Error {
     let class = match error {
         BlocksError::Counts { .. } | BlocksError::Displacements { .. } | BlocksError::Negative { .. } => {
