@@ -75,6 +75,10 @@ fn the_null_peer_is_the_same_on_every_library() {
         world.send(&[1], Comm::PROC_NULL, 0)?;
         assert_eq!(world.recv(&mut [0], Comm::PROC_NULL, 0)?, (-2, -1, 0));
         assert_eq!(world.sendrecv(&[1], -2, 0, &mut [0], -2, 0)?, (-2, -1, 0));
+        // Its length fits no `int`. Nothing touches it, so it takes no memory.
+        let mut huge = vec![0_u8; (1 << 31) + 1];
+        assert_eq!(world.sendrecv(&huge, -2, 0, &mut [0], -2, 0)?, (-2, -1, 0));
+        assert_eq!(world.sendrecv(&[1], -2, 0, &mut huge, -2, 0)?, (-2, -1, 0));
         assert_eq!(world.start(RecvFrom::new(vec![7], -2, 0))?.wait()?, (vec![7], nothing));
         let mut plan = world.persistent(RecvFrom::new(vec![7], -2, 0))?;
         assert_eq!(plan.run()?.1, nothing);
