@@ -90,7 +90,15 @@ mod c {
             _: *mut MPI_Request,
         ) -> c_int;
         pub fn MPI_Send(_: In, _: c_int, _: MPI_Datatype, _: c_int, _: c_int, _: MPI_Comm) -> c_int;
-        pub fn MPI_Recv(_: Out, _: c_int, _: MPI_Datatype, _: c_int, _: c_int, _: MPI_Comm, _: *mut api::MPI_Status) -> c_int;
+        pub fn MPI_Recv(
+            _: Out,
+            _: c_int,
+            _: MPI_Datatype,
+            _: c_int,
+            _: c_int,
+            _: MPI_Comm,
+            _: *mut api::MPI_Status,
+        ) -> c_int;
         pub fn MPI_Get_count(_: *const api::MPI_Status, _: MPI_Datatype, _: *mut c_int) -> c_int;
         pub fn MPI_Wait(_: *mut MPI_Request, _: *mut api::MPI_Status) -> c_int;
         pub fn MPI_Allreduce(_: In, _: Out, _: c_int, _: MPI_Datatype, _: MPI_Op, _: MPI_Comm) -> c_int;
