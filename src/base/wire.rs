@@ -129,7 +129,11 @@ impl Wire for bool {
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
-        (*bytes.split_off_first()?).try_into().ok()
+        match bytes.split_off_first()? {
+            0 => Some(false),
+            1 => Some(true),
+            _ => None,
+        }
     }
 }
 
