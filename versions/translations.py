@@ -73,7 +73,9 @@ def role(procedure: str, parameter: Any) -> str | None:
 
 
 def status_role(procedure: str, parameter: Any) -> str:
-    """The three differ in when they set `MPI_ERROR`."""
+    """The roles differ in which public fields the library reads, and in when it sets `MPI_ERROR`."""
+    if procedure.startswith(("MPI_Get_count", "MPI_Get_elements", "MPI_Test_cancelled")):
+        return "PrivateStatus"
     if parameter.name == "array_of_statuses":
         return "StatusAmongMany"
     if direction(procedure, parameter) != "out" or procedure.startswith("MPI_Status_"):

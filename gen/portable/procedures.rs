@@ -135,8 +135,8 @@ fn translated(index: usize, procedure: &Procedure, translations: &Translations) 
 fn add_translated(call: &mut CallSource, procedure: &Procedure, parameter: &Parameter, translation: Translation) {
     let name = parameter.name;
     let Translation { direction, role, .. } = translation;
-    let is_address =
-        ["CollectiveBuffer", "AnyHandle"].contains(&role) || (role == "AttachedBuffer" && direction == Direction::In);
+    let is_address = ["CollectiveBuffer", "AnyHandle", "PrivateStatus"].contains(&role)
+        || (role == "AttachedBuffer" && direction == Direction::In);
     if is_address {
         call.arguments.push(format!("{role}::to_native({name} as _)"));
     } else if parameter.c_type.pointers == 0 {

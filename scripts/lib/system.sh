@@ -112,3 +112,10 @@ alone_in_a_folder() {
   ln -sf "$1" "$root/target/modules/$MPI_BUILD"
   echo "$root/target/modules/$MPI_BUILD"
 }
+
+# c_compiler ARGUMENT...: the library's mpicc on the system's cc. Those from conda-forge and Intel would name others.
+c_compiler() {
+  local wrapper
+  wrapper=$(command -v "${MPICC:-mpicc}")
+  OMPI_CC=cc MPICH_CC=cc I_MPI_CC=cc I_MPI_ROOT=${wrapper%/bin/*} "$wrapper" "$@"
+}

@@ -9,7 +9,6 @@ use super::receive::Matching;
 use super::schedule::{Kept, Schedule};
 use super::tracking::Tracking;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
-use crate::base::ids::next_serial;
 use crate::comm::inbox::{self, Header};
 use crate::comm::{RawEnvelope, Target};
 use crate::data::Span;
@@ -78,7 +77,7 @@ impl RawRequest {
         envelope: RawEnvelope,
         buffer: Span<u8>,
     ) -> Self {
-        let order = if label.kind.is_receive() { next_serial() } else { 0 };
+        let order = if label.kind.is_receive() { inbox::next_order() } else { 0 };
         Self { current, label, work: None, target, envelope, buffer, order }
     }
 
@@ -135,7 +134,7 @@ impl RawRequest {
             |pattern: &_| kind == Kind::RecvVec || (kind == Kind::Recv && inbox::must_take(*pattern));
         let for_the_inbox = self.pattern().filter(is_for_the_inbox);
         if kind.is_receive() {
-            self.order = next_serial();
+            self.order = inbox::next_order();
         }
         let work = self.work();
         work.error = None;

@@ -44,6 +44,16 @@ fn own_fields_in(status: *mut MPI_Status) -> *mut Public {
     status.wrapping_byte_add(TABLES.status_source.load(Relaxed)).cast()
 }
 
+/// The input of a call that reads only the private fields, such as `MPI_Get_count`. The library reads it in place.
+pub(super) struct PrivateStatus;
+
+impl PrivateStatus {
+    #[inline(always)]
+    pub(super) fn to_native(status: *mut MPI_Status) -> *mut u8 {
+        if status.is_null() { WholeStatus::ignored() } else { own_status_in(status) }
+    }
+}
+
 /// The output of a call that completes one operation, and so does not set `MPI_ERROR`. The library writes it in place.
 pub(super) struct SingleStatus {
     status: *mut MPI_Status,
@@ -69,7 +79,7 @@ impl SingleStatus {
 
     #[inline(always)]
     pub(super) fn as_mut_ptr(&self) -> *mut u8 {
-        if self.status.is_null() { WholeStatus::ignored() } else { own_status_in(self.status) }
+        PrivateStatus::to_native(self.status)
     }
 
     #[inline(always)]

@@ -10,10 +10,10 @@ use std::collections::{HashMap, VecDeque};
 
 use super::held::Held;
 use super::matched::{Destination, Receiving};
+use super::order::next_order;
 use super::pattern::{Header, Pattern};
 use super::spare::Spare;
 use crate::api::MPI_Message;
-use crate::base::ids::next_serial;
 use crate::comm::communicator::Communicator;
 use crate::comm::target::{Target, WeakTarget};
 use crate::diagnostics::Envelope;
@@ -252,7 +252,7 @@ impl Inbox {
         let (header, order) = match held {
             Some(index) => (self.held[index].header, self.held[index].order),
             None => match pattern.probe(guard)? {
-                Some(header) => (header, next_serial()),
+                Some(header) => (header, next_order()),
                 None => return Ok(Found::Nothing),
             },
         };

@@ -15,6 +15,7 @@ mod discard;
 mod held;
 mod matched;
 mod matching;
+mod order;
 mod pattern;
 mod spare;
 
@@ -27,6 +28,7 @@ pub(crate) use held::Held;
 pub(crate) use matched::{Destination, Receiving, Vector, new_vector};
 use matching::{Found, Inbox};
 pub(crate) use matching::{Match, Waiting};
+pub(crate) use order::next_order;
 pub(crate) use pattern::{Header, Pattern};
 
 use super::target::Target;

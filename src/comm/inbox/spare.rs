@@ -14,9 +14,9 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 use super::held::Held;
 use super::matched::{Destination, with_bytes};
+use super::order::next_order;
 use super::pattern::{Header, Pattern};
 use crate::api::{self, MPI_Request, MPI_Status};
-use crate::base::ids::next_serial;
 use crate::base::system;
 use crate::comm::communicator::Communicator;
 use crate::comm::target::WeakTarget;
@@ -104,7 +104,7 @@ impl Spare {
         })
         .ok()?;
         let status = MPI_Status::default();
-        Some(Self { pattern, order: next_serial(), is_cancelled: false, request, pages, status, result: Ok(()) })
+        Some(Self { pattern, order: next_order(), is_cancelled: false, request, pages, status, result: Ok(()) })
     }
 
     /// Whether it is complete. It is not tested again after that.

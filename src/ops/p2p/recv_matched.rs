@@ -6,7 +6,6 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use crate::api::{self, MPI_Message};
-use crate::base::ids::next_serial;
 use crate::comm::Communicator;
 use crate::comm::RawEnvelope;
 use crate::comm::inbox::{self, Header};
@@ -44,7 +43,7 @@ impl<T: Pod> Message<T> {
             comm: comm.clone(),
             handle,
             header,
-            order: next_serial(),
+            order: inbox::next_order(),
             _keeps_running: FinalizeGuard::new(),
             element: PhantomData,
         }

@@ -12,7 +12,7 @@ use super::super::lengths::*;
 use super::super::loaded::{is_narrowed, procedure_at};
 use super::super::pointers::{Array, narrow_all, read, substitute, translate_in_place, write_back};
 use super::super::role::Role;
-use super::super::statuses::{SingleStatus, StatusAmongMany, WholeStatus};
+use super::super::statuses::{PrivateStatus, SingleStatus, StatusAmongMany, WholeStatus};
 use super::super::{attributes, contents};
 use super::callbacks;
 use super::types::*;
