@@ -12,16 +12,43 @@ void barrier(double *send, double *recv, int peer) {
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
-void ping_pong(double *send, double *recv, int peer) {
+static inline void ask_for_length(MPI_Status *status) {
+    int count;
+    if (status != MPI_STATUS_IGNORE) MPI_Get_count(status, MPI_DOUBLE, &count);
+}
+
+static inline void ping_pong_with(double *send, double *recv, int peer, MPI_Status *status) {
     if (peer == 1) MPI_Send(send, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD);
-    MPI_Recv(recv, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(recv, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, status);
+    ask_for_length(status);
     if (peer == 0) MPI_Send(send, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD);
 }
 
-void exchange(double *send, double *recv, int peer) {
+static inline void exchange_with(double *send, double *recv, int peer, MPI_Status *status) {
     MPI_Request arriving, leaving;
     MPI_Irecv(recv, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, &arriving);
     MPI_Isend(send, 1, MPI_DOUBLE, peer, 0, MPI_COMM_WORLD, &leaving);
     MPI_Wait(&leaving, MPI_STATUS_IGNORE);
-    MPI_Wait(&arriving, MPI_STATUS_IGNORE);
+    MPI_Wait(&arriving, status);
+    ask_for_length(status);
+}
+
+void ping_pong(double *send, double *recv, int peer) {
+    ping_pong_with(send, recv, peer, MPI_STATUS_IGNORE);
+}
+
+void exchange(double *send, double *recv, int peer) {
+    exchange_with(send, recv, peer, MPI_STATUS_IGNORE);
+}
+
+/* A receive in Rust always learns its message's length, as these two do. */
+
+void ping_pong_with_length(double *send, double *recv, int peer) {
+    MPI_Status status;
+    ping_pong_with(send, recv, peer, &status);
+}
+
+void exchange_with_length(double *send, double *recv, int peer) {
+    MPI_Status status;
+    exchange_with(send, recv, peer, &status);
 }

@@ -36,11 +36,13 @@ fn exchange(world: &Communicator, send: &[f64], recv: &mut [f64], peer: i32) -> 
     })
 }
 
-const CASES: [(&str, InRust); 4] = [
+const CASES: [(&str, InRust); 6] = [
     ("allreduce", |world, send, recv, _| world.allreduce(send, recv, ReduceOp::Sum)),
     ("barrier", |world, _, _, _| world.barrier()),
     ("ping_pong", ping_pong),
     ("exchange", exchange),
+    ("ping_pong_with_length", ping_pong),
+    ("exchange_with_length", exchange),
 ];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
