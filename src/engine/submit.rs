@@ -345,8 +345,8 @@ impl Submission<'_> {
     /// A request with the route's calls, of which none has been made.
     unsafe fn schedule(&self, tracking: Option<Tracking>, is_counted: bool) -> Result<RawRequest> {
         let Self { comm, label, description, .. } = *self;
-        // SAFETY: it has no request yet.
-        let mut request = unsafe { new_request(MPI_REQUEST_NULL, comm, label, description) };
+        // SAFETY: it has no request yet. Each round gives it an order.
+        let mut request = unsafe { new_request(MPI_REQUEST_NULL, 0, comm, label, description) };
         let work = request.work();
         if is_counted {
             work.counted = Counted::new(label.name)?;
@@ -371,12 +371,13 @@ pub(super) unsafe fn start_one_call(
     description: &Description<'_>,
     procedure: Nonblocking,
 ) -> Result<RawRequest> {
+    let order = if label.kind.is_receive() { inbox::next_order() } else { 0 };
     let mut request = MaybeUninit::uninit();
     // SAFETY: the caller vouches for the call.
     unsafe {
         procedure(&description.to_call(comm), request.as_mut_ptr())
             .map_err(|error| Error::from_api(label.name, error))?;
-        Ok(new_request(request.assume_init(), comm, label, description))
+        Ok(new_request(request.assume_init(), order, comm, label, description))
     }
 }
 
@@ -385,10 +386,11 @@ pub(super) unsafe fn start_one_call(
 #[inline(always)]
 unsafe fn new_request(
     current: MPI_Request,
+    order: u64,
     comm: &Communicator,
     label: &'static Label,
     description: &Description<'_>,
 ) -> RawRequest {
     // SAFETY: a description's envelope is checked.
-    unsafe { RawRequest::new(current, label, comm.target(), description.envelope(), description.recv) }
+    unsafe { RawRequest::new(current, order, label, comm.target(), description.envelope(), description.recv) }
 }

@@ -72,12 +72,12 @@ impl RawRequest {
     #[inline(always)]
     pub(crate) unsafe fn new(
         current: MPI_Request,
+        order: u64,
         label: &'static Label,
         target: Target,
         envelope: RawEnvelope,
         buffer: Span<u8>,
     ) -> Self {
-        let order = if label.kind.is_receive() { inbox::next_order() } else { 0 };
         Self { current, label, work: None, target, envelope, buffer, order }
     }
 

@@ -11,6 +11,7 @@ use crate::api::MPI_Win;
 
 /// The addresses of a window's parts in this process.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only Linux can take pages back"))]
 pub(super) struct Pages(Vec<Range<usize>>);
 
 impl Pages {

@@ -136,7 +136,9 @@ impl Header {
     /// A part of an element is no value.
     #[inline]
     pub(crate) fn check_is_whole(self, operation: &str, element_size: usize) -> Result<()> {
-        if self.bytes.is_multiple_of(element_size) {
+        // Where the size is known only at run time, the first test spares most messages a division.
+        let is_whole = element_size.is_power_of_two() && self.bytes & (element_size - 1) == 0;
+        if is_whole || self.bytes.is_multiple_of(element_size) {
             Ok(())
         } else {
             Err(not_whole(operation, self.source, element_size))
