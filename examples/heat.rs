@@ -1,8 +1,8 @@
 //! Lets heat spread through a block that is periodic in every direction. Run it with `scripts/example heat`.
 //!
 //! The ranks form a Cartesian grid. Each rank has a box of cells, surrounded by one layer of ghost cells that are
-//! copies of its neighbours' cells. A rank updates the interior of its box while the six faces travel. MPI reads and
-//! writes the faces in place, with no packing. Every figure that is printed has the same bits on any number of ranks.
+//! copies of its neighbours' cells. A rank updates the interior of its box while the six faces travel. Every figure
+//! that is printed has the same bits on any number of ranks.
 //!
 //! `scripts/example heat 4 120 state.bin` takes 120 steps on four ranks, and writes a checkpoint. If that file is there
 //! at the start, it goes on from there, on any number of ranks. The file is the whole block's temperatures, which NumPy
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use cobre_mpi::backend::{per_rank_counts, prefix_displs};
 use cobre_mpi::io::{Block, File};
-use cobre_mpi::{ArrayExchange, CartesianCommunicator, Communicator, Layout, Located, Mpi, ReduceOp, Result};
+use cobre_mpi::{CartesianCommunicator, Cells, Communicator, Layout, Located, Mpi, ReduceOp, Result};
 use cobre_mpi::{ThreadLevel, Transfer, dims_create, trace};
 
 /// The share of a difference in temperature that flows between two neighbouring cells in a step.
@@ -28,7 +28,7 @@ pub(crate) const RATE: f64 = 0.125;
 type Dims = [usize; 3];
 
 /// A box within a rank's array: a range of indices along each axis.
-type Cells = [Range<usize>; 3];
+type Part = [Range<usize>; 3];
 
 /// Where a cell lies in an array that is stored with z running fastest.
 fn index_of(dims: Dims, x: usize, y: usize, z: usize) -> usize {
@@ -36,7 +36,7 @@ fn index_of(dims: Dims, x: usize, y: usize, z: usize) -> usize {
 }
 
 /// The cells whose index along `axis` is `at`, leaving out the ghosts of the other two axes.
-fn plane(dims: Dims, axis: usize, at: usize) -> Cells {
+fn plane(dims: Dims, axis: usize, at: usize) -> Part {
     let mut cells = dims.map(|len| 1..len - 1);
     cells[axis] = at..at + 1;
     cells
@@ -63,36 +63,31 @@ fn face_transfers(grid: &CartesianCommunicator, dims: Dims) -> Result<Vec<Transf
 }
 
 /// Computes the new temperature of `cells` from their old temperatures and those of their six neighbours.
-fn update(old: &ArrayExchange<f64>, new: &mut [f64], dims: Dims, cells: Cells) -> Result<()> {
+fn update(old: &Cells<f64, 3>, new: &mut [f64], dims: Dims, cells: Part) {
     let [xs, ys, zs] = cells;
     if zs.is_empty() {
-        return Ok(());
+        return;
     }
     for x in xs {
         for y in ys.clone() {
-            // `get` returns an error if a receive is writing any of these cells, so a ghost cannot be read too early.
-            let row = |x, y, z| {
-                let start = index_of(dims, x, y, z);
-                old.get(start..start + zs.len())
-            };
+            let row = |x, y, z| old.row([x, y, z], zs.len());
             let z = zs.start;
-            let own = row(x, y, z)?;
+            let own = row(x, y, z);
             let neighbours = [
-                row(x - 1, y, z)?,
-                row(x + 1, y, z)?,
-                row(x, y - 1, z)?,
-                row(x, y + 1, z)?,
-                row(x, y, z - 1)?,
-                row(x, y, z + 1)?,
+                row(x - 1, y, z),
+                row(x + 1, y, z),
+                row(x, y - 1, z),
+                row(x, y + 1, z),
+                row(x, y, z - 1),
+                row(x, y, z + 1),
             ];
-            let start = index_of(dims, x, y, z);
+            let new = &mut new[index_of(dims, x, y, z)..][..zs.len()];
             for i in 0..zs.len() {
                 let around: f64 = neighbours.iter().map(|row| row[i]).sum();
-                new[start + i] = own[i] + RATE * (around - 6.0 * own[i]);
+                new[i] = own[i] + RATE * (around - 6.0 * own[i]);
             }
         }
     }
-    Ok(())
 }
 
 /// A rank's box of a block of `side`³ cells.
@@ -162,15 +157,18 @@ impl Simulation {
             // The interior touches no ghost, so it can be updated while the faces travel.
             exchange.start()?;
             let region = trace::region("interior");
-            update(&exchange, next, dims, dims.map(|len| 2..len - 2))?;
+            // A box with a ghost in it would be refused now, so a ghost cannot be read too early.
+            let own = exchange.cells(dims, dims.map(|len| 1..len - 1))?;
+            update(&own, next, dims, dims.map(|len| 2..len - 2));
             drop(region);
 
             // The outermost cells need the ghosts.
             exchange.wait()?;
             let _region = trace::region("faces");
+            let all = exchange.cells(dims, dims.map(|len| 0..len))?;
             for axis in 0..3 {
-                update(&exchange, next, dims, plane(dims, axis, 1))?;
-                update(&exchange, next, dims, plane(dims, axis, dims[axis] - 2))?;
+                update(&all, next, dims, plane(dims, axis, 1));
+                update(&all, next, dims, plane(dims, axis, dims[axis] - 2));
             }
 
             // The new temperatures become the old ones, with no copy.

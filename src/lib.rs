@@ -68,9 +68,11 @@ cfg_if::cfg_if! {
         pub use lifecycle::ThreadLevel;
         #[cfg(feature = "ferrompi-requests")]
         pub use ops::compat::{PersistentRequest, Request};
+        #[cfg(feature = "serde")]
+        pub use ops::dynamic::bulk;
         pub use ops::dynamic::parts::Parts;
         pub use ops::inter::{InterCommunicator, Root};
-        pub use ops::p2p::{array_exchange::ArrayExchange, transfers::Transfer};
+        pub use ops::p2p::{array_exchange::ArrayExchange, cells::Cells, transfers::Transfer};
         pub use request::status::Status;
         pub use request::{Pending, PendingSet, Plan, Scope, scope, try_scope};
         pub use rma::shared::{LockAllGuard, LockGuard, LockType, SharedWindow};

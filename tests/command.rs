@@ -174,7 +174,7 @@ fn bench_times_the_chosen_collectives_and_recommends_a_setting() {
     let [broadcast, barrier] = &report["collectives"].as_array().unwrap()[..] else { panic!("{report:#}") };
     assert_eq!((&broadcast["name"], &barrier["name"]), (&json!("broadcast"), &json!("barrier")));
     let sizes = broadcast["sizes"].as_array().unwrap();
-    let all = [8, 1 << 10, 8 << 10, 64 << 10, 1 << 20, 16 << 20];
+    let all = [8, 120, 2_400, 48_000, 800_000, 16_000_000];
     assert_eq!(Vec::from_iter(sizes.iter().map(|size| &size["bytes"])), all[..sizes.len()]);
     // It leaves out the larger sizes once a call takes a quarter of a second, as one may on a busy machine.
     assert!(sizes.len() == all.len() || sizes.last().unwrap()["plain_seconds"].as_f64() > Some(0.25), "{report:#}");
@@ -191,5 +191,5 @@ fn bench_says_what_is_wrong_with_one_rank_or_an_unknown_collective() {
     Job::without_launcher()
         .expect_status(2)
         .expect_output("choose from allreduce")
-        .run_program([PROGRAM, "bench", "scan"]);
+        .run_program([PROGRAM, "bench", "send"]);
 }

@@ -2,21 +2,18 @@
 //!
 //! A round times three equal batches of calls, in an order that changes: the plain call, its rival, and the plain call
 //! again as a control. A batch takes as long as its slowest rank. Absolute times swing too much to mean anything, so
-//! what criterion measures, and compares with its last run, is the rival's time as a share of the plain call's. The
-//! table at the end gives the inverse.
-//!
-//! Criterion runs on rank 0, which tells the others how many rounds to run.
+//! the table gives ratios within a round. An argument picks the cases whose names contain it.
 
 use std::fmt::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD};
-use criterion::measurement::{Measurement, ValueFormatter};
-use criterion::{BenchmarkId, Criterion, SamplingMode, Throughput};
 
 const SHORTEST_BATCH: Duration = Duration::from_micros(500);
+const TIME_FOR_A_CASE: Duration = Duration::from_secs(1);
+const FEWEST_ROUNDS: usize = 30;
 const HEADER: &str = "case,bytes,plain_us,ratio,ratio_low,ratio_high,control,control_low,control_high\n";
 
 #[derive(Clone, Copy)]
@@ -80,8 +77,6 @@ impl<S> Prepared<S> {
 }
 
 pub struct Duels {
-    /// `None` except on rank 0.
-    criterion: Option<Criterion<Ratio>>,
     table: String,
     path: PathBuf,
     pub rank: usize,
@@ -89,7 +84,7 @@ pub struct Duels {
 }
 
 impl Duels {
-    /// The results go to `NAME` and `NAME.csv`, in the folder that `BENCH_RESULTS` names.
+    /// The results go to `NAME.csv`, in the folder that `BENCH_RESULTS` names.
     pub fn new(name: &str) -> Self {
         let mut rank = 0;
         let mut size = 0;
@@ -100,9 +95,8 @@ impl Duels {
         }
         assert!(size > 1, "this needs two ranks or more: run it with scripts/bench");
         let folder = PathBuf::from(env::var_os("BENCH_RESULTS").expect("scripts/bench sets BENCH_RESULTS")).join(name);
-        let criterion = if rank == 0 { Some(quick_criterion(&folder)) } else { None };
         let path = folder.with_extension("csv");
-        Self { criterion, table: HEADER.into(), path, rank: rank as usize, size: size as usize }
+        Self { table: HEADER.into(), path, rank: rank as usize, size: size as usize }
     }
 
     /// `prepare` makes the buffers, if the case is selected. Both ways use the same ones where they can.
@@ -114,45 +108,23 @@ impl Duels {
         mut plain: impl FnMut(&mut S),
         mut rival: impl FnMut(&mut S),
     ) {
-        let mut prepared = None;
-        let mut rounds = Vec::new();
-        // Criterion divides the result by the number of cycles, which it takes for iterations.
-        let mut run_cycles = |cycles: u64| {
-            let prepared = prepared.get_or_insert_with(|| Prepared::new(prepare(), &mut plain, &mut rival));
-            let first = rounds.len();
-            for _ in 0..cycles {
-                for order in ORDERS {
-                    rounds.push(prepared.round(order, &mut plain, &mut rival));
-                }
-            }
-            cycles as f64 * estimate(&rounds[first..], |round| round.rival / round.plain).median
-        };
-        let Some(criterion) = &mut self.criterion else {
-            // Rank 0 broadcasts how many cycles to run next, and 0 when the case is over.
-            loop {
-                let cycles = broadcast(0);
-                if cycles == 0 {
-                    return;
-                }
-                run_cycles(cycles);
-            }
-        };
-        let mut group = criterion.benchmark_group(case);
-        group.sampling_mode(SamplingMode::Flat);
-        group.bench_function(BenchmarkId::from_parameter(bytes), |bencher| {
-            bencher.iter_custom(|cycles| run_cycles(broadcast(cycles)));
-        });
-        broadcast(0);
-        if !rounds.is_empty() {
-            let plain_us = estimate(&rounds, |round| round.plain * 1e6).median;
-            let ratio = estimate(&rounds, |round| round.plain / round.rival);
-            let control = estimate(&rounds, |round| round.plain / round.control);
-            write!(self.table, "{case},{bytes},{plain_us:.3}").unwrap();
-            for Estimate { median, low, high } in [ratio, control] {
-                write!(self.table, ",{median:.3},{low:.3},{high:.3}").unwrap();
-            }
-            self.table.push('\n');
+        if env::args().skip(1).any(|word| !word.starts_with('-') && !format!("{case}/{bytes}").contains(&word)) {
+            return;
         }
+        let mut prepared = Prepared::new(prepare(), &mut plain, &mut rival);
+        let mut rounds = Vec::new();
+        let start = Instant::now();
+        while rounds.len() < FEWEST_ROUNDS || broadcast((start.elapsed() < TIME_FOR_A_CASE).into()) != 0 {
+            rounds.extend(ORDERS.map(|order| prepared.round(order, &mut plain, &mut rival)));
+        }
+        let plain_us = estimate(&rounds, |round| round.plain * 1e6).median;
+        let ratio = estimate(&rounds, |round| round.plain / round.rival);
+        let control = estimate(&rounds, |round| round.plain / round.control);
+        write!(self.table, "{case},{bytes},{plain_us:.3}").unwrap();
+        for Estimate { median, low, high } in [ratio, control] {
+            write!(self.table, ",{median:.3},{low:.3},{high:.3}").unwrap();
+        }
+        self.table.push('\n');
     }
 
     /// Prints and saves the table.
@@ -171,17 +143,6 @@ impl Duels {
             fs::write(&self.path, &self.table).unwrap();
         }
     }
-}
-
-fn quick_criterion(folder: &Path) -> Criterion<Ratio> {
-    Criterion::default()
-        .with_measurement(Ratio)
-        .output_directory(folder)
-        .sample_size(10)
-        .nresamples(2000)
-        .warm_up_time(Duration::from_millis(100))
-        .measurement_time(Duration::from_secs(1))
-        .configure_from_args()
 }
 
 /// Returns rank 0's number on every rank.
@@ -225,49 +186,5 @@ fn estimate(rounds: &[Round], value: impl Fn(&Round) -> f64) -> Estimate {
         median: values[middle],
         low: values[middle.saturating_sub(reach)],
         high: values[(middle + reach).min(values.len() - 1)],
-    }
-}
-
-/// A measurement that only `iter_custom` can give.
-struct Ratio;
-
-impl Measurement for Ratio {
-    type Intermediate = ();
-    type Value = f64;
-
-    fn start(&self) {}
-
-    fn end(&self, (): ()) -> f64 {
-        unreachable!("a ratio comes from `iter_custom`")
-    }
-
-    fn add(&self, one: &f64, other: &f64) -> f64 {
-        one + other
-    }
-
-    fn zero(&self) -> f64 {
-        0.0
-    }
-
-    fn to_f64(&self, value: &f64) -> f64 {
-        *value
-    }
-
-    fn formatter(&self) -> &dyn ValueFormatter {
-        self
-    }
-}
-
-impl ValueFormatter for Ratio {
-    fn scale_values(&self, _: f64, _: &mut [f64]) -> &'static str {
-        "× plain"
-    }
-
-    fn scale_throughputs(&self, _: f64, _: &Throughput, _: &mut [f64]) -> &'static str {
-        unreachable!("no case has a throughput")
-    }
-
-    fn scale_for_machines(&self, _: &mut [f64]) -> &'static str {
-        "ratio"
     }
 }

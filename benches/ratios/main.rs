@@ -61,7 +61,6 @@ fn main() {
             let receive = |data| scope(|s| s.start(world, RecvFrom::new(data, peer, 0))?.wait().map(drop));
             if sends { world.send(data, peer, 0) } else { receive(data) }.unwrap()
         });
-        receives::broadcast(&mut duels, bytes, |data, root| world.broadcast(data, root).unwrap());
     }
     for bytes in GATHERED {
         cases::allgatherv(&mut duels, bytes, |Gathering { send, recv, counts, displs, .. }| {

@@ -1,4 +1,4 @@
-//! The cases of a nonblocking receive and of a broadcast.
+//! The case of a nonblocking receive.
 
 use std::ffi::c_int;
 
@@ -37,20 +37,4 @@ pub fn nonblocking_ping_pong(duels: &mut Duels, bytes: usize, mut rival: impl Fn
             rival(!sends_first, data, peer);
         },
     );
-}
-
-/// Two broadcasts, from roots 0 and 1, so that no rank can run ahead. `rival` takes the data and the root.
-pub fn broadcast(duels: &mut Duels, bytes: usize, mut rival: impl FnMut(&mut [f64], c_int)) {
-    let plain = |data: &mut Vec<f64>| {
-        for root in [0, 1] {
-            // SAFETY: MPI is running on this thread, and `data` holds that many doubles.
-            unsafe { api::MPI_Bcast(data.as_mut_ptr().cast(), data.len() as c_int, MPI_DOUBLE, root, WORLD) }.unwrap();
-        }
-    };
-    let rival = |data: &mut Vec<f64>| {
-        for root in [0, 1] {
-            rival(data, root);
-        }
-    };
-    duels.run("broadcast", bytes, || vec![1.0; bytes / 8], plain, rival);
 }

@@ -10,7 +10,6 @@ use super::error::Result;
 use super::output::Format;
 use super::{bench, doctor, job, procedures};
 use crate::api;
-use crate::comm::acceleration::Collective;
 
 /// Tells whether MPI is set up right, what this library provides, and what accelerating its collectives gains.
 #[derive(Parser)]
@@ -34,14 +33,14 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Times accelerated collectives against the library's own, and recommends a setting.
+    /// Times this crate's calls against C's, by default and accelerated, and recommends a setting.
     Bench {
         /// Launch this many ranks. Without it, run the command under your own launcher.
         #[arg(short = 'n', long)]
         ranks: Option<NonZeroUsize>,
         /// Time only these, such as `allreduce` or `barrier`.
-        #[arg(value_delimiter = ',', value_parser = bench::parse_collective)]
-        collectives: Vec<Collective>,
+        #[arg(value_delimiter = ',', value_parser = bench::parse_case)]
+        collectives: Vec<bench::Case>,
         /// Print one JSON object.
         #[arg(long)]
         json: bool,
@@ -62,7 +61,7 @@ impl Command {
             Self::Bench { ranks: None, collectives, json } => bench::run(&collectives, Format::from_flag(json)),
             Self::Bench { ranks: Some(ranks), collectives, json } => {
                 let mut arguments = vec!["bench".into()];
-                arguments.extend(collectives.iter().map(|collective| collective.name().into()));
+                arguments.extend(collectives.iter().map(|case| case.name.into()));
                 arguments.extend(json.then(|| "--json".into()));
                 job::become_launcher(job::command(api::launcher(), ranks, env::current_exe()?.into(), arguments)?)
             }

@@ -32,7 +32,7 @@ impl WeakTarget {
 }
 
 impl Target {
-    pub(super) const WORLD: Self = Self(None);
+    pub(crate) const WORLD: Self = Self(None);
 
     pub(super) fn owned(comm: OwnedHandle<MPI_Comm>) -> Self {
         Self(Some(Arc::new(Owner::Owned(comm))))

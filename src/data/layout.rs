@@ -8,15 +8,17 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::copying::{Copying, Level};
 use super::datatype::Derived;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::Defect;
 use crate::lifecycle::CallGuard;
 
-/// Some elements of an array, such as a matrix's column or a block's face, which MPI moves with no packing.
+/// Some elements of an array, such as a matrix's column or a block's face, which travel as one message.
 ///
-/// A layout holds a derived datatype, so make it once and reuse it. Clones are cheap. None of its methods is
-/// collective, and only the constructors call MPI.
+/// Many short runs of elements are packed by this crate's own loops, and the library moves any others by a derived
+/// datatype. So make a layout once and reuse it. Clones are cheap. None of its methods is collective,
+/// and only the constructors call MPI.
 ///
 /// The elements travel in ascending order, as a message of [`len`](Self::len) elements. The other side may therefore
 /// have another layout, or a plain slice.
@@ -54,7 +56,16 @@ pub(crate) struct Shape {
     array_len: Option<usize>,
     /// It starts at the first element.
     pub(crate) datatype: Derived,
+    /// The same elements one after another, if packing them is faster than the library's way.
+    pub(crate) packed_datatype: Option<Derived>,
+    /// From the first element to a packed buffer, and back.
+    pub(crate) packing: Copying,
+    pub(crate) unpacking: Copying,
 }
+
+/// A library takes some nanoseconds for each run. That shows if there are this many, of at most this many bytes.
+const FEWEST_RUNS_TO_PACK: usize = 32;
+const LONGEST_RUN_TO_PACK: usize = 128;
 
 /// `count` copies of something, each `stride` elements after the one before.
 #[derive(Clone, Copy, Debug)]
@@ -129,18 +140,29 @@ impl<T: Pod> Layout<T> {
         let end = end.ok_or_else(|| refused("it is larger than any array"))?;
 
         let guard = CallGuard::to_begin()?;
-        let mut datatype = if Defect::PartialElement.is_present() {
-            Derived::elements::<u8>(&guard, 0..run_len * size_of::<T>())?
-        } else {
-            Derived::elements::<T>(&guard, 0..run_len)?
+        let run_of = |len: usize| {
+            if Defect::PartialElement.is_present() {
+                Derived::elements::<u8>(&guard, 0..len * size_of::<T>())
+            } else {
+                Derived::elements::<T>(&guard, 0..len)
+            }
         };
+        let mut datatype = run_of(run_len)?;
         for &Repeat { count, stride } in &repeats {
             let Ok(count) = c_int::try_from(count) else {
                 return Err(refused(format_args!("it has {count} runs in a row, but the limit is {}", c_int::MAX)));
             };
             datatype = datatype.repeated(&guard, count, stride * size_of::<T>())?;
         }
-        let shape = Shape { reach: start..end, run_len, repeats, array_len, datatype };
+        let runs: usize = repeats.iter().map(|repeat| repeat.count).product();
+        let run_bytes = run_len * size_of::<T>();
+        let is_worth_packing = runs >= FEWEST_RUNS_TO_PACK && run_bytes <= LONGEST_RUN_TO_PACK;
+        let packed_datatype = if is_worth_packing { Some(run_of(runs * run_len)?) } else { None };
+        let level = |repeat: &Repeat| Level { count: repeat.count, stride: (repeat.stride * size_of::<T>()) as isize };
+        let packing = Copying::packing(run_bytes, repeats.iter().map(level));
+        let unpacking = packing.reversed();
+        let reach = start..end;
+        let shape = Shape { reach, run_len, repeats, array_len, datatype, packed_datatype, packing, unpacking };
         Ok(Self { shape: Arc::new(shape), element: PhantomData })
     }
 
@@ -152,6 +174,10 @@ impl<T: Pod> Layout<T> {
     /// Whether the layout names no element.
     pub fn is_empty(&self) -> bool {
         self.shape.run_len == 0
+    }
+
+    pub(crate) fn is_one_run(&self) -> bool {
+        self.shape.reach.len() == self.len()
     }
 
     /// The runs of elements, ascending.

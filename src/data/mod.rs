@@ -1,6 +1,7 @@
 //! What is sent: buffers, MPI datatypes, layouts and reductions.
 
 mod buffer;
+mod copying;
 pub(crate) mod datatype;
 mod element;
 mod layout;
@@ -10,6 +11,9 @@ mod temporary;
 
 pub use buffer::{Buffer, BufferMut};
 pub(crate) use buffer::{RawBuffer, Sealed, Span};
+pub(crate) use copying::Copying;
+#[cfg(feature = "ndarray")]
+pub(crate) use copying::Level;
 pub(crate) use datatype::Derived;
 pub(crate) use element::Element;
 pub use layout::Layout;
@@ -17,5 +21,5 @@ pub(crate) use layout::Shape;
 pub(crate) use reduction::{Combiner, Operands, RawOp, Source, StandIn, WithoutC, create_substitutes, free_operations};
 pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
 pub use sendable::Sendable;
-pub(crate) use sendable::{checked_value, checked_vec};
+pub(crate) use sendable::{check_arrived, checked_value, checked_vec};
 pub(crate) use temporary::Temporary;

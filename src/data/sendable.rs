@@ -63,7 +63,7 @@ impl<T: CheckedBitPattern + 'static> Sendable for T {}
 /// # Safety
 /// They are copies of initialised memory, or of values of `T`.
 #[inline]
-unsafe fn check<T: Sendable>(operation: &str, arrived: &[Opaque<T>]) -> Result<()> {
+pub(crate) unsafe fn check_arrived<T: Sendable>(operation: &str, arrived: &[Opaque<T>]) -> Result<()> {
     if TypeId::of::<T::Bits>() == TypeId::of::<T>() {
         return Ok(());
     }
@@ -75,21 +75,21 @@ unsafe fn check<T: Sendable>(operation: &str, arrived: &[Opaque<T>]) -> Result<(
 }
 
 /// # Safety
-/// As for [`check`].
+/// As for [`check_arrived`].
 #[inline]
 pub(crate) unsafe fn checked_value<T: Sendable>(operation: &str, arrived: Opaque<T>) -> Result<T> {
     // SAFETY: the caller vouches for the bytes, which are read only once they are known to be a `T`.
     unsafe {
-        check(operation, std::slice::from_ref(&arrived))?;
+        check_arrived(operation, std::slice::from_ref(&arrived))?;
         Ok((&raw const arrived).cast::<T>().read())
     }
 }
 
 /// # Safety
-/// As for [`check`].
+/// As for [`check_arrived`].
 pub(crate) unsafe fn checked_vec<T: Sendable>(operation: &str, arrived: Vec<Opaque<T>>) -> Result<Vec<T>> {
     // SAFETY: the caller vouches for the bytes.
-    unsafe { check(operation, &arrived) }?;
+    unsafe { check_arrived(operation, &arrived) }?;
     let mut arrived = ManuallyDrop::new(arrived);
     // SAFETY: the layout is the same, and every element is a `T`.
     Ok(unsafe { Vec::from_raw_parts(arrived.as_mut_ptr().cast(), arrived.len(), arrived.capacity()) })

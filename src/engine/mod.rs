@@ -15,10 +15,11 @@ mod signature;
 mod start;
 mod submit;
 
+pub(crate) use accelerated::NodeChannel;
 pub(crate) use blocks::AnyBlocks;
 pub(crate) use description::{Description, Special};
 pub use operation::Operation;
 pub(crate) use probe::{Found, probe};
-pub(crate) use routes::row_of;
+pub(crate) use routes::{row_mismatch, row_of};
 pub(crate) use sendrecv::sendrecv;
 pub(crate) use submit::run;

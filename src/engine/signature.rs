@@ -44,12 +44,12 @@ impl Summary {
         if kind == Kind::Barrier {
             return;
         }
-        let counts_differ = kind.is_among_neighbors() || (kind.has_displacements() && kind != Kind::Allgatherv);
         match element {
-            None => signature.add(format_args!("{count} bytes")),
-            Some(element) if counts_differ => signature.add(element),
-            Some(element) => signature.add(format_args!("{count} × {element}")),
-        };
+            None if kind.has_local_counts() => {}
+            None => _ = signature.add(format_args!("{count} bytes")),
+            Some(element) if kind.has_local_counts() => _ = signature.add(element),
+            Some(element) => _ = signature.add(format_args!("{count} × {element}")),
+        }
         if kind.has_root() {
             signature.root(root);
         }

@@ -3,7 +3,7 @@
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::{hint, ptr};
 
-use super::accelerated::Accelerated;
+use super::accelerated;
 use super::description::{Description, Special};
 use super::operation::{Operation, label_of};
 use super::routes::{self, Conditions, Route, Steps};
@@ -265,10 +265,11 @@ impl Submission<'_> {
         let mut message = None;
         // SAFETY: the calls are complete before this returns.
         unsafe {
-            if let Some(accelerated) = Accelerated::find(comm, label, description)? {
-                accelerated.run(description)?;
-            } else {
-                message = self.take_steps(None)?;
+            match accelerated::wanted(comm, description.kind) {
+                Some(acceleration) => {
+                    accelerated::run(comm, acceleration, label, description, &|| self.take_steps(None).map(drop))?;
+                }
+                None => message = self.take_steps(None)?,
             }
         }
         if let Some(tracking) = tracking {
@@ -331,12 +332,20 @@ impl Submission<'_> {
     }
 
     unsafe fn plan(&self, tracking: Option<Tracking>, hints: &Info) -> Result<RawRequest> {
+        let Self { comm, label, description, .. } = *self;
         let hints = hints.snapshot()?;
+        // SAFETY: the caller vouches for the description.
+        if let Some(work) = unsafe { accelerated::plan(comm, label, description) }? {
+            // SAFETY: likewise.
+            let mut request = unsafe { self.request_with_work(tracking) };
+            request.work().own.set(work);
+            return Ok(request);
+        }
         // SAFETY: the caller vouches for the description.
         let mut request = unsafe { self.schedule(tracking, true) }?;
         let Work { schedule, counted, .. } = request.work();
         // SAFETY: likewise.
-        unsafe { schedule.make_persistent(self.guard, self.label.name, self.comm, &hints) }?;
+        unsafe { schedule.make_persistent(self.guard, label.name, comm, &hints) }?;
         // A plan counts between its rounds too.
         schedule.kept.push(Box::new(counted.take()));
         Ok(request)
@@ -344,21 +353,29 @@ impl Submission<'_> {
 
     /// A request with the route's calls, of which none has been made.
     unsafe fn schedule(&self, tracking: Option<Tracking>, is_counted: bool) -> Result<RawRequest> {
+        // SAFETY: the caller vouches for the description.
+        let mut request = unsafe { self.request_with_work(tracking) };
+        let work = request.work();
+        if is_counted {
+            work.counted = Counted::new(self.label.name)?;
+        }
+        // SAFETY: likewise.
+        unsafe { self.take_steps(Some(&mut work.schedule)) }?;
+        Ok(request)
+    }
+
+    /// A request that has nothing to do yet.
+    unsafe fn request_with_work(&self, tracking: Option<Tracking>) -> RawRequest {
         let Self { comm, label, description, .. } = *self;
         // SAFETY: it has no request yet. Each round gives it an order.
         let mut request = unsafe { new_request(MPI_REQUEST_NULL, 0, comm, label, description) };
         let work = request.work();
-        if is_counted {
-            work.counted = Counted::new(label.name)?;
-        }
-        // SAFETY: the caller vouches for the description.
-        unsafe { self.take_steps(Some(&mut work.schedule)) }?;
         if let Some(owner) = description.owner() {
             work.schedule.kept.push(Box::new(owner));
         }
         work.matching.destination = description.unusual_destination();
         work.tracking = tracking.unwrap_or_default();
-        Ok(request)
+        request
     }
 }
 

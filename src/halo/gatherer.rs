@@ -6,11 +6,13 @@ use bytemuck::Pod;
 
 use super::communicator::CollectiveCommunicator;
 use super::index_map::IndexMap;
-use super::pattern::{Pattern, check_maps};
+use super::near::Direction;
+use super::pattern::check_maps;
+use super::rows::{Mover, Moving, Outgoing};
 use crate::data::Sealed;
-use crate::diagnostics::as_one_call;
+use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::request::{Pending, Scope, Scoped, scope};
+use crate::request::Scope;
 
 /// Fetches the rows that a rank wants from their owners, and takes contributions back to the owners.
 ///
@@ -18,10 +20,13 @@ use crate::request::{Pending, Scope, Scoped, scope};
 /// Every method that moves rows is collective, and all ranks give it the same element type and number of columns. A rank
 /// that gets other rows than its own has an error. Only the first call with a given type and number of columns allocates
 /// room for the rows.
+///
+/// The ranks of a node pass their rows through memory that they share, with no MPI call. The library moves the rows
+/// between nodes. It moves all rows if they are both wider than 16 bytes and make over 4 MiB on some rank, in
+/// checked mode, and with `COBRE_MPI_ACCELERATE=0`.
 #[derive(Debug)]
 pub struct RowGatherer {
-    /// The patterns for each number of columns that has been used. Those for one column come first.
-    patterns: Vec<Patterns>,
+    mover: Mover,
     rows_sent: Vec<usize>,
     local_rows: usize,
     non_local_rows: usize,
@@ -29,18 +34,9 @@ pub struct RowGatherer {
     packed: Vec<u8>,
 }
 
-#[derive(Debug)]
-struct Patterns {
-    columns: usize,
-    /// From the owners to the ranks that want their rows.
-    forward: Pattern,
-    /// Back to the owners.
-    reverse: Pattern,
-}
-
 /// A nonblocking gather, from [`RowGatherer::start_gather`]. If it is dropped, its scope waits for it.
 #[derive(Debug)]
-pub struct Gathering<'s, T>(Pending<(&'s [T], &'s mut [T]), Scoped<'s>>);
+pub struct Gathering<'s, T>(Moving<'s, T>);
 
 impl<'s, T: Pod> Gathering<'s, T> {
     /// Waits for the rows with `MPI_Wait`, and gives back the buffer that holds them. Not collective.
@@ -51,11 +47,10 @@ impl<'s, T: Pod> Gathering<'s, T> {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn wait(self) -> Result<&'s mut [T]> {
-        let (_packed, rows) = self.0.wait()?;
-        Ok(rows)
+        self.0.wait()
     }
 
-    /// Whether the rows have arrived, by `MPI_Test`. Not collective. See [`Pending::test`].
+    /// Whether the rows have arrived, by `MPI_Test`. Not collective. See [`Pending::test`](crate::Pending::test).
     ///
     /// # Errors
     ///
@@ -66,18 +61,11 @@ impl<'s, T: Pod> Gathering<'s, T> {
     }
 }
 
-/// What one call works with.
-struct Prepared<'a, T> {
-    patterns: &'a Patterns,
-    rows: &'a [usize],
-    packed: &'a mut [T],
-}
-
 impl RowGatherer {
     /// Makes a gatherer, which learns which of this rank's rows the other ranks want. Collective.
     ///
     /// It checks the arguments with `MPI_Allreduce`, makes the pattern's [inverse](CollectiveCommunicator::inverse),
-    /// and runs one exchange of that.
+    /// and runs one exchange of that. It finds the nodes with `MPI_Comm_split_type`.
     ///
     /// # Errors
     ///
@@ -99,7 +87,7 @@ impl RowGatherer {
         let mut rows_sent = vec![0; pattern.send_size()];
         reverse.exchange(&index_map.on_owners, &mut rows_sent)?;
         Ok(Self {
-            patterns: vec![Patterns { columns: 1, forward: forward.clone(), reverse }],
+            mover: Mover::new(forward.clone(), reverse)?,
             rows_sent,
             local_rows: index_map.local_size(),
             non_local_rows: index_map.non_local_size(),
@@ -116,7 +104,7 @@ impl RowGatherer {
 
     /// Fills `out` with the non-local rows, given this rank's own rows in `local`. Collective.
     ///
-    /// The C calls are `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`, and then `MPI_Wait`.
+    /// For the rows that the library moves, it calls `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`, and `MPI_Wait`.
     ///
     /// # Errors
     ///
@@ -127,12 +115,13 @@ impl RowGatherer {
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
-        as_one_call("RowGatherer::gather", move || {
-            scope(move |s| self.start_gather(s, local, columns, out)?.wait().map(drop))
-        })
+        let call = Call::to_begin("RowGatherer::gather")?;
+        let (mover, outgoing) = self.prepare_gather(local, columns, out.len())?;
+        // SAFETY: the length of `out` is checked.
+        unsafe { mover.run(&call, Direction::Forward, columns, outgoing, out) }
     }
 
-    /// Starts a nonblocking [gather](Self::gather), with `MPI_Ialltoallv` or `MPI_Ineighbor_alltoallv`. Collective.
+    /// Starts a nonblocking [gather](Self::gather). Collective.
     ///
     /// The gather is complete at the latest when the scope ends. The rows to send are copied out of `local` before this
     /// returns, so `local` may change meanwhile.
@@ -148,19 +137,23 @@ impl RowGatherer {
         columns: usize,
         out: &'s mut [T],
     ) -> Result<Gathering<'s, T>> {
+        let call = Call::to_begin("RowGatherer::start_gather")?;
+        let (mover, outgoing) = self.prepare_gather(local, columns, out.len())?;
+        // SAFETY: the length of `out` is checked.
+        unsafe { mover.start_gather(&call, scope, columns, outgoing, out) }.map(Gathering)
+    }
+
+    fn prepare_gather<'s: 'a, 'a, T: Pod>(
+        &'s mut self,
+        local: &'a [T],
+        columns: usize,
+        out_len: usize,
+    ) -> Result<(&'s mut Mover, Outgoing<'a, 's, T>)> {
         check_len("gather", "local", local.len(), self.local_rows, columns)?;
-        check_len("gather", "out", out.len(), self.non_local_rows, columns)?;
-        let Prepared { patterns, rows, packed } = self.prepare(columns)?;
-        if columns == 1 {
-            for (place, row) in packed.iter_mut().zip(rows) {
-                *place = local[*row];
-            }
-        } else {
-            for (place, row) in packed.chunks_exact_mut(columns).zip(rows) {
-                place.copy_from_slice(&local[row * columns..][..columns]);
-            }
-        }
-        patterns.forward.blocks.start_in(scope, &*packed, out).map(Gathering)
+        check_len("gather", "out", out_len, self.non_local_rows, columns)?;
+        self.mover.width(columns)?;
+        let packed = room(&mut self.packed, self.rows_sent.len() * columns);
+        Ok((&mut self.mover, Outgoing::Scattered { local, rows: &self.rows_sent, packed }))
     }
 
     /// The reverse of a gather: adds each non-local row in `ghosts` to the row in its owner's `local`. Collective.
@@ -196,32 +189,27 @@ impl RowGatherer {
     ) -> Result<()> {
         check_len("scatter", "local", local.len(), self.local_rows, columns)?;
         check_len("scatter", "ghosts", ghosts.len(), self.non_local_rows, columns)?;
-        let Prepared { patterns, rows, packed } = self.prepare(columns)?;
-        patterns.reverse.exchange(ghosts, packed)?;
-        for (arrived, row) in packed.chunks_exact(columns).zip(rows) {
+        self.mover.width(columns)?;
+        let packed = room(&mut self.packed, self.rows_sent.len() * columns);
+        let call = Call::to_begin("RowGatherer::scatter")?;
+        // SAFETY: the room has the rows that this rank sends in a gather.
+        unsafe { self.mover.run(&call, Direction::Reverse, columns, Outgoing::Packed(ghosts), packed) }?;
+        drop(call);
+        for (arrived, row) in packed.chunks_exact(columns).zip(&self.rows_sent) {
             for (own, ghost) in local[row * columns..].iter_mut().zip(arrived) {
                 combine(own, *ghost);
             }
         }
         Ok(())
     }
+}
 
-    /// Finds or makes the patterns and the packing buffer for rows of `columns` elements of `T`.
-    fn prepare<T: Pod>(&mut self, columns: usize) -> Result<Prepared<'_, T>> {
-        let index = self.patterns.iter().position(|used| used.columns == columns).unwrap_or(self.patterns.len());
-        if index == self.patterns.len() {
-            let one_column = &self.patterns[0];
-            let forward = one_column.forward.with_columns(columns)?;
-            let reverse = one_column.reverse.with_columns(columns)?;
-            self.patterns.push(Patterns { columns, forward, reverse });
-        }
-        let len = self.rows_sent.len() * columns;
-        // The extra bytes leave room to align the first element.
-        self.packed.resize(self.packed.len().max(len * size_of::<T>() + align_of::<T>()), 0);
-        let (_, aligned, _) = bytemuck::pod_align_to_mut(&mut self.packed);
-        let packed = &mut aligned[..len];
-        Ok(Prepared { patterns: &self.patterns[index], rows: &self.rows_sent, packed })
-    }
+/// Room for `len` elements, in bytes that grow as needed.
+fn room<T: Pod>(bytes: &mut Vec<u8>, len: usize) -> &mut [T] {
+    // The extra bytes leave room to align the first element.
+    bytes.resize(bytes.len().max(len * size_of::<T>() + align_of::<T>()), 0);
+    let (_, aligned, _) = bytemuck::pod_align_to_mut(bytes);
+    &mut aligned[..len]
 }
 
 /// Checks that the argument `name`, of `len` elements, has `rows` rows of `columns` elements.

@@ -29,8 +29,10 @@ mod communicator;
 mod error;
 mod gatherer;
 mod index_map;
+mod near;
 mod partition;
 mod pattern;
+mod rows;
 
 pub use communicator::{CollectiveCommunicator, DenseCommunicator, NeighborhoodCommunicator};
 pub use gatherer::{Gathering, RowGatherer};

@@ -1,5 +1,7 @@
 //! Fixed patterns of counts between ranks.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 
 use super::error::refused;
@@ -126,11 +128,38 @@ impl Pattern {
         })
     }
 
+    /// The blocks that are sent and are not empty, each with its rank.
+    #[inline]
+    pub(super) fn sent(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        with_ranks(&self.send_peers, &self.blocks.send.offsets)
+    }
+
+    #[inline]
+    pub(super) fn received(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+        with_ranks(&self.recv_peers, &self.blocks.recv.offsets)
+    }
+
+    /// The same buffers, in which the blocks of some ranks do not move.
+    #[inline]
+    pub(super) fn blocks_without(&self, is_left_out: &dyn Fn(usize) -> bool) -> FixedBlocks {
+        let mut blocks = self.blocks.clone();
+        for (side, peers) in [(&mut blocks.send, &self.send_peers), (&mut blocks.recv, &self.recv_peers)] {
+            (0..peers.len()).filter(|index| is_left_out(peers[*index])).for_each(|index| side.leave_out(index));
+        }
+        blocks
+    }
+
     #[track_caller]
     #[inline(always)]
     pub(super) fn exchange<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         as_one_call("all_to_all_v", move || scope(move |s| self.blocks.start_in(s, send, recv)?.wait().map(drop)))
     }
+}
+
+#[inline]
+fn with_ranks(peers: &[usize], offsets: &[usize]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let blocks = offsets.windows(2).map(|pair| pair[0]..pair[1]);
+    peers.iter().copied().zip(blocks).filter(|(_, block)| !block.is_empty())
 }
 
 /// Fails on every rank if any rank has a `problem` with its map, or if the ranks' partitions differ. Otherwise it

@@ -21,7 +21,6 @@ mod parameters;
 mod releases;
 mod self_tests;
 mod spawning;
-mod speed;
 mod status;
 
 use std::sync::LazyLock;
@@ -37,7 +36,6 @@ pub(crate) use mismatch::check_abi;
 pub(crate) use parameters::preset_parameters;
 pub use semver::Version;
 pub(crate) use spawning::{hint_to_oversubscribe, obstacle_to_spawning, spawns_separate_jobs};
-pub(crate) use speed::accelerated_alltoall_pays;
 pub(crate) use status::bytes_in;
 
 pub use crate::api::origin::FoundBy;

@@ -68,6 +68,12 @@ impl Kind {
         matches!(self, Gatherv | Scatterv | Allgatherv | Alltoallv | NeighborAllgatherv | NeighborAlltoallv)
     }
 
+    /// Whether a rank may know only the counts of the blocks that it sends or receives itself.
+    #[inline]
+    pub(crate) const fn has_local_counts(self) -> bool {
+        self.is_among_neighbors() || matches!(self, Self::Gatherv | Self::Scatterv | Self::Alltoallv)
+    }
+
     pub(crate) const fn is_among_neighbors(self) -> bool {
         use Kind::*;
         matches!(self, NeighborAllgather | NeighborAllgatherv | NeighborAlltoall | NeighborAlltoallv)

@@ -5,6 +5,7 @@ use std::mem::{self, MaybeUninit};
 use super::call::Called;
 use super::kind::{Kind, Label};
 use super::limit::Counted;
+use super::own::Own;
 use super::receive::Matching;
 use super::schedule::{Kept, Schedule};
 use super::tracking::Tracking;
@@ -16,7 +17,7 @@ use crate::diagnostics::{self, Call, hangs};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 
-/// It is complete when `current` is null, unless it [awaits a match](Self::awaits_match). It must not be dropped before.
+/// It is complete when `current` is null, unless it [is polled](Self::is_polled). It must not be dropped before.
 ///
 /// A request that has failed counts as complete. A method that makes progress gives a receive's message if that very
 /// call has completed the receive.
@@ -39,6 +40,7 @@ pub struct RawRequest {
 #[derive(Default)]
 pub(crate) struct Work {
     pub(crate) schedule: Schedule,
+    pub(crate) own: Own,
     pub(crate) matching: Matching,
     pub(crate) tracking: Tracking,
     /// A nonblocking operation has one until it is complete, if the requests are being counted.
@@ -87,7 +89,13 @@ impl RawRequest {
 
     #[inline]
     pub(super) fn is_complete(&self) -> bool {
-        self.current == MPI_REQUEST_NULL && !self.awaits_match()
+        self.current == MPI_REQUEST_NULL && !self.is_polled()
+    }
+
+    /// Whether it is under way, but not in the library's hands.
+    #[inline]
+    pub(super) fn is_polled(&self) -> bool {
+        self.awaits_match() || self.runs_own_work()
     }
 
     /// How it ended, or has gone so far.
@@ -142,6 +150,9 @@ impl RawRequest {
         if guard.is_recorded() {
             work.tracking.begin(guard);
         }
+        if work.own.start() {
+            return Ok(());
+        }
         if let Some(pattern) = for_the_inbox {
             work.schedule.skip_round();
             self.enter_inbox(guard, pattern);
@@ -164,6 +175,7 @@ impl RawRequest {
     /// Waits until the request is complete. It polls while another rank may need this one to, and otherwise blocks in
     /// the library.
     pub(crate) fn wait(&mut self, guard: &CallGuard) -> Option<Header> {
+        self.advance_own_work(guard, true);
         let mut message = None;
         while !self.is_complete() {
             if self.awaits_match() || must_poll() {
@@ -208,6 +220,7 @@ impl RawRequest {
 
     /// [`Self::test`], for a caller that has just polled.
     pub(super) fn test_without_polling(&mut self, guard: &CallGuard) -> Option<Header> {
+        self.advance_own_work(guard, false);
         self.follow_inbox(guard);
         let mut message = None;
         while self.current != MPI_REQUEST_NULL {

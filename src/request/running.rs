@@ -72,11 +72,11 @@ pub(super) struct Running<K, B, H: Home> {
     /// An operation that has finished leaves a gap.
     entries: Vec<Option<Entry<K, B, H>>>,
     /// The request of each entry, as MPI takes them. That of a gap is null, and so is that of a receive that
-    /// awaits its match.
+    /// awaits its match, and that of our own work.
     requests: Vec<MPI_Request>,
     gaps: usize,
-    /// Whether a receive may await its match. The inbox may have that ready, and so be no longer in use.
-    has_unmatched: bool,
+    /// Whether an operation may be polled. The inbox may have a receive's match ready, and so be no longer in use.
+    has_polled: bool,
     /// Room for what [`CompleteSome`] gives.
     indices: Vec<c_int>,
     statuses: Vec<MPI_Status>,
@@ -88,7 +88,7 @@ impl<K, B, H: Home> Running<K, B, H> {
             entries: Vec::new(),
             requests: Vec::new(),
             gaps: 0,
-            has_unmatched: false,
+            has_polled: false,
             indices: Vec::new(),
             statuses: Vec::new(),
         }
@@ -126,7 +126,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
 
     /// Waits until some MPI request is complete. That need not finish an operation, which may have several.
     pub(super) fn wait_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>) -> Result<()> {
-        if self.has_unmatched || must_poll() {
+        if self.has_polled || must_poll() {
             let running = self.len();
             let serials = if diagnostics::checks() { self.serials().collect() } else { Vec::new() };
             return hangs::wait_for(guard, serials, || {
@@ -152,22 +152,25 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
     }
 
     pub(super) fn test_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>) -> Result<()> {
-        if inbox::is_in_use() || self.has_unmatched {
+        if inbox::is_in_use() || self.has_polled {
             inbox::poll_all(guard);
-            self.has_unmatched = false;
+            self.has_polled = false;
             for index in 0..self.entries.len() {
-                let follow = |entry: &mut Entry<K, B, H>| entry.pending.request_mut().follow_inbox(guard);
+                let follow = |entry: &mut Entry<K, B, H>| {
+                    let request = entry.pending.request_mut();
+                    request.follow_inbox(guard) || request.runs_own_work()
+                };
                 if self.entries[index].as_mut().is_some_and(follow) {
                     self.advance(guard, index, RawRequest::test_without_polling, out);
                 }
-                self.has_unmatched |= self.awaits_match(index);
+                self.has_polled |= self.is_polled(index);
             }
         }
         self.complete_some(guard, api::MPI_Testsome, out)
     }
 
-    fn awaits_match(&mut self, index: usize) -> bool {
-        self.entries[index].as_mut().is_some_and(|entry| entry.pending.request_mut().awaits_match())
+    fn is_polled(&mut self, index: usize) -> bool {
+        self.entries[index].as_mut().is_some_and(|entry| entry.pending.request_mut().is_polled())
     }
 
     /// Makes progress on each operation in turn, the oldest first.
@@ -214,10 +217,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         if called.is_err() {
             // On an error, Open MPI frees every request that has failed, whether it names it or not.
             for index in 0..self.entries.len() {
-                if self.entries[index].is_some()
-                    && self.requests[index] == MPI_REQUEST_NULL
-                    && !self.awaits_match(index)
-                {
+                if self.entries[index].is_some() && self.requests[index] == MPI_REQUEST_NULL && !self.is_polled(index) {
                     // SAFETY: the call has completed this request, which has failed.
                     let message = unsafe { self.note_completion(guard, index, called, &no_message()) };
                     hold_panic(&mut first_panic, || self.advance_or_finish(guard, index, message, out));
@@ -280,7 +280,7 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         let place = &mut self.entries[index];
         if let Some(entry) = place {
             self.requests[index] = entry.pending.request_mut().current;
-            self.has_unmatched |= entry.pending.request_mut().awaits_match();
+            self.has_polled |= entry.pending.request_mut().is_polled();
         }
         let is_complete = |entry: &mut Entry<K, B, H>| entry.pending.request_mut().is_complete();
         let Some(mut entry) = place.take_if(is_complete) else { return };

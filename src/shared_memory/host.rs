@@ -1,7 +1,8 @@
 //! Where the ring's slots lie in a segment.
 //!
-//! The segment begins with a page that identifies it. Then each rank has a page of headers, and a chunk for each slot.
-//! That rank is the first to write its pages, so the system puts them in the memory that is nearest to it.
+//! The segment begins with a page that identifies it. Then each rank has a page with its headers and its [`Process`],
+//! and a chunk for each slot. That rank is the first to write its pages, so the system puts them in the memory that is
+//! nearest to it.
 
 use std::ffi::c_int;
 use std::hash::{BuildHasher, RandomState};
@@ -9,6 +10,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
 use std::{io, process, slice};
 
+use super::channel::CHANNEL_SLOTS;
+use super::process::{Process, Reader};
 use super::ring::{Host, Label, Slot};
 use super::segment::Segment;
 use super::waiting::Waiting;
@@ -18,6 +21,37 @@ const PAGE: usize = 4096;
 pub(crate) const CHUNK_ALIGNMENT: usize = PAGE;
 /// The bytes in a slot. With fewer, the waits between rounds show, above all with more ranks than cores.
 pub(crate) const CHUNK: usize = 128 << 10;
+
+/// How much room a segment has. Pages that are never written take no memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Capacity {
+    ranks: usize,
+    chunk: usize,
+    /// From one rank's part to the next.
+    stride: usize,
+}
+
+impl Capacity {
+    pub(crate) fn of_ring(ranks: usize) -> Self {
+        Self { ranks, chunk: CHUNK, stride: PAGE + SharedHost::SLOTS * CHUNK }
+    }
+
+    /// For rounds in which a rank puts out at most that many bytes. `None` if no memory is so large.
+    pub(crate) fn of_channel(ranks: usize, bytes: usize) -> Option<Self> {
+        let chunk = bytes.checked_next_multiple_of(PAGE)?;
+        let stride = chunk.checked_mul(CHANNEL_SLOTS)?.checked_add(PAGE)?;
+        stride.checked_mul(ranks + 1).map(|_| Self { ranks, chunk, stride })
+    }
+
+    #[inline(always)]
+    fn start_of(self, rank: usize) -> usize {
+        PAGE + rank * self.stride
+    }
+
+    fn bytes(self) -> usize {
+        self.start_of(self.ranks)
+    }
+}
 
 /// Processors fetch cache lines in pairs, so each header has a pair to itself.
 const HEADER_STRIDE: usize = 128;
@@ -43,19 +77,15 @@ pub(crate) struct Invitation {
 /// The slots of a node's ranks in shared memory.
 pub(crate) struct SharedHost {
     segment: Segment,
+    capacity: Capacity,
     waiting: Waiting,
+    reader: Reader,
 }
 
 impl SharedHost {
-    /// The size of the segment for that many ranks, which is also where the next rank's part would start.
-    #[inline(always)]
-    pub(crate) const fn bytes(ranks: usize) -> usize {
-        PAGE + ranks * (PAGE + Self::SLOTS * CHUNK)
-    }
-
-    pub(crate) fn create(ranks: usize, waiting: Waiting) -> io::Result<Self> {
-        let segment = Segment::create(Self::bytes(ranks))?;
-        let host = Self { segment, waiting };
+    pub(crate) fn create(capacity: Capacity, waiting: Waiting) -> io::Result<Self> {
+        let segment = Segment::create(capacity.bytes())?;
+        let host = Self { segment, capacity, waiting, reader: Reader::new(capacity.ranks) };
         host.token().store(RandomState::new().hash_one(process::id()), Ordering::Release);
         Ok(host)
     }
@@ -65,14 +95,25 @@ impl SharedHost {
     }
 
     /// The host that made the invitation must still be alive.
-    pub(crate) fn join(invitation: Invitation, ranks: usize, waiting: Waiting) -> io::Result<Self> {
-        let segment = Segment::attach(invitation.id, Self::bytes(ranks))?;
-        let host = Self { segment, waiting };
+    pub(crate) fn join(invitation: Invitation, capacity: Capacity, waiting: Waiting) -> io::Result<Self> {
+        let segment = Segment::attach(invitation.id, capacity.bytes())?;
+        let host = Self { segment, capacity, waiting, reader: Reader::new(capacity.ranks) };
         if host.token().load(Ordering::Acquire) == invitation.token {
             Ok(host)
         } else {
             Err(io::ErrorKind::NotFound.into())
         }
+    }
+
+    /// Lets the others [read directly](Host::read_directly) from this rank. It comes before the first round.
+    pub(crate) fn introduce(&self, rank: usize) {
+        self.reader.introduce(self.process(rank));
+    }
+
+    fn process(&self, rank: usize) -> &Process {
+        let offset = self.capacity.start_of(rank) + PAGE - size_of::<Process>();
+        // SAFETY: the address is aligned, and all ranks use these bytes only as those atomics.
+        unsafe { &*self.segment.address(offset, size_of::<Process>()).cast() }
     }
 
     fn token(&self) -> &AtomicU64 {
@@ -82,7 +123,7 @@ impl SharedHost {
 
     #[inline(always)]
     fn header_offset(&self, slot: Slot) -> usize {
-        Self::bytes(slot.rank) + slot.index * HEADER_STRIDE
+        self.capacity.start_of(slot.rank) + slot.index * HEADER_STRIDE
     }
 
     #[inline(always)]
@@ -93,11 +134,11 @@ impl SharedHost {
 
     #[inline(always)]
     fn data_address(&self, slot: Slot, len: usize) -> *mut Byte {
-        assert!(len <= CHUNK);
+        assert!(len <= self.capacity.chunk);
         let offset = if len <= Self::SHORT_DATA {
             self.header_offset(slot) + size_of::<Header>()
         } else {
-            Self::bytes(slot.rank) + PAGE + slot.index * CHUNK
+            self.capacity.start_of(slot.rank) + PAGE + slot.index * self.capacity.chunk
         };
         self.segment.address(offset, len).cast()
     }
@@ -106,7 +147,7 @@ impl SharedHost {
 impl Host for SharedHost {
     #[inline(always)]
     fn chunk(&self) -> usize {
-        CHUNK
+        self.capacity.chunk
     }
 
     #[inline(always)]
@@ -141,6 +182,10 @@ impl Host for SharedHost {
     unsafe fn room(&self, slot: Slot, len: usize) -> &mut [Byte] {
         // SAFETY: the bytes are inside the segment, and the caller vouches that nothing else uses them.
         unsafe { slice::from_raw_parts_mut(self.data_address(slot, len), len) }
+    }
+
+    fn read_directly(&self, rank: usize, address: usize, to: &mut [Byte]) -> bool {
+        self.reader.read(rank, self.process(rank), address, to)
     }
 
     #[inline(always)]

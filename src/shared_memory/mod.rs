@@ -1,11 +1,16 @@
 //! Collectives among the ranks of one node, through memory that they share. Only [`waiting`] calls MPI.
 //!
-//! [`ring`] is how ranks pass data to each other, and [`moving`] and [`reducing`] make collectives of that.
-//! [`host`] lays the ring out in a [`segment`].
+//! [`ring`] is how ranks pass data to each other, and [`moving`], [`exchange`], [`reducing`] and [`partial`] make
+//! collectives of that. [`host`] lays the ring out in a [`segment`]. A long call has several [`ways`]. A plan or
+//! a halo has a [`channel`] of its own.
 
+mod channel;
+mod exchange;
 mod host;
 mod moving;
+mod partial;
 mod pieces;
+mod process;
 mod reducing;
 mod ring;
 mod segment;
@@ -13,17 +18,22 @@ mod stores;
 #[cfg(test)]
 mod tests;
 mod waiting;
+mod ways;
+mod words;
 
 use std::fmt;
 
-pub(crate) use host::{CHUNK, CHUNK_ALIGNMENT, Invitation, SharedHost};
-pub(crate) use reducing::{Fold, Receivers};
+pub(crate) use channel::Channel;
+pub(crate) use exchange::{Exchange, Flow, MOST_BLOCKS, Overflow};
+pub(crate) use host::{CHUNK, CHUNK_ALIGNMENT, Capacity, Invitation, SharedHost};
+pub(crate) use reducing::{Fold, Receivers, Scratch};
 pub(crate) use ring::{Disagreement, Label};
 pub(crate) use waiting::Waiting;
+pub(crate) use ways::Way;
 
-use self::reducing::Scratch;
 use self::ring::{Host, Ring};
 use self::stores::Stores;
+use self::ways::Trials;
 use crate::base::copy::Byte;
 
 /// The rank in a node that speaks for it to the other nodes.
@@ -39,6 +49,9 @@ pub(crate) struct Member<H> {
     /// For when this rank only writes. It then finds the slots' cache lines elsewhere than when it also reads.
     sending: Stores,
     exchanging: Stores,
+    trials: Trials,
+    /// The blocks of the exchange that is next or under way.
+    pub(crate) exchange: Exchange,
 }
 
 impl<H: Host> Member<H> {
@@ -47,7 +60,20 @@ impl<H: Host> Member<H> {
     pub(crate) unsafe fn new(host: H, rank: usize, size: usize) -> Self {
         // SAFETY: the caller makes the same promise.
         let ring = unsafe { Ring::new(host, rank, size) };
-        Self { ring, scratch: Scratch::default(), sending: Stores::default(), exchanging: Stores::default() }
+        Self {
+            ring,
+            scratch: Scratch::default(),
+            sending: Stores::default(),
+            exchanging: Stores::default(),
+            trials: Trials::default(),
+            exchange: Exchange::default(),
+        }
+    }
+
+    /// More bytes than this are long: they go in pieces, and in the [way](Way) that has been fastest.
+    #[inline]
+    pub(crate) fn longest_short(&self) -> usize {
+        self.ring.host().chunk() / 4
     }
 }
 

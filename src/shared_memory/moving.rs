@@ -1,4 +1,4 @@
-//! The collectives that move data, and the barrier.
+//! The barrier, and the collectives that move blocks whose lengths all ranks know.
 
 use std::ops::Range;
 
@@ -53,7 +53,7 @@ impl<H: Host> Member<H> {
             let own = within(&own_block);
             let input = send.unwrap_or_else(|| &recv[own_block.clone()]);
             self.exchanging.fill(&input[own.clone()], ring.room(own.len()));
-            ring.begin(label);
+            ring.begin(label, 0);
             if let Some(send) = send {
                 deliver(&send[own.clone()], &mut recv[own_block.clone()][own]);
             }
@@ -84,7 +84,7 @@ impl<H: Host> Member<H> {
             for (index, peer) in peers.clone().enumerate() {
                 self.exchanging.fill(&buffers.input()[in_block(peer)], &mut room[in_slot(index)]);
             }
-            ring.begin(label);
+            ring.begin(label, 0);
             if let Buffers::Separate(input, result) = &mut buffers {
                 deliver(&input[in_block(own)], &mut result[in_block(own)]);
             }

@@ -6,16 +6,17 @@ use std::ops::Range;
 use super::host::CHUNK_ALIGNMENT;
 use super::pieces::{is_first_of_several, one_way_step};
 use super::ring::{Awaited, Disagreement, Host, Label};
+use super::ways::{Class, Way};
 use super::{Buffers, Member};
 use crate::base::copy::{self, Byte};
 use crate::base::pieces::pieces;
 
 /// Up to this many ranks, a receiver reads no more by combining all values itself than by sharing out the work.
-const FEW_RANKS: usize = 3;
+pub(super) const FEW_RANKS: usize = 3;
 /// Up to [`Host::RADIX`] ranks, a reduction of this many bytes is over sooner than a second round would be.
-const SHORT: usize = 2048;
+pub(super) const SHORT: usize = 2048;
 /// Less than a cache line is not worth giving to a rank.
-const SHORTEST_SHARE: usize = 64;
+pub(super) const SHORTEST_SHARE: usize = 64;
 
 /// How to combine two ranks' values.
 pub(crate) struct Fold<'a> {
@@ -43,11 +44,20 @@ impl<H: Host> Member<H> {
         fold: &Fold<'_>,
     ) -> Result<(), Disagreement> {
         let size = self.ring.size;
-        if size <= H::RADIX && (size <= FEW_RANKS || buffers.input().len() <= SHORT) {
-            self.reduce_directly(label, buffers, receivers, fold)
-        } else {
-            self.reduce_in_shares(label, buffers, fold)
+        let len = buffers.input().len();
+        if size > H::RADIX || (size > FEW_RANKS && len > SHORT) {
+            return self.reduce_in_shares(label, buffers, fold);
         }
+        // One element takes one round, in which a rank that only sends would not notice a disagreement.
+        if len <= self.longest_short() || len == fold.element_size {
+            return self.reduce_directly(label, buffers, receivers, fold);
+        }
+        let attempt = self.attempt(label, Class::of_reduction(receivers, len), len)?;
+        match attempt.way {
+            Way::InShares => self.reduce_in_shares(label, buffers, fold),
+            _ => self.reduce_directly(label, buffers, receivers, fold),
+        }?;
+        self.conclude(label, attempt)
     }
 
     /// Each receiver combines all ranks' values.
@@ -63,9 +73,7 @@ impl<H: Host> Member<H> {
         let chunk = self.ring.host().chunk();
         // A rank that both writes and combines has four pieces in use, which should stay in its second-level cache.
         let longest = if receivers == Receivers::All { chunk / 2 } else { one_way_step(total, chunk) };
-        // A division takes long enough to show in a short call.
-        let step = if total <= longest { total } else { fold.element_size.max(longest - longest % fold.element_size) };
-        for piece in pieces(total, step) {
+        for piece in pieces(total, fold.step(total, longest)) {
             let ring = &mut self.ring;
             let len = piece.len();
             if !(is_only_receiver && matches!(buffers, Buffers::Separate(..))) {
@@ -156,9 +164,22 @@ impl Shares {
 }
 
 impl Fold<'_> {
+    /// The step in which to go through `total` bytes: whole elements of at most `longest` bytes, or else one.
+    #[inline]
+    pub(super) fn step(&self, total: usize, longest: usize) -> usize {
+        // A division takes long enough to show in a short call.
+        if total <= longest { total } else { self.element_size.max(longest - longest % self.element_size) }
+    }
+
     /// Combines the values of that many ranks into `result`.
     #[inline]
-    fn all<'v>(&self, ranks: usize, values: impl Fn(usize) -> &'v [Byte], result: &mut [Byte], scratch: &mut Scratch) {
+    pub(crate) fn all<'v>(
+        &self,
+        ranks: usize,
+        values: impl Fn(usize) -> &'v [Byte],
+        result: &mut [Byte],
+        scratch: &mut Scratch,
+    ) {
         match ranks {
             _ if result.is_empty() => {}
             1 => copy::cached(values(0), result),
@@ -179,7 +200,7 @@ impl Fold<'_> {
 
 /// Private memory that is aligned as a slot is. It grows to the size of one at most.
 #[derive(Default)]
-pub(super) struct Scratch(Box<[Byte]>);
+pub(crate) struct Scratch(Box<[Byte]>);
 
 impl Scratch {
     fn of_len(&mut self, len: usize) -> &mut [Byte] {

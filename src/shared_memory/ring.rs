@@ -6,6 +6,8 @@
 //! No rank asks whether its slot is free. Instead, in every `SLOTS - 1`th round each rank waits for all the others.
 //! Having stamped that round, they have finished reading every earlier one. So the slot that a rank fills next was
 //! last used in a round that all have left behind.
+//!
+//! A stamp also carries a small number, its signal. A rank that waits for all learns the greatest of the round.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{self, Acquire, Release};
@@ -39,7 +41,8 @@ pub(crate) trait Host {
     /// number that a rank has heard from by this.
     const RADIX: usize = 8;
 
-    /// Up to this many bytes lie beside the stamp, and so arrive with it.
+    /// Up to this many bytes lie beside the stamp, and so arrive with it. Longer data lies elsewhere, so a slot can
+    /// hold both in one round.
     const SHORT_DATA: usize = 32;
 
     /// How many bytes a slot holds.
@@ -63,6 +66,9 @@ pub(crate) trait Host {
     #[expect(clippy::mut_from_ref, reason = "the memory is shared, and the caller vouches for its turn")]
     unsafe fn room(&self, slot: Slot, len: usize) -> &mut [Byte];
 
+    /// Fills `to` from an address in another rank's own memory. It gives false if the system does not allow that.
+    fn read_directly(&self, rank: usize, address: usize, to: &mut [Byte]) -> bool;
+
     /// For work that is best done while the others are on their way. This rank will stamp the `next` slot.
     fn after_stamping(&self, _next: Slot) {}
 
@@ -75,6 +81,8 @@ pub(crate) trait Host {
 pub(super) enum Awaited {
     Nobody,
     One(usize),
+    /// All the ranks, one after another. They need not wait for any themselves.
+    Each,
     /// Among more than [`Host::RADIX`] ranks, all with the same label must wait for all, since they pass stamps on.
     All,
 }
@@ -84,19 +92,26 @@ pub(super) enum Awaited {
 struct Stamp(u64);
 
 impl Stamp {
-    const STAGE_BITS: u32 = 7;
+    const STAGE_BITS: u32 = 5;
     const LAST_STAGE: u64 = (1 << Self::STAGE_BITS) - 1;
+    const SIGNAL_BITS: u32 = 7;
 
     #[inline(always)]
-    fn new(round: u64, stage: u64, has_seen_disagreement: bool) -> Self {
-        Self((round << Self::STAGE_BITS | stage) << 1 | u64::from(has_seen_disagreement))
+    fn new(round: u64, stage: u64, signal: Signal) -> Self {
+        Self((round << Self::STAGE_BITS | stage) << Self::SIGNAL_BITS | u64::from(signal))
     }
 
     #[inline(always)]
-    fn has_seen_disagreement(self) -> bool {
-        self.0 & 1 != 0
+    fn signal(self) -> Signal {
+        self.0 as Signal & DISAGREEMENT
     }
 }
+
+/// The caller's are at most 64.
+pub(super) type Signal = u8;
+
+/// The greatest signal, which a rank passes on once it has seen labels differ.
+const DISAGREEMENT: Signal = (1 << Stamp::SIGNAL_BITS) - 1;
 
 /// One rank's view of the slots.
 pub(super) struct Ring<H> {
@@ -106,6 +121,8 @@ pub(super) struct Ring<H> {
     /// The round that this rank has stamped last. The first is 1.
     round: u64,
     label: Label,
+    /// This rank's in that round. Once it has waited for [all](Awaited::All), the greatest of any rank.
+    pub(super) signal: Signal,
     /// Whose slots of that round may be read. `None` until this rank has waited.
     arrived: Option<Awaited>,
 }
@@ -114,7 +131,7 @@ impl<H: Host> Ring<H> {
     /// # Safety
     /// Each of the `size` ranks has one ring on the host's slots, and nothing else uses them.
     pub(super) unsafe fn new(host: H, rank: usize, size: usize) -> Self {
-        Self { host, rank, size, round: 0, label: Label::default(), arrived: Some(Awaited::Nobody) }
+        Self { host, rank, size, round: 0, label: Label::default(), signal: 0, arrived: Some(Awaited::Nobody) }
     }
 
     pub(super) fn host(&self) -> &H {
@@ -159,19 +176,27 @@ impl<H: Host> Ring<H> {
     /// Runs a round.
     #[inline(always)]
     pub(super) fn exchange(&mut self, label: Label, awaited: Awaited) -> Result<(), Disagreement> {
-        self.begin(label);
+        self.begin(label, 0);
         self.finish(awaited)
+    }
+
+    /// Runs a round in which all wait for all, and tells whether `holds` is true on any rank.
+    pub(super) fn any(&mut self, label: Label, holds: bool) -> Result<bool, Disagreement> {
+        self.begin(label, holds.into());
+        self.finish(Awaited::All)?;
+        Ok(self.signal != 0)
     }
 
     /// The first half of a round: lets the others read what is in this rank's room.
     #[inline(always)]
-    pub(super) fn begin(&mut self, label: Label) {
+    pub(super) fn begin(&mut self, label: Label, signal: Signal) {
         assert!(self.arrived.take().is_some(), "the last round is over");
         self.round += 1;
         self.label = label;
+        self.signal = signal;
         let own = Self::slot(self.rank, self.round);
         self.host.set_label(own, label);
-        self.host.set_stamp(own, Stamp::new(self.round, 0, false).0, Release);
+        self.host.set_stamp(own, Stamp::new(self.round, 0, signal).0, Release);
         self.host.after_stamping(Self::slot(self.rank, self.round + 1));
     }
 
@@ -181,7 +206,7 @@ impl<H: Host> Ring<H> {
         let awaited = if self.round.is_multiple_of(H::SLOTS as u64 - 1) { Awaited::All } else { awaited };
         if awaited != Awaited::All && self.size > H::RADIX {
             // A rank that disagrees may be waiting for all, and so for later stages of this one.
-            let stamp = Stamp::new(self.round, Stamp::LAST_STAGE, false);
+            let stamp = Stamp::new(self.round, Stamp::LAST_STAGE, self.signal);
             self.host.set_stamp(Self::slot(self.rank, self.round), stamp.0, Release);
         }
         let agreement = match awaited {
@@ -190,38 +215,46 @@ impl<H: Host> Ring<H> {
                 self.wait_for(rank, 0);
                 self.compare_with(rank)
             }
+            Awaited::Each => return self.hear_from_each(),
             Awaited::All => self.wait_for_all(),
         };
         self.arrived = Some(if agreement.is_ok() { awaited } else { Awaited::Nobody });
         agreement
     }
 
+    /// Waits for each rank, in a round that this one has already finished with fewer.
+    pub(super) fn hear_from_each(&mut self) -> Result<(), Disagreement> {
+        let agreement = self.compare_with_each();
+        self.arrived = Some(if agreement.is_ok() { Awaited::All } else { Awaited::Nobody });
+        agreement
+    }
+
     /// A dissemination barrier. A rank that has stamped stage `s` has heard from the `RADIX^s` ranks up to itself.
-    fn wait_for_all(&self) -> Result<(), Disagreement> {
-        let mut has_seen_disagreement = false;
+    fn wait_for_all(&mut self) -> Result<(), Disagreement> {
         let mut stage = 0;
         let mut heard_from = 1;
         while heard_from < self.size {
             if stage > 0 {
-                let stamp = Stamp::new(self.round, stage, has_seen_disagreement);
+                let stamp = Stamp::new(self.round, stage, self.signal);
                 self.host.set_stamp(Self::slot(self.rank, self.round), stamp.0, Release);
             }
             let mut distance = heard_from;
             while distance < self.size.min(heard_from * H::RADIX) {
                 let rank = if distance <= self.rank { self.rank - distance } else { self.rank + self.size - distance };
-                has_seen_disagreement |= self.wait_for(rank, stage).has_seen_disagreement();
-                has_seen_disagreement |= self.compare_with(rank).is_err();
+                self.signal = self.signal.max(self.wait_for(rank, stage).signal());
+                if self.compare_with(rank).is_err() {
+                    self.signal = DISAGREEMENT;
+                }
                 distance += heard_from;
             }
             stage += 1;
             heard_from *= H::RADIX;
         }
-        if has_seen_disagreement { self.find_disagreement() } else { Ok(()) }
+        if self.signal == DISAGREEMENT { self.compare_with_each() } else { Ok(()) }
     }
 
-    #[cold]
-    fn find_disagreement(&self) -> Result<(), Disagreement> {
-        for rank in 0..self.size {
+    fn compare_with_each(&self) -> Result<(), Disagreement> {
+        for rank in (0..self.size).filter(|rank| *rank != self.rank) {
             self.wait_for(rank, 0);
             self.compare_with(rank)?;
         }
@@ -231,7 +264,7 @@ impl<H: Host> Ring<H> {
     #[inline(always)]
     fn wait_for(&self, rank: usize, stage: u64) -> Stamp {
         let slot = Self::slot(rank, self.round);
-        let least = Stamp::new(self.round, stage, false);
+        let least = Stamp::new(self.round, stage, 0);
         let mut polls = 0_u32;
         loop {
             let stamp = Stamp(self.host.stamp(slot, Acquire));

@@ -61,6 +61,7 @@ fn messages(world: &Communicator) -> TestResult {
         world.scatter_values(&[1, 2], 0)?;
         world.gather_values(&1, 0)?;
         world.allgather_values(&1)?;
+        world.alltoall_values(&[1, 2])?;
         world.map(0..4, |task: i32| Ok(task))?;
     }
     let into = Layout::subarray(&[2], std::slice::from_ref(&(1..2)))?;
@@ -125,6 +126,10 @@ fn collectives(world: &Communicator) -> TestResult {
     world.allgatherv_vec(&[0])?;
     world.alltoall(&[0; 2], &mut [0; 2])?;
     world.alltoallv_vec(&[0; 2], &[1, 1])?;
+    world.gatherv_into(&[0], &mut Vec::new(), 0)?;
+    world.scatterv_into(&[0; 2], &[1, 1], &mut Vec::new(), 0)?;
+    world.allgatherv_into(&[0], &mut Vec::new())?;
+    world.alltoallv_into(&[0; 2], &[1, 1], &mut Vec::new())?;
     world.alltoall_vecs(&[vec![0], vec![0]])?;
     world.sparse_exchange([(0, vec![0])])?;
     world.reduce_scalar(0, Sum, 0)?;

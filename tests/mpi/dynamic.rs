@@ -11,6 +11,7 @@ use crate::assert_refused;
 fn agree_with_the_model(world: &Communicator) -> TestResult {
     let size = world.size() as usize;
     let me = world.rank() as usize;
+    let mut kept = Vec::new();
     for seed in 0..12 {
         let block = |from: usize, to: usize| {
             let len = [0, 0, 1, 3, 9, 2000][fastrand::Rng::with_seed((100 * seed + 10 * from + to) as u64).usize(..6)];
@@ -27,6 +28,16 @@ fn agree_with_the_model(world: &Communicator) -> TestResult {
         let gathered = world.gatherv_parts(&block(me, 0), root as i32)?;
         assert_eq!(Vec::from_iter(gathered.iter()), if me == root { to(0) } else { Vec::new() });
         assert_eq!(world.scatterv_vec(&from(me).concat(), &counts, root as i32)?, block(root, me));
+        world.allgatherv_into(&block(me, 0), &mut kept)?;
+        assert_eq!(kept, to(0).concat());
+        world.gatherv_into(&block(me, 0), &mut kept, root as i32)?;
+        assert_eq!(kept, gathered.as_slice());
+        world.scatterv_into(&from(me).concat(), &counts, &mut kept, root as i32)?;
+        assert_eq!(kept, block(root, me));
+        world.alltoallv_into(&from(me).concat(), &counts, &mut kept)?;
+        assert_eq!(kept, to(me).concat());
+        #[cfg(feature = "serde")]
+        assert_eq!(world.alltoall_values(&from(me))?, to(me));
         let parts = world.alltoallv_parts(&from(me).concat(), &counts)?;
         assert_eq!(
             (parts.as_slice(), &parts[root], parts.counts()[0]),
@@ -40,6 +51,7 @@ fn agree_with_the_model(world: &Communicator) -> TestResult {
 fn collectives_find_their_counts() {
     testing::run(&[1, 2, 4], |mpi| agree_with_the_model(&mpi.world()));
     Job::on(&[3]).large_count_threshold(7).run(|mpi| agree_with_the_model(&mpi.world()));
+    testing::run(&[3], |mpi| agree_with_the_model(&mpi.world().accelerated()?));
 }
 
 #[test]
@@ -222,6 +234,93 @@ fn a_value_arrives_equal_or_is_refused_by_its_sender() {
             }
             assert_refused(world.allgather_values(&tree), MpiErrorClass::Type, "nests more than 256 deep");
         }
+        Ok(())
+    });
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn tagged_enums_json_and_marked_vectors_arrive_equal() {
+    use std::collections::BTreeMap;
+    use std::fmt::Debug;
+
+    use serde::de::DeserializeOwned;
+    use serde::{Deserialize, Serialize};
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Unit;
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum External {
+        Bare,
+        Pair(u8, char),
+        Fields { unit: (), named: Unit },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Record {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        skipped: Option<i8>,
+        #[serde(with = "cobre_mpi::bulk")]
+        marked: Vec<[u16; 3]>,
+        inner: Vec<External>,
+        #[serde(flatten)]
+        rest: BTreeMap<String, f32>,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Internal {
+        Bare,
+        Named(Unit),
+        Record(Record),
+        Table { rows: BTreeMap<(i8, bool), i64> },
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(tag = "kind", content = "content")]
+    enum Adjacent {
+        Bare,
+        Wide(i128),
+        Inner(Internal),
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Untagged {
+        Nothing,
+        List(Vec<u8>),
+        Whole(u64),
+        Float(f64),
+        Inner(External),
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum UnitOrList {
+        List(Vec<u8>),
+        Unit(Unit),
+    }
+
+    fn arrives<T: Serialize + DeserializeOwned + PartialEq + Debug>(world: &Communicator, values: Vec<T>) {
+        assert_eq!(world.allgather_values(&values).unwrap(), [values]);
+    }
+
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let externals = || vec![External::Bare, External::Pair(1, 'é'), External::Fields { unit: (), named: Unit }];
+        let internals = || {
+            let rest = [("x".into(), 0.1)].into();
+            let record = Record { skipped: None, marked: vec![[1, 2, 3]; 5], inner: externals(), rest };
+            let table = Internal::Table { rows: [((-1, true), i64::MIN)].into() };
+            vec![Internal::Bare, Internal::Named(Unit), Internal::Record(record), table]
+        };
+        arrives(&world, internals());
+        arrives(
+            &world,
+            internals().into_iter().map(Adjacent::Inner).chain([Adjacent::Bare, Adjacent::Wide(-1)]).collect(),
+        );
+        let plain = [Untagged::Nothing, Untagged::List(Vec::new()), Untagged::Whole(u64::MAX), Untagged::Float(1.0)];
+        arrives(&world, externals().into_iter().map(Untagged::Inner).chain(plain).collect());
+        arrives(&world, vec![UnitOrList::Unit(Unit), UnitOrList::List(Vec::new())]);
+        arrives(&world, vec![serde_json::json!({ "a": [null, true, -1, 1.0, "x", [], {}], "b": u64::MAX })]);
+        let nan = f64::from_bits(f64::NAN.to_bits() | 5);
+        assert_eq!(world.allgather_values(&nan)?[0].to_bits(), nan.to_bits());
+        assert_refused(world.allgather_values(&vec![(); 1 << 32]), MpiErrorClass::Type, "the limit is 4294967295");
         Ok(())
     });
 }

@@ -1,4 +1,4 @@
-use cobre_mpi::ops::{RecvLayout, SendLayout};
+use cobre_mpi::ops::{RecvLayout, SendLayout, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, Layout, MpiErrorClass::*, Transfer};
 
@@ -86,6 +86,102 @@ fn agree_with_their_indices(world: &Communicator) -> TestResult {
 fn layouts_move_exactly_their_elements_in_every_form() {
     testing::run(&[2], |mpi| agree_with_their_indices(&mpi.world()));
     Job::on(&[2]).large_count_threshold(7).run(|mpi| agree_with_their_indices(&mpi.world()));
+}
+
+#[test]
+fn a_short_message_fills_only_the_first_elements_of_a_layout() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..100 {
+            let (layout, indices, len) = any_layout(&mut random);
+            let arrived = &indices[..random.usize(..=indices.len())];
+            let sending = world.start(SendTo::new(vec![[1_u16; 3]; arrived.len()], 0, 0))?;
+            let mut array = vec![[0; 3]; len];
+            assert_eq!(world.recv_layout(&mut array, &layout, 0, 0)?.count, arrived.len() as i64);
+            assert_eq!(Vec::from_iter((0..len).filter(|index| array[*index] == [1; 3])), arrived);
+            sending.wait()?;
+        }
+        Ok(())
+    });
+}
+
+/// The array has two halves, and each rank sends a random layout of the first into the next rank's second.
+#[test]
+fn an_exchange_moves_exactly_its_layouts_between_ranks_and_within_one() {
+    testing::run(&[1, 3], |mpi| {
+        let world = mpi.world();
+        let next = (world.rank() + 1) % world.size();
+        let previous = (world.rank() + world.size() - 1) % world.size();
+        let mut random = fastrand::Rng::with_seed(4);
+        for _ in 0..100 {
+            // Both layouts have `count * run` elements, but often in other runs.
+            let count = random.usize(..40);
+            let run = random.usize(1..40);
+            let mut layout = |start: usize| {
+                let (count, run) = if random.bool() { (count, run) } else { (run, count) };
+                let stride = run + random.usize(..3);
+                let indices = Vec::from_iter((0..count).flat_map(|index| (start + index * stride..).take(run)));
+                (Layout::strided(start, count, run, stride).unwrap(), indices)
+            };
+            const HALF: usize = 42 * 42;
+            let (sent, from) = layout(0);
+            let (received, to) = layout(HALF);
+            let of_rank = |rank: i32| Vec::from_iter((0..2 * HALF).map(|index| 10_000 * rank + index as i32));
+            let transfers = vec![Transfer::recv(received, previous, 0), Transfer::send(sent, next, 0)];
+            let mut exchange = world.array_exchange(of_rank(world.rank()), transfers)?;
+            let mut expected = of_rank(world.rank());
+            let theirs = of_rank(previous);
+            for (from, to) in from.into_iter().zip(to) {
+                expected[to] = theirs[from];
+            }
+            exchange.start()?;
+            assert_eq!(exchange.wait()?, expected);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn an_exchange_lends_a_box_exactly_if_no_receive_writes_it() {
+    testing::run(&[1], |mpi| {
+        let dims = [3, 4, 5];
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut any_box = || dims.map(|dim| random.usize(..=dim / 2)..random.usize(dim / 2..=dim));
+        for _ in 0..30 {
+            let ghosts = any_box();
+            let receive = Transfer::recv(Layout::subarray(&dims, &ghosts)?, Communicator::PROC_NULL, 0);
+            let mut exchange = mpi.world().array_exchange(Vec::from_iter(0..60), vec![receive])?;
+            assert_refused(exchange.cells([6, 11], [0..1, 0..1]), Buffer, "60 elements");
+            assert_refused(exchange.cells([6, 10], [0..7, 0..1]), Buffer, "do not lie in");
+            exchange.start()?;
+            // The second time, the exchange remembers a box.
+            for wanted in Vec::from_iter((0..20).map(|_| any_box())).iter().flat_map(|wanted| [wanted; 2]) {
+                let lent = exchange.cells(dims, wanted.clone());
+                if wanted.iter().zip(&ghosts).all(|(a, b)| a.start.max(b.start) < a.end.min(b.end)) {
+                    assert_refused(lent, Request, "is being received into");
+                    continue;
+                }
+                let cells = lent?;
+                let [xs, ys, zs] = wanted.clone();
+                for (x, y) in xs.flat_map(|x| ys.clone().map(move |y| (x, y))) {
+                    let expected = Vec::from_iter(zs.clone().map(|z| 20 * x + 5 * y + z));
+                    assert_eq!(cells.row([x, y, zs.start], zs.len()), expected);
+                }
+            }
+            exchange.wait()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_cell_outside_a_lent_box_is_not_read() {
+    Job::on(&[1]).expect_failure("2 cells from [1, 2] are not all within [0..2, 1..3]").run(|mpi| {
+        let exchange = mpi.world().array_exchange(vec![0; 8], Vec::new())?;
+        exchange.cells([2, 4], [0..2, 1..3])?.row([1, 2], 2);
+        Ok(())
+    });
 }
 
 #[test]

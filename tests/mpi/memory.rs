@@ -177,14 +177,14 @@ fn checked_mode_keeps_nothing_of_a_refused_collective() {
 }
 
 #[test]
-fn an_array_exchange_keeps_nothing_for_each_run() {
+fn an_array_exchange_keeps_little_but_room_to_pack_its_messages() {
     const RUNS: usize = 200_000;
     testing::run(&[1], |mpi| {
         let array = vec![0_u8; 2 * RUNS];
         let before = LIVE_BYTES.get();
         let receive = cobre_mpi::Transfer::recv(cobre_mpi::Layout::strided(0, RUNS, 1, 2)?, 0, 0);
         let _exchange = mpi.world().array_exchange(array, vec![receive])?;
-        assert!(LIVE_BYTES.get() - before < 10_000);
+        assert!(((LIVE_BYTES.get() - before) as usize) < RUNS + 10_000);
         Ok(())
     });
 }

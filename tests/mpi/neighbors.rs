@@ -30,7 +30,7 @@ impl Case<'_> {
         let id = 10 * rank + if self.gathers { 0 } else { slot as i32 };
         let mut random =
             fastrand::Rng::with_seed(self.seed + if self.uneven { u64::from(id.unsigned_abs()) * 7919 } else { 0 });
-        let len = if rank < 0 && self.uneven { 0 } else { [0, 1, 2, 9, 3000][random.usize(..5)] };
+        let len = if rank < 0 && self.uneven { 0 } else { [0, 1, 2, 9, 3000, 9000][random.usize(..6)] };
         (0..len).map(|index| if rank < 0 { UNTOUCHED } else { 1_000_000 * round + 10_000 * id + index }).collect()
     }
 
@@ -102,6 +102,8 @@ impl Case<'_> {
 fn sweep(name: String, comm: &Communicator, slots_there: &[usize], seed: u64) -> Vec<String> {
     let mut wrong = Vec::new();
     let mut seed = 100 * seed;
+    // This gives it its shared memory at once.
+    let comm = &if comm.is_accelerated() { comm.accelerated().unwrap() } else { comm.clone() };
     for mode in MODES {
         for narrow in [false, true] {
             for uneven in [false, true] {
@@ -173,6 +175,11 @@ fn graphs_and_grids_agree_with_the_model() {
 #[test]
 fn and_so_they_do_on_the_large_count_routes() {
     Job::on(&[3]).large_count_threshold(7).run(|mpi| all_topologies(&mpi.world()));
+}
+
+#[test]
+fn and_through_shared_memory() {
+    testing::run(&[2, 4], |mpi| all_topologies(&mpi.world().accelerated()?));
 }
 
 #[test]

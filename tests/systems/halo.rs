@@ -125,12 +125,40 @@ fn refuses_unequal_rows(world: &Communicator, pattern: impl CollectiveCommunicat
 
 #[test]
 fn rows_of_unequal_types_or_columns_are_an_error() {
-    Job::on(&[2]).time_limit(Duration::from_secs(20)).run(|mpi| {
-        let world = mpi.world();
-        let map = IndexMap::new(&Partition::uniform(2, 2), world.rank_usize(), &[0, 1])?;
-        refuses_unequal_rows(&world, DenseCommunicator::new(&world, &map)?, &map)?;
-        refuses_unequal_rows(&world, NeighborhoodCommunicator::new(&world, &map)?, &map)
-    });
+    // Through shared memory, and through the library.
+    for nodes in [&[0][..], &[0, 1]] {
+        Job::on(&[2]).assume_nodes(nodes).time_limit(Duration::from_secs(20)).run(|mpi| {
+            let world = mpi.world();
+            let map = IndexMap::new(&Partition::uniform(2, 2), world.rank_usize(), &[0, 1])?;
+            refuses_unequal_rows(&world, DenseCommunicator::new(&world, &map)?, &map)?;
+            refuses_unequal_rows(&world, NeighborhoodCommunicator::new(&world, &map)?, &map)
+        });
+    }
+}
+
+/// Each of two ranks wants all the other's rows, which are so many that shared memory takes only those of 16 bytes.
+fn gather_many_rows(world: &Communicator, widths: &[usize]) -> TestResult {
+    const ROWS: usize = 300_000;
+    let map = IndexMap::new(&Partition::uniform(2, 2 * ROWS), world.rank_usize(), &Vec::from_iter(0..2 * ROWS))?;
+    let mut gatherer = RowGatherer::new(DenseCommunicator::new(world, &map)?, &map)?;
+    for &columns in widths {
+        let of_rank = |rank: i32| Vec::from_iter((0..(ROWS * columns) as i32).map(|index| 2 * index + rank));
+        let mut ghosts = vec![0; ROWS * columns];
+        gatherer.gather(&of_rank(world.rank()), columns, &mut ghosts)?;
+        assert!(ghosts == of_rank(1 - world.rank()));
+    }
+    Ok(())
+}
+
+#[test]
+fn rows_too_wide_for_shared_memory_go_through_the_library() {
+    testing::run(&[2], |mpi| gather_many_rows(&mpi.world(), &[4, 5, 1]));
+}
+
+#[test]
+fn the_job_ends_if_only_one_ranks_rows_are_too_wide() {
+    let job = Job::on(&[2]).expect_failure("another rank has sent rows with");
+    job.run(|mpi| gather_many_rows(&mpi.world(), &[4 + mpi.world().rank_usize()]));
 }
 
 fn agrees_with_the_model<T: bytemuck::Pod + PartialEq + Debug>(
@@ -201,7 +229,8 @@ fn sweep(world: &Communicator, seeds: u64) -> TestResult {
 fn scattered_partitions_agree_with_a_serial_model_both_ways() {
     testing::run(&[1, 2, 4], |mpi| sweep(&mpi.world(), 45));
     Job::on(&[3]).env("COBRE_MPI_CHECK", "1").run(|mpi| sweep(&mpi.world(), 6));
-    Job::on(&[3]).large_count_threshold(7).run(|mpi| sweep(&mpi.world(), 18));
+    Job::on(&[3]).large_count_threshold(7).assume_nodes(&[0, 1]).run(|mpi| sweep(&mpi.world(), 18));
+    Job::on(&[3]).env("COBRE_MPI_ACCELERATE", "0").run(|mpi| sweep(&mpi.world(), 9));
 }
 
 #[test]

@@ -1,14 +1,20 @@
-//! `cobre-mpi bench`: the accelerated collectives against the library's own, on the user's ranks.
+//! `cobre-mpi bench`: this crate's calls, by default and accelerated, against what a C program does, on the user's ranks.
 
-mod buffers;
+mod case;
+mod collectives;
+mod composite;
+mod faces;
 mod report;
+mod requests;
+mod rows;
 mod timing;
+mod values;
 
 use std::hint::black_box;
 
-use buffers::{Buffers, SIZES};
+pub(super) use case::Case;
 use report::{Cell, Report, Row};
-use timing::Case;
+use timing::{Buffers, Contender, contender};
 
 use super::error::Result;
 use super::output::{Format, print};
@@ -18,23 +24,30 @@ use crate::comm::Communicator;
 use crate::comm::acceleration::{Collective, Collectives};
 use crate::data::ReduceOp;
 use crate::init::Mpi;
+use crate::library;
 use crate::lifecycle::ThreadLevel;
-use crate::{error, library};
 
 /// A size is left out if its buffer would be longer than this, as a gather's is on many ranks.
-const LONGEST_BUFFER: usize = 128 << 20;
+const LONGEST_BUFFER: usize = 64 << 20;
 /// The larger sizes are left out once a plain call takes this long, as it may with more ranks than cores.
 const LONGEST_CALL_SECONDS: f64 = 0.25;
-/// From this size on, the time is compared with that of copying.
+/// From this size on, a collective's time is compared with that of copying.
 const LONG: usize = 1 << 20;
 
-pub(super) fn parse_collective(name: &str) -> std::result::Result<Collective, String> {
-    Collective::from_name(name)
-        .ok_or_else(|| format!("choose from {}", Collective::ALL.map(Collective::name).join(", ")))
+fn all_cases() -> Vec<Case> {
+    [collectives::CASES, requests::CASES, &[rows::CASE, faces::CASE], composite::CASES, values::CASES].concat()
 }
 
-/// Times the chosen collectives, or all if there are none, and returns the exit code.
-pub(super) fn run(chosen: &[Collective], format: Format) -> Result<u8> {
+pub(super) fn parse_case(name: &str) -> std::result::Result<Case, String> {
+    let name = Collective::from_name(name).map_or(name.trim(), |collective| collective.name());
+    let cases = all_cases();
+    let names = Vec::from_iter(cases.iter().map(|case| case.name));
+    let found = cases.into_iter().find(|case| case.name.eq_ignore_ascii_case(name));
+    found.ok_or_else(|| format!("choose from {}", names.join(", ")))
+}
+
+/// Times the chosen rows, or all if there are none, and returns the exit code.
+pub(super) fn run(chosen: &[Case], format: Format) -> Result<u8> {
     Mpi::run(ThreadLevel::Single, |mpi| {
         let world = mpi.world().plain();
         if world.size() == 1 {
@@ -53,15 +66,15 @@ pub(super) fn run(chosen: &[Collective], format: Format) -> Result<u8> {
     })
 }
 
-fn measure_all(world: &Communicator, chosen: &[Collective]) -> Result<Report> {
+fn measure_all(world: &Communicator, chosen: &[Case]) -> Result<Report> {
     if cfg!(debug_assertions) && world.rank() == 0 {
         say("warning: this is a debug build, whose times mean nothing. Build it with --release.");
     }
     let fast = world.accelerate(Collectives::ALL)?;
     let mut rows = Vec::new();
-    for collective in Collective::ALL {
-        if fast.is_accelerated() && (chosen.is_empty() || chosen.contains(&collective)) {
-            rows.push(measure_sizes(&fast, collective)?);
+    for case in all_cases() {
+        if chosen.is_empty() || chosen.iter().any(|each| each.name == case.name) {
+            rows.push(measure_sizes(world, &fast, &case)?);
         }
     }
     let is_leader = world.split_shared()?.rank() == 0;
@@ -69,30 +82,24 @@ fn measure_all(world: &Communicator, chosen: &[Collective]) -> Result<Report> {
         library: library::loaded().to_string(),
         ranks: world.size(),
         nodes: world.allreduce_scalar(i32::from(is_leader), ReduceOp::Sum)?,
-        recommended: report::recommend(&rows).to_string(),
+        is_accelerated: fast.is_accelerated(),
+        recommended: if fast.is_accelerated() { report::recommend(&rows) } else { Collectives::NONE }.to_string(),
         collectives: rows,
     })
 }
 
-fn measure_sizes(fast: &Communicator, collective: Collective) -> Result<Row> {
-    let ranks = fast.size() as usize;
-    let (sent_blocks, received_blocks) = match collective {
-        Collective::Allreduce | Collective::Reduce => (1, 1),
-        Collective::Broadcast | Collective::Barrier => (1, 0),
-        Collective::Allgather | Collective::Allgatherv => (1, ranks),
-        Collective::Alltoall => (ranks, ranks),
-    };
-    let sizes = if collective == Collective::Barrier { &[0][..] } else { &SIZES };
+fn measure_sizes(world: &Communicator, fast: &Communicator, case: &Case) -> Result<Row> {
     let mut cells = Vec::new();
-    for &bytes in sizes.iter().filter(|bytes| **bytes * received_blocks <= LONGEST_BUFFER) {
-        let mut buffers = Buffers::new(bytes, sent_blocks, received_blocks, fast.rank(), fast.size());
-        let cell = measure(fast, collective, bytes, &mut buffers)?;
-        if fast.rank() == 0 {
-            let plain = cell.plain_seconds * 1e6;
-            let accelerated = cell.accelerated_seconds * 1e6;
+    for &bytes in case.sizes.iter().filter(|bytes| **bytes * (case.blocks)(world.size_usize()) <= LONGEST_BUFFER) {
+        let cell = measure(world, fast, case, bytes)?;
+        if world.rank() == 0 {
+            let [plain, default, accelerated] =
+                [cell.plain_seconds, cell.default_seconds, cell.accelerated_seconds].map(|seconds| seconds * 1e6);
             let size = report::size_name(bytes);
-            let name = collective.name();
-            say(format_args!("{name} of {size}: {plain:.2} µs plain, {accelerated:.2} µs accelerated"));
+            let name = case.name;
+            say(format_args!(
+                "{name} of {size}: {plain:.2} µs in C, {default:.2} by default, {accelerated:.2} accelerated"
+            ));
         }
         let is_slow = cell.plain_seconds > LONGEST_CALL_SECONDS;
         cells.push(cell);
@@ -100,71 +107,61 @@ fn measure_sizes(fast: &Communicator, collective: Collective) -> Result<Row> {
             break;
         }
     }
-    Ok(Row::new(collective, cells))
+    Ok(Row::new(case.name, case.collective, cells))
 }
 
-fn measure(fast: &Communicator, collective: Collective, bytes: usize, buffers: &mut Buffers) -> Result<Cell> {
-    let plain = |buffers: &mut Buffers| plain_call(collective, buffers);
-    let accelerated = |buffers: &mut Buffers| accelerated_call(fast, collective, buffers);
-    if result_of(buffers, plain)? != result_of(buffers, accelerated)? {
-        return Err(format!("the two ways of {} give different results for {bytes} bytes", collective.name()).into());
+fn measure(world: &Communicator, fast: &Communicator, case: &Case, bytes: usize) -> Result<Cell> {
+    let len = bytes / size_of::<f64>();
+    let mut contenders = case.in_c.iter().map(|make| make(world, len)).collect::<Result<Vec<_>>>()?;
+    contenders.push((case.in_rust)(world, len)?);
+    contenders.push((case.in_rust)(fast, len)?);
+    let result_len = check_results(world, case, &mut contenders)?;
+
+    let times = timing::compare(&mut contenders)?;
+    let [in_c @ .., default, accelerated] = &times[..] else { unreachable!("there are three at least") };
+    let in_c = in_c.iter().min_by(|a, b| a.median().total_cmp(&b.median())).expect("each row has a way in C");
+    drop(contenders);
+    let mut share_of_copying = None;
+    if case.collective.is_some() && bytes >= LONG {
+        share_of_copying = Some(seconds_to_copy(result_len)? / accelerated.median());
     }
-    let timing = timing::compare(buffers, plain, accelerated)?;
-    let share_of_copying = if bytes >= LONG {
-        let mut copied = Buffers::new(bytes.max(size_of_val(&*buffers.recv)), 1, 1, fast.rank(), 1);
-        Some(seconds_to_copy(&mut copied)? / timing.rival_seconds)
-    } else {
-        None
-    };
-    let timing::Timing { plain_seconds, rival_seconds, ratio } = timing;
-    Ok(Cell { bytes, plain_seconds, accelerated_seconds: rival_seconds, ratio, share_of_copying })
+    Ok(Cell {
+        bytes,
+        plain_seconds: in_c.median(),
+        default_seconds: default.median(),
+        accelerated_seconds: accelerated.median(),
+        default_ratio: in_c.over(default),
+        ratio: in_c.over(accelerated),
+        share_of_copying,
+    })
 }
 
-/// What the buffers hold after a first call.
-fn result_of(buffers: &mut Buffers, call: impl Fn(&mut Buffers) -> error::Result<()>) -> Result<[Vec<f64>; 2]> {
-    buffers.calls = 0;
-    buffers.recv.fill(0.0);
-    buffers.prepare();
-    call(buffers)?;
-    Ok([buffers.send.clone(), buffers.recv.clone()])
-}
-
-/// How long a rank takes to copy `send` to `recv`, in the faster of two ways, while all the others do so too.
-fn seconds_to_copy(buffers: &mut Buffers) -> error::Result<f64> {
-    let by_memcpy = |buffers: &mut Buffers| {
-        black_box(&mut buffers.recv).copy_from_slice(&buffers.send);
-        Ok(())
-    };
-    let by_our_copy = |buffers: &mut Buffers| {
-        copy::block(&buffers.send, black_box(&mut buffers.recv));
-        error::Result::<()>::Ok(())
-    };
-    let timing = timing::compare(buffers, by_memcpy, by_our_copy)?;
-    Ok(timing.plain_seconds.min(timing.rival_seconds))
-}
-
-fn plain_call(collective: Collective, buffers: &mut Buffers) -> error::Result<()> {
-    Ok(match collective {
-        Collective::Allreduce => buffers.plain_allreduce(),
-        Collective::Reduce => buffers.plain_reduce(),
-        Collective::Broadcast => buffers.plain_broadcast(),
-        Collective::Allgather => buffers.plain_allgather(),
-        Collective::Allgatherv => buffers.plain_allgatherv(),
-        Collective::Alltoall => buffers.plain_alltoall(),
-        Collective::Barrier => buffers.plain_barrier(),
-    }?)
-}
-
-fn accelerated_call(fast: &Communicator, collective: Collective, buffers: &mut Buffers) -> error::Result<()> {
-    let root = buffers.root();
-    let Buffers { send, recv, counts, displs, .. } = buffers;
-    match collective {
-        Collective::Allreduce => fast.allreduce(send, recv, ReduceOp::Sum),
-        Collective::Reduce => fast.reduce(send, recv, ReduceOp::Sum, root),
-        Collective::Broadcast => fast.broadcast(send, root),
-        Collective::Allgather => fast.allgather(send, recv),
-        Collective::Allgatherv => fast.allgatherv(send, recv, counts, displs),
-        Collective::Alltoall => fast.alltoall(send, recv),
-        Collective::Barrier => fast.barrier(),
+/// Has each way make one call with the same input, and gives the length of their result.
+fn check_results(world: &Communicator, case: &Case, contenders: &mut [Box<dyn Contender>]) -> Result<usize> {
+    let mut first_result = None;
+    for contender in contenders {
+        for (index, value) in contender.state().input().iter_mut().enumerate() {
+            *value = (index % 1000 + world.rank_usize()) as f64;
+        }
+        contender.time(1)?;
+        let result = contender.state().output();
+        // A library may write anything there.
+        let is_undefined = case.collective == Some(Collective::Exscan) && world.rank() == 0;
+        if first_result.get_or_insert_with(|| result.to_vec()) != result && !is_undefined {
+            return Err(format!("the ways of {} give different results", case.name).into());
+        }
     }
+    Ok(first_result.map_or(0, |result| result.len()))
+}
+
+/// How long a rank takes to copy that many `f64`, in the faster of two ways, while all the others do so too.
+fn seconds_to_copy(len: usize) -> Result<f64> {
+    let by = |copy: fn(&[f64], &mut [f64])| {
+        contender(Buffers::new(len, len), move |Buffers { send, recv }, _| {
+            copy(send, black_box(recv));
+            Ok(())
+        })
+    };
+    let times = timing::compare(&mut [by(|from, to| to.copy_from_slice(from)), by(copy::block)])?;
+    Ok(times[0].median().min(times[1].median()))
 }

@@ -2,7 +2,7 @@
 
 mod setting;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 #[cfg(any(fuzzing, test))]
@@ -17,8 +17,18 @@ use crate::shared_memory::{Member, SharedHost};
 #[derive(Debug)]
 pub(crate) struct Acceleration {
     pub(crate) wanted: Collectives,
-    /// The first collective that is wanted sets it, to `None` if there is no shared memory to go through.
+    /// It is set to `None` if there is no shared memory to go through.
     pub(crate) accelerator: OnceLock<Option<Accelerator>>,
+    /// The wanted collectives that were made before it was set.
+    pub(crate) early_calls: AtomicU32,
+    /// Whether the communicator was made from one whose ranks are known to share a node.
+    pub(crate) is_within_a_node: bool,
+}
+
+impl Acceleration {
+    fn new(wanted: Collectives, is_within_a_node: bool) -> Arc<Self> {
+        Arc::new(Self { wanted, accelerator: OnceLock::new(), early_calls: AtomicU32::new(0), is_within_a_node })
+    }
 }
 
 #[derive(Debug)]
@@ -27,31 +37,42 @@ pub(crate) struct Accelerator {
     pub(crate) member: Mutex<Member<SharedHost>>,
     /// `None` if all the ranks are on one node.
     pub(crate) nodes: Option<Nodes>,
+    /// For each source on a grid or in a graph, which of that rank's destinations this one is. `None` if the collectives
+    /// among neighbours are the library's.
+    pub(crate) places_at_sources: Option<Vec<u64>>,
     /// The member probes on it while it waits.
     pub(crate) _node: Communicator,
     pub(crate) _permit: Permit,
 }
 
-/// How many accelerators a process may have. Each takes memory, and up to two communicators, of which MPICH has only
-/// about 2,000.
+/// How many accelerators a process may have, and how many channels. Each takes memory, one of the system's 4,096
+/// segments, and up to two communicators, of which MPICH has only about 2,000.
 const PERMITS: usize = 128;
 
-static FREE_PERMITS: AtomicUsize = AtomicUsize::new(PERMITS);
-
-/// One of the [`PERMITS`].
+/// One of the [`PERMITS`]. It holds the number of those that are free.
 #[derive(Debug)]
-pub(crate) struct Permit(());
+pub(crate) struct Permit(&'static AtomicUsize);
 
 impl Permit {
-    pub(crate) fn take() -> Option<Self> {
-        FREE_PERMITS.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(1)).ok()?;
-        Some(Self(()))
+    pub(crate) fn for_communicator() -> Option<Self> {
+        static FREE: AtomicUsize = AtomicUsize::new(PERMITS);
+        Self::take(&FREE)
+    }
+
+    pub(crate) fn for_channel() -> Option<Self> {
+        static FREE: AtomicUsize = AtomicUsize::new(PERMITS);
+        Self::take(&FREE)
+    }
+
+    fn take(free: &'static AtomicUsize) -> Option<Self> {
+        free.fetch_update(Relaxed, Relaxed, |free| free.checked_sub(1)).ok()?;
+        Some(Self(free))
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        FREE_PERMITS.fetch_add(1, Relaxed);
+        self.0.fetch_add(1, Relaxed);
     }
 }
 
@@ -59,29 +80,30 @@ impl Communicator {
     /// Whether this communicator's blocking collectives [go through shared memory](Self::accelerated). It makes no MPI
     /// call, and all ranks get the same answer.
     ///
-    /// A communicator that was made from an accelerated one asks for its memory in its first such collective, and
-    /// answers true until then.
+    /// A communicator that was made from an accelerated one asks for its memory only once it is used much, and answers
+    /// true until then.
     pub fn is_accelerated(&self) -> bool {
         self.acceleration.as_ref().is_some_and(|acceleration| !matches!(acceleration.accelerator.get(), Some(None)))
     }
 
     /// The same communicator, with these collectives accelerated and no others. All ranks must give the same set.
     pub(crate) fn accelerating(mut self, wanted: Collectives) -> Self {
-        self.acceleration = if wanted == Collectives::NONE || self.size() == 1 {
-            None
-        } else {
-            Some(Arc::new(Acceleration { wanted, accelerator: OnceLock::new() }))
-        };
+        let has_any = wanted != Collectives::NONE && self.size() > 1;
+        self.acceleration = has_any.then(|| Acceleration::new(wanted, false));
+        self
+    }
+
+    /// The same communicator, which is new, accelerating what the one that it was made from does.
+    pub(super) fn accelerating_like(mut self, parent: &Self) -> Self {
+        if let Some(parent) = parent.acceleration.as_ref().filter(|_| self.size() > 1) {
+            let is_on_one_node = matches!(parent.accelerator.get(), Some(Some(Accelerator { nodes: None, .. })));
+            self.acceleration = Some(Acceleration::new(parent.wanted, is_on_one_node || parent.is_within_a_node));
+        }
         self
     }
 
     /// The same communicator, making only the library's calls.
     pub(crate) fn plain(&self) -> Self {
         self.clone().accelerating(Collectives::NONE)
-    }
-
-    /// The collectives that this communicator accelerates if it can, and so do those that are made from it.
-    pub(crate) fn accelerated_collectives(&self) -> Collectives {
-        self.acceleration.as_ref().map_or(Collectives::NONE, |acceleration| acceleration.wanted)
     }
 }

@@ -8,41 +8,50 @@ use crate::error::{Error, MpiErrorClass, Result};
 
 pub(crate) const VARIABLE: &str = "COBRE_MPI_ACCELERATE";
 
-/// The collectives that can be accelerated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Collective {
-    Allreduce,
-    Reduce,
-    Broadcast,
-    Allgather,
-    Allgatherv,
-    Alltoall,
-    Barrier,
+macro_rules! collectives {
+    ($($variant:ident: $name:literal,)*) => {
+        /// The collectives that can be accelerated.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Collective {
+            $($variant,)*
+        }
+
+        impl Collective {
+            pub(crate) const ALL: [Self; [$($name),*].len()] = [$(Self::$variant),*];
+
+            pub(crate) const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+    };
+}
+
+collectives! {
+    Allreduce: "allreduce",
+    Reduce: "reduce",
+    Broadcast: "broadcast",
+    Allgather: "allgather",
+    Allgatherv: "allgatherv",
+    Alltoall: "alltoall",
+    Barrier: "barrier",
+    Gather: "gather",
+    Gatherv: "gatherv",
+    Scatter: "scatter",
+    Scatterv: "scatterv",
+    Alltoallv: "alltoallv",
+    Scan: "scan",
+    Exscan: "exscan",
+    ReduceScatter: "reduce_scatter",
+    ReduceScatterBlock: "reduce_scatter_block",
+    NeighborAllgather: "neighbor_allgather",
+    NeighborAllgatherv: "neighbor_allgatherv",
+    NeighborAlltoall: "neighbor_alltoall",
+    NeighborAlltoallv: "neighbor_alltoallv",
 }
 
 impl Collective {
-    pub(crate) const ALL: [Self; 7] = [
-        Self::Allreduce,
-        Self::Reduce,
-        Self::Broadcast,
-        Self::Allgather,
-        Self::Allgatherv,
-        Self::Alltoall,
-        Self::Barrier,
-    ];
-
-    pub(crate) const fn name(self) -> &'static str {
-        match self {
-            Self::Allreduce => "allreduce",
-            Self::Reduce => "reduce",
-            Self::Broadcast => "broadcast",
-            Self::Allgather => "allgather",
-            Self::Allgatherv => "allgatherv",
-            Self::Alltoall => "alltoall",
-            Self::Barrier => "barrier",
-        }
-    }
-
     /// It takes our name or that of the C procedure, in any letter case.
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         let name = name.trim().to_lowercase();
@@ -55,7 +64,7 @@ impl Collective {
 
 /// A set of them, with a bit for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Collectives(pub(crate) u8);
+pub(crate) struct Collectives(pub(crate) u32);
 
 impl Collectives {
     pub(crate) const NONE: Self = Self(0);
@@ -126,5 +135,5 @@ fn the_variable_is_read_as_people_type_it() {
     assert_eq!(read(" On\n").unwrap().unwrap(), "1");
     assert_eq!(read("0").unwrap().unwrap(), "0");
     assert_eq!(read("Barrier, MPI_Bcast  allreduce,").unwrap().unwrap(), "allreduce,broadcast,barrier");
-    assert!(read("allreduce,scan").unwrap_err().to_string().contains("it has \"scan\""));
+    assert!(read("allreduce,send").unwrap_err().to_string().contains("it has \"send\""));
 }

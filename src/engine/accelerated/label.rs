@@ -10,16 +10,27 @@ use crate::error::{Error, MpiErrorClass};
 use crate::request::Kind;
 use crate::shared_memory::Label;
 
-/// The collectives that can be accelerated, and what the variable calls them.
-pub(super) const COLLECTIVES: [(Kind, Collective); 7] = [
-    (Kind::Allreduce, Collective::Allreduce),
-    (Kind::Reduce, Collective::Reduce),
-    (Kind::Broadcast, Collective::Broadcast),
-    (Kind::Allgather, Collective::Allgather),
-    (Kind::Allgatherv, Collective::Allgatherv),
-    (Kind::Alltoall, Collective::Alltoall),
-    (Kind::Barrier, Collective::Barrier),
-];
+macro_rules! kinds {
+    ($($name:ident),*) => {
+        /// The kinds that can be accelerated.
+        const KINDS: &[Kind] = &[$(Kind::$name),*];
+
+        /// What the variable calls a kind, if that can be accelerated.
+        #[inline]
+        pub(super) fn collective_of(kind: Kind) -> Option<Collective> {
+            match kind {
+                $(Kind::$name => Some(Collective::$name),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+kinds! {
+    Allreduce, Reduce, Broadcast, Allgather, Allgatherv, Alltoall, Barrier, Gather, Gatherv, Scatter, Scatterv, Alltoallv,
+    Scan, Exscan, ReduceScatter, ReduceScatterBlock, NeighborAllgather, NeighborAllgatherv, NeighborAlltoall,
+    NeighborAlltoallv
+}
 
 /// The code where there is no predefined operation, or no primitive type.
 const NO_CODE: u8 = u8::MAX;
@@ -30,15 +41,18 @@ pub(super) const STEP: u64 = 1 << 56;
 /// The label of a call's first step. Data that only moves counts as bytes, so the ranks may differ in its type.
 #[inline]
 pub(super) fn of(description: &Description<'_>) -> Label {
-    // The prime of the FNV hash.
-    const MIXER: u64 = 0x100_0000_01b3;
+    // An odd number with many bits, so that a change in any count reaches the upper half of the checksum.
+    const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
     let Summary { kind, mut count, mut tag, element_size, root, op } = Summary::of(description);
     let mut detail = element_size as u64;
     if !kind.is_reduction() {
-        count *= element_size;
+        count = if kind.has_local_counts() { 0 } else { count * element_size };
         tag = None;
+        detail = 0;
+    }
+    if matches!(kind, Kind::Allgatherv | Kind::ReduceScatter) {
         let bytes = description.received.lengths().map(|len| (len * element_size) as u64);
-        detail = bytes.fold(0, |checksum, bytes| (checksum ^ bytes).wrapping_mul(MIXER));
+        detail ^= bytes.fold(0, |checksum, bytes| (checksum ^ bytes).wrapping_mul(MIXER)) & !u64::from(u32::MAX);
     }
     let codes = [kind as u8, op.map_or(NO_CODE, |op| op as u8), tag.map_or(NO_CODE, |tag| tag as u8), 0];
     [u64::from(u32::from_le_bytes(codes)) << u32::BITS | u64::from(root as u32), count as u64, detail]
@@ -47,9 +61,12 @@ pub(super) fn of(description: &Description<'_>) -> Label {
 /// The call that a label stands for, as checked mode would put it.
 fn text_of([first, count, detail]: Label) -> String {
     let [kind, op, tag, _] = ((first >> u32::BITS) as u32).to_le_bytes();
-    let Some((kind, collective)) = COLLECTIVES.into_iter().find(|(each, _)| *each as u8 == kind) else {
+    let kind = KINDS.iter().copied().find(|each| *each as u8 == kind);
+    let Some((kind, collective)) = kind.zip(kind.and_then(collective_of)) else {
         return "called a collective of another version".into();
     };
+    // The upper half is a checksum.
+    let detail = detail as u32;
     let op = ReduceOp::ALL.into_iter().find(|each| *each as u8 == op);
     let tag = DatatypeTag::ALL.into_iter().find(|each| *each as u8 == tag);
     let summary = Summary { kind, count: count as usize, tag, element_size: detail as usize, root: first as i32, op };

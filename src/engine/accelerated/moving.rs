@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Accelerated;
+use super::{Accelerated, Library};
 use crate::base::blocks::{Blocks, prefix_displs};
 use crate::base::copy::{self, Byte};
 use crate::comm::Nodes;
@@ -96,5 +96,17 @@ impl Accelerated<'_> {
         // SAFETY: what the ranks send is initialised.
         let buffers = unsafe { Buffers::new(description.send.map(|send| send.bytes()), description.recv.bytes_mut()) };
         self.on_node(|member, label| member.alltoall(label, buffers))
+    }
+
+    /// In place, a block must leave before the one that replaces it comes, which an exchange does not ensure.
+    pub(super) unsafe fn long_alltoall(&mut self, description: &Description<'_>, library: Library<'_>) -> Result<()> {
+        if description.send.is_none() {
+            // Ranks that differ in this then disagree.
+            self.label[2] += 1;
+            // SAFETY: the caller makes the same promise.
+            return unsafe { self.alltoall(description) };
+        }
+        // SAFETY: likewise.
+        unsafe { self.exchange(description, library) }
     }
 }

@@ -7,8 +7,9 @@ use crate::base::copy::{self, Byte};
 use crate::base::pieces::pieces;
 use crate::comm::Nodes;
 use crate::data::{Combiner, Element, Operands, Span, Temporary};
-use crate::engine::description::Description;
+use crate::engine::description::{Description, Special};
 use crate::error::Result;
+use crate::request::Kind;
 use crate::shared_memory::{Buffers, CHUNK, CHUNK_ALIGNMENT, Fold, LEADER, Receivers};
 
 pub(super) fn fits_a_chunk(element: &Element) -> bool {
@@ -36,6 +37,53 @@ fn in_place<'a>(description: &Description<'a>, data: Span<u8>) -> Description<'a
     let count = data.len / description.element.size;
     let op = description.op.without_stand_in();
     Description { send: None, recv: data, count, total: count, op, ..*description }
+}
+
+/// Gives `work` the description's way to combine two ranks' values.
+///
+/// # Safety
+/// `work` gives the fold only whole, aligned elements that some rank has written.
+#[inline]
+pub(super) unsafe fn with_fold(
+    description: &Description<'_>,
+    work: impl FnOnce(&Fold<'_>) -> Result<()>,
+) -> Result<()> {
+    let element_size = description.element.size;
+    let combiner = Combiner::new(description.op)?;
+    // SAFETY: the caller vouches for the operands.
+    let combine = |earlier: &[Byte], later: &[Byte], result: &mut [Byte]| unsafe {
+        combiner.combine(Operands { earlier, later, result }, element_size);
+    };
+    work(&Fold { element_size, combine: &combine })
+}
+
+/// How many ranks' values, from the first, make a rank's result.
+pub(super) fn terms(description: &Description<'_>, rank: usize, size: usize) -> usize {
+    match description.kind {
+        Kind::Scan => rank + 1,
+        Kind::Exscan => rank,
+        Kind::Reduce if rank != description.peer as usize => 0,
+        _ => size,
+    }
+}
+
+/// The bytes of a rank's block in a reduce-scatter.
+pub(super) fn block_len(description: &Description<'_>, rank: usize) -> usize {
+    let is_uneven = description.kind == Kind::ReduceScatter;
+    description.element.size * if is_uneven { description.received.range(rank).len() } else { description.count }
+}
+
+/// Ends an exclusive scan in place on the first rank.
+///
+/// # Safety
+/// Nothing else uses the description's buffers.
+pub(super) unsafe fn fill_missing_result(description: &Description<'_>) {
+    if let (Special::NoResult(fill_with_identity), None, Some(op)) =
+        (description.special, description.send, description.op.name)
+    {
+        // SAFETY: the caller vouches for the buffer.
+        unsafe { fill_with_identity(op, description.recv) };
+    }
 }
 
 impl Accelerated<'_> {
@@ -104,23 +152,71 @@ impl Accelerated<'_> {
         buffers: Buffers<'_>,
         to: Receivers,
     ) -> Result<()> {
-        let element = description.element;
-        let combiner = Combiner::new(description.op)?;
-        // SAFETY: a member gives a fold only whole, aligned elements that some rank has written.
-        let combine = |earlier: &[Byte], later: &[Byte], result: &mut [Byte]| unsafe {
-            combiner.combine(Operands { earlier, later, result }, element.size);
+        let reduce = |fold: &Fold<'_>| {
+            if fits_a_chunk(description.element) {
+                self.on_node(|member, label| member.reduce(label, buffers, to, fold))
+            } else {
+                self.reduce_large_elements(description.element, buffers, self.size, fold)
+            }
         };
-        let fold = Fold { element_size: element.size, combine: &combine };
-        if fits_a_chunk(element) {
-            return self.on_node(|member, label| member.reduce(label, buffers, to, &fold));
-        }
-        let room = Temporary::zeroed(element, 3 * element.size);
-        // SAFETY: the elements are ours, and get only the bytes of other elements.
-        self.reduce_large_elements(buffers, &fold, unsafe { room.span.bytes_mut() })
+        // SAFETY: the caller vouches for the elements, and a member keeps them whole and aligned.
+        unsafe { with_fold(description, reduce) }
     }
 
-    /// The ranks of one node broadcast each element in turn, and all combine them in `room`, which holds three.
-    fn reduce_large_elements(&mut self, mut buffers: Buffers<'_>, fold: &Fold<'_>, room: &mut [Byte]) -> Result<()> {
+    pub(super) unsafe fn scan(&mut self, description: &Description<'_>) -> Result<()> {
+        // SAFETY: the caller vouches for the buffers.
+        let buffers = unsafe { buffers(description, true) };
+        let scan = |fold: &Fold<'_>| {
+            if fits_a_chunk(description.element) {
+                self.on_node(|member, label| member.scan(label, buffers, description.kind == Kind::Exscan, fold))
+            } else {
+                let terms = terms(description, self.rank, self.size);
+                self.reduce_large_elements(description.element, buffers, terms, fold)
+            }
+        };
+        // SAFETY: a member keeps the elements whole and aligned, and has finished with them when it returns.
+        unsafe {
+            with_fold(description, scan)?;
+            fill_missing_result(description);
+        }
+        Ok(())
+    }
+
+    pub(super) unsafe fn reduce_scatter(&mut self, description: &Description<'_>) -> Result<()> {
+        let send = description.send.expect("a reduce-scatter is never in place");
+        let block_len = |rank| block_len(description, rank);
+        // SAFETY: the caller vouches for the buffers, and a member keeps the elements whole and aligned.
+        unsafe {
+            if fits_a_chunk(description.element) && self.member.has_room_for_each_rank(description.element.size) {
+                let input = send.bytes();
+                let result = description.recv.bytes_mut();
+                return with_fold(description, |fold| {
+                    self.on_node(|member, label| member.reduce_scatter(label, input, result, &block_len, fold))
+                });
+            }
+            // A rank that only sends may not notice that the ranks disagree.
+            self.on_node(|member, label| member.barrier(label))?;
+            let mut start = 0;
+            for root in 0..self.size {
+                let block = Description { send: Some(send.part(start..start + block_len(root))), ..*description };
+                self.reduce_on_node(description, buffers(&block, root == self.rank), Receivers::One(root))?;
+                start += block_len(root);
+            }
+        }
+        Ok(())
+    }
+
+    /// The ranks of one node broadcast each element in turn, and each combines those of the first `terms` ranks.
+    fn reduce_large_elements(
+        &mut self,
+        element: &Element,
+        mut buffers: Buffers<'_>,
+        terms: usize,
+        fold: &Fold<'_>,
+    ) -> Result<()> {
+        let memory = Temporary::zeroed(element, 3 * element.size);
+        // SAFETY: the elements are ours, and get only the bytes of other elements.
+        let room = unsafe { memory.span.bytes_mut() };
         let size = fold.element_size;
         let (mut total, rest) = room.split_at_mut(size);
         let (mut next_total, arrived) = rest.split_at_mut(size);
@@ -134,12 +230,12 @@ impl Accelerated<'_> {
                 self.on_node(|member, label| member.broadcast(label, rank, arrived))?;
                 if rank == 0 {
                     copy::cached(arrived, total);
-                } else {
+                } else if rank < terms {
                     (fold.combine)(total, arrived, next_total);
                     mem::swap(&mut total, &mut next_total);
                 }
             }
-            if let Some(result) = buffers.result() {
+            if let Some(result) = buffers.result().filter(|_| terms > 0) {
                 copy::cached(total, &mut result[start..][..size]);
             }
         }

@@ -1,6 +1,6 @@
 //! The plain collectives by which ranks set acceleration up.
 
-use crate::comm::Communicator;
+use crate::comm::{Communicator, Neighbors};
 use crate::data::{Buffer, ReduceOp};
 use crate::engine::description::Description;
 use crate::engine::submit;
@@ -32,4 +32,14 @@ pub(super) fn allgather(comm: &Communicator, own: u64) -> Result<Vec<u64>> {
     // SAFETY: there is a word for each rank, and this rank's is in its place.
     unsafe { submit::run(comm, LABEL, Ok(&Description::new(LABEL.kind, None, all.span(), 1)?)) }?;
     Ok(all)
+}
+
+/// For each source, which of that rank's destinations this one is.
+pub(super) fn places_at_sources(comm: &Communicator, neighbors: &Neighbors) -> Result<Vec<u64>> {
+    const LABEL: &Label = &Label::of_collective("neighbor_alltoall", Kind::NeighborAlltoall);
+    let mut places = Vec::from_iter(0..neighbors.destinations().len() as u64);
+    let mut arrived = vec![0; neighbors.sources().len()];
+    // SAFETY: there is a word for each neighbour.
+    unsafe { submit::run(comm, LABEL, Ok(&Description::new(LABEL.kind, Some(places.span()), arrived.span(), 1)?)) }?;
+    Ok(arrived)
 }

@@ -7,6 +7,7 @@ use super::{Conditions, Route, Steps};
 use crate::api;
 use crate::comm::checked::Mode;
 use crate::comm::inbox::{self, Probe};
+use crate::data::Temporary;
 use crate::engine::description::{Description, Special};
 use crate::engine::probe::probe;
 use crate::error::Result;
@@ -22,6 +23,13 @@ pub(super) fn choose(description: &Description<'_>, Conditions { mode, is_pollin
     let envelope = description.envelope();
     if envelope.has_null_peer() || description.kind == Kind::RecvVec {
         return Route::NoCall;
+    }
+    // A nonblocking receive may have to hand its message on, which the inbox does by the layout's datatype.
+    if let Special::Layout { shape, .. } = description.special
+        && shape.packed_datatype.is_some()
+        && (description.kind.is_send() || mode == Mode::Blocking)
+    {
+        return Route::Packed;
     }
     if description.kind == Kind::Recv {
         let room = description.bytes();
@@ -50,6 +58,29 @@ pub(super) unsafe fn probe_first(steps: &mut Steps<'_>, description: &Descriptio
     // SAFETY: the message fits.
     unsafe { steps.take(&Description { kind: Kind::Mrecv, special, ..*description }) }?;
     steps.message = Some(header);
+    Ok(())
+}
+
+/// A layout's message, through a buffer in which its elements follow each other.
+pub(super) unsafe fn packed(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
+    let Special::Layout { shape, bytes } = description.special else { unreachable!("it has a layout") };
+    let datatype = shape.packed_datatype.as_ref().expect("it is worth packing").raw();
+    let plain = Description { datatype, special: Special::Nothing, ..*description };
+    let buffer = Temporary::uninitialized(description.element, bytes);
+    let packed = buffer.span;
+    // SAFETY: the array has the layout's elements, and each buffer has room for them all and outlasts its use.
+    unsafe {
+        if let Some(array) = description.send {
+            let shape = shape.clone();
+            steps.before(move || shape.packing.copy(array.source().cast(), packed.target().cast()));
+            steps.take(&Description { send: Some(packed), ..plain })?;
+            steps.keep(buffer);
+            return Ok(());
+        }
+        steps.take(&Description { recv: packed, ..plain })?;
+        let arrived = steps.message.map_or(0, |header| header.bytes);
+        shape.unpacking.copy_first(arrived, packed.source().cast(), description.recv.target().cast());
+    }
     Ok(())
 }
 

@@ -10,7 +10,7 @@ mod messages;
 mod reductions;
 mod rows;
 
-pub(crate) use rows::row_of;
+pub(crate) use rows::{row_mismatch, row_of};
 
 use super::description::Description;
 use crate::comm::Communicator;
@@ -35,6 +35,7 @@ pub(super) enum Route {
     InPieces,
     Probe,
     SpareByte,
+    Packed,
     StandIn,
     NoResult,
     SpareResult,
@@ -130,6 +131,7 @@ impl Steps<'_> {
                 Route::InPieces => large::in_pieces(self, description),
                 Route::Probe => messages::probe_first(self, description),
                 Route::SpareByte => messages::into_a_spare_byte(self, description),
+                Route::Packed => messages::packed(self, description),
                 Route::StandIn => reductions::with_stand_in(self, description),
                 Route::NoResult => reductions::without_result(self, description),
                 Route::SpareResult => reductions::into_a_spare_buffer(self, description),

@@ -100,7 +100,7 @@ pub(super) unsafe fn without_result(steps: &mut Steps<'_>, description: &Descrip
     let Special::NoResult(fill_with_identity) = description.special else { unreachable!("it has no result") };
     let plain = description.with(Special::Nothing);
     if plain.send.is_some() {
-        let spare = Temporary::zeroed(plain.element, plain.recv.len);
+        let spare = Temporary::uninitialized(plain.element, plain.recv.len);
         // SAFETY: the spare buffer is as long as the description's, and is kept.
         unsafe { steps.take(&Description { recv: spare.span, ..plain }) }?;
         steps.keep(spare);

@@ -14,6 +14,7 @@ const WORDS: usize = 3;
 /// The columns of a row, the bytes of an element, and a code for its type.
 type Row = [u64; WORDS];
 
+#[inline]
 pub(crate) fn row_of(element: &Element, columns: usize) -> Row {
     let code = match element.tag() {
         Some(tag) => tag as u64,
@@ -52,19 +53,25 @@ pub(super) unsafe fn with_check(steps: &mut Steps<'_>, description: &Description
     steps.schedule.as_mut().expect("the exchange is nonblocking").check_last(Box::new(move || {
         let (rows, _) = rows.as_chunks::<WORDS>();
         match rows[1..].iter().position(|row| *row != rows[0]) {
-            Some(index) => Err(mismatch(sources[index], rows[1 + index], rows[0], element.name())),
+            Some(index) => Err(row_mismatch(&format!("rank {}", sources[index]), rows[1 + index], rows[0], element)),
             None => Ok(()),
         }
     }));
     Ok(())
 }
 
-fn mismatch(source: i32, [columns, size, _]: Row, [own_columns, own_size, _]: Row, own_type: &str) -> Error {
+#[cold]
+pub(crate) fn row_mismatch(
+    source: &str,
+    [columns, size, _]: Row,
+    [own_columns, own_size, _]: Row,
+    own: &Element,
+) -> Error {
     let problem = if (columns, size) == (own_columns, own_size) {
-        format!("rank {source} has sent elements of another type than {own_type}")
+        format!("{source} has sent elements of another type than {}", own.name())
     } else {
         format!(
-            "rank {source} has sent rows with {columns} columns of {size} bytes, but this rank's have {own_columns} \
+            "{source} has sent rows with {columns} columns of {size} bytes, but this rank's have {own_columns} \
              columns of {own_size} bytes"
         )
     };

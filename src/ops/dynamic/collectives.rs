@@ -1,13 +1,14 @@
 //! Collectives that exchange their counts first. All ranks then know enough to take one route, and to fail alike.
 
+use bytemuck::Pod;
+
 use super::fill::{Room, joined};
-use super::lengths::{Kind, Terms, sizes_differ, total};
+use super::lengths::{Kind, Lengths, Terms, sizes_differ, total};
 use super::parts::Parts;
-use crate::base::blocks::{Index, prefix_displs};
 use crate::base::opaque::Opaque;
+use crate::base::scratch::Scratch;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, RawBuffer, Sendable};
-use crate::diagnostics::as_one_call;
+use crate::data::{RawBuffer, Sendable};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::ops::collective::allgatherv::Allgatherv;
@@ -16,30 +17,46 @@ use crate::ops::collective::broadcast::Broadcast;
 use crate::ops::collective::gatherv::Gatherv;
 use crate::ops::collective::scatterv::Scatterv;
 
-/// The counts and displacements of blocks that lie one after another.
-struct Packed<I> {
-    counts: Vec<I>,
-    displs: Vec<I>,
-}
+/// The counts and then the displacements of blocks that lie one after another.
+struct Packed<I>(Scratch<I>);
 
-impl Packed<usize> {
+impl<I: Pod> Packed<I> {
     #[inline]
-    fn new(counts: &[usize]) -> Self {
-        Self { counts: counts.to_vec(), displs: prefix_displs(counts) }
+    fn new(counts: &[usize], convert: fn(usize) -> I) -> Self {
+        let mut end = 0;
+        let number = |index: usize| match index.checked_sub(counts.len()) {
+            None => counts[index],
+            Some(block) => {
+                end += counts[block];
+                end - counts[block]
+            }
+        };
+        Self(Scratch::collect((0..2 * counts.len()).map(number).map(convert)))
     }
 
-    /// With `int`s, an operation makes the call of its name on every library. They must [fit](fits_ints).
     #[inline]
-    fn to_ints(&self) -> Packed<i32> {
-        let narrow = |wide: &[usize]| wide.iter().map(|each| *each as i32).collect();
-        Packed { counts: narrow(&self.counts), displs: narrow(&self.displs) }
+    fn counts(&self) -> &[I] {
+        &self.0[..self.0.len() / 2]
+    }
+
+    #[inline]
+    fn displs(&self) -> &[I] {
+        &self.0[self.0.len() / 2..]
     }
 }
 
-/// `longest` is the length of the longest buffer on any rank, so all ranks get the same answer.
-#[inline]
-fn fits_ints(longest: usize) -> bool {
-    longest <= library::int_limit()
+/// Evaluates a call with each list of counts as a [`Packed`]. With `int`s, an operation makes the call of its name on
+/// every library. `longest` bounds the length of every buffer on any rank, so all ranks take the same type.
+macro_rules! with_packed {
+    ($longest:expr, $($name:ident = $counts:expr),+ => $call:expr) => {
+        if $longest <= library::int_limit() {
+            $(let $name = Packed::new($counts, |number| number as i32);)+
+            $call
+        } else {
+            $(let $name = Packed::new($counts, |number| number);)+
+            $call
+        }
+    };
 }
 
 pub(super) fn check_element_sizes<T>(operation: &str, sizes: impl IntoIterator<Item = usize>) -> Result<()> {
@@ -75,15 +92,17 @@ impl Communicator {
         let terms = Terms::new::<T>(NAME, Kind::Broadcast(root));
         let at_root = self.rank() == root;
         let (len, ()) = self.longest(terms, if at_root { data.len() } else { 0 }, Ok(()))?;
-        let mut room = self.room(terms, if at_root { 0 } else { len }, len)?;
+        let mut arrived = Vec::new();
+        let room = self.room(terms, &mut arrived, if at_root { 0 } else { len }, len)?;
         if at_root {
             let data = data.as_mut_slice();
             // SAFETY: the elements are the vector's, and a broadcast's root only reads them.
             let data = unsafe { RawBuffer::new(data.as_mut_ptr().cast::<Opaque<T>>(), data.len(), ()) };
             return self.execute(&mut Broadcast::new(data, root));
         }
-        self.broadcast(room.buffer(), root)?;
-        *data = room.into_vec(NAME)?;
+        // SAFETY: the ranks have compared their calls, and the root has told its length.
+        unsafe { room.fill(|room| self.execute(&mut Broadcast::new(room, root))) }?;
+        *data = arrived;
         Ok(())
     }
 
@@ -107,7 +126,19 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn allgatherv_vec<T: Sendable>(&self, send: &[T]) -> Result<Vec<T>> {
-        as_one_call("allgatherv_vec", || self.allgatherv_parts(send)).map(Parts::into_vec)
+        let mut all = Vec::new();
+        self.gather_unknown("allgatherv_vec", send, &mut all, None)?;
+        Ok(all)
+    }
+
+    /// Does what [`Self::allgatherv_vec`] does, by the same calls, into a vector that you keep from call to call. That
+    /// saves allocating a long one. Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::allgatherv_vec`]. `all` may then have been emptied.
+    #[track_caller]
+    pub fn allgatherv_into<T: Sendable>(&self, send: &[T], all: &mut Vec<T>) -> Result<()> {
+        self.gather_unknown("allgatherv_into", send, all, None).map(drop)
     }
 
     /// Does what [`Self::allgatherv_vec`] does, by the same calls, and also tells which rank sent each part.
@@ -117,20 +148,9 @@ impl Communicator {
     /// Those of [`Self::allgatherv_vec`].
     #[track_caller]
     pub fn allgatherv_parts<T: Sendable>(&self, send: &[T]) -> Result<Parts<T>> {
-        let _turn = self.take_turn("allgatherv_parts")?;
-        let terms = Terms::new::<T>("allgatherv_vec", Kind::Allgather);
-        let counts = self.lengths(terms, send.len())?;
-        let total = total(&counts);
-        let mut room = self.room(terms, total, total)?;
-        let blocks = Packed::new(&counts);
-        let send = Opaque::slice(send);
-        if fits_ints(total) {
-            let blocks = blocks.to_ints();
-            self.run(Allgatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs))?;
-        } else {
-            self.run(Allgatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs))?;
-        }
-        Ok(Parts::new(room.into_vec("allgatherv_vec")?, &counts))
+        let mut all = Vec::new();
+        let counts = self.gather_unknown("allgatherv_parts", send, &mut all, None)?;
+        Ok(Parts::new(all, &counts))
     }
 
     /// Gives the root a new vector that holds each rank's `send`, in rank order. The lengths may differ. The other
@@ -143,7 +163,19 @@ impl Communicator {
     /// [`Self::allgatherv_vec`].
     #[track_caller]
     pub fn gatherv_vec<T: Sendable>(&self, send: &[T], root: i32) -> Result<Vec<T>> {
-        as_one_call("gatherv_vec", || self.gatherv_parts(send, root)).map(Parts::into_vec)
+        let mut all = Vec::new();
+        self.gather_unknown("gatherv_vec", send, &mut all, Some(root))?;
+        Ok(all)
+    }
+
+    /// Does what [`Self::gatherv_vec`] does, by the same calls, into a vector that you keep from call to call.
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::gatherv_vec`]. `all` may then have been emptied.
+    #[track_caller]
+    pub fn gatherv_into<T: Sendable>(&self, send: &[T], all: &mut Vec<T>, root: i32) -> Result<()> {
+        self.gather_unknown("gatherv_into", send, all, Some(root)).map(drop)
     }
 
     /// Does what [`Self::gatherv_vec`] does, by the same calls, and also tells the root which rank sent each part. The
@@ -153,23 +185,36 @@ impl Communicator {
     /// Those of [`Self::gatherv_vec`].
     #[track_caller]
     pub fn gatherv_parts<T: Sendable>(&self, send: &[T], root: i32) -> Result<Parts<T>> {
-        let _turn = self.take_turn("gatherv_parts")?;
-        let terms = Terms::new::<T>("gatherv_vec", Kind::Gather(root));
-        let mut counts = self.lengths(terms, send.len())?;
-        let longest = total(&counts);
-        if self.rank() != root {
-            counts.clear();
-        }
-        let mut room = self.room(terms, total(&counts), longest)?;
-        let blocks = Packed::new(&counts);
+        let mut all = Vec::new();
+        let counts = self.gather_unknown("gatherv_parts", send, &mut all, Some(root))?;
+        Ok(Parts::new(all, if self.rank() == root { &counts } else { &[] }))
+    }
+
+    /// Gathers to the root, or to all ranks if there is none, and gives each rank's length.
+    #[track_caller]
+    fn gather_unknown<T: Sendable>(
+        &self,
+        operation: &'static str,
+        send: &[T],
+        all: &mut Vec<T>,
+        root: Option<i32>,
+    ) -> Result<Lengths> {
+        let _turn = self.take_turn(operation)?;
+        let terms = Terms::new::<T>(operation, root.map_or(Kind::Allgather, Kind::Gather));
+        let counts = self.lengths(terms, send.len())?;
+        let total = total(&counts);
+        let receives = root.is_none_or(|root| root == self.rank());
+        let room = self.room(terms, all, if receives { total } else { 0 }, total)?;
         let send = Opaque::slice(send);
-        if fits_ints(longest) {
-            let blocks = blocks.to_ints();
-            self.run(Gatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs, root))?;
-        } else {
-            self.run(Gatherv::new(send, room.buffer(), &blocks.counts, &blocks.displs, root))?;
-        }
-        Ok(Parts::new(room.into_vec("gatherv_vec")?, &counts))
+        let gather = |room| {
+            with_packed!(total, blocks = &counts => match root {
+                None => self.execute(&mut Allgatherv::new(send, room, blocks.counts(), blocks.displs())),
+                Some(root) => self.execute(&mut Gatherv::new(send, room, blocks.counts(), blocks.displs(), root)),
+            })
+        };
+        // SAFETY: the ranks have compared their calls, and told each other their lengths.
+        unsafe { room.fill(gather) }?;
+        Ok(counts)
     }
 
     /// Gives each rank `r` a new vector of the next `counts[r]` elements of the root's `send`. Both arguments matter
@@ -181,43 +226,77 @@ impl Communicator {
     /// Class `Count`, on every rank, unless the root has a count for each rank and they add up to the length of `send`.
     /// Also those of [`Self::gatherv_vec`].
     #[track_caller]
-    pub fn scatterv_vec<T: Sendable>(&self, mut send: &[T], mut counts: &[usize], root: i32) -> Result<Vec<T>> {
-        const NAME: &str = "scatterv_vec";
-        let _turn = self.take_turn(NAME)?;
+    pub fn scatterv_vec<T: Sendable>(&self, send: &[T], counts: &[usize], root: i32) -> Result<Vec<T>> {
+        let mut own = Vec::new();
+        self.scatter_unknown("scatterv_vec", send, counts, &mut own, root)?;
+        Ok(own)
+    }
+
+    /// Does what [`Self::scatterv_vec`] does, by the same calls, into a vector that you keep from call to call.
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::scatterv_vec`]. `own` may then have been emptied.
+    #[track_caller]
+    pub fn scatterv_into<T: Sendable>(&self, send: &[T], counts: &[usize], own: &mut Vec<T>, root: i32) -> Result<()> {
+        self.scatter_unknown("scatterv_into", send, counts, own, root)
+    }
+
+    #[track_caller]
+    fn scatter_unknown<T: Sendable>(
+        &self,
+        operation: &'static str,
+        mut send: &[T],
+        mut counts: &[usize],
+        own: &mut Vec<T>,
+        root: i32,
+    ) -> Result<()> {
+        let _turn = self.take_turn(operation)?;
         let mut counts_fit = Ok(());
         if self.rank() == root {
-            counts_fit = self.check_counts(NAME, counts, send.len());
+            counts_fit = self.check_counts(operation, counts, send.len());
         } else {
             send = &[];
             counts = &[];
         }
-        let terms = Terms::new::<T>(NAME, Kind::Scatter(root));
+        let terms = Terms::new::<T>(operation, Kind::Scatter(root));
         let (total, ()) = self.longest(terms, send.len(), counts_fit)?;
         let mut own_count = [0];
         self.scatter(counts, &mut own_count, root)?;
-        let mut room = self.room(terms, own_count[0], total)?;
-        let blocks = Packed::new(counts);
+        let room = self.room(terms, own, own_count[0], total)?;
         let send = Opaque::slice(send);
-        if fits_ints(total) {
-            let blocks = blocks.to_ints();
-            self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room.buffer(), root))?;
-        } else {
-            self.run(Scatterv::new(send, &blocks.counts, &blocks.displs, room.buffer(), root))?;
-        }
-        room.into_vec(NAME)
+        let scatter = |room| {
+            with_packed!(total, blocks = counts => {
+                self.execute(&mut Scatterv::new(send, blocks.counts(), blocks.displs(), room, root))
+            })
+        };
+        // SAFETY: the ranks have compared their calls, and the root has told each its length.
+        unsafe { room.fill(scatter) }
     }
 
     /// Sends each rank `r` the next `counts[r]` elements of `send`. It gives a new vector of what all ranks have sent
     /// to this one, in rank order.
     ///
-    /// Calls `MPI_Alltoall` and `MPI_Allreduce` for the lengths, and then `MPI_Alltoallv`. Collective.
+    /// Calls `MPI_Alltoall` for the lengths, `MPI_Allreduce` if they are long, and then `MPI_Alltoallv`. Collective.
     ///
     /// # Errors
     /// Class `Count`, on every rank, unless each has a count for each rank and they add up to the length of its `send`.
     /// Also those of [`Self::allgatherv_vec`].
     #[track_caller]
     pub fn alltoallv_vec<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Vec<T>> {
-        self.alltoallv_parts(send, counts).map(Parts::into_vec)
+        let mut all = Vec::new();
+        self.alltoall_unknown("alltoallv_vec", Ok(send), counts, &mut all)?;
+        Ok(all)
+    }
+
+    /// Does what [`Self::alltoallv_vec`] does, by the same calls, into a vector that you keep from call to call.
+    /// Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::alltoallv_vec`]. `all` may then have been emptied.
+    #[track_caller]
+    pub fn alltoallv_into<T: Sendable>(&self, send: &[T], counts: &[usize], all: &mut Vec<T>) -> Result<()> {
+        self.alltoall_unknown("alltoallv_into", Ok(send), counts, all).map(drop)
     }
 
     /// Does what [`Self::alltoallv_vec`] does, by the same calls, and also tells which rank sent each part. Collective.
@@ -226,7 +305,9 @@ impl Communicator {
     /// Those of [`Self::alltoallv_vec`].
     #[track_caller]
     pub fn alltoallv_parts<T: Sendable>(&self, send: &[T], counts: &[usize]) -> Result<Parts<T>> {
-        self.alltoall_packed("alltoallv_vec", Ok(send), counts)
+        let mut all = Vec::new();
+        let received = self.alltoall_unknown("alltoallv_parts", Ok(send), counts, &mut all)?;
+        Ok(Parts::new(all, &received))
     }
 
     /// Sends each rank `r` the vector `send[r]`. In the result, `parts[r]` is what rank `r` has sent to this one.
@@ -254,42 +335,38 @@ impl Communicator {
     pub fn alltoall_vecs<T: Sendable>(&self, send: &[Vec<T>]) -> Result<Parts<T>> {
         let counts = Vec::from_iter(send.iter().map(Vec::len));
         let packed = joined("alltoall_vecs", send);
-        self.alltoall_packed("alltoall_vecs", packed.as_deref().map_err(Error::clone), &counts)
+        let mut all = Vec::new();
+        let send = packed.as_deref().map_err(Error::clone);
+        let received = self.alltoall_unknown("alltoall_vecs", send, &counts, &mut all)?;
+        Ok(Parts::new(all, &received))
     }
 
-    /// A rank whose `send` is an error, or whose counts are wrong, still takes part, so that all get as far as the error.
+    /// Gives the length of each rank's part. A rank whose `send` is an error, or whose counts are wrong, still takes
+    /// part, so that all get as far as the error.
     #[track_caller]
-    fn alltoall_packed<T: Sendable>(
+    fn alltoall_unknown<T: Sendable>(
         &self,
         operation: &'static str,
         send: Result<&[T]>,
         counts: &[usize],
-    ) -> Result<Parts<T>> {
+        all: &mut Vec<T>,
+    ) -> Result<Lengths> {
         let _turn = self.take_turn(operation)?;
         let send = send.and_then(|send| self.check_counts(operation, counts, send.len()).map(|()| send));
-        let zeros = vec![0; self.size() as usize];
-        let mut recv_counts = zeros.clone();
-        self.alltoall(if send.is_ok() { counts } else { &zeros }, &mut recv_counts)?;
-        let arriving = total(&recv_counts);
-        let buffers = send.and_then(|send| Ok((Opaque::slice(send), Room::new(operation, arriving)?)));
         let terms = Terms::new::<T>(operation, Kind::Alltoall);
-        let (longest, (send, mut room)) = self.longest(terms, arriving.max(total(counts)), buffers)?;
-        let sent = Packed::new(counts);
-        let received = Packed::new(&recv_counts);
-        if fits_ints(longest) {
-            self.run(alltoallv(send, &sent.to_ints(), room.buffer(), &received.to_ints()))?;
-        } else {
-            self.run(alltoallv(send, &sent, room.buffer(), &received))?;
-        }
-        Ok(Parts::new(room.into_vec(operation)?, &recv_counts))
+        let (lengths, must_agree) = self.exchange_lengths(terms, send.is_ok().then_some(counts))?;
+        let arriving = total(&lengths);
+        let buffers = send.and_then(|send| Ok((Opaque::slice(send), Room::new(operation, all, arriving)?)));
+        let (longest, (send, room)) =
+            if must_agree { self.longest(terms, arriving.max(total(counts)), buffers)? } else { (0, buffers?) };
+        let exchange = |room| {
+            with_packed!(longest, sent = counts, received = &lengths => {
+                let (sendcounts, sdispls) = (sent.counts(), sent.displs());
+                self.execute(&mut Alltoallv::new(send, sendcounts, sdispls, room, received.counts(), received.displs()))
+            })
+        };
+        // SAFETY: the ranks have compared their calls, and told each other their lengths.
+        unsafe { room.fill(exchange) }?;
+        Ok(lengths)
     }
-}
-
-fn alltoallv<'a, S: Buffer, R: BufferMut, I: Index>(
-    send: S,
-    sent: &'a Packed<I>,
-    recv: R,
-    received: &'a Packed<I>,
-) -> Alltoallv<'a, (S, R), I> {
-    Alltoallv::new(send, &sent.counts, &sent.displs, recv, &received.counts, &received.displs)
 }

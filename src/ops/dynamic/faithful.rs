@@ -1,9 +1,9 @@
-//! Refusing, while it is serialised, a value that would not come back from CBOR as it went in.
+//! Refusing, while it is serialised, a value that would not come back from MessagePack as it went in.
 
 use serde::ser::{self, Error as _, Serialize, Serializer};
 
 /// How deep the decoder goes.
-const MAX_DEPTH: usize = 256;
+pub(super) const MAX_DEPTH: usize = 256;
 
 /// Where a value stands in the whole.
 #[derive(Clone, Copy, Default)]
@@ -57,6 +57,14 @@ impl<S: Serializer> Faithful<S> {
     }
 }
 
+/// The encoder would keep only the lower 32 bits.
+fn check_len<E: ser::Error>(len: usize) -> Result<(), E> {
+    if u32::try_from(len).is_ok() {
+        return Ok(());
+    }
+    Err(E::custom(format_args!("a length is {len}, but the limit is {}; cobre_mpi::bulk has none", u32::MAX)))
+}
+
 type Name = &'static str;
 
 macro_rules! scalars {
@@ -83,20 +91,41 @@ impl<S: Serializer> Serializer for Faithful<S> {
     type Error = S::Error;
 
     scalars! {
-        serialize_bool(bool), serialize_char(char), serialize_str(&str), serialize_bytes(&[u8]),
+        serialize_bool(bool), serialize_char(char),
         serialize_i8(i8), serialize_i16(i16), serialize_i32(i32), serialize_i64(i64), serialize_i128(i128),
         serialize_u8(u8), serialize_u16(u16), serialize_u32(u32), serialize_u64(u64), serialize_u128(u128),
         serialize_f32(f32), serialize_f64(f64),
     }
 
     compounds! {
-        serialize_seq(len: Option<usize>) -> SerializeSeq, levels: 1;
         serialize_tuple(len: usize) -> SerializeTuple, levels: 1;
-        serialize_map(len: Option<usize>) -> SerializeMap, levels: 1;
         serialize_struct(name: Name, len: usize) -> SerializeStruct, levels: 1;
         serialize_tuple_struct(name: Name, len: usize) -> SerializeTupleStruct, levels: 1;
         serialize_tuple_variant(name: Name, index: u32, variant: Name, len: usize) -> SerializeTupleVariant, levels: 2;
         serialize_struct_variant(name: Name, index: u32, variant: Name, len: usize) -> SerializeStructVariant, levels: 2;
+    }
+
+    type SerializeSeq = Faithful<S::SerializeSeq>;
+    type SerializeMap = Faithful<S::SerializeMap>;
+
+    fn serialize_seq(self, len: Option<usize>) -> Result<Self::SerializeSeq, S::Error> {
+        check_len(len.unwrap_or(0))?;
+        Ok(self.place.deeper(1)?.of(self.inner.serialize_seq(len)?))
+    }
+
+    fn serialize_map(self, len: Option<usize>) -> Result<Self::SerializeMap, S::Error> {
+        check_len(len.unwrap_or(0))?;
+        Ok(self.place.deeper(1)?.of(self.inner.serialize_map(len)?))
+    }
+
+    fn serialize_str(self, text: &str) -> Result<S::Ok, S::Error> {
+        check_len(text.len())?;
+        self.inner.serialize_str(text)
+    }
+
+    fn serialize_bytes(self, bytes: &[u8]) -> Result<S::Ok, S::Error> {
+        check_len(bytes.len())?;
+        self.inner.serialize_bytes(bytes)
     }
 
     fn serialize_none(self) -> Result<S::Ok, S::Error> {
@@ -107,8 +136,9 @@ impl<S: Serializer> Serializer for Faithful<S> {
         self.for_null()?.serialize_unit()
     }
 
-    fn serialize_unit_struct(self, name: Name) -> Result<S::Ok, S::Error> {
-        self.for_null()?.serialize_unit_struct(name)
+    /// The encoder would make it an empty list, which an untagged enum could take for another variant.
+    fn serialize_unit_struct(self, _: Name) -> Result<S::Ok, S::Error> {
+        self.serialize_unit()
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<S::Ok, S::Error> {

@@ -1,7 +1,9 @@
-//! New vectors to receive into. Where memory is short, making one is an error and not the end of the process.
+//! Vectors to receive into. Where memory is short, growing one is an error and not the end of the process.
+
+use std::slice;
 
 use crate::base::opaque::Opaque;
-use crate::data::{RawBuffer, Sendable, checked_vec};
+use crate::data::{RawBuffer, Sendable, check_arrived};
 use crate::error::{Error, MpiErrorClass, Result};
 
 #[cold]
@@ -26,40 +28,35 @@ pub(super) fn joined<T: Copy>(operation: &str, parts: &[Vec<T>]) -> Result<Vec<T
     Ok(all)
 }
 
-/// What a collective receives into. It starts as zeros, because a collective in which the ranks disagree can succeed
-/// without writing all of its buffer, and does not tell how much it has written.
-pub(super) struct Room<T: Copy>(Vec<Opaque<T>>);
-
-impl<T: Sendable> Room<T> {
-    pub(super) fn new(operation: &str, len: usize) -> Result<Self> {
-        bytemuck::try_zeroed_vec(len).map(Self).map_err(|()| no_memory::<T>(operation, len))
-    }
-
-    pub(super) fn buffer(&mut self) -> &mut [Opaque<T>] {
-        &mut self.0
-    }
-
-    /// Checks the elements.
-    pub(super) fn into_vec(self, operation: &str) -> Result<Vec<T>> {
-        // SAFETY: they are zeros, or have been received.
-        unsafe { checked_vec(operation, self.0) }
-    }
+/// A vector that has been emptied, and has capacity for what MPI is to put into it.
+pub(super) struct Room<'a, T> {
+    operation: &'static str,
+    vector: &'a mut Vec<T>,
+    len: usize,
 }
 
-/// A vector that MPI fills, with no zeros written first. Its elements are then checked.
-///
-/// # Safety
-/// If `fill` succeeds, it has received into every element. It keeps nothing.
-pub(super) unsafe fn filled<T: Sendable, R>(
-    operation: &str,
-    len: usize,
-    fill: impl FnOnce(RawBuffer<Opaque<T>>) -> Result<R>,
-) -> Result<Vec<T>> {
-    let mut all = reserved(operation, len)?;
-    // SAFETY: the vector has room for `len` elements, and `fill` writes them all.
-    unsafe {
-        fill(RawBuffer::new(all.as_mut_ptr(), len, ()))?;
-        all.set_len(len);
-        checked_vec(operation, all)
+impl<'a, T: Sendable> Room<'a, T> {
+    pub(super) fn new(operation: &'static str, vector: &'a mut Vec<T>, len: usize) -> Result<Self> {
+        vector.clear();
+        if vector.capacity() < len {
+            *vector = reserved(operation, len)?;
+        }
+        Ok(Self { operation, vector, len })
+    }
+
+    /// Has `receive` write the elements, and then checks them. After an error the vector is empty.
+    ///
+    /// # Safety
+    /// If `receive` succeeds, it has received into every element. It keeps nothing. A collective can succeed without
+    /// that if the ranks disagree, so they must have compared their calls and their lengths.
+    pub(super) unsafe fn fill<R>(self, receive: impl FnOnce(RawBuffer<Opaque<T>>) -> Result<R>) -> Result<()> {
+        let start = self.vector.as_mut_ptr().cast();
+        // SAFETY: the vector has room for `len` elements, `receive` writes them all, and they count once they are valid.
+        unsafe {
+            receive(RawBuffer::new(start, self.len, ()))?;
+            check_arrived::<T>(self.operation, slice::from_raw_parts(start, self.len))?;
+            self.vector.set_len(self.len);
+        }
+        Ok(())
     }
 }

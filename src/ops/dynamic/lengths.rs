@@ -1,14 +1,19 @@
 //! How the ranks of a collective learn its lengths. They compare their calls on the way, and so fail alike.
 
 use super::fill::Room;
+use crate::base::scratch::Scratch;
 use crate::comm::Communicator;
 use crate::data::Sendable;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::library;
 use crate::ops::reduction::agreement::Report;
 use crate::ops::support::checks;
 
 /// A rank that cannot have this many bytes will soon fail anyway, so the ranks spend no call on asking each other.
 const SHORT: usize = 256 << 10;
+
+/// A length for each rank.
+pub(super) type Lengths = Scratch<usize>;
 
 /// The calls that begin with the same MPI call as another does, and their roots.
 #[derive(Clone, Copy)]
@@ -84,11 +89,27 @@ pub(super) fn total(lengths: &[usize]) -> usize {
 impl Communicator {
     /// Every rank's `len`. Collective.
     #[inline]
-    pub(super) fn lengths(&self, terms: Terms, len: usize) -> Result<Vec<usize>> {
-        let mut all = vec![[0; 2]; self.size_usize()];
+    pub(super) fn lengths(&self, terms: Terms, len: usize) -> Result<Lengths> {
+        let mut all = Scratch::collect((0..self.size()).map(|_| [0; 2]));
         self.allgather(&[[len as u64, terms.word()]], &mut all)?;
         terms.check(self, all.iter().map(|[_, word]| *word))?;
-        Ok(all.into_iter().map(|[len, _]| len as usize).collect())
+        Ok(Scratch::collect(all.iter().map(|[len, _]| *len as usize)))
+    }
+
+    /// How much each rank has for this one, given `counts` of what this one has for each. A rank that has failed gives
+    /// `None`. It also tells whether the ranks must still [agree](Self::longest), which all answer alike. Collective.
+    #[inline]
+    pub(super) fn exchange_lengths(&self, terms: Terms, counts: Option<&[usize]>) -> Result<(Lengths, bool)> {
+        // The sum of these over the ranks bounds the length of any rank's buffers.
+        let own_bound = counts.map_or(usize::MAX, total) as u64;
+        let word_for = |rank| [counts.map_or(0, |counts| counts[rank] as u64), own_bound, terms.word()];
+        let sent = Scratch::collect((0..self.size_usize()).map(word_for));
+        let mut arrived = Scratch::collect(sent.iter().copied());
+        self.alltoall(&sent, &mut arrived)?;
+        terms.check(self, arrived.iter().map(|[_, _, word]| *word))?;
+        let bound = arrived.iter().fold(0_u64, |sum, [_, bound, _]| sum.saturating_add(*bound));
+        let is_short = bound.saturating_mul(terms.element_size.max(1)) <= SHORT.min(library::int_limit()) as u64;
+        Ok((Scratch::collect(arrived.iter().map(|[len, _, _]| *len as usize)), !is_short))
     }
 
     /// The greatest `len` of any rank, and what this one has `prepared`. If that is an error on any rank, all fail.
@@ -101,8 +122,14 @@ impl Communicator {
     }
 
     /// Room for `len` elements, which all ranks get or none. No rank needs more than `longest`. Collective.
-    pub(super) fn room<T: Sendable>(&self, terms: Terms, len: usize, longest: usize) -> Result<Room<T>> {
-        let room = Room::new(terms.operation, len);
+    pub(super) fn room<'a, T: Sendable>(
+        &self,
+        terms: Terms,
+        vector: &'a mut Vec<T>,
+        len: usize,
+        longest: usize,
+    ) -> Result<Room<'a, T>> {
+        let room = Room::new(terms.operation, vector, len);
         if longest.saturating_mul(size_of::<T>()) <= SHORT { room } else { self.fail_together(room) }
     }
 }

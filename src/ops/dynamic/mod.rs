@@ -1,5 +1,7 @@
 //! Operations that find the lengths out for themselves. They take two steps, so they have only a blocking mode.
 
+#[cfg(feature = "serde")]
+pub mod bulk;
 mod collectives;
 #[cfg(feature = "serde")]
 mod faithful;

@@ -8,6 +8,7 @@ use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::Sendable;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::ops::neighbor::alltoallv::NeighborAlltoallv;
 use crate::ops::support::checks;
 
 const NAME: &str = "neighbor_alltoall_vecs";
@@ -51,11 +52,16 @@ impl Communicator {
         self.neighbor_alltoall(&sent, &mut received)?;
 
         // A graph has no way back from a destination that lacks the memory, so all ranks must hear of that.
-        let buffers = packed.and_then(|packed| Ok((packed, Room::new(NAME, total(&received))?)));
-        let (_, (packed, mut room)) = self.longest(Terms::new::<T>(NAME, Kind::Neighbors), 0, buffers)?;
+        let mut all = Vec::new();
+        let buffers = packed.and_then(|packed| Ok((packed, Room::new(NAME, &mut all, total(&received))?)));
+        let (_, (packed, room)) = self.longest(Terms::new::<T>(NAME, Kind::Neighbors), 0, buffers)?;
         let sdispls = prefix_displs(&sent);
         let rdispls = prefix_displs(&received);
-        self.neighbor_alltoallv(Opaque::slice(&packed), &sent, &sdispls, room.buffer(), &received, &rdispls)?;
-        Ok(Parts::new(room.into_vec(NAME)?, &received))
+        let send = Opaque::slice(&packed);
+        // SAFETY: the neighbours have told each other their lengths, and all ranks have compared their calls.
+        unsafe {
+            room.fill(|room| self.run(NeighborAlltoallv::new(send, &sent, &sdispls, room, &received, &rdispls)))
+        }?;
+        Ok(Parts::new(all, &received))
     }
 }

@@ -1,6 +1,6 @@
 //! Receiving a message of unknown length.
 
-use super::fill::filled;
+use super::fill::Room;
 use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
 use crate::data::Sendable;
@@ -53,8 +53,10 @@ impl Communicator {
     pub(super) fn receive_whole<T: Sendable>(&self, mut message: Message<Opaque<T>>) -> Result<(Vec<T>, Status)> {
         let status = message.status();
         let len = message.whole_len("recv_vec")?;
+        let mut values = Vec::new();
+        let room = Room::new("recv_vec", &mut values, len)?;
         // SAFETY: the message is that long.
-        let values = unsafe { filled("recv_vec", len, |room| self.run(RecvMatched::new(room, &mut message))) }?;
+        unsafe { room.fill(|room| self.run(RecvMatched::new(room, &mut message))) }?;
         Ok((values, status))
     }
 }

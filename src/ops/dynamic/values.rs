@@ -1,13 +1,14 @@
-//! Any serialisable value, as CBOR. No value is empty in it, so an empty message stands for one that would not encode.
+//! Any serialisable value, as MessagePack. No value is empty in it, so an empty message stands for one that would not encode.
 
 use std::any::type_name;
 use std::io;
 
-use serde::Serialize;
+use rmp_serde::{Deserializer, Serializer, decode, encode};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use super::faithful::Faithful;
-use super::fill::{joined, no_memory};
+use super::faithful::{Faithful, MAX_DEPTH};
+use super::fill::joined;
 use super::parts::Parts;
 use crate::comm::Communicator;
 use crate::comm::envelope;
@@ -29,8 +30,14 @@ struct Growing(Vec<u8>);
 impl io::Write for Growing {
     #[inline]
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        self.write_all(more).map(|()| more.len())
+    }
+
+    #[inline(always)]
+    fn write_all(&mut self, more: &[u8]) -> io::Result<()> {
         self.0.try_reserve(more.len())?;
-        self.0.write(more)
+        self.0.extend_from_slice(more);
+        Ok(())
     }
 
     #[inline]
@@ -40,10 +47,12 @@ impl io::Write for Growing {
 }
 
 pub(super) fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encoded {
-    let mut bytes = Growing(Vec::new());
-    let error = match ciborium::into_writer(&Faithful::new(value), &mut bytes) {
-        Ok(()) => return Encoded { bytes: bytes.0, result: Ok(()) },
-        Err(ciborium::ser::Error::Io(_)) => {
+    const FIRST_CAPACITY: usize = 512;
+    // Without their names, fields could be neither skipped nor flattened.
+    let mut serializer = Serializer::new(Growing(Vec::with_capacity(FIRST_CAPACITY))).with_struct_map();
+    let error = match Faithful::new(value).serialize(&mut serializer) {
+        Ok(()) => return Encoded { bytes: serializer.into_inner().0, result: Ok(()) },
+        Err(encode::Error::InvalidValueWrite(_)) => {
             Error::invalid(MpiErrorClass::NoMem, operation, "there is no memory for the encoded value")
         }
         Err(error) => {
@@ -53,19 +62,36 @@ pub(super) fn encode<T: Serialize + ?Sized>(operation: &str, value: &T) -> Encod
     Encoded { bytes: Vec::new(), result: Err(error) }
 }
 
-pub(super) fn decode<T: DeserializeOwned>(operation: &str, rank: i32, mut bytes: &[u8]) -> Result<T> {
+/// Each value's bytes, and the first error.
+fn encode_all<T: Serialize>(operation: &str, values: &[T]) -> (Vec<Vec<u8>>, Result<()>) {
+    let mut parts = Vec::new();
+    let mut all_encode = Ok(());
+    for value in values {
+        let encoded = encode(operation, value);
+        parts.push(encoded.bytes);
+        all_encode = all_encode.and(encoded.result);
+    }
+    (parts, all_encode)
+}
+
+pub(super) fn decode<T: DeserializeOwned>(operation: &str, rank: i32, bytes: &[u8]) -> Result<T> {
     if bytes.is_empty() {
         let problem = format_args!("rank {rank} had no value that it could encode");
         return Err(Error::invalid(MpiErrorClass::Type, operation, problem));
     }
-    // A type that borrows a string or bytes while it decodes needs room for them in one piece.
-    let mut scratch = bytemuck::try_zeroed_vec(bytes.len()).map_err(|()| no_memory::<u8>(operation, bytes.len()))?;
-    let problem = match ciborium::de::from_reader_with_buffer(&mut bytes, &mut scratch) {
-        Ok(value) if bytes.is_empty() => return Ok(value),
-        Ok(_) => format!("{} bytes are left over", bytes.len()),
+    let mut deserializer = Deserializer::from_read_ref(bytes);
+    deserializer.set_max_depth(MAX_DEPTH + 1);
+    let problem = match T::deserialize(&mut deserializer) {
+        Ok(value) if is_at_the_end(&mut deserializer) => return Ok(value),
+        Ok(_) => "some bytes are left over".into(),
         Err(error) => error.to_string(),
     };
     Err(Error::WrongType(format!("{operation}: rank {rank}'s message is no {}: {problem}", type_name::<T>())))
+}
+
+/// Whether not even the first byte of another value can be read.
+fn is_at_the_end(deserializer: &mut Deserializer<decode::ReadRefReader<'_, [u8]>>) -> bool {
+    matches!(<()>::deserialize(deserializer), Err(decode::Error::InvalidMarkerRead(_)))
 }
 
 fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result<Vec<T>> {
@@ -74,12 +100,14 @@ fn decode_all<T: DeserializeOwned>(operation: &str, parts: &Parts<u8>) -> Result
 
 /// Any serialisable value, with the `serde` feature.
 ///
-/// Values travel as CBOR, and serde's attributes have their usual effects: a skipped field is not sent, and an untagged
-/// enum becomes the first variant that fits. Two kinds of value, which CBOR would change or refuse, do not encode:
+/// Values travel as MessagePack, and serde's attributes have their usual effects: a skipped field is not sent, and an
+/// untagged enum becomes the first variant that fits. Mark a long vector of numbers with [`bulk`](crate::bulk). Three
+/// kinds of value, which the format would change or refuse, do not encode:
 ///
-/// - `Some(None)`, `Some(())` and the like, which CBOR cannot tell from `None`.
+/// - `Some(None)`, `Some(())` and the like, which it cannot tell from `None`.
 /// - One that nests more than 256 deep. Each sequence, tuple, map, struct and enum is a level, and the fields of a
 ///   tuple or struct variant are one more.
+/// - A string, sequence or map whose length is 2^32 or more, unless it is marked.
 ///
 /// A value that does not encode is an error on its own rank and on the ranks that were to get it, and leaves none of
 /// them waiting. So is one whose encoding there is no memory for.
@@ -153,15 +181,7 @@ impl Communicator {
     #[track_caller]
     pub fn scatter_values<T: Serialize + DeserializeOwned>(&self, values: &[T], root: i32) -> Result<T> {
         const NAME: &str = "scatter_values";
-        let mut parts = Vec::new();
-        let mut all_encode = Ok(());
-        if self.rank() == root {
-            for value in values {
-                let encoded = encode(NAME, value);
-                parts.push(encoded.bytes);
-                all_encode = all_encode.and(encoded.result);
-            }
-        }
+        let (parts, mut all_encode) = encode_all(NAME, if self.rank() == root { values } else { &[] });
         let (bytes, counts) = match joined(NAME, &parts) {
             Ok(bytes) => (bytes, Vec::from_iter(parts.into_iter().map(|part| part.len()))),
             Err(error) => {
@@ -176,6 +196,22 @@ impl Communicator {
         }
         all_encode?;
         decode(NAME, root, &own?)
+    }
+
+    /// Sends each rank `r` a copy of `values[r]`, and gives what each rank has sent to this one, in rank order.
+    ///
+    /// Makes the calls of [`Self::alltoallv_vec`]. Collective.
+    ///
+    /// # Errors
+    /// Class `Count`, on every rank, unless each has a value for each rank. Class `Type` if a value does not encode, and
+    /// [`Error::WrongType`] if another rank's value is no `T`. Also those of [`Self::alltoallv_vec`].
+    #[track_caller]
+    pub fn alltoall_values<T: Serialize + DeserializeOwned>(&self, values: &[T]) -> Result<Vec<T>> {
+        const NAME: &str = "alltoall_values";
+        let (parts, all_encode) = encode_all(NAME, values);
+        let arrived = as_one_call(NAME, || self.alltoall_vecs(&parts))?;
+        all_encode?;
+        decode_all(NAME, &arrived)
     }
 
     /// Gives every rank a copy of the root's value. The other ranks may give `None`.

@@ -47,6 +47,13 @@ impl Side {
         self.offsets.last().copied().unwrap_or(0)
     }
 
+    /// The block keeps its place in the buffer, but does not move.
+    #[inline]
+    pub(crate) fn leave_out(&mut self, index: usize) {
+        self.sizes[index] = 0;
+        self.int_sizes[index] = 0;
+    }
+
     #[inline]
     fn blocks(&self, as_ints: bool) -> AnyBlocks<'_> {
         let len = self.sizes.len();

@@ -1,27 +1,28 @@
 //! A stencil's exchange, whose faces interleave in one array, so that no borrows can describe it.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, mem, slice};
 
 use bytemuck::Pod;
 
-use super::layout::{RecvLayout, SendLayout};
-use super::transfers::{NAME, Transfer, Written, check_overlaps, check_own_messages, refused};
+use super::cells::Cells;
+use super::round::Round;
+use super::transfers::{NAME, Transfer, Written, check_overlaps, refused};
 use crate::comm::{Communicator, envelope};
-use crate::data::{Layout, RawBuffer};
 use crate::diagnostics::{Call, as_one_call};
-use crate::error::{MpiErrorClass, Result};
-use crate::request::Pending;
-use crate::request::status::Status;
+use crate::error::{Error, MpiErrorClass, Result};
 
-/// The array, as an operation holds it. Each keeps it alive, even if it is forgotten or its drop is deferred.
-type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
+/// How many boxes an exchange remembers to be readable during a round.
+const REMEMBERED_BOXES: usize = 32;
 
 /// An array, and the messages into and out of it that each round repeats: the halo exchange of a stencil code.
 ///
 /// [`Communicator::array_exchange`] makes one. During a round it lends the elements outside its receives' layouts, so
 /// that the interior can be computed meanwhile. None of its methods is collective.
+///
+/// Each transfer is an ordinary message, which any send or receive can match. The exchange packs one whose elements do
+/// not follow each other, and copies one that it both sends and receives.
 ///
 /// Wait for every round that you start. Dropping the exchange during a round drops the receives, so all that round's
 /// messages are left for later receives.
@@ -45,19 +46,17 @@ type SharedArray<T> = RawBuffer<T, Arc<Vec<T>>>;
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 pub struct ArrayExchange<T: Pod> {
-    /// In the order of `incoming`.
-    receives: Vec<Pending<(SharedArray<T>, Status)>>,
-    sends: Vec<Pending<SharedArray<T>>>,
-    comm: Communicator,
-    incoming: Vec<Transfer<T>>,
-    outgoing: Vec<Transfer<T>>,
+    round: Round<T>,
     written: Written<T>,
+    /// The dimensions and ranges of boxes that have none of those elements.
+    readable: Mutex<Vec<(Vec<usize>, Vec<Range<usize>>)>>,
+    /// Each operation on it keeps it alive, even if that is forgotten or its drop is deferred.
     array: Arc<Vec<T>>,
 }
 
 impl<T: Pod> Drop for ArrayExchange<T> {
     fn drop(&mut self) {
-        self.receives.iter_mut().for_each(Pending::note_unreported);
+        self.round.abandon(&self.array);
     }
 }
 
@@ -72,7 +71,7 @@ impl Communicator {
     /// # Errors
     /// Class `Buffer` if a layout does not fit the array, or if one that is received into overlaps any other. Class
     /// `Rank` or `Tag` if a peer or a tag is out of range. Class `Count` if a rank sends itself another length than it
-    /// receives.
+    /// receives. Class `NoMem` if there is no memory to pack the messages in.
     pub fn array_exchange<T: Pod>(&self, array: Vec<T>, transfers: Vec<Transfer<T>>) -> Result<ArrayExchange<T>> {
         let mut incoming = Vec::new();
         let mut outgoing = Vec::new();
@@ -86,24 +85,16 @@ impl Communicator {
                 outgoing.push(transfer);
             }
         }
-        check_own_messages(self, &incoming, &outgoing)?;
+        let round = Round::new(self, &incoming, &outgoing)?;
         check_overlaps(&incoming, &outgoing)?;
-        Ok(ArrayExchange {
-            receives: Vec::new(),
-            sends: Vec::new(),
-            comm: self.clone(),
-            written: Written::by(&incoming),
-            incoming,
-            outgoing,
-            array: Arc::new(array),
-        })
+        Ok(ArrayExchange { round, written: Written::by(&incoming), readable: Mutex::default(), array: Arc::new(array) })
     }
 }
 
 impl<T: Pod> ArrayExchange<T> {
     fn idle_array(&mut self) -> Result<&mut Vec<T>> {
-        Arc::get_mut(&mut self.array)
-            .ok_or_else(|| refused(MpiErrorClass::Request, "a round is under way; wait for it first"))
+        let array = Arc::get_mut(&mut self.array).filter(|_| self.round.is_idle());
+        array.ok_or_else(|| refused(MpiErrorClass::Request, "a round is under way; wait for it first"))
     }
 
     /// Starts a round. Calls `MPI_Irecv` for each receive, and then `MPI_Isend` for each send.
@@ -113,24 +104,14 @@ impl<T: Pod> ArrayExchange<T> {
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
         let _call = Call::to_begin("ArrayExchange::start")?;
-        let array = self.idle_array()?;
-        let len = array.len();
-        let start = array.as_mut_ptr();
-        // SAFETY: while any operation has the array, the exchange lends none of what they write, and nothing to write
-        // to.
-        let share = || unsafe { SharedArray::new(start, len, Arc::clone(&self.array)) };
-        for Transfer { layout, peer, tag, .. } in &self.incoming {
-            self.receives.push(self.comm.start(RecvLayout::new(share(), layout, *peer, *tag))?);
-        }
-        for Transfer { layout, peer, tag, .. } in &self.outgoing {
-            self.sends.push(self.comm.start(SendLayout::new(share(), layout, *peer, *tag))?);
-        }
-        Ok(())
+        let start = self.idle_array()?.as_mut_ptr();
+        // SAFETY: during a round the exchange lends nothing that a receive writes, and nothing to write to.
+        unsafe { self.round.start(start, &self.array) }
     }
 
     /// Whether a round has been started and not yet waited for. It makes no MPI call.
     pub fn is_active(&self) -> bool {
-        !(self.receives.is_empty() && self.sends.is_empty())
+        self.round.is_active
     }
 
     /// Whether [`Self::wait`] would return at once. Calls `MPI_Test` for each message, which helps long ones along.
@@ -139,16 +120,7 @@ impl<T: Pod> ArrayExchange<T> {
     /// The error of a message that has failed, and the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn test(&mut self) -> Result<bool> {
-        as_one_call("ArrayExchange::test", || {
-            let mut all_are_complete = true;
-            for receive in &mut self.receives {
-                all_are_complete &= receive.test()?;
-            }
-            for send in &mut self.sends {
-                all_are_complete &= send.test()?;
-            }
-            Ok(all_are_complete)
-        })
+        as_one_call("ArrayExchange::test", || self.round.test())
     }
 
     /// Waits for the round to end, if one is under way, and lends the whole array. Calls `MPI_Wait` for each message.
@@ -160,25 +132,39 @@ impl<T: Pod> ArrayExchange<T> {
     pub fn wait(&mut self) -> Result<&mut [T]> {
         if self.is_active() {
             let _call = Call::to_finish("ArrayExchange::wait")?;
-            let mut first_error = None;
-            for (receive, transfer) in self.receives.drain(..).zip(&self.incoming) {
-                if let Err(error) = receive.wait().and_then(|(_, status)| check_filled(&transfer.layout, status)) {
-                    first_error.get_or_insert(error);
-                }
-            }
-            for send in self.sends.drain(..) {
-                if let Err(error) = send.wait() {
-                    first_error.get_or_insert(error);
-                }
-            }
-            if let Some(error) = first_error {
-                return Err(error);
-            }
+            // SAFETY: nothing is lent, and the round has been started on this array.
+            unsafe { self.round.finish() }?;
         }
         self.array()
     }
 
-    /// Lends some elements to read, also during a round. It makes no MPI call.
+    /// Lends a box of cells to read, also during a round. The array has these `dims`, and its last index runs fastest.
+    /// It makes no MPI call.
+    ///
+    /// A box is checked only the first time, and a loop over its rows is then as fast as one over a slice.
+    ///
+    /// # Errors
+    /// Class `Buffer` if `dims` do not have as many cells as the array, or if a range is not inside them. Otherwise
+    /// those of [`Self::get`].
+    pub fn cells<const N: usize>(&self, dims: [usize; N], ranges: [Range<usize>; N]) -> Result<Cells<'_, T, N>> {
+        // SAFETY: only the box is read, which nothing writes before the next call that takes `&mut self` if it passes.
+        let cells = unsafe { Cells::new(self.array.as_ptr(), self.array.len(), dims, ranges.clone()) }?;
+        if !self.is_active() {
+            return Ok(cells);
+        }
+        let mut readable = self.readable.lock().unwrap_or_else(PoisonError::into_inner);
+        if !readable.iter().any(|known| known.0 == dims && known.1 == ranges) {
+            if let Some(element) = cells.runs().find_map(|run| self.written.first_in(&run)) {
+                return Err(being_received(element));
+            }
+            readable.truncate(REMEMBERED_BOXES - 1);
+            readable.insert(0, (dims.to_vec(), ranges.to_vec()));
+        }
+        Ok(cells)
+    }
+
+    /// Lends some elements to read, also during a round. It makes no MPI call, but checks them each time, so a stencil
+    /// should use [`Self::cells`].
     ///
     /// # Errors
     /// Class `Buffer` if the range is not inside the array. Class `Request` if a round is under way, and any of
@@ -191,7 +177,7 @@ impl<T: Pod> ArrayExchange<T> {
         if self.is_active()
             && let Some(element) = self.written.first_in(&range)
         {
-            return Err(refused(MpiErrorClass::Request, format_args!("element {element} is being received into")));
+            return Err(being_received(element));
         }
         // SAFETY: the range is inside, and nothing writes it before the next call that takes `&mut self`.
         Ok(unsafe { slice::from_raw_parts(self.array.as_ptr().add(range.start), range.len()) })
@@ -230,12 +216,9 @@ impl<T: Pod> ArrayExchange<T> {
     }
 }
 
-fn check_filled<T: Pod>(layout: &Layout<T>, Status { source, count, .. }: Status) -> Result<()> {
-    if count == layout.len() as i64 || source == Communicator::PROC_NULL {
-        return Ok(());
-    }
-    let problem = format_args!("rank {source} sent {count} elements for a layout of {}", layout.len());
-    Err(refused(MpiErrorClass::Count, problem))
+#[inline]
+fn being_received(element: usize) -> Error {
+    refused(MpiErrorClass::Request, format_args!("element {element} is being received into"))
 }
 
 impl<T: Pod> fmt::Debug for ArrayExchange<T> {

@@ -39,12 +39,14 @@ pub(super) fn refused(class: MpiErrorClass, problem: impl Display) -> Error {
     Error::invalid(class, NAME, problem)
 }
 
-/// Pairs a rank's messages to itself as MPI will: each goes to the first receive that it matches.
-pub(super) fn check_own_messages<T: Pod>(
+/// Pairs a rank's messages to itself as MPI will: each goes to the first receive that it matches. It gives the
+/// positions of each send and its receive.
+pub(super) fn pair_own_messages<T: Pod>(
     comm: &Communicator,
     incoming: &[Transfer<T>],
     outgoing: &[Transfer<T>],
-) -> Result<()> {
+) -> Result<Vec<(usize, usize)>> {
+    let mut pairs = Vec::new();
     let is_own = |transfer: &Transfer<T>| {
         transfer.peer == comm.rank() || (transfer.peer == Communicator::ANY_SOURCE && comm.size() == 1)
     };
@@ -53,7 +55,7 @@ pub(super) fn check_own_messages<T: Pod>(
     for (position, receive) in incoming.iter().enumerate().filter(|(_, receive)| is_own(receive)) {
         receives.entry(receive.tag).or_default().push_back(position);
     }
-    for send in outgoing.iter().filter(|send| is_own(send)) {
+    for (position, send) in outgoing.iter().enumerate().filter(|(_, send)| is_own(send)) {
         let first_with = |tag| Some((*receives.get(&tag)?.front()?, tag));
         let Some((first, tag)) = [send.tag, Communicator::ANY_TAG].into_iter().filter_map(first_with).min() else {
             continue;
@@ -65,8 +67,9 @@ pub(super) fn check_own_messages<T: Pod>(
             let problem = format_args!("this rank sends itself {sent} elements for a layout of {room}");
             return Err(refused(MpiErrorClass::Count, problem));
         }
+        pairs.push((position, first));
     }
-    Ok(())
+    Ok(pairs)
 }
 
 /// Checks that no other transfer touches what a receive writes. It merges the layouts' runs, and keeps none of them.

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use ndarray::{ArrayViewMut, AsArray, Dimension};
 
 use crate::comm::Communicator;
-use crate::data::Sendable;
+use crate::data::{Copying, Level, Sendable};
 use crate::diagnostics::as_one_call;
 use crate::error::Result;
 use crate::request::status::Status;
@@ -86,7 +86,22 @@ impl Communicator {
 
 fn with_elements<'a, T: Copy + 'a, D: Dimension, R>(array: impl AsArray<'a, T, D>, send: impl FnOnce(&[T]) -> R) -> R {
     let view = array.into();
-    send(view.as_standard_layout().as_slice().expect("the standard layout is a slice"))
+    if let Some(elements) = view.as_slice() {
+        return send(elements);
+    }
+    let mut packed = Vec::<T>::with_capacity(view.len());
+    // SAFETY: the copying is the view's, and fills the vector with its elements.
+    unsafe {
+        packing::<T>(view.shape(), view.strides()).copy(view.as_ptr().cast(), packed.as_mut_ptr().cast());
+        packed.set_len(view.len());
+    }
+    send(&packed)
+}
+
+fn packing<T>(shape: &[usize], strides: &[isize]) -> Copying {
+    let level =
+        |(&count, stride): (&usize, &isize)| Level { count, stride: stride.wrapping_mul(size_of::<T>() as isize) };
+    Copying::packing(size_of::<T>(), shape.iter().zip(strides).rev().map(level))
 }
 
 /// `receive` gives the message's source, tag and length.
@@ -98,10 +113,11 @@ fn with_room<T: Pod, D: Dimension>(
         let (source, tag, count) = receive(room)?;
         return Ok(Status { source, tag, count });
     }
-    let mut room = bytemuck::zeroed_vec(view.len());
+    let mut room = bytemuck::zeroed_vec::<T>(view.len());
     let (source, tag, count) = receive(&mut room)?;
-    let mut arrived = room.into_iter().take(count.try_into().unwrap_or(0));
-    // Unlike a `for` loop, this goes through the last dimension in one plain loop.
-    view.iter_mut().for_each(|element| *element = arrived.next().unwrap_or(*element));
+    let arrived = usize::try_from(count).unwrap_or(0) * size_of::<T>();
+    let unpacking = packing::<T>(view.shape(), view.strides()).reversed();
+    // SAFETY: the copying is the view's, and the room has an element for each of its own.
+    unsafe { unpacking.copy_first(arrived, room.as_ptr().cast(), view.as_mut_ptr().cast()) };
     Ok(Status { source, tag, count })
 }

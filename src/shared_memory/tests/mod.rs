@@ -1,4 +1,4 @@
-//! The real schedule, with threads for ranks. `tests/collectives` and `tests/mpi/accelerated.rs` run it under MPI.
+//! The real schedule, with threads for ranks. `tests/collectives` and `tests/mpi/accelerated` run it under MPI.
 
 mod counts;
 mod model;

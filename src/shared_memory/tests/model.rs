@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::threads::{self, Counting};
 use super::{LABEL, mix, mixing, to_bytes, to_numbers};
 use crate::base::blocks::prefix_displs;
-use crate::shared_memory::{Buffers, Member, Receivers};
+use crate::shared_memory::{Buffers, Flow, Member, Overflow, Receivers};
 
 const CHUNK: usize = 96;
 
@@ -44,10 +44,85 @@ impl Step {
         };
         member.reduce(LABEL, buffers, receivers, &mixing(element_size)).unwrap();
         if receives {
-            let inputs = (0..self.size).map(|rank| self.input(rank, len));
-            let expected = inputs.reduce(|all, next| all.into_iter().zip(next).map(|(a, b)| mix(a, b)).collect());
-            assert_eq!(Some(to_numbers(&result)), expected);
+            assert_eq!(Some(to_numbers(&result)), self.folded(self.size, len));
         }
+    }
+
+    /// The first `terms` ranks' inputs of that length, combined.
+    fn folded(&self, terms: usize, len: usize) -> Option<Vec<u8>> {
+        let inputs = (0..terms).map(|rank| self.input(rank, len));
+        inputs.reduce(|all, next| all.into_iter().zip(next).map(|(a, b)| mix(a, b)).collect())
+    }
+
+    fn scan(&self, rank: usize, member: &mut Member<Counting>, is_exclusive: bool) {
+        let element_size = [1, 8, 40, CHUNK][self.seed as usize % 4];
+        let len = self.len.next_multiple_of(element_size);
+        let input = to_bytes(&self.input(rank, len));
+        let mut result = input.clone();
+        let buffers = Buffers::new(if self.in_place { None } else { Some(&input) }, &mut result);
+        member.scan(LABEL, buffers, is_exclusive, &mixing(element_size)).unwrap();
+        let expected = self.folded(rank + usize::from(!is_exclusive), len);
+        assert_eq!(to_numbers(&result), expected.unwrap_or(self.input(rank, len)));
+    }
+
+    fn reduce_scatter(&self, rank: usize, member: &mut Member<Counting>) {
+        let mut random = Rng::with_seed(self.seed);
+        let counts = Vec::from_iter((0..self.size).map(|_| random.usize(..=self.len / self.size + 1)));
+        let total = counts.iter().sum();
+        let mut result = to_bytes(&vec![0; counts[rank]]);
+        let input = to_bytes(&self.input(rank, total));
+        member.reduce_scatter(LABEL, &input, &mut result, &|rank| counts[rank], &mixing(1)).unwrap();
+        let all = self.folded(self.size, total).unwrap();
+        assert_eq!(to_numbers(&result), all[prefix_displs(&counts)[rank]..][..counts[rank]]);
+    }
+
+    /// Blocks of any lengths along any edges that the flow allows. A place may be a byte too long, or too short.
+    fn exchange(&self, rank: usize, member: &mut Member<Counting>) {
+        let mut random = Rng::with_seed(self.seed);
+        let root = self.root;
+        let flow = [Flow::Any, Flow::FromRoot(root), Flow::ToRoot { root, are_equal: false }][random.usize(..3)];
+        let mut send = Vec::new();
+        let mut expected = Vec::new();
+        let mut overflow = None;
+        member.exchange.reset(flow);
+        for sender in 0..self.size {
+            let receivers = match flow {
+                Flow::Any => Vec::from_iter((0..random.usize(..4)).map(|_| random.usize(..self.size))),
+                Flow::FromRoot(_) if sender == root => Vec::from_iter((0..4).map(|_| random.usize(..self.size))),
+                Flow::ToRoot { .. } => vec![root],
+                Flow::FromRoot(_) => Vec::new(),
+            };
+            for (index, receiver) in receivers.into_iter().filter(|receiver| *receiver != sender).enumerate() {
+                let mut block = vec![0; [0, 5, self.len][random.usize(..3)]];
+                random.fill(&mut block);
+                let room = (block.len() + [0, 1, 1, 1, 1, 1, 1, 2][random.usize(..8)]).saturating_sub(1);
+                if sender == rank {
+                    member.exchange.send(send.len()..send.len() + block.len());
+                    send.extend(&block);
+                } else if receiver == rank {
+                    member.exchange.receive(sender, index, expected.len()..expected.len() + room);
+                    if room < block.len() {
+                        overflow = Some(Overflow { rank: sender, sent: block.len(), room });
+                        block.clear();
+                    }
+                    block.resize(room, 0);
+                    expected.extend(block);
+                }
+            }
+        }
+        member.exchange.copy_own(0..send.len(), expected.len());
+        expected.extend(&send);
+
+        let is_direct = random.bool();
+        member.ring.host().may_read_directly.set(rank != random.usize(..2 * self.size));
+        let send = to_bytes(&send);
+        let mut recv = to_bytes(&vec![0; expected.len()]);
+        match member.begin_exchange(LABEL, 0, Some(&send), &mut recv).unwrap() {
+            Some(_) if is_direct => member.exchange_directly(LABEL, Some(&send), &mut recv).unwrap(),
+            Some(_) => member.exchange_in_pieces(LABEL, Some(&send), &mut recv).unwrap(),
+            None => {}
+        }
+        assert_eq!((to_numbers(&recv), member.exchange.overflow), (expected, overflow));
     }
 
     fn allgather(&self, rank: usize, member: &mut Member<Counting>) {
@@ -76,7 +151,7 @@ impl Step {
 
 #[test]
 fn any_sequence_of_collectives_gives_what_one_process_would() {
-    for (size, steps) in (1..=10).map(|size| (size, 120)).chain([(17, 40), (64, 10), (67, 10)]) {
+    for (size, steps) in (1..=10).map(|size| (size, 200)).chain([(17, 60), (64, 15), (67, 15)]) {
         threads::run(size, CHUNK, |rank, member| {
             let mut random = Rng::with_seed(size as u64);
             for _ in 0..steps {
@@ -90,12 +165,15 @@ fn any_sequence_of_collectives_gives_what_one_process_would() {
                     root: random.usize(..size),
                     in_place: random.bool(),
                 };
-                match random.u8(..6) {
+                match random.u8(..12) {
                     0 => step.broadcast(rank, member),
                     1 => step.reduce(rank, member, Receivers::All),
                     2 => step.reduce(rank, member, Receivers::One(step.root)),
                     3 => step.allgather(rank, member),
                     4 if size > 1 => step.alltoall(rank, member),
+                    5 | 6 => step.scan(rank, member, random.bool()),
+                    7 => step.reduce_scatter(rank, member),
+                    8..11 => step.exchange(rank, member),
                     _ => member.barrier(LABEL).unwrap(),
                 }
             }

@@ -13,17 +13,19 @@ use loom::thread;
 use super::{LABEL, mix, mixing, to_bytes, to_numbers};
 use crate::base::copy::Byte;
 use crate::shared_memory::ring::{Host, Label, Slot};
-use crate::shared_memory::{Buffers, Member, Receivers};
+use crate::shared_memory::{Buffers, Channel, Member, Receivers};
 
 /// Few and short slots keep the search small.
 const SLOTS: usize = 4;
 const CHUNK: usize = 1;
+/// The leader's time of a call needs more room than a piece does.
+const ROOM: usize = 8;
 
 /// The label and the data are no atomics here, so loom reports any read and write that the stamps leave unordered.
 struct Cells {
     stamp: AtomicU64,
     label: UnsafeCell<Label>,
-    data: UnsafeCell<[Byte; CHUNK]>,
+    data: UnsafeCell<[Byte; ROOM]>,
 }
 
 /// A fault to put in, to show that loom would find it.
@@ -83,9 +85,13 @@ impl Host for Checked {
     }
 
     unsafe fn room(&self, slot: Slot, len: usize) -> &mut [Byte] {
-        assert!(len <= CHUNK);
+        assert!(len <= ROOM);
         // SAFETY: as above.
         self.cells(slot).data.with_mut(|data| unsafe { slice::from_raw_parts_mut(data.cast(), len) })
+    }
+
+    fn read_directly(&self, _: usize, _: usize, _: &mut [Byte]) -> bool {
+        false
     }
 
     fn pause(&self, polls: u32) {
@@ -98,6 +104,11 @@ impl Host for Checked {
 }
 
 fn explore(size: usize, fault: Fault, body: fn(usize, &mut Member<Checked>)) {
+    // SAFETY: the slots are new, and each rank has one thread.
+    explore_hosts(size, fault, move |rank, host| body(rank, &mut unsafe { Member::new(host, rank, size) }));
+}
+
+fn explore_hosts(size: usize, fault: Fault, run_rank: impl Fn(usize, Checked) + Copy + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     // Ranks also switch whenever one waits. `LOOM_MAX_PREEMPTIONS` searches deeper, at four times the cost a step.
     model.preemption_bound.get_or_insert(if size == 2 { 2 } else { 1 });
@@ -111,11 +122,9 @@ fn explore(size: usize, fault: Fault, body: fn(usize, &mut Member<Checked>)) {
         let empty = || Cells {
             stamp: AtomicU64::new(0),
             label: UnsafeCell::new([0; 3]),
-            data: UnsafeCell::new([Byte::new(0)]),
+            data: UnsafeCell::new([Byte::new(0); ROOM]),
         };
         let host = Checked { slots: Arc::new(Vec::from_iter((0..size * SLOTS).map(|_| empty()))), fault };
-        // SAFETY: the slots are new, and each rank has one thread.
-        let run_rank = move |rank, host| body(rank, &mut unsafe { Member::new(host, rank, size) });
         let peers = Vec::from_iter((1..size).map(|rank| {
             let host = host.clone();
             thread::spawn(move || run_rank(rank, host))
@@ -161,6 +170,52 @@ fn stamps_that_are_passed_on_order_the_data_too() {
         member.reduce(LABEL, Buffers::InPlace(&mut data), Receivers::All, &mixing(1)).unwrap();
         assert_eq!(to_numbers(&data), [mix(mix(1, 2), 3)]);
     });
+}
+
+/// The first rank runs as far ahead as it may, and the other waits for each rank without passing stamps on.
+#[test]
+fn a_rank_that_waits_for_each_finds_all_their_data() {
+    explore(2, Fault::None, |rank, member| {
+        for number in 1..=SLOTS as u8 + 1 {
+            let mut data = to_bytes(&[number + rank as u8]);
+            member.scan(LABEL, Buffers::InPlace(&mut data), false, &mixing(1)).unwrap();
+            assert_eq!(to_numbers(&data), [if rank == 0 { number } else { mix(number, number + 1) }]);
+        }
+    });
+}
+
+/// This is how senders learn that their own buffers have been read.
+#[test]
+fn a_signal_reaches_all_also_through_a_third_rank() {
+    explore(3, Fault::None, |rank, member| assert!(member.ring.any(LABEL, rank == 1).unwrap()));
+}
+
+/// Goes on until each slot has been used again. Only one rank reads, so only its stamps hold the other back.
+fn rounds_of_a_channel(rank: usize, host: Checked) {
+    // SAFETY: the slots are new, and the two ranks are each other's partners.
+    let mut channel = unsafe { Channel::new(host, rank, vec![1 - rank]) };
+    for number in 1..=4 {
+        channel.fill(1, 0, &to_bytes(&[number]));
+        channel.start([number.into(); 3]);
+        channel.wait();
+        if rank == 1 {
+            assert_eq!(
+                (to_numbers(channel.arrived(0, 1, 0..1)), channel.label_of(0)),
+                (vec![number], [number.into(); 3])
+            );
+        }
+    }
+}
+
+#[test]
+fn no_round_of_a_channel_races_with_another() {
+    explore_hosts(2, Fault::None, rounds_of_a_channel);
+}
+
+#[test]
+#[should_panic = "Causality violation"]
+fn relaxed_stores_would_race_in_a_channel() {
+    explore_hosts(2, Fault::RelaxedStores, rounds_of_a_channel);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::thread;
 
 use crate::base::copy::Byte;
 use crate::shared_memory::ring::{Host, Label, Slot};
-use crate::shared_memory::{Member, SharedHost, Waiting};
+use crate::shared_memory::{Capacity, Member, SharedHost, Waiting};
 
 pub(super) struct Counting {
     host: SharedHost,
@@ -16,6 +16,7 @@ pub(super) struct Counting {
     pub(super) bytes: Cell<usize>,
     /// Stamps that were waited for, however many polls each took.
     pub(super) flags: Cell<usize>,
+    pub(super) may_read_directly: Cell<bool>,
 }
 
 impl Host for Counting {
@@ -31,6 +32,10 @@ impl Host for Counting {
     fn pause(&self, _: u32) {
         self.flags.set(self.flags.get() - 1);
         thread::yield_now();
+    }
+
+    fn read_directly(&self, rank: usize, address: usize, to: &mut [Byte]) -> bool {
+        self.may_read_directly.get() && self.host.read_directly(rank, address, to)
     }
 
     fn set_stamp(&self, slot: Slot, stamp: u64, order: Ordering) {
@@ -67,11 +72,13 @@ pub(super) fn run<R: Send>(
 ) -> Vec<R> {
     // SAFETY: MPI is not running, so the communicator is never used.
     let waiting = || unsafe { Waiting::new(false, crate::api::MPI_COMM_NULL) };
-    let first = SharedHost::create(ranks, waiting()).unwrap();
+    let first = SharedHost::create(Capacity::of_ring(ranks), waiting()).unwrap();
     let invitation = first.invitation();
     let run_rank = |rank| {
-        let host = SharedHost::join(invitation, ranks, waiting()).unwrap();
-        let counting = Counting { host, chunk, bytes: Cell::new(0), flags: Cell::new(0) };
+        let host = SharedHost::join(invitation, Capacity::of_ring(ranks), waiting()).unwrap();
+        host.introduce(rank);
+        let counting =
+            Counting { host, chunk, bytes: Cell::new(0), flags: Cell::new(0), may_read_directly: Cell::new(true) };
         // SAFETY: the segment is new, and each rank has one thread.
         let mut member = unsafe { Member::new(counting, rank, ranks) };
         // A rank that fails must not leave the others waiting.

@@ -22,6 +22,17 @@ fn on_one_node_a_sum_has_the_bits_of_a_loop_over_the_ranks() {
             assert!(sums == if fast.rank() == 1 { expected.clone() } else { terms(fast.rank(), len) });
             fast.allreduce(&terms(fast.rank(), len), &mut sums, ReduceOp::Sum)?;
             assert!(sums == expected);
+
+            // The first calls on a new communicator take another route.
+            let new = fast.duplicate()?;
+            new.allreduce(&terms(fast.rank(), len), &mut sums, ReduceOp::Sum)?;
+            assert!(sums == expected);
+            for comm in [&fast, &new] {
+                let earlier = (0..=fast.rank()).map(|rank| terms(rank, len));
+                let prefix = earlier.reduce(|sums, next| sums.iter().zip(next).map(|(a, b)| a + b).collect());
+                comm.scan(&terms(fast.rank(), len), &mut sums, ReduceOp::Sum)?;
+                assert!(Some(&sums) == prefix.as_ref());
+            }
         }
         Ok(())
     });
@@ -118,6 +129,17 @@ fn joins_in_rank_order<T: Pod>(fast: &Communicator, len: usize) -> TestResult {
     let root = fast.size() - 1;
     fast.reduce(&own, &mut result, &join, root)?;
     assert_eq!(is_right(&result), fast.rank() == root);
+
+    fast.scan(&own, &mut result, &join)?;
+    let later_ranks = (fast.size() - 1 - fast.rank()) as u32;
+    let rows: &[u64] = bytemuck::cast_slice(&result);
+    assert!(rows.iter().enumerate().all(|(index, row)| *row == spelt(index) >> (4 * later_ranks)));
+    // The root gets it all.
+    let counts = Vec::from_iter((0..fast.size()).map(|rank| if rank == root { len as i32 } else { 0 }));
+    let mut share = bytemuck::zeroed_vec::<T>(counts[fast.rank() as usize] as usize);
+    fast.reduce_scatter(&own, &mut share, &counts, &join)?;
+    assert!(is_right(&share));
+
     fast.allreduce_inplace(&mut own, &join)?;
     assert!(is_right(&own));
     Ok(())

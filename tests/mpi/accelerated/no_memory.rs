@@ -10,7 +10,7 @@ use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W, sock_filter, sock_
 use super::settings::assert_barrier_is_plain;
 
 /// From now on the kernel answers this system call with `ENOMEM`, on this thread.
-fn refuse(system_call: c_long) {
+pub(super) fn refuse(system_call: c_long) {
     let step = |code: u32, k: u32| sock_filter { code: code as u16, jt: 0, jf: 0, k };
     let mut steps = [
         // Load the call's number, and pass over one step if it is another.

@@ -2,6 +2,7 @@
 
 use std::{env, fs, process};
 
+use cobre_mpi::ops::Allreduce;
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{Communicator, FerrompiBackend, Mpi, MpiErrorClass, ReduceOp, api};
 
@@ -9,8 +10,14 @@ use crate::assert_refused;
 
 const VARIABLE: &str = "COBRE_MPI_ACCELERATE";
 
+/// A communicator that is made from an accelerated one gets its memory in its first long call.
+fn make_a_long_call(comm: &Communicator) {
+    comm.allreduce_inplace(&mut vec![0_u8; 300_000], ReduceOp::Sum).unwrap();
+}
+
 /// Only an accelerated allreduce notices this.
 fn assert_allreduce_is_accelerated(comm: &Communicator) {
+    make_a_long_call(comm);
     let op = if comm.rank() == 0 { ReduceOp::Sum } else { ReduceOp::Max };
     assert_refused(comm.allreduce_scalar(1, op), MpiErrorClass::Arg, "the ranks disagree");
 }
@@ -155,12 +162,46 @@ fn the_memory_is_as_stated_and_goes_when_the_last_rank_has_dropped_it() {
 }
 
 #[test]
+fn a_new_communicator_takes_no_memory_until_it_is_used_much() {
+    testing::run(&[2], |mpi| {
+        let fast = mpi.world().accelerated()?;
+        let before = own_segments().len();
+        let part = fast.split(0, 0)?.unwrap();
+        for call in 1..=65 {
+            assert_eq!(part.allreduce_scalar(0.5, ReduceOp::Sum)?, 1.0);
+            assert_eq!(own_segments().len() - before, usize::from(call == 65 && fast.rank() == 0));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_plan_has_a_segment_of_its_own_for_as_long_as_it_lives() {
+    testing::run(&[2], |mpi| {
+        let fast = mpi.world().accelerated()?;
+        let before = own_segments();
+        let plan = fast.persistent(Allreduce::in_place(vec![0_u8; 8 << 10], ReduceOp::Sum))?;
+        let new = Vec::from_iter(own_segments().into_iter().filter(|bytes| !before.contains(bytes)));
+        assert_eq!(new, vec![(4 + 2 * (4 + 2 * 8)) << 10; usize::from(fast.rank() == 0)]);
+        drop(plan);
+        fast.barrier()?;
+        assert_eq!(own_segments(), before);
+
+        let len = 1 + fast.rank() as usize;
+        let unequal = fast.persistent(Allreduce::in_place(vec![0_u8; len], ReduceOp::Sum));
+        assert_refused(unequal, MpiErrorClass::Arg, "the ranks disagree");
+        Ok(())
+    });
+}
+
+#[test]
 fn past_128_communicators_the_calls_are_plain_until_one_is_dropped() {
     testing::run(&[2], |mpi| {
         let world = mpi.world();
         let mut all = (0..128).map(|_| world.accelerated()).collect::<Result<Vec<_>, _>>()?;
         assert!(all.iter().all(Communicator::is_accelerated));
         let duplicate = all[0].duplicate()?;
+        make_a_long_call(&duplicate);
         assert_eq!(duplicate.allreduce_scalar(1, ReduceOp::Sum)?, 2);
         assert!(!duplicate.is_accelerated());
         if world.rank() == 0 {
