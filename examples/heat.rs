@@ -151,7 +151,8 @@ impl Simulation {
         let dims = self.dims;
 
         // The exchange owns the array of old temperatures, and `next` receives the new ones.
-        let mut exchange = self.grid.array_exchange(self.temperatures.clone(), face_transfers(&self.grid, dims)?)?;
+        let transfers = face_transfers(&self.grid, dims)?;
+        let mut exchange = self.grid.collective_array_exchange(self.temperatures.clone(), transfers)?;
         let next = &mut self.temperatures;
         for _ in 0..steps {
             // The interior touches no ghost, so it can be updated while the faces travel.

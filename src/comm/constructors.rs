@@ -170,7 +170,7 @@ impl Communicator {
         }
         // SAFETY: the communicator is new.
         let made = unsafe { Self::wrap(&guard, raw, Ownership::Owned, self.as_origin(tag)) }?;
-        Ok(Some(made.accelerating_like(self)))
+        Ok(Some(made.accelerating_like(self, tag.is_none())))
     }
 
     /// [`Self::construct`], where every rank must get a communicator.

@@ -1,5 +1,6 @@
 //! The loops that copy strided data: for layouts, array exchanges and ndarray's views.
 
+use std::ops::Range;
 use std::ptr;
 
 /// `count` copies of something in an array, each `stride` bytes after the one before.
@@ -27,16 +28,25 @@ pub(crate) struct Copying {
 
 impl Copying {
     /// From an array with these levels, the innermost first, to a buffer in which the runs follow each other.
-    pub(crate) fn packing(mut run: usize, levels: impl Iterator<Item = Level>) -> Self {
-        let mut loops = Vec::new();
+    pub(crate) fn packing(run: usize, levels: impl Iterator<Item = Level>) -> Self {
         let mut packed = run;
-        for Level { count, stride } in levels.filter(|level| level.count != 1) {
-            if loops.is_empty() && stride == run as isize {
+        let with_packed_stride = levels.map(|level| {
+            let stride = packed as isize;
+            packed *= level.count;
+            (level, stride)
+        });
+        Self::between(run, with_packed_stride)
+    }
+
+    /// From an array with these levels, the innermost first, to one that has the stride beside each.
+    pub(crate) fn between(mut run: usize, levels: impl Iterator<Item = (Level, isize)>) -> Self {
+        let mut loops = Vec::new();
+        for (Level { count, stride }, to_stride) in levels.filter(|(level, _)| level.count != 1) {
+            if loops.is_empty() && stride == run as isize && to_stride == stride {
                 run *= count;
             } else {
-                loops.push(Loop { count, from_stride: stride, to_stride: packed as isize });
+                loops.push(Loop { count, from_stride: stride, to_stride });
             }
-            packed *= count;
         }
         Self { run, loops }
     }
@@ -59,56 +69,83 @@ impl Copying {
     /// The addresses are those of the first runs. All the runs can be read or written, and none overlaps another.
     pub(crate) unsafe fn copy(&self, from: *const u8, to: *mut u8) {
         // SAFETY: the caller makes the same promise.
-        unsafe { copy_all(self.run, &self.loops, from, to) }
+        unsafe {
+            match *self.loops {
+                [] => ptr::copy_nonoverlapping(from, to, self.run),
+                [ref inner @ .., outermost] => copy_turns(self.run, inner, outermost, from, to),
+            }
+        }
     }
 
-    /// Copies the first `bytes` at most.
+    /// How many bytes it copies.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.run * self.loops.iter().map(|each| each.count).product::<usize>()
+    }
+
+    /// Copies only these of the bytes, as far as there are any, counted in the order of the loops.
     ///
     /// # Safety
-    /// As for [`Self::copy`].
-    pub(crate) unsafe fn copy_first(&self, mut bytes: usize, mut from: *const u8, mut to: *mut u8) {
-        let mut loops = self.loops.clone();
-        // Each loop makes its whole turns, and leaves the rest to the loops inside its next turn.
-        while let Some(outermost) = loops.pop() {
-            let turn = self.run * loops.iter().map(|each| each.count).product::<usize>();
-            let count = bytes.checked_div(turn).unwrap_or(0).min(outermost.count);
-            loops.push(Loop { count, ..outermost });
-            // SAFETY: they are some of the runs.
-            unsafe { copy_all(self.run, &loops, from, to) };
-            loops.pop();
-            if count == outermost.count || turn == 0 {
-                return;
+    /// As for [`Self::copy`], but only those bytes need be there.
+    pub(crate) unsafe fn copy_part(&self, Range { start, end }: Range<usize>, from: *const u8, to: *mut u8) {
+        let len = self.len();
+        // SAFETY: the caller makes the same promise.
+        unsafe { copy_part(self.run, &self.loops, len, start..end.min(len), from, to) }
+    }
+}
+
+/// `len` is that of all the loops' runs, and the part lies within it.
+///
+/// # Safety
+/// As for [`Copying::copy_part`].
+unsafe fn copy_part(run: usize, loops: &[Loop], len: usize, part: Range<usize>, from: *const u8, to: *mut u8) {
+    if part.is_empty() {
+        return;
+    }
+    // SAFETY: the caller vouches for the part.
+    unsafe {
+        let [ref inner @ .., outermost] = *loops else {
+            return ptr::copy_nonoverlapping(from.wrapping_add(part.start), to.wrapping_add(part.start), part.len());
+        };
+        let turn_len = len / outermost.count;
+        let mut done = part.start;
+        // The end of a turn, whole turns, and the start of a turn.
+        while done < part.end {
+            let turn = (done / turn_len) as isize;
+            let from = from.wrapping_offset(turn * outermost.from_stride);
+            let to = to.wrapping_offset(turn * outermost.to_stride);
+            let start = done % turn_len;
+            let count = (part.end - done) / turn_len;
+            if start == 0 && count > 0 {
+                copy_turns(run, inner, Loop { count, ..outermost }, from, to);
+                done += count * turn_len;
+            } else {
+                let end = turn_len.min(start + part.end - done);
+                copy_part(run, inner, turn_len, start..end, from, to);
+                done += end - start;
             }
-            bytes -= count * turn;
-            from = from.wrapping_offset(count as isize * outermost.from_stride);
-            to = to.wrapping_offset(count as isize * outermost.to_stride);
         }
-        // SAFETY: it is a part of one run.
-        unsafe { ptr::copy_nonoverlapping(from, to, bytes.min(self.run)) }
     }
 }
 
 /// # Safety
 /// As for [`Copying::copy`].
-unsafe fn copy_all(run: usize, loops: &[Loop], mut from: *const u8, mut to: *mut u8) {
+unsafe fn copy_turns(run: usize, inner: &[Loop], outermost: Loop, mut from: *const u8, mut to: *mut u8) {
     // SAFETY: the caller vouches for all the runs.
     unsafe {
-        match *loops {
-            [] => ptr::copy_nonoverlapping(from, to, run),
+        let [ref innermost @ .., next] = *inner else {
             // With its length known, a short run is copied by one or two instructions.
-            [only] => match run {
-                4 => copy_runs(4, only, from, to),
-                8 => copy_runs(8, only, from, to),
-                16 => copy_runs(16, only, from, to),
-                _ => copy_runs(run, only, from, to),
-            },
-            [ref inner @ .., outermost] => {
-                for _ in 0..outermost.count {
-                    copy_all(run, inner, from, to);
-                    from = from.wrapping_offset(outermost.from_stride);
-                    to = to.wrapping_offset(outermost.to_stride);
-                }
-            }
+            return match run {
+                4 => copy_runs(4, outermost, from, to),
+                8 => copy_runs(8, outermost, from, to),
+                16 => copy_runs(16, outermost, from, to),
+                _ => copy_runs(run, outermost, from, to),
+            };
+        };
+        for _ in 0..outermost.count {
+            copy_turns(run, innermost, next, from, to);
+            from = from.wrapping_offset(outermost.from_stride);
+            to = to.wrapping_offset(outermost.to_stride);
         }
     }
 }
@@ -124,7 +161,7 @@ unsafe fn copy_runs(run: usize, Loop { count, from_stride, to_stride }: Loop, fr
 }
 
 #[test]
-fn any_first_part_is_packed_and_unpacked_as_by_indexing() {
+fn any_part_is_packed_and_unpacked_as_by_indexing() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..500 {
         // The array has 4 × 4 × 4 elements, and each axis is taken in part, forwards or backwards.
@@ -145,15 +182,16 @@ fn any_first_part_is_packed_and_unpacked_as_by_indexing() {
         let array = Vec::from_iter((0..64 * size).map(|_| random.u8(1..)));
         let mut packed = vec![0; places.len()];
         let mut unpacked = vec![0; array.len()];
-        let bytes = random.usize(..=places.len() + 1);
+        let end = random.usize(..=places.len() + 1);
+        let start = random.usize(..=end);
         // SAFETY: all the places lie in the arrays.
         unsafe {
             packing.copy(array.as_ptr().offset(first), packed.as_mut_ptr());
-            packing.reversed().copy_first(bytes, packed.as_ptr(), unpacked.as_mut_ptr().offset(first));
+            packing.reversed().copy_part(start..end, packed.as_ptr(), unpacked.as_mut_ptr().offset(first));
         }
         assert_eq!(packed, Vec::from_iter(places.iter().map(|place| array[*place])));
         let mut expected = vec![0; array.len()];
-        places.iter().take(bytes).for_each(|place| expected[*place] = array[*place]);
+        places.iter().take(end).skip(start).for_each(|place| expected[*place] = array[*place]);
         assert_eq!(unpacked, expected);
     }
 }

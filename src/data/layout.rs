@@ -180,6 +180,11 @@ impl<T: Pod> Layout<T> {
         self.shape.reach.len() == self.len()
     }
 
+    /// The address of its first element in that array.
+    pub(crate) fn first_in(&self, array: *mut T) -> *mut u8 {
+        array.wrapping_add(self.shape.reach.start).cast()
+    }
+
     /// The runs of elements, ascending.
     pub(crate) fn runs(&self) -> impl Iterator<Item = Range<usize>> {
         let Shape { reach, run_len, repeats, .. } = &*self.shape;

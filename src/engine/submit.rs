@@ -19,7 +19,7 @@ use crate::library;
 use crate::lifecycle::{self, CallGuard};
 use crate::request::call::Nonblocking;
 use crate::request::limit::{self, Counted};
-use crate::request::{Kind, Label, Outcome, RawRequest, Schedule, Tracking, Work};
+use crate::request::{Kind, Label, Outcome, OwnWork, RawRequest, Schedule, Tracking, Work};
 
 impl Communicator {
     /// Runs one of the [`ops`](crate::ops) in blocking mode, and gives back its buffers when it is complete.
@@ -70,7 +70,7 @@ impl Communicator {
 pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Option<&'static CallGuard> {
     let Description { kind, total, .. } = *description;
     let guard = CallGuard::at_once(kind.is_collective())?;
-    if kind.is_collective() && mode == Mode::Blocking && comm.acceleration.is_some() {
+    if kind.is_collective() && comm.acceleration.is_some() {
         return None;
     }
     // Empty buffers need other addresses, so leaving them out saves a test of each.
@@ -289,6 +289,17 @@ impl Submission<'_> {
         has_many: bool,
     ) -> Result<RawRequest> {
         let Self { guard, comm, label, description, conditions } = *self;
+        // Checked mode follows only the library's requests.
+        if comparison.is_none()
+            // SAFETY: the caller leaves the buffers alone.
+            && let Some(work) = unsafe { accelerated::nonblocking(comm, description) }?
+        {
+            // SAFETY: likewise.
+            unsafe {
+                let mut request = self.request_of_own_work(tracking, work);
+                return request.start_round(guard).map(|()| request);
+            }
+        }
         let may_be_counted = has_many && library::has_a_request_limit();
         let is_plain = tracking.is_none() && comparison.is_none() && !may_be_counted;
         if is_plain && is_one_call(comm, description, conditions) {
@@ -337,9 +348,7 @@ impl Submission<'_> {
         // SAFETY: the caller vouches for the description.
         if let Some(work) = unsafe { accelerated::plan(comm, label, description) }? {
             // SAFETY: likewise.
-            let mut request = unsafe { self.request_with_work(tracking) };
-            request.work().own.set(work);
-            return Ok(request);
+            return Ok(unsafe { self.request_of_own_work(tracking, work) });
         }
         // SAFETY: the caller vouches for the description.
         let mut request = unsafe { self.schedule(tracking, true) }?;
@@ -362,6 +371,14 @@ impl Submission<'_> {
         // SAFETY: likewise.
         unsafe { self.take_steps(Some(&mut work.schedule)) }?;
         Ok(request)
+    }
+
+    /// A request that makes none of the library's calls.
+    unsafe fn request_of_own_work(&self, tracking: Option<Tracking>, work: Box<dyn OwnWork>) -> RawRequest {
+        // SAFETY: the caller vouches for the description.
+        let mut request = unsafe { self.request_with_work(tracking) };
+        request.work().own.set(work);
+        request
     }
 
     /// A request that has nothing to do yet.

@@ -22,8 +22,8 @@ use crate::request::Scope;
 /// room for the rows.
 ///
 /// The ranks of a node pass their rows through memory that they share, with no MPI call. The library moves the rows
-/// between nodes. It moves all rows if they are both wider than 16 bytes and make over 4 MiB on some rank, in
-/// checked mode, and with `COBRE_MPI_ACCELERATE=0`.
+/// between nodes. It moves all rows if they are wider than 4 KiB, if they are wider than 16 bytes and make over 4 MiB on
+/// some rank, in checked mode, and with `COBRE_MPI_ACCELERATE=0`.
 #[derive(Debug)]
 pub struct RowGatherer {
     mover: Mover,
@@ -39,7 +39,8 @@ pub struct RowGatherer {
 pub struct Gathering<'s, T>(Moving<'s, T>);
 
 impl<'s, T: Pod> Gathering<'s, T> {
-    /// Waits for the rows with `MPI_Wait`, and gives back the buffer that holds them. Not collective.
+    /// Waits for the rows, and gives back the buffer that holds them. Calls `MPI_Wait` for those that the library moves.
+    /// Not collective.
     ///
     /// # Errors
     ///
@@ -50,7 +51,7 @@ impl<'s, T: Pod> Gathering<'s, T> {
         self.0.wait()
     }
 
-    /// Whether the rows have arrived, by `MPI_Test`. Not collective. See [`Pending::test`](crate::Pending::test).
+    /// Whether the rows have arrived. Not collective. See [`Pending::test`](crate::Pending::test).
     ///
     /// # Errors
     ///

@@ -7,16 +7,18 @@ use super::pattern::Pattern;
 use crate::base::copy::{self, Byte};
 use crate::data::{Element, Span};
 use crate::engine::{NodeChannel, row_mismatch, row_of};
-use crate::error::Result;
+use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard};
 use crate::request::OwnWork;
 
 /// A channel has room for rows of this many bytes, and for wider ones as far as they make this many bytes in all.
 const NARROW_ROW: usize = 16;
 const ROOM_FOR_WIDER_ROWS: usize = 4 << 20;
+/// This keeps the channel of a small halo small.
+const WIDEST_ROW: usize = 4 << 10;
 
 /// Which way rows go. It indexes a pair.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Direction {
     /// From the owners to the ranks that want their rows.
     Forward,
@@ -56,7 +58,7 @@ impl Near {
     pub(super) fn new(patterns: [&Pattern; 2]) -> Result<Option<Self>> {
         let blocks = &patterns[0].blocks;
         let comm = blocks.communicator();
-        let widest_row = NARROW_ROW.max(ROOM_FOR_WIDER_ROWS / blocks.longest.max(1));
+        let widest_row = (ROOM_FOR_WIDER_ROWS / blocks.longest.max(1)).clamp(NARROW_ROW, WIDEST_ROW);
         let mut partners = Vec::from_iter(patterns.iter().flat_map(|pattern| pattern.sent()).map(|(rank, _)| rank));
         partners.sort_unstable();
         partners.dedup();
@@ -111,7 +113,16 @@ impl Near {
         self.direction = direction;
         self.columns = columns;
         self.element = element;
-        self.node.channel.start(row_of(element, columns));
+        let [columns, size, code] = row_of(element, columns);
+        self.node.channel.start([columns, size << 1 | direction as u64, code]);
+    }
+
+    /// The direction and the rows that a partner has started the round with.
+    #[inline]
+    fn round_of(&self, number: usize) -> (Direction, [u64; 3]) {
+        let [columns, size, code] = self.node.channel.label_of(number);
+        let direction = if size & 1 == 0 { Direction::Forward } else { Direction::Reverse };
+        (direction, [columns, size >> 1, code])
     }
 
     /// Gives the round's result if it is over, which it is after a call that `waits`.
@@ -126,7 +137,11 @@ impl Near {
         let channel = &self.node.channel;
         let own = row_of(self.element, self.columns);
         let takes = self.takes(self.columns, self.element.size);
-        for other @ [columns, size, _] in self.partners.iter().map(|number| channel.label_of(*number)) {
+        for (direction, other @ [columns, size, _]) in self.partners.iter().map(|number| self.round_of(*number)) {
+            if direction != self.direction {
+                let problem = "one rank gathers, while another scatters";
+                return Some(Err(Error::invalid(MpiErrorClass::Arg, "halo exchange", problem)));
+            }
             if other != own && self.takes(columns as usize, size as usize) != takes {
                 // One of the two waits in the library, for a call that the other does not make.
                 lifecycle::abort(1, Some(&row_mismatch("another rank", other, own, self.element)));
@@ -136,7 +151,7 @@ impl Near {
         for Source { rank, number, start, total, place } in
             self.sources[self.direction as usize].iter().filter(|_| takes)
         {
-            let other = channel.label_of(*number);
+            let (_, other) = self.round_of(*number);
             if other != own {
                 return Some(Err(row_mismatch(&format!("rank {rank}"), other, own, self.element)));
             }
@@ -163,7 +178,7 @@ pub(super) struct Arriving<'a> {
 
 impl OwnWork for Arriving<'_> {
     #[inline]
-    fn start(&mut self) {}
+    fn start(&mut self, _: &CallGuard) {}
 
     #[inline]
     fn advance(&mut self, guard: &CallGuard, waits: bool) -> Option<Result<()>> {

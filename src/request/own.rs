@@ -16,7 +16,7 @@ use crate::lifecycle::CallGuard;
 /// The other ranks cannot count on this one to poll, so [`Self::start`] must leave all that they need from it.
 pub(crate) trait OwnWork {
     /// Begins a round, and does not wait.
-    fn start(&mut self);
+    fn start(&mut self, guard: &CallGuard);
 
     /// Gives the round's result if it is over, which it is after a call that `waits`. It keeps MPI moving.
     fn advance(&mut self, guard: &CallGuard, waits: bool) -> Option<Result<()>>;
@@ -35,9 +35,9 @@ impl Own {
 
     /// Whether there is any work to start.
     #[inline]
-    pub(super) fn start(&mut self) -> bool {
+    pub(super) fn start(&mut self, guard: &CallGuard) -> bool {
         if let Some(work) = &mut self.work {
-            work.start();
+            work.start(guard);
             self.is_running = true;
         }
         self.is_running
@@ -66,7 +66,7 @@ impl<'scope> Scope<'scope, '_> {
     /// Starts a collective's work, and has the scope finish it.
     pub(crate) fn start_own_work(
         &'scope self,
-        _: &CallGuard,
+        guard: &CallGuard,
         label: &'static Label,
         work: impl OwnWork + 'scope,
     ) -> Pending<(), Scoped<'scope>> {
@@ -77,7 +77,7 @@ impl<'scope> Scope<'scope, '_> {
         // SAFETY: it has no request of the library's, and a collective has no use for its envelope.
         let mut request = unsafe { RawRequest::new(MPI_REQUEST_NULL, 0, label, Target::WORLD, envelope, Span::UNUSED) };
         request.work().own.set(work);
-        request.work().own.start();
+        request.work().own.start(guard);
         Pending::new(self.adopt(request), MaybeUninit::new(()))
     }
 }

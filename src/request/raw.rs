@@ -150,7 +150,7 @@ impl RawRequest {
         if guard.is_recorded() {
             work.tracking.begin(guard);
         }
-        if work.own.start() {
+        if work.own.start(guard) {
             return Ok(());
         }
         if let Some(pattern) = for_the_inbox {

@@ -42,13 +42,24 @@ impl<H: Host> Channel<H> {
         self.heard_from == self.partners.len()
     }
 
+    /// Room for the `len` bytes that are to go out in the next round.
+    #[inline]
+    pub(crate) fn room(&mut self, len: usize) -> &mut [Byte] {
+        self.stores_and_room(len).1
+    }
+
+    #[inline]
+    fn stores_and_room(&mut self, len: usize) -> (&mut Stores, &mut [Byte]) {
+        assert!(self.is_over(), "the last round is over");
+        // SAFETY: the partners have left this slot's last round behind, and none reads it again before it is stamped.
+        (&mut self.stores, unsafe { self.host.room(Self::slot(self.rank, self.round + 1), len) })
+    }
+
     /// Puts `data` at `offset` among the `len` bytes that are to go out in the next round.
     #[inline]
     pub(crate) fn fill(&mut self, len: usize, offset: usize, data: &[Byte]) {
-        assert!(self.is_over(), "the last round is over");
-        // SAFETY: the partners have left this slot's last round behind, and none reads it again before it is stamped.
-        let room = unsafe { self.host.room(Self::slot(self.rank, self.round + 1), len) };
-        self.stores.fill(data, &mut room[offset..][..data.len()]);
+        let (stores, room) = self.stores_and_room(len);
+        stores.fill(data, &mut room[offset..][..data.len()]);
     }
 
     #[inline]

@@ -2,16 +2,18 @@
 //!
 //! The segment begins with a page that identifies it. Then each rank has a page with its headers and its [`Process`],
 //! and a chunk for each slot. That rank is the first to write its pages, so the system puts them in the memory that is
-//! nearest to it.
+//! nearest to it. A ring's part ends with another such page and shorter chunks, for the queue.
 
 use std::ffi::c_int;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering, Ordering::Relaxed};
 use std::{io, process, slice};
 
 use super::channel::CHANNEL_SLOTS;
 use super::process::{Process, Reader};
+use super::queue::COUNTERS;
 use super::ring::{Host, Label, Slot};
 use super::segment::Segment;
 use super::waiting::Waiting;
@@ -20,7 +22,12 @@ use crate::base::copy::Byte;
 const PAGE: usize = 4096;
 pub(crate) const CHUNK_ALIGNMENT: usize = PAGE;
 /// The bytes in a slot. With fewer, the waits between rounds show, above all with more ranks than cores.
-pub(crate) const CHUNK: usize = 128 << 10;
+pub(crate) const CHUNK: usize = 120 << 10;
+pub(crate) const QUEUE_CHUNK: usize = 8 << 10;
+
+const RING_BYTES: usize = PAGE + SharedHost::SLOTS * CHUNK;
+const QUEUE_BYTES: usize = PAGE + (SharedHost::SLOTS - COUNTERS) * QUEUE_CHUNK;
+const _: () = assert!(RING_BYTES + QUEUE_BYTES <= 1 << 20, "the manual promises that");
 
 /// How much room a segment has. Pages that are never written take no memory.
 #[derive(Clone, Copy)]
@@ -29,26 +36,28 @@ pub(crate) struct Capacity {
     chunk: usize,
     /// From one rank's part to the next.
     stride: usize,
+    /// Where the slots' page lies in a rank's part.
+    offset: usize,
 }
 
 impl Capacity {
     pub(crate) fn of_ring(ranks: usize) -> Self {
-        Self { ranks, chunk: CHUNK, stride: PAGE + SharedHost::SLOTS * CHUNK }
+        Self { ranks, chunk: CHUNK, stride: RING_BYTES + QUEUE_BYTES, offset: 0 }
     }
 
     /// For rounds in which a rank puts out at most that many bytes. `None` if no memory is so large.
     pub(crate) fn of_channel(ranks: usize, bytes: usize) -> Option<Self> {
         let chunk = bytes.checked_next_multiple_of(PAGE)?;
         let stride = chunk.checked_mul(CHANNEL_SLOTS)?.checked_add(PAGE)?;
-        stride.checked_mul(ranks + 1).map(|_| Self { ranks, chunk, stride })
+        stride.checked_mul(ranks + 1).map(|_| Self { ranks, chunk, stride, offset: 0 })
     }
 
     #[inline(always)]
     fn start_of(self, rank: usize) -> usize {
-        PAGE + rank * self.stride
+        PAGE + rank * self.stride + self.offset
     }
 
-    fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         self.start_of(self.ranks)
     }
 }
@@ -76,7 +85,7 @@ pub(crate) struct Invitation {
 
 /// The slots of a node's ranks in shared memory.
 pub(crate) struct SharedHost {
-    segment: Segment,
+    segment: Arc<Segment>,
     capacity: Capacity,
     waiting: Waiting,
     reader: Reader,
@@ -84,7 +93,7 @@ pub(crate) struct SharedHost {
 
 impl SharedHost {
     pub(crate) fn create(capacity: Capacity, waiting: Waiting) -> io::Result<Self> {
-        let segment = Segment::create(capacity.bytes())?;
+        let segment = Arc::new(Segment::create(capacity.bytes())?);
         let host = Self { segment, capacity, waiting, reader: Reader::new(capacity.ranks) };
         host.token().store(RandomState::new().hash_one(process::id()), Ordering::Release);
         Ok(host)
@@ -96,13 +105,23 @@ impl SharedHost {
 
     /// The host that made the invitation must still be alive.
     pub(crate) fn join(invitation: Invitation, capacity: Capacity, waiting: Waiting) -> io::Result<Self> {
-        let segment = Segment::attach(invitation.id, capacity.bytes())?;
+        let segment = Arc::new(Segment::attach(invitation.id, capacity.bytes())?);
         let host = Self { segment, capacity, waiting, reader: Reader::new(capacity.ranks) };
         if host.token().load(Ordering::Acquire) == invitation.token {
             Ok(host)
         } else {
             Err(io::ErrorKind::NotFound.into())
         }
+    }
+
+    /// The slots of the queue, which lie beside those of this ring.
+    pub(crate) fn of_queue(&self) -> Self {
+        let capacity = Capacity { chunk: QUEUE_CHUNK, offset: RING_BYTES, ..self.capacity };
+        Self { segment: self.segment.clone(), capacity, waiting: self.waiting, reader: Reader::new(0) }
+    }
+
+    pub(crate) fn waiting(&self) -> Waiting {
+        self.waiting
     }
 
     /// Lets the others [read directly](Host::read_directly) from this rank. It comes before the first round.

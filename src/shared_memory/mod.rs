@@ -2,7 +2,7 @@
 //!
 //! [`ring`] is how ranks pass data to each other, and [`moving`], [`exchange`], [`reducing`] and [`partial`] make
 //! collectives of that. [`host`] lays the ring out in a [`segment`]. A long call has several [`ways`]. A plan or
-//! a halo has a [`channel`] of its own.
+//! a halo has a [`channel`] of its own, and nonblocking collectives share a [`queue`].
 
 mod channel;
 mod exchange;
@@ -11,6 +11,7 @@ mod moving;
 mod partial;
 mod pieces;
 mod process;
+mod queue;
 mod reducing;
 mod ring;
 mod segment;
@@ -25,7 +26,8 @@ use std::fmt;
 
 pub(crate) use channel::Channel;
 pub(crate) use exchange::{Exchange, Flow, MOST_BLOCKS, Overflow};
-pub(crate) use host::{CHUNK, CHUNK_ALIGNMENT, Capacity, Invitation, SharedHost};
+pub(crate) use host::{CHUNK, CHUNK_ALIGNMENT, Capacity, Invitation, QUEUE_CHUNK, SharedHost};
+pub(crate) use queue::{Place, Queue, Started};
 pub(crate) use reducing::{Fold, Receivers, Scratch};
 pub(crate) use ring::{Disagreement, Label};
 pub(crate) use waiting::Waiting;

@@ -17,6 +17,8 @@ pub(crate) struct Segment {
 
 // SAFETY: the mapping belongs to the process, not to a thread.
 unsafe impl Send for Segment {}
+// SAFETY: it lends only addresses.
+unsafe impl Sync for Segment {}
 
 impl Segment {
     pub(super) fn create(len: usize) -> io::Result<Self> {

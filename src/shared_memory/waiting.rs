@@ -10,6 +10,7 @@ const SPINS: u32 = 200;
 /// A waiting rank yields this many times before it also calls MPI, which some libraries are slow to return from.
 const YIELDS_WITHOUT_MPI: u32 = 8;
 
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Waiting {
     spins: u32,
     node: MPI_Comm,
@@ -25,7 +26,7 @@ impl Waiting {
     }
 
     #[inline]
-    pub(super) fn pause(&self, polls: u32) {
+    pub(crate) fn pause(&self, polls: u32) {
         if polls <= self.spins { hint::spin_loop() } else { self.yield_core(polls - self.spins) }
     }
 
@@ -42,7 +43,7 @@ impl Waiting {
     /// For every round, since the rank that always comes last never waits. If the program has worked for long since the
     /// round before, this makes progress at once, as the library's own collective would.
     #[inline]
-    pub(super) fn keep_mpi_moving(&self) {
+    pub(crate) fn keep_mpi_moving(&self) {
         if lifecycle::progress_is_due() {
             self.make_progress();
         }

@@ -16,7 +16,7 @@ const F32: usize = 1;
 /// The bytes at which a call changes its way: those that lie beside a stamp, the longest direct reduction, the shortest
 /// that may be streamed, the longest broadcast of one round, the longest short call, a slot, and the most that is
 /// accelerated between nodes.
-const BOUNDARIES: [usize; 7] = [32, 2 << 10, 4 << 10, 16 << 10, 32 << 10, 128 << 10, 256 << 10];
+const BOUNDARIES: [usize; 7] = [32, 2 << 10, 4 << 10, 16 << 10, 30 << 10, 120 << 10, 256 << 10];
 
 /// Every type and reduction at short lengths, and then each collective just below, at and above each of `boundaries`.
 fn sweep(mpi: &Mpi, boundaries: &[usize]) -> TestResult {

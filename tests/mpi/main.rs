@@ -4,6 +4,7 @@
 mod accelerated;
 mod arrays;
 mod checked;
+mod collective_exchange;
 mod collectives;
 mod communicators;
 #[cfg(feature = "ferrompi-requests")]

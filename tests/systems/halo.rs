@@ -287,3 +287,19 @@ fn the_poisson_example_matches_a_serial_gauss_seidel() {
         Ok(())
     });
 }
+
+#[test]
+fn a_gather_that_meets_a_scatter_is_an_error_within_a_node() {
+    testing::run(&[2], |mpi| {
+        let world = mpi.world();
+        let map = IndexMap::new(&Partition::uniform(2, 2), world.rank_usize(), &[0, 1])?;
+        let mut gatherer = RowGatherer::new(DenseCommunicator::new(&world, &map)?, &map)?;
+        let mixed = if world.rank() == 0 {
+            gatherer.gather(&[1], 1, &mut [0])
+        } else {
+            gatherer.scatter_add(&[1], 1, &mut [0])
+        };
+        assert_says(mixed, "one rank gathers, while another scatters");
+        Ok(())
+    });
+}

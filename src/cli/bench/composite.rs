@@ -1,6 +1,7 @@
 //! The rows of calls that stand for several of C's.
 
 use std::ffi::c_int;
+use std::mem;
 
 use super::case::{Case, SIZES, root_of_call};
 use super::timing::{Buffers, Contender, Result, contender};
@@ -34,6 +35,14 @@ pub(super) const CASES: &[Case] = &[
         }))
     })
     .with_a_block_for_each_rank(),
+    Case::new("sparse_exchange", &[sparse_exchange_in_c], |comm, len| {
+        let comm = comm.clone();
+        Ok(contender(Buffers::new(len, 0), move |Buffers { send, .. }, _| {
+            let mut arrived = comm.sparse_exchange([((comm.rank() + 1) % comm.size(), mem::take(send))])?;
+            (_, *send) = arrived.pop().ok_or("every rank gets a message")?;
+            Ok(())
+        }))
+    }),
     Case {
         sizes: &[SIZES[0]],
         ..Case::new("split", &[split_in_c], |comm, len| {
@@ -119,6 +128,47 @@ fn gatherv_vec_in_c(comm: &Communicator, len: usize, is_to_all: bool) -> Box<dyn
         }
         Ok(())
     })
+}
+
+/// A synchronous send to the next rank, and probes until a nonblocking barrier is complete.
+fn sparse_exchange_in_c(comm: &Communicator, len: usize) -> Result<Box<dyn Contender>> {
+    let next = (comm.rank() + 1) % comm.size();
+    let private = comm.duplicate()?;
+    let mut tag = 0;
+    Ok(contender(Buffers::new(len, 0), move |Buffers { send, .. }, _| {
+        let comm = private.as_raw();
+        let mut arrived = Vec::<f64>::new();
+        let mut request = api::MPI_REQUEST_NULL;
+        // A rank may begin the next exchange while another still probes.
+        tag = 1 - tag;
+        // SAFETY: MPI is running on this thread, the send is complete before its buffer goes, and the message fills the
+        // vector.
+        unsafe {
+            api::MPI_Issend(send.as_ptr().cast(), len as c_int, DOUBLE, next, tag, comm, &mut request)?;
+            for is_sending in [true, false] {
+                let mut is_complete = 0;
+                while is_complete == 0 {
+                    let mut status = api::MPI_Status::default();
+                    let mut has_message = 0;
+                    api::MPI_Iprobe(api::MPI_ANY_SOURCE, tag, comm, &mut has_message, &mut status)?;
+                    if has_message != 0 {
+                        let mut count = 0;
+                        api::MPI_Get_count(&status, DOUBLE, &mut count)?;
+                        arrived = Vec::with_capacity(count as usize);
+                        let room = arrived.as_mut_ptr().cast();
+                        api::MPI_Recv(room, count, DOUBLE, status.MPI_SOURCE, tag, comm, api::MPI_STATUS_IGNORE)?;
+                        arrived.set_len(count as usize);
+                    }
+                    api::MPI_Test(&mut request, &mut is_complete, api::MPI_STATUS_IGNORE)?;
+                }
+                if is_sending {
+                    api::MPI_Ibarrier(comm, &mut request)?;
+                }
+            }
+        }
+        *send = arrived;
+        Ok(())
+    }))
 }
 
 /// A split, one allreduce on it, and freeing it.

@@ -1,10 +1,10 @@
-//! The row of a stencil's exchange: all six faces of a cube with one layer of ghosts, to the ranks before and after
+//! The rows of a stencil's exchange: all six faces of a cube with one layer of ghosts, to the ranks before and after
 //! this one. The size is that of the six faces together.
 
 use std::ffi::c_int;
 use std::ops::Range;
 
-use super::case::{Case, SIZES};
+use super::case::{Case, Make, SIZES};
 use super::timing::{Buffers, Contender, Result, State, contender};
 use crate::api::{self, MPI_DOUBLE as DOUBLE, MPI_Datatype, MPI_Request};
 use crate::comm::Communicator;
@@ -14,22 +14,30 @@ use crate::ops::p2p::transfers::Transfer;
 
 const FACES: usize = 6;
 
-pub(super) const CASE: Case = Case {
+pub(super) const CASES: &[Case] = &[
+    case("array_exchange", |comm, len| in_rust(comm, len, Communicator::array_exchange)),
+    case("collective_array_exchange", |comm, len| in_rust(comm, len, Communicator::collective_array_exchange)),
+];
+
+const fn case(name: &'static str, in_rust: Make) -> Case {
     // The cube of the longest would take gigabytes.
-    sizes: SIZES.split_at(SIZES.len() - 1).0,
-    ..Case::new("array_exchange", &[packed_in_c, with_datatypes_in_c], |comm, len| {
-        let side = side(len);
-        let mut transfers = Vec::new();
-        for (tag, face) in (0..).zip(faces(comm, side)) {
-            transfers.push(Transfer::send(Layout::subarray(&[side; 3], &face.edge)?, face.destination, tag));
-            transfers.push(Transfer::recv(Layout::subarray(&[side; 3], &face.ghosts)?, face.source, tag));
-        }
-        Ok(contender(comm.array_exchange(vec![0.0; side.pow(3)], transfers)?, |exchange, _| {
-            exchange.start()?;
-            Ok(exchange.wait().map(drop)?)
-        }))
-    })
-};
+    Case { sizes: SIZES.split_at(SIZES.len() - 1).0, ..Case::new(name, &[packed_in_c, with_datatypes_in_c], in_rust) }
+}
+
+type MakeExchange = fn(&Communicator, Vec<f64>, Vec<Transfer<f64>>) -> crate::error::Result<ArrayExchange<f64>>;
+
+fn in_rust(comm: &Communicator, len: usize, make: MakeExchange) -> Result<Box<dyn Contender>> {
+    let side = side(len);
+    let mut transfers = Vec::new();
+    for (tag, face) in (0..).zip(faces(comm, side)) {
+        transfers.push(Transfer::send(Layout::subarray(&[side; 3], &face.edge)?, face.destination, tag));
+        transfers.push(Transfer::recv(Layout::subarray(&[side; 3], &face.ghosts)?, face.source, tag));
+    }
+    Ok(contender(make(comm, vec![0.0; side.pow(3)], transfers)?, |exchange, _| {
+        exchange.start()?;
+        Ok(exchange.wait().map(drop)?)
+    }))
+}
 
 impl State for ArrayExchange<f64> {
     fn input(&mut self) -> &mut [f64] {

@@ -35,7 +35,7 @@ const LONGEST_CALL_SECONDS: f64 = 0.25;
 const LONG: usize = 1 << 20;
 
 fn all_cases() -> Vec<Case> {
-    [collectives::CASES, requests::CASES, &[rows::CASE, faces::CASE], composite::CASES, values::CASES].concat()
+    [collectives::CASES, requests::CASES, &[rows::CASE], faces::CASES, composite::CASES, values::CASES].concat()
 }
 
 pub(super) fn parse_case(name: &str) -> std::result::Result<Case, String> {

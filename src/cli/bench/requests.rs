@@ -1,6 +1,11 @@
-//! The rows of plans and of nonblocking collectives, which are waited for at once.
+//! The rows of plans and of nonblocking collectives, which are waited for or awaited at once.
 
 use std::ffi::c_int;
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
 
 use super::case::{Case, root_of_call};
 use super::timing::{Buffers, Contender, Result, State, contender};
@@ -35,7 +40,30 @@ pub(super) const CASES: &[Case] = &[
         Ok(contender(Buffers::new(0, 0), move |_, _| Ok(comm.start(Barrier)?.wait()?)))
     })
     .without_data(),
+    Case::new("await", &[|comm, len| Ok(started_in_c(comm, Buffers::new(len, len), iallreduce))], |comm, len| {
+        let comm = comm.clone();
+        let waker = Waker::from(Arc::new(Unparking(thread::current())));
+        Ok(contender(Buffers::new(len, len), move |Buffers { send, recv }, _| {
+            let mut future = comm.start(Allreduce::new(mem::take(send), mem::take(recv), Sum))?.into_future();
+            (*send, *recv) = loop {
+                match Pin::new(&mut future).poll(&mut Context::from_waker(&waker)) {
+                    Poll::Ready(buffers) => break buffers?,
+                    Poll::Pending => thread::park(),
+                }
+            };
+            Ok(())
+        }))
+    }),
 ];
+
+/// The least that an executor needs.
+struct Unparking(Thread);
+
+impl Wake for Unparking {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
 
 impl State for Plan<(Vec<f64>, Vec<f64>)> {
     fn input(&mut self) -> &mut [f64] {

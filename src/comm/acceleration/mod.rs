@@ -11,7 +11,7 @@ pub(crate) use setting::{Collective, Collectives, VARIABLE, read_setting, settin
 
 use super::communicator::Communicator;
 use super::nodes::Nodes;
-use crate::shared_memory::{Member, SharedHost};
+use crate::shared_memory::{Member, Queue, SharedHost, Waiting};
 
 /// All the ranks of a communicator have the same `wanted`, or none of them has an `Acceleration`.
 #[derive(Debug)]
@@ -29,19 +29,27 @@ impl Acceleration {
     fn new(wanted: Collectives, is_within_a_node: bool) -> Arc<Self> {
         Arc::new(Self { wanted, accelerator: OnceLock::new(), early_calls: AtomicU32::new(0), is_within_a_node })
     }
+
+    /// The accelerator, if it has been set up and all the ranks are on one node.
+    #[inline]
+    pub(crate) fn on_one_node(&self) -> Option<&Accelerator> {
+        self.accelerator.get()?.as_ref().filter(|accelerator| accelerator.nodes.is_none())
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Accelerator {
     /// The communicator's turn already keeps other threads out, so nothing ever waits for this lock.
     pub(crate) member: Mutex<Member<SharedHost>>,
+    pub(crate) queue: Mutex<Queue<SharedHost>>,
+    pub(crate) waiting: Waiting,
     /// `None` if all the ranks are on one node.
     pub(crate) nodes: Option<Nodes>,
     /// For each source on a grid or in a graph, which of that rank's destinations this one is. `None` if the collectives
     /// among neighbours are the library's.
     pub(crate) places_at_sources: Option<Vec<u64>>,
-    /// The member probes on it while it waits.
-    pub(crate) _node: Communicator,
+    /// A waiting rank probes on it, and it carries what the queue has no room for.
+    pub(crate) node: Communicator,
     pub(crate) _permit: Permit,
 }
 
@@ -94,9 +102,11 @@ impl Communicator {
     }
 
     /// The same communicator, which is new, accelerating what the one that it was made from does.
-    pub(super) fn accelerating_like(mut self, parent: &Self) -> Self {
+    ///
+    /// Without the parent's turn, another thread may be getting its memory, and the ranks could see that differently.
+    pub(super) fn accelerating_like(mut self, parent: &Self, has_its_turn: bool) -> Self {
         if let Some(parent) = parent.acceleration.as_ref().filter(|_| self.size() > 1) {
-            let is_on_one_node = matches!(parent.accelerator.get(), Some(Some(Accelerator { nodes: None, .. })));
+            let is_on_one_node = has_its_turn && parent.on_one_node().is_some();
             self.acceleration = Some(Acceleration::new(parent.wanted, is_on_one_node || parent.is_within_a_node));
         }
         self

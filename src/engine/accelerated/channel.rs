@@ -2,6 +2,7 @@
 
 use super::setup::share_memory;
 use super::words;
+use crate::base::system;
 use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Collectives, Permit};
 use crate::data::ReduceOp;
@@ -9,6 +10,9 @@ use crate::diagnostics;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard};
 use crate::shared_memory::{Capacity, Channel, SharedHost};
+
+/// Each rank maps the slots of all. Under `ulimit -v`, a channel takes no more than one of this many parts of what is left.
+const SHARE_OF_ADDRESS_SPACE: u64 = 128;
 
 /// A channel, whose ranks are numbered within their node.
 pub(crate) struct NodeChannel {
@@ -35,7 +39,11 @@ impl NodeChannel {
         // The library may have run out of communicators.
         let node = comm.split_shared().ok().filter(|_| !is_refused);
         let node_size = node.as_ref().map_or(0, Communicator::size_usize);
-        let own = node.zip(Permit::for_channel()).zip(Capacity::of_channel(node_size, bytes.max(1)));
+        let is_modest = |capacity: &Capacity| {
+            system::free_address_space().is_none_or(|free| capacity.bytes() as u64 <= free / SHARE_OF_ADDRESS_SPACE)
+        };
+        let capacity = Capacity::of_channel(node_size, bytes.max(1)).filter(is_modest);
+        let own = node.zip(Permit::for_channel()).zip(capacity);
         let mut greatest = [own.is_none().into(), node_size as u64];
         words::allreduce(&comm, &mut greatest, ReduceOp::Max)?;
         let [any_has_failed, largest_node] = greatest;

@@ -4,11 +4,14 @@
 //! and this module adds the step between the nodes' leaders, which is a plain collective of theirs.
 
 mod channel;
+mod combination;
 mod early;
 mod exchange;
 mod label;
 mod moving;
 mod nodes;
+mod nonblocking;
+mod overflow;
 mod plans;
 mod reducing;
 mod setup;
@@ -17,6 +20,7 @@ mod words;
 use std::sync::{MutexGuard, PoisonError};
 
 pub(crate) use channel::NodeChannel;
+pub(super) use nonblocking::nonblocking;
 pub(super) use plans::plan;
 
 use super::description::Description;

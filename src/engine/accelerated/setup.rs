@@ -9,21 +9,22 @@ use crate::comm::Communicator;
 use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, Permit};
 use crate::data::ReduceOp;
 use crate::error::Result;
-use crate::shared_memory::{Capacity, Invitation, LEADER, MOST_BLOCKS, Member, SharedHost, Waiting};
+use crate::shared_memory::{Capacity, Invitation, LEADER, MOST_BLOCKS, Member, Queue, SharedHost, Waiting};
 
 impl Communicator {
     /// Makes a [duplicate](Self::duplicate) whose collectives go through shared memory. On one node that is
     /// usually faster. `COBRE_MPI_ACCELERATE=1` does the same for the world, with no rebuild, unless other code has
     /// initialised MPI.
     ///
-    /// That covers the blocking collectives in all their forms, also on the communicators that are made from the new
-    /// one. On several nodes it covers [`allreduce`](Self::allreduce), [`reduce`](Self::reduce),
+    /// That covers the blocking collectives in all their forms, and a short nonblocking allreduce, broadcast or barrier,
+    /// also on the communicators that are made from the new one. On several nodes it covers only the blocking
+    /// [`allreduce`](Self::allreduce), [`reduce`](Self::reduce),
     /// [`broadcast`](Self::broadcast), [`allgather`](Self::allgather), [`allgatherv`](Self::allgatherv) and
     /// [`barrier`](Self::barrier). If the variable is 0 or a list of collectives, only those are accelerated.
     ///
     /// - On one node a reduction is in rank order, so its bits are the same on every library.
     /// - Every rank must make these calls through this crate. A call on [`Self::as_raw`] does not match one, and MPI's
-    ///   profilers do not see them.
+    ///   profilers see only some of them.
     /// - All ranks make the library's calls instead if a node has no shared memory to spare, if no two ranks share a
     ///   node, or if a rank already has 128 accelerated communicators. [`Self::is_accelerated`] tells.
     ///
@@ -92,9 +93,12 @@ fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
     let neighbors = comm.neighbors().filter(|_| nodes.is_none() && most_destinations <= MOST_BLOCKS as u64);
     let places_at_sources = neighbors.map(|neighbors| words::places_at_sources(comm, neighbors)).transpose()?;
     host.introduce(node.rank_usize());
-    // SAFETY: the segment is new, and each rank of the node makes one member on it.
-    let member = unsafe { Member::new(host, node.rank() as usize, node.size() as usize) };
-    Ok(Some(Accelerator { member: Mutex::new(member), nodes, places_at_sources, _node: node, _permit }))
+    let waiting = host.waiting();
+    // SAFETY: the segment is new, and each rank of the node makes one queue on it.
+    let queue = Mutex::new(unsafe { Queue::new(host.of_queue(), node.rank_usize(), node.size_usize()) });
+    // SAFETY: likewise one member.
+    let member = Mutex::new(unsafe { Member::new(host, node.rank_usize(), node.size_usize()) });
+    Ok(Some(Accelerator { member, queue, waiting, nodes, places_at_sources, node, _permit }))
 }
 
 /// Collective. `None` on a rank that cannot have the memory. The communicator must be kept as long as the result.

@@ -79,7 +79,7 @@ pub(super) unsafe fn packed(steps: &mut Steps<'_>, description: &Description<'_>
         }
         steps.take(&Description { recv: packed, ..plain })?;
         let arrived = steps.message.map_or(0, |header| header.bytes);
-        shape.unpacking.copy_first(arrived, packed.source().cast(), description.recv.target().cast());
+        shape.unpacking.copy_part(0..arrived, packed.source().cast(), description.recv.target().cast());
     }
     Ok(())
 }

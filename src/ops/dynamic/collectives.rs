@@ -83,8 +83,8 @@ impl Communicator {
     ///
     /// # Errors
     /// These errors come on every rank, and leave `data` as it was: class `Root` if `root` is no rank or differs between
-    /// the ranks, class `Type` if their elements differ in size, and class `NoMem` if one has no memory for the vector.
-    /// Also the [usual errors](crate::Error#errors-of-every-call).
+    /// the ranks, class `Type` if their elements differ in size, and class `NoMem` if one has no memory for a vector of
+    /// over 256 KiB. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn broadcast_vec<T: Sendable>(&self, data: &mut Vec<T>, root: i32) -> Result<()> {
         const NAME: &str = "broadcast_vec";
@@ -122,7 +122,7 @@ impl Communicator {
     ///
     /// # Errors
     /// Class `Type`, on every rank, if the ranks' elements differ in size, and on a rank that gets an element that is
-    /// [not valid](Sendable). Class `NoMem`, on every rank, if one has no memory for the vector. Also the
+    /// [not valid](Sendable). Class `NoMem`, on every rank, if one has no memory for a vector of over 256 KiB. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn allgatherv_vec<T: Sendable>(&self, send: &[T]) -> Result<Vec<T>> {

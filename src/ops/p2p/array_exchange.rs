@@ -8,8 +8,8 @@ use bytemuck::Pod;
 
 use super::cells::Cells;
 use super::round::Round;
-use super::transfers::{NAME, Transfer, Written, check_overlaps, refused};
-use crate::comm::{Communicator, envelope};
+use super::transfers::{Transfer, Written, receives_and_sends, refused};
+use crate::comm::Communicator;
 use crate::diagnostics::{Call, as_one_call};
 use crate::error::{Error, MpiErrorClass, Result};
 
@@ -18,14 +18,14 @@ const REMEMBERED_BOXES: usize = 32;
 
 /// An array, and the messages into and out of it that each round repeats: the halo exchange of a stencil code.
 ///
-/// [`Communicator::array_exchange`] makes one. During a round it lends the elements outside its receives' layouts, so
-/// that the interior can be computed meanwhile. None of its methods is collective.
+/// [`Communicator::collective_array_exchange`] or [`Communicator::array_exchange`] makes one. During a round it lends the
+/// elements outside its receives' layouts, so that the interior can be computed meanwhile. None of its methods is
+/// collective.
 ///
-/// Each transfer is an ordinary message, which any send or receive can match. The exchange packs one whose elements do
-/// not follow each other, and copies one that it both sends and receives.
+/// The exchange packs a transfer whose elements do not follow each other. One that it both sends and receives is a copy.
 ///
-/// Wait for every round that you start. Dropping the exchange during a round drops the receives, so all that round's
-/// messages are left for later receives.
+/// Wait for every round that you start. Dropping the exchange during a round drops the receives. If a rank made the
+/// exchange alone, that round's messages are then left for later receives.
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -37,7 +37,7 @@ const REMEMBERED_BOXES: usize = 32;
 /// // In an array of two rows and three columns, the last column goes right, and the first comes from the left.
 /// let column = |index| Layout::subarray(&[2, 3], &[0..2, index..index + 1]);
 /// let transfers = vec![Transfer::send(column(2)?, right, 0), Transfer::recv(column(0)?, left, 0)];
-/// let mut exchange = world.array_exchange(vec![0, 1, 2, 0, 3, 4], transfers)?;
+/// let mut exchange = world.collective_array_exchange(vec![0, 1, 2, 0, 3, 4], transfers)?;
 ///
 /// exchange.start()?;
 /// // No receive writes these, so they can be read during the round.
@@ -68,45 +68,65 @@ unsafe impl<T: Pod + Send + Sync> Sync for ArrayExchange<T> {}
 impl Communicator {
     /// Makes an exchange that owns `array`, and carries out `transfers` in each round. It makes no MPI call.
     ///
+    /// A transfer to or from another rank is an ordinary message, which any receive or send can match. If all ranks make
+    /// an exchange, [`Self::collective_array_exchange`] is faster.
+    ///
     /// # Errors
     /// Class `Buffer` if a layout does not fit the array, or if one that is received into overlaps any other. Class
     /// `Rank` or `Tag` if a peer or a tag is out of range. Class `Count` if a rank sends itself another length than it
     /// receives. Class `NoMem` if there is no memory to pack the messages in.
     pub fn array_exchange<T: Pod>(&self, array: Vec<T>, transfers: Vec<Transfer<T>>) -> Result<ArrayExchange<T>> {
-        let mut incoming = Vec::new();
-        let mut outgoing = Vec::new();
-        for transfer in transfers {
-            transfer.layout.check(NAME, array.len())?;
-            if transfer.is_receive {
-                envelope::incoming(NAME, self, transfer.peer, transfer.tag)?;
-                incoming.push(transfer);
-            } else {
-                envelope::outgoing(NAME, self, transfer.peer, transfer.tag)?;
-                outgoing.push(transfer);
-            }
-        }
+        let (incoming, outgoing) = receives_and_sends(self, array.len(), transfers)?;
         let round = Round::new(self, &incoming, &outgoing)?;
-        check_overlaps(&incoming, &outgoing)?;
-        Ok(ArrayExchange { round, written: Written::by(&incoming), readable: Mutex::default(), array: Arc::new(array) })
+        Ok(ArrayExchange::new(array, round, Written::by(&incoming)))
+    }
+
+    /// Does what [`Self::array_exchange`] does, on all ranks together. A transfer then matches only a transfer of this
+    /// call, so a mistake is an error here and not a hang later. Those within a node go through shared memory, and
+    /// those for any other rank make one message. A rank must start as many rounds as its peers do.
+    ///
+    /// The library moves all transfers in checked mode, with `COBRE_MPI_ACCELERATE=0`, and if there is no shared memory.
+    ///
+    /// Calls `MPI_Comm_dup_with_info` and `MPI_Comm_split_type`, and makes the calls of [`Self::sparse_exchange`].
+    /// Collective.
+    ///
+    /// # Errors
+    /// All come on every rank. Class `Arg` if a transfer has a wildcard, or if nothing matches it. Class `Count` if its
+    /// two ends differ in length, and class `Type` if the ranks' elements differ in size. Also those of
+    /// [`Self::array_exchange`], and the [usual errors](crate::Error#errors-of-every-call).
+    #[track_caller]
+    pub fn collective_array_exchange<T: Pod>(
+        &self,
+        array: Vec<T>,
+        transfers: Vec<Transfer<T>>,
+    ) -> Result<ArrayExchange<T>> {
+        let _turn = self.begin_collective("collective_array_exchange", |call| call.element_type::<T>())?;
+        let (incoming, outgoing) = self.fail_together(receives_and_sends(self, array.len(), transfers))?;
+        let written = Written::by(&incoming);
+        Ok(ArrayExchange::new(array, Round::collective(self, incoming, outgoing)?, written))
     }
 }
 
 impl<T: Pod> ArrayExchange<T> {
+    fn new(array: Vec<T>, round: Round<T>, written: Written<T>) -> Self {
+        Self { round, written, readable: Mutex::default(), array: Arc::new(array) }
+    }
+
     fn idle_array(&mut self) -> Result<&mut Vec<T>> {
         let array = Arc::get_mut(&mut self.array).filter(|_| self.round.is_idle());
         array.ok_or_else(|| refused(MpiErrorClass::Request, "a round is under way; wait for it first"))
     }
 
-    /// Starts a round. Calls `MPI_Irecv` for each receive, and then `MPI_Isend` for each send.
+    /// Starts a round. Calls `MPI_Irecv` and then `MPI_Isend`, for the transfers that are messages.
     ///
     /// # Errors
     /// Class `Request` if a round is under way. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn start(&mut self) -> Result<()> {
-        let _call = Call::to_begin("ArrayExchange::start")?;
+        let call = Call::to_begin("ArrayExchange::start")?;
         let start = self.idle_array()?.as_mut_ptr();
         // SAFETY: during a round the exchange lends nothing that a receive writes, and nothing to write to.
-        unsafe { self.round.start(start, &self.array) }
+        unsafe { self.round.start(&call, start, &self.array) }
     }
 
     /// Whether a round has been started and not yet waited for. It makes no MPI call.
@@ -131,9 +151,9 @@ impl<T: Pod> ArrayExchange<T> {
     #[track_caller]
     pub fn wait(&mut self) -> Result<&mut [T]> {
         if self.is_active() {
-            let _call = Call::to_finish("ArrayExchange::wait")?;
+            let call = Call::to_finish("ArrayExchange::wait")?;
             // SAFETY: nothing is lent, and the round has been started on this array.
-            unsafe { self.round.finish() }?;
+            unsafe { self.round.finish(&call) }?;
         }
         self.array()
     }

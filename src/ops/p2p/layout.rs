@@ -15,7 +15,7 @@ use crate::request::status::Status;
 /// Sends the elements of an array that a [`Layout`] names. In all else it is a [`SendTo`]. Not collective.
 ///
 /// The C call is `MPI_Send`, `MPI_Isend` or `MPI_Send_init`, according to the [mode](crate::ops), with the layout's
-/// datatype.
+/// datatype or with a packed copy.
 ///
 /// # Errors
 /// Class `Buffer` if the layout does not fit the array, and those of [`SendTo`].
@@ -34,7 +34,7 @@ pub struct SendLayout<'a, B: Buffer> {
 /// [`RecvFrom`]. Not collective.
 ///
 /// The C call is `MPI_Recv`, `MPI_Irecv` or `MPI_Recv_init`, according to the [mode](crate::ops), with the layout's
-/// datatype.
+/// datatype. A blocking receive may instead unpack the message itself.
 ///
 /// # Errors
 /// Class `Buffer` if the layout does not fit the array, and those of [`RecvFrom`].
@@ -110,7 +110,7 @@ impl<B: BufferMut> Operation for RecvLayout<'_, B> {
 impl Communicator {
     /// Sends the elements of `array` that `layout` names, as [`Self::send`] sends a slice.
     ///
-    /// Calls `MPI_Send` with the layout's datatype. Not collective.
+    /// Calls `MPI_Send`. Not collective.
     ///
     /// # Errors
     /// Class `Buffer` if the layout does not fit the array, and those of [`Self::send`].
@@ -122,7 +122,7 @@ impl Communicator {
     /// Waits for a message, and receives it into the elements of `array` that `layout` names. The rest of the array is
     /// left alone.
     ///
-    /// Calls `MPI_Recv` with the layout's datatype. Not collective.
+    /// Calls `MPI_Recv`. Not collective.
     ///
     /// # Errors
     /// Class `Buffer` if the layout does not fit the array, and those of [`Self::recv`].

@@ -3,6 +3,8 @@
 pub(crate) mod array_exchange;
 pub(crate) mod cells;
 pub(super) mod layout;
+mod peers;
+pub(crate) mod planned;
 pub(super) mod probe;
 pub(super) mod recv;
 pub(super) mod recv_matched;

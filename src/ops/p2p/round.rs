@@ -6,12 +6,14 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::layout::SendLayout;
+use super::peers::Peers;
 use super::recv::RecvFrom;
 use super::send::SendTo;
 use super::transfers::{Transfer, pair_own_messages, refused};
 use crate::comm::Communicator;
 use crate::data::{Copying, Layout, RawBuffer};
 use crate::error::{MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
 use crate::request::Pending;
 use crate::request::status::Status;
 
@@ -46,6 +48,8 @@ pub(super) struct Round<T: Pod> {
     incoming: Vec<Message<T>>,
     outgoing: Vec<Message<T>>,
     own: Vec<OwnMessage<T>>,
+    /// If all ranks have made the exchange together, this has the transfers between them.
+    peers: Option<Peers<T>>,
     /// It has only capacity.
     packed: Arc<Vec<T>>,
     packed_start: *mut T,
@@ -96,11 +100,27 @@ impl<T: Pod> Round<T> {
             incoming,
             outgoing,
             own,
+            peers: None,
             packed_start: packed.as_mut_ptr(),
             packed: Arc::new(packed),
             array_start: ptr::null_mut(),
             is_active: false,
         })
+    }
+
+    /// [`Self::new`], for transfers that match only those of the other ranks' calls. Collective.
+    #[track_caller]
+    pub(super) fn collective(
+        comm: &Communicator,
+        mut incoming: Vec<Transfer<T>>,
+        mut outgoing: Vec<Transfer<T>>,
+    ) -> Result<Self> {
+        let peers = Peers::new(comm, &incoming, &outgoing)?;
+        incoming.retain(|transfer| transfer.peer == comm.rank());
+        outgoing.retain(|transfer| transfer.peer == comm.rank());
+        let mut round = comm.fail_together(Self::new(comm, &incoming, &outgoing))?;
+        round.peers = Some(peers);
+        Ok(round)
     }
 
     /// Whether no operation of a round is left.
@@ -110,7 +130,7 @@ impl<T: Pod> Round<T> {
 
     /// The address of a layout's first element.
     fn first_of(&self, layout: &Layout<T>) -> *mut u8 {
-        self.array_start.wrapping_add(layout.shape.reach.start).cast()
+        layout.first_in(self.array_start)
     }
 
     fn packed_at(&self, place: usize) -> *mut u8 {
@@ -133,11 +153,14 @@ impl<T: Pod> Round<T> {
     /// No round is under way, and `start` is where the array's elements are. Until the round has ended nothing writes
     /// the array, or reads what the receives' layouts name.
     #[track_caller]
-    pub(super) unsafe fn start(&mut self, start: *mut T, array: &Arc<Vec<T>>) -> Result<()> {
+    pub(super) unsafe fn start(&mut self, guard: &CallGuard, start: *mut T, array: &Arc<Vec<T>>) -> Result<()> {
         self.array_start = start;
         self.is_active = true;
         // SAFETY: the layouts fit the array, and each message has a place of its own.
         unsafe {
+            if let Some(peers) = &mut self.peers {
+                peers.start(guard, start)?;
+            }
             for message in &self.incoming {
                 let Transfer { peer, tag, .. } = message.transfer;
                 self.receives.push(self.comm.start(RecvFrom::new(self.part(message, array), peer, tag))?);
@@ -156,6 +179,9 @@ impl<T: Pod> Round<T> {
     #[track_caller]
     pub(super) fn test(&mut self) -> Result<bool> {
         let mut all_are_complete = true;
+        if let Some(peers) = &mut self.peers {
+            all_are_complete = peers.exchange.test(&CallGuard::to_finish()?)?;
+        }
         for receive in &mut self.receives {
             all_are_complete &= receive.test()?;
         }
@@ -170,7 +196,7 @@ impl<T: Pod> Round<T> {
     /// # Safety
     /// A round is under way, and no part of the array is lent.
     #[track_caller]
-    pub(super) unsafe fn finish(&mut self) -> Result<()> {
+    pub(super) unsafe fn finish(&mut self, guard: &CallGuard) -> Result<()> {
         for OwnMessage { send: Transfer { layout: from, .. }, to, way } in &self.own {
             // SAFETY: the layouts fit the array, do not overlap, and have as many elements as each other.
             unsafe {
@@ -195,6 +221,10 @@ impl<T: Pod> Round<T> {
             result = result.and(receive.wait().and_then(|(_, status)| unsafe { self.take_in(message, status) }));
         }
         self.receives = receives;
+        if let Some(peers) = &mut self.peers {
+            // SAFETY: the caller makes the same promise.
+            result = result.and(unsafe { peers.finish(guard, self.array_start) });
+        }
         self.is_active = false;
         result.and(sent)
     }
@@ -214,11 +244,12 @@ impl<T: Pod> Round<T> {
         Ok(())
     }
 
-    /// For an exchange that is dropped. It leaves all the messages of a round for later receives, this rank's own too.
+    /// For an exchange that is dropped. Unless it is collective, it leaves all the messages of a round for later
+    /// receives, this rank's own too.
     pub(super) fn abandon(&mut self, array: &Arc<Vec<T>>) {
         self.receives.iter_mut().for_each(Pending::note_unreported);
         self.receives.clear();
-        for OwnMessage { send, .. } in self.own.iter().filter(|_| self.is_active) {
+        for OwnMessage { send, .. } in self.own.iter().filter(|_| self.is_active && self.peers.is_none()) {
             // SAFETY: the send keeps the array, and no receive writes what it reads.
             let whole = unsafe { Part::new(self.array_start, array.len(), Arc::clone(array)) };
             // It goes on in the background.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::comm::Communicator;
+use crate::comm::{Communicator, envelope};
 use crate::data::Layout;
 use crate::error::{Error, MpiErrorClass, Result};
 
@@ -37,6 +37,30 @@ impl<T> Transfer<T> {
 
 pub(super) fn refused(class: MpiErrorClass, problem: impl Display) -> Error {
     Error::invalid(class, NAME, problem)
+}
+
+type Transfers<T> = Vec<Transfer<T>>;
+
+/// Checks the transfers of an array with `len` elements, as far as one rank can.
+pub(super) fn receives_and_sends<T: Pod>(
+    comm: &Communicator,
+    len: usize,
+    transfers: Transfers<T>,
+) -> Result<(Transfers<T>, Transfers<T>)> {
+    let mut incoming = Vec::new();
+    let mut outgoing = Vec::new();
+    for transfer in transfers {
+        transfer.layout.check(NAME, len)?;
+        if transfer.is_receive {
+            envelope::incoming(NAME, comm, transfer.peer, transfer.tag)?;
+            incoming.push(transfer);
+        } else {
+            envelope::outgoing(NAME, comm, transfer.peer, transfer.tag)?;
+            outgoing.push(transfer);
+        }
+    }
+    check_overlaps(&incoming, &outgoing)?;
+    Ok((incoming, outgoing))
 }
 
 /// Pairs a rank's messages to itself as MPI will: each goes to the first receive that it matches. It gives the
@@ -73,7 +97,7 @@ pub(super) fn pair_own_messages<T: Pod>(
 }
 
 /// Checks that no other transfer touches what a receive writes. It merges the layouts' runs, and keeps none of them.
-pub(super) fn check_overlaps<T: Pod>(incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<()> {
+fn check_overlaps<T: Pod>(incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<()> {
     let mut runs = Vec::from_iter(incoming.iter().chain(outgoing).map(|transfer| transfer.layout.runs()));
     let mut next_of = |transfer: usize| runs[transfer].next().map(|run| Reverse((run.start, run.end, transfer)));
     let mut next_runs = BinaryHeap::from_iter((0..incoming.len() + outgoing.len()).filter_map(&mut next_of));

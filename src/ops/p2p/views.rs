@@ -118,6 +118,6 @@ fn with_room<T: Pod, D: Dimension>(
     let arrived = usize::try_from(count).unwrap_or(0) * size_of::<T>();
     let unpacking = packing::<T>(view.shape(), view.strides()).reversed();
     // SAFETY: the copying is the view's, and the room has an element for each of its own.
-    unsafe { unpacking.copy_first(arrived, room.as_ptr().cast(), view.as_mut_ptr().cast()) };
+    unsafe { unpacking.copy_part(0..arrived, room.as_ptr().cast(), view.as_mut_ptr().cast()) };
     Ok(Status { source, tag, count })
 }

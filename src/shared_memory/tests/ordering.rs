@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 use std::slice;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{self, Relaxed};
 
 use loom::cell::UnsafeCell;
@@ -13,7 +14,7 @@ use loom::thread;
 use super::{LABEL, mix, mixing, to_bytes, to_numbers};
 use crate::base::copy::Byte;
 use crate::shared_memory::ring::{Host, Label, Slot};
-use crate::shared_memory::{Buffers, Channel, Member, Receivers};
+use crate::shared_memory::{Buffers, Channel, Member, Place, Queue, Receivers};
 
 /// Few and short slots keep the search small.
 const SLOTS: usize = 4;
@@ -41,6 +42,8 @@ enum Fault {
 #[derive(Clone)]
 struct Checked {
     slots: Arc<Vec<Cells>>,
+    /// A bit for each collective of a queue. It is not loom's, so it adds no schedules.
+    sent_as_message: std::sync::Arc<AtomicU8>,
     fault: Fault,
 }
 
@@ -124,7 +127,8 @@ fn explore_hosts(size: usize, fault: Fault, run_rank: impl Fn(usize, Checked) + 
             label: UnsafeCell::new([0; 3]),
             data: UnsafeCell::new([Byte::new(0); ROOM]),
         };
-        let host = Checked { slots: Arc::new(Vec::from_iter((0..size * SLOTS).map(|_| empty()))), fault };
+        let slots = Arc::new(Vec::from_iter((0..size * SLOTS).map(|_| empty())));
+        let host = Checked { slots, sent_as_message: Default::default(), fault };
         let peers = Vec::from_iter((1..size).map(|rank| {
             let host = host.clone();
             thread::spawn(move || run_rank(rank, host))
@@ -210,6 +214,35 @@ fn rounds_of_a_channel(rank: usize, host: Checked) {
 #[test]
 fn no_round_of_a_channel_races_with_another() {
     explore_hosts(2, Fault::None, rounds_of_a_channel);
+}
+
+/// Rank 0 finishes each collective at once, and goes on until a slot could have been used again. Rank 1 reads.
+fn collectives_in_a_queue(rank: usize, host: Checked) {
+    // SAFETY: the slots are new.
+    let mut queue = unsafe { Queue::new(host.clone(), rank, 2) };
+    for number in 1..=4 {
+        let (started, place) = queue.start([number.into(); 3], &to_bytes(&[number]));
+        if place == Place::Message && rank == 0 {
+            host.sent_as_message.fetch_or(1 << number, Relaxed);
+        }
+        let mut polls = 0;
+        while rank == 1 && queue.place_of(0, &started).is_none() {
+            polls += 1;
+            host.pause(polls);
+        }
+        if rank == 1 && queue.place_of(0, &started) == Some(Place::Slot) {
+            let (label, data) = queue.arrived(0, &started, 1);
+            assert_eq!((to_numbers(data), label), (vec![number], [number.into(); 3]));
+        } else if rank == 1 {
+            assert!(host.sent_as_message.load(Relaxed) & 1 << number != 0, "it would wait for a message in vain");
+        }
+        queue.finish(started);
+    }
+}
+
+#[test]
+fn a_queue_overwrites_nothing_unread_and_tells_each_place_rightly() {
+    explore_hosts(2, Fault::None, collectives_in_a_queue);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod bits;
 mod blocks;
 mod no_memory;
+mod nonblocking;
 mod programs;
 mod settings;
 mod waiting;

@@ -1,0 +1,134 @@
+//! Nonblocking collectives, of which a rank may start any number without waiting.
+//!
+//! All ranks number them alike. A rank puts its data for number `n` into a slot, and stamps that with `n`. If some rank
+//! has not yet finished the collective that may have used the slot before, the rank says so instead, and must get the
+//! data to the others [as a message](Place::Message). Either way, starting leaves all that the others need.
+//!
+//! The stamps of a rank's last two slots are counters: up to which number it has finished all, and the last number that
+//! it has sent as a message.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::ring::{Host, Label, Slot};
+use crate::base::copy::{self, Byte};
+
+/// How many of a rank's slots are counters.
+pub(super) const COUNTERS: usize = 2;
+
+/// A collective that this rank has started and not finished.
+pub(crate) struct Started(u64);
+
+impl Started {
+    #[inline]
+    pub(crate) fn number(&self) -> u64 {
+        self.0
+    }
+}
+
+/// Where a rank has left its data.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Place {
+    Slot,
+    Message,
+}
+
+pub(crate) struct Queue<H> {
+    host: H,
+    rank: usize,
+    size: usize,
+    /// The number that this rank has started last. The first is 1.
+    started: u64,
+    /// It has finished all up to this number, and also those in the set.
+    finished: u64,
+    finished_out_of_turn: BTreeSet<u64>,
+    /// Every rank is known to have finished all up to this number.
+    finished_by_all: u64,
+}
+
+impl<H: Host> Queue<H> {
+    const DATA_SLOTS: usize = H::SLOTS - COUNTERS;
+
+    /// # Safety
+    /// Each of the `size` ranks has one queue on the host's slots, and nothing else uses them.
+    pub(crate) unsafe fn new(host: H, rank: usize, size: usize) -> Self {
+        Self { host, rank, size, started: 0, finished: 0, finished_out_of_turn: BTreeSet::new(), finished_by_all: 0 }
+    }
+
+    #[inline]
+    fn slot(rank: usize, number: u64) -> Slot {
+        Slot { rank, index: number as usize % Self::DATA_SLOTS }
+    }
+
+    #[inline]
+    fn count_of_finished(rank: usize) -> Slot {
+        Slot { rank, index: Self::DATA_SLOTS }
+    }
+
+    #[inline]
+    fn last_message(rank: usize) -> Slot {
+        Slot { rank, index: Self::DATA_SLOTS + 1 }
+    }
+
+    #[inline]
+    pub(crate) fn start(&mut self, label: Label, data: &[Byte]) -> (Started, Place) {
+        self.started += 1;
+        let number = self.started;
+        let before = number.saturating_sub(Self::DATA_SLOTS as u64);
+        if self.finished_by_all < before {
+            let counts = (0..self.size).map(|rank| self.host.stamp(Self::count_of_finished(rank), Acquire));
+            self.finished_by_all = counts.min().expect("there are ranks");
+        }
+        if self.finished_by_all < before {
+            self.host.set_stamp(Self::last_message(self.rank), number, Release);
+            return (Started(number), Place::Message);
+        }
+        let own = Self::slot(self.rank, number);
+        // SAFETY: all ranks have finished with what the slot held, and none reads it again before it is stamped.
+        copy::cached(data, unsafe { self.host.room(own, data.len()) });
+        self.host.set_label(own, label);
+        self.host.set_stamp(own, number, Release);
+        (Started(number), Place::Slot)
+    }
+
+    /// `None` until that rank has started the collective too.
+    #[inline]
+    pub(crate) fn place_of(&self, rank: usize, Started(number): &Started) -> Option<Place> {
+        // This is read first, so that a stamp which came before that message is seen.
+        let last_message = self.host.stamp(Self::last_message(rank), Acquire);
+        if self.host.stamp(Self::slot(rank, *number), Acquire) == *number {
+            return Some(Place::Slot);
+        }
+        (last_message >= *number).then_some(Place::Message)
+    }
+
+    /// The label and the `len` bytes that a rank has left in a [slot](Place::Slot).
+    #[inline]
+    pub(crate) fn arrived(&self, rank: usize, Started(number): &Started, len: usize) -> (Label, &[Byte]) {
+        let slot = Self::slot(rank, *number);
+        assert!(self.host.stamp(slot, Acquire) == *number, "the data is in a slot");
+        // SAFETY: the slot is stamped, and is not filled again before this rank has finished the collective.
+        (self.host.label(slot), unsafe { self.host.data(slot, len, 0..len) })
+    }
+
+    #[inline]
+    pub(crate) fn finish(&mut self, Started(number): Started) {
+        if number != self.finished + 1 {
+            self.finished_out_of_turn.insert(number);
+            return;
+        }
+        self.finished = number;
+        while self.finished_out_of_turn.first() == Some(&(self.finished + 1)) {
+            self.finished_out_of_turn.pop_first();
+            self.finished += 1;
+        }
+        self.host.set_stamp(Self::count_of_finished(self.rank), self.finished, Release);
+    }
+}
+
+impl<H> fmt::Debug for Queue<H> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue").field("started", &self.started).finish_non_exhaustive()
+    }
+}
