@@ -1,7 +1,8 @@
 //! What a request acts on.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
+use super::communicator::Communicator;
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::OwnedHandle;
 
@@ -14,12 +15,15 @@ pub struct Target(Option<Arc<Owner>>);
 #[derive(Debug)]
 enum Owner {
     /// A communicator that we free.
-    Owned(OwnedHandle<MPI_Comm>),
+    Owned(OwnedHandle<MPI_Comm>, Spare),
     /// A communicator that other code frees.
     Borrowed(MPI_Comm),
     /// `MPI_COMM_SELF`, which nobody frees.
     CommSelf,
 }
+
+/// A place for a private duplicate, which is kept from one call to the next.
+pub(crate) type Spare = Mutex<Option<Box<Communicator>>>;
 
 /// Tells whether a target is still there, and does not keep it.
 #[derive(Clone)]
@@ -35,7 +39,7 @@ impl Target {
     pub(crate) const WORLD: Self = Self(None);
 
     pub(super) fn owned(comm: OwnedHandle<MPI_Comm>) -> Self {
-        Self(Some(Arc::new(Owner::Owned(comm))))
+        Self(Some(Arc::new(Owner::Owned(comm, Spare::default()))))
     }
 
     pub(super) fn borrowed(comm: MPI_Comm) -> Self {
@@ -49,9 +53,20 @@ impl Target {
     pub(crate) fn communicator(&self) -> MPI_Comm {
         match self.0.as_deref() {
             None => api::MPI_COMM_WORLD,
-            Some(Owner::Owned(comm)) => comm.raw(),
+            Some(Owner::Owned(comm, _)) => comm.raw(),
             Some(Owner::Borrowed(comm)) => *comm,
             Some(Owner::CommSelf) => api::MPI_COMM_SELF,
+        }
+    }
+
+    /// The communicator's one such place. A borrowed one has none, since it may have been wrapped several times.
+    #[inline]
+    pub(crate) fn spare(&self) -> Option<&Spare> {
+        static OF_THE_WORLD: Spare = Mutex::new(None);
+        match self.0.as_deref() {
+            None => Some(&OF_THE_WORLD),
+            Some(Owner::Owned(_, spare)) => Some(spare),
+            Some(Owner::Borrowed(_) | Owner::CommSelf) => None,
         }
     }
 
@@ -67,7 +82,7 @@ impl Target {
 
     /// Whether [`Self::into_raw`] would succeed.
     pub(super) fn is_only_owner(&self) -> bool {
-        self.0.as_ref().is_some_and(|owner| Arc::strong_count(owner) == 1 && matches!(**owner, Owner::Owned(_)))
+        self.0.as_ref().is_some_and(|owner| Arc::strong_count(owner) == 1 && matches!(**owner, Owner::Owned(..)))
     }
 
     /// Drops it. Unlike `drop`, this is sure to be inlined.
@@ -81,7 +96,7 @@ impl Target {
     /// Gives up a communicator that we would free, if nothing else has it.
     pub(super) fn into_raw(self) -> Option<MPI_Comm> {
         match Arc::into_inner(self.0?)? {
-            Owner::Owned(comm) => Some(comm.into_raw()),
+            Owner::Owned(comm, _) => Some(comm.into_raw()),
             Owner::Borrowed(_) | Owner::CommSelf => None,
         }
     }

@@ -9,8 +9,11 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, PoisonError};
 
+use super::host::SharedHost;
 use super::ring::{Host, Label, Slot};
 use crate::base::copy::{self, Byte};
 
@@ -34,17 +37,26 @@ pub(crate) enum Place {
     Message,
 }
 
+/// Only [`Self::finish`] takes a lock. One after a stamp would wait for the stamp to reach the other cores.
 pub(crate) struct Queue<H> {
     host: H,
     rank: usize,
     size: usize,
     /// The number that this rank has started last. The first is 1.
-    started: u64,
-    /// It has finished all up to this number, and also those in the set.
-    finished: u64,
-    finished_out_of_turn: BTreeSet<u64>,
+    started: AtomicU64,
     /// Every rank is known to have finished all up to this number.
-    finished_by_all: u64,
+    finished_by_all: AtomicU64,
+    finished: Mutex<Finished>,
+}
+
+// SAFETY: only the host's direct reads are for one thread, and a queue makes none.
+unsafe impl Sync for Queue<SharedHost> {}
+
+/// What this rank has finished: all up to a number, and some later ones.
+#[derive(Default)]
+struct Finished {
+    up_to: u64,
+    out_of_turn: BTreeSet<u64>,
 }
 
 impl<H: Host> Queue<H> {
@@ -53,7 +65,7 @@ impl<H: Host> Queue<H> {
     /// # Safety
     /// Each of the `size` ranks has one queue on the host's slots, and nothing else uses them.
     pub(crate) unsafe fn new(host: H, rank: usize, size: usize) -> Self {
-        Self { host, rank, size, started: 0, finished: 0, finished_out_of_turn: BTreeSet::new(), finished_by_all: 0 }
+        Self { host, rank, size, started: 0.into(), finished_by_all: 0.into(), finished: Mutex::default() }
     }
 
     #[inline]
@@ -71,16 +83,13 @@ impl<H: Host> Queue<H> {
         Slot { rank, index: Self::DATA_SLOTS + 1 }
     }
 
+    /// # Safety
+    /// It comes after every other call of this method, whichever thread has made that.
     #[inline]
-    pub(crate) fn start(&mut self, label: Label, data: &[Byte]) -> (Started, Place) {
-        self.started += 1;
-        let number = self.started;
-        let before = number.saturating_sub(Self::DATA_SLOTS as u64);
-        if self.finished_by_all < before {
-            let counts = (0..self.size).map(|rank| self.host.stamp(Self::count_of_finished(rank), Acquire));
-            self.finished_by_all = counts.min().expect("there are ranks");
-        }
-        if self.finished_by_all < before {
+    pub(crate) unsafe fn start(&self, label: Label, data: &[Byte]) -> (Started, Place) {
+        let number = self.started.load(Relaxed) + 1;
+        self.started.store(number, Relaxed);
+        if !self.slot_is_free(number) {
             self.host.set_stamp(Self::last_message(self.rank), number, Release);
             return (Started(number), Place::Message);
         }
@@ -89,7 +98,25 @@ impl<H: Host> Queue<H> {
         copy::cached(data, unsafe { self.host.room(own, data.len()) });
         self.host.set_label(own, label);
         self.host.set_stamp(own, number, Release);
+        self.host.after_stamping(Self::slot(self.rank, number + 1));
         (Started(number), Place::Slot)
+    }
+
+    #[inline]
+    fn slot_is_free(&self, number: u64) -> bool {
+        let before = number.saturating_sub(Self::DATA_SLOTS as u64);
+        if self.finished_by_all.load(Relaxed) < before {
+            let counts = (0..self.size).map(|rank| self.host.stamp(Self::count_of_finished(rank), Acquire));
+            self.finished_by_all.store(counts.min().expect("there are ranks"), Relaxed);
+        }
+        self.finished_by_all.load(Relaxed) >= before
+    }
+
+    /// Whether a rank should wait for all to start this one, even if it needs nothing from them. Ranks that finish each
+    /// collective before they start the next then always find a free slot.
+    #[inline]
+    pub(crate) fn is_for_all(&self, Started(number): &Started) -> bool {
+        number.is_multiple_of(Self::DATA_SLOTS as u64 - 1)
     }
 
     /// `None` until that rank has started the collective too.
@@ -103,27 +130,34 @@ impl<H: Host> Queue<H> {
         (last_message >= *number).then_some(Place::Message)
     }
 
-    /// The label and the `len` bytes that a rank has left in a [slot](Place::Slot).
+    /// The label and the `len` bytes that a rank has left, if they are in a [slot](Place::Slot).
     #[inline]
-    pub(crate) fn arrived(&self, rank: usize, Started(number): &Started, len: usize) -> (Label, &[Byte]) {
+    pub(crate) fn arrived<'a>(
+        &'a self,
+        rank: usize,
+        Started(number): &'a Started,
+        len: usize,
+    ) -> Option<(Label, &'a [Byte])> {
         let slot = Self::slot(rank, *number);
-        assert!(self.host.stamp(slot, Acquire) == *number, "the data is in a slot");
+        if self.host.stamp(slot, Acquire) != *number {
+            return None;
+        }
         // SAFETY: the slot is stamped, and is not filled again before this rank has finished the collective.
-        (self.host.label(slot), unsafe { self.host.data(slot, len, 0..len) })
+        Some((self.host.label(slot), unsafe { self.host.data(slot, len, 0..len) }))
     }
 
     #[inline]
-    pub(crate) fn finish(&mut self, Started(number): Started) {
-        if number != self.finished + 1 {
-            self.finished_out_of_turn.insert(number);
+    pub(crate) fn finish(&self, Started(number): Started) {
+        let Finished { up_to, out_of_turn } = &mut *self.finished.lock().unwrap_or_else(PoisonError::into_inner);
+        if number != *up_to + 1 {
+            out_of_turn.insert(number);
             return;
         }
-        self.finished = number;
-        while self.finished_out_of_turn.first() == Some(&(self.finished + 1)) {
-            self.finished_out_of_turn.pop_first();
-            self.finished += 1;
+        *up_to = number;
+        while !out_of_turn.is_empty() && out_of_turn.remove(&(*up_to + 1)) {
+            *up_to += 1;
         }
-        self.host.set_stamp(Self::count_of_finished(self.rank), self.finished, Release);
+        self.host.set_stamp(Self::count_of_finished(self.rank), *up_to, Release);
     }
 }
 

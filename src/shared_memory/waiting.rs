@@ -43,7 +43,7 @@ impl Waiting {
     /// For every round, since the rank that always comes last never waits. If the program has worked for long since the
     /// round before, this makes progress at once, as the library's own collective would.
     #[inline]
-    pub(crate) fn keep_mpi_moving(&self) {
+    pub(super) fn keep_mpi_moving(&self) {
         if lifecycle::progress_is_due() {
             self.make_progress();
         }

@@ -83,7 +83,7 @@ impl Row {
 
     /// A size that was left out has a dash. A barrier, which has no size, has only its mean.
     fn line(&self, ratio: Ratio) -> String {
-        let mut line = format!("{:<21}", self.name);
+        let mut line = format!("{:<26}", self.name);
         for bytes in SIZES {
             let cell = self.sizes.iter().find(|cell| cell.bytes == bytes);
             line += &format!("{:>8}", cell.map_or("-".into(), |cell| format!("{:.2}", ratio(cell))));
@@ -113,7 +113,7 @@ impl Report {
 
     fn table(&self, title: &str, ratio: Ratio) -> Vec<String> {
         let sizes = String::from_iter(SIZES.map(|bytes| format!("{:>8}", size_name(bytes))));
-        let mut lines = vec![format!("\n{title:<21}{sizes}{:>8}", "Mean")];
+        let mut lines = vec![format!("\n{title:<26}{sizes}{:>8}", "Mean")];
         lines.extend(self.collectives.iter().map(|row| row.line(ratio)));
         lines
     }

@@ -18,10 +18,8 @@ use crate::request::{Plan, scope};
 type Called = std::result::Result<(), api::Error>;
 
 pub(super) const CASES: &[Case] = &[
-    Case::new("allreduce_init", &[blocking_allreduce_in_c], |comm, len| {
-        let plan = comm.persistent(Allreduce::new(vec![0.0; len], vec![0.0; len], Sum))?;
-        Ok(contender(plan, |plan, _| Ok(plan.run().map(drop)?)))
-    }),
+    Case::new("allreduce_init", &[blocking_allreduce_in_c], planned_allreduce),
+    Case::new("persistent", &[persistent_allreduce_in_c], planned_allreduce),
     Case::new("iallreduce", &[|comm, len| Ok(started_in_c(comm, Buffers::new(len, len), iallreduce))], |comm, len| {
         let comm = comm.clone();
         Ok(contender(Buffers::new(len, len), move |Buffers { send, recv }, _| {
@@ -73,6 +71,45 @@ impl State for Plan<(Vec<f64>, Vec<f64>)> {
     fn output(&mut self) -> &[f64] {
         self.buffers().expect("no round is under way").1
     }
+}
+
+fn planned_allreduce(comm: &Communicator, len: usize) -> Result<Box<dyn Contender>> {
+    let plan = comm.persistent(Allreduce::new(vec![0.0; len], vec![0.0; len], Sum))?;
+    Ok(contender(plan, |plan, _| Ok(plan.run().map(drop)?)))
+}
+
+/// Frees a persistent request that is not active.
+struct Persistent(MPI_Request);
+
+impl Drop for Persistent {
+    fn drop(&mut self) {
+        // SAFETY: MPI is running on this thread, and the request is this value's.
+        let _ = unsafe { api::MPI_Request_free(&mut self.0) };
+    }
+}
+
+/// The library's own persistent call, or its nonblocking one if it has none.
+fn persistent_allreduce_in_c(comm: &Communicator, len: usize) -> Result<Box<dyn Contender>> {
+    let mut buffers = Buffers::new(len, len);
+    let send = buffers.send.as_ptr().cast();
+    let recv = buffers.recv.as_mut_ptr().cast();
+    let mut request = api::MPI_REQUEST_NULL;
+    // SAFETY: MPI is running on this thread, and both buffers have that many doubles, which stay where they are.
+    let made = unsafe {
+        api::MPI_Allreduce_init(send, recv, len as c_int, DOUBLE, SUM, comm.as_raw(), api::MPI_INFO_NULL, &mut request)
+    };
+    if made.is_err() {
+        return Ok(started_in_c(comm, buffers, iallreduce));
+    }
+    let mut persistent = Persistent(request);
+    Ok(contender(buffers, move |_, _| {
+        let Persistent(request) = &mut persistent;
+        // SAFETY: the request is complete before the buffers are used again.
+        unsafe {
+            api::MPI_Start(request)?;
+            Ok(api::MPI_Wait(request, api::MPI_STATUS_IGNORE)?)
+        }
+    }))
 }
 
 /// A C program that wants speed makes no plan, since no library's is faster than its blocking call.

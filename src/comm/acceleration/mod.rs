@@ -41,7 +41,7 @@ impl Acceleration {
 pub(crate) struct Accelerator {
     /// The communicator's turn already keeps other threads out, so nothing ever waits for this lock.
     pub(crate) member: Mutex<Member<SharedHost>>,
-    pub(crate) queue: Mutex<Queue<SharedHost>>,
+    pub(crate) queue: Queue<SharedHost>,
     pub(crate) waiting: Waiting,
     /// `None` if all the ranks are on one node.
     pub(crate) nodes: Option<Nodes>,

@@ -1,6 +1,7 @@
-//! A short nonblocking allreduce, broadcast or barrier on one node. It is complete once every rank has started it.
+//! A short nonblocking allreduce, broadcast or barrier on one node.
 
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::combination::{Combination, all_can_read_all};
 use super::overflow::{self, Incoming, Parcel};
@@ -13,7 +14,7 @@ use crate::engine::description::Description;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard};
 use crate::request::{Kind, OwnWork};
-use crate::shared_memory::{Label, Place, QUEUE_CHUNK, Queue, SharedHost, Started};
+use crate::shared_memory::{Label, Place, QUEUE_CHUNK, Started};
 
 /// The work of a nonblocking collective, unless that is the library's. The caller has the communicator's turn, and
 /// starts the work before it gives that up.
@@ -42,6 +43,7 @@ pub(in crate::engine) unsafe fn nonblocking(
         root: (kind == Kind::Broadcast).then_some(peer as usize),
         combination: Combination::of(comm, description)?,
         started: None,
+        awaited: 0..0,
         heard_from: 0,
         incoming: Vec::new(),
         error: None,
@@ -56,12 +58,6 @@ impl Shared {
     fn accelerator(&self) -> &Accelerator {
         self.0.on_one_node().expect("it has its memory")
     }
-
-    /// Another thread or a background task may want it too, so no wait and no MPI call is made with this lock.
-    #[inline]
-    fn queue(&self) -> MutexGuard<'_, Queue<SharedHost>> {
-        self.accelerator().queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 struct Queued {
@@ -75,9 +71,10 @@ struct Queued {
     root: Option<usize>,
     combination: Option<Combination>,
     started: Option<Started>,
-    /// How many of the ranks are known to have started it.
+    /// The ranks that must have started it. Those below `heard_from` are known to have.
+    awaited: Range<usize>,
     heard_from: usize,
-    /// The data of those that had no free slot, in rank order.
+    /// The data of those that had no free slot, in rank order. A rank that gives no bytes sends no message.
     incoming: Vec<(usize, Incoming)>,
     error: Option<Error>,
 }
@@ -89,21 +86,17 @@ impl Queued {
         if self.root.is_none_or(|root| root == rank) { self.input.len } else { 0 }
     }
 
-    /// Whether every rank's data is here.
+    /// Whether the data of the awaited ranks is here.
     #[inline]
     fn poll(&mut self, guard: &CallGuard) -> bool {
         let started = self.started.as_ref().expect("it is under way");
-        while self.heard_from < self.size {
+        let Accelerator { queue, node, .. } = self.shared.accelerator();
+        while self.heard_from < self.awaited.end {
             let rank = self.heard_from;
-            let place = self.shared.queue().place_of(rank, started);
-            match place {
-                None => return false,
-                Some(Place::Slot) => {}
-                Some(Place::Message) => {
-                    let parcel = Parcel::empty(self.element, self.len_of(rank));
-                    let node = &self.shared.accelerator().node;
-                    self.incoming.push((rank, Incoming::start(guard, node, rank, started.number(), parcel)));
-                }
+            let Some(place) = queue.place_of(rank, started) else { return false };
+            if place == Place::Message && self.len_of(rank) > 0 {
+                let parcel = Parcel::empty(self.element, self.len_of(rank));
+                self.incoming.push((rank, Incoming::start(guard, node, rank, started.number(), parcel)));
             }
             self.heard_from += 1;
         }
@@ -111,26 +104,25 @@ impl Queued {
     }
 
     /// # Safety
-    /// Every rank's data is here, and the buffers are this value's to use.
+    /// The data of the awaited ranks is here, and the buffers are this value's to use.
     #[inline]
     unsafe fn take_in(&mut self, started: &Started) -> Result<()> {
         self.error.take().map_or(Ok(()), Err)?;
         for (_, incoming) in &self.incoming {
             incoming.check(started.number())?;
         }
-        let queue = self.shared.queue();
+        let queue = &self.shared.accelerator().queue;
         let incoming = &self.incoming;
         let arrived = |rank, len| match incoming.binary_search_by_key(&rank, |(sender, _)| *sender) {
-            Ok(index) => incoming[index].1.contents(),
+            Ok(index) => Some(incoming[index].1.contents()),
             Err(_) => queue.arrived(rank, started, len),
         };
-        for rank in 0..self.size {
-            let (other, _) = arrived(rank, 0);
-            if other != self.label {
+        for rank in self.awaited.clone() {
+            if let Some((other, _)) = arrived(rank, 0).filter(|(other, _)| *other != self.label) {
                 return Err(label::disagreement(self.rank, self.label, rank, other));
             }
         }
-        let data_of = |rank| arrived(rank, self.input.len).1;
+        let data_of = |rank| arrived(rank, self.input.len).map_or(&[][..], |(_, data)| data);
         // SAFETY: the labels agree, so that the data is as long as this rank's. The caller vouches for the buffers.
         unsafe {
             if let Some(combination) = &mut self.combination {
@@ -147,10 +139,14 @@ impl OwnWork for Queued {
     fn start(&mut self, guard: &CallGuard) {
         // SAFETY: what a rank gives is initialised, and nothing writes it now.
         let data = unsafe { self.input.part(0..self.len_of(self.rank)).bytes() };
-        let (started, place) = self.shared.queue().start(self.label, data);
-        if place == Place::Message {
+        let Accelerator { queue, node, .. } = self.shared.accelerator();
+        // SAFETY: this thread has the communicator's turn.
+        let (started, place) = unsafe { queue.start(self.label, data) };
+        self.awaited = self.root.filter(|_| !queue.is_for_all(&started)).map_or(0..self.size, |root| root..root + 1);
+        self.heard_from = self.awaited.start;
+        if place == Place::Message && !data.is_empty() {
             let parcel = Parcel::of(self.element, started.number(), self.label, data);
-            self.error = overflow::send_to_all(guard, &self.shared.accelerator().node, started.number(), parcel).err();
+            self.error = overflow::send_to_all(guard, node, started.number(), parcel).err();
         }
         self.started = Some(started);
     }
@@ -168,12 +164,9 @@ impl OwnWork for Queued {
             waiting.pause(polls);
         }
         let started = self.started.take().expect("it is under way");
-        // SAFETY: all have started it, and the maker of this has vouched for the buffers.
+        // SAFETY: the poll has found the data, and the maker of this has vouched for the buffers.
         let result = unsafe { self.take_in(&started) };
-        self.shared.queue().finish(started);
-        if waits {
-            self.shared.accelerator().waiting.keep_mpi_moving();
-        }
+        self.shared.accelerator().queue.finish(started);
         Some(result)
     }
 }

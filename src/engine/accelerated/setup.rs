@@ -95,7 +95,7 @@ fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
     host.introduce(node.rank_usize());
     let waiting = host.waiting();
     // SAFETY: the segment is new, and each rank of the node makes one queue on it.
-    let queue = Mutex::new(unsafe { Queue::new(host.of_queue(), node.rank_usize(), node.size_usize()) });
+    let queue = unsafe { Queue::new(host.of_queue(), node.rank_usize(), node.size_usize()) };
     // SAFETY: likewise one member.
     let member = Mutex::new(unsafe { Member::new(host, node.rank_usize(), node.size_usize()) });
     Ok(Some(Accelerator { member, queue, waiting, nodes, places_at_sources, node, _permit }))

@@ -4,6 +4,7 @@
 //! enters a nonblocking barrier once its own have been matched. So when the barrier is complete, all messages have been.
 
 use std::collections::VecDeque;
+use std::sync::PoisonError;
 
 use super::collectives::check_element_sizes;
 use crate::base::opaque::Opaque;
@@ -21,6 +22,13 @@ const TAG: i32 = 0;
 /// How many sends are under way at once. Some libraries run out of requests.
 const MOST_SENDS: usize = 1024;
 
+/// How a rank stands with the private duplicate of an earlier call, from best to worst.
+enum Duplicate {
+    IsKept,
+    IsMissing,
+    CannotBeKept,
+}
+
 impl Communicator {
     /// Sends each vector to the rank that it is paired with, and gives the vectors that were sent to this rank, each
     /// with its sender. They are in the order of their senders, and one sender's are in the order in which it gave them.
@@ -28,8 +36,9 @@ impl Communicator {
     ///
     /// No rank needs to know who sends to it, and none needs memory or time for each rank of the communicator.
     ///
-    /// Calls `MPI_Allreduce` to check the arguments, `MPI_Comm_dup_with_info`, and then `MPI_Issend`, `MPI_Improbe`, `MPI_Mrecv`
-    /// and `MPI_Ibarrier`. Collective.
+    /// Calls `MPI_Allreduce` to check the arguments, and then `MPI_Issend`, `MPI_Improbe`, `MPI_Mrecv` and
+    /// `MPI_Ibarrier`. The first call also makes a duplicate with `MPI_Comm_dup_with_info`, which the communicator keeps.
+    /// Collective.
     ///
     /// ```
     /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -52,9 +61,20 @@ impl Communicator {
     ) -> Result<Vec<(i32, Vec<T>)>> {
         let messages = Vec::from_iter(messages);
         let _turn = self.begin_collective(NAME, |call| call.element_type::<Opaque<T>>())?;
-        self.agree_on_arguments(&messages)?;
-        // The messages must not meet the user's own, nor those of the next exchange.
-        let private = self.duplicate_for(NAME)?;
+        // The messages must not meet the user's own. The agreement keeps them from those of the exchange before.
+        let target = self.target();
+        let spare = target.spare().map(|spare| move || spare.lock().unwrap_or_else(PoisonError::into_inner));
+        let kept = spare.and_then(|spare| spare().take());
+        let own = match (&spare, &kept) {
+            (None, _) => Duplicate::CannotBeKept,
+            (_, None) => Duplicate::IsMissing,
+            _ => Duplicate::IsKept,
+        };
+        let worst = self.agree_on_arguments(&messages, own)?;
+        let private = match kept {
+            Some(kept) if worst == Duplicate::IsKept as u64 => kept,
+            _ => Box::new(self.duplicate_for(NAME)?),
+        };
         let mut arrived = Vec::new();
         let mut receive_some = || -> Result<()> {
             match private.improbe(Self::ANY_SOURCE, TAG)? {
@@ -87,21 +107,29 @@ impl Communicator {
         })?;
         let mut arrived = arrived.into_iter().collect::<Result<Vec<_>>>()?;
         arrived.sort_by_key(|(source, _)| *source);
+        // After an error, messages may be left on it.
+        if let Some(spare) = spare.filter(|_| worst != Duplicate::CannotBeKept as u64) {
+            *spare() = Some(private);
+        }
         Ok(arrived)
     }
 
-    /// Collective.
-    fn agree_on_arguments<T>(&self, messages: &[(i32, Vec<T>)]) -> Result<()> {
+    /// It gives the number of the worst `duplicate` of any rank. Collective.
+    fn agree_on_arguments<T>(&self, messages: &[(i32, Vec<T>)], duplicate: Duplicate) -> Result<u64> {
         let is_wrong = |dest: &i32| !(0..self.size()).contains(dest) && *dest != Self::PROC_NULL;
         let own = match messages.iter().map(|(dest, _)| *dest).find(is_wrong) {
             Some(dest) => Err(format!("a destination is {dest}, but there are {} ranks", self.size())),
             None => Ok(()),
         };
-        let agreement =
-            self.agree(Report { has_failed: own.is_err(), must_match: size_of::<T>() as u64, amount: 0 })?;
+        let agreement = self.agree(Report {
+            has_failed: own.is_err(),
+            must_match: size_of::<T>() as u64,
+            amount: duplicate as u64,
+        })?;
         let agreed = agreement.outcome(own, |rank| format!("rank {rank} has a destination that is no rank"));
         agreed.map_err(|problem| Error::invalid(MpiErrorClass::Rank, NAME, problem))?;
         let sizes = agreement.mismatch.into_iter().flat_map(|sizes| [sizes.greatest, sizes.least]);
-        check_element_sizes::<T>(NAME, sizes.map(|size| size as usize))
+        check_element_sizes::<T>(NAME, sizes.map(|size| size as usize))?;
+        Ok(agreement.greatest_amount)
     }
 }

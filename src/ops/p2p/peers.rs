@@ -29,7 +29,6 @@ impl<T: Pod> Peers<T> {
     /// It fails on all ranks unless their transfers match each other. Collective.
     #[track_caller]
     pub(super) fn new(comm: &Communicator, receives: &[Transfer<T>], sends: &[Transfer<T>]) -> Result<Self> {
-        let comm = comm.duplicate_for(NAME)?;
         let mut offers = BTreeMap::<i32, Vec<Offer>>::new();
         let mut outgoing = Layouts::new();
         for Transfer { layout, peer, tag, .. } in sends.iter().filter(|send| send.peer != Communicator::PROC_NULL) {
@@ -39,7 +38,7 @@ impl<T: Pod> Peers<T> {
         let matched = match_offers(comm.rank(), receives, comm.sparse_exchange(offers)?);
         let agreement =
             comm.agree(Report { has_failed: matched.is_err(), must_match: size_of::<T>() as u64, amount: 0 })?;
-        let incoming = agreement.share_error(&comm, matched)?;
+        let incoming = agreement.share_error(comm, matched)?;
         if let Some(sizes) = agreement.mismatch {
             let problem =
                 format_args!("an element has {} bytes on one rank, but {} on another", sizes.least, sizes.greatest);
@@ -54,7 +53,7 @@ impl<T: Pod> Peers<T> {
             linked.filter(|(link, _)| link.bytes > 0).unzip::<_, _, Vec<_>, Vec<_>>()
         });
         // SAFETY: the transfers match, and the communicator is new.
-        let exchange = unsafe { PlannedExchange::new(&comm, &sends, &receives, 1) }?;
+        let exchange = unsafe { PlannedExchange::new(&comm.duplicate_for(NAME)?, &sends, &receives, 1) }?;
         Ok(Self { exchange, incoming, outgoing })
     }
 

@@ -219,9 +219,10 @@ fn no_round_of_a_channel_races_with_another() {
 /// Rank 0 finishes each collective at once, and goes on until a slot could have been used again. Rank 1 reads.
 fn collectives_in_a_queue(rank: usize, host: Checked) {
     // SAFETY: the slots are new.
-    let mut queue = unsafe { Queue::new(host.clone(), rank, 2) };
+    let queue = unsafe { Queue::new(host.clone(), rank, 2) };
     for number in 1..=4 {
-        let (started, place) = queue.start([number.into(); 3], &to_bytes(&[number]));
+        // SAFETY: only this thread has the queue.
+        let (started, place) = unsafe { queue.start([number.into(); 3], &to_bytes(&[number])) };
         if place == Place::Message && rank == 0 {
             host.sent_as_message.fetch_or(1 << number, Relaxed);
         }
@@ -231,7 +232,7 @@ fn collectives_in_a_queue(rank: usize, host: Checked) {
             host.pause(polls);
         }
         if rank == 1 && queue.place_of(0, &started) == Some(Place::Slot) {
-            let (label, data) = queue.arrived(0, &started, 1);
+            let (label, data) = queue.arrived(0, &started, 1).unwrap();
             assert_eq!((to_numbers(data), label), (vec![number], [number.into(); 3]));
         } else if rank == 1 {
             assert!(host.sent_as_message.load(Relaxed) & 1 << number != 0, "it would wait for a message in vain");

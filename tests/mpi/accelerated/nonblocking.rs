@@ -98,7 +98,7 @@ fn ranks_that_disagree_all_get_an_error_and_can_go_on() {
         let fast = mpi.world().accelerated()?;
         let rank = fast.rank();
         let other_length = fast.start(Allreduce::in_place(vec![1; 3 + 100 * rank as usize], Sum))?.wait();
-        let other_root = fast.start(Broadcast::new(vec![rank], rank))?.wait();
+        let other_root = fast.start(Broadcast::new(vec![rank], 1 - rank))?.wait();
         for error in [other_length.unwrap_err(), other_root.unwrap_err()] {
             assert_eq!(error.class(), Some(MpiErrorClass::Arg), "{error}");
             assert!(error.to_string().contains("the ranks disagree"), "{error}");
