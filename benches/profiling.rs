@@ -13,6 +13,7 @@ use std::env;
 use std::time::Instant;
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD as WORLD, MPI_DOUBLE, MPI_STATUS_IGNORE};
+use cobre_mpi::grid::Grid;
 use cobre_mpi::ops::{RecvFrom, SendTo};
 use cobre_mpi::rma::Window;
 use cobre_mpi::testing::Job;
@@ -106,9 +107,12 @@ fn run_cases(mpi: &Mpi) -> Result<()> {
     let world = &mpi.world();
     assert_eq!(world.size(), 2);
     time_calls(world)?;
-    let mut simulation = heat::Simulation::new(world, 64, |cell| cell as f64)?;
+    let grid = Grid::new(world, [64; 3]).periodic([true; 3]).ghosts(1).build()?;
+    let mut temperatures = grid.array(|[x, y, z]| (x + y + z) as f64);
+    let mut next = grid.zeros();
     // Other work on the machine only ever adds time, so the quickest batch counts.
-    let batches = (0..HEAT_BATCHES).map(|_| time(world, 1, || simulation.advance(HEAT_STEPS)));
+    let batches = (0..HEAT_BATCHES)
+        .map(|_| time(world, 1, || (0..HEAT_STEPS).try_for_each(|_| heat::step(&mut temperatures, &mut next))));
     let step = batches.fold(f64::INFINITY, f64::min) / HEAT_STEPS as f64;
     if world.rank() == 0 {
         println!("{HEAT}: {step}");

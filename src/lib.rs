@@ -52,6 +52,8 @@ cfg_if::cfg_if! {
         pub mod io;
         pub mod rma;
         mod init;
+        #[cfg(feature = "ndarray")]
+        pub mod grid;
         pub mod halo;
         mod handshake;
         pub mod rte;

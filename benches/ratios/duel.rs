@@ -45,18 +45,22 @@ struct Round {
 struct Prepared<S> {
     state: S,
     calls: u32,
+    write: Write<S>,
 }
+
+/// Writes the input before each call, which is not timed.
+type Write<S> = Option<fn(&mut S)>;
 
 impl<S> Prepared<S> {
     /// Warms up both ways, and doubles the number of calls until a batch is long enough to time.
-    fn new(mut state: S, plain: &mut impl FnMut(&mut S), rival: &mut impl FnMut(&mut S)) -> Self {
-        time(&mut state, 2, rival);
-        time(&mut state, 2, plain);
+    fn new(mut state: S, write: Write<S>, plain: &mut impl FnMut(&mut S), rival: &mut impl FnMut(&mut S)) -> Self {
+        time(&mut state, write, 2, rival);
+        time(&mut state, write, 2, plain);
         let mut calls = 1;
-        while time(&mut state, calls, plain) < SHORTEST_BATCH.as_secs_f64() {
+        while time(&mut state, write, calls, plain) < SHORTEST_BATCH.as_secs_f64() {
             calls *= 2;
         }
-        Self { state, calls }
+        Self { state, calls, write }
     }
 
     fn round(&mut self, order: [Batch; 3], plain: &mut impl FnMut(&mut S), rival: &mut impl FnMut(&mut S)) -> Round {
@@ -72,7 +76,7 @@ impl<S> Prepared<S> {
     }
 
     fn seconds_per_call(&mut self, call: &mut impl FnMut(&mut S)) -> f64 {
-        time(&mut self.state, self.calls, call) / f64::from(self.calls)
+        time(&mut self.state, self.write, self.calls, call) / f64::from(self.calls)
     }
 }
 
@@ -105,13 +109,26 @@ impl Duels {
         case: &str,
         bytes: usize,
         prepare: impl Fn() -> S,
+        plain: impl FnMut(&mut S),
+        rival: impl FnMut(&mut S),
+    ) {
+        self.run_after(case, bytes, prepare, None, plain, rival);
+    }
+
+    /// [`Self::run`], with the input written before each call.
+    pub fn run_after<S>(
+        &mut self,
+        case: &str,
+        bytes: usize,
+        prepare: impl Fn() -> S,
+        write: Write<S>,
         mut plain: impl FnMut(&mut S),
         mut rival: impl FnMut(&mut S),
     ) {
         if env::args().skip(1).any(|word| !word.starts_with('-') && !format!("{case}/{bytes}").contains(&word)) {
             return;
         }
-        let mut prepared = Prepared::new(prepare(), &mut plain, &mut rival);
+        let mut prepared = Prepared::new(prepare(), write, &mut plain, &mut rival);
         let mut rounds = Vec::new();
         let start = Instant::now();
         while rounds.len() < FEWEST_ROUNDS || broadcast((start.elapsed() < TIME_FOR_A_CASE).into()) != 0 {
@@ -138,7 +155,7 @@ impl Duels {
             );
             for line in self.table.lines() {
                 let (case, numbers) = line.split_once(',').unwrap();
-                println!("{case:<24}{}", String::from_iter(numbers.split(',').map(|number| format!("{number:>13}"))));
+                println!("{case:<26}{}", String::from_iter(numbers.split(',').map(|number| format!("{number:>13}"))));
             }
             fs::write(&self.path, &self.table).unwrap();
         }
@@ -154,14 +171,20 @@ fn broadcast(mut number: u64) -> u64 {
 
 /// The seconds that the slowest rank takes for a batch of calls.
 #[inline(never)]
-fn time<S>(state: &mut S, calls: u32, call: &mut impl FnMut(&mut S)) -> f64 {
+fn time<S>(state: &mut S, write: Write<S>, calls: u32, call: &mut impl FnMut(&mut S)) -> f64 {
     // SAFETY: MPI is running on this thread.
     unsafe { api::MPI_Barrier(WORLD) }.unwrap();
     let start = Instant::now();
+    let mut writing = Duration::ZERO;
     for _ in 0..calls {
+        if let Some(write) = write {
+            let start = Instant::now();
+            write(state);
+            writing += start.elapsed();
+        }
         call(state);
     }
-    let mut seconds = start.elapsed().as_secs_f64();
+    let mut seconds = (start.elapsed() - writing).as_secs_f64();
     // SAFETY: MPI is running on this thread, and the buffer is one double.
     unsafe {
         api::MPI_Allreduce(api::MPI_IN_PLACE, (&raw mut seconds).cast(), 1, api::MPI_DOUBLE, api::MPI_MAX, WORLD)

@@ -19,6 +19,8 @@ mod exact_sum;
 mod failures;
 mod files;
 mod futures;
+#[cfg(feature = "ndarray")]
+mod grid;
 mod grids;
 mod groups;
 mod harness;

@@ -1,4 +1,4 @@
-"""Reads the heat example's checkpoint with NumPy, or writes one with mpi4py."""
+"""Reads the heat example's checkpoint with NumPy, or writes a raw one with mpi4py."""
 
 import sys
 
@@ -12,7 +12,7 @@ def read(path: str) -> None:
     """Checks that the file has the example's hot spots, at the start of a run."""
     x, y, z = numpy.indices(SHAPE)
     expected = numpy.where(((x * 64 + y) * 64 + z) % 1000 == 7, 100.0, 0.0)
-    if MPI.COMM_WORLD.rank == 0 and numpy.array_equal(numpy.fromfile(path).reshape(SHAPE), expected):
+    if MPI.COMM_WORLD.rank == 0 and numpy.array_equal(numpy.load(path), expected):
         print("as expected")
 
 

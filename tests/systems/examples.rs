@@ -19,6 +19,7 @@ mod cg;
 #[path = "../../examples/hash_table.rs"]
 mod hash_table;
 #[allow(dead_code)]
+#[cfg(feature = "ndarray")]
 #[path = "../../examples/heat.rs"]
 mod heat;
 #[allow(dead_code)]
@@ -31,6 +32,7 @@ mod particles;
 #[path = "../../examples/sample_sort.rs"]
 mod sample_sort;
 
+#[cfg(feature = "ndarray")]
 #[test]
 fn the_heat_solver_has_a_serial_ones_bits() {
     const N: usize = 7;
@@ -47,15 +49,18 @@ fn the_heat_solver_has_a_serial_ones_bits() {
             block =
                 (0..block.len()).map(|cell| block[cell] + heat::RATE * (around(cell) - 6.0 * block[cell])).collect();
         }
-        let mut simulation = heat::Simulation::new(&mpi.world(), N, first)?;
-        simulation.advance(4)?;
-        let cells = simulation.cells();
-        assert!(cells.iter().all(|(cell, heat)| *heat == block[*cell]));
-        assert_eq!(mpi.world().allreduce_scalar(cells.len(), cobre_mpi::ReduceOp::Sum)?, block.len());
+        let number = |[x, y, z]: [usize; 3]| (x * N + y) * N + z;
+        let grid = cobre_mpi::grid::Grid::new(&mpi.world(), [N; 3]).periodic([true; 3]).ghosts(1).build()?;
+        let mut array = grid.array(|cell| first(number(cell)));
+        let mut next = grid.zeros();
+        (0..4).try_for_each(|_| heat::step(&mut array, &mut next))?;
+        assert!(array.indexed().all(|(cell, heat)| heat == block[number(cell)]));
+        assert_eq!(mpi.world().allreduce_scalar(array.indexed().count(), cobre_mpi::ReduceOp::Sum)?, block.len());
         Ok(())
     });
 }
 
+#[cfg(feature = "ndarray")]
 #[test]
 fn the_heat_example_restarts_on_other_ranks_with_the_bits_of_an_unbroken_run() {
     let heat = program("heat");
@@ -69,10 +74,93 @@ fn the_heat_example_restarts_on_other_ranks_with_the_bits_of_an_unbroken_run() {
         assert_eq!(run(ranks, "2", &restarted), expected);
         assert!(fs::read(&restarted).unwrap() == fs::read(&unbroken).unwrap());
     }
-    assert_eq!(fs::metadata(&unbroken).unwrap().len(), 64 * 64 * 64 * 8);
+    // The released example wrote only the cells.
+    let with_header = fs::read(&halfway).unwrap();
+    fs::write(&restarted, &with_header[with_header.len() - 64 * 64 * 64 * 8..]).unwrap();
+    assert_eq!(run(2, "2", &restarted), expected);
     assert!(fs::read(&halfway).unwrap() != fs::read(&unbroken).unwrap());
 }
 
+/// The line that an example prints and the file that it saves, which are the same on all those numbers of ranks.
+#[cfg(all(feature = "ndarray", feature = "num-complex"))]
+fn alike_on(ranks: &[usize], command: &[&str]) -> (String, Vec<u8>) {
+    let folder = tempfile::tempdir().unwrap();
+    let built = program(command[0]);
+    let mut results = ranks.iter().map(|ranks| {
+        let file = folder.path().join(ranks.to_string()).display().to_string();
+        let printed = Job::on(&[*ranks]).run_program([&[built.as_str()], &command[1..], &[&file]].concat());
+        (printed.concat(), fs::read(file).unwrap())
+    });
+    let first = results.next().unwrap();
+    assert!(results.all(|other| other == first));
+    first
+}
+
+#[cfg(all(feature = "ndarray", feature = "num-complex"))]
+#[test]
+fn the_spectral_solver_has_the_same_bits_on_any_ranks() {
+    let (printed, _) = alike_on(&[1, 4], &["spectral"]);
+    // NumPy finds this energy.
+    let energy: f64 = printed.trim().strip_prefix("The energy is ").unwrap().parse().unwrap();
+    assert!((energy - 35.024_745_619_644_6).abs() < 1e-9, "{printed}");
+}
+
+#[cfg(all(feature = "ndarray", feature = "num-complex"))]
+#[test]
+#[ignore = "takes twelve launches, so scripts/matrix and scripts/hosts run it"]
+fn on_one_to_six_ranks_and_across_hosts_the_grids_examples_have_the_same_bits() {
+    let ranks = [1, 2, 3, 4, 5, 6];
+    assert_eq!(alike_on(&ranks, &["heat", "3"]).0, "The total heat is 26300, and cell 7 is the hottest, at 8.59375\n");
+    assert!(alike_on(&ranks, &["spectral"]).0.starts_with("The energy is "));
+}
+
+#[cfg(all(feature = "ndarray", feature = "num-complex"))]
+#[test]
+#[ignore = "needs mpi4py, which scripts/matrix installs"]
+fn numpy_beside_mpi4py_agrees_with_the_spectral_solver() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("potential.npy");
+    Job::on(&[4]).run_program([program("spectral"), file.display().to_string()]);
+    run_numpy("check", &file);
+}
+
+#[cfg(all(feature = "ndarray", feature = "num-complex"))]
+fn run_numpy(action: &str, path: &Path) {
+    let mut python = std::process::Command::new(format!("{ROOT}/.mpi/mpi4py/bin/python"));
+    assert!(python.arg(format!("{ROOT}/tests/systems/arrays.py")).arg(action).arg(path).status().unwrap().success());
+}
+
+#[cfg(all(feature = "ndarray", feature = "num-complex"))]
+#[test]
+#[ignore = "needs mpi4py, which scripts/matrix installs"]
+fn numpy_beside_mpi4py_writes_files_that_are_read_right_or_refused() {
+    use cobre_mpi::grid::Grid;
+
+    testing::run(&[3], |mpi| {
+        let folder = Path::new(crate::SCRATCH).join("numpy");
+        if mpi.world().rank() == 0 {
+            fs::create_dir_all(&folder)?;
+            run_numpy("write", &folder);
+        }
+        let grid = Grid::new(&mpi.world(), [5, 4, 3]).ghosts(1).build()?;
+        let expected = grid.array(|[x, y, z]| ((x * 4 + y) * 3 + z) as f64);
+        for name in ["plain", "fortran", "big", "big-fortran", "version-1", "version-2", "version-3"] {
+            let mut array = grid.zeros::<f64>();
+            array.load(folder.join(format!("{name}.npy")))?;
+            assert_eq!(array.with_ghosts(), expected.with_ghosts(), "{name}");
+        }
+        let mut complex = grid.zeros::<num_complex::Complex32>();
+        complex.load(folder.join("complex.npy"))?;
+        assert_eq!(complex.view().map(|value| [value.re, value.im]), expected.view().map(|value| [*value as f32, 1.0]));
+        for (name, cause) in [("stored.npz", ".npz"), ("compressed.npz", ".npz"), ("fields.npy", "[('a', '<f8')]")] {
+            let error = grid.zeros::<f64>().load(folder.join(name)).unwrap_err();
+            assert!(error.to_string().split_once(": ").unwrap().1.contains(cause), "{error}");
+        }
+        Ok(())
+    });
+}
+
+#[cfg(feature = "ndarray")]
 #[test]
 #[ignore = "needs mpi4py, which scripts/matrix installs"]
 fn numpy_reads_a_checkpoint_and_mpi4py_writes_one() {
@@ -85,6 +173,7 @@ fn numpy_reads_a_checkpoint_and_mpi4py_writes_one() {
     };
     Job::on(&[4]).run_program([heat.as_str(), "0", &file]);
     assert_eq!(python.clone().run_program(script("read".into())), ["as expected\n"]);
+    fs::remove_file(&file).unwrap();
     python.run_program(script("write".into()));
     // Python gives each cell its own number, and 0 + 1 + ... + 262,143 is 34,359,607,296.
     let expected = "The total heat is 34359607296, and cell 262143 is the hottest, at 262143\n";

@@ -126,6 +126,7 @@ impl PlannedExchange {
     }
 
     /// Whether any of this rank's links goes through the library.
+    #[cfg(feature = "ndarray")]
     pub(crate) fn has_messages(&self) -> bool {
         !self.messages.is_empty()
     }

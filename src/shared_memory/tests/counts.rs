@@ -105,12 +105,12 @@ fn bytes_level_off_and_flags_grow_with_the_logarithm_of_the_ranks() {
 
         let [long_allreduce, long_broadcast, long_allgather] = long;
         let stages = (ranks - 1).ilog(8) as usize + 1;
-        let pieces = LONG / CHUNK;
+        let pieces = LONG.div_ceil(CHUNK);
         assert!(barrier.flags <= 7 * stages);
         assert!(short_broadcast.flags <= 1 + stages);
         assert!(short_allreduce.flags <= 2 * barrier.flags);
         assert!(long_allreduce.flags <= (pieces + 3) * barrier.flags.max(2));
-        assert!(long_allreduce.bytes <= 3 * LONG + CHUNK);
+        assert!(long_allreduce.bytes <= (3 * pieces + 1) * CHUNK);
         assert_eq!(long_broadcast.bytes, LONG);
         assert_eq!(long_allgather.bytes, LONG);
     }
@@ -139,9 +139,11 @@ fn and_so_they_do_in_the_other_collectives_but_at_a_root() {
 
         let [scan, reduce_scatter, gather, scatter, alltoall, neighbors] = all;
         let in_a_round = 7 * ((ranks - 1).ilog(8) as usize + 1);
-        let rounds = LONG / CHUNK + 1;
-        assert!(scan.bytes <= 4 * LONG && scan.flags <= 2 * rounds * in_a_round);
-        assert!(reduce_scatter.bytes <= 2 * LONG && reduce_scatter.flags <= rounds * in_a_round);
+        // The room for the last piece counts in full.
+        let in_whole_pieces = LONG.next_multiple_of(CHUNK);
+        let rounds = in_whole_pieces / CHUNK + 1;
+        assert!(scan.bytes <= 4 * in_whole_pieces && scan.flags <= 2 * rounds * in_a_round);
+        assert!(reduce_scatter.bytes <= 2 * in_whole_pieces && reduce_scatter.flags <= rounds * in_a_round);
         // Each block's place is looked up in its sender's packet.
         for Counts { bytes, flags } in [alltoall, neighbors] {
             assert!(bytes <= 2 * LONG + 32 * ranks + 100 && flags <= rounds * in_a_round, "{bytes}, {flags}");

@@ -7,6 +7,8 @@ use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Communicator, Mpi, MpiErrorClass, Pending, PendingSet, ReduceOp::Sum, Result};
 use fastrand::Rng;
 
+use crate::assert_refused;
+
 /// Around what fits beside a stamp, and what fits a slot.
 const LENGTHS: [usize; 7] = [0, 1, 4, 5, 300, 1024, 1025];
 
@@ -99,10 +101,8 @@ fn ranks_that_disagree_all_get_an_error_and_can_go_on() {
         let rank = fast.rank();
         let other_length = fast.start(Allreduce::in_place(vec![1; 3 + 100 * rank as usize], Sum))?.wait();
         let other_root = fast.start(Broadcast::new(vec![rank], 1 - rank))?.wait();
-        for error in [other_length.unwrap_err(), other_root.unwrap_err()] {
-            assert_eq!(error.class(), Some(MpiErrorClass::Arg), "{error}");
-            assert!(error.to_string().contains("the ranks disagree"), "{error}");
-        }
+        assert_refused(other_length, MpiErrorClass::Arg, "the ranks disagree");
+        assert_refused(other_root, MpiErrorClass::Arg, "the ranks disagree");
         assert_eq!(fast.start(Allreduce::in_place(vec![1], Sum))?.wait()?, [2]);
         Ok(())
     });

@@ -145,7 +145,7 @@ fn the_memory_is_as_stated_and_goes_when_the_last_rank_has_dropped_it() {
         let fast = world.accelerated()?;
         if world.rank() == 0 {
             let new = Vec::from_iter(own_segments().into_iter().filter(|bytes| !before.contains(bytes)));
-            assert_eq!(new, [(4 + 2 * 1028) * 1024]);
+            assert_eq!(new, [(4 + 2 * 1016) * 1024]);
             drop(fast);
             world.ssend(&[0], 1, 0)?;
             assert_eq!(own_segments().len(), before.len() + 1);

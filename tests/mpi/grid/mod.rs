@@ -1,0 +1,5 @@
+//! Arrays that are split over the ranks.
+
+mod files;
+mod mistakes;
+mod model;
