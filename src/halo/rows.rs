@@ -57,11 +57,14 @@ struct Begun<'a, T> {
     rest: Option<(&'a FixedBlocks, &'a [T])>,
 }
 
+/// What the library sends and receives.
+type Buffers<'s, T> = (&'s [T], RawBuffer<T>);
+
 /// A nonblocking round.
 #[derive(Debug)]
 pub(super) struct Moving<'s, T> {
     near: Option<Pending<(), Scoped<'s>>>,
-    rest: Option<Pending<(&'s [T], RawBuffer<T>), Scoped<'s>>>,
+    rest: Option<Pending<Buffers<'s, T>, Scoped<'s>>>,
     recv: *mut [T],
     lifetime: PhantomData<&'s mut [T]>,
 }

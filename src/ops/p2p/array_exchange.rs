@@ -16,6 +16,11 @@ use crate::error::{Error, MpiErrorClass, Result};
 /// How many boxes an exchange remembers to be readable during a round.
 const REMEMBERED_BOXES: usize = 32;
 
+struct KnownBox {
+    dims: Vec<usize>,
+    ranges: Vec<Range<usize>>,
+}
+
 /// An array, and the messages into and out of it that each round repeats: the halo exchange of a stencil code.
 ///
 /// [`Communicator::collective_array_exchange`] or [`Communicator::array_exchange`] makes one. During a round it lends the
@@ -48,8 +53,8 @@ const REMEMBERED_BOXES: usize = 32;
 pub struct ArrayExchange<T: Pod> {
     round: Round<T>,
     written: Written<T>,
-    /// The dimensions and ranges of boxes that have none of those elements.
-    readable: Mutex<Vec<(Vec<usize>, Vec<Range<usize>>)>>,
+    /// Boxes that have none of those elements.
+    readable: Mutex<Vec<KnownBox>>,
     /// Each operation on it keeps it alive, even if that is forgotten or its drop is deferred.
     array: Arc<Vec<T>>,
 }
@@ -173,12 +178,12 @@ impl<T: Pod> ArrayExchange<T> {
             return Ok(cells);
         }
         let mut readable = self.readable.lock().unwrap_or_else(PoisonError::into_inner);
-        if !readable.iter().any(|known| known.0 == dims && known.1 == ranges) {
+        if !readable.iter().any(|known| known.dims == dims && known.ranges == ranges) {
             if let Some(element) = cells.runs().find_map(|run| self.written.first_in(&run)) {
                 return Err(being_received(element));
             }
             readable.truncate(REMEMBERED_BOXES - 1);
-            readable.insert(0, (dims.to_vec(), ranges.to_vec()));
+            readable.insert(0, KnownBox { dims: dims.to_vec(), ranges: ranges.to_vec() });
         }
         Ok(cells)
     }

@@ -50,7 +50,7 @@ fn run(mpi: &Mpi) -> TestResult {
                     }
                 }
                 match own.u8(..6) {
-                    0 => _ = barrier.wait()?,
+                    0 => barrier.wait()?,
                     1 => _ = gathering.take().map(|gathering| gathering.wait()).transpose()?,
                     2 => _ = gathering.as_mut().map(|gathering| gathering.test()).transpose()?,
                     3 => assert!(request.take().map_or(Ok(vec![sum_of_ranks]), |it| it.wait())? == [sum_of_ranks]),
