@@ -10,7 +10,7 @@ use std::f64::consts::TAU;
 
 use cobre_mpi::grid::{Array, Grid};
 use cobre_mpi::{Communicator, Mpi, Result, ThreadLevel};
-use ndarray::Axis;
+use ndarray::{Array1, Axis};
 use num_complex::Complex64;
 use rustfft::{FftDirection, FftPlanner};
 
@@ -25,11 +25,11 @@ fn charge([x, y, z]: [usize; 3]) -> f64 {
 /// Transforms each of the rank's lines along an axis that it has whole.
 fn transform(pencils: &mut Array<Complex64, 3>, axis: usize, direction: FftDirection) {
     let fft = FftPlanner::new().plan_fft(SHAPE[axis], direction);
-    let mut line = vec![Complex64::ZERO; SHAPE[axis]];
+    let mut line = Array1::zeros(SHAPE[axis]);
     for mut lane in pencils.view_mut().lanes_mut(Axis(axis)) {
-        line.iter_mut().zip(&lane).for_each(|(to, from)| *to = *from);
-        fft.process(&mut line);
-        lane.iter_mut().zip(&line).for_each(|(to, from)| *to = *from);
+        line.assign(&lane);
+        fft.process(line.as_slice_mut().expect("a new array has no gaps"));
+        lane.assign(&line);
     }
 }
 
@@ -52,11 +52,10 @@ fn solve(world: &Communicator) -> Result<Array<Complex64, 3>> {
 
     // The transforms leave out the division by the number of cells.
     let cells = SHAPE.iter().product::<usize>() as f64;
-    let [xs, ys, zs] = along_x.grid().own_box();
-    for ((x, y, z), value) in along_x.view_mut().indexed_iter_mut() {
-        let squared = wave_number_squared([xs.start + x, ys.start + y, zs.start + z]);
+    along_x.for_each_mut(|cell, value| {
+        let squared = wave_number_squared(cell);
         *value = if squared == 0.0 { Complex64::ZERO } else { *value / (-squared * cells) };
-    }
+    });
 
     transform(&mut along_x, 0, FftDirection::Inverse);
     along_x.redistribute_into(&mut along_y)?;

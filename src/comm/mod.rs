@@ -41,4 +41,4 @@ pub use neighbors::Neighbors;
 pub(crate) use nodes::Nodes;
 pub(crate) use private::PrivateComm;
 pub(crate) use retired::free_retired;
-pub(crate) use target::Target;
+pub(crate) use target::{Target, drop_spare_of_world};

@@ -1,6 +1,6 @@
 //! What a request acts on.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::communicator::Communicator;
 use crate::api::{self, MPI_Comm};
@@ -24,6 +24,14 @@ enum Owner {
 
 /// A place for a private duplicate, which is kept from one call to the next.
 pub(crate) type Spare = Mutex<Option<Box<Communicator>>>;
+
+static OF_THE_WORLD: Spare = Mutex::new(None);
+
+/// For the end of MPI.
+pub(crate) fn drop_spare_of_world() {
+    let spare = OF_THE_WORLD.lock().unwrap_or_else(PoisonError::into_inner).take();
+    drop(spare);
+}
 
 /// Tells whether a target is still there, and does not keep it.
 #[derive(Clone)]
@@ -62,7 +70,6 @@ impl Target {
     /// The communicator's one such place. A borrowed one has none, since it may have been wrapped several times.
     #[inline]
     pub(crate) fn spare(&self) -> Option<&Spare> {
-        static OF_THE_WORLD: Spare = Mutex::new(None);
         match self.0.as_deref() {
             None => Some(&OF_THE_WORLD),
             Some(Owner::Owned(_, spare)) => Some(spare),

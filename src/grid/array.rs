@@ -32,16 +32,7 @@ impl<const N: usize> Grid<N> {
     /// The ghosts are zero until they are updated. Not collective.
     pub fn array<T: Pod>(&self, mut value_at: impl FnMut([usize; N]) -> T) -> Array<T, N> {
         let mut new = self.zeros();
-        let own = self.0.own;
-        let origin = self.own_box().map(|range| range.start);
-        let strides = strides(self.0.dims);
-        for row in own.rows() {
-            let mut cell: [usize; N] = array::from_fn(|axis| row[axis] - own.start[axis] + origin[axis]);
-            for value in &mut new.cells[offset(row, strides)..][..own.lens[N - 1]] {
-                *value = value_at(cell);
-                cell[N - 1] += 1;
-            }
-        }
+        new.for_each_mut(|cell, value| *value = value_at(cell));
         new
     }
 
@@ -58,7 +49,8 @@ impl<const N: usize> Grid<N> {
     /// ```
     ///
     /// # Errors
-    /// Class `Arg` if an array is on another grid, and those of [`Array::update_ghosts`].
+    /// Class `Arg` if an array is on another grid. Class `Count` if a neighbour has another number of arrays, though that
+    /// may hang outside checked mode. Also those of [`Array::update_ghosts`].
     #[track_caller]
     pub fn update_ghosts<'a, T: Pod>(&self, arrays: impl IntoIterator<Item = &'a mut Array<T, N>>) -> Result<()> {
         const NAME: &str = "update_ghosts";
@@ -109,7 +101,7 @@ impl<const N: usize> Grid<N> {
         let count = fields.len();
         let turn =
             self.0.comm.begin_collective(name, |call| call.element_type::<T>().add(format_args!("{count} arrays")))?;
-        let mut lent = self.lend_mover::<T>(name, Purpose::Update { fields: count })?;
+        let mut lent = self.lend_mover::<T>(turn.guard(), name, Purpose::Update { fields: count })?;
         // SAFETY: the caller makes the same promise.
         unsafe {
             lent.mover().start(turn.guard(), fields)?;
@@ -226,9 +218,23 @@ impl<T: Pod, const N: usize> Array<T, N> {
         })
     }
 
+    /// Calls `change` for each of this rank's own cells, with its indices in the whole grid. It makes no MPI call.
+    pub fn for_each_mut(&mut self, mut change: impl FnMut([usize; N], &mut T)) {
+        let own = self.grid.0.own;
+        let origin = self.grid.own_box().map(|range| range.start);
+        let strides = strides(self.grid.0.dims);
+        for row in own.rows() {
+            let mut cell: [usize; N] = array::from_fn(|axis| row[axis] - own.start[axis] + origin[axis]);
+            for value in &mut self.cells[offset(row, strides)..][..own.lens[N - 1]] {
+                change(cell, value);
+                cell[N - 1] += 1;
+            }
+        }
+    }
+
     /// Fills the ghosts with the cells that they are copies of. Those beyond the end of an axis that is not periodic stay
-    /// as they are. So do those at the edges and corners of the box, unless the grid has [corners](super::GridBuilder::corners).
-    /// Collective.
+    /// as they are. So do those at the edges and corners of the box, unless the grid has
+    /// [corners](super::GridBuilder::corners). Collective.
     ///
     /// # Errors
     /// Class `Arg`, on every rank, if their first such calls differ. Class `NoMem` if there is no memory to pack the
@@ -242,7 +248,9 @@ impl<T: Pod, const N: usize> Array<T, N> {
     }
 
     /// Adds each ghost to the cell that it is a copy of, as a particle code does with what it has deposited. That
-    /// includes the edges and corners on any grid. The ghosts stay as they are.
+    /// includes the edges and corners on any grid. A ghost beyond the end of an axis that is not periodic is a copy of no
+    /// cell, and is added to none. The ghosts stay as they are, so clear [all](Self::with_ghosts_mut) before you deposit
+    /// again.
     ///
     /// A rank adds its own ghosts first, and then the others' in rank order, so the bits are the same on every library.
     /// Collective.
@@ -256,7 +264,7 @@ impl<T: Pod, const N: usize> Array<T, N> {
     {
         const NAME: &str = "add_ghosts_to_owners";
         let turn = self.grid.0.comm.begin_collective(NAME, |call| call.element_type::<T>())?;
-        let mut lent = self.grid.lend_mover::<T>(NAME, Purpose::Add)?;
+        let mut lent = self.grid.lend_mover::<T>(turn.guard(), NAME, Purpose::Add)?;
         // SAFETY: the array is on the mover's grid.
         unsafe { lent.mover().start(turn.guard(), &[self.cells.as_mut_ptr().cast()]) }?;
         lent.mover().finish_by_adding(turn.guard(), &mut self.cells)
@@ -278,7 +286,7 @@ impl<T: Pod, const N: usize> Array<T, N> {
         let to = &other.grid;
         let turn =
             self.grid.0.comm.begin_collective(NAME, |call| call.element_type::<T>().add(format_args!("to {to:?}")))?;
-        let mut lent = self.grid.lend_mover::<T>(NAME, Purpose::Redistribute { to })?;
+        let mut lent = self.grid.lend_mover::<T>(turn.guard(), NAME, Purpose::Redistribute { to })?;
         // SAFETY: the arrays are on the mover's two grids, and stay borrowed.
         unsafe {
             lent.mover().move_in_pieces(turn.guard(), self.cells.as_ptr().cast(), other.cells.as_mut_ptr().cast())

@@ -1,5 +1,7 @@
 //! Making a grid.
 
+use std::array;
+
 use super::handle::Grid;
 use super::split::{Split, choose_ranks};
 use crate::base::digest;
@@ -15,6 +17,7 @@ pub struct GridBuilder<'a, const N: usize> {
     comm: &'a Communicator,
     /// Its `ranks` are 0 where they are still to be chosen.
     split: Split<N>,
+    whole: [bool; N],
 }
 
 impl<const N: usize> Grid<N> {
@@ -25,6 +28,7 @@ impl<const N: usize> Grid<N> {
         const { assert!(N > 0, "a grid has at least one dimension") };
         GridBuilder {
             comm,
+            whole: [false; N],
             split: Split { shape, ranks: [0; N], periodic: [false; N], ghosts: [0; N], has_corners: false },
         }
     }
@@ -61,7 +65,7 @@ impl<const N: usize> GridBuilder<'_, N> {
     #[track_caller]
     pub fn whole(mut self, axis: usize) -> Self {
         assert!(axis < N, "a grid of {N} dimensions has no axis {axis}");
-        self.split.ranks[axis] = 1;
+        self.whole[axis] = true;
         self
     }
 
@@ -78,15 +82,16 @@ impl<const N: usize> GridBuilder<'_, N> {
     ///
     /// # Errors
     /// These come on every rank. Class `Arg` if the ranks' settings differ. Class `Dims` if the numbers of ranks do not
-    /// fit the communicator, or if there are too many cells to count. Also the
+    /// fit the communicator or the whole axes, or if there are too many cells to count. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     pub fn build(self) -> Result<Grid<N>> {
-        let Self { comm, split } = self;
+        let Self { comm, split, whole } = self;
         let Split { shape, ranks, periodic, ghosts, has_corners } = split;
         let corners = if has_corners { "with" } else { "without" };
-        let settings =
-            format!("shape {shape:?}, ranks {ranks:?}, periodic {periodic:?}, ghosts {ghosts:?} {corners} corners");
+        let settings = format!(
+            "shape {shape:?}, ranks {ranks:?}, whole {whole:?}, periodic {periodic:?}, ghosts {ghosts:?} {corners} corners"
+        );
         let _turn = comm.begin_collective(NAME, |call| call.add(&settings))?;
         comm.fail_unless_alike(Ok(()), digest::of_text(&settings), || {
             let problem = format_args!("the ranks' settings differ, and rank {} has {settings}", comm.rank());
@@ -99,6 +104,11 @@ impl<const N: usize> GridBuilder<'_, N> {
             let problem = format_args!("a shape of {shape:?} with ghosts of {ghosts:?} has too many cells to count");
             return Err(Error::invalid(MpiErrorClass::Dims, NAME, problem));
         }
+        if let Some(axis) = (0..N).find(|axis| whole[*axis] && ranks[*axis] > 1) {
+            let problem = format_args!("axis {axis} is to stay whole, but also to have {} ranks", ranks[axis]);
+            return Err(Error::invalid(MpiErrorClass::Dims, NAME, problem));
+        }
+        let ranks = array::from_fn(|axis| if whole[axis] { 1 } else { ranks[axis] });
         let Some(chosen) = choose_ranks(shape, ranks, comm.size_usize()) else {
             let problem =
                 format_args!("{} ranks cannot be shared out as {ranks:?}, where 0 is any number", comm.size());

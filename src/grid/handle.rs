@@ -11,6 +11,7 @@ use super::split::Split;
 use crate::base::digest;
 use crate::comm::{Communicator, Comparison};
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::CallGuard;
 
 /// How the cells of an array with `N` dimensions are split into a box for each rank. See the [module](super).
 ///
@@ -101,7 +102,12 @@ impl<const N: usize> Grid<N> {
 
     /// The mover for elements of `T`. It is collective if that has to be made, which all ranks find alike.
     #[track_caller]
-    pub(super) fn lend_mover<T>(&self, name: &'static str, purpose: Purpose<'_, N>) -> Result<Lent<'_, N>> {
+    pub(super) fn lend_mover<T>(
+        &self,
+        guard: &CallGuard,
+        name: &'static str,
+        purpose: Purpose<'_, N>,
+    ) -> Result<Lent<'_, N>> {
         let mut kept = match self.0.kept.try_lock() {
             Ok(kept) => kept,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
@@ -125,6 +131,8 @@ impl<const N: usize> Grid<N> {
         if let Some(index) = kept.iter().position(|each| is_for_this(each) && has_room(each)) {
             return Ok(Lent { kept, index });
         }
+        // A panic may have left a round under way, whose messages must not reach the next mover.
+        kept.iter_mut().try_for_each(|each| each.mover.exchange.finish(guard, &mut |_, _| {}))?;
         kept.retain(|each| !is_for_this(each) && each.to.as_ref().is_none_or(|to| to.strong_count() > 0));
         let mover = self.new_mover(name, purpose, size_of::<T>(), type_name::<T>())?;
         kept.push(Kept { element_size: size_of::<T>(), adds, to: to.map(Arc::downgrade), mover });

@@ -27,7 +27,8 @@
 //! | To | Call |
 //! |---|---|
 //! | Reach the rank's cells | [`Array::view`] or [`Array::with_ghosts`], and their `_mut` forms |
-//! | Compute each cell from those around it | [`Array::stencil_into`] |
+//! | Reach them with their indices in the whole grid | [`Array::indexed`] and [`Array::for_each_mut`] |
+//! | Compute each cell from those around it | [`Array::stencil_into`], or [`Array::local_stencil_into`] after setting a boundary |
 //! | Fetch the ghosts | [`Array::update_ghosts`], [`Array::update_ghosts_while`], or [`Grid::update_ghosts`] for several arrays |
 //! | Add the ghosts to the cells that they are copies of | [`Array::add_ghosts_to_owners`] |
 //! | Go to another split of the same shape | [`Array::redistribute_into`] |
@@ -38,10 +39,11 @@
 //! The first call of each kind on a grid works out a plan, which the grid keeps. That takes time and memory in
 //! proportion to the ranks that this one exchanges cells with. Cells then pass within a node through shared memory, and
 //! to any other rank in one `MPI_Isend` on the grid's own communicator. The library moves them all in checked mode, with
-//! `COBRE_MPI_ACCELERATE=0`, and if there is no shared memory.
+//! `COBRE_MPI_ACCELERATE=0`, if there is no shared memory to spare, and once a process has 128 such plans.
 //!
-//! All ranks make a grid's collective calls in the same order, with the same element type. A grid makes one at a time:
-//! a second one, from a closure or another thread, gives an error of class `Request`.
+//! All ranks make a grid's collective calls in the same order, with the same element type. So threads that share a grid
+//! must order their calls themselves, or have a grid each. From the closure of [`Array::update_ghosts_while`], a call that
+//! moves the same grid's cells gives an error of class `Request`.
 
 mod array;
 mod builder;

@@ -42,6 +42,12 @@ impl<T, const N: usize> Around<'_, T, N> {
     pub fn cell(&self) -> [usize; N] {
         array::from_fn(|axis| self.cell[axis] - self.frame.ghosts[axis] + self.frame.origin[axis])
     }
+
+    /// The cell's indices in the [view](Array::view) of any array on the grid, such as one of coefficients.
+    #[inline(always)]
+    pub fn local(&self) -> [usize; N] {
+        array::from_fn(|axis| self.cell[axis] - self.frame.ghosts[axis])
+    }
 }
 
 impl<T, const N: usize> Index<[isize; N]> for Around<'_, T, N> {
@@ -77,6 +83,9 @@ impl<T: Pod, const N: usize> Array<T, N> {
     /// [Updates the ghosts](Self::update_ghosts), and sets each of the rank's cells in `new` to what `stencil` gives for
     /// the cells [around](Around) it in this array. Collective.
     ///
+    /// The ghosts of `new` stay as they are. So if you swap the two arrays after each step, give both the values beyond
+    /// the ends of an axis that is not periodic.
+    ///
     /// If some ghosts come from another node, the cells that need none are computed while those are on their way. The
     /// loop is vectorised if `stencil` is inlined, so write `#[inline(always)]` before a long closure.
     ///
@@ -88,12 +97,8 @@ impl<T: Pod, const N: usize> Array<T, N> {
         new: &mut Array<U, N>,
         stencil: impl Fn(Around<'_, T, N>) -> U,
     ) -> Result<()> {
-        if !self.grid.is(&new.grid) {
-            return Err(Error::invalid(MpiErrorClass::Arg, NAME, "the two arrays are on different grids"));
-        }
-        let Shared { split, dims, own, .. } = &*self.grid.0;
-        let origin = self.grid.own_box().map(|range| range.start);
-        let frame = Frame { strides: strides(*dims), ghosts: split.ghosts, has_corners: split.has_corners, origin };
+        let frame = self.frame_with(new)?;
+        let Shared { split, own, .. } = &*self.grid.0;
         let fields = [self.cells.as_mut_ptr().cast()];
         // SAFETY: the array is on this grid.
         let mut update = unsafe { self.grid.start_update::<T>(NAME, &fields) }?;
@@ -116,6 +121,31 @@ impl<T: Pod, const N: usize> Array<T, N> {
         unsafe { update.finish(NAME, &fields) }?;
         rim.into_iter().flatten().for_each(|part| compute(&self.cells, part));
         Ok(())
+    }
+
+    /// Does what [`Self::stencil_into`] does, with the ghosts as they are. It is for a boundary that depends on the cells,
+    /// such as a mirror: update the ghosts, set the boundary, and then call this. It makes no MPI call.
+    ///
+    /// # Errors
+    /// Class `Arg` if `new` is on another grid.
+    pub fn local_stencil_into<U: Pod>(
+        &self,
+        new: &mut Array<U, N>,
+        stencil: impl Fn(Around<'_, T, N>) -> U,
+    ) -> Result<()> {
+        let frame = self.frame_with(new)?;
+        // SAFETY: the arrays are on the frame's grid.
+        unsafe { apply(&self.cells, &mut new.cells, self.grid.0.own, frame, &stencil) };
+        Ok(())
+    }
+
+    fn frame_with<U>(&self, new: &Array<U, N>) -> Result<Frame<N>> {
+        if !self.grid.is(&new.grid) {
+            return Err(Error::invalid(MpiErrorClass::Arg, NAME, "the two arrays are on different grids"));
+        }
+        let Shared { split, dims, .. } = &*self.grid.0;
+        let origin = self.grid.own_box().map(|range| range.start);
+        Ok(Frame { strides: strides(*dims), ghosts: split.ghosts, has_corners: split.has_corners, origin })
     }
 }
 

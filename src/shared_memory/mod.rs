@@ -22,8 +22,6 @@ mod waiting;
 mod ways;
 mod words;
 
-use std::fmt;
-
 pub(crate) use channel::Channel;
 pub(crate) use exchange::{Exchange, Flow, MOST_BLOCKS, Overflow};
 pub(crate) use host::{CHUNK, CHUNK_ALIGNMENT, Capacity, Invitation, QUEUE_CHUNK, SharedHost};
@@ -76,12 +74,6 @@ impl<H: Host> Member<H> {
     #[inline]
     pub(crate) fn longest_short(&self) -> usize {
         self.ring.host().chunk() / 4
-    }
-}
-
-impl<H> fmt::Debug for Member<H> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Member").field("rank", &self.ring.rank).field("size", &self.ring.size).finish_non_exhaustive()
     }
 }
 

@@ -7,7 +7,7 @@
 //! The stamps of a rank's last two slots are counters: up to which number it has finished all, and the last number that
 //! it has sent as a message.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -52,11 +52,27 @@ pub(crate) struct Queue<H> {
 // SAFETY: only the host's direct reads are for one thread, and a queue makes none.
 unsafe impl Sync for Queue<SharedHost> {}
 
-/// What this rank has finished: all up to a number, and some later ones.
+/// What this rank has finished: all up to a number, and some later runs.
 #[derive(Default)]
 struct Finished {
     up_to: u64,
-    out_of_turn: BTreeSet<u64>,
+    /// The last number of each run, by its first. A program may leave one request unfinished for hours.
+    later: BTreeMap<u64, u64>,
+}
+
+impl Finished {
+    #[inline]
+    fn add(&mut self, number: u64) {
+        let last = if self.later.is_empty() { number } else { self.later.remove(&(number + 1)).unwrap_or(number) };
+        if number == self.up_to + 1 {
+            self.up_to = last;
+            return;
+        }
+        match self.later.range_mut(..number).next_back() {
+            Some((_, end)) if *end + 1 == number => *end = last,
+            _ => _ = self.later.insert(number, last),
+        }
+    }
 }
 
 impl<H: Host> Queue<H> {
@@ -100,6 +116,12 @@ impl<H: Host> Queue<H> {
         self.host.set_stamp(own, number, Release);
         self.host.after_stamping(Self::slot(self.rank, number + 1));
         (Started(number), Place::Slot)
+    }
+
+    /// If not, the next collective may go as a message. It is for the thread that will start that.
+    #[inline]
+    pub(crate) fn has_a_free_slot(&self) -> bool {
+        self.slot_is_free(self.started.load(Relaxed) + 1)
     }
 
     #[inline]
@@ -148,21 +170,27 @@ impl<H: Host> Queue<H> {
 
     #[inline]
     pub(crate) fn finish(&self, Started(number): Started) {
-        let Finished { up_to, out_of_turn } = &mut *self.finished.lock().unwrap_or_else(PoisonError::into_inner);
-        if number != *up_to + 1 {
-            out_of_turn.insert(number);
-            return;
-        }
-        *up_to = number;
-        while !out_of_turn.is_empty() && out_of_turn.remove(&(*up_to + 1)) {
-            *up_to += 1;
-        }
-        self.host.set_stamp(Self::count_of_finished(self.rank), *up_to, Release);
+        let mut finished = self.finished.lock().unwrap_or_else(PoisonError::into_inner);
+        finished.add(number);
+        self.host.set_stamp(Self::count_of_finished(self.rank), finished.up_to, Release);
     }
 }
 
 impl<H> fmt::Debug for Queue<H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Queue").field("started", &self.started).finish_non_exhaustive()
+    }
+}
+
+#[test]
+fn numbers_finished_in_any_order_are_kept_as_runs() {
+    let mut numbers = Vec::from_iter(1..=200);
+    fastrand::Rng::with_seed(1).shuffle(&mut numbers);
+    let mut finished = Finished::default();
+    for count in 1..=numbers.len() {
+        finished.add(numbers[count - 1]);
+        let has = |number: &u64| numbers[..count].contains(number);
+        assert_eq!(finished.up_to, (1..).take_while(has).count() as u64);
+        assert_eq!(finished.later.len(), (2..=200).filter(|number| has(number) && !has(&(number - 1))).count());
     }
 }

@@ -2,8 +2,11 @@
 
 mod setting;
 
+use std::cell::{RefCell, RefMut};
+use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 #[cfg(any(fuzzing, test))]
 pub(crate) use setting::parse_setting;
@@ -39,8 +42,7 @@ impl Acceleration {
 
 #[derive(Debug)]
 pub(crate) struct Accelerator {
-    /// The communicator's turn already keeps other threads out, so nothing ever waits for this lock.
-    pub(crate) member: Mutex<Member<SharedHost>>,
+    pub(crate) member: InTurn<Member<SharedHost>>,
     pub(crate) queue: Queue<SharedHost>,
     pub(crate) waiting: Waiting,
     /// `None` if all the ranks are on one node.
@@ -52,6 +54,35 @@ pub(crate) struct Accelerator {
     pub(crate) node: Communicator,
     pub(crate) _permit: Permit,
 }
+
+/// What only the thread with the communicator's turn uses. Unlocking a mutex would wait until the last stamp has reached
+/// the other cores.
+pub(crate) struct InTurn<T>(RefCell<T>);
+
+// SAFETY: the turn lets one thread at a time borrow the value.
+unsafe impl<T: Send> Sync for InTurn<T> {}
+
+impl<T> InTurn<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(RefCell::new(value))
+    }
+
+    /// # Safety
+    /// This thread has the communicator's turn for as long as the result lives.
+    #[inline]
+    pub(crate) unsafe fn borrow(&self) -> RefMut<'_, T> {
+        self.0.borrow_mut()
+    }
+}
+
+impl<T> fmt::Debug for InTurn<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("InTurn").finish_non_exhaustive()
+    }
+}
+
+// A panic in a collective ends the job, so no caller sees a value that one has left.
+impl<T> RefUnwindSafe for InTurn<T> {}
 
 /// How many accelerators a process may have, and how many channels. Each takes memory, one of the system's 4,096
 /// segments, and up to two communicators, of which MPICH has only about 2,000.

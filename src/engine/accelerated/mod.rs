@@ -17,7 +17,7 @@ mod reducing;
 mod setup;
 mod words;
 
-use std::sync::{MutexGuard, PoisonError};
+use std::cell::RefMut;
 
 pub(crate) use channel::NodeChannel;
 pub(super) use nonblocking::nonblocking;
@@ -70,7 +70,8 @@ pub(super) unsafe fn run(
     else {
         return library();
     };
-    let mut accelerated = Accelerated::new(comm, accelerator, operation, description);
+    // SAFETY: the caller has the turn.
+    let mut accelerated = unsafe { Accelerated::new(comm, accelerator, operation, description) };
     if accelerated.suits(description) {
         // SAFETY: the caller makes the same promise.
         return unsafe { accelerated.run(description, library) };
@@ -100,7 +101,7 @@ struct Accelerated<'a> {
     comm: &'a Communicator,
     rank: usize,
     size: usize,
-    member: MutexGuard<'a, Member<SharedHost>>,
+    member: RefMut<'a, Member<SharedHost>>,
     nodes: Option<&'a Nodes>,
     places_at_sources: &'a [u64],
     /// That of this node's next step.
@@ -108,8 +109,10 @@ struct Accelerated<'a> {
 }
 
 impl<'a> Accelerated<'a> {
+    /// # Safety
+    /// This thread has the communicator's turn for as long as the result lives.
     #[inline]
-    fn new(
+    unsafe fn new(
         comm: &'a Communicator,
         accelerator: &'a Accelerator,
         operation: &'static request::Label,
@@ -120,7 +123,8 @@ impl<'a> Accelerated<'a> {
             comm,
             rank: comm.rank_usize(),
             size: comm.size_usize(),
-            member: accelerator.member.lock().unwrap_or_else(PoisonError::into_inner),
+            // SAFETY: the caller has the turn.
+            member: unsafe { accelerator.member.borrow() },
             nodes: accelerator.nodes.as_ref(),
             places_at_sources: accelerator.places_at_sources.as_deref().unwrap_or_default(),
             label: label::of(description),

@@ -1,5 +1,6 @@
 //! A short nonblocking allreduce, broadcast or barrier on one node.
 
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::data::{Element, Span};
 use crate::engine::description::Description;
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard};
+use crate::request::limit::Counted;
 use crate::request::{Kind, OwnWork};
 use crate::shared_memory::{Label, Place, QUEUE_CHUNK, Started};
 
@@ -33,8 +35,11 @@ pub(in crate::engine) unsafe fn nonblocking(
     if !(is_covered && is_ready && all_can_read_all(comm, description)) {
         return Ok(None);
     }
+    let shared = Shared(comm.acceleration.clone().expect("it is wanted"));
+    let has_a_free_slot = shared.accelerator().queue.has_a_free_slot();
     Ok(Some(Box::new(Queued {
-        shared: Shared(comm.acceleration.clone().expect("it is wanted")),
+        counted: if has_a_free_slot { Vec::new() } else { overflow::count_sends(comm)? },
+        shared,
         rank: comm.rank_usize(),
         size: comm.size_usize(),
         label: label::of(description),
@@ -70,6 +75,8 @@ struct Queued {
     input: Span<u8>,
     root: Option<usize>,
     combination: Option<Combination>,
+    /// The sends that starting may make. It is too late to refuse those once the collective has its number.
+    counted: Vec<Counted>,
     started: Option<Started>,
     /// The ranks that must have started it. Those below `heard_from` are known to have.
     awaited: Range<usize>,
@@ -144,9 +151,10 @@ impl OwnWork for Queued {
         let (started, place) = unsafe { queue.start(self.label, data) };
         self.awaited = self.root.filter(|_| !queue.is_for_all(&started)).map_or(0..self.size, |root| root..root + 1);
         self.heard_from = self.awaited.start;
+        let counted = mem::take(&mut self.counted);
         if place == Place::Message && !data.is_empty() {
             let parcel = Parcel::of(self.element, started.number(), self.label, data);
-            self.error = overflow::send_to_all(guard, node, started.number(), parcel).err();
+            self.error = overflow::send_to_all(guard, node, started.number(), parcel, counted).err();
         }
         self.started = Some(started);
     }

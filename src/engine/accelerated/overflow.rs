@@ -10,6 +10,7 @@ use crate::comm::Communicator;
 use crate::data::{Element, Temporary};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, Task};
+use crate::request::limit::Counted;
 use crate::shared_memory::Label;
 
 const NAME: &str = "nonblocking collective";
@@ -54,11 +55,24 @@ impl Parcel {
     }
 }
 
+/// Counts a send to each rank, on a library that would abort if it ran out of requests.
+#[cold]
+pub(super) fn count_sends(node: &Communicator) -> Result<Vec<Counted>> {
+    (0..node.size()).filter_map(|_| Counted::new(NAME).transpose()).collect()
+}
+
 /// The sends finish in the background. A rank may be blocked in another call, and so take its message much later.
 #[cold]
-pub(super) fn send_to_all(guard: &CallGuard, node: &Communicator, number: u64, parcel: Parcel) -> Result<()> {
+pub(super) fn send_to_all(
+    guard: &CallGuard,
+    node: &Communicator,
+    number: u64,
+    parcel: Parcel,
+    counted: Vec<Counted>,
+) -> Result<()> {
     let span = parcel.memory.span;
-    let mut outgoing = Outgoing { requests: vec![MPI_REQUEST_NULL; node.size_usize()], _parcel: parcel };
+    let mut outgoing =
+        Outgoing { requests: vec![MPI_REQUEST_NULL; node.size_usize()], _parcel: parcel, _counted: counted };
     let sent = (0..).zip(&mut outgoing.requests).try_for_each(|(rank, request)| {
         // SAFETY: the task keeps the parcel until the request is complete.
         unsafe {
@@ -72,6 +86,7 @@ pub(super) fn send_to_all(guard: &CallGuard, node: &Communicator, number: u64, p
 struct Outgoing {
     requests: Vec<MPI_Request>,
     _parcel: Parcel,
+    _counted: Vec<Counted>,
 }
 
 impl Task for Outgoing {

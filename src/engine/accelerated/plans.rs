@@ -30,7 +30,8 @@ pub(in crate::engine) unsafe fn plan(
     let Some(accelerator) = accelerator.as_ref().filter(|accelerator| accelerator.nodes.is_none()) else {
         return Ok(None);
     };
-    let mut comparison = Accelerated::new(comm, accelerator, operation, description);
+    // SAFETY: the caller has the turn.
+    let mut comparison = unsafe { Accelerated::new(comm, accelerator, operation, description) };
     // No blocking call matches it.
     comparison.label[2] ^= 1 << u32::BITS;
     comparison.on_node(|member, label| member.barrier(label))?;

@@ -1,12 +1,11 @@
 //! Making an accelerated communicator, and getting its shared memory.
 
 use std::io;
-use std::sync::Mutex;
 
 use super::words;
 use crate::base::cores;
 use crate::comm::Communicator;
-use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, Permit};
+use crate::comm::acceleration::{self, Acceleration, Accelerator, Collectives, InTurn, Permit};
 use crate::data::ReduceOp;
 use crate::error::Result;
 use crate::shared_memory::{Capacity, Invitation, LEADER, MOST_BLOCKS, Member, Queue, SharedHost, Waiting};
@@ -97,7 +96,7 @@ fn make_accelerator(comm: &Communicator) -> Result<Option<Accelerator>> {
     // SAFETY: the segment is new, and each rank of the node makes one queue on it.
     let queue = unsafe { Queue::new(host.of_queue(), node.rank_usize(), node.size_usize()) };
     // SAFETY: likewise one member.
-    let member = Mutex::new(unsafe { Member::new(host, node.rank_usize(), node.size_usize()) });
+    let member = InTurn::new(unsafe { Member::new(host, node.rank_usize(), node.size_usize()) });
     Ok(Some(Accelerator { member, queue, waiting, nodes, places_at_sources, node, _permit }))
 }
 

@@ -48,6 +48,7 @@ unsafe fn finish_and_free(guard: &CallGuard) {
     }
     lifecycle::run_deferred_drops(guard);
     rma::unlock_all_windows(guard);
+    comm::drop_spare_of_world();
     // Checked mode could not see into the waits for other ranks that follow, so it waits for them first.
     if lifecycle::unfinished_tasks() > 0 || rma::freeing_windows_waits() {
         give_reports(guard);

@@ -1,7 +1,8 @@
 //! What a grid refuses.
 
 use cobre_mpi::grid::Grid;
-use cobre_mpi::{MpiErrorClass::*, catch_panic, testing};
+use cobre_mpi::testing::{self, Job, TestResult};
+use cobre_mpi::{Mpi, MpiErrorClass::*, catch_panic};
 
 use crate::assert_refused;
 
@@ -12,6 +13,8 @@ fn wrong_settings_and_calls_are_errors_on_every_rank() {
         let rank = world.rank_usize();
         assert_refused(Grid::new(&world, [4, 4]).ghosts(rank).build(), Arg, "the ranks' settings differ");
         assert_refused(Grid::new(&world, [4, 4]).ranks([3, 0]).build(), Dims, "2 ranks cannot be shared out as [3, 0]");
+        assert_refused(Grid::new(&world, [4, 4]).whole(0).ranks([2, 1]).build(), Dims, "axis 0 is to stay whole");
+        assert_eq!(Grid::new(&world, [9, 2]).whole(0).ranks([0, 0]).build()?.ranks(), [1, 2]);
         assert_refused(Grid::new(&world, [usize::MAX, 4]).build(), Dims, "too many cells");
         assert_refused(Grid::new(&world, [4, 4]).ghosts(usize::MAX).build(), Dims, "too many cells");
 
@@ -33,20 +36,28 @@ fn wrong_settings_and_calls_are_errors_on_every_rank() {
     });
 }
 
-#[test]
-fn a_stencil_cannot_read_what_is_not_fetched_and_the_grid_works_after_a_panic() {
-    testing::run(&[2], |mpi| {
-        let grid = Grid::new(&mpi.world(), [4, 4]).periodic([true; 2]).ghosts(1).build()?;
-        let mut u = grid.array(|[x, _]| x);
-        let mut new = grid.zeros();
-        for (offset, advice) in [([0, -2], "`.ghosts(2)`"), ([1, 1], "`.corners()`")] {
-            let error = catch_panic(|| u.stencil_into(&mut new, |at| at[offset])).unwrap_err();
-            assert!(error.to_string().contains(advice), "{error}");
-        }
+fn panic_and_go_on(mpi: &Mpi) -> TestResult {
+    let grid = Grid::new(&mpi.world(), [4, 4]).periodic([true; 2]).ghosts(1).build()?;
+    let mut u = grid.array(|[x, _]| x);
+    let mut new = grid.zeros();
+    for (offset, advice) in [([0, -2], "`.ghosts(2)`"), ([1, 1], "`.corners()`")] {
+        let error = catch_panic(|| u.stencil_into(&mut new, |at| at[offset])).unwrap_err();
+        assert!(error.to_string().contains(advice), "{error}");
+    }
+    for step in 1..=3 {
         catch_panic(|| u.update_ghosts_while(|_| panic!("in the middle of a round"))).unwrap_err();
         u.view_mut().map_inplace(|cell| *cell += 10);
-        u.stencil_into(&mut new, |at| at[[1, 0]])?;
-        assert!(new.indexed().all(|([x, _], next)| next == 10 + (x + 1) % 4));
-        Ok(())
-    });
+        // With two arrays the grid needs a new plan.
+        grid.update_ghosts([&mut u, &mut new].into_iter().take(step))?;
+        let own = u.view();
+        u.local_stencil_into(&mut new, |at| at[[1, 0]] + 100 * own[at.local()])?;
+        assert!(new.indexed().all(|([x, _], found)| found == 10 * step + (x + 1) % 4 + 100 * (10 * step + x)));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stencil_cannot_read_what_is_not_fetched_and_the_grid_works_after_a_panic() {
+    Job::on(&[2]).run(panic_and_go_on);
+    Job::on(&[2]).env("COBRE_MPI_ACCELERATE", "0").run(panic_and_go_on);
 }
