@@ -126,6 +126,7 @@ fn and_in_the_first_calls_on_a_new_communicator_and_in_plans() {
         let fast = mpi.world().accelerated()?;
         repeat(mpi, || fast.duplicate().unwrap(), Mode::Blocking, &[0, 3, 9_000], 1);
         repeat(mpi, || fast.clone(), Mode::Persistent, &[0, 3, 700, 9_000], 1);
+        repeat(mpi, || fast.clone(), Mode::Nonblocking, &[0, 3, 700, 9_000], 1);
         Ok(())
     });
 }
