@@ -150,7 +150,16 @@ impl Program {
         match &self.check {
             Check::CompileOnly => {}
             Check::Launch { ranks, output } => {
-                let command = [executables.programs.to_str().unwrap(), &module];
+                // Some programs write files.
+                let folder = tempfile::tempdir().unwrap();
+                let command = [
+                    "sh",
+                    "-c",
+                    r#"cd "$0" && exec "$@""#,
+                    folder.path().to_str().unwrap(),
+                    executables.programs.to_str().unwrap(),
+                    &module,
+                ];
                 // This is what a reader gets from `cargo run`.
                 Job::without_launcher().run_program(command);
                 let printed = Job::on(&[*ranks]).run_program(command).remove(0);

@@ -27,7 +27,7 @@ impl Accelerated<'_> {
         if let Some(class) = class {
             let attempt = self.on_node(|member, label| member.attempt(label, class, member.exchange.bytes()))?;
             let mut by_the_library = Ok(());
-            if attempt.way == Way::Library && self.on_node(|member, label| member.exchange_is_exact(label))? {
+            if attempt.way == Way::Library && self.is_exact(description.kind)? {
                 by_the_library = library();
             } else {
                 let (send, recv) = buffers();
@@ -42,6 +42,11 @@ impl Accelerated<'_> {
         let Some(Overflow { rank, sent, room }) = self.member.exchange.overflow else { return Ok(()) };
         let problem = format_args!("rank {rank} has sent {sent} bytes, but this rank has room for {room}");
         Err(Error::invalid(MpiErrorClass::Truncate, self.operation.name, problem))
+    }
+
+    /// Whether every block is as long as its place. The labels have shown that for counts that all ranks know.
+    fn is_exact(&mut self, kind: Kind) -> Result<bool> {
+        Ok(!kind.has_local_counts() || self.on_node(|member, label| member.exchange_is_exact(label))?)
     }
 
     fn list_blocks(&mut self, description: &Description<'_>) {
