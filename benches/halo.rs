@@ -1,9 +1,10 @@
-//! A halo exchange against the same calls through `api`, and how its set-up grows. Run it with `scripts/bench halo`.
+//! A halo exchange against the same calls through `api`, computing during one, and how its set-up grows. Run it with
+//! `scripts/bench halo`.
 
 #[path = "ratios/duel.rs"]
 mod duel;
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{self, GlobalAlloc, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{env, time::Instant};
 
@@ -11,7 +12,7 @@ use cobre_mpi::api::{self, MPI_DOUBLE};
 use cobre_mpi::halo::{
     CollectiveCommunicator, DenseCommunicator, IndexMap, NeighborhoodCommunicator, Partition, RowGatherer,
 };
-use cobre_mpi::{Communicator, Mpi, Result};
+use cobre_mpi::{Communicator, Layout, Mpi, Result, Transfer};
 use duel::Duels;
 
 /// The system's allocator, with a count of the bytes in use and of their peak.
@@ -22,14 +23,14 @@ static PEAK: AtomicUsize = AtomicUsize::new(0);
 
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Measuring {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+    unsafe fn alloc(&self, layout: alloc::Layout) -> *mut u8 {
         let in_use = IN_USE.fetch_add(layout.size(), Relaxed) + layout.size();
         PEAK.fetch_max(in_use, Relaxed);
         // SAFETY: the caller gives a layout whose size is not zero.
         unsafe { System.alloc(layout) }
     }
 
-    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+    unsafe fn dealloc(&self, address: *mut u8, layout: alloc::Layout) {
         IN_USE.fetch_sub(layout.size(), Relaxed);
         // SAFETY: the caller gives a block that `alloc` took from the system's allocator with this layout.
         unsafe { System.dealloc(address, layout) }
@@ -83,6 +84,51 @@ fn exchanges(duels: &mut Duels, kind: &str, comm: &Communicator, pattern: &impl 
     });
 }
 
+/// Sets each inner cell of a cube to the sum of its six neighbours. `row` lends a row of the old cube.
+fn stencil<'a>(side: usize, new: &mut [f64], row: impl Fn([usize; 3], usize) -> &'a [f64]) {
+    let len = side - 2;
+    for x in 1..side - 1 {
+        for y in 1..side - 1 {
+            let west = row([x - 1, y, 1], len);
+            let east = row([x + 1, y, 1], len);
+            let south = row([x, y - 1, 1], len);
+            let north = row([x, y + 1, 1], len);
+            let own = row([x, y, 0], side);
+            for (z, cell) in new[(x * side + y) * side + 1..][..len].iter_mut().enumerate() {
+                *cell = west[z] + east[z] + south[z] + north[z] + own[z] + own[z + 2];
+            }
+        }
+    }
+}
+
+/// A stencil over the cells that an exchange lends during a round, against the same over a slice. A plane of ghosts
+/// follows the cube.
+fn overlap(duels: &mut Duels, world: &Communicator, side: usize) -> Result<()> {
+    let dims = [side + 1, side, side];
+    let plane = |x: usize| Layout::subarray(&dims, &[x..x + 1, 0..side, 0..side]);
+    let peer = 1 - world.rank();
+    let transfers = vec![Transfer::send(plane(0)?, peer, 0), Transfer::recv(plane(side)?, peer, 0)];
+    let mut exchange = world.collective_array_exchange(vec![1.0; dims.iter().product()], transfers)?;
+    exchange.start()?;
+    let cube = exchange.get(0..side.pow(3))?;
+    duels.run(
+        "overlap",
+        side,
+        || vec![0.0; cube.len()],
+        |new| stencil(side, new, |[x, y, z], len| &cube[(x * side + y) * side + z..][..len]),
+        |new| {
+            let cells = exchange.cells(dims, [0..side, 0..side, 0..side]).unwrap();
+            stencil(
+                side,
+                new,
+                #[inline(always)]
+                |start, len| cells.row(start, len),
+            );
+        },
+    );
+    exchange.wait().map(drop)
+}
+
 struct Cost {
     seconds: f64,
     /// The most heap memory that was in use at once.
@@ -127,6 +173,9 @@ fn main() -> Result<()> {
         exchanges(&mut duels, "dense", &world, &DenseCommunicator::new(&world, &map)?);
         let graph = world.dist_graph_create_adjacent(&others, &others, false)?;
         exchanges(&mut duels, "neighborhood", &graph, &NeighborhoodCommunicator::new(&world, &map)?);
+    }
+    for side in [16, 64, 180] {
+        overlap(&mut duels, &world, side)?;
     }
     duels.finish();
     report_set_up_growth(&world)
