@@ -85,7 +85,7 @@ fn long_wait(world: &Communicator) -> Result<()> {
     Ok(())
 }
 
-/// A strided message moves in many small steps, each of which needs a test on both ranks.
+/// A long message moves in many small steps, each of which needs a test on both ranks.
 fn long_message(world: &Communicator) -> Result<()> {
     const LEN: usize = 4 << 20;
     let runtime = tokio::runtime::Builder::new_current_thread().build().expect("a runtime");

@@ -17,12 +17,18 @@ impl Backoff {
         Self { since: Instant::now() }
     }
 
-    pub(crate) fn pause(&self) -> Duration {
-        (self.since.elapsed() / FRACTION).min(LONGEST_PAUSE)
+    /// For a wait that needs `steps` more polls once the other ranks are ready. Their pauses together add the 3%.
+    pub(crate) fn pause(&self, steps: usize) -> Duration {
+        let steps = u32::try_from(steps.max(1)).unwrap_or(u32::MAX);
+        (self.since.elapsed() / FRACTION / steps).min(LONGEST_PAUSE)
     }
+}
 
-    /// Halves the pause, for a sign of progress that may be false.
-    pub(crate) fn shorten(&mut self) {
-        self.since = Instant::now() - self.pause() * FRACTION / 2;
+#[test]
+fn the_pauses_of_many_steps_add_no_more_than_one_would() {
+    let backoff = Backoff { since: Instant::now() - Duration::from_secs(1) };
+    for steps in [0, 1, 256, 100_000] {
+        let all = backoff.pause(steps as usize) * steps;
+        assert!(all <= backoff.since.elapsed() / 32, "{all:?} for {steps}");
     }
 }

@@ -12,7 +12,7 @@ use crate::data::Sealed;
 use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::lifecycle::FinalizeGuard;
-use crate::request::{Home, Kind, Label, Owned, Pending, Plan, RawRequest, Scope, Scoped, limit};
+use crate::request::{Home, Kind, Label, Outcome, Owned, Pending, Plan, RawRequest, Scope, Scoped, limit};
 
 impl Communicator {
     /// Starts one of the [`ops`](crate::ops) in nonblocking mode. The result holds the operation's buffers, and gives
@@ -38,9 +38,13 @@ impl Communicator {
     /// buffers are then dropped.
     #[track_caller]
     #[inline(always)]
-    pub fn start<O: Operation<Output: 'static>>(&self, operation: O) -> Result<Pending<O::Output>> {
+    pub fn start<O: Operation<Output: 'static>>(&self, mut operation: O) -> Result<Pending<O::Output>> {
+        // A future needs it, and cannot look at the buffers while MPI has them.
+        let bytes = operation.output(Sealed).bytes(Sealed);
         // SAFETY: the output borrows nothing that could end.
-        unsafe { self.start_unchecked(operation) }
+        let mut pending = unsafe { self.start_unchecked(operation) }?;
+        pending.request_mut().set_bytes(bytes);
+        Ok(pending)
     }
 
     /// # Safety

@@ -17,9 +17,8 @@ use crate::error::Result;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 /// A library may take only one step in each test.
 const TESTS_PER_POLL: usize = 4;
-/// MPI does not say whether a test has moved data. A test that moves none takes less than this, and one that moves a
-/// message's next pieces takes more.
-const BUSY_POLL: Duration = Duration::from_micros(25);
+/// A long message moves in steps, each of which may need a test on both ranks. Libraries move about this much in one.
+const BYTES_PER_STEP: usize = 128 << 10;
 
 /// What `.await` makes of a [`Pending`] that owns its buffers. It gives what [`Pending::wait`] gives.
 ///
@@ -33,8 +32,8 @@ const BUSY_POLL: Duration = Duration::from_micros(25);
 /// ```
 ///
 /// It works on any executor, and calls `MPI_Test` on the thread that polls it. So with an executor that moves tasks
-/// between threads, ask for [`ThreadLevel::Serialized`](crate::ThreadLevel) or more. Between tests it sleeps for 3% of
-/// the time that it has waited, up to 10 ms, and for less while data seems to be moving.
+/// between threads, ask for [`ThreadLevel::Serialized`](crate::ThreadLevel) or more. Between tests it sleeps for up to
+/// 10 ms, so that its sleeps add about 3% to the wait. A long message needs many tests, so its sleeps are shorter.
 ///
 /// Dropping it is dropping the request: see [`Owned`](super::Owned). A receive then takes no message with it, so it
 /// can lose a `select!` or run out of time, and be started again.
@@ -64,19 +63,15 @@ impl<T: Outcome> Future for PendingFuture<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let mut pending = self.pending.take().expect("a future is not polled once it is ready");
-        let start = Instant::now();
         for _ in 0..TESTS_PER_POLL {
             if pending.advance("await", self.site, RawRequest::test)? {
                 return Poll::Ready(pending.wait());
             }
         }
+        // MPI does not say whether a test has moved data, so each pause must be short enough to come between steps.
+        let steps = pending.request().bytes().div_ceil(BYTES_PER_STEP);
         self.pending = Some(pending);
-        if start.elapsed() > BUSY_POLL {
-            self.backoff.shorten();
-            context.waker().wake_by_ref();
-        } else {
-            wake_after(self.backoff.pause(), context.waker());
-        }
+        wake_after(self.backoff.pause(steps), context.waker());
         Poll::Pending
     }
 }

@@ -20,6 +20,12 @@ pub trait Outcome: Sized {
     #[doc(hidden)]
     const ELEMENT_SIZE: Option<usize> = None;
 
+    /// The length of the longer buffer.
+    #[doc(hidden)]
+    fn bytes(&mut self, _: Sealed) -> usize {
+        0
+    }
+
     /// Fills in the status, if there is one.
     #[doc(hidden)]
     fn record(&mut self, _message: Option<Header>) {}
@@ -51,6 +57,10 @@ impl<B: Buffer> Outcome for B {
     where
         B: 'a;
 
+    fn bytes(&mut self, _: Sealed) -> usize {
+        self.span().in_bytes().len
+    }
+
     fn slices(&mut self, _: Sealed) -> B::Slice<'_> {
         self.lend()
     }
@@ -62,6 +72,10 @@ impl<S: Buffer, R: BufferMut> Outcome for (S, R) {
         = (S::Slice<'a>, R::Slice<'a>)
     where
         Self: 'a;
+
+    fn bytes(&mut self, _: Sealed) -> usize {
+        self.0.bytes(Sealed).max(self.1.bytes(Sealed))
+    }
 
     fn slices(&mut self, _: Sealed) -> Self::Slices<'_> {
         (self.0.lend(), self.1.lend())

@@ -86,7 +86,7 @@ impl<T, H: Home> Pending<T, H> {
     }
 
     #[inline]
-    pub(super) fn request_mut(&mut self) -> &mut RawRequest {
+    pub(crate) fn request_mut(&mut self) -> &mut RawRequest {
         self.home.request(Sealed)
     }
 

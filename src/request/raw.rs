@@ -30,7 +30,7 @@ pub struct RawRequest {
     pub(super) target: Target,
     /// It means nothing for a collective.
     pub(super) envelope: RawEnvelope,
-    /// A receive's buffer.
+    /// A receive's buffer. For any other operation it is no memory, and only [has a length](Self::set_bytes).
     pub(super) buffer: Span<u8>,
     /// For a receive, a number that tells when it was started. See [`inbox`].
     pub(super) order: u64,
@@ -81,6 +81,14 @@ impl RawRequest {
         buffer: Span<u8>,
     ) -> Self {
         Self { current, label, work: None, target, envelope, buffer, order }
+    }
+
+    /// Tells about how much data the operation moves, which a receive knows already.
+    #[inline(always)]
+    pub(crate) fn set_bytes(&mut self, bytes: usize) {
+        if !self.label.kind.is_receive() {
+            self.buffer.len = bytes;
+        }
     }
 
     pub(crate) fn work(&mut self) -> &mut Work {

@@ -65,6 +65,14 @@ impl RawRequest {
         self.work().matching.arrival = Some(Arrival::Matched { header, order, vector: None });
     }
 
+    /// About how much data the operation moves, as far as that is known yet.
+    pub(super) fn bytes(&self) -> usize {
+        match self.matching().and_then(|matching| matching.arrival.as_ref()) {
+            Some(Arrival::Matched { header, .. }) => header.bytes,
+            _ => self.buffer.len,
+        }
+    }
+
     /// Whether it waits in the inbox.
     #[inline]
     pub(super) fn awaits_match(&self) -> bool {

@@ -201,7 +201,7 @@ impl Pool {
                 arrived = self.try_to_receive()?;
             }
             let Some((bytes, status)) = arrived else {
-                thread::sleep(backoff.pause().max(SHORTEST_PAUSE));
+                thread::sleep(backoff.pause(1).max(SHORTEST_PAUSE));
                 continue;
             };
             let rank = status.source;
