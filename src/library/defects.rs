@@ -194,7 +194,7 @@ defects! {
         sign: Sign::SelfTest(|| loaded().description().contains("ch3:") || may_be(&[(Vendor::Intel, "*")])),
     }
     SilentTruncation {
-        symptom: "A message of half a megabyte or more that is arriving as its receive begins is cut to fit, with no error.",
+        symptom: "A long message that is arriving as its receive begins is cut to fit, with no error.",
         remedy: "A blocking receive into 32 KiB or more first looks at the message. In checked mode every receive does.",
         sign: Sign::Versions(&[(Vendor::Intel, "*")]),
     }
