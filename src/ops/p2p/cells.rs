@@ -56,17 +56,14 @@ impl<'a, T, const N: usize> Cells<'a, T, N> {
     #[track_caller]
     #[inline(always)]
     pub fn row(&self, first: [usize; N], len: usize) -> &'a [T] {
-        let mut start = 0_usize;
-        let mut is_inside = true;
-        for (axis, range) in self.ranges.iter().enumerate() {
-            // An index before the range wraps round to a great number.
-            let within = first[axis].wrapping_sub(range.start);
-            let extent = range.end - range.start;
-            is_inside &= if axis + 1 == N { len <= extent && within <= extent - len } else { within < extent };
-            start = start.wrapping_mul(self.dims[axis]).wrapping_add(first[axis]);
-        }
-        if !is_inside {
-            outside(first, len, self.ranges.clone());
+        let mut start = 0;
+        for (axis, index) in first.into_iter().enumerate() {
+            let Range { start: lowest, end } = self.ranges[axis];
+            let needed = if axis + 1 == N { len } else { 1 };
+            if index < lowest || index > end || end - index < needed {
+                outside(first, len, self.ranges.clone());
+            }
+            start = start * self.dims[axis] + index;
         }
         // SAFETY: the cells are in the box, which is in the array.
         unsafe { slice::from_raw_parts(self.array.add(start), len) }
