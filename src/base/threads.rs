@@ -1,8 +1,11 @@
 //! The process's threads: starting one of the crate's own, and telling the program's from the others.
 
+use std::ffi::c_long;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io, thread};
+
+use super::ucx;
 
 /// The name of the crate's own threads.
 const NAME: &str = "cobre-mpi-own";
@@ -60,8 +63,24 @@ pub(crate) fn count_the_programs() -> Option<usize> {
     if !IS_CERTAIN.load(Relaxed) {
         return None;
     }
-    let ignored = not_the_programs();
-    Some(all()?.iter().filter(|id| !ignored.contains(id)).count())
+    Some(all()?.into_iter().filter(|id| is_the_programs(*id)).count())
+}
+
+fn read_of_thread(id: u32, file: &str) -> Option<String> {
+    fs::read_to_string(format!("/proc/self/task/{id}/{file}")).ok()
+}
+
+/// Whether a thread may run the program's code.
+fn is_the_programs(id: u32) -> bool {
+    if not_the_programs().contains(&id) {
+        return false;
+    }
+    match read_of_thread(id, "comm").unwrap_or_default().trim() {
+        NAME => false,
+        // MVAPICH sets UCX up only when it first communicates.
+        ucx::THREAD => !(ucx::is_loaded() && read_of_thread(id, "syscall").is_some_and(|call| waits_for_events(&call))),
+        _ => true,
+    }
 }
 
 /// Whether the program has no other thread that can run before this one wakes it. An idle pool's threads cannot. Where
@@ -78,8 +97,8 @@ fn look_at_parked(ids: &[u32]) -> Option<String> {
     let own = own_id()?;
     let mut switches = String::new();
     for &id in ids {
-        let read = |file| fs::read_to_string(format!("/proc/self/task/{id}/{file}")).ok();
-        if id == own || not_the_programs().contains(&id) || read("comm")?.trim() == NAME {
+        let read = |file| read_of_thread(id, file);
+        if id == own || !is_the_programs(id) {
             continue;
         }
         if !waits_without_timeout(&read("syscall")?) {
@@ -91,13 +110,28 @@ fn look_at_parked(ids: &[u32]) -> Option<String> {
 }
 
 /// `call` has the number of a thread's system call, and then the arguments.
-#[cfg(target_os = "linux")]
 fn waits_without_timeout(call: &str) -> bool {
     let mut words = call.split(' ');
-    words.next() == Some(&libc::SYS_futex.to_string()) && words.nth(3) == Some("0x0")
+    words.next().is_some_and(|number| is_among(number, FUTEX)) && words.nth(3) == Some("0x0")
 }
 
-#[cfg(not(target_os = "linux"))]
-fn waits_without_timeout(_: &str) -> bool {
-    false
+fn waits_for_events(call: &str) -> bool {
+    call.split(' ').next().is_some_and(|number| is_among(number, EPOLL))
+}
+
+fn is_among(number: &str, calls: &[c_long]) -> bool {
+    number.parse().is_ok_and(|number| calls.contains(&number))
+}
+
+cfg_if::cfg_if! {
+    if #[cfg(all(target_os = "linux", target_arch = "x86_64"))] {
+        const FUTEX: &[c_long] = &[libc::SYS_futex];
+        const EPOLL: &[c_long] = &[libc::SYS_epoll_wait, libc::SYS_epoll_pwait];
+    } else if #[cfg(target_os = "linux")] {
+        const FUTEX: &[c_long] = &[libc::SYS_futex];
+        const EPOLL: &[c_long] = &[libc::SYS_epoll_pwait];
+    } else {
+        const FUTEX: &[c_long] = &[];
+        const EPOLL: &[c_long] = &[];
+    }
 }

@@ -1,4 +1,4 @@
-//! Undoing what UCX does to the process's signals as soon as it is loaded.
+//! What UCX does to the process. Its thread is not the program's, and what it does to signals is undone.
 //!
 //! It takes over the signals of crashes, so that Rust no longer reports a stack overflow, and `SIGHUP`, with which it
 //! turns its own log on. The MPI library loads it before `main`, or when we load that library, or in `MPI_Init`.
@@ -18,6 +18,13 @@ const SIGNALS: [(c_int, &[&str]); 5] = [
     (libc::SIGFPE, ON_CRASHES),
 ];
 const ON_CRASHES: &[&str] = &["UCX_HANDLE_ERRORS", "UCX_ERROR_SIGNALS"];
+
+/// The name of the thread in which UCX waits for events.
+pub(super) const THREAD: &str = "async";
+
+pub(super) fn is_loaded() -> bool {
+    loader::if_loaded(Path::new("libucs.so.0")).is_some()
+}
 
 /// The loader calls this after the libraries' initialisers, and before Rust's runtime starts. That installs its handler
 /// for stack overflows only if it finds no other.

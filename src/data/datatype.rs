@@ -1,14 +1,15 @@
 //! MPI datatypes for elements, and for runs of elements that an `int` cannot count.
 
 use std::ffi::c_int;
-use std::iter;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::{iter, mem};
 
 use bytemuck::Pod;
 
 use crate::api::{self, MPI_Aint, MPI_Datatype};
 use crate::base::element::{DatatypeTag, tag_of};
+use crate::base::map::Map;
 use crate::error::Result;
 use crate::library;
 use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
@@ -60,11 +61,37 @@ fn block_of_bytes(size: usize) -> Result<MPI_Datatype> {
     }
 }
 
-/// Frees the cache, because MPICH complains about datatypes that are alive at the end.
+/// The datatypes that [`bytes_twice_over`] has given lately, by their length.
+fn twice_over() -> MutexGuard<'static, Map<usize, Arc<Derived>>> {
+    static TWICE_OVER: Mutex<Map<usize, Arc<Derived>>> = Mutex::new(Map::new());
+    TWICE_OVER.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A datatype that has that many bytes from the start of a buffer, and then the same bytes again.
+pub(crate) fn bytes_twice_over(guard: &CallGuard, bytes: usize) -> Result<Arc<Derived>> {
+    const MOST_CACHED: usize = 256;
+    if let Some(cached) = twice_over().get(bytes) {
+        return Ok(cached.clone());
+    }
+    let new = Arc::new(Derived::elements::<u8>(guard, 0..bytes)?.repeated(guard, 2, 0)?);
+    if twice_over().len() >= MOST_CACHED {
+        forget_twice_over();
+    }
+    twice_over().insert(bytes, new.clone());
+    Ok(new)
+}
+
+fn forget_twice_over() {
+    let all = mem::replace(&mut *twice_over(), Map::new());
+    drop(all);
+}
+
+/// Frees the caches, because MPICH complains about datatypes that are alive at the end.
 ///
 /// # Safety
 /// MPI ends next.
 pub(crate) unsafe fn free_cached(guard: &CallGuard) {
+    forget_twice_over();
     for cached in iter::successors(CACHE.get(), |cached| cached.next.get()) {
         // SAFETY: a live datatype, which is never used or dropped afterwards.
         let _ = unsafe { cached.datatype.raw().free(guard) };
@@ -150,7 +177,7 @@ impl Derived {
     }
 
     /// `count` of these, each `stride` bytes after the one before.
-    pub(crate) fn repeated(self, guard: &CallGuard, count: c_int, stride: usize) -> Result<Self> {
+    pub(crate) fn repeated(&self, guard: &CallGuard, count: c_int, stride: usize) -> Result<Self> {
         // SAFETY: a live datatype.
         let hvector = |new| unsafe { api::MPI_Type_create_hvector(count, 1, stride as MPI_Aint, self.raw(), new) };
         Self::create(guard, hvector)?.commit(guard)

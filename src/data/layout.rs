@@ -58,6 +58,8 @@ pub(crate) struct Shape {
     pub(crate) datatype: Derived,
     /// The same elements one after another, if packing them is faster than the library's way.
     pub(crate) packed_datatype: Option<Derived>,
+    /// With [`Defect::SilentTruncation`], a datatype that has all the elements and then the same again.
+    pub(crate) twice_over: Option<Arc<Derived>>,
     /// From the first element to a packed buffer, and back.
     pub(crate) packing: Copying,
     pub(crate) unpacking: Copying,
@@ -141,7 +143,8 @@ impl<T: Pod> Layout<T> {
 
         let guard = CallGuard::to_begin()?;
         let run_of = |len: usize| {
-            if Defect::PartialElement.is_present() {
+            // Intel MPI would call a part of an element a truncation.
+            if Defect::PartialElement.is_present() || Defect::SilentTruncation.is_present() {
                 Derived::elements::<u8>(&guard, 0..len * size_of::<T>())
             } else {
                 Derived::elements::<T>(&guard, 0..len)
@@ -162,7 +165,10 @@ impl<T: Pod> Layout<T> {
         let packing = Copying::packing(run_bytes, repeats.iter().map(level));
         let unpacking = packing.reversed();
         let reach = start..end;
-        let shape = Shape { reach, run_len, repeats, array_len, datatype, packed_datatype, packing, unpacking };
+        let twice_over =
+            if Defect::SilentTruncation.is_present() { Some(Arc::new(datatype.repeated(&guard, 2, 0)?)) } else { None };
+        let shape =
+            Shape { reach, run_len, repeats, array_len, datatype, packed_datatype, twice_over, packing, unpacking };
         Ok(Self { shape: Arc::new(shape), element: PhantomData })
     }
 

@@ -21,6 +21,16 @@ impl Temporary {
         Self::inside(vec![Byte::new(0); bytes + element.align], element, bytes)
     }
 
+    /// Copies its first `bytes` to the start of `target`.
+    ///
+    /// # Safety
+    /// They have been written, and the target can be written. Both have that many.
+    #[inline]
+    pub(crate) unsafe fn copy_to(&self, target: Span<u8>, bytes: usize) {
+        // SAFETY: the caller makes the same promise.
+        unsafe { target.part(0..bytes).copy_from(self.span.part(0..bytes)) };
+    }
+
     fn inside(mut memory: Vec<Byte>, element: &Element, bytes: usize) -> Self {
         let start = memory.as_mut_ptr();
         let start = start.wrapping_add(start.align_offset(element.align));

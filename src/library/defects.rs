@@ -195,7 +195,7 @@ defects! {
     }
     SilentTruncation {
         symptom: "A long message that is arriving as its receive begins is cut to fit, with no error.",
-        remedy: "A blocking receive into 32 KiB or more first looks at the message. In checked mode every receive does.",
+        remedy: "Every receive offers the library more room than it has, so that the status shows a message that is too long.",
         sign: Sign::Versions(&[(Vendor::Intel, "*")]),
     }
     PartialElement {

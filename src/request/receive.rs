@@ -223,10 +223,10 @@ impl RawRequest {
         let cancelled = self.work.as_mut().and_then(|work| work.matching.cancelled.take());
         let message = match self.matching().and_then(|matching| matching.arrival.as_ref()) {
             Some(Arrival::Matched { header, .. }) => Some(*header),
-            // SAFETY: the caller vouches for the status.
-            _ => unsafe { Header::of_completed(guard, status) },
+            // SAFETY: the caller vouches for the status, and the library has finished with the stage.
+            _ => unsafe { Header::of_completed(guard, status).inspect(|header| self.copy_from_stage(header.bytes)) },
         };
-        // An empty receive may have been given a spare byte.
+        // The library may have been given more room than the receive has.
         if let Some(Err(error)) = message.map(|header| header.check_fits(self.destination().room())) {
             self.fail(error);
         }
@@ -246,6 +246,17 @@ impl RawRequest {
             self.enter_inbox(guard, pattern);
         }
         None
+    }
+
+    /// # Safety
+    /// The library has completed the receive, with a message of that many bytes unless it has failed.
+    unsafe fn copy_from_stage(&self, bytes: usize) {
+        if let Some(work) = self.work.as_ref().filter(|work| work.error.is_none())
+            && let Some(stage) = &work.schedule.stage
+        {
+            // SAFETY: the stage is longer than the buffer, which is the request's.
+            unsafe { stage.copy_to(self.buffer, bytes.min(self.buffer.len)) };
+        }
     }
 
     /// Gives the message of a receive that is complete to the inbox, and with it the receive's error.

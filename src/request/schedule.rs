@@ -3,6 +3,7 @@
 use super::call::RawCall;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::{Communicator, Info};
+use crate::data::Temporary;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
 use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
@@ -19,6 +20,8 @@ pub(crate) struct Schedule {
     pub(crate) before: Vec<Box<dyn Fn()>>,
     /// What to do once all the parts have succeeded.
     pub(crate) after: Vec<Box<dyn Fn()>>,
+    /// Where the library puts a receive's message, if it is not given the receive's own buffer.
+    pub(crate) stage: Option<Temporary>,
     /// What the parts and the steps use. It is dropped after them.
     pub(crate) kept: Vec<Box<dyn Kept>>,
 }

@@ -22,52 +22,39 @@ const LOOPBACK: &str = "self,tcp";
 /// Lends `receive` a buffer of `len` bytes, with room behind it for a whole message.
 #[track_caller]
 fn assert_truncated(len: usize, receive: impl FnOnce(&mut [u8]) -> Result<()>) {
-    assert_truncated_or_cut(len, false, receive);
-}
-
-#[track_caller]
-fn assert_truncated_or_cut(len: usize, may_be_cut: bool, receive: impl FnOnce(&mut [u8]) -> Result<()>) {
     let mut memory = vec![0; 64 + MESSAGE];
     let result = receive(&mut memory[64..][..len]);
     assert!(memory[..64].iter().chain(&memory[64 + len..]).all(|byte| *byte == 0), "a buffer of {len} was overrun");
-    if result.is_err() || !may_be_cut {
-        assert_refused(result, MpiErrorClass::Truncate, "");
-    }
+    assert_refused(result, MpiErrorClass::Truncate, "");
 }
 
 fn receive_in_every_way(world: &Communicator, peer: i32, len: usize) -> Result<()> {
-    let message = vec![1_u8; MESSAGE];
-    let is_exposed = Defect::SilentTruncation.is_present() && env::var_os("COBRE_MPI_CHECK").is_none();
-    let is_short = len < 32 << 10;
-    // Where `SilentTruncation` is not worked round, the library does not cut a short message in silence.
-    let message = if is_exposed && is_short { &message[..len + 1] } else { &message };
-    // It may cut a long one that a nonblocking receive takes, but must then stay inside the buffer too.
-    let may_be_cut = is_exposed && !is_short;
+    let message = &vec![1_u8; MESSAGE];
     let whole = Layout::strided(0, 1, len, len)?;
-    let with = |may_be_cut: bool, receive: &dyn Fn(&mut [u8]) -> Result<()>| {
+    let with = |receive: &dyn Fn(&mut [u8]) -> Result<()>| {
         scope(|s| {
             s.start(world, SendTo::new(message, peer, 0))?;
-            assert_truncated_or_cut(len, may_be_cut, receive);
+            assert_truncated(len, receive);
             // This time the message comes before its receive.
             s.start(world, SendTo::new(message, peer, 0))?;
             world.probe::<u8>(peer, 0)?;
-            assert_truncated_or_cut(len, may_be_cut, receive);
+            assert_truncated(len, receive);
             Ok(())
         })
     };
-    with(false, &|buffer| world.recv(buffer, peer, 0).map(drop))?;
-    with(false, &|buffer| world.recv_layout(buffer, &whole, peer, 0).map(drop))?;
+    with(&|buffer| world.recv(buffer, peer, 0).map(drop))?;
+    with(&|buffer| world.recv_layout(buffer, &whole, peer, 0).map(drop))?;
+    let runs = Layout::strided(0, len / 8, 4, 8)?;
+    with(&|buffer| world.recv_layout(buffer, &runs, peer, 0).map(drop))?;
+    with(&|buffer| scope(|s| s.start(world, RecvLayout::new(buffer, &runs, peer, 0)).map(drop)))?;
     assert_truncated(len, |buffer| world.sendrecv(message, peer, 0, buffer, peer, 0).map(drop));
-    with(may_be_cut, &|buffer| scope(|s| s.start(world, RecvFrom::new(buffer, peer, 0))?.wait().map(drop)))?;
-    with(may_be_cut, &|buffer| scope(|s| s.start(world, RecvLayout::new(buffer, &whole, peer, 0)).map(drop)))?;
+    with(&|buffer| scope(|s| s.start(world, RecvFrom::new(buffer, peer, 0))?.wait().map(drop)))?;
+    with(&|buffer| scope(|s| s.start(world, RecvLayout::new(buffer, &whole, peer, 0)).map(drop)))?;
     // A plan owns its buffer, so here only the heap would show an overrun.
     let mut plan = world.persistent(RecvFrom::new(vec![0_u8; len], peer, 0))?;
     for _ in 0..2 {
         let sending = world.start(SendTo::new(message.to_vec(), peer, 0))?;
-        let result = plan.run();
-        if result.is_err() || !may_be_cut {
-            assert_refused(result, MpiErrorClass::Truncate, "");
-        }
+        assert_refused(plan.run(), MpiErrorClass::Truncate, "");
         sending.wait()?;
     }
     Ok(())

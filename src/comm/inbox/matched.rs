@@ -9,7 +9,7 @@ use super::pattern::Header;
 use crate::api::{self, MPI_Datatype, MPI_Message, MPI_Request};
 use crate::data::{Buffer, Derived, RawBuffer};
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::library;
+use crate::library::{self, Defect};
 use crate::lifecycle::CallGuard;
 
 /// Where a receive puts its message.
@@ -146,16 +146,21 @@ impl Header {
     }
 
     /// `room` is in bytes, and `None` takes any message.
+    #[inline]
     pub(crate) fn check_fits(self, room: Option<usize>) -> Result<()> {
         let Self { source, bytes, .. } = self;
         match room {
-            Some(room) if bytes > room => {
-                let problem = format_args!("the buffer has {room} bytes, but rank {source}'s message has {bytes}");
-                Err(Error::invalid(MpiErrorClass::Truncate, "recv", problem))
-            }
+            Some(room) if bytes > room => Err(too_long(source, room, bytes)),
             _ => Ok(()),
         }
     }
+}
+
+#[cold]
+fn too_long(source: i32, room: usize, bytes: usize) -> Error {
+    let bound = if Defect::SilentTruncation.is_present() { "at least " } else { "" };
+    let problem = format_args!("the buffer has {room} bytes, but rank {source}'s message has {bound}{bytes}");
+    Error::invalid(MpiErrorClass::Truncate, "recv", problem)
 }
 
 #[cold]

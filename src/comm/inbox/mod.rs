@@ -33,9 +33,7 @@ pub(crate) use pattern::{Header, Pattern};
 
 use super::target::Target;
 use crate::api::{self, MPI_Message};
-use crate::diagnostics;
 use crate::error::Result;
-use crate::library::Defect;
 use crate::lifecycle::{self, CallGuard, Task};
 
 /// Whether the inbox has anything in it. It is written under the lock.
@@ -139,9 +137,7 @@ pub(crate) fn before_blocking(guard: &CallGuard) {
 
 /// Whether a nonblocking receive of known length must wait here, rather than be given to the library.
 pub(crate) fn must_take(pattern: Pattern) -> bool {
-    !pattern.can_be_cancelled()
-        || (is_in_use() && inbox().has_any_like(pattern))
-        || (diagnostics::checks() && Defect::SilentTruncation.is_present())
+    !pattern.can_be_cancelled() || (is_in_use() && inbox().has_any_like(pattern))
 }
 
 /// Whether a receive is due a message that another has given up. `started` is the receive's order, and `order` that of

@@ -1,13 +1,12 @@
 //! The routes of sends and receives.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicU8;
 
 use super::{Conditions, Route, Steps};
 use crate::api;
 use crate::comm::checked::Mode;
 use crate::comm::inbox::{self, Probe};
-use crate::data::Temporary;
+use crate::data::{Element, Temporary, datatype};
 use crate::engine::description::{Description, Special};
 use crate::engine::probe::probe;
 use crate::error::Result;
@@ -15,8 +14,8 @@ use crate::library::Defect;
 use crate::request::Kind;
 use crate::request::call::RawCall;
 
-/// For [`Defect::SilentTruncation`]. The probe would slow a much shorter receive by half.
-const SHORTEST_TO_PROBE_FOR: usize = 32 << 10;
+/// Up to this length, copying a message costs less than a datatype that is not contiguous.
+const LONGEST_TO_STAGE: usize = 8 << 10;
 
 #[inline(always)]
 pub(super) fn choose(description: &Description<'_>, Conditions { mode, is_polling, int_limit }: Conditions) -> Route {
@@ -33,13 +32,13 @@ pub(super) fn choose(description: &Description<'_>, Conditions { mode, is_pollin
     }
     if description.kind == Kind::Recv {
         let room = description.bytes();
-        let needs_spare_byte = room == 0 && Defect::EmptyReceive.is_present();
-        let may_be_cut_short = || room >= SHORTEST_TO_PROBE_FOR && Defect::SilentTruncation.is_present();
-        if mode == Mode::Blocking && (is_polling || needs_spare_byte || may_be_cut_short()) {
+        let is_too_empty = room == 0 && Defect::EmptyReceive.is_present();
+        if mode == Mode::Blocking && (is_polling || is_too_empty) {
             return Route::Probe;
         }
-        if needs_spare_byte {
-            return Route::SpareByte;
+        if is_too_empty || Defect::SilentTruncation.is_present() {
+            let is_layout = matches!(description.special, Special::Layout { .. });
+            return if room > LONGEST_TO_STAGE || is_layout { Route::TwiceOver } else { Route::Staged };
         }
     }
     if description.count > int_limit { Route::LargeCount } else { Route::Direct }
@@ -84,11 +83,34 @@ pub(super) unsafe fn packed(steps: &mut Steps<'_>, description: &Description<'_>
     Ok(())
 }
 
-/// For [`Defect::EmptyReceive`]. The request makes it an error if the byte is used.
-pub(super) unsafe fn into_a_spare_byte(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
-    /// MPI may write it at any time, and nothing reads it.
-    static SPARE_BYTE: AtomicU8 = AtomicU8::new(0);
+/// For [`Defect::EmptyReceive`] and [`Defect::SilentTruncation`]: a receive into a buffer of ours that has one byte more.
+/// It is an error if that byte is used.
+pub(super) unsafe fn staged(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
+    let room = description.bytes();
+    let stage = Temporary::uninitialized(Element::of::<u8>(), room + 1);
     let call = description.to_call(steps.comm);
-    // SAFETY: the byte lasts.
-    unsafe { steps.call(&RawCall { recv: SPARE_BYTE.as_ptr().cast(), count: 1, datatype: api::MPI_UINT8_T, ..call }) }
+    // SAFETY: the stage has that many bytes, and outlasts the call.
+    unsafe { steps.call(&RawCall { recv: stage.span.target(), count: room + 1, datatype: api::MPI_UINT8_T, ..call }) }?;
+    if let Some(schedule) = &mut steps.schedule {
+        schedule.stage = Some(stage);
+    } else if let Some(header) = steps.message {
+        header.check_fits(Some(room))?;
+        // SAFETY: the message is in the stage, and fits.
+        unsafe { stage.copy_to(description.recv, header.bytes) };
+    }
+    Ok(())
+}
+
+/// For [`Defect::SilentTruncation`]: a receive whose datatype names the buffer twice, so that a message which is too
+/// long shows in the status and stays inside the buffer. The standard forbids such a datatype, but Intel MPI takes it.
+pub(super) unsafe fn twice_over(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
+    let room = description.bytes();
+    let twice = match description.special {
+        Special::Layout { shape, .. } => shape.twice_over.clone().expect("a layout has it where it is needed"),
+        _ => datatype::bytes_twice_over(steps.guard, room)?,
+    };
+    // SAFETY: the datatype has only the buffer's bytes, and is kept.
+    unsafe { steps.call(&RawCall { count: 1, datatype: twice.raw(), ..description.to_call(steps.comm) }) }?;
+    steps.keep(twice);
+    steps.message.map_or(Ok(()), |header| header.check_fits(Some(room)))
 }
