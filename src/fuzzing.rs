@@ -4,7 +4,7 @@ use crate::backend::BackendKind;
 use crate::base::slurm;
 use crate::base::wire::{self, Wire};
 use crate::comm::acceleration;
-use crate::diagnostics::settings::parse_check;
+use crate::diagnostics::settings::{parse_check, parse_timeout};
 use crate::library::Library;
 use crate::rte::{self, ProcessName, Value};
 
@@ -30,7 +30,8 @@ pub fn parsers(bytes: &[u8]) {
         assert_eq!(acceleration::parse_setting(&wanted.to_string()).ok(), Some(Some(wanted)));
     }
     for (switch, timeout) in [(&*text, ""), ("1", &text)] {
-        assert!(parse_check(switch, timeout).ok().flatten().is_none_or(|check| !check.timeout.is_zero()));
+        let _ = parse_check(switch);
+        assert!(parse_timeout(timeout).ok().flatten().is_none_or(|timeout| !timeout.is_zero()));
     }
 }
 

@@ -12,6 +12,7 @@ use super::kind::available_backends;
 use super::local::{HeapRegion, LocalBackend};
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, TopologyProvider};
+use crate::base::deadline;
 use crate::base::launchers;
 #[cfg(not(feature = "_api"))]
 use crate::base::settings;
@@ -28,6 +29,8 @@ use crate::init;
 #[track_caller]
 #[inline]
 pub fn create_communicator() -> Result<CommBackend, BackendError> {
+    // The time limit counts from here. A wrong one is reported by what uses it.
+    let _ = deadline::get();
     let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
     let kind = name.to_string_lossy().parse();
     #[cfg(feature = "_api")]

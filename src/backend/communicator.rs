@@ -2,6 +2,7 @@
 
 use super::error::CommError;
 use crate::base::element::MpiDatatype;
+use crate::base::stop::{self, Gaps};
 
 /// An element that a backend can move and reduce: any primitive number.
 pub trait CommData: MpiDatatype + Default + Send + Sync {}
@@ -83,6 +84,27 @@ pub trait Communicator: Send + Sync {
     /// [usual errors](CommError#errors-of-every-call).
     #[track_caller]
     fn barrier(&self) -> Result<(), CommError>;
+
+    /// Whether the job should save its work and end now, because a rank has had SIGTERM, SIGUSR1 or SIGINT, or because
+    /// the deadline is near. All ranks get the same answer. Collective.
+    ///
+    /// It follows the rules of the safe layer's `Communicator::should_stop`, and makes one [`allreduce`](Self::allreduce).
+    ///
+    /// # Errors
+    ///
+    /// [`CommError::CollectiveFailed`] if `COBRE_MPI_TIME_LIMIT` or `COBRE_MPI_STOP_MARGIN` is no time, and the [usual
+    /// errors](CommError#errors-of-every-call).
+    #[track_caller]
+    fn should_stop(&self) -> Result<bool, CommError> {
+        static GAPS: Gaps = Gaps::new();
+        let is_first_rank = self.rank() == 0;
+        let own = stop::own_cause(is_first_rank, &|now| GAPS.longest_until(now)).map_err(|problem| {
+            CommError::CollectiveFailed { operation: "should_stop", mpi_error_code: -1, message: problem.into() }
+        })?;
+        let mut greatest = [0];
+        self.allreduce(&[own], &mut greatest, ReduceOp::Max)?;
+        Ok(stop::conclude(greatest[0], is_first_rank))
+    }
 
     /// This process's rank, from 0. Not collective. It makes no MPI call, so any thread may ask.
     fn rank(&self) -> usize;

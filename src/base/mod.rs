@@ -8,7 +8,11 @@ pub(crate) mod copy;
 #[cfg(feature = "_api")]
 pub(crate) mod cores;
 #[cfg(feature = "_api")]
+pub(crate) mod crowd;
+pub(crate) mod deadline;
+#[cfg(feature = "_api")]
 pub(crate) mod digest;
+pub(crate) mod durations;
 pub(crate) mod element;
 #[cfg(feature = "_api")]
 pub(crate) mod environment;
@@ -29,10 +33,13 @@ pub(crate) mod pieces;
 pub(crate) mod pmi;
 pub(crate) mod scratch;
 pub(crate) mod settings;
+#[cfg(feature = "_api")]
+pub(crate) mod sigterm;
 pub mod slurm;
 #[cfg(feature = "_api")]
 pub(crate) mod sort;
 pub(crate) mod stderr;
+pub(crate) mod stop;
 #[cfg(feature = "_api")]
 pub(crate) mod system;
 pub(crate) mod test_overrides;

@@ -20,6 +20,8 @@ const AT_RUN_TIME: &[&str] = &[
     "LIBRARY",
     "PROFILE",
     "REQUIRE_MATCHING_LAUNCHER",
+    "STOP_MARGIN",
+    "TIME_LIMIT",
     "TRACE",
 ];
 

@@ -3,7 +3,8 @@
 use std::ffi::c_long;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, io, thread};
+use std::thread::{self, JoinHandle};
+use std::{fs, io, mem, ptr};
 
 use super::ucx;
 
@@ -13,11 +14,24 @@ const NAME: &str = "cobre-mpi-own";
 /// Whether the program had one thread when it initialised MPI, so that it can be told when that is its only one.
 static IS_CERTAIN: AtomicBool = AtomicBool::new(false);
 
-/// Starts a thread of the crate's own, which runs none of the program's code.
-pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+/// Starts a thread of the crate's own, which runs none of the program's code. Signals go to the other threads, since the
+/// program may block one in all of its own and wait for it.
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     // With the box, std's code for starting a thread is compiled only once.
-    let work: Box<dyn FnOnce() + Send> = Box::new(work);
-    thread::Builder::new().name(NAME.into()).spawn(work).map(drop)
+    spawn_boxed(Box::new(work))
+}
+
+fn spawn_boxed(work: Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>> {
+    // SAFETY: each set is filled before it is read. A new thread inherits the mask, and this one gets its own back.
+    unsafe {
+        let mut all = mem::zeroed();
+        let mut own = mem::zeroed();
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut own);
+        let thread = thread::Builder::new().name(NAME.into()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &own, ptr::null_mut());
+        thread
+    }
 }
 
 /// The ids of this process's threads. `None` where the system does not tell.

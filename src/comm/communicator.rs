@@ -2,7 +2,7 @@
 
 use std::hint;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::acceleration::Acceleration;
 use super::groups::Groups;
@@ -13,7 +13,7 @@ use crate::api::{self, MPI_Comm};
 use crate::base::ids::next_id;
 use crate::diagnostics::{Identity, Origin};
 use crate::error::{Error, Result};
-use crate::lifecycle::{self, CallGuard, OwnedHandle};
+use crate::lifecycle::{self, CallGuard, OwnedHandle, Tally, Which, current};
 
 /// A group of ranks, and a space for their messages.
 ///
@@ -43,6 +43,7 @@ pub struct Communicator {
     pub(crate) acceleration: Option<Arc<Acceleration>>,
     /// It has one while any diagnostics are on.
     pub(crate) identity: Option<Arc<Identity>>,
+    pub(crate) tally: Arc<Tally>,
 }
 
 /// Who frees a communicator's handle.
@@ -90,6 +91,7 @@ impl Communicator {
     pub const UNDEFINED: i32 = -1;
 
     pub(crate) fn world(rank: i32, size: i32) -> Self {
+        static TALLY: LazyLock<Arc<Tally>> = LazyLock::new(|| Tally::new(Which::World));
         let raw = api::own_handle(api::MPI_COMM_WORLD);
         let identity = identity::of_predefined(raw, Origin::World, 0..size);
         Self {
@@ -102,6 +104,7 @@ impl Communicator {
             groups: None,
             acceleration: None,
             identity,
+            tally: TALLY.clone(),
         }
     }
 
@@ -119,6 +122,7 @@ impl Communicator {
             groups: None,
             acceleration: None,
             identity,
+            tally: Tally::new(Which::CommSelf),
         }
     }
 
@@ -146,7 +150,19 @@ impl Communicator {
         let raw = api::own_handle(raw);
         // SAFETY: the handle is a live intracommunicator.
         let identity = unsafe { identity::of_intra(raw, origin) }?;
-        Ok(Self { raw, rank, size, id: next_id(), neighbors, target, groups: None, acceleration: None, identity })
+        let tally = Tally::new(Which::Other(current::site()));
+        Ok(Self {
+            raw,
+            rank,
+            size,
+            id: next_id(),
+            neighbors,
+            target,
+            groups: None,
+            acceleration: None,
+            identity,
+            tally,
+        })
     }
 
     /// Takes in an intercommunicator.
@@ -180,7 +196,19 @@ impl Communicator {
         let identity = unsafe { identity::of_inter(raw, origin) }?;
         let id = next_id();
         let groups = Some(Arc::new(Groups::new(rank, size)));
-        Ok(Self { raw, rank: 0, size: remote_size, id, neighbors: None, target, groups, acceleration: None, identity })
+        let tally = Tally::new(Which::Other(current::site()));
+        Ok(Self {
+            raw,
+            rank: 0,
+            size: remote_size,
+            id,
+            neighbors: None,
+            target,
+            groups,
+            acceleration: None,
+            identity,
+            tally,
+        })
     }
 
     /// What keeps the communicator alive during a request.

@@ -8,6 +8,7 @@ use super::ranks::check_tag;
 use crate::api;
 use crate::diagnostics::Envelope;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::Subject;
 
 /// A peer and a tag as MPI takes them.
 #[derive(Clone, Copy)]
@@ -21,6 +22,11 @@ impl RawEnvelope {
     #[inline(always)]
     pub(crate) fn has_null_peer(self) -> bool {
         self.peer == api::MPI_PROC_NULL
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_subject(self) -> Subject {
+        Subject { peer: self.peer, tag: self.tag }
     }
 
     pub(crate) fn as_given(self) -> Envelope {

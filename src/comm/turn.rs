@@ -11,7 +11,7 @@ use crate::api::MPI_Comm;
 use crate::base::ids::this_thread;
 use crate::diagnostics::{self, Call, Site};
 use crate::error::Result;
-use crate::lifecycle::{CallGuard, Reason, Refusal};
+use crate::lifecycle::{CallGuard, Reason, Refusal, current};
 
 struct Taken {
     comm: MPI_Comm,
@@ -90,6 +90,7 @@ impl Communicator {
     #[track_caller]
     pub(crate) fn take_turn(&self, name: &'static str) -> Result<Turn> {
         let turn = self.take_turn_if(true, name, diagnostics::caller())?;
+        current::note_operation(&"", self.tally.subject);
         inbox::before_blocking(turn.guard());
         Ok(turn)
     }

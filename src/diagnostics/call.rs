@@ -12,14 +12,18 @@ use super::identity::Identity;
 use super::settings::{checks, is_on};
 use super::site::{Site, caller};
 use super::{hangs, timing};
-use crate::lifecycle::{CallGuard, Refusal};
+use crate::lifecycle::{CallGuard, Refusal, current};
 
-/// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. Usually it costs no more
-/// than the guard.
+/// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. Usually it adds only a few stores to
+/// the guard, for the [record of calls](current).
 ///
 /// Do not hold it while a user's code runs.
 #[must_use]
-pub(crate) struct Call(CallGuard);
+pub(crate) struct Call {
+    guard: CallGuard,
+    /// Whether it is in the record of calls.
+    may_wait: bool,
+}
 
 impl Call {
     /// See [`CallGuard::to_begin`].
@@ -36,9 +40,22 @@ impl Call {
         Ok(Self::under(CallGuard::to_finish()?, name, caller()))
     }
 
+    /// [`Self::to_finish`] for a call that never waits for another rank, and is so short that a few stores would count.
+    #[track_caller]
+    #[inline]
+    pub(crate) fn without_waiting(name: &'static str) -> Result<Self, Refusal> {
+        Ok(Self::new(CallGuard::to_finish()?, false, name, caller()))
+    }
+
     #[inline]
     pub(crate) fn under(guard: CallGuard, name: &'static str, site: Site) -> Self {
-        let call = Self(guard);
+        current::enter(name, site);
+        Self::new(guard, true, name, site)
+    }
+
+    #[inline]
+    fn new(guard: CallGuard, may_wait: bool, name: &'static str, site: Site) -> Self {
+        let call = Self { guard, may_wait };
         if call.is_recorded() {
             enter(name, site);
         }
@@ -48,7 +65,7 @@ impl Call {
     /// Whether any diagnostics are on.
     #[inline]
     pub(crate) fn is_recorded(&self) -> bool {
-        self.0.has_lock() && is_on()
+        self.guard.has_lock() && is_on()
     }
 
     /// Counts bytes that this call moves.
@@ -84,7 +101,7 @@ impl Deref for Call {
 
     #[inline]
     fn deref(&self) -> &CallGuard {
-        &self.0
+        &self.guard
     }
 }
 
@@ -93,6 +110,9 @@ impl Drop for Call {
     fn drop(&mut self) {
         if self.is_recorded() {
             leave();
+        }
+        if self.may_wait {
+            current::leave();
         }
     }
 }
@@ -107,23 +127,32 @@ pub(crate) fn as_one_call<R>(name: &'static str, body: impl FnOnce() -> R) -> R 
 /// [`as_one_call`] inside a closure, which does not know its method's caller.
 #[inline]
 pub(crate) fn as_one_call_at<R>(name: &'static str, site: Site, body: impl FnOnce() -> R) -> R {
-    let _entered = is_on().then(|| Entered::new(name, site));
+    let _entered = Entered::new(name, site);
     body()
 }
 
-/// A recorded call, which ends when this is dropped.
-struct Entered;
+/// A call that ends when this is dropped.
+struct Entered {
+    is_recorded: bool,
+}
 
 impl Entered {
     fn new(name: &'static str, site: Site) -> Self {
-        enter(name, site);
-        Self
+        current::enter(name, site);
+        let is_recorded = is_on();
+        if is_recorded {
+            enter(name, site);
+        }
+        Self { is_recorded }
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        leave();
+        if self.is_recorded {
+            leave();
+        }
+        current::leave();
     }
 }
 

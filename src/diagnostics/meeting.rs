@@ -13,9 +13,9 @@ use super::messages::{self, Received, is_complete};
 use super::settings::Modes;
 use super::wording::ranks;
 use crate::api::{self, MPI_BYTE, MPI_COMM_WORLD, MPI_Comm, MPI_Request};
-use crate::base::sort;
 use crate::base::stderr::say;
 use crate::base::wire::Wire;
+use crate::base::{crowd, sort};
 use crate::error::Result;
 use crate::library;
 use crate::lifecycle::{self, CallGuard, Process};
@@ -26,6 +26,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 const TIME_TO_BE_INVITED: Duration = Duration::from_secs(10);
 const ADVICE: &str = "Set COBRE_MPI_CHECK, COBRE_MPI_PROFILE and COBRE_MPI_TRACE alike on all ranks. With Open MPI, \
                       `mpiexec -x NAME` passes a variable to the other hosts.";
+
+const ALL_MUST_CHECK: &str = "Checked mode must be on in all the programs that make a collective together, or in none. \
+                              If it is on in only one of them, their first collective hangs.";
 
 /// The synchronous send of a hello that rank 0 has not answered.
 static UNANSWERED: Mutex<Option<MPI_Request>> = Mutex::new(None);
@@ -61,7 +64,15 @@ impl Meeting<'_> {
     /// The ranks of this one's team, ascending.
     pub(super) fn find_members(&self) -> Result<Vec<i32>> {
         let Process { rank, is_hosted, .. } = self.process;
-        if is_hosted || !is_of_the_first_program(self.guard) {
+        if is_hosted {
+            Ok(vec![rank])
+        } else if !is_of_the_first_program(self.guard) {
+            if self.modes.checks && crowd::may_speak(rank, ALL_MUST_CHECK) {
+                say(format_args!(
+                    "warning: rank {rank} reports by itself, since it was launched as another program than rank 0. \
+                     {ALL_MUST_CHECK}"
+                ));
+            }
             Ok(vec![rank])
         } else if rank == 0 {
             self.lead()
@@ -108,7 +119,8 @@ impl Meeting<'_> {
             let covered = ranks(members.iter().copied());
             say(format_args!(
                 "warning: the job's reports cover only {covered}. The others were launched as another program, or have \
-                 other settings. {ADVICE}"
+                 other settings. {ADVICE}{}",
+                if self.modes.checks { format!(" {ALL_MUST_CHECK}") } else { String::new() }
             ));
         }
         Ok(members)

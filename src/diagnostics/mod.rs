@@ -6,6 +6,7 @@
 //! | Files, each of which imports only from its own row and those below | Job |
 //! |---|---|
 //! | [`call`], [`tracked`] | What the layers above use. They pass each event on to the observers. |
+//! | [`watcher`] | The thread that reports long calls and SIGTERM, with no variable set |
 //! | [`hangs`], [`timing`] | The observers |
 //! | [`team`], [`meeting`], [`messages`] | The ranks that report together, and their own messages |
 //! | [`call_record`], [`operation_record`], [`identity`] | What is known of a call, an operation and a communicator |
@@ -24,6 +25,7 @@ mod site;
 mod team;
 pub(crate) mod timing;
 mod tracked;
+mod watcher;
 mod wording;
 
 #[cfg(feature = "serde")]
@@ -35,22 +37,27 @@ pub(crate) use operation_record::{Arrived, Contents, Envelope};
 pub(crate) use settings::{Settings, checks, is_on, is_strict};
 pub(crate) use site::{Site, caller};
 pub(crate) use tracked::Tracked;
+pub(crate) use watcher::join as join_watcher;
 pub(crate) use wording::ranks;
 
+use crate::base::sigterm::Sigterm;
 use crate::base::stderr::say;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, Process};
 
-/// Switches on what the settings ask for. It is for when the safe layer has just been opened. `site` is where the user
+/// Starts the [watcher], and switches on what the settings ask for. It is for when the safe layer has just been opened. `site` is where the user
 /// did that.
-pub(crate) fn start(process: Process, settings: &Settings, site: Site) -> Result<()> {
+pub(crate) fn start(process: Process, settings: &Settings, site: Site, sigterm: Option<Sigterm>) -> Result<()> {
+    lifecycle::current::enter("init", site);
+    lifecycle::current::leave();
+    watcher::start(process, settings.timeout, sigterm)?;
     if settings.ask_for_nothing() {
         return Ok(());
     }
     let guard = CallGuard::to_begin()?;
     team::join(&guard, process, settings)?;
-    if let Some(timeout) = settings.check_timeout() {
-        hangs::start(&guard, timeout, site)?;
+    if settings.check.is_some() {
+        hangs::start(&guard, settings.timeout, site)?;
     }
     timing::start(&guard, settings)?;
     lifecycle::Reason::Diagnostics.add();

@@ -8,14 +8,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::base::settings::parse_switch;
-use crate::base::wire;
+use crate::base::{durations, wire};
 use crate::error::{Error, MpiErrorClass, Result};
 
 pub(crate) const CHECK: &str = "COBRE_MPI_CHECK";
 pub(crate) const TIMEOUT: &str = "COBRE_MPI_CHECK_TIMEOUT";
 const PROFILE: &str = "COBRE_MPI_PROFILE";
 pub(super) const TRACE: &str = "COBRE_MPI_TRACE";
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const USUAL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const TIMEOUT_IN_CHECKED_MODE: Duration = Duration::from_secs(60);
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static CHECKS: AtomicBool = AtomicBool::new(false);
@@ -42,14 +43,13 @@ pub(crate) fn is_strict() -> bool {
 /// What checked mode is asked to do.
 #[derive(Clone, Copy)]
 pub(crate) struct Check {
-    pub(crate) timeout: Duration,
     is_strict: bool,
 }
 
 /// What ranks must agree on, to work together.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Modes {
-    checks: bool,
+    pub(super) checks: bool,
     profiles: bool,
     traces: bool,
 }
@@ -57,7 +57,9 @@ pub(super) struct Modes {
 wire::for_struct!(Modes { checks, profiles, traces });
 
 pub(crate) struct Settings {
-    check: Option<Check>,
+    pub(super) check: Option<Check>,
+    /// How long a call may take before that is reported.
+    pub(super) timeout: Duration,
     pub(super) profile: bool,
     pub(super) trace: Option<PathBuf>,
 }
@@ -66,8 +68,11 @@ impl Settings {
     pub(crate) fn read() -> Result<Self> {
         let text_of = |variable| env::var_os(variable).unwrap_or_default().to_string_lossy().into_owned();
         let profile = text_of(PROFILE);
+        let check = parse_check(&text_of(CHECK))?;
+        let usual_timeout = if check.is_some() { TIMEOUT_IN_CHECKED_MODE } else { USUAL_TIMEOUT };
         Ok(Self {
-            check: parse_check(&text_of(CHECK), &text_of(TIMEOUT))?,
+            check,
+            timeout: parse_timeout(&text_of(TIMEOUT))?.unwrap_or(usual_timeout),
             profile: parse_switch(&profile).ok_or_else(|| refused(PROFILE, &profile, "1 or 0"))?,
             trace: parse_trace(env::var_os(TRACE).unwrap_or_default())?,
         })
@@ -75,10 +80,6 @@ impl Settings {
 
     pub(super) fn ask_for_nothing(&self) -> bool {
         self.check.is_none() && !self.profile && self.trace.is_none()
-    }
-
-    pub(super) fn check_timeout(&self) -> Option<Duration> {
-        self.check.map(|check| check.timeout)
     }
 
     pub(super) fn modes(&self) -> Modes {
@@ -93,26 +94,24 @@ impl Settings {
 }
 
 /// `None` if checked mode is off.
-pub(crate) fn parse_check(switch: &str, timeout: &str) -> Result<Option<Check>> {
+pub(crate) fn parse_check(switch: &str) -> Result<Option<Check>> {
     let is_strict = switch.trim().eq_ignore_ascii_case("strict");
     if !is_strict && !parse_switch(switch).ok_or_else(|| refused(CHECK, switch, "1, strict or 0"))? {
         return Ok(None);
     }
-    Ok(Some(Check { timeout: parse_timeout(timeout)?, is_strict }))
+    Ok(Some(Check { is_strict }))
 }
 
-fn parse_timeout(text: &str) -> Result<Duration> {
-    let text = text.trim().to_lowercase();
-    if text.is_empty() {
-        return Ok(DEFAULT_TIMEOUT);
+/// `None` if it is blank.
+pub(crate) fn parse_timeout(text: &str) -> Result<Option<Duration>> {
+    if text.trim().is_empty() {
+        return Ok(None);
     }
-    if let Ok(seconds) = text.trim_end_matches('s').trim().parse()
-        && let Ok(timeout) = Duration::try_from_secs_f64(seconds)
-        && !timeout.is_zero()
-    {
-        return Ok(timeout);
+    let in_seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    match in_seconds.or_else(|| durations::parse(text)) {
+        Some(timeout) if !timeout.is_zero() => Ok(Some(timeout)),
+        _ => Err(refused(TIMEOUT, text, "a positive number of seconds, or a time such as 30m")),
     }
-    Err(refused(TIMEOUT, &text, "a positive number of seconds"))
 }
 
 /// `None` if there is to be no trace.

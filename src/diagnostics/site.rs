@@ -2,8 +2,7 @@
 
 use std::panic::Location;
 
-/// A place in the user's source.
-pub(crate) type Site = &'static Location<'static>;
+pub(crate) use crate::lifecycle::current::Site;
 
 /// The place in the user's source that has led here, through functions that are all `#[track_caller]`.
 #[track_caller]

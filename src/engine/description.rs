@@ -15,6 +15,7 @@ use crate::comm::{Communicator, RawEnvelope, Role};
 use crate::data::{Element, RawOp, ReduceOp, Reduction, Shape, Span, datatype};
 use crate::error::Result;
 use crate::library::Defect;
+use crate::lifecycle::Subject;
 use crate::request::Kind;
 use crate::request::call::{Arrays, RawCall};
 
@@ -195,6 +196,12 @@ impl<'a> Description<'a> {
     #[inline(always)]
     pub(super) fn envelope(&self) -> RawEnvelope {
         RawEnvelope { peer: self.peer, tag: self.tag }
+    }
+
+    /// What the record of calls has of it.
+    #[inline(always)]
+    pub(super) fn subject(&self, comm: &Communicator) -> Subject {
+        if self.kind.is_collective() { comm.tally.subject } else { self.envelope().as_subject() }
     }
 
     /// What a send has or a receive has room for. For a collective it is the longer of its buffers.

@@ -7,7 +7,7 @@ use crate::data::Element;
 use crate::diagnostics::hangs::{self, State};
 use crate::diagnostics::{self, Contents, Tracked};
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{CallGuard, current};
 
 /// The message if the probe matches it, and its header unless it is the null peer's. A probe that waits always finds one.
 pub(crate) type Found = Option<(MPI_Message, Option<Header>)>;
@@ -21,6 +21,7 @@ pub(crate) fn probe(
     envelope: RawEnvelope,
     kind: Probe,
 ) -> Result<Found> {
+    current::note_operation(&"", envelope.as_subject());
     let probe = |kind| probe_untracked(guard, comm, operation, envelope, kind);
     let Some(identity) = comm.identity.as_ref().filter(|_| Tracked::follows_messages() && !envelope.has_null_peer())
     else {

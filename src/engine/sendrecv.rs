@@ -10,6 +10,7 @@ use crate::comm::checked::Mode;
 use crate::comm::inbox::Header;
 use crate::diagnostics::Call;
 use crate::error::{Error, Result};
+use crate::lifecycle::current;
 use crate::request::{Kind, Label};
 
 const NAME: &str = "sendrecv";
@@ -25,6 +26,7 @@ pub(crate) unsafe fn sendrecv(
     receive: &Description<'_>,
 ) -> Result<Option<Header>> {
     let guard = Call::to_begin(NAME)?;
+    current::note_operation(&"recv", receive.subject(comm));
     let conditions = Conditions::now(Mode::Blocking);
     let is_direct = |half| matches!(routes::choose(comm, half, conditions), Route::Direct | Route::NoCall);
     if guard.is_recorded() || conditions.is_polling || !is_direct(send) || !is_direct(receive) {

@@ -11,12 +11,13 @@ use super::signature;
 use crate::api::{MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::{Mode, SignatureExchange};
 use crate::comm::inbox::{self, Header, Pattern};
-use crate::comm::{Communicator, Info};
+use crate::comm::{Communicator, Info, RawEnvelope};
 use crate::data::Sealed;
 use crate::diagnostics::{self, Call, Contents, Site, Tracked};
 use crate::error::{Error, Result};
 use crate::library;
-use crate::lifecycle::{self, CallGuard};
+use crate::lifecycle::current::{self, Shortcut};
+use crate::lifecycle::{self, CallGuard, Subject};
 use crate::request::call::Nonblocking;
 use crate::request::limit::{self, Counted};
 use crate::request::{Kind, Label, Outcome, OwnWork, RawRequest, Schedule, Tracking, Work};
@@ -49,7 +50,13 @@ impl Communicator {
                 Ok(description) => match shortcut(self, &description, Mode::Blocking) {
                     Some(guard) => {
                         let procedure = const { O::KIND.procedures(false).blocking };
-                        description.to_call(self).run(guard, procedure).map_err(|error| Error::from_api(O::NAME, error))
+                        let name = &label_of::<O>().name;
+                        let recorded =
+                            Shortcut::enter(guard, name, false, diagnostics::caller(), description.subject(self));
+                        let called = description.to_call(self).run(guard, procedure);
+                        let result = called.map_err(|error| Error::from_api(O::NAME, error));
+                        recorded.leave();
+                        result
                     }
                     // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
                     None => run(self, label_of::<O>(), Ok(&{ description })),
@@ -65,7 +72,8 @@ impl Communicator {
     }
 }
 
-/// The shortcut: a guard, if [`submit`] would do nothing but make the one C call with the arguments as they are.
+/// The shortcut: a guard, if [`submit`] would do nothing but make the one C call with the arguments as they are. It
+/// counts a collective, so the caller must then make that call.
 #[inline(always)]
 pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Option<&'static CallGuard> {
     let Description { kind, total, .. } = *description;
@@ -82,7 +90,13 @@ pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode:
         // SAFETY: each of these has a buffer with `total` elements.
         unsafe { hint::assert_unchecked(description.bytes() > 0) };
     }
-    is_one_call(comm, description, Conditions::usual(mode)).then_some(guard)
+    if !is_one_call(comm, description, Conditions::usual(mode)) {
+        return None;
+    }
+    if kind.is_collective() {
+        comm.tally.add_collective();
+    }
+    Some(guard)
 }
 
 /// Whether the route is one C call, and its request would need no work of ours.
@@ -166,6 +180,12 @@ pub(super) unsafe fn submit(
     if is_collective && mode != Mode::Nonblocking {
         inbox::before_blocking(guard);
     }
+    if is_collective {
+        comm.tally.add_collective();
+    }
+    if let Ok(description) = described {
+        current::note_operation(&label.name, description.subject(comm));
+    }
 
     // Compare the call with the other ranks'. A nonblocking one does not wait for the answer.
     let mut comparison = None;
@@ -176,7 +196,7 @@ pub(super) unsafe fn submit(
             Mode::Blocking | Mode::Persistent => exchange.wait(guard)?,
         }
     }
-    let mut description = described?;
+    let mut description = described.map_err(Error::noted)?;
     let synchronous;
     if description.kind == Kind::Send && diagnostics::is_strict() {
         synchronous = Description { kind: Kind::Ssend, ..*description };
@@ -425,6 +445,7 @@ unsafe fn new_request(
     label: &'static Label,
     description: &Description<'_>,
 ) -> RawRequest {
-    // SAFETY: a description's envelope is checked.
-    unsafe { RawRequest::new(current, order, label, comm.target(), description.envelope(), description.recv) }
+    let Subject { peer, tag } = description.subject(comm);
+    // SAFETY: a message's subject is its envelope, which is checked.
+    unsafe { RawRequest::new(current, order, label, comm.target(), RawEnvelope { peer, tag }, description.recv) }
 }

@@ -1,6 +1,7 @@
 //! How the safe layer fails.
 
 mod class;
+mod origin;
 mod panics;
 mod passing;
 
@@ -9,6 +10,7 @@ use std::{fmt, io};
 
 pub use class::MpiErrorClass;
 use class::name_of_other_class;
+pub(crate) use origin::with_place;
 pub use panics::catch_panic;
 
 use crate::api;
@@ -21,6 +23,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Unless its own doc says otherwise, a call that fails its checks has not reached MPI. If it is collective, the other
 /// ranks may be waiting in it: let the error out of [`Mpi::run`](crate::Mpi::run), which ends the job.
+///
+/// `Debug` gives the same text as `Display`, since that is how `main` and `unwrap` print an error. It adds the line of
+/// your call, for one of the latest errors.
 ///
 /// # Errors of every call
 ///
@@ -39,7 +44,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Where the reference says "class `Count`" or the like, the error is an [`Error::Mpi`] with that [`MpiErrorClass`].
 // A second variant as large as `Mpi` would change the layout of every `Result`, and add instructions to every call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// MPI can be initialised only once in a process.
@@ -106,6 +111,12 @@ impl fmt::Display for Error {
     }
 }
 
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}{}", origin::place_of(&|error| error == self))
+    }
+}
+
 impl std::error::Error for Error {}
 
 impl Error {
@@ -128,23 +139,26 @@ impl Error {
     }
 
     /// The error for an argument that failed one of our checks.
+    #[track_caller]
     #[cold]
     pub(crate) fn invalid(class: MpiErrorClass, operation: &str, problem: impl fmt::Display) -> Self {
-        Self::Mpi { class, code: class.to_raw(), message: format!("{operation}: {problem}") }
+        Self::Mpi { class, code: class.to_raw(), message: format!("{operation}: {problem}") }.noted()
     }
 
+    #[track_caller]
     #[cold]
     pub(crate) fn io(operation: &str, path: &Path, cause: io::Error) -> Self {
         Self::Io {
             kind: passing::common_kind(cause.kind()),
             message: format!("{operation} \"{}\": {cause}", path.display()),
         }
+        .noted()
     }
 
     #[cold]
     fn failed(operation: &str, code: i32, origin: CodeOrigin) -> Self {
         let (class, message) = explain(code, origin);
-        Self::Mpi { class, code, message: format!("{operation}: {message}") }
+        Self::Mpi { class, code, message: format!("{operation}: {message}") }.noted()
     }
 
     /// Like `From`, for an error that the library has just given us. It has more detail, and the operation's name.
@@ -170,13 +184,15 @@ impl From<api::Error> for Error {
 }
 
 impl From<Refusal> for Error {
+    #[track_caller]
     #[cold]
     fn from(refusal: Refusal) -> Self {
-        match refusal {
+        let error = match refusal {
             Refusal::NotRunning => Self::Finalized,
             Refusal::WrongThread => Self::ThreadLevelViolation,
             Refusal::InCallback => Self::NotSupported("MPI cannot be called inside a reduction".into()),
-        }
+        };
+        error.noted()
     }
 }
 

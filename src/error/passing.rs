@@ -63,12 +63,13 @@ impl Error {
             return Self::Internal(format!("rank {rank} has failed, and did not say why"));
         };
         let message = format!("{text}, on rank {rank}");
-        match cause {
+        let error = match cause {
             Cause::Mpi(code) => Self::Mpi { class: MpiErrorClass::from_raw(code), code, message },
             Cause::Io(kind) => {
                 Self::Io { kind: KINDS.get(kind as usize).copied().unwrap_or(ErrorKind::Other), message }
             }
             Cause::NotSupported => Self::NotSupported(message),
-        }
+        };
+        error.noted()
     }
 }

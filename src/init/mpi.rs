@@ -9,7 +9,7 @@ use rustix::time::{ClockId, clock_gettime};
 use super::ending::InitGuard;
 use super::{accelerated_world, separate_jobs, startup};
 use crate::comm::Communicator;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, with_place};
 use crate::lifecycle::{self, Process, ThreadLevel};
 use crate::ops::inter::InterCommunicator;
 use crate::{diagnostics, library};
@@ -66,7 +66,7 @@ impl Mpi {
         if let Err(error) = &result
             && lifecycle::has_peers()
         {
-            lifecycle::abort(1, Some(&format_args!("{error:#}")));
+            lifecycle::abort(1, Some(&with_place(format!("{error:#}"))));
         }
         result
     }
@@ -86,7 +86,7 @@ impl Mpi {
     /// Initialises MPI at the thread level `required`. The library may grant another level: see [`Mpi::thread_level`].
     ///
     /// Prefer [`Mpi::run`]. With this function, a rank that returns early with an error waits in `MPI_Finalize` while
-    /// the other ranks wait for it elsewhere.
+    /// the other ranks wait for it elsewhere. It says so after five seconds, but cannot print the error.
     ///
     /// Calls `MPI_Init_thread`, and sets `MPI_ERRORS_RETURN` on the world and on self. Collective over all the
     /// processes of the job.

@@ -7,8 +7,9 @@ use std::{env, mem, process};
 
 use super::ending::{self, InitGuard};
 use super::{children, separate_jobs};
+use crate::base::sigterm::{self, Sigterm};
 use crate::base::stderr::say;
-use crate::base::{launchers, settings, test_reports, threads, ucx};
+use crate::base::{deadline, launchers, settings, test_reports, threads, ucx};
 use crate::comm::acceleration;
 use crate::diagnostics::{self, Settings, Site};
 use crate::error::{Error, MpiErrorClass, Result};
@@ -34,6 +35,7 @@ fn read_settings() -> Result<Settings> {
     let diagnostics = Settings::read()?;
     acceleration::read_setting()?;
     separate_jobs::are_allowed()?;
+    deadline::get().map_err(|problem| Error::invalid(MpiErrorClass::Arg, "init", problem))?;
     library::assume_named_defects()
         .map_err(|problem| Error::invalid(MpiErrorClass::Arg, library::DEFECTS_VARIABLE, problem))?;
     Ok(diagnostics)
@@ -50,9 +52,11 @@ pub(super) fn initialize(required: ThreadLevel, site: Site) -> Result<(InitGuard
     let settings = library::check_abi().map_err(Error::NotSupported).and_then(|()| read_settings());
     let settings = settings.inspect_err(|_| join_the_job_at_exit())?;
     let sign_of_others = launchers::sign_of_other_processes();
+    let would_end = sigterm::would_end_the_process();
     let (init_guard, process) = threads::noting_the_librarys(|| {
         let (init_guard, process) = start(required)?;
-        diagnostics::start(process, &settings, site)?;
+        let sigterm = if would_end { Sigterm::hold_back().ok() } else { None };
+        diagnostics::start(process, &settings, site, sigterm)?;
         Ok::<_, Error>((init_guard, process))
     })?;
     if let Some((variable, value)) = sign_of_others
@@ -153,7 +157,8 @@ pub(super) unsafe fn attach(site: Site) -> Result<Process> {
     let process = Process { is_hosted: true, ..set_up(&startup, guard, level)? };
     startup.open(process, is_main != 0);
     if let Some(settings) = &settings {
-        diagnostics::start(process, settings, site)?;
+        // The signals are the host's.
+        diagnostics::start(process, settings, site, None)?;
     }
     Ok(process)
 }

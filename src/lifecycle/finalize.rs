@@ -10,7 +10,8 @@ use std::{ptr, thread};
 
 use super::guard::CallGuard;
 use super::state::{self, Stage};
-use super::{abort, failures, lock};
+use super::watchdog::{self, Watch};
+use super::{abort, current, failures, lock};
 use crate::api;
 use crate::base::stderr::say;
 
@@ -20,6 +21,19 @@ pub(crate) const TIME_BETWEEN_ATTEMPTS: Duration = Duration::from_millis(1);
 /// The key of an attribute that is set on `MPI_COMM_SELF` just before our own `MPI_Finalize`. That deletes the latest
 /// attribute first, so its callback comes before other code's.
 pub(super) static FIRST_KEY: OnceLock<c_int> = OnceLock::new();
+
+/// Has the rank say so if finalising takes long. `what` is what it did. The other ranks may only be busy with their last
+/// work, so this is no reason to end the job.
+pub(crate) fn watch(what: &str) -> Option<Watch> {
+    const TIME_BEFORE_WARNING: Duration = Duration::from_secs(5);
+    if !abort::has_peers() {
+        return None;
+    }
+    let last = current::describe_own().map(|call| format!(" Its last call was {}.", call.text)).unwrap_or_default();
+    let what =
+        format!("{what}. It is waiting for the other ranks, so the job hangs if one of them still needs it.{last}");
+    Some(watchdog::watch_for(TIME_BEFORE_WARNING, what))
+}
 
 /// Whether MPI is still to be finalised, and this thread may do that.
 pub(crate) fn may_finalize() -> bool {

@@ -80,6 +80,7 @@ impl Drop for FinalizeGuard {
 pub(crate) fn finalize_if_due(prepare: fn(&CallGuard)) {
     while state::stage() == Stage::Closed && finalize::may_finalize() && !FinalizeGuard::any_is_alive() {
         panics::abort_if_unwinding();
+        let _watch = finalize::watch("began to finalise MPI");
         if !finalize::try_to_finalize(FinalizeGuard::any_is_alive, prepare) {
             thread::sleep(finalize::TIME_BETWEEN_ATTEMPTS);
         }

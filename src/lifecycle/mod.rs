@@ -6,6 +6,7 @@
 mod abort;
 mod background;
 mod calls;
+pub(crate) mod current;
 mod deferred;
 mod failures;
 mod finalize;
@@ -18,6 +19,7 @@ mod panics;
 mod reasons;
 mod startup;
 mod state;
+mod subject;
 mod thread_level;
 mod wait;
 pub(crate) mod watchdog;
@@ -33,7 +35,9 @@ pub(crate) use background::{Task, advance_background_tasks, finish_background_ta
 pub(crate) use calls::{close, release};
 pub(crate) use deferred::run_all as run_deferred_drops;
 pub(crate) use failures::{PendingLoss, exit_if_failed};
-pub(crate) use finalize::{TIME_BETWEEN_ATTEMPTS, during_finalize, may_finalize, try_to_finalize};
+pub(crate) use finalize::{
+    TIME_BETWEEN_ATTEMPTS, during_finalize, may_finalize, try_to_finalize, watch as watch_finalize,
+};
 pub(crate) use finalize_guard::{FinalizeGuard, finalize_if_due};
 pub(crate) use folders::{remove_temporary_folders, temporary_folders};
 pub(crate) use guard::CallGuard;
@@ -48,5 +52,6 @@ pub(crate) use state::{
     Process, Stage, become_main_thread, is_finalized, is_initialized, is_main_thread, largest_tag, level,
     main_thread_is_alive, process, stage,
 };
+pub(crate) use subject::{Subject, Tally, Which};
 pub use thread_level::ThreadLevel;
 pub(crate) use wait::{make_progress, pause, progress_is_due, wait_for, wait_until};

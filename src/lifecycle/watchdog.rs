@@ -1,28 +1,30 @@
-//! The one watcher of long waits. It warns of a wait once that has taken too long, and needs no setting.
+//! Waits that have a time of their own after which the rank says so, or ends the job.
 //!
-//! A waiting thread needs no timer of its own: it holds a [`Watch`]. One thread, the [`Watchdog`], looks at all of them.
-//! The first watch starts that thread, unless checked mode has, whose thread also watches the other ranks.
+//! A waiting thread needs no timer: it holds a [`Watch`]. The one thread in `diagnostics::watcher` [looks](look) at them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use super::state::{self, Process, Stage};
+use super::abort::{abort, has_peers};
+use super::state::{self, Process};
+use crate::base::crowd;
 use crate::base::ids::next_serial;
 use crate::base::stderr::say;
-use crate::base::threads;
+use crate::base::test_overrides::fixed_wait;
 
 /// The longest time between two looks at the waits.
 pub(crate) const PAUSE: Duration = Duration::from_millis(250);
 
-static WATCHDOGS: AtomicUsize = AtomicUsize::new(0);
+/// How long a rank that has failed waits for the others before it says so, and before it ends the job.
+const TIME_TO_REPORT_A_FAILURE: Duration = Duration::from_secs(10);
+const TIME_TO_GIVE_UP: Duration = Duration::from_secs(60);
 
 struct WatchedWait {
     /// That of its [`Watch`].
     number: u64,
     since: Instant,
     timeout: Duration,
+    ends_the_job: bool,
     /// What the rank did, as in "called barrier".
     what: String,
 }
@@ -40,13 +42,20 @@ pub(crate) struct Watch(u64);
 #[cold]
 pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
     let number = next_serial();
-    let mut waits = waits();
-    waits.push(WatchedWait { number, since: Instant::now(), timeout, what });
-    if WATCHDOGS.load(SeqCst) == 0 {
-        let watchdog = Watchdog::new();
-        let _ = threads::spawn(|| watchdog.run());
-    }
+    waits().push(WatchedWait { number, since: Instant::now(), timeout, ends_the_job: false, what });
     Watch(number)
+}
+
+/// For a rank that has failed, and cannot give its error before other ranks have done something. It soon says so, and in
+/// the end it ends the job.
+#[cold]
+pub(crate) fn watch_failure(what: String) -> Watch {
+    let watch = watch_for(fixed_wait(TIME_TO_REPORT_A_FAILURE), what.clone());
+    if has_peers() {
+        let timeout = fixed_wait(TIME_TO_GIVE_UP);
+        waits().push(WatchedWait { number: watch.0, since: Instant::now(), timeout, ends_the_job: true, what });
+    }
+    watch
 }
 
 impl Drop for Watch {
@@ -60,37 +69,16 @@ pub(crate) fn headline(rank: i32, size: i32, timeout: Duration, what: &str) -> S
     format!("rank {rank} of {size} has waited {timeout:?} since it {what}")
 }
 
-/// The duty to [look](Self::look) at the waits after each [`PAUSE`]. While a thread holds it, no other is started.
-pub(crate) struct Watchdog(());
-
-impl Watchdog {
-    pub(crate) fn new() -> Self {
-        WATCHDOGS.fetch_add(1, SeqCst);
-        Self(())
-    }
-
-    /// Reports each wait that has become late.
-    pub(crate) fn look(&self) {
-        waits().retain(|WatchedWait { since, timeout, what, .. }| {
-            let is_late = since.elapsed() > *timeout;
-            if is_late && let Some(Process { rank, size, .. }) = state::process() {
-                say(headline(rank, size, *timeout, what));
-            }
-            !is_late
-        });
-    }
-
-    /// Looks again and again, until MPI has ended and no wait is left.
-    pub(crate) fn run(self) {
-        while state::stage() < Stage::Finalized || !waits().is_empty() {
-            thread::sleep(PAUSE);
-            self.look();
+/// Acts on each wait that has become late.
+pub(crate) fn look() {
+    let Some(Process { rank, size, .. }) = state::process() else { return };
+    let late = Vec::from_iter(waits().extract_if(.., |wait| wait.since.elapsed() > wait.timeout));
+    for WatchedWait { timeout, ends_the_job, what, .. } in late {
+        if ends_the_job {
+            abort(1, Some(&format_args!("it has waited {timeout:?} since it {what}")));
         }
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        WATCHDOGS.fetch_sub(1, SeqCst);
+        if crowd::may_speak(rank, &what) {
+            say(headline(rank, size, timeout, &what));
+        }
     }
 }

@@ -1,17 +1,14 @@
 //! Ending a request on a rank that is on its way out with a panic or an error, and so will post no more receives.
 
+use std::fmt::Debug;
 use std::thread;
-use std::time::Duration;
 
 use super::raw::RawRequest;
 use super::receive::Cancelled;
 use crate::api;
 use crate::comm::inbox;
 use crate::diagnostics::hangs;
-use crate::lifecycle::{CallGuard, watchdog};
-
-/// How long such a rank waits for a request before it says so.
-const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
+use crate::lifecycle::{CallGuard, current, watchdog};
 
 impl RawRequest {
     /// If the request is a send to this rank itself, throws its message away. Earlier ones with its tag go first.
@@ -43,14 +40,19 @@ impl RawRequest {
         }
     }
 
-    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard) {
+    /// `error` is what the rank cannot return meanwhile. In a panic there is none.
+    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard, error: Option<&dyn Debug>) {
         self.test(guard);
         if self.is_complete() {
             return;
         }
         let is_alone = self.waits_for_no_other_rank(guard);
-        let what = format!("failed in a scope, which still waits for a {} that no rank has matched", self.label.name);
-        let _watch = watchdog::watch_for(TIME_BEFORE_WARNING, what);
+        self.note_as_awaited();
+        let place = current::site().map(|site| format!(" at {}:{}", site.file(), site.line())).unwrap_or_default();
+        let error = error.map(|error| format!(": {error:?}")).unwrap_or_default();
+        let name = self.label.name;
+        let what = format!("failed in a scope{place}, which still waits for a {name} that no rank has matched{error}");
+        let _watch = watchdog::watch_failure(what);
         // On one rank, the loop itself ends the wait.
         hangs::wait_for(guard, [self.serial().filter(|_| !is_alone)], || {
             if is_alone {

@@ -42,7 +42,7 @@ impl Owned {
             self.request.mark(State::Dropped);
             if is_unwinding && self.request.waits_for_no_other_rank(guard) {
                 self.request.give_up_while_failing(guard);
-                self.request.wait_while_failing(guard);
+                self.request.wait_while_failing(guard, None);
             } else {
                 self.request.give_up(guard);
             }
@@ -120,7 +120,7 @@ impl<T> Pending<T> {
         lifecycle::abort_unless_caught();
         if let Ok(guard) = CallGuard::to_finish() {
             request.give_up_while_failing(&guard);
-            request.wait_while_failing(&guard);
+            request.wait_while_failing(&guard, None);
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
+use crate::lifecycle::current::Shortcut;
 
 /// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope
 /// ([`Scoped`](super::Scoped)). Other crates cannot implement this trait.
@@ -135,13 +136,16 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let label = request.label;
         let mut status = MPI_Status::default();
         let wanted = if element_size.is_some() { &raw mut status } else { MPI_STATUS_IGNORE };
+        let recorded = Shortcut::enter(guard, &label.name, true, diagnostics::caller(), request.envelope.as_subject());
         // SAFETY: afterwards MPI has finished with the request and the output, even if the wait has failed.
         let (called, mut output) = unsafe {
             let called = request.wait_for_plain_call(guard, wanted);
             ManuallyDrop::into_inner(home).end_plain(Sealed);
             (called, output.assume_init())
         };
-        called.map_err(|error| Error::from_api(label.name, error))?;
+        let result = called.map_err(|error| Error::from_api(label.name, error));
+        recorded.leave();
+        result?;
         // If a test has completed the request, this status has the wildcard tag, and the real one has been recorded.
         if let Some(size) = element_size.filter(|_| status.MPI_TAG >= 0) {
             // SAFETY: the receive has filled the status.

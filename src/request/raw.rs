@@ -15,7 +15,7 @@ use crate::comm::{RawEnvelope, Target};
 use crate::data::Span;
 use crate::diagnostics::{self, Call, hangs};
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{CallGuard, current};
 
 /// It is complete when `current` is null, unless it [is polled](Self::is_polled). It must not be dropped before.
 ///
@@ -28,7 +28,7 @@ pub struct RawRequest {
     /// One plain call does without it, and allocates nothing.
     pub(super) work: Option<Box<Work>>,
     pub(super) target: Target,
-    /// It means nothing for a collective.
+    /// For a collective it is only the [`Subject`](crate::lifecycle::Subject) that names the communicator.
     pub(super) envelope: RawEnvelope,
     /// A receive's buffer. For any other operation it is no memory, and only [has a length](Self::set_bytes).
     pub(super) buffer: Span<u8>,
@@ -183,6 +183,7 @@ impl RawRequest {
     /// Waits until the request is complete. It polls while another rank may need this one to, and otherwise blocks in
     /// the library.
     pub(crate) fn wait(&mut self, guard: &CallGuard) -> Option<Header> {
+        self.note_as_awaited();
         self.advance_own_work(guard, true);
         let mut message = None;
         while !self.is_complete() {
@@ -201,6 +202,12 @@ impl RawRequest {
             };
         }
         message
+    }
+
+    /// Has the record of calls say that this thread waits for this request.
+    #[inline]
+    pub(super) fn note_as_awaited(&self) {
+        current::note_operation(&self.label.name, self.envelope.as_subject());
     }
 
     /// Waits for a request that has no work of ours, and leaves it fit only to be [ended](Self::end_plain).

@@ -126,6 +126,9 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
 
     /// Waits until some MPI request is complete. That need not finish an operation, which may have several.
     pub(super) fn wait_some(&mut self, guard: &CallGuard, out: &mut Queue<K, B, H>) -> Result<()> {
+        if let Some(oldest) = self.entries.iter_mut().flatten().next() {
+            oldest.pending.request_mut().note_as_awaited();
+        }
         if self.has_polled || must_poll() {
             let running = self.len();
             let serials = if diagnostics::checks() { self.serials().collect() } else { Vec::new() };

@@ -20,7 +20,8 @@ use crate::lifecycle::FinalizeGuard;
 /// If `body` gives `Ok`, the scope calls `MPI_Wait` for every operation that is left. If `body` gives `Err`, the scope
 /// first calls `MPI_Cancel` for the receives, and a message that one of them turns out to have goes to the next
 /// matching receive. A scope of more than 16 operations may have found some complete before, and their messages stay in
-/// their buffers. The scope itself is not collective.
+/// their buffers. If no rank takes one of its sends, the scope prints the error after ten seconds, and ends the job after
+/// a minute. The scope itself is not collective.
 ///
 /// ```
 /// use cobre_mpi::ops::{RecvFrom, SendTo};
@@ -57,7 +58,7 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
 /// The error of `body`, or else the first error among the operations that were left.
 #[track_caller]
 #[inline(always)]
-pub fn try_scope<'env, T, E: From<Error>>(
+pub fn try_scope<'env, T, E: From<Error> + fmt::Debug>(
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<T, E>,
 ) -> Result<T, E> {
     struct WhenUnwinding<'a>(&'a Slots, Site);
@@ -65,7 +66,7 @@ pub fn try_scope<'env, T, E: From<Error>>(
         #[inline(always)]
         fn drop(&mut self) {
             // SAFETY: the body has ended, and no handle can leave it.
-            let _ = unsafe { self.0.clear(Ending::Failure, self.1) };
+            let _ = unsafe { self.0.clear(Ending::Failure(None), self.1) };
         }
     }
 
@@ -89,7 +90,7 @@ pub fn try_scope<'env, T, E: From<Error>>(
         },
         Err(error) => {
             // SAFETY: the body has ended, and no handle can leave it.
-            let _ = unsafe { scope.slots.clear(Ending::Failure, site) };
+            let _ = unsafe { scope.slots.clear(Ending::Failure(Some(&error)), site) };
             Err(error)
         }
     }

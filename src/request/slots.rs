@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::cell::{Cell, UnsafeCell};
+use std::fmt::Debug;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
@@ -87,11 +88,11 @@ struct Overflow {
 }
 
 /// How a scope's body has ended.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ending {
+#[derive(Clone, Copy)]
+pub(super) enum Ending<'a> {
     Success,
     /// With an `Err` or a panic.
-    Failure,
+    Failure(Option<&'a dyn Debug>),
 }
 
 impl Slots {
@@ -214,7 +215,7 @@ impl Slots {
     /// # Safety
     /// No handle is left.
     #[inline(never)]
-    pub(super) unsafe fn clear(&self, ending: Ending, site: Site) -> Result<(), Box<Error>> {
+    pub(super) unsafe fn clear(&self, ending: Ending<'_>, site: Site) -> Result<(), Box<Error>> {
         let mut overflow = Overflow::default();
         let mut initialized = FIRST_SLOTS;
         let mut requests = self.in_use.get();
@@ -231,9 +232,9 @@ impl Slots {
             let states = &[State::Held, State::Detached];
             // SAFETY: no handle is left.
             unsafe {
-                if ending == Ending::Failure {
+                if let Ending::Failure(error) = ending {
                     self.sweep(&mut overflow, initialized, states, |request| request.give_up_while_failing(&guard));
-                    self.sweep(&mut overflow, initialized, states, |request| request.wait_while_failing(&guard));
+                    self.sweep(&mut overflow, initialized, states, |request| request.wait_while_failing(&guard, error));
                 } else {
                     self.sweep(&mut overflow, initialized, states, |request| {
                         request.wait(&guard);

@@ -101,7 +101,7 @@ impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
     #[inline]
     pub fn put(&self, data: &'env [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("put", rank, offset, data.len())? else { return Ok(()) };
-        let call = Call::to_finish("put")?.moving(size_of_val(data));
+        let call = Call::without_waiting("put")?.moving(size_of_val(data));
         // SAFETY: the place is checked, and `data` stays borrowed until the phase has ended.
         unsafe { self.targets.put(&call, data, place) }
     }
@@ -117,7 +117,7 @@ impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
     #[inline]
     pub fn get(&self, room: &'env mut [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
-        let call = Call::to_finish("get")?.moving(size_of_val(room));
+        let call = Call::without_waiting("get")?.moving(size_of_val(room));
         // SAFETY: the place is checked, and `room` stays borrowed until the phase has ended.
         unsafe { self.targets.get(&call, room, place) }
     }
@@ -136,7 +136,7 @@ impl<'env, T: MpiDatatype> FenceEpoch<'_, 'env, T> {
     #[inline]
     pub fn accumulate(&self, data: &'env [T], rank: i32, offset: usize, op: ReduceOp) -> Result<()> {
         let Some(place) = self.targets.transfer_to("accumulate", rank, offset, data.len())? else { return Ok(()) };
-        let call = Call::to_finish("accumulate")?.moving(size_of_val(data));
+        let call = Call::without_waiting("accumulate")?.moving(size_of_val(data));
         let route = self.targets.route("accumulate", op)?;
         if route == AccumulateRoute::Combine && !self.targets.is_mapped() {
             self.postpone(&call, Postponed { data, to: place, op, combine: Targets::combine });

@@ -66,7 +66,7 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     #[inline]
     pub fn put(&self, data: &[T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("put", rank, offset, data.len())? else { return Ok(()) };
-        let call = Call::to_finish("put")?.moving(size_of_val(data));
+        let call = self.copying_call("put")?.moving(size_of_val(data));
         // SAFETY: the place is checked, and whatever has been started is completed while `data` is still borrowed.
         unsafe {
             let started = self.targets.put(&call, data, place);
@@ -84,7 +84,7 @@ impl<T: Pod> PassiveEpoch<'_, T> {
     #[inline]
     pub fn get(&self, room: &mut [T], rank: i32, offset: usize) -> Result<()> {
         let Some(place) = self.targets.transfer_to("get", rank, offset, room.len())? else { return Ok(()) };
-        let call = Call::to_finish("get")?.moving(size_of_val(room));
+        let call = self.copying_call("get")?.moving(size_of_val(room));
         self.targets.comm.keep_mpi_moving(&call);
         // SAFETY: the place is checked, and whatever has been started is completed while `room` is still borrowed.
         unsafe {
@@ -92,6 +92,13 @@ impl<T: Pod> PassiveEpoch<'_, T> {
             self.targets.complete_copies(&call, rank);
             started
         }
+    }
+
+    /// In a window that this process has mapped, a copy waits for no other rank.
+    #[track_caller]
+    #[inline]
+    fn copying_call(&self, name: &'static str) -> Result<Call> {
+        Ok(if self.targets.is_mapped() { Call::without_waiting(name) } else { Call::to_finish(name) }?)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Entering and leaving a phase, which is left however its body ends.
 
 use std::sync::atomic::{Ordering::SeqCst, fence};
-use std::time::Duration;
 
 use bytemuck::Pod;
 
@@ -12,9 +11,6 @@ use crate::api;
 use crate::diagnostics::{Call, Site, caller};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, watchdog};
-
-/// How long a rank whose body has failed waits for the others before it says so.
-const TIME_BEFORE_WARNING: Duration = Duration::from_secs(10);
 
 /// How MPI is told of a phase.
 #[derive(Clone, Copy)]
@@ -52,8 +48,11 @@ impl<T: Pod> Window<T> {
         let phase = Phase::enter(self, names, synchronization)?;
         let result = body(&phase.window.targets);
         let _watch = result.as_ref().err().filter(|_| lifecycle::has_peers()).map(|error| {
-            let what = format!("failed in a {} phase, which ends only on all ranks together: {error}", names.start);
-            watchdog::watch_for(TIME_BEFORE_WARNING, what)
+            let place = format!("{}:{}", phase.site.file(), phase.site.line());
+            let name = names.start;
+            watchdog::watch_failure(format!(
+                "failed in a {name} phase at {place}, which ends only on all ranks together: {error}"
+            ))
         });
         drop(phase);
         result

@@ -36,7 +36,7 @@ pub(super) fn run_job(job: &Job, ranks: Option<usize>, index: usize, program: &[
 fn is_checked(job: &Job) -> bool {
     let own = job.variables.iter().rfind(|(name, _)| name == CHECK).map(|(_, value)| value.clone());
     let switch = own.or_else(|| env::var_os(CHECK)).unwrap_or_default();
-    matches!(parse_check(&switch.to_string_lossy(), ""), Ok(Some(_)))
+    matches!(parse_check(&switch.to_string_lossy()), Ok(Some(_)))
 }
 
 #[track_caller]

@@ -2,14 +2,15 @@
 //!
 //! A rank that hangs, or is outside MPI, cannot answer through MPI. So each has a thread that connects to the leader by
 //! TCP, and sends a snapshot whenever it is asked. The leader listens on the loopback address if all ranks are on its
-//! host. It takes only connections that begin with a secret, which the team has got through MPI, and stops listening
+//! host, and otherwise on every interface. It takes only connections that begin with a secret, which the team has got through MPI, and stops listening
 //! once it has them all.
 
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 
@@ -18,11 +19,16 @@ use crate::base::wire;
 use crate::diagnostics::team::team;
 use crate::error::Result;
 use crate::lifecycle::CallGuard;
-use crate::lifecycle::watchdog::{self, Watchdog};
 
-/// How long the monitor waits for a rank's answer, or for the secret.
+/// How long the monitor waits for a rank's answer.
 const TIME_TO_ANSWER: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(2);
+/// A connection that has not given the secret by then is closed.
+const TIME_TO_GREET: Duration = Duration::from_secs(10);
+/// Beyond this many such connections, the oldest is closed.
+const MOST_STRANGERS: usize = 256;
+/// In bytes. A rank whose snapshot would be longer gives a brief one, and a link on which more comes is closed.
+const LONGEST_SNAPSHOT: usize = 4 << 20;
 
 /// Where the leader listens.
 pub(super) struct Address {
@@ -38,7 +44,15 @@ pub(super) struct Links {
     /// It is gone once all ranks have connected.
     listener: Option<TcpListener>,
     secret: (u64, u64),
+    strangers: VecDeque<Stranger>,
     links: Vec<Link>,
+}
+
+/// A connection whose greeting has not all come. It does not block.
+struct Stranger {
+    stream: TcpStream,
+    greeting: Vec<u8>,
+    since: Instant,
 }
 
 struct Link {
@@ -85,8 +99,9 @@ impl Links {
     fn listen(hosts: &[String]) -> io::Result<(Self, Address)> {
         // The connections must not use up the program's own files.
         let mut files = getrlimit(Resource::Nofile);
-        files.current =
-            files.current.map(|current| (current + hosts.len() as u64).min(files.maximum.unwrap_or(u64::MAX)));
+        files.current = files
+            .current
+            .map(|current| (current + (hosts.len() + MOST_STRANGERS) as u64).min(files.maximum.unwrap_or(u64::MAX)));
         let _ = setrlimit(Resource::Nofile, files);
 
         let (interface, host) = if hosts.iter().all(|host| *host == hosts[0]) {
@@ -99,7 +114,7 @@ impl Links {
         let random = RandomState::new();
         let secret = (random.hash_one(0), random.hash_one(1));
         let address = Address { host, port: listener.local_addr()?.port(), secret };
-        Ok((Self { listener: Some(listener), secret, links: Vec::new() }, address))
+        Ok((Self { listener: Some(listener), secret, ..Self::default() }, address))
     }
 
     /// The snapshots of this rank, and of the others that answer in time. Each is taken after this is called.
@@ -118,31 +133,51 @@ impl Links {
         snapshots
     }
 
+    /// It never waits.
     fn accept(&mut self) {
-        while let Some(Ok((stream, _))) = self.listener.as_ref().map(TcpListener::accept) {
-            self.links.extend(Link::greeted(stream, self.secret));
-            if self.links.len() + 1 == team().members.len() {
-                self.listener = None;
+        for stranger in mem::take(&mut self.strangers) {
+            self.greet(stranger);
+        }
+        // With the limit, a stream of connections cannot keep the monitor from its work.
+        for _ in 0..team().members.len() + MOST_STRANGERS {
+            let Some(Ok((stream, _))) = self.listener.as_ref().map(TcpListener::accept) else { break };
+            if stream.set_nonblocking(true).and(stream.set_nodelay(true)).is_ok() {
+                self.greet(Stranger { stream, greeting: Vec::new(), since: Instant::now() });
             }
+        }
+        if self.links.len() + 1 == team().members.len() {
+            self.listener = None;
+            self.strangers.clear();
+        }
+    }
+
+    /// Reads what has come of a greeting, and makes a link of the connection once that has the secret.
+    fn greet(&mut self, mut stranger: Stranger) {
+        let len = wire::len_of(&(self.secret, 0_i32));
+        let is_open = read_available(&stranger.stream, &mut stranger.greeting, len);
+        let greeting: Option<((u64, u64), i32)> = wire::decode(&stranger.greeting);
+        match greeting {
+            Some((secret, rank)) if secret == self.secret && team().index_of(rank).is_some() => {
+                self.links.push(Link { rank, stream: stranger.stream, answer: None, is_awaited: false });
+            }
+            None if is_open && stranger.since.elapsed() < TIME_TO_GREET => {
+                if self.strangers.len() == MOST_STRANGERS {
+                    self.strangers.pop_front();
+                }
+                self.strangers.push_back(stranger);
+            }
+            _ => {}
         }
     }
 }
 
-impl Link {
-    fn greeted(mut stream: TcpStream, secret: (u64, u64)) -> io::Result<Self> {
-        stream.set_nonblocking(false)?;
-        stream.set_read_timeout(Some(TIME_TO_ANSWER))?;
-        let mut greeting = vec![0; wire::len_of(&(secret, 0_i32))];
-        stream.read_exact(&mut greeting)?;
-        let (given, rank): ((u64, u64), i32) = wire::decode(&greeting).ok_or(ErrorKind::InvalidData)?;
-        if given != secret {
-            return Err(ErrorKind::PermissionDenied.into());
-        }
-        stream.set_nonblocking(true)?;
-        stream.set_nodelay(true)?;
-        Ok(Self { rank, stream, answer: None, is_awaited: false })
-    }
+/// Adds what has come to `bytes`, up to `limit` in all. It says whether more may come, and there is room for it.
+fn read_available(stream: &TcpStream, bytes: &mut Vec<u8>, limit: usize) -> bool {
+    let room = limit.saturating_sub(bytes.len()) as u64;
+    stream.take(room).read_to_end(bytes).is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+}
 
+impl Link {
     /// An answer that has come too late is thrown away. A rank that still owes one is not asked again.
     fn ask(&mut self, is_detailed: bool) -> io::Result<()> {
         self.read()?;
@@ -167,9 +202,9 @@ impl Link {
     /// Reads what has come of the answer, which is the snapshot's bytes as a list, so that its length comes first.
     fn read(&mut self) -> io::Result<Option<Snapshot>> {
         let Some(answer) = &mut self.answer else { return Ok(None) };
-        match self.stream.read_to_end(answer) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            _ => return Err(ErrorKind::ConnectionAborted.into()),
+        // The length takes a few bytes more.
+        if !read_available(&self.stream, answer, LONGEST_SNAPSHOT + 64) {
+            return Err(ErrorKind::ConnectionAborted.into());
         }
         let Some(bytes) = wire::decode::<Vec<u8>>(answer) else { return Ok(None) };
         let snapshot = wire::decode(&bytes).ok_or(ErrorKind::InvalidData)?;
@@ -188,15 +223,14 @@ impl Address {
 }
 
 /// Answers the monitor until it has gone.
-pub(super) fn answer(mut stream: TcpStream, watchdog: &Watchdog) -> io::Result<()> {
-    stream.set_read_timeout(Some(watchdog::PAUSE))?;
+pub(super) fn answer(mut stream: TcpStream) -> io::Result<()> {
     loop {
-        watchdog.look();
         let mut is_detailed = [0];
-        match stream.read_exact(&mut is_detailed) {
-            Ok(()) => stream.write_all(&wire::encode(&wire::encode(&Snapshot::take(is_detailed != [0]))))?,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            Err(error) => return Err(error),
+        stream.read_exact(&mut is_detailed)?;
+        let mut snapshot = wire::encode(&Snapshot::take(is_detailed != [0]));
+        if snapshot.len() > LONGEST_SNAPSHOT {
+            snapshot = wire::encode(&Snapshot::take(false));
         }
+        stream.write_all(&wire::encode(&snapshot))?;
     }
 }

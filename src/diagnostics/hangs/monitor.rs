@@ -1,4 +1,4 @@
-//! The [watchdog]'s thread in checked mode. On the team's leader it watches all the ranks: it reports long waits, and
+//! Checked mode's own thread. On the team's leader it watches all the ranks: it reports long waits, and
 //! ends a job that is deadlocked. On the other ranks it answers the leader's.
 
 use std::thread;
@@ -14,8 +14,7 @@ use crate::base::test_overrides::fixed_wait;
 use crate::base::threads;
 use crate::diagnostics::team::team;
 use crate::error::{Error, Result};
-use crate::lifecycle::watchdog::{self, Watchdog};
-use crate::lifecycle::{self, CallGuard, Stage};
+use crate::lifecycle::{self, CallGuard, Stage, watchdog};
 
 /// The ranks give whole snapshots only once one of them has waited this long.
 const TIME_BEFORE_DETAILS: Duration = Duration::from_millis(500);
@@ -28,16 +27,13 @@ const POLLS_TO_BE_SURE: u64 = 100;
 /// Collective over the team.
 pub(super) fn start(guard: &CallGuard, timeout: Duration) -> Result<()> {
     let duty = links::arrange(guard)?;
-    let watchdog = Watchdog::new();
-    let work = move || {
-        carry_out(duty, timeout, &watchdog);
-        watchdog.run();
-    };
-    threads::spawn(work).map_err(|error| Error::Internal(format!("checked mode cannot start a thread: {error}")))
+    threads::spawn(move || carry_out(duty, timeout))
+        .map_err(|error| Error::Internal(format!("checked mode cannot start a thread: {error}")))?;
+    Ok(())
 }
 
 /// It returns once MPI or the leader has ended.
-fn carry_out(duty: Duty, timeout: Duration, watchdog: &Watchdog) {
+fn carry_out(duty: Duty, timeout: Duration) {
     let alone = |problem: String| {
         say(format_args!("warning: rank {} reports its waits by itself, since {problem}", team().rank()));
         Links::default()
@@ -46,12 +42,12 @@ fn carry_out(duty: Duty, timeout: Duration, watchdog: &Watchdog) {
         Duty::Monitors(links) => links,
         Duty::Unlinked(problem) => alone(format!("rank 0 cannot listen for TCP connections: {problem}")),
         Duty::Answers(address) => match address.connect() {
-            Ok(stream) => return drop(links::answer(stream, watchdog)),
+            Ok(stream) => return drop(links::answer(stream)),
             Err(_) if lifecycle::stage() > Stage::Open => return,
             Err(error) => alone(format!("it cannot connect to {} by TCP: {error}", address.host)),
         },
     };
-    Monitor { links, timeout, unchanged: Map::new(), reported: Set::default() }.run(watchdog);
+    Monitor { links, timeout, unchanged: Map::new(), reported: Set::default() }.run();
 }
 
 /// The first snapshot in which a rank was as it is now.
@@ -71,12 +67,11 @@ struct Monitor {
 }
 
 impl Monitor {
-    fn run(mut self, watchdog: &Watchdog) {
+    fn run(mut self) {
         let pause = (self.timeout / 4).clamp(Duration::from_millis(1), fixed_wait(watchdog::PAUSE));
         let mut is_detailed = false;
         loop {
             thread::sleep(pause);
-            watchdog.look();
             if lifecycle::stage() >= Stage::Finalized {
                 return;
             }

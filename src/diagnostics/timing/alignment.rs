@@ -32,6 +32,11 @@ impl Reading {
         let (before, ticks, after) = tries.min_by_key(|(before, _, after)| after - before).expect("there are tries");
         Self { at: before.midpoint(after), ticks, offset, origin }
     }
+
+    /// A reading of now, for a rank that cannot compare its clock a second time.
+    pub(super) fn again(&self) -> Self {
+        Self::new(self.offset, self.origin)
+    }
 }
 
 /// Collective over the team.

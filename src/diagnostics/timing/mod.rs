@@ -10,6 +10,7 @@ mod timeline;
 pub(crate) mod trace;
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use self::alignment::{Alignment, Reading};
 pub(super) use self::profile::next_collective_on;
@@ -56,4 +57,17 @@ pub(super) fn finish(guard: &CallGuard, ended: u64) -> Result<()> {
         timeline::write(guard, &alignment, ended)?;
     }
     Ok(())
+}
+
+/// How much longer than this rank another may need for [`save_alone`].
+pub(super) const TIME_TO_SAVE: Duration = Duration::from_secs(1);
+
+/// Prints this rank's profile so far and adds its events to the trace, for a rank that is about to be ended. It uses no
+/// MPI, and other threads may be making calls. It says whether there is a profile or a trace.
+pub(super) fn save_alone() -> bool {
+    let Some(at_start) = AT_START.get() else { return false };
+    let alignment = Alignment { first: *at_start, last: at_start.again() };
+    profile::print_alone(&alignment);
+    timeline::write_alone(&alignment);
+    true
 }

@@ -5,15 +5,17 @@
 //! the job goes on. The choice depends only on a collective's position at its site, so all ranks keep the same ones.
 
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{mem, ptr};
 
 use super::alignment::Alignment;
 use super::table::{self, RankProfile, Row, Sample};
+use crate::base::crowd;
 use crate::base::map::Map;
 use crate::base::stderr::say;
 use crate::diagnostics::call_record::{CallRecord, Instance, Outermost};
+use crate::diagnostics::clock::ticks;
 use crate::diagnostics::identity::Identity;
 use crate::diagnostics::site::place;
 use crate::diagnostics::team::team;
@@ -44,11 +46,39 @@ pub(in crate::diagnostics) fn next_collective_on(comm: &Identity, arrived: u64) 
     Some(Instance { comm: comm.id, number, ranks: comm.members.len() as u32, arrived })
 }
 
-struct Totals {
+/// What another thread can read of a site while its calls go on. One thread at a time adds to it.
+struct Sums {
     first: Outermost,
-    calls: u64,
-    bytes: u64,
-    time: u64,
+    calls: AtomicU64,
+    bytes: AtomicU64,
+    time: AtomicU64,
+}
+
+fn all_sums() -> MutexGuard<'static, Vec<Arc<Sums>>> {
+    static ALL: Mutex<Vec<Arc<Sums>>> = Mutex::new(Vec::new());
+    ALL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Sums {
+    fn to_row(&self, alignment: &Alignment, samples: Vec<Sample>) -> Row {
+        Row {
+            name: self.first.full_name(),
+            site: place(self.first.site),
+            calls: self.calls.load(Relaxed),
+            bytes: self.bytes.load(Relaxed),
+            time: alignment.length(self.time.load(Relaxed)),
+            samples,
+        }
+    }
+}
+
+#[inline]
+fn add_to(sum: &AtomicU64, more: u64) {
+    sum.store(sum.load(Relaxed) + more, Relaxed);
+}
+
+struct Totals {
+    sums: Arc<Sums>,
     collectives: u64,
     /// One collective in two to the power of this is kept.
     thinning: u32,
@@ -121,8 +151,9 @@ impl Sites {
         if let Some(index) = self.indices.get(key) {
             return *index;
         }
-        let first = *call;
-        let totals = Totals { first, calls: 0, bytes: 0, time: 0, collectives: 0, thinning: 0, samples: Vec::new() };
+        let sums = Arc::new(Sums { first: *call, calls: 0.into(), bytes: 0.into(), time: 0.into() });
+        all_sums().push(sums.clone());
+        let totals = Totals { sums, collectives: 0, thinning: 0, samples: Vec::new() };
         self.indices.insert(key, self.totals.len());
         self.totals.push((key, totals));
         self.totals.len() - 1
@@ -135,9 +166,9 @@ impl Sites {
         TIME_OF_THREAD.set(TIME_OF_THREAD.get() + lasted);
         self.most_time = self.most_time.max(TIME_OF_THREAD.get());
         let totals = self.totals_of(call);
-        totals.calls += 1;
-        totals.bytes += bytes;
-        totals.time += lasted;
+        add_to(&totals.sums.calls, 1);
+        add_to(&totals.sums.bytes, *bytes);
+        add_to(&totals.sums.time, lasted);
         if let Some(Instance { comm, number, ranks, arrived }) = *collective {
             let position = totals.collectives;
             totals.collectives += 1;
@@ -165,14 +196,7 @@ impl Totals {
             ended: alignment.align(sample.ended),
             ..sample
         };
-        Row {
-            name: self.first.full_name(),
-            site: place(self.first.site),
-            calls: self.calls,
-            bytes: self.bytes,
-            time: alignment.length(self.time),
-            samples: self.samples.iter().map(aligned).collect(),
-        }
+        self.sums.to_row(alignment, self.samples.iter().map(aligned).collect())
     }
 }
 
@@ -192,4 +216,15 @@ pub(super) fn finish(guard: &CallGuard, alignment: &Alignment, ended: u64) -> Re
         say(table::of(&all));
     }
     Ok(())
+}
+
+/// Prints a table of this rank's calls that have ended. It cannot tell which ranks they waited for.
+pub(super) fn print_alone(alignment: &Alignment) {
+    let rank = team().rank();
+    if IS_ON.load(Relaxed) && crowd::may_speak(rank, "the profile") {
+        let rows = Vec::from_iter(all_sums().iter().map(|sums| sums.to_row(alignment, Vec::new())));
+        let elapsed = alignment.length(ticks().saturating_sub(alignment.first.ticks));
+        let in_mpi = rows.iter().map(|row| row.time).sum::<u64>().min(elapsed);
+        say(table::of(&[RankProfile { rank, elapsed, in_mpi, rows }]));
+    }
 }

@@ -1,19 +1,24 @@
 //! The trace's file, in the JSON format of Chrome's tracing. Each rank is a process in it.
 //!
-//! The ranks write their own events as text, and the leader copies one piece at a time into the file.
+//! The ranks write their own events as text, and the leader copies one piece at a time into the file. Until then the file
+//! has a trace with no events, to which each rank adds its own if SIGTERM ends it.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::FileExt;
+use std::path::{self, Path, PathBuf};
 use std::process;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::alignment::Alignment;
 use super::trace::{self, Channel, Event, EventBuffer, EventKind};
 use crate::base::json::{self, Field, Object};
 use crate::base::map::Map;
 use crate::base::stderr::say;
-use crate::base::{digest, sort};
+use crate::base::{crowd, digest, sort};
+use crate::diagnostics::clock::ticks;
 use crate::diagnostics::settings::TRACE;
 use crate::diagnostics::site::place;
 use crate::diagnostics::team::{LEADER, team};
@@ -23,26 +28,84 @@ use crate::lifecycle::CallGuard;
 
 const EVENTS_IN_A_PIECE: usize = 4096;
 
+/// What follows the last event.
+const END: &str = "\n]}\n";
+
 /// The leader's file, from the start of the job.
 static FILE: Mutex<Option<(PathBuf, File)>> = Mutex::new(None);
+/// Its absolute path, which all ranks know.
+static PATH: OnceLock<PathBuf> = OnceLock::new();
+
+/// A file of this rank's own, beside the trace.
+fn own_path(path: &Path) -> PathBuf {
+    path.with_extension(format!("rank{}-{}.json", team().rank(), process::id()))
+}
+
+fn create_without_events(path: &Path) -> io::Result<File> {
+    let file = File::create(path)?;
+    // A pipe or a device gets only the whole trace.
+    if file.metadata()?.is_file() {
+        file.write_all_at(format!(r#"{{"displayTimeUnit":"ns","traceEvents":[{END}"#).as_bytes(), 0)?;
+    }
+    Ok(file)
+}
 
 /// Has the leader make the file, so that a wrong path fails before the job has done its work. Collective over the team.
 pub(super) fn create_file(guard: &CallGuard, path: &Path) -> Result<()> {
-    let problem = team().broadcast(guard, || {
-        let path = if team().is_first {
-            path.to_owned()
-        } else {
-            path.with_extension(format!("rank{}-{}.json", team().rank(), process::id()))
-        };
-        match File::create(&path) {
+    let (absolute, problem) = team().broadcast(guard, || {
+        let path = if team().is_first { path.to_owned() } else { own_path(path) };
+        let absolute = path::absolute(&path).unwrap_or_default().into_os_string().into_vec();
+        match create_without_events(&path) {
             Ok(file) => {
                 *FILE.lock().unwrap_or_else(PoisonError::into_inner) = Some((path, file));
-                None
+                (absolute, None)
             }
-            Err(error) => Some(format!("cannot create {path:?}: {error}")),
+            Err(error) => (absolute, Some(format!("cannot create {path:?}: {error}"))),
         }
     })?;
+    PATH.get_or_init(|| OsString::from_vec(absolute).into());
     problem.map_or(Ok(()), |problem| Err(Error::invalid(MpiErrorClass::Arg, TRACE, problem)))
+}
+
+/// Adds this rank's events to the trace, with no help from the other ranks. If this host does not have that file or
+/// cannot lock it, the rank makes one of its own.
+pub(super) fn write_alone(alignment: &Alignment) {
+    let Some(path) = PATH.get().filter(|_| trace::traces()) else { return };
+    let buffer = trace::take();
+    let pieces = Pieces::new(&buffer, alignment, ticks());
+    let events = Vec::from_iter((0..).map_while(|number| pieces.get(number))).join(",\n");
+    let rank = team().rank();
+    if add_to_file(path, &events).is_ok() {
+        if team().is_leader() {
+            say(format_args!("the trace so far is in {path:?}"));
+        }
+        return;
+    }
+    let path = own_path(path);
+    match create_without_events(&path).and_then(|_| add_to_file_unlocked(&open(&path)?, &events)) {
+        Ok(()) if !crowd::may_speak(rank, "its own trace") => {}
+        Ok(()) => say(format_args!("the trace of rank {rank} so far is in {path:?}")),
+        Err(error) => say(format_args!("warning: rank {rank} cannot write its trace to {path:?}: {error}")),
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).open(path)
+}
+
+fn add_to_file(path: &Path, events: &str) -> io::Result<()> {
+    let file = open(path)?;
+    file.lock()?;
+    add_to_file_unlocked(&file, events)
+}
+
+/// It writes once, so that the file is whole before and after.
+fn add_to_file_unlocked(file: &File, events: &str) -> io::Result<()> {
+    let end = file.metadata()?.len().saturating_sub(END.len() as u64);
+    let mut before = [0];
+    file.read_exact_at(&mut before, end.saturating_sub(1))?;
+    let separator = if before == *b"[" { "" } else { "," };
+    file.write_all_at(format!("{separator}\n{events}{END}").as_bytes(), end)
 }
 
 /// Turns one rank's events into the pieces of text that the file has of them.
@@ -196,7 +259,7 @@ fn write_file(guard: &CallGuard, own: &Pieces<'_>, dropped: &[u64]) -> Result<()
             separator = ",\n";
         }
     }
-    output.write("\n]}\n");
+    output.write(END);
     match output.0 {
         Ok(_) => say(format_args!("the trace is in {path:?}{}", about_dropped(dropped))),
         Err(error) => say(format_args!("warning: the trace in {path:?} is incomplete: {error}")),

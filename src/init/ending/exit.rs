@@ -7,13 +7,11 @@ use std::{process, thread};
 
 use super::{steps, windows};
 use crate::base::stderr::say;
-use crate::base::{pmi, test_reports};
-use crate::lifecycle::{self, Stage, abort, watchdog};
+use crate::base::{pmi, sigterm, test_reports};
+use crate::lifecycle::{self, Stage, abort};
 
 /// How long an exiting process waits for its other threads.
 const TIME_FOR_THREADS: Duration = Duration::from_secs(5);
-/// How long an exiting process waits for the other ranks before it says so.
-const TIME_BEFORE_WARNING: Duration = Duration::from_secs(3);
 
 /// The process that cannot initialise MPI, to tell it from a forked child.
 static WITHOUT_MPI: OnceLock<u32> = OnceLock::new();
@@ -35,16 +33,12 @@ fn at_exit(status: Option<c_int>) {
         return;
     }
     lifecycle::yield_to_abort();
+    sigterm::yield_to_it();
     let mut _watch = None;
     // The library may call `exit` to abort.
     if lifecycle::has_peers() && lifecycle::stage() < Stage::Finalized {
         abort_unless_others_can_go_on(status);
-        // The other ranks may be on their way out too, so this is no reason to end the job.
-        if lifecycle::stage() == Stage::Open {
-            let what = "left the program while MPI was running, as `std::process::exit` does. It is in MPI_Finalize, \
-                        so the job hangs if another rank still needs it";
-            _watch = Some(watchdog::watch_for(TIME_BEFORE_WARNING, what.into()));
-        }
+        _watch = lifecycle::watch_finalize("left the program while MPI was running, as `std::process::exit` does");
     }
     finalize();
     lifecycle::yield_to_abort();

@@ -6,7 +6,7 @@ mod tcp;
 mod unreceived;
 mod windows;
 
-use crate::base::test_reports;
+use crate::base::{sigterm, test_reports};
 use crate::lifecycle;
 
 /// Dropping this finalises MPI. On any thread but the main one, it leaves that until the process exits.
@@ -24,6 +24,7 @@ impl InitGuard {
 impl Drop for InitGuard {
     fn drop(&mut self) {
         lifecycle::abort_if_unwinding();
+        sigterm::yield_to_it();
         test_reports::note_closed();
         lifecycle::close();
         lifecycle::finalize_if_due(steps::before_own_finalize);

@@ -99,6 +99,9 @@ unsafe extern "C" fn after_other_callbacks(_: MPI_Comm, _: c_int, _: *mut c_void
     if lifecycle::process().is_none_or(|process| process.is_hosted) {
         lifecycle::remove_temporary_folders();
     }
+    if lifecycle::process().is_some_and(|process| process.is_hosted) {
+        diagnostics::join_watcher();
+    }
     api::MPI_SUCCESS
 }
 

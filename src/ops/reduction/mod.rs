@@ -7,3 +7,4 @@ pub(super) mod reduce_scatter;
 pub(super) mod reduce_scatter_block;
 pub(super) mod reproducible_sum;
 pub(super) mod scan;
+mod should_stop;
