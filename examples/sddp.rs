@@ -275,7 +275,8 @@ pub(crate) fn train(comm: &(impl Communicator + SharedMemoryProvider)) -> Result
     }
 
     let mut bounds = Vec::new();
-    while !has_converged(&bounds) {
+    // A signal or the time limit ends the training between two iterations, when every bound so far holds.
+    while !has_converged(&bounds) && !comm.should_stop()? {
         // Each rank simulates its share of this iteration's seasons.
         let mut own_seasons = Vec::new();
         let mut own_costs = Vec::new();
@@ -327,7 +328,8 @@ pub(crate) fn main() -> ExitCode {
         }
     };
     if comm.rank() == 0 {
-        println!("Converged: the lower bound is {}", bounds[bounds.len() - 1]);
+        let outcome = if has_converged(&bounds) { "Converged" } else { "Stopped early" };
+        println!("{outcome}: the lower bound is {}", bounds.last().unwrap_or(&0.0));
     }
     ExitCode::SUCCESS
 }

@@ -1,11 +1,19 @@
-//! A parameter sweep in which some cases fail. Run it with `scripts/example sweep 4`.
+//! A parameter sweep that can be interrupted. Run it with `scripts/example sweep 4 results.txt`.
 //!
-//! This shows `map`, which hands tasks to the ranks as they come free. Each case looks for the period of the logistic
-//! map at one growth rate, and they take very different times.
+//! This shows `map_in_time`, which hands tasks to the ranks as they come free, and each result to rank 0 as it comes.
+//! Each case looks for the period of the logistic map at one growth rate. They take very different times, and some fail.
+//!
+//! Every result is added to the file at once. A signal or the time limit stops the sweep, and a second run does only the
+//! cases that the file lacks. With no file, the results are printed. A second argument gives the number of cases.
 
+use std::collections::HashSet;
+use std::env;
 use std::error::Error;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::ops::ControlFlow;
 
-use cobre_mpi::{Mpi, Result, ThreadLevel};
+use cobre_mpi::{Mpi, ThreadLevel};
 use serde::{Deserialize, Serialize};
 
 const LONGEST_PERIOD: usize = 64;
@@ -40,16 +48,55 @@ fn find_cycle(Case { rate, start }: Case) -> Result<Cycle, Box<dyn Error>> {
     Err(format!("there is no cycle after {MOST_STEPS} steps").into())
 }
 
-fn main() -> Result<()> {
+/// Opens the results, and gives the numbers of the cases that they have. Each line begins with one.
+fn open_results(path: &str) -> io::Result<(File, HashSet<usize>)> {
+    let mut file = File::options().read(true).append(true).create(true).open(path)?;
+    let mut text = String::new();
+    file.read_to_string(&mut text)?;
+    // A job that was killed may have left half a line.
+    text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
+    file.set_len(text.len() as u64)?;
+    let number_of = |line: &str| line.strip_prefix("case ")?.split(',').next()?.parse().ok();
+    Ok((file, text.lines().filter_map(number_of).collect()))
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
     Mpi::run(ThreadLevel::Funneled, |mpi| {
-        let rates = [2.0, 3.2, 3.5, 3.7, 3.835, 4.5];
-        let cases = rates.map(|rate| Case { rate, start: 0.4 });
-        // Only rank 0 gets results, so only it prints.
-        for (rate, result) in rates.iter().zip(mpi.world().map(cases, find_cycle)?) {
-            match result {
-                Ok(Cycle { period, steps }) => println!("rate {rate}: period {period}, after {steps} steps"),
-                Err(error) => println!("rate {rate}: {error}"),
+        let world = mpi.world();
+        let cases: usize = match env::args().nth(2) {
+            Some(word) => word.trim().parse().map_err(|_| format!("the number of cases cannot be {word:?}"))?,
+            None => 42,
+        };
+        let rate_of = |number: usize| 2.0 + 2.1 * number as f64 / cases as f64;
+
+        // Only rank 0's tasks count, and only it gets results.
+        let mut results: Box<dyn Write> = Box::new(io::stdout());
+        let mut saved = HashSet::new();
+        if let Some(path) = env::args().nth(1).filter(|_| world.rank() == 0) {
+            let (file, numbers) = open_results(&path).map_err(|error| format!("{path}: {error}"))?;
+            results = Box::new(file);
+            saved = numbers;
+        }
+        let missing = Vec::from_iter((0..cases).filter(|number| !saved.contains(number)));
+        let mut done = cases - missing.len();
+
+        let tasks = missing.iter().map(|number| Case { rate: rate_of(*number), start: 0.4 });
+        let is_whole = world.map_in_time(tasks, find_cycle, |index, result| {
+            let outcome = match result {
+                Ok(Cycle { period, steps }) => format!("period {period}, after {steps} steps"),
+                Err(error) => error.to_string().replace('\n', " "),
+            };
+            let number = missing[index];
+            results.write_all(format!("case {number}, rate {:.4}: {outcome}\n", rate_of(number)).as_bytes())?;
+            // Under a launcher the output is a pipe, so progress shows as whole lines, and not as a bar.
+            done += 1;
+            if done * 10 / cases > (done - 1) * 10 / cases {
+                eprintln!("{done} of {cases} cases are done");
             }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        if !is_whole && world.rank() == 0 {
+            println!("Stopped after {done} of {cases} cases");
         }
         Ok(())
     })

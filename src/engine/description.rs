@@ -204,6 +204,17 @@ impl<'a> Description<'a> {
         if self.kind.is_collective() { comm.tally.subject } else { self.envelope().as_subject() }
     }
 
+    /// Counts a collective, and gives [`Self::subject`].
+    #[inline(always)]
+    pub(super) fn count_as_begun(&self, comm: &Communicator) -> Subject {
+        let tally = &*comm.tally;
+        if !self.kind.is_collective() {
+            return self.envelope().as_subject();
+        }
+        tally.add_collective();
+        tally.subject
+    }
+
     /// What a send has or a receive has room for. For a collective it is the longer of its buffers.
     #[inline(always)]
     pub(super) fn bytes(&self) -> usize {

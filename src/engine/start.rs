@@ -7,7 +7,7 @@ use super::description::Description;
 use super::operation::{Operation, label_of};
 use super::submit::{Submitted, Wanted, shortcut, start_one_call, submit};
 use crate::comm::checked::Mode;
-use crate::comm::{Communicator, Info};
+use crate::comm::{Communicator, Info, inbox};
 use crate::data::Sealed;
 use crate::diagnostics;
 use crate::error::{Error, Result};
@@ -55,7 +55,7 @@ impl Communicator {
         let keeps_running = FinalizeGuard::new();
         let has_many = limit::main_thread_may_have_many();
         // SAFETY: the result holds the output, and the caller vouches for what that borrows.
-        unsafe { start(self, operation, has_many, |request| Owned::new(request, keeps_running)) }
+        unsafe { start(self, operation, || has_many, |request| Owned::new(request, keeps_running)) }
     }
 
     /// The blocking mode of a receive of unknown length.
@@ -143,7 +143,7 @@ impl<'scope> Scope<'scope, '_> {
             start(
                 comm,
                 operation,
-                self.has_many(),
+                || self.has_many(),
                 #[inline(always)]
                 |request| self.adopt(request),
             )
@@ -160,7 +160,7 @@ impl<'scope> Scope<'scope, '_> {
 unsafe fn start<O: Operation, H: Home>(
     comm: &Communicator,
     operation: O,
-    has_many: bool,
+    has_many: impl Fn() -> bool,
     home: impl FnOnce(RawRequest) -> H,
 ) -> Result<Pending<O::Output, H>> {
     let mut operation = ManuallyDrop::new(operation);
@@ -168,14 +168,16 @@ unsafe fn start<O: Operation, H: Home>(
     // SAFETY: the result holds the output, and the caller vouches for what that borrows.
     unsafe {
         let home = match operation.describe(comm) {
-            Ok(description) if !has_many && shortcut(comm, &description, Mode::Nonblocking).is_some() => {
-                start_one_call(comm, label, &description, const { O::KIND.procedures(false).nonblocking }).map(home)
+            Ok(description) if shortcut(comm, &description, Mode::Nonblocking).is_some() && !has_many() => {
+                description.count_as_begun(comm);
+                let procedure = const { O::KIND.procedures(false).nonblocking };
+                start_one_call(comm, label, &description, procedure, inbox::next_order_on_main_thread).map(home)
             }
             // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
             Ok(description) => {
-                request_for(comm, label, Ok(&{ description }), Wanted::Nonblocking { has_many }).map(home)
+                request_for(comm, label, Ok(&{ description }), Wanted::Nonblocking { has_many: has_many() }).map(home)
             }
-            Err(error) => request_for(comm, label, Err(error), Wanted::Nonblocking { has_many }).map(home),
+            Err(error) => request_for(comm, label, Err(error), Wanted::Nonblocking { has_many: has_many() }).map(home),
         };
         hand_over(&mut operation, home)
     }

@@ -17,7 +17,7 @@ use crate::diagnostics::{self, Call, Contents, Site, Tracked};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::current::{self, Shortcut};
-use crate::lifecycle::{self, CallGuard, Subject};
+use crate::lifecycle::{self, CallGuard, Purpose, Subject};
 use crate::request::call::Nonblocking;
 use crate::request::limit::{self, Counted};
 use crate::request::{Kind, Label, Outcome, OwnWork, RawRequest, Schedule, Tracking, Work};
@@ -51,12 +51,15 @@ impl Communicator {
                     Some(guard) => {
                         let procedure = const { O::KIND.procedures(false).blocking };
                         let name = &label_of::<O>().name;
-                        let recorded =
-                            Shortcut::enter(guard, name, false, diagnostics::caller(), description.subject(self));
-                        let called = description.to_call(self).run(guard, procedure);
-                        let result = called.map_err(|error| Error::from_api(O::NAME, error));
-                        recorded.leave();
-                        result
+                        let subject = description.count_as_begun(self);
+                        let recorded = Shortcut::enter(guard, name, false, diagnostics::caller(), subject);
+                        match description.to_call(self).run(guard, procedure) {
+                            Ok(message) => {
+                                recorded.leave();
+                                Ok(message)
+                            }
+                            Err(error) => return Err(Error::from_shortcut(recorded, name, error)),
+                        }
                     }
                     // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
                     None => run(self, label_of::<O>(), Ok(&{ description })),
@@ -72,12 +75,19 @@ impl Communicator {
     }
 }
 
-/// The shortcut: a guard, if [`submit`] would do nothing but make the one C call with the arguments as they are. It
-/// counts a collective, so the caller must then make that call.
+/// The shortcut: a guard, if [`submit`] would do nothing but make the one C call with the arguments as they are.
 #[inline(always)]
 pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode: Mode) -> Option<&'static CallGuard> {
     let Description { kind, total, .. } = *description;
-    let guard = CallGuard::at_once(kind.is_collective())?;
+    // The null peer and the wildcard are negative. The inbox may have to take a nonblocking receive from any source.
+    if !kind.is_collective() && mode != Mode::Blocking && description.peer < 0 {
+        return None;
+    }
+    let guard = CallGuard::at_once(match kind {
+        Kind::Recv => Purpose::Receive,
+        _ if kind.is_collective() => Purpose::Collective,
+        _ => Purpose::Other,
+    })?;
     if kind.is_collective() && comm.acceleration.is_some() {
         return None;
     }
@@ -90,13 +100,7 @@ pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode:
         // SAFETY: each of these has a buffer with `total` elements.
         unsafe { hint::assert_unchecked(description.bytes() > 0) };
     }
-    if !is_one_call(comm, description, Conditions::usual(mode)) {
-        return None;
-    }
-    if kind.is_collective() {
-        comm.tally.add_collective();
-    }
-    Some(guard)
+    is_one_call(comm, description, Conditions::usual(mode)).then_some(guard)
 }
 
 /// Whether the route is one C call, and its request would need no work of ours.
@@ -180,11 +184,8 @@ pub(super) unsafe fn submit(
     if is_collective && mode != Mode::Nonblocking {
         inbox::before_blocking(guard);
     }
-    if is_collective {
-        comm.tally.add_collective();
-    }
     if let Ok(description) = described {
-        current::note_operation(&label.name, description.subject(comm));
+        current::note_operation(&label.name, description.count_as_begun(comm));
     }
 
     // Compare the call with the other ranks'. A nonblocking one does not wait for the answer.
@@ -323,8 +324,9 @@ impl Submission<'_> {
         let may_be_counted = has_many && library::has_a_request_limit();
         let is_plain = tracking.is_none() && comparison.is_none() && !may_be_counted;
         if is_plain && is_one_call(comm, description, conditions) {
+            let procedure = description.kind.procedures(false).nonblocking;
             // SAFETY: the caller leaves the buffers alone.
-            return unsafe { start_one_call(comm, label, description, description.kind.procedures(false).nonblocking) };
+            return unsafe { start_one_call(comm, label, description, procedure, inbox::next_order) };
         }
         // SAFETY: likewise.
         let mut request = match unsafe { self.schedule(tracking, has_many) } {
@@ -424,8 +426,9 @@ pub(super) unsafe fn start_one_call(
     label: &'static Label,
     description: &Description<'_>,
     procedure: Nonblocking,
+    next_order: impl FnOnce() -> u64,
 ) -> Result<RawRequest> {
-    let order = if label.kind.is_receive() { inbox::next_order() } else { 0 };
+    let order = if label.kind.is_receive() { next_order() } else { 0 };
     let mut request = MaybeUninit::uninit();
     // SAFETY: the caller vouches for the call.
     unsafe {

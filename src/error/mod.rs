@@ -14,6 +14,7 @@ pub(crate) use origin::with_place;
 pub use panics::catch_panic;
 
 use crate::api;
+use crate::lifecycle::current::{Name, Shortcut};
 use crate::lifecycle::{CallGuard, Refusal};
 
 /// The result of a call in the safe layer.
@@ -168,6 +169,15 @@ impl Error {
             api::Error::Mpi { code, .. } => Self::failed(operation, code, CodeOrigin::Library),
             other => other.into(),
         }
+    }
+
+    /// [`Self::from_api`] in the shortcut, which is left once the error has taken its line from it.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn from_shortcut(shortcut: Shortcut, operation: Name, error: api::Error) -> Self {
+        let error = Self::from_api(operation, error);
+        shortcut.leave();
+        error
     }
 }
 

@@ -176,6 +176,9 @@ fn set_up(startup: &Startup, guard: &CallGuard, level: ThreadLevel) -> Result<Pr
         let _ = api::MPI_Comm_get_parent(&mut parent);
         library::find_defects();
     }
+    if library::Defect::SilentTruncation.is_present() {
+        lifecycle::Reason::SilentTruncation.add();
+    }
     if parent != api::MPI_COMM_NULL {
         lifecycle::note_other_worlds();
     }

@@ -5,7 +5,7 @@ use std::mem;
 
 use super::guard::CallGuard;
 use super::lock::{self, Refusal};
-use super::reasons::{self, Reason};
+use super::reasons::{self, Purpose, Reason};
 use super::state::{self, Stage};
 use super::{background, deferred, finalize_guard};
 
@@ -24,7 +24,7 @@ impl CallGuard {
 
     #[inline(always)]
     fn until(latest: Stage) -> Result<Self, Refusal> {
-        let needs_lock = reasons::any(false);
+        let needs_lock = reasons::any(Purpose::Other);
         if needs_lock {
             enter_slowly(latest)?;
         }
@@ -35,7 +35,7 @@ impl CallGuard {
     /// call, which may in turn be waiting for another rank.
     #[inline]
     pub(super) fn without_waiting() -> Option<Self> {
-        let needs_lock = reasons::any(false);
+        let needs_lock = reasons::any(Purpose::Other);
         if needs_lock && !lock::try_to_enter() {
             return None;
         }

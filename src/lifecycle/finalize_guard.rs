@@ -22,8 +22,13 @@ fn add(change: isize) {
     if state::is_main_thread() {
         ON_MAIN_THREAD.store(ON_MAIN_THREAD.load(Relaxed) + change, Relaxed);
     } else {
-        ON_OTHER_THREADS.fetch_add(change, SeqCst);
+        add_on_other_thread(change);
     }
+}
+
+#[cold]
+fn add_on_other_thread(change: isize) {
+    ON_OTHER_THREADS.fetch_add(change, SeqCst);
 }
 
 impl FinalizeGuard {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::reasons;
+use super::reasons::{self, Purpose};
 
 /// While this lives, its thread may call MPI. Guards nest.
 #[must_use]
@@ -23,8 +23,8 @@ impl CallGuard {
 
     /// The guard for one call, at the cost of one test, unless there is a [reason](reasons) to go slowly.
     #[inline(always)]
-    pub(crate) fn at_once(is_collective: bool) -> Option<&'static Self> {
-        if reasons::any(is_collective) { None } else { Some(Self::WITHOUT_LOCK) }
+    pub(crate) fn at_once(purpose: Purpose) -> Option<&'static Self> {
+        if reasons::any(purpose) { None } else { Some(Self::WITHOUT_LOCK) }
     }
 
     /// Whether this guard was taken the slow way.

@@ -17,6 +17,7 @@ mod handle;
 mod lock;
 mod panics;
 mod reasons;
+mod record;
 mod startup;
 mod state;
 mod subject;
@@ -46,7 +47,7 @@ pub(crate) use lock::{Refusal, without_mpi};
 pub(crate) use panics::{
     PANICKED, abort_if_unwinding, abort_unless_caught, catching, is_ending_the_job, note_other_worlds,
 };
-pub(crate) use reasons::{Reason, tasks as unfinished_tasks};
+pub(crate) use reasons::{Purpose, Reason, tasks as unfinished_tasks};
 pub(crate) use startup::Startup;
 pub(crate) use state::{
     Process, Stage, become_main_thread, is_finalized, is_initialized, is_main_thread, largest_tag, level,

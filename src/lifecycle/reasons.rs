@@ -6,6 +6,8 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 
+use super::record::Record;
+
 /// A reason that holds for every thread.
 #[derive(Clone, Copy)]
 pub(crate) enum Reason {
@@ -19,20 +21,38 @@ pub(crate) enum Reason {
     DeferredDrops = 1 << 5,
     /// A test takes the routes of large counts with small data.
     LoweredIntLimit = 1 << 6,
+    /// The library has `Defect::SilentTruncation`. It is no reason for any call but a receive.
+    SilentTruncation = 1 << 7,
+}
+
+/// What a call is for, as far as the reasons differ.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Collective,
+    Receive,
+    Other,
 }
 
 /// A reason that holds for one thread.
 #[derive(Clone, Copy)]
 pub(super) enum ThreadReason {
-    NotMain = 1 << 7,
+    NotMain = 1 << 8,
     /// The thread is in a user's code that MPI has called.
-    InCallback = 1 << 8,
+    InCallback = 1 << 9,
 }
 
 /// The bits from this one up count the background tasks.
-const TASK: usize = 1 << 9;
+const TASK: usize = 1 << 10;
 
-static OF_PROCESS: AtomicUsize = AtomicUsize::new(Reason::NotStarted as usize);
+/// All that the shortcut touches, behind one address.
+pub(super) struct Shared {
+    reasons: AtomicUsize,
+    /// It has a cache line of its own.
+    pub(super) of_main_thread: Record,
+}
+
+pub(super) static SHARED: Shared =
+    Shared { reasons: AtomicUsize::new(Reason::NotStarted as usize), of_main_thread: Record::new() };
 
 thread_local! {
     static OF_THREAD: Cell<usize> = const { Cell::new(ThreadReason::NotMain as usize) };
@@ -40,23 +60,27 @@ thread_local! {
 
 /// Whether this thread's call has any reason.
 #[inline(always)]
-pub(super) fn any(is_collective: bool) -> bool {
-    let ignored = if is_collective { 0 } else { Reason::Turns as usize };
-    (OF_PROCESS.load(Relaxed) | OF_THREAD.get()) & !ignored != 0
+pub(super) fn any(purpose: Purpose) -> bool {
+    let ignored = match purpose {
+        Purpose::Collective => Reason::SilentTruncation as usize,
+        Purpose::Receive => Reason::Turns as usize,
+        Purpose::Other => Reason::SilentTruncation as usize | Reason::Turns as usize,
+    };
+    (SHARED.reasons.load(Relaxed) | OF_THREAD.get()) & !ignored != 0
 }
 
 impl Reason {
     pub(crate) fn add(self) {
-        OF_PROCESS.fetch_or(self as usize, SeqCst);
+        SHARED.reasons.fetch_or(self as usize, SeqCst);
     }
 
     pub(super) fn remove(self) {
-        OF_PROCESS.fetch_and(!(self as usize), SeqCst);
+        SHARED.reasons.fetch_and(!(self as usize), SeqCst);
     }
 
     #[inline]
     pub(crate) fn holds(self) -> bool {
-        OF_PROCESS.load(SeqCst) & self as usize != 0
+        SHARED.reasons.load(SeqCst) & self as usize != 0
     }
 }
 
@@ -73,15 +97,15 @@ impl ThreadReason {
 }
 
 pub(super) fn add_task() {
-    OF_PROCESS.fetch_add(TASK, SeqCst);
+    SHARED.reasons.fetch_add(TASK, SeqCst);
 }
 
 pub(super) fn remove_task() {
-    OF_PROCESS.fetch_sub(TASK, SeqCst);
+    SHARED.reasons.fetch_sub(TASK, SeqCst);
 }
 
 /// The background tasks that are unfinished.
 #[inline]
 pub(crate) fn tasks() -> usize {
-    OF_PROCESS.load(SeqCst) / TASK
+    SHARED.reasons.load(SeqCst) / TASK
 }

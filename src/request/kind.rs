@@ -82,8 +82,9 @@ impl Kind {
 
 /// What is known about an operation at compile time.
 #[derive(Debug)]
+#[repr(C)]
 pub(crate) struct Label {
-    /// Its name in messages.
+    /// Its name in messages. It comes first, so that its address is the label's.
     pub(crate) name: &'static str,
     pub(crate) kind: Kind,
     /// For a receive, the size of its elements.

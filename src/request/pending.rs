@@ -12,8 +12,8 @@ use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
 use crate::diagnostics::{self, Call, Site};
 use crate::error::{Error, Result};
-use crate::lifecycle::CallGuard;
 use crate::lifecycle::current::Shortcut;
+use crate::lifecycle::{CallGuard, Purpose};
 
 /// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope
 /// ([`Scoped`](super::Scoped)). Other crates cannot implement this trait.
@@ -128,7 +128,7 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let (home, output) = self.into_parts();
         let mut home = ManuallyDrop::new(home);
         let request = home.request(Sealed);
-        let Some(guard) = CallGuard::at_once(false).filter(|_| request.work.is_none()) else {
+        let Some(guard) = CallGuard::at_once(Purpose::Other).filter(|_| request.work.is_none()) else {
             return Self::new(ManuallyDrop::into_inner(home), output).wait_slowly();
         };
         // ferrompi's requests have no output, whatever their operation.
@@ -143,9 +143,10 @@ impl<T: Outcome, H: Home> Pending<T, H> {
             ManuallyDrop::into_inner(home).end_plain(Sealed);
             (called, output.assume_init())
         };
-        let result = called.map_err(|error| Error::from_api(label.name, error));
+        if let Err(error) = called {
+            return Err(Error::from_shortcut(recorded, &label.name, error));
+        }
         recorded.leave();
-        result?;
         // If a test has completed the request, this status has the wildcard tag, and the real one has been recorded.
         if let Some(size) = element_size.filter(|_| status.MPI_TAG >= 0) {
             // SAFETY: the receive has filled the status.

@@ -60,6 +60,15 @@ mod with_mpi {
     }
 
     #[test]
+    fn the_program_stops_at_its_time_limit() {
+        let job = Job::on(&[2]).env("COBRE_MPI_TIME_LIMIT", "1h").env("COBRE_MPI_STOP_MARGIN", "1:00:00");
+        job.expect_output("Stopped early").run_uninitialized(|| {
+            assert_eq!(example::main(), std::process::ExitCode::SUCCESS);
+            Ok(())
+        });
+    }
+
+    #[test]
     fn the_program_names_its_library_and_converges() {
         let job = Job::on(&[2]).expect_output(&format!("SDDP on 2 rank(s), with {}", library::loaded()));
         job.expect_output("Converged").run_uninitialized(|| {

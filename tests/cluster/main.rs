@@ -6,3 +6,4 @@ mod faults;
 mod hosts;
 mod slurm;
 mod soak;
+mod stopping;

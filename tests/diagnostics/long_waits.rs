@@ -153,11 +153,11 @@ fn a_loop_on_a_blocking_call_that_tests_inside_is_no_wait() {
 
 #[test]
 fn a_rank_that_answers_the_leader_still_gives_the_warnings_of_its_own() {
-    checked(2).expect_failure("rank 1 of 2 has waited 3s since it left the program").run(|mpi| {
+    checked(2).expect_failure("rank 1 of 2 has waited 5s since it left the program").run(|mpi| {
         if mpi.world().rank() == 1 {
             std::process::exit(0);
         }
-        thread::sleep(Duration::from_secs(6));
+        thread::sleep(Duration::from_secs(8));
         Err("rank 1 never came".into())
     });
 }

@@ -1,11 +1,13 @@
 //! The reports on why a job hangs and where its time goes.
 
+mod by_default;
 mod deadlocks;
 mod harness;
 mod long_waits;
 mod messages;
 mod other_code;
 mod profile;
+mod sigterm;
 mod sites;
 mod timeline;
 

@@ -1,10 +1,12 @@
 //! The parallel map.
 
+use std::cell::Cell;
+use std::ops::ControlFlow;
 use std::time::Duration;
 use std::{env, fs, process, thread};
 
-use cobre_mpi::Error;
-use cobre_mpi::testing::{self, Job};
+use cobre_mpi::testing::{self, Job, TestResult};
+use cobre_mpi::{Communicator, Error, ReduceOp};
 use rayon::prelude::*;
 
 use crate::failures::use_stack;
@@ -136,6 +138,81 @@ fn the_roots_tasks_have_the_stack_that_ulimit_allows() {
                 Ok(world.rank())
             })?;
             assert!(world.rank() == 1 || ranks == [Ok(1), Ok(0)]);
+        }
+        Ok(())
+    });
+}
+
+/// Runs that many tasks, and checks each result, and how far the tasks that are taken get ahead of the results.
+fn stream(world: &Communicator, count: usize) -> TestResult {
+    let taken = Cell::new(0);
+    let mut results = 0;
+    let mut sum_of_indices = 0;
+    let tasks = (0..count).inspect(|_| taken.set(taken.get() + 1));
+    let has_run_all = world.map_each(
+        tasks,
+        |task| if task % 1000 == 3 { Err("unlucky".into()) } else { Ok(2 * task) },
+        |index, result| {
+            assert_eq!(result.ok(), (index % 1000 != 3).then_some(2 * index));
+            assert!(taken.get() <= results + 70 + world.size_usize());
+            results += 1;
+            sum_of_indices += index;
+            Ok(ControlFlow::Continue(()))
+        },
+    )?;
+    let expected = if world.rank() == 0 { count } else { 0 };
+    assert_eq!((has_run_all, results, sum_of_indices), (true, expected, (0..expected).sum()));
+    Ok(())
+}
+
+#[test]
+fn map_each_takes_tasks_as_it_needs_them() {
+    testing::run(&[1, 3], |mpi| [0, 1, 2, 3000].into_iter().try_for_each(|count| stream(&mpi.world(), count)));
+}
+
+#[test]
+#[ignore = "takes a while, so scripts/matrix runs it"]
+fn a_million_tasks_need_no_more_memory_than_a_few() {
+    Job::on(&[2]).time_limit(Duration::from_secs(180)).run(|mpi| {
+        let peak_in_kb = || {
+            let status = fs::read_to_string("/proc/self/status").unwrap();
+            status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap()
+        };
+        stream(&mpi.world(), 50_000)?;
+        let before = peak_in_kb();
+        stream(&mpi.world(), 1_000_000)?;
+        // Four bytes for each task would be more.
+        assert!(peak_in_kb() < before + 3500, "from {before} to {}", peak_in_kb());
+        Ok(())
+    });
+}
+
+#[test]
+fn after_a_break_every_task_that_has_begun_gives_its_result() {
+    testing::run(&[1, 3], |mpi| {
+        let world = mpi.world();
+        for fails in [false, true] {
+            let mut begun = 0;
+            let mut results = 0;
+            let work = |task: u64| {
+                begun += 1;
+                Ok(task)
+            };
+            let outcome = world.map_each(0.., work, |_, _| {
+                results += 1;
+                match results {
+                    ..20 => Ok(ControlFlow::Continue(())),
+                    _ if fails => Err("the disk is full".into()),
+                    _ => Ok(ControlFlow::Break(())),
+                }
+            });
+            let [begun, results] = world.allreduce_scalar([begun, results], ReduceOp::Sum)?;
+            if fails && world.rank() == 0 {
+                assert!(outcome.unwrap_err().to_string().ends_with("its result was refused: the disk is full"));
+            } else {
+                assert_eq!(outcome, Ok(false));
+            }
+            assert_eq!(results, if fails { 20 } else { begun });
         }
         Ok(())
     });

@@ -343,3 +343,56 @@ fn the_sweep_reports_its_failed_cases_and_finishes_the_rest() {
         assert!(output.lines().zip(expected).all(|(line, part)| line.contains(part)), "{output}");
     }
 }
+
+/// Runs an example with ever longer time limits, until it has done some of its work. It gives how much that is.
+#[cfg(feature = "serde")]
+fn stop_early(command: &[&str]) -> usize {
+    for seconds in [1, 2, 4, 8, 16] {
+        let job = Job::on(&[2]).env("COBRE_MPI_TIME_LIMIT", format!("{seconds}s"));
+        let printed = job.expect_output("its time limit is near").run_program(command).remove(0);
+        let done = printed.strip_prefix("Stopped after ").unwrap().split(' ').next().unwrap().parse().unwrap();
+        if done > 0 {
+            return done;
+        }
+    }
+    panic!("it does no work");
+}
+
+#[cfg(all(feature = "ndarray", feature = "serde"))]
+#[test]
+fn the_heat_example_stops_in_time_and_goes_on_with_the_bits_of_an_unbroken_run() {
+    let heat = program("heat");
+    let folder = tempfile::tempdir().unwrap();
+    let [broken, unbroken] = ["a b.npy", "whole"].map(|name| folder.path().join(name).display().to_string());
+    let steps = (stop_early(&[&heat, "1000000", &broken]) + 2).to_string();
+    let resumed = Job::on(&[3]).run_program([&heat, &steps, &broken]);
+    assert_eq!(resumed, Job::on(&[2]).run_program([&heat, &steps, &unbroken]));
+    assert!(fs::read(broken).unwrap() == fs::read(unbroken).unwrap());
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[cfg(feature = "serde")]
+#[test]
+fn the_sweep_example_stops_in_time_and_then_does_only_what_is_missing() {
+    let sweep = program("sweep");
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("results").display().to_string();
+    let numbers = || {
+        let text = fs::read_to_string(&path).unwrap();
+        Vec::from_iter(text.lines().map(|line| line[5..].split(',').next().unwrap().parse::<usize>().unwrap()))
+    };
+    assert_eq!(stop_early(&[&sweep, &path, "10000000"]), numbers().len());
+
+    let saved = "case 0, rate 2.0000: as it was\ncase 3, rate 3.0500: as it was\n";
+    fs::write(&path, format!("{saved}case 1, ra")).unwrap();
+    Job::on(&[3]).expect_output("6 of 6 cases are done").run_program([&sweep, &path, "6"]);
+    let mut all = numbers();
+    all.sort();
+    assert_eq!(all, [0, 1, 2, 3, 4, 5]);
+    let text = fs::read_to_string(&path).unwrap();
+    // The logistic map has a fixed point below the rate 3, and a cycle of two from there to 3.449.
+    assert!(
+        text.starts_with(saved) && text.contains("2.3500: period 1,") && text.contains("3.4000: period 2,"),
+        "{text}"
+    );
+}

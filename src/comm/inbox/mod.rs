@@ -28,7 +28,7 @@ pub(crate) use held::Held;
 pub(crate) use matched::{Destination, Receiving, Vector, new_vector};
 use matching::{Found, Inbox};
 pub(crate) use matching::{Match, Waiting};
-pub(crate) use order::next_order;
+pub(crate) use order::{next_order, next_order_on_main_thread};
 pub(crate) use pattern::{Header, Pattern};
 
 use super::target::Target;

@@ -8,24 +8,29 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::lifecycle;
 
-/// It is even.
-static OF_MAIN_THREAD: AtomicU64 = AtomicU64::new(0);
-/// It is odd.
-static OF_OTHER_THREADS: AtomicU64 = AtomicU64::new(1);
+struct Clocks {
+    /// It is even.
+    main_thread: AtomicU64,
+    /// It is odd.
+    other_threads: AtomicU64,
+}
+
+static CLOCKS: Clocks = Clocks { main_thread: AtomicU64::new(0), other_threads: AtomicU64::new(1) };
 
 /// A number that never repeats, and is greater than any that was taken before.
 #[inline]
 pub(crate) fn next_order() -> u64 {
-    let main = OF_MAIN_THREAD.load(Relaxed);
-    if !lifecycle::is_main_thread() {
-        return next_of_other_threads(main);
+    if lifecycle::is_main_thread() {
+        return next_order_on_main_thread();
     }
-    let next = (main + 2).max(OF_OTHER_THREADS.load(Relaxed) + 1);
-    OF_MAIN_THREAD.store(next, Relaxed);
-    next
+    CLOCKS.other_threads.fetch_max(CLOCKS.main_thread.load(Relaxed) + 1, Relaxed);
+    CLOCKS.other_threads.fetch_add(2, Relaxed) + 2
 }
 
-fn next_of_other_threads(main: u64) -> u64 {
-    OF_OTHER_THREADS.fetch_max(main + 1, Relaxed);
-    OF_OTHER_THREADS.fetch_add(2, Relaxed) + 2
+/// [`next_order`] for the shortcut, which knows its thread.
+#[inline(always)]
+pub(crate) fn next_order_on_main_thread() -> u64 {
+    let next = (CLOCKS.main_thread.load(Relaxed) + 2).max(CLOCKS.other_threads.load(Relaxed) + 1);
+    CLOCKS.main_thread.store(next, Relaxed);
+    next
 }

@@ -97,12 +97,12 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
         if T::TAG.is_float() && !matches!(op, Self::Sum | Self::Max | Self::Min | Self::Prod) {
             return Err(op.is_not_for(operation, type_name::<T>()));
         }
-        let raw = RawOp::of_the_library(op, datatype::of::<T>()?, Some(T::TAG));
-        Ok(match substitutes::find(op, T::TAG) {
-            Some(ours) if T::TAG.is_float() => RawOp { op: ours, source: Source::WithStandIn, ..raw },
-            Some(ours) => RawOp { op: ours, source: Source::UserDefined, ..raw },
-            None => raw,
-        })
+        let datatype = datatype::of::<T>()?;
+        let Some(ours) = substitutes::find(op, T::TAG) else {
+            return Ok(RawOp::of_the_library(op, datatype, Some(T::TAG)));
+        };
+        let source = if T::TAG.is_float() { Source::WithStandIn } else { Source::UserDefined };
+        Ok(RawOp { op: ours, datatype, source, name: Some(op), numbers: Some(T::TAG) })
     }
 
     fn identity(op: Self) -> Option<T> {

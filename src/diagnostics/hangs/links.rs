@@ -234,3 +234,40 @@ pub(super) fn answer(mut stream: TcpStream) -> io::Result<()> {
         stream.write_all(&wire::encode(&snapshot))?;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn connected() -> (TcpStream, TcpStream) {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let theirs = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (ours, _) = listener.accept().unwrap();
+        ours.set_nonblocking(true).unwrap();
+        (ours, theirs)
+    }
+
+    #[test]
+    fn a_silent_connection_is_put_aside_and_in_the_end_closed() {
+        let mut links = Links::default();
+        let mut their_ends = Vec::new();
+        for since in [Instant::now(), Instant::now() - TIME_TO_GREET] {
+            let (stream, theirs) = connected();
+            links.greet(Stranger { stream, greeting: Vec::new(), since });
+            their_ends.push(theirs);
+        }
+        assert_eq!((links.strangers.len(), links.links.len()), (1, 0));
+        assert_eq!(their_ends[1].read(&mut [0]).unwrap(), 0);
+    }
+
+    #[test]
+    fn an_answer_that_never_ends_closes_its_link() {
+        let (stream, mut theirs) = connected();
+        let mut link = Link { rank: 1, stream, answer: Some(Vec::new()), is_awaited: true };
+        let writer = thread::spawn(move || while theirs.write_all(&[0x7f; 1 << 16]).is_ok() {});
+        while link.read().is_ok() {}
+        assert_eq!(link.answer.take().unwrap().len(), LONGEST_SNAPSHOT + 64);
+        drop(link);
+        writer.join().unwrap();
+    }
+}

@@ -18,7 +18,8 @@ use crate::request::call::RawCall;
 const LONGEST_TO_STAGE: usize = 8 << 10;
 
 #[inline(always)]
-pub(super) fn choose(description: &Description<'_>, Conditions { mode, is_polling, int_limit }: Conditions) -> Route {
+pub(super) fn choose(description: &Description<'_>, conditions: Conditions) -> Route {
+    let Conditions { mode, is_polling, cuts_in_silence, int_limit } = conditions;
     let envelope = description.envelope();
     if envelope.has_null_peer() || description.kind == Kind::RecvVec {
         return Route::NoCall;
@@ -36,7 +37,7 @@ pub(super) fn choose(description: &Description<'_>, Conditions { mode, is_pollin
         if mode == Mode::Blocking && (is_polling || is_too_empty) {
             return Route::Probe;
         }
-        if is_too_empty || Defect::SilentTruncation.is_present() {
+        if is_too_empty || cuts_in_silence {
             let is_layout = matches!(description.special, Special::Layout { .. });
             return if room > LONGEST_TO_STAGE || is_layout { Route::TwiceOver } else { Route::Staged };
         }

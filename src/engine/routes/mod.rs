@@ -54,6 +54,8 @@ pub(super) struct Conditions {
     pub(super) mode: Mode,
     /// Whether sends and receives must poll where they would otherwise block in the library.
     pub(super) is_polling: bool,
+    /// Whether the library has [`Defect::SilentTruncation`].
+    cuts_in_silence: bool,
     /// The largest count that is passed as an `int`.
     int_limit: usize,
 }
@@ -61,13 +63,18 @@ pub(super) struct Conditions {
 impl Conditions {
     #[inline]
     pub(super) fn now(mode: Mode) -> Self {
-        Self { mode, is_polling: inbox::is_in_use() || Tracked::follows_messages(), int_limit: library::int_limit() }
+        Self {
+            mode,
+            cuts_in_silence: Defect::SilentTruncation.is_present(),
+            is_polling: inbox::is_in_use() || Tracked::follows_messages(),
+            int_limit: library::int_limit(),
+        }
     }
 
     /// [`Self::now`], for a call that has no reason to go slowly.
     #[inline(always)]
     pub(super) fn usual(mode: Mode) -> Self {
-        Self { mode, is_polling: false, int_limit: i32::MAX as usize }
+        Self { mode, is_polling: false, cuts_in_silence: false, int_limit: i32::MAX as usize }
     }
 }
 
