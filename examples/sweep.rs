@@ -36,12 +36,19 @@ fn find_cycle(Case { rate, start }: Case) -> Result<Cycle, Box<dyn Error>> {
     let mut population = start;
     for steps in (0..MOST_STEPS).step_by(LONGEST_PERIOD) {
         let before = population;
+        // A population that swings towards its cycle comes back most exactly after two periods, so the first near
+        // return counts.
+        let mut first_return = None;
         for period in 1..=LONGEST_PERIOD {
             population *= rate * (1.0 - population);
             // A panic costs only its own case.
             assert!(population >= 0.0, "the population is negative");
-            if (population - before).abs() < 1e-15 {
-                return Ok(Cycle { period, steps });
+            let distance = (population - before).abs();
+            if distance < 1e-9 {
+                let period = *first_return.get_or_insert(period);
+                if distance < 1e-15 {
+                    return Ok(Cycle { period, steps });
+                }
             }
         }
     }
@@ -65,14 +72,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         let world = mpi.world();
         let cases: usize = match env::args().nth(2) {
             Some(word) => word.trim().parse().map_err(|_| format!("the number of cases cannot be {word:?}"))?,
-            None => 42,
+            None => 43,
         };
-        let rate_of = |number: usize| 2.0 + 2.1 * number as f64 / cases as f64;
+        let rate_of = |number: usize| 2.0 + 2.1 * number as f64 / (cases.max(2) - 1) as f64;
 
         // Only rank 0's tasks count, and only it gets results.
         let mut results: Box<dyn Write> = Box::new(io::stdout());
         let mut saved = HashSet::new();
-        if let Some(path) = env::args().nth(1).filter(|_| world.rank() == 0) {
+        if let Some(path) = env::args().nth(1).filter(|path| !path.is_empty() && world.rank() == 0) {
             let (file, numbers) = open_results(&path).map_err(|error| format!("{path}: {error}"))?;
             results = Box::new(file);
             saved = numbers;

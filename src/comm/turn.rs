@@ -9,8 +9,9 @@ use super::communicator::Communicator;
 use super::inbox;
 use crate::api::MPI_Comm;
 use crate::base::ids::this_thread;
-use crate::diagnostics::{self, Call, Site};
+use crate::diagnostics::{self, Call};
 use crate::error::Result;
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{CallGuard, Reason, Refusal, current};
 
 struct Taken {

@@ -10,8 +10,9 @@ use std::ops::Deref;
 use super::call_record::{self, add_bytes, is_nested, with_record};
 use super::identity::Identity;
 use super::settings::{checks, is_on};
-use super::site::{Site, caller};
+use super::site::caller;
 use super::{hangs, timing};
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{CallGuard, Refusal, current};
 
 /// A [`CallGuard`] for a call that can wait for other ranks or move data. Calls nest. Usually it adds only a few stores to

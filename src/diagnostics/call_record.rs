@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use super::clock::ticks;
-use super::site::{Site, place};
+use super::site::place;
+use crate::lifecycle::current::Site;
 
 /// A thread's outermost call.
 #[derive(Clone, Copy)]

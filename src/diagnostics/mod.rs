@@ -35,7 +35,7 @@ pub(crate) use call_record::{add_bytes, place_of_call, set_bytes};
 pub(crate) use identity::{Identity, Origin};
 pub(crate) use operation_record::{Arrived, Contents, Envelope};
 pub(crate) use settings::{Settings, checks, is_on, is_strict};
-pub(crate) use site::{Site, caller};
+pub(crate) use site::caller;
 pub(crate) use tracked::Tracked;
 pub(crate) use watcher::join as join_watcher;
 pub(crate) use wording::ranks;
@@ -43,6 +43,7 @@ pub(crate) use wording::ranks;
 use crate::base::sigterm::Sigterm;
 use crate::base::stderr::say;
 use crate::error::Result;
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{self, CallGuard, Process};
 
 /// Starts the [watcher], and switches on what the settings ask for. It is for when the safe layer has just been opened. `site` is where the user

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::identity::Identity;
-use super::site::Site;
+use crate::lifecycle::current::Site;
 
 /// A message's peer and tag, as the user gave them. A wildcard is negative.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-pub(crate) use crate::lifecycle::current::Site;
+use crate::lifecycle::current::Site;
 
 /// The place in the user's source that has led here, through functions that are all `#[track_caller]`.
 #[track_caller]

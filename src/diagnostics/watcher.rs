@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::settings::{CHECK, checks};
-use super::timing;
+use super::{hangs, timing};
 use crate::base::sigterm::Sigterm;
 use crate::base::stderr::say;
 use crate::base::{crowd, stop, threads};
@@ -124,7 +124,9 @@ impl Watcher {
             }
         };
         let is_outside = self.threads.iter().all(|(_, wait)| wait.is_none());
-        if let Some(call) = call.filter(|call| crowd::may_speak(rank, &format!("{is_outside} {}", call.common))) {
+        if let Some(call) = call.filter(|_| !hangs::has_leader_ended())
+            && crowd::may_speak(rank, &format!("{is_outside} {}", call.common))
+        {
             say(format_args!("rank {rank} of {size} is ended by SIGTERM {state} {}.", call.text));
         }
         // Once a rank has died, launchers kill the others and drop their output.

@@ -10,8 +10,9 @@ use super::outcome::Outcome;
 use super::pending::Pending;
 use super::raw::RawRequest;
 use crate::base::backoff::Backoff;
-use crate::diagnostics::{self, Site};
+use crate::diagnostics::{self};
 use crate::error::Result;
+use crate::lifecycle::current::Site;
 
 /// A shorter pause is not worth a sleep. The future then only lets the executor's other tasks have their turn.
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);

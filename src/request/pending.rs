@@ -10,9 +10,10 @@ use super::status::Status;
 use crate::api::{MPI_STATUS_IGNORE, MPI_Status};
 use crate::comm::inbox::Header;
 use crate::data::{BufferMut, Sealed};
-use crate::diagnostics::{self, Call, Site};
+use crate::diagnostics::{self, Call};
 use crate::error::{Error, Result};
 use crate::lifecycle::current::Shortcut;
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{CallGuard, Purpose};
 
 /// Who completes a [`Pending`] operation if it is dropped: the operation itself ([`Owned`]), or a scope

@@ -10,9 +10,10 @@ use super::pending::Pending;
 use super::raw::RawRequest;
 use super::slots::{Ending, FirstSlots, SlotHandle, Slots};
 use crate::data::Sealed;
-use crate::diagnostics::{self, Site};
+use crate::diagnostics::{self};
 use crate::error::{Error, Result};
 use crate::lifecycle::FinalizeGuard;
+use crate::lifecycle::current::Site;
 
 /// Runs `body`, in which nonblocking operations can be started on borrowed buffers. All of them are complete when this
 /// returns, which is why they may borrow.

@@ -10,8 +10,9 @@ use std::{ptr, slice, thread};
 
 use super::limit;
 use super::raw::RawRequest;
-use crate::diagnostics::{Call, Site};
+use crate::diagnostics::Call;
 use crate::error::{Error, Result};
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{self, CallGuard};
 
 /// These take no allocation, and are enough for the faces of a 3-D block in both directions.

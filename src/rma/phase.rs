@@ -8,8 +8,9 @@ use super::raw::Epoch;
 use super::targets::{Targets, cannot_complete};
 use super::window::Window;
 use crate::api;
-use crate::diagnostics::{Call, Site, caller};
+use crate::diagnostics::{Call, caller};
 use crate::error::{Error, Result};
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{self, CallGuard, watchdog};
 
 /// How MPI is told of a phase.

@@ -76,18 +76,21 @@ fn save_after_signal_to_launcher(mpi: &Mpi, signal: c_int) -> TestResult {
 }
 
 fn with_launcher() -> Job {
-    Job::on(&[2]).env(TEST, process::id().to_string()).expect_output("the work is saved")
+    Job::on(&[2]).env(TEST, process::id().to_string())
 }
 
 #[test]
 fn sigusr1_to_the_launcher_leaves_time_to_save() {
-    with_launcher().run(|mpi| save_after_signal_to_launcher(mpi, SIGUSR1));
+    with_launcher().expect_output("the work is saved").run(|mpi| save_after_signal_to_launcher(mpi, SIGUSR1));
 }
 
 #[test]
-fn sigterm_to_the_launcher_leaves_time_to_save() {
-    let _ = library::loaded().vendor() == Vendor::OpenMpi;
-    with_launcher().run(|mpi| save_after_signal_to_launcher(mpi, SIGTERM));
+fn so_does_sigterm_unless_the_launcher_is_open_mpis_or_srun() {
+    let kills =
+        library::loaded().vendor() == Vendor::OpenMpi || env::var("MPIEXEC").is_ok_and(|it| it.contains("srun"));
+    let job =
+        if kills { with_launcher().expect_failure("") } else { with_launcher().expect_output("the work is saved") };
+    job.run(|mpi| save_after_signal_to_launcher(mpi, SIGTERM));
 }
 
 #[test]

@@ -213,11 +213,10 @@ fn an_error_that_ends_the_job_names_its_line_or_the_last_call() {
         mpi.world().barrier()?;
         Ok(mpi.world().send(&[0], 7, 0)?)
     });
-    let line = line!() + 2;
-    Job::on(&[2]).expect_failure(&format!("no inflow\nIts last MPI call was barrier at {}:{line}", file!())).run(
-        |mpi| {
-            mpi.world().barrier()?;
-            Err("no inflow".into())
-        },
-    );
+    let line = line!() + 3;
+    let expected = format!("no inflow\nIts last MPI call was barrier at {}:{line}", file!());
+    Job::on(&[2]).expect_failure(&expected).run(|mpi| {
+        mpi.world().barrier()?;
+        Err("no inflow".into())
+    });
 }

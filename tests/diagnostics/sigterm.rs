@@ -23,7 +23,7 @@ fn each_rank_says_where_it_was_and_the_profile_and_the_trace_are_kept() {
         .expect_output("rank 1 of 2 is ended by SIGTERM outside MPI. Its last call was barrier at")
         .expect_output("profile of rank 0")
         .expect_output("profile of rank 1")
-        .expect_output("\nbarrier               1      7 ")
+        .expect_output("\nbarrier        1      7 ")
         .run(|mpi| {
             let world = mpi.world();
             let ids = world.allgather_scalar(std::process::id())?;

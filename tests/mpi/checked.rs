@@ -159,7 +159,7 @@ fn mistyped_settings_are_named() {
         for (switch, timeout, text) in [
             ("maybe", "", "COBRE_MPI_CHECK: it is \"maybe\""),
             ("1", "-1", "positive number"),
-            ("1", "soon", "\"soon\""),
+            ("0", "soon", "\"soon\""),
         ] {
             unsafe {
                 std::env::set_var("COBRE_MPI_CHECK", switch);
@@ -167,7 +167,7 @@ fn mistyped_settings_are_named() {
             }
             assert_refused(Mpi::init(), MpiErrorClass::Arg, text);
         }
-        unsafe { std::env::set_var("COBRE_MPI_CHECK", "0") };
+        unsafe { std::env::set_var("COBRE_MPI_CHECK_TIMEOUT", "30 min") };
         Ok(Mpi::init().map(drop)?)
     });
 }

@@ -80,12 +80,12 @@ fn mvapichs_own_launcher_counts_as_one() {
 
 #[test]
 fn a_rank_that_exits_with_success_while_another_waits_says_so() {
-    two_ranks().expect_failure("rank 1 of 2 has waited 3s since it left the program").run(|mpi| {
+    two_ranks().expect_failure("rank 1 of 2 has waited 5s since it left the program").run(|mpi| {
         if mpi.world().rank() == 1 {
             process::exit(0);
         }
         // A user who has read the message would now end the job.
-        thread::sleep(Duration::from_secs(5));
+        thread::sleep(Duration::from_secs(7));
         Err("rank 1 never came".into())
     });
 }

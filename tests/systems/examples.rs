@@ -337,10 +337,14 @@ fn migrating_particles_end_as_serial_ones_do_each_on_its_own_rank() {
 #[cfg(feature = "serde")]
 #[test]
 fn the_sweep_reports_its_failed_cases_and_finishes_the_rest() {
-    for output in Job::on(&[1, 3]).run_program([program("sweep")]) {
-        let expected = ["period 1,", "period 2,", "period 4,", "there is no cycle", "period 3,", "panicked: the pop"];
-        assert_eq!(output.lines().count(), expected.len(), "{output}");
-        assert!(output.lines().zip(expected).all(|(line, part)| line.contains(part)), "{output}");
+    for output in Job::on(&[1, 3]).run_program([&program("sweep"), "", "7"]) {
+        // The rates go from 2 to 4.1 in steps of 0.35.
+        let expected =
+            ["period 1,", "period 1,", "period 1,", "period 2,", "period 2,", "no cycle", "panicked: the pop"];
+        let mut lines = Vec::from_iter(output.lines());
+        lines.sort();
+        assert_eq!(lines.len(), expected.len(), "{output}");
+        assert!(lines.iter().zip(expected).all(|(line, part)| line.contains(part)), "{output}");
     }
 }
 
@@ -385,10 +389,10 @@ fn the_sweep_example_stops_in_time_and_then_does_only_what_is_missing() {
 
     let saved = "case 0, rate 2.0000: as it was\ncase 3, rate 3.0500: as it was\n";
     fs::write(&path, format!("{saved}case 1, ra")).unwrap();
-    Job::on(&[3]).expect_output("6 of 6 cases are done").run_program([&sweep, &path, "6"]);
+    Job::on(&[3]).expect_output("7 of 7 cases are done").run_program([&sweep, &path, "7"]);
     let mut all = numbers();
     all.sort();
-    assert_eq!(all, [0, 1, 2, 3, 4, 5]);
+    assert_eq!(all, [0, 1, 2, 3, 4, 5, 6]);
     let text = fs::read_to_string(&path).unwrap();
     // The logistic map has a fixed point below the rate 3, and a cycle of two from there to 3.449.
     assert!(

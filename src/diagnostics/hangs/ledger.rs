@@ -11,7 +11,7 @@ use crate::base::wire;
 use crate::diagnostics::call_record::Outermost;
 use crate::diagnostics::clock::now;
 use crate::diagnostics::operation_record::{Envelope, OperationRecord};
-use crate::diagnostics::site::Site;
+use crate::lifecycle::current::Site;
 
 /// A rank whose last test in vain was longer ago than this, in nanoseconds, no longer counts as waiting.
 const LONGEST_PAUSE_IN_TESTING: u64 = 1_000_000_000;

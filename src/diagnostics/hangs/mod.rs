@@ -29,12 +29,14 @@ use std::time::Duration;
 
 pub(crate) use self::ledger::State;
 use self::ledger::{Awaits, ledger};
+pub(super) use self::monitor::has_leader_ended;
 use super::call_record::{Outermost, is_nested};
 use super::operation_record::{Arrived, OperationRecord, Role};
 use super::settings::checks;
-use super::site::{Site, caller};
+use super::site::caller;
 use super::team::team;
 use crate::error::Result;
+use crate::lifecycle::current::Site;
 use crate::lifecycle::{self, CallGuard};
 
 /// A waiting thread asks after the receives with a wildcard once in this many polls.

@@ -1,6 +1,7 @@
 //! Checked mode's own thread. On the team's leader it watches all the ranks: it reports long waits, and
 //! ends a job that is deadlocked. On the other ranks it answers the leader's.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,13 @@ const TIME_BEFORE_DETAILS: Duration = Duration::from_millis(500);
 const TIME_TO_BE_SURE: Duration = Duration::from_secs(2);
 const POLLS_TO_BE_SURE: u64 = 100;
 
+static HAS_LEADER_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the leader has ended, or is ending the job with a report that covers this rank.
+pub(in crate::diagnostics) fn has_leader_ended() -> bool {
+    HAS_LEADER_ENDED.load(Relaxed)
+}
+
 /// Collective over the team.
 pub(super) fn start(guard: &CallGuard, timeout: Duration) -> Result<()> {
     let duty = links::arrange(guard)?;
@@ -42,7 +50,10 @@ fn carry_out(duty: Duty, timeout: Duration) {
         Duty::Monitors(links) => links,
         Duty::Unlinked(problem) => alone(format!("rank 0 cannot listen for TCP connections: {problem}")),
         Duty::Answers(address) => match address.connect() {
-            Ok(stream) => return drop(links::answer(stream)),
+            Ok(stream) => {
+                let _ = links::answer(stream);
+                return HAS_LEADER_ENDED.store(true, Relaxed);
+            }
             Err(_) if lifecycle::stage() > Stage::Open => return,
             Err(error) => alone(format!("it cannot connect to {} by TCP: {error}", address.host)),
         },
@@ -111,6 +122,8 @@ impl Monitor {
         let stuck = graph.stuck(settled);
         if !stuck.is_empty() {
             say(report::of_deadlock(snapshots, &graph, &stuck));
+            // This tells the other ranks that the job is being ended.
+            self.links = Links::default();
             lifecycle::abort(1, None);
         }
         if let Some((rank, wait)) = self.longest_unreported(snapshots) {

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use crate::base::stop::{self, Cause};
 use crate::comm::Communicator;
-use crate::diagnostics::{Site, as_one_call_at};
+use crate::diagnostics::as_one_call_at;
 use crate::error::{Error, Result};
+use crate::lifecycle::current::Site;
 
 pub(super) const NAME: &str = "map";
 pub(super) const ROOT: i32 = 0;
