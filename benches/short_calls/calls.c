@@ -7,6 +7,8 @@ void allreduce(double *send, double *recv, int peer) {
     MPI_Allreduce(send, recv, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
+void should_stop(double *send, double *recv, int peer) { allreduce(send, recv, peer); }
+
 void barrier(double *send, double *recv, int peer) {
     (void)send, (void)recv, (void)peer;
     MPI_Barrier(MPI_COMM_WORLD);

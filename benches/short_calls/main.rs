@@ -36,8 +36,9 @@ fn exchange(world: &Communicator, send: &[f64], recv: &mut [f64], peer: i32) -> 
     })
 }
 
-const CASES: [(&str, InRust); 6] = [
+const CASES: [(&str, InRust); 7] = [
     ("allreduce", |world, send, recv, _| world.allreduce(send, recv, ReduceOp::Sum)),
+    ("should_stop", |world, _, _, _| world.should_stop().map(drop)),
     ("barrier", |world, _, _, _| world.barrier()),
     ("ping_pong", ping_pong),
     ("exchange", exchange),

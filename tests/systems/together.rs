@@ -48,3 +48,16 @@ fn all_systems_work_on_one_group_while_the_others_do_something_else() {
         Ok(())
     });
 }
+
+#[test]
+fn checked_mode_on_only_one_of_two_programs_says_so() {
+    if crate::role().is_some() {
+        let mpi = cobre_mpi::Mpi::init().unwrap();
+        return assert_eq!(mpi.world().size(), 2);
+    }
+    for switches in [["1", "0"], ["0", "1"]] {
+        let program = |switch| [vec!["env".into(), format!("COBRE_MPI_CHECK={switch}")], crate::myself("any")].concat();
+        let (job, command) = crate::side_by_side(&switches.map(|switch| (1, program(switch))));
+        job.expect_output("If it is on in only one of them, their first collective hangs").run_program(command);
+    }
+}
