@@ -110,6 +110,13 @@ pub(crate) fn was_launched() -> bool {
     ALL.iter().any(Variables::show_a_launch)
 }
 
+/// [`was_launched`], but not for the shell of a batch script or of `srun --pty`, which has some of Slurm's variables too.
+#[allow(dead_code, reason = "only the portable build asks")]
+pub(crate) fn has_started_this_process() -> bool {
+    candidates()
+        .any(|variables| variables.show_a_launch() && (variables.rank != SLURM.rank || SLURM.read_size().is_some()))
+}
+
 /// [`was_launched`], from before MPI was initialised. With no launcher, some libraries then pose as their own.
 pub(crate) static WAS_LAUNCHED: LazyLock<bool> = LazyLock::new(was_launched);
 

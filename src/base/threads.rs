@@ -39,7 +39,7 @@ fn all() -> Option<Vec<u32>> {
     fs::read_dir("/proc/self/task").ok()?.map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
 }
 
-fn own_id() -> Option<u32> {
+pub(crate) fn own_id() -> Option<u32> {
     fs::read_link("/proc/thread-self").ok()?.file_name()?.to_str()?.parse().ok()
 }
 
@@ -100,8 +100,13 @@ fn is_the_programs(id: u32) -> bool {
 /// Whether the program has no other thread that can run before this one wakes it. An idle pool's threads cannot. Where
 /// the system does not tell, the answer is no.
 pub(crate) fn others_are_parked() -> bool {
+    others_are_parked_but(&[])
+}
+
+/// [`others_are_parked`], leaving these threads out of account.
+pub(crate) fn others_are_parked_but(ignored: &[u32]) -> bool {
     // During one look, a thread may wake another that has already been seen.
-    let look = || look_at_parked(&all()?);
+    let look = || look_at_parked(&Vec::from_iter(all()?.into_iter().filter(|id| !ignored.contains(id))));
     let first = look();
     first.is_some() && first == look()
 }

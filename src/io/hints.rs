@@ -13,7 +13,7 @@ use std::{fs, io};
 use super::permissions::PRIVATE;
 use crate::api;
 use crate::comm::{Communicator, Info};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Creates an empty file in `folder`, unless there is one of that name. `token` is a random number.
 #[inline]
@@ -32,7 +32,11 @@ pub(super) fn create_with_hints(
     // In here, no other user can open the file before it has its permissions.
     let workroom = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o700)).tempdir_in(&folder)?;
     let new = workroom.path().join(format!("{token:016x}"));
-    create(&new, hints).map_err(io::Error::other)?;
+    match create(&new, hints) {
+        // A library that has no files has no hints for them either.
+        Err(Error::NotSupported(_)) => drop(fs::File::create(&new)?),
+        created => created.map_err(io::Error::other)?,
+    }
     if is_private {
         fs::set_permissions(&new, fs::Permissions::from_mode(PRIVATE))?;
     }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use semver::Version;
 
 use crate::api;
-use crate::api::origin::FoundBy;
+use crate::api::origin::{BUILT_IN, FoundBy};
 
 /// Who makes a library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,6 +21,8 @@ pub enum Vendor {
     Mvapich,
     /// Intel MPI.
     Intel,
+    /// This crate. It is the portable build's library for one process, for where there is no other.
+    BuiltIn,
     /// Anyone else.
     Other,
 }
@@ -43,8 +45,9 @@ pub struct Library {
 /// The first call asks `MPI_Get_library_version` and `MPI_Get_version`. Not collective: it works at any time, on any
 /// thread.
 ///
-/// In the portable build this loads the library. If there is none, the result has no [file](Library::file), and
-/// [`Mpi::init`](crate::Mpi::init) says why.
+/// In the portable build this loads the library. If none is installed, it is the [built-in](Vendor::BuiltIn) one. If
+/// that cannot be used either, the result has no [`found_by`](Library::found_by), and [`Mpi::init`](crate::Mpi::init)
+/// says why.
 pub fn loaded() -> &'static Library {
     static LOADED: LazyLock<Library> = LazyLock::new(|| {
         let Ok(found_by) = api::load() else {
@@ -59,6 +62,9 @@ pub fn loaded() -> &'static Library {
             let _ = api::MPI_Get_version(&mut major, &mut minor);
         }
         let library = Library::described_as(api::text_of(&text), Version::new(major as u64, minor as u64, 0));
+        if library.description == BUILT_IN {
+            return Library { vendor: Vendor::BuiltIn, found_by: Some(found_by), ..library };
+        }
         // Every library that is made from Open MPI has this symbol, since `mpi.h` refers to it.
         let is_open_mpi = api::library_exports(c"ompi_mpi_comm_world");
         let vendor = if is_open_mpi { Vendor::OpenMpi } else { library.vendor };
@@ -131,7 +137,7 @@ impl Library {
         &self.description
     }
 
-    /// The file that the library was loaded from.
+    /// The file that the library was loaded from. The built-in one has none.
     pub fn file(&self) -> Option<&Path> {
         self.file.as_deref()
     }

@@ -11,7 +11,7 @@ fn loaded_abi() -> Option<Abi> {
     match loaded().vendor() {
         Vendor::OpenMpi => Some(Abi::OpenMpi),
         Vendor::Mpich | Vendor::Mvapich | Vendor::Intel => Some(Abi::Mpich),
-        Vendor::Other => None,
+        Vendor::BuiltIn | Vendor::Other => None,
     }
 }
 

@@ -28,6 +28,7 @@ fn is_or_may_be(library: &Library, vendor: Vendor, range: &str) -> bool {
     match library.vendor() {
         Vendor::OpenMpi => vendor == Vendor::OpenMpi,
         Vendor::Mpich | Vendor::Mvapich | Vendor::Intel => vendor != Vendor::OpenMpi,
+        Vendor::BuiltIn => false,
         Vendor::Other => true,
     }
 }

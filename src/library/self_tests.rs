@@ -54,7 +54,7 @@ pub(super) fn cannot_spawn() -> bool {
     match loaded().vendor() {
         Vendor::Mpich => loaded().description().contains("ch4:ucx") && *loaded().version() < Version::new(4, 1, 0),
         Vendor::Intel => env::var("I_MPI_FABRICS").is_ok_and(|fabrics| fabrics.trim().eq_ignore_ascii_case("shm")),
-        Vendor::OpenMpi | Vendor::Mvapich | Vendor::Other => false,
+        Vendor::OpenMpi | Vendor::Mvapich | Vendor::BuiltIn | Vendor::Other => false,
     }
 }
 

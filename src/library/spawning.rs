@@ -10,6 +10,9 @@ use crate::base::launchers;
 /// Why the library cannot spawn in this process, and what would help.
 pub(crate) fn obstacle_to_spawning() -> Option<&'static str> {
     let vendor = loaded().vendor();
+    if vendor == Vendor::BuiltIn {
+        return Some("the built-in MPI is for one process. To spawn, install an MPI library");
+    }
     if Defect::SpawnFails.is_present() {
         return Some(match vendor {
             Vendor::Intel => "Intel MPI cannot spawn with I_MPI_FABRICS=shm. Use shm:ofi",

@@ -11,6 +11,7 @@ use rustix::process::getuid;
 use super::job::Job;
 use super::rank;
 use super::report::Outcome;
+use crate::api::origin::HOW_TO_INSTALL;
 use crate::diagnostics::settings::{CHECK, TIMEOUT, parse_check};
 use crate::library::{self, Vendor};
 use crate::{api, launch};
@@ -44,7 +45,10 @@ fn is_checked(job: &Job) -> bool {
 fn run_once(job: &Job, ranks: Option<usize>, index: usize, program: &[OsString]) -> Outcome {
     let chosen = launch::chosen_launcher().unwrap_or_else(|problem| panic!("{problem}"));
     let stays_on_this_host = chosen.is_none();
+    let is_built_in = library::loaded().vendor() == Vendor::BuiltIn;
     let launcher = match ranks {
+        Some(1) if is_built_in => Vec::new(),
+        Some(ranks) if is_built_in => panic!("a job of {ranks} ranks needs an MPI library. {HOW_TO_INSTALL}"),
         Some(_) => chosen.unwrap_or_else(|| vec![api::launcher().into()]),
         None => Vec::new(),
     };

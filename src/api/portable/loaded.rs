@@ -2,6 +2,7 @@
 
 use std::ffi::{CString, c_void};
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::family::{self, Family};
@@ -9,7 +10,7 @@ use super::generated::list::{NARROW_TWINS, PROCEDURES};
 use super::generated::values;
 use super::search::{self, Found};
 use super::tables::TABLES;
-use super::{addresses, handles, macros, statuses};
+use super::{addresses, built_in, handles, macros, statuses};
 use crate::api::abi::address_of;
 use crate::api::error::{Error, FeatureLevelError};
 use crate::api::origin::FoundBy;
@@ -23,6 +24,13 @@ pub(super) struct Loaded {
     pub(super) has_large_counts: bool,
     pub(super) procedures: Vec<Procedure>,
     pub(super) stand_in_constants: Vec<&'static str>,
+}
+
+static IS_BUILT_IN: AtomicBool = AtomicBool::new(false);
+
+/// Whether the built-in library has been chosen. Asking loads none.
+pub(super) fn is_built_in() -> bool {
+    IS_BUILT_IN.load(Relaxed)
 }
 
 /// The first call loads a library, or fails for good.
@@ -70,7 +78,8 @@ fn is_narrowed_once_loaded(index: usize) -> bool {
 }
 
 /// Fills the tables, and decides how each procedure is provided.
-fn bind(Found { family, version, found_by, launcher }: Found) -> Loaded {
+fn bind(Found { family, version, found_by, launcher, is_built_in }: Found) -> Loaded {
+    IS_BUILT_IN.store(is_built_in, Relaxed);
     family::choose(family, version);
     handles::fill_table();
     addresses::fill_table();
@@ -119,7 +128,8 @@ fn look_up(procedure: &Procedure, family: Family) -> Option<Export> {
     if procedure.provision != Provision::Native || (family == Family::Standard && is_for_fortran) {
         return None;
     }
-    let exported = |name: &str| address_of(&CString::new(name).ok()?);
+    let exported =
+        |name: &str| if is_built_in() { built_in::address_of(name) } else { address_of(&CString::new(name).ok()?) };
     if let Some(address) = macros::address_of_macro(name).or_else(|| exported(name)) {
         return Some(Export { address, provision: Provision::Native });
     }

@@ -1,6 +1,7 @@
 //! The portable build: `api` has the standard ABI's types and constants, and translates each call.
 //!
 //! - [`search`] chooses a library and opens it, and [`loaded`] looks its procedures up.
+//! - [`built_in`] is the library for one process, for where there is no other.
 //! - [`family`] says what each constant is in that library.
 //! - A parameter's [`role`] translates it: [`handles`], [`integers`], [`addresses`] and [`statuses`] have the roles.
 //! - [`pointers`] holds the translated copies for the length of a call.
@@ -10,6 +11,7 @@ compile_error!("the `portable` feature is for 64-bit little-endian Unix; use the
 
 mod addresses;
 mod attributes;
+mod built_in;
 mod contents;
 mod family;
 pub(super) mod generated;
@@ -48,7 +50,7 @@ pub(crate) fn load() -> Result<FoundBy, Error> {
 
 /// Whether we or other code have loaded an MPI library. Asking loads none.
 pub(crate) fn is_in_process() -> bool {
-    search::in_process().is_some()
+    loaded::is_built_in() || search::in_process().is_some()
 }
 
 pub(crate) fn abi() -> Option<Abi> {

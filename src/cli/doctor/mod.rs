@@ -24,6 +24,7 @@ use text::{Section, Text};
 use super::error::Result;
 use super::output::{Format, print};
 use crate::api;
+use crate::api::origin::{FoundBy, HOW_TO_INSTALL};
 use crate::base::stderr::say;
 use crate::base::{json, launchers};
 use crate::launch;
@@ -54,6 +55,11 @@ pub(super) fn run(format: Format, timeout: Duration) -> Result<u8> {
     show(&report, Section::Library)?;
     if let Err(text) = library::check_abi() {
         report.add_problem(ProblemKind::Library, text);
+    } else if library::loaded().found_by() == Some(FoundBy::Default) {
+        let text = format!("No MPI library was found, so a program can run only as one process. {HOW_TO_INSTALL}");
+        report.add_problem(ProblemKind::Library, text);
+    } else if library::loaded().vendor() == Vendor::BuiltIn {
+        report.warnings.push("With COBRE_MPI_LIBRARY=none, a program can run only as one process.".into());
     } else if let Some(job) = &launched {
         report.launcher = LauncherReport::named(format!("the one that set {}", job.variable));
         if is_first_rank {

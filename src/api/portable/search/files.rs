@@ -18,8 +18,8 @@ cfg_if::cfg_if! {
         /// They are MPICH's and Intel's, Debian's, and MVAPICH's.
         pub(super) const MPICH_NAMES: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"];
         pub(super) const STANDARD_NAMES: &[&str] = &["libmpi_abi.so.1", "libmpi_abi.so.0"];
-        /// Fedora keeps these off the loader's path.
-        pub(super) const SYSTEM_FOLDERS: &[&str] = &["/usr/lib64/openmpi/lib", "/usr/lib64/mpich/lib"];
+        /// Cray's default library, and those that Fedora keeps off the loader's path.
+        pub(super) const SYSTEM_FOLDERS: &[&str] = &["/opt/cray/pe/lib64", "/usr/lib64/openmpi/lib", "/usr/lib64/mpich/lib"];
     }
 }
 
@@ -33,12 +33,12 @@ pub(super) fn library_folders(prefix: &Path) -> [PathBuf; 4] {
 pub(super) fn libraries_in(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
     let mut files = Vec::from_iter(names.iter().map(|name| folder.join(name)).filter(|file| file.exists()));
     if files.is_empty() && names.contains(&MPICH_NAMES[0]) {
-        // They are named after a compiler and its version.
-        let is_crays = |name: &str| launchers::is_crays(name) && name.ends_with(".so.12");
+        let is_crays = |name: &String| launchers::is_crays(name) && name.ends_with(".so.12");
         let entries = folder.read_dir().into_iter().flatten().flatten();
-        files.extend(
-            entries.filter(|entry| entry.file_name().to_str().is_some_and(is_crays)).map(|entry| entry.path()).min(),
-        );
+        // One folder may have them all. The compiler's own libraries are on the path only if its module is loaded.
+        let compiler = env::var("PE_ENV").unwrap_or("gnu".into()).to_lowercase();
+        let best = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_crays);
+        files.extend(best.min_by_key(|name| (!name.contains(&compiler), name.clone())).map(|name| folder.join(name)));
     }
     files
 }
@@ -55,4 +55,11 @@ pub(super) fn names(kind: Option<LauncherKind>) -> Vec<&'static str> {
 pub(super) fn library_path() -> Vec<PathBuf> {
     let path = env::var_os(LIBRARY_PATH).unwrap_or_default();
     if path.is_empty() { Vec::new() } else { env::split_paths(&path).collect() }
+}
+
+/// Cray's modules leave the loader's path alone.
+pub(super) fn crays_folders() -> Vec<PathBuf> {
+    let mut folders = Vec::from_iter(env::split_paths(&env::var_os("CRAY_LD_LIBRARY_PATH").unwrap_or_default()));
+    folders.extend(env::var_os("CRAY_MPICH_DIR").map(|prefix| Path::new(&prefix).join("lib")));
+    folders
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, iter};
 
 use super::super::family::Family;
+use crate::api::origin::FoundBy;
 use crate::base::launchers::{HYDRA, MVAPICH, MVAPICH2, OPEN_MPI};
 
 /// The libraries that a launcher can start.
@@ -43,10 +44,29 @@ impl Launcher {
             .find_map(|id| Self::at(&fs::read_link(format!("/proc/{id}/exe")).ok()?))
     }
 
-    pub(super) fn on_path() -> Option<Self> {
-        let path = env::var_os("PATH")?;
-        let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
-        Self::at(&folders.map(|folder| folder.join("mpiexec")).find(|file| file.is_file())?.canonicalize().ok()?)
+    /// The installations of the first `mpiexec` and the first `mpicc` on `PATH`, in its order. A module may give only
+    /// `mpicc`, and then comes before the system's `mpiexec`.
+    pub(super) fn on_path() -> Vec<(FoundBy, Self)> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let first = |name: &str| {
+            let folders = env::split_paths(&path).filter(|folder| folder.is_absolute());
+            let (position, file) =
+                folders.map(|folder| folder.join(name)).enumerate().find(|(_, file)| file.is_file())?;
+            Some((position, file.canonicalize().ok()?))
+        };
+        let mpiexec = first("mpiexec");
+        let mut found =
+            Vec::from_iter(mpiexec.as_ref().and_then(|(_, file)| Some((FoundBy::Mpiexec, Self::at(file)?))));
+        if let Some((position, mpicc)) = first("mpicc")
+            && let Some(prefix) = mpicc.ancestors().nth(2)
+        {
+            let is_earlier = mpiexec.is_some_and(|(other, _)| position < other);
+            found.insert(
+                if is_earlier { 0 } else { found.len() },
+                (FoundBy::Mpicc, Self { prefix: prefix.into(), kind: None }),
+            );
+        }
+        found
     }
 }
 
@@ -62,8 +82,10 @@ pub(super) fn kind_by_variables() -> Option<LauncherKind> {
     }
 }
 
+/// Cray's libraries are named after a compiler, with or without its version.
 pub(super) fn is_crays(library: &str) -> bool {
-    library.starts_with("libmpi_cray") || library.starts_with("libmpi_gnu")
+    let compilers = ["gnu", "cray", "intel", "aocc", "amd", "nvidia"];
+    library.strip_prefix("libmpi_").is_some_and(|rest| compilers.iter().any(|compiler| rest.starts_with(compiler)))
 }
 
 /// Looks in the `bin` that is beside the library's `lib`.

@@ -12,14 +12,14 @@ use std::{env, iter};
 
 use elf::is_for_another_architecture;
 use files::{LIBRARY_PATH, MPICH_NAMES, STANDARD_NAMES, SYSTEM_FOLDERS};
-use files::{libraries_in, library_folders, library_path, names};
+use files::{crays_folders, libraries_in, library_folders, library_path, names};
 use identity::Identity;
 use launchers::{Launcher, LauncherKind};
 
 use super::family::{Family, Version};
 use crate::api::abi::loaded_file;
-use crate::api::origin::FoundBy;
-use crate::base::loader;
+use crate::api::origin::{FoundBy, HOW_TO_INSTALL};
+use crate::base::{self, loader};
 
 const VARIABLE: &str = "COBRE_MPI_LIBRARY";
 
@@ -31,6 +31,13 @@ pub(super) struct Found {
     pub(super) found_by: FoundBy,
     /// The launcher that is installed with it.
     pub(super) launcher: Option<String>,
+    pub(super) is_built_in: bool,
+}
+
+impl Found {
+    fn built_in(found_by: FoundBy) -> Self {
+        Self { family: Family::Standard, version: (5, 0), found_by, launcher: None, is_built_in: true }
+    }
 }
 
 /// The file of an MPI library that is already in the process.
@@ -46,6 +53,15 @@ pub(super) fn load() -> Result<Found, String> {
     let kind = launcher.as_ref().and_then(|launcher| launcher.kind).or_else(launchers::kind_by_variables);
     let setting = env::var_os(VARIABLE).unwrap_or_default();
     let named = Path::new(setting.to_str().map_or(&*setting, |text| text.trim().as_ref()));
+    // Each process would run as a job of its own.
+    let is_launched = launcher.is_some() || base::launchers::has_started_this_process();
+    if named.as_os_str().eq_ignore_ascii_case("none") {
+        return match in_process() {
+            _ if is_launched => Err(format!("{VARIABLE} is none, which is for one process with no launcher. Unset it")),
+            Some(file) => Err(format!("{VARIABLE} is none, but this process has already loaded {}", file.display())),
+            None => Ok(Found::built_in(FoundBy::Variable)),
+        };
+    }
     if !named.as_os_str().is_empty() {
         return load_named(named, kind).map_err(|reason| {
             format!(
@@ -58,6 +74,7 @@ pub(super) fn load() -> Result<Found, String> {
     }
 
     let mut refusals = String::new();
+    let mut has_found_any = false;
     for Candidate { file, found_by } in candidates(launcher, kind) {
         let reason = match take(&file, found_by) {
             Ok(found) => return Ok(found),
@@ -71,12 +88,15 @@ pub(super) fn load() -> Result<Found, String> {
                 file.display()
             ));
         }
+        has_found_any |= !opening::means_no_such_file(&reason);
         refusals += &format!("\n  {}: {reason}", file.display());
     }
+    if !has_found_any && !is_launched {
+        return Ok(Found::built_in(FoundBy::Default));
+    }
     Err(format!(
-        "no MPI library was found on {LIBRARY_PATH}, with the launcher, with the mpiexec on PATH or in the system.\
-         {refusals}\nInstall one (Debian, Ubuntu: openmpi-bin or mpich; Fedora: openmpi; conda or pip: mpich), \
-         load your cluster's MPI module, or set {VARIABLE} to its file or folder"
+        "no MPI library was found on {LIBRARY_PATH}, with the launcher, with the mpiexec or the mpicc on PATH or in the \
+         system.{refusals}\n{HOW_TO_INSTALL}"
     ))
 }
 
@@ -113,6 +133,7 @@ fn candidates(launcher: Option<Launcher>, kind: Option<LauncherKind>) -> Vec<Can
     let or_standard = |kind| [&names(kind)[..], STANDARD_NAMES].concat();
 
     add(FoundBy::LibraryPath, &library_path(), &names(kind));
+    add(FoundBy::CrayModule, &crays_folders(), &names(kind));
     // Open MPI 5 tells where it is, since its launcher may be installed apart from it.
     if kind == Some(LauncherKind::OpenMpi)
         && let Some(folder) = env::var_os("OMPI_LIBDIR_LOC")
@@ -122,10 +143,10 @@ fn candidates(launcher: Option<Launcher>, kind: Option<LauncherKind>) -> Vec<Can
     if let Some(launcher) = launcher {
         add(FoundBy::Launcher, &library_folders(&launcher.prefix), &or_standard(kind));
     }
-    if let Some(mpiexec) = Launcher::on_path()
-        && (kind.is_none() || mpiexec.kind.is_none() || mpiexec.kind == kind)
-    {
-        add(FoundBy::Mpiexec, &library_folders(&mpiexec.prefix), &names(kind.or(mpiexec.kind)));
+    for (found_by, tool) in Launcher::on_path() {
+        if kind.is_none() || tool.kind.is_none() || tool.kind == kind {
+            add(found_by, &library_folders(&tool.prefix), &names(kind.or(tool.kind)));
+        }
     }
     add(FoundBy::System, &Vec::from_iter(SYSTEM_FOLDERS.iter().map(PathBuf::from)), &names(kind));
     // Apple's loader would look in the current folder.
@@ -156,5 +177,5 @@ fn take(file: &Path, found_by: FoundBy) -> Result<Found, String> {
     if is_intel {
         intel::load_its_libfabric(&file);
     }
-    Ok(Found { family, version, found_by, launcher: launchers::installed_with(&file, family) })
+    Ok(Found { family, version, found_by, launcher: launchers::installed_with(&file, family), is_built_in: false })
 }

@@ -33,3 +33,11 @@ fn open_with(file: &Path, flags: c_int) -> Result<Library, String> {
 pub(super) fn mpi_file(library: &Library) -> Option<PathBuf> {
     loader::file_of(loader::address_in(library, c"PMPI_Init")?)
 }
+
+/// Whether the loader's reason, without the file's own name, is that there is no such file. For a library that lacks
+/// another, the reason has that one's name.
+pub(super) fn means_no_such_file(reason: &str) -> bool {
+    let of_glibc = "cannot open shared object file: No such file";
+    let of_musl = "Error loading shared library No such file";
+    reason.starts_with(of_glibc) || reason.starts_with(of_musl)
+}
