@@ -55,16 +55,15 @@ fn find_cycle(Case { rate, start }: Case) -> Result<Cycle, Box<dyn Error>> {
     Err(format!("there is no cycle after {MOST_STEPS} steps").into())
 }
 
-/// Opens the results, and gives the numbers of the cases that they have. Each line begins with one.
-fn open_results(path: &str) -> io::Result<(File, HashSet<usize>)> {
+/// Opens the results, and gives the names of the cases that they have. Each line begins with one.
+fn open_results(path: &str) -> io::Result<(File, HashSet<String>)> {
     let mut file = File::options().read(true).append(true).create(true).open(path)?;
     let mut text = String::new();
     file.read_to_string(&mut text)?;
     // A job that was killed may have left half a line.
     text.truncate(text.rfind('\n').map_or(0, |end| end + 1));
     file.set_len(text.len() as u64)?;
-    let number_of = |line: &str| line.strip_prefix("case ")?.split(',').next()?.parse().ok();
-    Ok((file, text.lines().filter_map(number_of).collect()))
+    Ok((file, text.lines().filter_map(|line| Some(line.split_once(':')?.0.to_owned())).collect()))
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -75,16 +74,18 @@ fn main() -> Result<(), Box<dyn Error>> {
             None => 43,
         };
         let rate_of = |number: usize| 2.0 + 2.1 * number as f64 / (cases.max(2) - 1) as f64;
+        // With another number of cases, a number stands for another rate, so a name has both.
+        let name_of = |number: usize| format!("case {number}, rate {:.7}", rate_of(number));
 
         // Only rank 0's tasks count, and only it gets results.
         let mut results: Box<dyn Write> = Box::new(io::stdout());
         let mut saved = HashSet::new();
         if let Some(path) = env::args().nth(1).filter(|path| !path.is_empty() && world.rank() == 0) {
-            let (file, numbers) = open_results(&path).map_err(|error| format!("{path}: {error}"))?;
+            let (file, names) = open_results(&path).map_err(|error| format!("{path}: {error}"))?;
             results = Box::new(file);
-            saved = numbers;
+            saved = names;
         }
-        let missing = Vec::from_iter((0..cases).filter(|number| !saved.contains(number)));
+        let missing = Vec::from_iter((0..cases).filter(|number| !saved.contains(&name_of(*number))));
         let mut done = cases - missing.len();
 
         let tasks = missing.iter().map(|number| Case { rate: rate_of(*number), start: 0.4 });
@@ -93,8 +94,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 Ok(Cycle { period, steps }) => format!("period {period}, after {steps} steps"),
                 Err(error) => error.to_string().replace('\n', " "),
             };
-            let number = missing[index];
-            results.write_all(format!("case {number}, rate {:.4}: {outcome}\n", rate_of(number)).as_bytes())?;
+            results.write_all(format!("{}: {outcome}\n", name_of(missing[index])).as_bytes())?;
             // Under a launcher the output is a pipe, so progress shows as whole lines, and not as a bar.
             done += 1;
             if done * 10 / cases > (done - 1) * 10 / cases {
@@ -105,6 +105,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         if !is_whole && world.rank() == 0 {
             println!("Stopped after {done} of {cases} cases");
         }
-        Ok(())
+        // A rank that finalised MPI now would soon say that it waits for the one with the last task.
+        Ok(world.barrier()?)
     })
 }

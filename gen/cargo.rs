@@ -14,7 +14,7 @@ pub fn watch_variable(name: &str) {
     println!("cargo::rerun-if-env-changed={name}");
 }
 
-#[cfg(not(feature = "portable"))]
+#[cfg(all(feature = "mpi", not(feature = "portable")))]
 pub fn watch_path(path: &std::path::Path) {
     println!("cargo::rerun-if-changed={}", path.display());
 }

@@ -5,16 +5,16 @@
 mod cargo;
 mod error;
 mod functions;
-#[cfg(not(feature = "portable"))]
+#[cfg(all(feature = "mpi", not(feature = "portable")))]
 mod linked;
-#[cfg(feature = "portable")]
+#[cfg(any(feature = "portable", not(feature = "mpi")))]
 mod portable;
 mod provision;
 mod rust;
 mod table;
 mod version;
 
-#[cfg(not(feature = "portable"))]
+#[cfg(all(feature = "mpi", not(feature = "portable")))]
 pub use linked::build;
-#[cfg(feature = "portable")]
+#[cfg(any(feature = "portable", not(feature = "mpi")))]
 pub use portable::build;

@@ -1,5 +1,8 @@
 //! Reads the tables in `versions/`. They are part of the crate, so a malformed row is a panic.
-#![cfg_attr(feature = "portable", allow(dead_code, reason = "some columns are about headers"))]
+#![cfg_attr(
+    any(feature = "portable", not(feature = "mpi")),
+    allow(dead_code, reason = "some columns are about headers")
+)]
 
 use super::version::Version;
 

@@ -14,7 +14,7 @@ pub struct Version {
 
 impl Version {
     pub const OLDEST: Self = Self::new(3, 1);
-    #[cfg(feature = "portable")]
+    #[cfg(any(feature = "portable", not(feature = "mpi")))]
     pub const NEWEST: Self = Self::new(5, 0);
     const ALL: [Self; 4] = [Self::new(3, 1), Self::new(4, 0), Self::new(4, 1), Self::new(5, 0)];
 

@@ -1,11 +1,11 @@
 //! MPI for Rust: one program, the same right answer on every MPI library, at the cost of the C call.
 //!
 //! ```
-//! # #[cfg(not(feature = "_api"))] fn main() {}
-//! # #[cfg(feature = "_api")]
+//! # #[cfg(not(feature = "any-mpi"))] fn main() {}
+//! # #[cfg(feature = "any-mpi")]
 //! use cobre_mpi::{Mpi, ReduceOp, Result, ThreadLevel};
 //!
-//! # #[cfg(feature = "_api")]
+//! # #[cfg(feature = "any-mpi")]
 //! fn main() -> Result<()> {
 //!     // Every rank runs the closure. If one of them fails, the whole job ends.
 //!     Mpi::run(ThreadLevel::Funneled, |mpi| {
@@ -28,16 +28,17 @@
 //! `docs` folder has the manual, which starts with `tutorial.md`. To find the call for a C procedure, search this
 //! reference for its C name.
 //!
-#![cfg_attr(feature = "_api", doc = include_str!("contents.md"))]
+#![cfg_attr(feature = "any-mpi", doc = include_str!("contents.md"))]
 //!
 //! Everything but [`backend`] and [`slurm`] needs the `mpi` feature, which is on by default, or `portable`. With
-//! `portable` the build needs only Rust, and the program loads whichever MPI library launches it.
+//! `portable` the build needs only Rust, and the program loads whichever MPI library launches it. A library turns on
+//! `any-mpi`, which leaves that choice to its user.
 
 // `docs/development.md` gives the modules' layers, and `tests/layers` holds the source to them.
 mod base;
 
 cfg_if::cfg_if! {
-    if #[cfg(feature = "_api")] {
+    if #[cfg(feature = "any-mpi")] {
         pub mod api;
         mod shared_memory;
         pub mod library;
@@ -60,26 +61,30 @@ cfg_if::cfg_if! {
         pub mod trace;
         mod launch;
         pub mod testing;
-
-        pub use backend::FerrompiBackend;
-        pub use comm::{CartesianCommunicator, Communicator, Comparison, Group, Info, Neighbors, SplitType, dims_create};
-        pub use data::{ExactSum, Layout, Located, ReduceOp, Reduction, Sendable, UserOp};
-        pub use error::{Error, MpiErrorClass, Result, catch_panic};
-        pub use handshake::handshake;
-        pub use init::{HostEntry, Mpi, SlurmInfo, TopologyInfo};
-        pub use lifecycle::ThreadLevel;
-        #[cfg(feature = "ferrompi-requests")]
-        pub use ops::compat::{PersistentRequest, Request};
-        #[cfg(feature = "serde")]
-        pub use ops::dynamic::bulk;
-        pub use ops::dynamic::parts::Parts;
-        pub use ops::inter::{InterCommunicator, Root};
-        pub use ops::p2p::{array_exchange::ArrayExchange, cells::Cells, transfers::Transfer};
-        pub use request::status::Status;
-        pub use request::{Pending, PendingSet, Plan, Scope, scope, try_scope};
-        pub use rma::shared::{LockAllGuard, LockGuard, LockType, SharedWindow};
     }
 }
+
+// Outside `cfg_if!`, so that rustc tells a program which feature a missing name needs.
+#[cfg(feature = "ferrompi-requests")]
+pub use ops::compat::{PersistentRequest, Request};
+#[cfg(feature = "serde")]
+pub use ops::dynamic::bulk;
+#[cfg(feature = "any-mpi")]
+pub use {
+    backend::FerrompiBackend,
+    base::plain::Plain,
+    comm::{CartesianCommunicator, Communicator, Comparison, Group, Info, Neighbors, SplitType, dims_create},
+    data::{ExactSum, Layout, Located, ReduceOp, Reducible, Reduction, Sendable, UserOp},
+    error::{Error, MpiErrorClass, Result, catch_panic},
+    handshake::handshake,
+    init::{HostEntry, Mpi, SlurmInfo, TopologyInfo},
+    lifecycle::ThreadLevel,
+    ops::dynamic::parts::Parts,
+    ops::inter::{InterCommunicator, Root},
+    ops::p2p::{array_exchange::ArrayExchange, cells::Cells, transfers::Transfer},
+    request::{Pending, PendingSet, Plan, Scope, scope, status::Status, try_scope},
+    rma::shared::{LockAllGuard, LockGuard, LockType, SharedWindow},
+};
 
 pub mod backend;
 
@@ -88,7 +93,7 @@ pub mod backend;
 #[doc(hidden)]
 pub mod cli;
 
-#[cfg(all(feature = "_api", any(fuzzing, test)))]
+#[cfg(all(feature = "any-mpi", any(fuzzing, test)))]
 #[doc(hidden)]
 pub mod fuzzing;
 

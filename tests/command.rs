@@ -146,7 +146,7 @@ fn a_loaded_library_of_another_family_has_its_exit_code() {
     }
     let job = Job::without_launcher().env("COBRE_MPI_LIBRARY", library::loaded().file().unwrap());
     let report = doctor(job.env("LD_PRELOAD", other), 3, &[]);
-    let expected = if cfg!(feature = "portable") { "already loaded another MPI" } else { "Check LD_LIBRARY_PATH" };
+    let expected = if cfg!(portable) { "already loaded another MPI" } else { "Check LD_LIBRARY_PATH" };
     assert!(report["problems"][0]["text"].as_str().unwrap().contains(expected), "{report:#}");
 }
 

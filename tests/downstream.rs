@@ -42,7 +42,7 @@ fn build(name: &str, prefix: &[&str]) -> Result<PathBuf, String> {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("downstream");
     fs::create_dir_all(folder.join("src")).unwrap();
     let package = "[workspace]\n[package]\nname = 'downstream'\nedition = '2024'\n[profile.dev]\ndebug = false";
-    let feature = if cfg!(feature = "portable") { "portable" } else { "mpi" };
+    let feature = if cfg!(portable) { "portable" } else { "mpi" };
     let dependency = format!("cobre-mpi = {{ path = {ROOT:?}, default-features = false, features = [{feature:?}] }}");
     fs::write(folder.join("Cargo.toml"), format!("{package}\n[dependencies]\n{dependency}\n")).unwrap();
     fs::copy(Path::new(ROOT).join("Cargo.lock"), folder.join("Cargo.lock")).unwrap();
@@ -58,14 +58,14 @@ fn build(name: &str, prefix: &[&str]) -> Result<PathBuf, String> {
     Ok(folder.join(name))
 }
 
-#[cfg(not(feature = "portable"))]
+#[cfg(not(portable))]
 fn build_on(mpi: &str, settings: &[&str]) -> PathBuf {
     let prefix = [&[concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/with-mpi"), mpi, "env"], settings].concat();
     build(&format!("on-{mpi}{}", settings.len()), &prefix).unwrap_or_else(|complaint| panic!("{complaint}"))
 }
 
 /// Launches two ranks with one of the builds that `scripts/matrix` has installed.
-#[cfg(not(feature = "portable"))]
+#[cfg(not(portable))]
 fn launch(job: Job, mpi: &str, program: &Path) -> String {
     let prefix = Path::new(ROOT).join(".mpi").join(mpi);
     let launcher = prefix.join("bin/mpiexec");
@@ -85,7 +85,7 @@ mod on_this_library {
     }
 }
 
-#[cfg(not(feature = "portable"))]
+#[cfg(not(portable))]
 mod across_libraries {
     use super::*;
 
@@ -142,9 +142,8 @@ mod across_libraries {
 
     #[test]
     #[ignore = "needs all nine builds"]
-    fn another_librarys_launcher_draws_a_warning() {
-        let job = Job::without_launcher().expect_output("OMPI_COMM_WORLD_SIZE is 2, but this process is alone");
-        let output = launch(job, "openmpi-5.0", &build_on("mpich-apt", &[]));
-        assert_eq!(output.matches("1 ranks").count(), 2, "{output}");
+    fn another_librarys_launcher_is_refused() {
+        let job = Job::without_launcher().expect_failure("OMPI_COMM_WORLD_SIZE is 2");
+        assert_eq!(launch(job, "openmpi-5.0", &build_on("mpich-apt", &[])), "");
     }
 }

@@ -27,6 +27,7 @@ pub fn build() -> Result<()> {
     write("callbacks.rs", &callbacks::all(&table, &translations))?;
     write("list.rs", &procedures::list(&table, cap))?;
     write("procedures.rs", &procedures::all(&table, &translations))?;
+    println!("cargo::rustc-cfg=portable");
     println!("cargo::metadata=mpiexec=mpiexec");
     Ok(())
 }

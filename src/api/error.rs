@@ -6,12 +6,12 @@ use std::fmt;
 use super::procedure::{Since, to_semver};
 
 /// What messages call the library. The generated code depends on this file, so it cannot be asked.
-#[cfg(not(feature = "portable"))]
+#[cfg(not(portable))]
 fn library() -> &'static str {
     concat!("this build, which is for ", env!("COBRE_MPI_BUILT_FOR"))
 }
 
-#[cfg(feature = "portable")]
+#[cfg(portable)]
 fn library() -> String {
     super::abi::loaded_file().map_or("this build".into(), |file| format!("the loaded library, {}", file.display()))
 }

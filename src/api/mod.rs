@@ -62,7 +62,7 @@ mod provision;
 mod text;
 
 cfg_if::cfg_if! {
-    if #[cfg(feature = "portable")] {
+    if #[cfg(portable)] {
         mod portable;
         use portable as binding;
     } else {

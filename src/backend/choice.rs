@@ -4,19 +4,19 @@ use std::env;
 
 use super::communicator::{CommData, Communicator, ReduceOp};
 use super::error::{BackendError, CommError};
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 use super::ferrompi::{FerrompiBackend, FerrompiRegion, foreign_region};
 use super::kind::BackendKind;
-#[cfg(not(feature = "_api"))]
+#[cfg(not(feature = "any-mpi"))]
 use super::kind::available_backends;
 use super::local::{HeapRegion, LocalBackend};
 use super::shared::{LocalCommunicator, SharedMemoryProvider, SharedRegion};
 use super::topology::{ExecutionTopology, TopologyProvider};
 use crate::base::deadline;
 use crate::base::launchers;
-#[cfg(not(feature = "_api"))]
+#[cfg(not(feature = "any-mpi"))]
 use crate::base::settings;
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 use crate::init;
 
 /// Starts the backend that the environment variable `COBRE_COMM_BACKEND` names: `mpi`, `local` or, by default, `auto`.
@@ -33,7 +33,7 @@ pub fn create_communicator() -> Result<CommBackend, BackendError> {
     let _ = deadline::get();
     let name = env::var_os("COBRE_COMM_BACKEND").unwrap_or_default();
     let kind = name.to_string_lossy().parse();
-    #[cfg(feature = "_api")]
+    #[cfg(feature = "any-mpi")]
     if kind.is_err() {
         init::join_the_job_at_exit();
     }
@@ -41,14 +41,14 @@ pub fn create_communicator() -> Result<CommBackend, BackendError> {
 }
 
 /// Whether a launcher has started this process, and not a process that a launcher has started.
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 #[inline]
 fn needs_mpi() -> bool {
     launchers::was_launched() && init::rank_that_started_us().is_none()
 }
 
 /// A build without MPI can do the work of a job of one process, but not that of one rank among several.
-#[cfg(not(feature = "_api"))]
+#[cfg(not(feature = "any-mpi"))]
 #[inline]
 fn needs_mpi() -> bool {
     launchers::sign_of_other_processes().is_some() && env::var_os(settings::INITIALIZED_BY).is_none()
@@ -59,7 +59,7 @@ fn needs_mpi() -> bool {
 #[non_exhaustive]
 pub enum CommBackend {
     /// The backend over MPI.
-    #[cfg(feature = "_api")]
+    #[cfg(feature = "any-mpi")]
     Mpi(Box<FerrompiBackend>),
     /// The backend of one process.
     Local(LocalBackend),
@@ -82,9 +82,9 @@ impl CommBackend {
         match kind {
             BackendKind::Auto if needs_mpi() => Self::new(BackendKind::Mpi),
             BackendKind::Auto | BackendKind::Local => Ok(Self::Local(LocalBackend)),
-            #[cfg(feature = "_api")]
+            #[cfg(feature = "any-mpi")]
             BackendKind::Mpi => Ok(Self::Mpi(Box::new(FerrompiBackend::new()?))),
-            #[cfg(not(feature = "_api"))]
+            #[cfg(not(feature = "any-mpi"))]
             BackendKind::Mpi => {
                 Err(BackendError::BackendNotAvailable { requested: "mpi".into(), available: available_backends() })
             }
@@ -96,7 +96,7 @@ impl CommBackend {
 macro_rules! dispatch {
     ($choice:expr, $inner:ident => $call:expr) => {
         match $choice {
-            #[cfg(feature = "_api")]
+            #[cfg(feature = "any-mpi")]
             Self::Mpi($inner) => $call,
             Self::Local($inner) => $call,
         }
@@ -155,7 +155,7 @@ impl SharedMemoryProvider for CommBackend {
 
     fn create_shared_region<T: CommData>(&self, count: usize) -> Result<CommRegion<T>, CommError> {
         match self {
-            #[cfg(feature = "_api")]
+            #[cfg(feature = "any-mpi")]
             Self::Mpi(backend) => backend.create_shared_region(count).map(CommRegion::Mpi),
             Self::Local(backend) => backend.create_shared_region(count).map(CommRegion::Local),
         }
@@ -182,12 +182,12 @@ impl SharedMemoryProvider for CommBackend {
             (Self::Local(backend), CommRegion::Local(region)) => {
                 backend.allgatherv_shared(send, region, counts, displs)
             }
-            #[cfg(feature = "_api")]
+            #[cfg(feature = "any-mpi")]
             (Self::Mpi(backend), CommRegion::Mpi(region)) => backend.allgatherv_shared(send, region, counts, displs),
             // This rank still joins the comparison of arguments, so that the others get an error instead of waiting.
-            #[cfg(feature = "_api")]
+            #[cfg(feature = "any-mpi")]
             (Self::Mpi(backend), CommRegion::Local(_)) => backend.agree_to_gather(Err(foreign_region())),
-            #[cfg(feature = "_api")]
+            #[cfg(feature = "any-mpi")]
             (Self::Local(_), CommRegion::Mpi(_)) => Err(foreign_region()),
         }
     }
@@ -198,7 +198,7 @@ impl SharedMemoryProvider for CommBackend {
 #[non_exhaustive]
 pub enum CommRegion<T: CommData> {
     /// The MPI backend's region, which is a shared window.
-    #[cfg(feature = "_api")]
+    #[cfg(feature = "any-mpi")]
     Mpi(FerrompiRegion<T>),
     /// The local backend's region, which is a vector.
     Local(HeapRegion<T>),

@@ -38,5 +38,5 @@ impl FromStr for BackendKind {
 #[must_use]
 #[inline]
 pub fn available_backends() -> Vec<String> {
-    if cfg!(feature = "_api") { vec!["mpi".into(), "local".into()] } else { vec!["local".into()] }
+    if cfg!(feature = "any-mpi") { vec!["mpi".into(), "local".into()] } else { vec!["local".into()] }
 }

@@ -22,7 +22,7 @@ mod checks;
 mod choice;
 mod communicator;
 mod error;
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 mod ferrompi;
 mod floats;
 mod kind;
@@ -33,7 +33,7 @@ mod topology;
 pub use choice::{CommBackend, CommRegion, create_communicator};
 pub use communicator::{CommData, Communicator, ReduceOp};
 pub use error::{BackendError, CommError};
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 pub use ferrompi::{FerrompiBackend, FerrompiRegion};
 pub use kind::{BackendKind, available_backends};
 pub use local::{HeapRegion, LocalBackend};

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use bytemuck::Pod;
+use super::plain::{Plain, bytes_of, bytes_of_mut};
 
 /// A byte of a buffer. One that is to be filled need not be initialised.
 pub(crate) type Byte = MaybeUninit<u8>;
@@ -31,10 +31,10 @@ pub(crate) fn for_buffer_of(bytes: usize) -> fn(&[Byte], &mut [Byte]) {
 }
 
 /// Copies a rank's block of a gathered buffer, in the way that suits its length.
-pub(crate) fn block<T: Pod>(from: &[T], to: &mut [T]) {
+pub(crate) fn block<T: Plain>(from: &[T], to: &mut [T]) {
     let copy = for_buffer_of(size_of_val(from));
-    // SAFETY: `T` has no padding, any bytes are a `T`, and only initialised ones are written.
-    unsafe { copy(from.align_to().1, to.align_to_mut().1) }
+    // SAFETY: only whole elements are written.
+    copy(bytes_of(from), unsafe { bytes_of_mut(to) })
 }
 
 fn by_vectors<const STREAMS: bool>(from: &[Byte], to: &mut [Byte]) {

@@ -6,7 +6,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// A primitive that MPI can reduce. Calls that only move data take any [`Pod`] type.
+/// A primitive number. In generic code, prefer the bound `Reducible` to reduce, and `Plain` to only move data.
 pub trait MpiDatatype: sealed::Sealed + Pod + Send + Sync {
     /// Which of MPI's fixed-width types it travels as.
     const TAG: DatatypeTag;
@@ -68,9 +68,9 @@ macro_rules! primitives {
         )*
 
         /// `T`'s tag if it is a primitive. Optimised builds work this out at compile time.
-        #[cfg(feature = "_api")]
+        #[cfg(feature = "any-mpi")]
         #[inline(always)]
-        pub(crate) fn tag_of<T: Pod>() -> Option<DatatypeTag> {
+        pub(crate) fn tag_of<T: super::plain::Plain>() -> Option<DatatypeTag> {
             $(if super::opaque::is::<T, $primitive>() {
                 return Some(<$primitive>::TAG);
             })*

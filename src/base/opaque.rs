@@ -4,20 +4,21 @@ use std::any::TypeId;
 use std::mem::MaybeUninit;
 use std::slice;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{AnyBitPattern, Zeroable};
+
+use super::plain::Plain;
 
 /// The bytes of a `T`. They may be uninitialised, and need not be a valid `T`.
 ///
-/// It passes for [`Pod`], so that the operations take it. Give it only to those that move elements and never look at
-/// them: they hand MPI an address, or copy [`Byte`](super::copy::Byte)s.
+/// It is [`Plain`], so that the operations take it.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Opaque<T: Copy>(MaybeUninit<T>);
 
 // SAFETY: any bytes will do.
 unsafe impl<T: Copy> Zeroable for Opaque<T> {}
-// SAFETY: any bytes will do. They may be uninitialised, but the type is this crate's own, which never reads them.
-unsafe impl<T: Copy + 'static> Pod for Opaque<T> {}
+// SAFETY: any bytes will do.
+unsafe impl<T: Copy + 'static> AnyBitPattern for Opaque<T> {}
 
 impl<T: Copy> Opaque<T> {
     #[inline(always)]
@@ -30,11 +31,19 @@ impl<T: Copy> Opaque<T> {
         // SAFETY: the layout is the same, and nothing can be written through the result.
         unsafe { slice::from_raw_parts(values.as_ptr().cast(), values.len()) }
     }
+
+    /// # Safety
+    /// Each element is a valid `T` again by the time that the borrow ends.
+    #[inline(always)]
+    pub(crate) unsafe fn slice_mut(values: &mut [T]) -> &mut [Self] {
+        // SAFETY: the layout is the same.
+        unsafe { slice::from_raw_parts_mut(values.as_mut_ptr().cast(), values.len()) }
+    }
 }
 
 /// Whether the element type `T` is `U`, opaque or not. Optimised builds work this out at compile time.
 #[inline(always)]
-pub(crate) fn is<T: Pod, U: Pod>() -> bool {
+pub(crate) fn is<T: Plain, U: Plain>() -> bool {
     TypeId::of::<T>() == TypeId::of::<U>() || TypeId::of::<T>() == TypeId::of::<Opaque<U>>()
 }
 

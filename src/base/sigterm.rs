@@ -28,6 +28,8 @@ unsafe impl Sync for Installed {}
 
 static INSTALLED: OnceLock<Installed> = OnceLock::new();
 static IS_HELD_BACK: AtomicBool = AtomicBool::new(false);
+/// Whether no thread waits for the signal any more. A program that has saved our handler may still put it back.
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
 fn action() -> libc::sigaction {
     // SAFETY: zeros are a valid `sigaction`, and the call only fills it.
@@ -57,11 +59,13 @@ pub(crate) fn yield_to_it() {
 /// It makes only calls that are safe in a handler, and none that sets `errno`.
 extern "C" fn handler(_: c_int) {
     let Some(installed) = INSTALLED.get().filter(|_| action().sa_sigaction == handler_address()) else { return };
-    if installed.process != process::id() {
+    let is_the_first = !IS_HELD_BACK.swap(true, SeqCst);
+    if installed.process != process::id() || HAS_ENDED.load(SeqCst) {
+        IS_HELD_BACK.store(false, SeqCst);
         installed.put_back();
         // SAFETY: it has no preconditions.
         unsafe { libc::raise(libc::SIGTERM) };
-    } else if !IS_HELD_BACK.swap(true, SeqCst) {
+    } else if is_the_first {
         let _ = rustix::io::write(&installed.writer, &[0]);
     }
 }
@@ -105,6 +109,7 @@ impl Sigterm {
 
 impl Drop for Sigterm {
     fn drop(&mut self) {
+        HAS_ENDED.store(true, SeqCst);
         self.0.put_back();
         if IS_HELD_BACK.load(SeqCst) {
             // SAFETY: the set is initialised before it is used. Our threads block signals, so this one has to allow it.

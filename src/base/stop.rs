@@ -23,6 +23,9 @@ const SIGINT: Cause = 4;
 static SIGNAL: OnceLock<Result<Arc<AtomicUsize>, String>> = OnceLock::new();
 
 fn install_handlers() -> io::Result<Arc<AtomicUsize>> {
+    // A rank that has begun to end must not be saved halfway.
+    #[cfg(feature = "any-mpi")]
+    super::sigterm::yield_to_it();
     let signal = Arc::new(AtomicUsize::new(0));
     // A signal's actions run in order, so the first of these finds the flag set only the second time.
     let was_interrupted = Arc::new(AtomicBool::new(false));

@@ -5,16 +5,15 @@ use std::ops::Range;
 use std::slice;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use crate::base::copy::Byte;
+use crate::base::plain::Plain;
 
 /// Elements to send: a `Vec`, a `Box<[T]>`, an `Arc<[T]>`, or a reference to a slice, an array or a `Vec`.
 ///
 /// Other crates cannot implement this trait.
 pub trait Buffer: Sized {
     /// The type of the elements.
-    type Item: Pod;
+    type Item: Plain;
 
     /// The elements as a [`Plan`](crate::Plan) lends them: `&mut [T]` where they may be written, and else `&[T]`.
     type Slice<'a>
@@ -41,7 +40,7 @@ pub struct Sealed;
 
 macro_rules! readable {
     ($([$($generics:tt)*] $buffer:ty),*) => {$(
-        impl<T: Pod, $($generics)*> Buffer for $buffer {
+        impl<T: Plain, $($generics)*> Buffer for $buffer {
             type Item = T;
             type Slice<'a> = &'a [T] where Self: 'a;
 
@@ -59,7 +58,7 @@ macro_rules! readable {
 
 macro_rules! writable {
     ($([$($generics:tt)*] $buffer:ty),*) => {$(
-        impl<T: Pod, $($generics)*> Buffer for $buffer {
+        impl<T: Plain, $($generics)*> Buffer for $buffer {
             type Item = T;
             type Slice<'a> = &'a mut [T] where Self: 'a;
 
@@ -73,7 +72,7 @@ macro_rules! writable {
             }
         }
 
-        impl<T: Pod, $($generics)*> BufferMut for $buffer {
+        impl<T: Plain, $($generics)*> BufferMut for $buffer {
             fn writable(_: Sealed) {}
         }
     )*};
@@ -96,7 +95,7 @@ impl<T, K> RawBuffer<T, K> {
     }
 }
 
-impl<T: Pod, K> Buffer for RawBuffer<T, K> {
+impl<T: Plain, K> Buffer for RawBuffer<T, K> {
     type Item = T;
     type Slice<'a>
         = ()
@@ -110,7 +109,7 @@ impl<T: Pod, K> Buffer for RawBuffer<T, K> {
     fn lend(&mut self) {}
 }
 
-impl<T: Pod, K> BufferMut for RawBuffer<T, K> {
+impl<T: Plain, K> BufferMut for RawBuffer<T, K> {
     fn writable(_: Sealed) {}
 }
 
@@ -129,7 +128,7 @@ struct Empty {
 
 static EMPTY: Empty = Empty { source: 0, target: 0 };
 
-impl<T: Pod> Span<T> {
+impl<T: Plain> Span<T> {
     /// For an argument that MPI does not use on this rank.
     pub(crate) const UNUSED: Self = Self { start: std::ptr::dangling_mut(), len: 0 };
 

@@ -5,18 +5,17 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{iter, mem};
 
-use bytemuck::Pod;
-
 use crate::api::{self, MPI_Aint, MPI_Datatype};
 use crate::base::element::{DatatypeTag, tag_of};
 use crate::base::map::Map;
+use crate::base::plain::Plain;
 use crate::error::Result;
 use crate::library;
 use crate::lifecycle::{CallGuard, Handle, OwnedHandle};
 
 /// The datatype of one `T`: its own if it is a primitive or a complex number, and else a block of bytes.
 #[inline(always)]
-pub(crate) fn of<T: Pod>() -> Result<MPI_Datatype> {
+pub(crate) fn of<T: Plain>() -> Result<MPI_Datatype> {
     const { assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type") };
     Ok(match tag_of::<T>() {
         Some(DatatypeTag::F32) => api::MPI_FLOAT,
@@ -122,7 +121,7 @@ struct Member {
 
 impl Derived {
     /// The elements in `range` of a buffer. If the range starts at 0, the datatype's extent is its size.
-    pub(crate) fn elements<T: Pod>(guard: &CallGuard, range: Range<usize>) -> Result<Self> {
+    pub(crate) fn elements<T: Plain>(guard: &CallGuard, range: Range<usize>) -> Result<Self> {
         Self::run(guard, of::<T>()?, size_of::<T>(), range)
     }
 

@@ -1,9 +1,8 @@
 //! An element type, for code that is not generic.
 
-use bytemuck::Pod;
-
 use crate::base::element::{DatatypeTag, tag_of};
 use crate::base::opaque::{type_name, without_paths};
+use crate::base::plain::Plain;
 
 pub(crate) struct Element {
     pub(crate) size: usize,
@@ -15,7 +14,7 @@ pub(crate) struct Element {
 
 impl Element {
     #[inline]
-    pub(crate) const fn of<T: Pod>() -> &'static Self {
+    pub(crate) const fn of<T: Plain>() -> &'static Self {
         const {
             assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type");
             &Self { size: size_of::<T>(), align: align_of::<T>(), name: type_name::<T>, tag: tag_of::<T> }

@@ -6,10 +6,9 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::copying::{Copying, Level};
 use super::datatype::Derived;
+use crate::base::plain::Plain;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::Defect;
 use crate::lifecycle::CallGuard;
@@ -80,7 +79,7 @@ fn refused(problem: impl Display) -> Error {
     Error::invalid(MpiErrorClass::Arg, "layout", problem)
 }
 
-impl<T: Pod> Layout<T> {
+impl<T: Plain> Layout<T> {
     /// `count` runs of `run_len` elements. The first run is at `start`, and each is `stride` elements after the one
     /// before.
     ///

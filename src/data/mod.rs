@@ -18,8 +18,10 @@ pub(crate) use datatype::Derived;
 pub(crate) use element::Element;
 pub use layout::Layout;
 pub(crate) use layout::Shape;
-pub(crate) use reduction::{Combiner, Operands, RawOp, Source, StandIn, WithoutC, create_substitutes, free_operations};
-pub use reduction::{ExactSum, Located, ReduceOp, Reduction, UserOp};
+pub(crate) use reduction::{
+    Combiner, Operands, RawOp, Results, Source, StandIn, WithoutC, create_substitutes, free_operations,
+};
+pub use reduction::{ExactSum, Located, ReduceOp, Reducible, Reduction, UserOp};
 pub use sendable::Sendable;
 pub(crate) use sendable::{check_arrived, checked_value, checked_vec};
 pub(crate) use temporary::Temporary;

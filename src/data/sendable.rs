@@ -11,8 +11,8 @@ use crate::error::{Error, MpiErrorClass, Result};
 
 /// An element type that can be sent, and that is checked when it arrives.
 ///
-/// Every [`Pod`](bytemuck::Pod) type is one, and so are `bool` and `char`. For a struct with padding, or with `bool` or
-/// enum fields, derive bytemuck's [`CheckedBitPattern`]:
+/// Every [`Plain`](crate::Plain) type is one, and so are `bool` and `char`. For a struct with `bool` or enum fields, derive
+/// bytemuck's [`CheckedBitPattern`]:
 ///
 /// ```
 /// # let mpi = cobre_mpi::Mpi::init()?;
@@ -42,7 +42,7 @@ use crate::error::{Error, MpiErrorClass, Result};
 ///
 /// The blocking sends take such a type, and so does every call that gives a new value or a new vector. If what has
 /// arrived is not a valid value, the call gives an error of class `Type`, on that rank. A call that receives into your
-/// own buffer needs a `Pod` type, since it could not take back what MPI has written there, and so do the
+/// own buffer needs a `Plain` type, since it could not take back what MPI has written there, and so do the
 /// [operations](crate::ops).
 ///
 /// bytemuck has arrays only of `Pod` types, so write a field such as `[bool; 3]` as three fields.
@@ -50,8 +50,10 @@ use crate::error::{Error, MpiErrorClass, Result};
 /// The elements travel as they lie in memory, padding included, so all ranks must have the same definition.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be sent as the bytes that it lies in",
-    note = "derive `bytemuck::Pod`, or `bytemuck::CheckedBitPattern` if it has padding, a `bool` or an enum",
-    note = "a type that holds a `String`, a `Vec` or a reference needs serde, and a call such as `send_value`"
+    note = "in place of a tuple, use an array, or a struct with `#[derive(Clone, Copy, bytemuck::AnyBitPattern)]` and `#[repr(C)]`",
+    note = "for a struct with a `bool` or an enum, derive `bytemuck::CheckedBitPattern` instead",
+    note = "for a `String`, a `Vec` or a type that holds one, turn on the feature `serde` and use a call such as `send_value` or `broadcast_value`",
+    note = "for a type parameter, add the bound `cobre_mpi::Plain`, or `cobre_mpi::Reducible` if you also reduce it"
 )]
 pub trait Sendable: CheckedBitPattern + 'static {}
 

@@ -51,14 +51,17 @@ use crate::lifecycle::{self, CallGuard, Process};
 pub(crate) fn start(process: Process, settings: &Settings, site: Site, sigterm: Option<Sigterm>) -> Result<()> {
     lifecycle::current::enter("init", site);
     lifecycle::current::leave();
-    watcher::start(process, settings.timeout, sigterm)?;
+    if let Some(timeout) = settings.given_timeout {
+        lifecycle::watchdog::USERS_TIMEOUT.get_or_init(|| timeout);
+    }
+    watcher::start(process, settings.timeout(), sigterm)?;
     if settings.ask_for_nothing() {
         return Ok(());
     }
     let guard = CallGuard::to_begin()?;
     team::join(&guard, process, settings)?;
     if settings.check.is_some() {
-        hangs::start(&guard, settings.timeout, site)?;
+        hangs::start(&guard, settings.timeout(), site)?;
     }
     timing::start(&guard, settings)?;
     lifecycle::Reason::Diagnostics.add();

@@ -58,8 +58,7 @@ wire::for_struct!(Modes { checks, profiles, traces });
 
 pub(crate) struct Settings {
     pub(super) check: Option<Check>,
-    /// How long a call may take before that is reported.
-    pub(super) timeout: Duration,
+    pub(super) given_timeout: Option<Duration>,
     pub(super) profile: bool,
     pub(super) trace: Option<PathBuf>,
 }
@@ -68,11 +67,9 @@ impl Settings {
     pub(crate) fn read() -> Result<Self> {
         let text_of = |variable| env::var_os(variable).unwrap_or_default().to_string_lossy().into_owned();
         let profile = text_of(PROFILE);
-        let check = parse_check(&text_of(CHECK))?;
-        let usual_timeout = if check.is_some() { TIMEOUT_IN_CHECKED_MODE } else { USUAL_TIMEOUT };
         Ok(Self {
-            check,
-            timeout: parse_timeout(&text_of(TIMEOUT))?.unwrap_or(usual_timeout),
+            check: parse_check(&text_of(CHECK))?,
+            given_timeout: parse_timeout(&text_of(TIMEOUT))?,
             profile: parse_switch(&profile).ok_or_else(|| refused(PROFILE, &profile, "1 or 0"))?,
             trace: parse_trace(env::var_os(TRACE).unwrap_or_default())?,
         })
@@ -80,6 +77,11 @@ impl Settings {
 
     pub(super) fn ask_for_nothing(&self) -> bool {
         self.check.is_none() && !self.profile && self.trace.is_none()
+    }
+
+    /// How long a call may take before that is reported.
+    pub(super) fn timeout(&self) -> Duration {
+        self.given_timeout.unwrap_or(if self.check.is_some() { TIMEOUT_IN_CHECKED_MODE } else { USUAL_TIMEOUT })
     }
 
     pub(super) fn modes(&self) -> Modes {

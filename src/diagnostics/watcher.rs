@@ -18,6 +18,8 @@ use crate::lifecycle::{self, Process, Stage, watchdog};
 /// The timeout for a rank that should stop after SIGTERM, and may be killed before it gets there.
 const TIMEOUT_AFTER_SIGTERM: Duration = Duration::from_secs(10);
 
+const LONGEST_LAST_WORDS: Duration = Duration::from_secs(10);
+
 static THREAD: Mutex<Option<JoinHandle<()>>> = Mutex::new(None);
 
 /// `timeout` is how long a call may take before the rank says so.
@@ -64,9 +66,14 @@ impl Watcher {
             };
             self.look_at_threads();
             if has_sigterm {
+                // Dropping it lets the signal take its course, even if the output or the trace's file is stuck.
+                let sigterm = self.sigterm.take();
+                let timer = threads::spawn(move || {
+                    thread::park_timeout(LONGEST_LAST_WORDS);
+                    drop(sigterm);
+                });
                 self.say_last_words();
-                // The drop lets the signal take its course.
-                self.sigterm = None;
+                let _ = timer.map(|timer| timer.thread().unpark());
             }
             // Checked mode reports long calls for all ranks together.
             if !checks() {

@@ -6,10 +6,9 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::blocks::AnyBlocks;
 use crate::api::{self, MPI_Datatype, MPI_Message};
+use crate::base::plain::Plain;
 use crate::comm::inbox::{Destination, Header, Vector};
 use crate::comm::{Communicator, RawEnvelope, Role};
 use crate::data::{Element, RawOp, ReduceOp, Reduction, Shape, Span, datatype};
@@ -74,12 +73,12 @@ pub(crate) enum Special<'a> {
 impl<'a> Description<'a> {
     /// A call that moves `count` elements of `T`, or a block of that many for each rank.
     #[inline(always)]
-    pub(crate) fn new<T: Pod>(kind: Kind, send: Option<Span<T>>, recv: Span<T>, count: usize) -> Result<Self> {
+    pub(crate) fn new<T: Plain>(kind: Kind, send: Option<Span<T>>, recv: Span<T>, count: usize) -> Result<Self> {
         Ok(Self::of_datatype(kind, send, recv, count, datatype::of::<T>()?))
     }
 
     #[inline(always)]
-    pub(crate) fn of_datatype<T: Pod>(
+    pub(crate) fn of_datatype<T: Plain>(
         kind: Kind,
         send: Option<Span<T>>,
         recv: Span<T>,
@@ -106,7 +105,7 @@ impl<'a> Description<'a> {
     /// A reduction of `len` elements. It is described as one of their scalars, so that arrays on one rank match their
     /// elements on another.
     #[inline(always)]
-    pub(crate) fn reduction<T: Pod, O: Reduction<T>>(
+    pub(crate) fn reduction<T: Plain, O: Reduction<T>>(
         kind: Kind,
         send: Option<Span<T>>,
         recv: Span<T>,
@@ -120,12 +119,12 @@ impl<'a> Description<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn send<T: Pod>(kind: Kind, data: Span<T>, to: RawEnvelope) -> Result<Self> {
+    pub(crate) fn send<T: Plain>(kind: Kind, data: Span<T>, to: RawEnvelope) -> Result<Self> {
         Ok(Self::new(kind, Some(data), Span::UNUSED, data.len)?.with_envelope(to))
     }
 
     #[inline(always)]
-    pub(crate) fn receive<T: Pod>(data: Span<T>, from: RawEnvelope) -> Result<Self> {
+    pub(crate) fn receive<T: Plain>(data: Span<T>, from: RawEnvelope) -> Result<Self> {
         let (count, datatype) = if Defect::PartialElement.is_present() {
             (data.in_bytes().len, api::MPI_UINT8_T)
         } else {

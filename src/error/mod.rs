@@ -193,14 +193,34 @@ impl From<api::Error> for Error {
     }
 }
 
-impl From<Refusal> for Error {
+/// An error from inside the crate. Rustc shows the message when `?` meets any other that is to become an [`Error`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot become a `cobre_mpi::Error`",
+    note = "for a closure with your own error type, call `try_scope`, `try_fence` or `try_passive` in place of `scope`, `fence` or `passive`",
+    note = "a function that can also fail in other ways needs an error type of its own, or `Box<dyn Error>`"
+)]
+pub trait OwnError {
     #[track_caller]
+    fn into_error(self) -> Error;
+}
+
+#[doc(hidden)]
+impl<E: OwnError> From<E> for Error {
+    #[track_caller]
+    #[inline]
+    fn from(error: E) -> Self {
+        error.into_error()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl OwnError for Refusal {
     #[cold]
-    fn from(refusal: Refusal) -> Self {
-        let error = match refusal {
-            Refusal::NotRunning => Self::Finalized,
-            Refusal::WrongThread => Self::ThreadLevelViolation,
-            Refusal::InCallback => Self::NotSupported("MPI cannot be called inside a reduction".into()),
+    fn into_error(self) -> Error {
+        let error = match self {
+            Self::NotRunning => Error::Finalized,
+            Self::WrongThread => Error::ThreadLevelViolation,
+            Self::InCallback => Error::NotSupported("MPI cannot be called inside a reduction".into()),
         };
         error.noted()
     }

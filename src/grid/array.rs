@@ -3,11 +3,11 @@
 use std::ops::AddAssign;
 use std::{array, fmt, ptr};
 
-use bytemuck::Pod;
 use ndarray::{ArrayView, ArrayViewMut, Axis, Dim, Dimension, Slice};
 
 use super::handle::{Grid, Lent, Purpose};
 use super::plan::{offset, strides};
+use crate::base::plain::Plain;
 use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
 
@@ -23,14 +23,14 @@ pub struct Array<T, const N: usize> {
 
 impl<const N: usize> Grid<N> {
     /// A new array whose cells and ghosts are all zero. Not collective.
-    pub fn zeros<T: Pod>(&self) -> Array<T, N> {
+    pub fn zeros<T: Plain>(&self) -> Array<T, N> {
         const { assert!(size_of::<T>() > 0, "MPI cannot move a zero-sized type") };
         Array { grid: self.clone(), cells: bytemuck::zeroed_vec(self.0.dims.iter().product()) }
     }
 
     /// A new array, with the values that `value_at` gives for this rank's cells. It gets their indices in the whole grid.
     /// The ghosts are zero until they are updated. Not collective.
-    pub fn array<T: Pod>(&self, mut value_at: impl FnMut([usize; N]) -> T) -> Array<T, N> {
+    pub fn array<T: Plain>(&self, mut value_at: impl FnMut([usize; N]) -> T) -> Array<T, N> {
         let mut new = self.zeros();
         new.for_each_mut(|cell, value| *value = value_at(cell));
         new
@@ -52,7 +52,7 @@ impl<const N: usize> Grid<N> {
     /// Class `Arg` if an array is on another grid. Class `Count` if a neighbour has another number of arrays, though that
     /// may hang outside checked mode. Also those of [`Array::update_ghosts`].
     #[track_caller]
-    pub fn update_ghosts<'a, T: Pod>(&self, arrays: impl IntoIterator<Item = &'a mut Array<T, N>>) -> Result<()> {
+    pub fn update_ghosts<'a, T: Plain>(&self, arrays: impl IntoIterator<Item = &'a mut Array<T, N>>) -> Result<()> {
         const NAME: &str = "update_ghosts";
         let fields = arrays.into_iter().map(|array| self.field_of(NAME, array)).collect::<Result<Vec<_>>>()?;
         // SAFETY: the arrays stay borrowed.
@@ -64,7 +64,7 @@ impl<const N: usize> Grid<N> {
     /// # Errors
     /// Those of [`Self::update_ghosts`].
     #[track_caller]
-    pub fn update_ghosts_while<T: Pod, R, const K: usize>(
+    pub fn update_ghosts_while<T: Plain, R, const K: usize>(
         &self,
         mut arrays: [&mut Array<T, N>; K],
         work: impl FnOnce([ArrayView<'_, T, Dim<[usize; N]>>; K]) -> R,
@@ -97,7 +97,11 @@ impl<const N: usize> Grid<N> {
     /// # Safety
     /// The fields are arrays of `T` on this grid, and nothing else uses them now.
     #[track_caller]
-    pub(super) unsafe fn start_update<T: Pod>(&self, name: &'static str, fields: &[*mut u8]) -> Result<Update<'_, N>> {
+    pub(super) unsafe fn start_update<T: Plain>(
+        &self,
+        name: &'static str,
+        fields: &[*mut u8],
+    ) -> Result<Update<'_, N>> {
         let count = fields.len();
         let turn =
             self.0.comm.begin_collective(name, |call| call.element_type::<T>().add(format_args!("{count} arrays")))?;
@@ -125,7 +129,7 @@ impl<const N: usize> Update<'_, N> {
     }
 }
 
-impl<T: Pod, const N: usize> Array<T, N>
+impl<T: Plain, const N: usize> Array<T, N>
 where
     Dim<[usize; N]>: Dimension,
 {
@@ -196,7 +200,7 @@ where
     }
 }
 
-impl<T: Pod, const N: usize> Array<T, N> {
+impl<T: Plain, const N: usize> Array<T, N> {
     /// The grid that it is on.
     pub fn grid(&self) -> &Grid<N> {
         &self.grid

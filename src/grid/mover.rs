@@ -2,10 +2,9 @@
 
 use std::ops::AddAssign;
 
-use bytemuck::Pod;
-
 use super::plan::{Part, Plan, offset, strides};
 use crate::base::copy::Byte;
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Copying, Level};
 use crate::error::Result;
@@ -182,7 +181,7 @@ impl<const N: usize> Mover<N> {
 
     /// Ends a round of one field, and adds each part to its place: this rank's own first, and then in rank order.
     #[track_caller]
-    pub(super) fn finish_by_adding<T: Pod + AddAssign>(&mut self, guard: &CallGuard, cells: &mut [T]) -> Result<()> {
+    pub(super) fn finish_by_adding<T: Plain + AddAssign>(&mut self, guard: &CallGuard, cells: &mut [T]) -> Result<()> {
         let strides = strides(self.arrays.to_dims);
         let rows = |part: Part<N>| part.rows().map(move |row| offset(row, strides));
         for Copied { from, to, .. } in &self.own {

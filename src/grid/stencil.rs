@@ -4,11 +4,10 @@ use std::array;
 use std::marker::PhantomData;
 use std::ops::Index;
 
-use bytemuck::Pod;
-
 use super::array::Array;
 use super::handle::Shared;
 use super::plan::{Part, offset, strides};
+use crate::base::plain::Plain;
 use crate::error::{Error, MpiErrorClass, Result};
 
 const NAME: &str = "stencil_into";
@@ -79,7 +78,7 @@ fn beyond_the_ghosts(axis: usize, steps: isize) -> ! {
     panic!("a stencil reads at {steps} along axis {axis}, so its grid needs `.ghosts({})`", steps.unsigned_abs())
 }
 
-impl<T: Pod, const N: usize> Array<T, N> {
+impl<T: Plain, const N: usize> Array<T, N> {
     /// [Updates the ghosts](Self::update_ghosts), and sets each of the rank's cells in `new` to what `stencil` gives for
     /// the cells [around](Around) it in this array. Collective.
     ///
@@ -92,7 +91,7 @@ impl<T: Pod, const N: usize> Array<T, N> {
     /// # Errors
     /// Class `Arg` if `new` is on another grid, and those of [`Self::update_ghosts`].
     #[track_caller]
-    pub fn stencil_into<U: Pod>(
+    pub fn stencil_into<U: Plain>(
         &mut self,
         new: &mut Array<U, N>,
         stencil: impl Fn(Around<'_, T, N>) -> U,
@@ -128,7 +127,7 @@ impl<T: Pod, const N: usize> Array<T, N> {
     ///
     /// # Errors
     /// Class `Arg` if `new` is on another grid.
-    pub fn local_stencil_into<U: Pod>(
+    pub fn local_stencil_into<U: Plain>(
         &self,
         new: &mut Array<U, N>,
         stencil: impl Fn(Around<'_, T, N>) -> U,

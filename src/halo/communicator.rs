@@ -1,9 +1,8 @@
 //! The two kinds of collective communicator, and the trait that they share.
 
-use bytemuck::Pod;
-
 use super::index_map::IndexMap;
 use super::pattern::Pattern;
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Sealed};
 use crate::error::Result;
@@ -100,7 +99,7 @@ pub trait CollectiveCommunicator: HasPattern {
     /// of columns. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    fn all_to_all_v<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+    fn all_to_all_v<T: Plain>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.pattern(Sealed).exchange(send, recv)
     }
 

@@ -2,13 +2,13 @@
 
 use std::ops::AddAssign;
 
-use bytemuck::Pod;
-
 use super::communicator::CollectiveCommunicator;
 use super::index_map::IndexMap;
 use super::near::Direction;
 use super::pattern::check_maps;
 use super::rows::{Mover, Moving, Outgoing};
+use crate::base::copy::Byte;
+use crate::base::plain::Plain;
 use crate::data::Sealed;
 use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -31,14 +31,14 @@ pub struct RowGatherer {
     local_rows: usize,
     non_local_rows: usize,
     /// Room for the rows in `rows_sent`. It is bytes because calls may differ in their element type.
-    packed: Vec<u8>,
+    packed: Vec<Byte>,
 }
 
 /// A nonblocking gather, from [`RowGatherer::start_gather`]. If it is dropped, its scope waits for it.
 #[derive(Debug)]
 pub struct Gathering<'s, T>(Moving<'s, T>);
 
-impl<'s, T: Pod> Gathering<'s, T> {
+impl<'s, T: Plain> Gathering<'s, T> {
     /// Waits for the rows, and gives back the buffer that holds them. Calls `MPI_Wait` for those that the library moves.
     /// Not collective.
     ///
@@ -115,7 +115,7 @@ impl RowGatherer {
     /// - [`Error::Mpi`] of class `Type` if rows have come from a rank with another element type or number of columns.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn gather<T: Pod>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
+    pub fn gather<T: Plain>(&mut self, local: &[T], columns: usize, out: &mut [T]) -> Result<()> {
         let call = Call::to_begin("RowGatherer::gather")?;
         let (mover, outgoing) = self.prepare_gather(local, columns, out.len())?;
         // SAFETY: the length of `out` is checked.
@@ -131,7 +131,7 @@ impl RowGatherer {
     ///
     /// Those of [`gather`](Self::gather).
     #[track_caller]
-    pub fn start_gather<'s, T: Pod>(
+    pub fn start_gather<'s, T: Plain>(
         &'s mut self,
         scope: &'s Scope<'s, '_>,
         local: &[T],
@@ -144,7 +144,7 @@ impl RowGatherer {
         unsafe { mover.start_gather(&call, scope, columns, outgoing, out) }.map(Gathering)
     }
 
-    fn prepare_gather<'s: 'a, 'a, T: Pod>(
+    fn prepare_gather<'s: 'a, 'a, T: Plain>(
         &'s mut self,
         local: &'a [T],
         columns: usize,
@@ -170,7 +170,7 @@ impl RowGatherer {
     /// - [`Error::Mpi`] of class `Type` if rows have come from a rank with another element type or number of columns.
     /// - The [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn scatter_add<T: Pod + AddAssign>(&mut self, ghosts: &[T], columns: usize, local: &mut [T]) -> Result<()> {
+    pub fn scatter_add<T: Plain + AddAssign>(&mut self, ghosts: &[T], columns: usize, local: &mut [T]) -> Result<()> {
         self.scatter_with(ghosts, columns, local, T::add_assign)
     }
 
@@ -181,7 +181,7 @@ impl RowGatherer {
     ///
     /// Those of [`scatter_add`](Self::scatter_add).
     #[track_caller]
-    pub fn scatter_with<T: Pod>(
+    pub fn scatter_with<T: Plain>(
         &mut self,
         ghosts: &[T],
         columns: usize,
@@ -206,10 +206,11 @@ impl RowGatherer {
 }
 
 /// Room for `len` elements, in bytes that grow as needed.
-fn room<T: Pod>(bytes: &mut Vec<u8>, len: usize) -> &mut [T] {
+fn room<T: Plain>(bytes: &mut Vec<Byte>, len: usize) -> &mut [T] {
     // The extra bytes leave room to align the first element.
-    bytes.resize(bytes.len().max(len * size_of::<T>() + align_of::<T>()), 0);
-    let (_, aligned, _) = bytemuck::pod_align_to_mut(bytes);
+    bytes.resize(bytes.len().max(len * size_of::<T>() + align_of::<T>()), Byte::new(0));
+    // SAFETY: any bytes make a `T`. Where an earlier type has left padding, the elements are written before they are read.
+    let (_, aligned, _) = unsafe { bytes.align_to_mut() };
     &mut aligned[..len]
 }
 

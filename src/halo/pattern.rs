@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use bytemuck::Pod;
-
 use super::error::refused;
 use super::index_map::IndexMap;
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::diagnostics::as_one_call;
 use crate::error::Result;
@@ -151,7 +150,7 @@ impl Pattern {
 
     #[track_caller]
     #[inline(always)]
-    pub(super) fn exchange<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+    pub(super) fn exchange<T: Plain>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         as_one_call("all_to_all_v", move || scope(move |s| self.blocks.start_in(s, send, recv)?.wait().map(drop)))
     }
 }

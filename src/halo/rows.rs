@@ -5,12 +5,11 @@ use std::ops::Range;
 use std::slice;
 use std::sync::{Mutex, PoisonError};
 
-use bytemuck::Pod;
-
 use super::near::{Arriving, Direction, Near};
 use super::pattern::Pattern;
 use crate::base::copy::Byte;
 use crate::base::pieces::pieces;
+use crate::base::plain::Plain;
 use crate::data::{Buffer, Element, RawBuffer, Span};
 use crate::diagnostics::{self, Call};
 use crate::error::Result;
@@ -94,7 +93,7 @@ impl Mover {
         Ok(self.widths.len() - 1)
     }
 
-    fn begin<'a, T: Pod>(
+    fn begin<'a, T: Plain>(
         &'a mut self,
         direction: Direction,
         columns: usize,
@@ -138,7 +137,7 @@ impl Mover {
     /// # Safety
     /// `recv` has exactly the rows that come in that direction.
     #[track_caller]
-    pub(super) unsafe fn run<T: Pod>(
+    pub(super) unsafe fn run<T: Plain>(
         &mut self,
         call: &Call,
         direction: Direction,
@@ -160,7 +159,7 @@ impl Mover {
     /// # Safety
     /// As for [`Self::run`].
     #[track_caller]
-    pub(super) unsafe fn start_gather<'s, T: Pod>(
+    pub(super) unsafe fn start_gather<'s, T: Plain>(
         &'s mut self,
         call: &Call,
         scope: &'s Scope<'s, '_>,
@@ -173,7 +172,7 @@ impl Mover {
     }
 }
 
-impl<'a, T: Pod> Begun<'a, T> {
+impl<'a, T: Plain> Begun<'a, T> {
     /// # Safety
     /// As for [`Mover::run`].
     #[track_caller]
@@ -192,7 +191,7 @@ impl<'a, T: Pod> Begun<'a, T> {
     }
 }
 
-impl<'s, T: Pod> Moving<'s, T> {
+impl<'s, T: Plain> Moving<'s, T> {
     #[track_caller]
     pub(super) fn wait(self) -> Result<&'s mut [T]> {
         if let Some(near) = self.near {
@@ -218,7 +217,7 @@ impl<'s, T: Pod> Moving<'s, T> {
     }
 }
 
-impl<T: Pod> Outgoing<'_, '_, T> {
+impl<T: Plain> Outgoing<'_, '_, T> {
     /// Those of the rows that are sent, one after another. If they have to be packed, that is at the row `place`.
     #[inline]
     fn pack(&mut self, part: Range<usize>, columns: usize, place: usize) -> &[T] {
@@ -240,7 +239,7 @@ impl<T: Pod> Outgoing<'_, '_, T> {
     }
 }
 
-fn as_bytes<T: Pod>(elements: &[T]) -> &[Byte] {
+fn as_bytes<T: Plain>(elements: &[T]) -> &[Byte] {
     // SAFETY: any memory can be read as such bytes.
     unsafe { slice::from_raw_parts(elements.as_ptr().cast(), size_of_val(elements)) }
 }

@@ -6,8 +6,6 @@
 use std::iter;
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice_mut};
-
 use super::block::Block;
 use super::call::{Begun, FileCall, recorded};
 use super::file::File;
@@ -16,6 +14,7 @@ use super::parcels::{Parcels, Side, copy_runs, grow};
 use super::schedule::{Round, Schedule};
 use super::subarray::Subarray;
 use crate::base::pieces::pieces;
+use crate::base::plain::Plain;
 use crate::error::Result;
 
 const WRITE: &str = "write_array";
@@ -34,7 +33,7 @@ impl File {
     /// arrays, or if the blocks overlap or leave a gap. After any, [`Self::close`] fails.
     #[doc(alias("MPI_File_write_all", "MPI_File_set_view"))]
     #[track_caller]
-    pub fn write_array<T: Pod>(&mut self, block: &Block, local: &[T]) -> Result<()> {
+    pub fn write_array<T: Plain>(&mut self, block: &Block, local: &[T]) -> Result<()> {
         let bytes_of = |_: &()| block.own_len() * size_of::<T>();
         recorded(WRITE, bytes_of, || {
             let begun =
@@ -66,7 +65,7 @@ impl File {
     /// arrays, and `UnexpectedEof` if the file is too short for the global array. Nothing is read then.
     #[doc(alias("MPI_File_read_all", "MPI_File_set_view"))]
     #[track_caller]
-    pub fn read_array<T: Pod>(&mut self, block: &Block, local: &mut [T]) -> Result<()> {
+    pub fn read_array<T: Plain>(&mut self, block: &Block, local: &mut [T]) -> Result<()> {
         let bytes_of = |_: &()| block.own_len() * size_of::<T>();
         recorded(READ, bytes_of, || {
             let call = FileCall::new(READ, format_args!("of {:?}", block.global)).reading();
@@ -90,7 +89,7 @@ impl File {
         self.begin(call.with_elements::<T>(), checked)
     }
 
-    fn write_slab<T: Pod>(&self, slab: Range<usize>, step: usize, in_local: &Subarray, local: &[T]) -> Result<()> {
+    fn write_slab<T: Plain>(&self, slab: Range<usize>, step: usize, in_local: &Subarray, local: &[T]) -> Result<()> {
         let mut chunk = Vec::with_capacity(step.min(slab.len()));
         pieces(slab.len(), step).try_for_each(|numbers| {
             chunk.clear();
@@ -101,7 +100,7 @@ impl File {
         })
     }
 
-    fn read_slab<T: Pod>(&self, slab: Range<usize>, step: usize, in_local: &Subarray, local: &mut [T]) -> Result<()> {
+    fn read_slab<T: Plain>(&self, slab: Range<usize>, step: usize, in_local: &Subarray, local: &mut [T]) -> Result<()> {
         let mut chunk = bytemuck::zeroed_vec(step.min(slab.len()));
         pieces(slab.len(), step).try_for_each(|numbers| {
             self.read_elements(slab.start + numbers.start, &mut chunk[..numbers.len()])?;
@@ -111,7 +110,7 @@ impl File {
     }
 
     /// Collective.
-    fn write_in_rounds<T: Pod>(&self, schedule: &Schedule, in_local: &Subarray, local: &[T]) -> Result<()> {
+    fn write_in_rounds<T: Plain>(&self, schedule: &Schedule, in_local: &Subarray, local: &[T]) -> Result<()> {
         let mut parcels = Parcels::new();
         let mut chunk = Vec::new();
         let mut written = Ok(());
@@ -127,7 +126,7 @@ impl File {
     }
 
     /// Collective.
-    fn read_in_rounds<T: Pod>(&self, schedule: &Schedule, in_local: &Subarray, local: &mut [T]) -> Result<()> {
+    fn read_in_rounds<T: Plain>(&self, schedule: &Schedule, in_local: &Subarray, local: &mut [T]) -> Result<()> {
         let mut parcels = Parcels::new();
         let mut chunk = Vec::new();
         let mut read = Ok(());
@@ -145,13 +144,13 @@ impl File {
     }
 
     /// `start` is an index in the global array.
-    fn write_elements<T: Pod>(&self, start: usize, data: &[T]) -> Result<()> {
+    fn write_elements<T: Plain>(&self, start: usize, data: &[T]) -> Result<()> {
         self.write_own(WRITE, self.position + (start * size_of::<T>()) as u64, data)
     }
 
     /// `start` is an index in the global array.
-    fn read_elements<T: Pod>(&self, start: usize, room: &mut [T]) -> Result<()> {
+    fn read_elements<T: Plain>(&self, start: usize, room: &mut [T]) -> Result<()> {
         let offset = self.position + (start * size_of::<T>()) as u64;
-        self.alone(READ, |handle| handle.read(offset, cast_slice_mut(room)))
+        self.alone(READ, |handle| handle.read(offset, room))
     }
 }

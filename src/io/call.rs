@@ -20,12 +20,11 @@ pub(super) fn recorded<R>(
     bytes_of: impl FnOnce(&R) -> usize,
     body: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
-    if !diagnostics::is_on() {
-        return body();
-    }
     diagnostics::as_one_call(name, || {
         let result = body();
-        diagnostics::set_bytes(result.as_ref().map_or(0, bytes_of));
+        if diagnostics::is_on() {
+            diagnostics::set_bytes(result.as_ref().map_or(0, bytes_of));
+        }
         result
     })
 }

@@ -2,8 +2,8 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Seek, SeekFrom};
-use std::os::fd::IntoRawFd;
-use std::os::unix::fs::{FileExt, FileTypeExt};
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -11,8 +11,13 @@ use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
 use super::caches;
+use crate::base::copy::Byte;
+use crate::base::plain::{Plain, bytes_of_mut};
 use crate::error::Error;
 use crate::lifecycle::PendingLoss;
+
+/// macOS refuses 2^31 bytes at once.
+const LONGEST_WRITE: usize = 1 << 30;
 
 /// The cause for a wrong argument.
 #[inline]
@@ -76,16 +81,34 @@ impl Handle {
 
     /// Fills all of `room`.
     #[inline]
-    pub(super) fn read(&self, offset: u64, room: &mut [u8]) -> io::Result<()> {
+    pub(super) fn read<T: Plain>(&self, offset: u64, room: &mut [T]) -> io::Result<()> {
+        // SAFETY: the system writes only initialised bytes.
+        self.read_bytes(offset, unsafe { bytes_of_mut(room) })
+    }
+
+    #[inline]
+    fn read_bytes(&self, mut offset: u64, mut room: &mut [Byte]) -> io::Result<()> {
+        let shorter = || io::Error::new(ErrorKind::UnexpectedEof, "the file has become shorter");
         if self.bytes_at(offset, room.len())? < room.len() {
-            return Err(io::Error::new(ErrorKind::UnexpectedEof, "the file has become shorter"));
+            return Err(shorter());
         }
-        self.system.read_exact_at(room, offset)
+        while !room.is_empty() {
+            match rustix::io::pread(&self.system, &mut *room, offset).map(|(read, _)| read.len()) {
+                Ok(0) => return Err(shorter()),
+                Ok(read) => {
+                    room = &mut room[read..];
+                    offset += read as u64;
+                }
+                Err(Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
     }
 
     /// Writes all of `data`.
     #[inline]
-    pub(super) fn write(&self, offset: u64, data: &[u8]) -> io::Result<()> {
+    pub(super) fn write(&self, mut offset: u64, mut data: &[Byte]) -> io::Result<()> {
         if !self.is_writable {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the file was opened only for reading"));
         }
@@ -94,7 +117,21 @@ impl Handle {
             check_size_limit(end)?;
             self.allowed_size.store(end, Relaxed);
         }
-        self.system.write_all_at(data, offset)
+        // std and rustix take only initialised bytes, which a struct's padding is not.
+        while !data.is_empty() {
+            let len = data.len().min(LONGEST_WRITE);
+            // SAFETY: the descriptor is open, and the call only reads that many bytes.
+            match unsafe { libc::pwrite(self.system.as_raw_fd(), data.as_ptr().cast(), len, offset as _) } {
+                0 => return Err(ErrorKind::WriteZero.into()),
+                written @ 1.. => {
+                    data = &data[written as usize..];
+                    offset += written as u64;
+                }
+                _ if io::Error::last_os_error().kind() == ErrorKind::Interrupted => {}
+                _ => return Err(io::Error::last_os_error()),
+            }
+        }
+        Ok(())
     }
 
     /// Returns once what this rank has written is on the disk.

@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::{iter, mem};
 
-use bytemuck::Pod;
-
 use super::subarray::Subarray;
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::error::Result;
 
@@ -40,7 +39,7 @@ pub(super) struct Parcels<T> {
     incoming: Vec<T>,
 }
 
-impl<T: Pod> Parcels<T> {
+impl<T: Plain> Parcels<T> {
     pub(super) fn new() -> Self {
         Self { outgoing: Vec::new(), incoming: Vec::new() }
     }
@@ -93,7 +92,7 @@ pub(super) fn copy_runs<T: Copy>(
 }
 
 /// Makes a buffer at least that long. Its contents may be lost.
-pub(super) fn grow<T: Pod>(buffer: &mut Vec<T>, len: usize) {
+pub(super) fn grow<T: Plain>(buffer: &mut Vec<T>, len: usize) {
     if buffer.len() < len {
         *buffer = bytemuck::zeroed_vec(len);
     }

@@ -2,11 +2,10 @@
 
 use std::io::{self, ErrorKind};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-
 use super::call::{Begun, FileCall, recorded};
 use super::file::File;
 use super::handle::end_of;
+use crate::base::plain::{self, Plain};
 use crate::error::Result;
 
 impl File {
@@ -17,7 +16,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files). After any, [`Self::close`] fails on every rank.
     #[doc(alias("MPI_File_write_at", "MPI_File_write"))]
     #[track_caller]
-    pub fn write_at<T: Pod>(&self, offset: u64, data: &[T]) -> Result<()> {
+    pub fn write_at<T: Plain>(&self, offset: u64, data: &[T]) -> Result<()> {
         recorded("write_at", |()| size_of_val(data), || self.note_failure(self.write_own("write_at", offset, data)))
     }
 
@@ -28,7 +27,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files).
     #[doc(alias("MPI_File_read_at", "MPI_File_read"))]
     #[track_caller]
-    pub fn read_at<T: Pod>(&self, offset: u64, room: &mut [T]) -> Result<usize> {
+    pub fn read_at<T: Plain>(&self, offset: u64, room: &mut [T]) -> Result<usize> {
         recorded("read_at", |count| count * size_of::<T>(), || self.read_own("read_at", offset, room))
     }
 
@@ -38,7 +37,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
     #[doc(alias = "MPI_File_write_at_all")]
     #[track_caller]
-    pub fn write_at_all<T: Pod>(&mut self, offset: u64, data: &[T]) -> Result<()> {
+    pub fn write_at_all<T: Plain>(&mut self, offset: u64, data: &[T]) -> Result<()> {
         const NAME: &str = "write_at_all";
         let bytes_of = |_: &()| size_of_val(data);
         recorded(NAME, bytes_of, || {
@@ -54,7 +53,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks.
     #[doc(alias = "MPI_File_read_at_all")]
     #[track_caller]
-    pub fn read_at_all<T: Pod>(&mut self, offset: u64, room: &mut [T]) -> Result<usize> {
+    pub fn read_at_all<T: Plain>(&mut self, offset: u64, room: &mut [T]) -> Result<usize> {
         const NAME: &str = "read_at_all";
         let bytes_of = |count: &usize| count * size_of::<T>();
         recorded(NAME, bytes_of, || {
@@ -72,7 +71,7 @@ impl File {
     /// The [errors of files](crate::io#errors-of-files), on all ranks. After any, [`Self::close`] fails.
     #[doc(alias = "MPI_File_write_ordered")]
     #[track_caller]
-    pub fn write_ordered<T: Pod>(&mut self, data: &[T]) -> Result<()> {
+    pub fn write_ordered<T: Plain>(&mut self, data: &[T]) -> Result<()> {
         const NAME: &str = "write_ordered";
         let bytes_of = |_: &()| size_of_val(data);
         recorded(NAME, bytes_of, || {
@@ -96,7 +95,7 @@ impl File {
     /// every room. Nothing is read then.
     #[doc(alias = "MPI_File_read_ordered")]
     #[track_caller]
-    pub fn read_ordered<T: Pod>(&mut self, room: &mut [T]) -> Result<()> {
+    pub fn read_ordered<T: Plain>(&mut self, room: &mut [T]) -> Result<()> {
         const NAME: &str = "read_ordered";
         let bytes = size_of_val(room);
         let bytes_of = |_: &()| bytes;
@@ -104,7 +103,7 @@ impl File {
             let Begun { own_offset, end, left, .. } =
                 self.begin(FileCall::named(NAME).with_slice(room).reading(), Ok(()))?;
             self.check_long_enough(NAME, &left, end)?;
-            let read = self.alone(NAME, |handle| handle.read(own_offset, cast_slice_mut(room)));
+            let read = self.alone(NAME, |handle| handle.read(own_offset, room));
             self.comm.fail_together(read)?;
             self.position = end;
             Ok(())
@@ -119,7 +118,7 @@ impl File {
     /// whole number of elements, `UnexpectedEof` if the position is past its end, and `OutOfMemory` if a rank has no
     /// room for its share.
     #[track_caller]
-    pub fn read_share<T: Pod>(&mut self) -> Result<Vec<T>> {
+    pub fn read_share<T: Plain>(&mut self) -> Result<Vec<T>> {
         const NAME: &str = "read_share";
         let bytes_of = |share: &Vec<T>| size_of_val(&share[..]);
         recorded(NAME, bytes_of, || {
@@ -138,7 +137,7 @@ impl File {
             let own_offset = self.position + (own.start * element) as u64;
             let share = self.comm.fail_together(self.alone(NAME, |handle| {
                 let mut share = bytemuck::try_zeroed_vec(own.len()).map_err(|()| ErrorKind::OutOfMemory)?;
-                handle.read(own_offset, cast_slice_mut(&mut share))?;
+                handle.read(own_offset, &mut share)?;
                 Ok(share)
             }))?;
             self.position += left;
@@ -147,17 +146,17 @@ impl File {
     }
 
     #[inline]
-    pub(super) fn write_own<T: Pod>(&self, operation: &str, offset: u64, data: &[T]) -> Result<()> {
-        self.alone(operation, |handle| handle.write(offset, cast_slice(data)))
+    pub(super) fn write_own<T: Plain>(&self, operation: &str, offset: u64, data: &[T]) -> Result<()> {
+        self.alone(operation, |handle| handle.write(offset, plain::bytes_of(data)))
     }
 
     /// The count comes from the file's size, so that no part of an element is read.
     #[inline]
-    fn read_own<T: Pod>(&self, operation: &str, offset: u64, room: &mut [T]) -> Result<usize> {
+    fn read_own<T: Plain>(&self, operation: &str, offset: u64, room: &mut [T]) -> Result<usize> {
         const { assert!(size_of::<T>() > 0, "a file cannot hold a zero-sized type") };
         self.alone(operation, |handle| {
             let count = handle.bytes_at(offset, size_of_val(room))? / size_of::<T>();
-            handle.read(offset, cast_slice_mut(&mut room[..count]))?;
+            handle.read(offset, &mut room[..count])?;
             Ok(count)
         })
     }

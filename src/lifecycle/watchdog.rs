@@ -2,7 +2,7 @@
 //!
 //! A waiting thread needs no timer: it holds a [`Watch`]. The one thread in `diagnostics::watcher` [looks](look) at them.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::abort::{abort, has_peers};
@@ -18,6 +18,9 @@ pub(crate) const PAUSE: Duration = Duration::from_millis(250);
 /// How long a rank that has failed waits for the others before it says so, and before it ends the job.
 const TIME_TO_REPORT_A_FAILURE: Duration = Duration::from_secs(10);
 const TIME_TO_GIVE_UP: Duration = Duration::from_secs(60);
+
+/// The timeout that the user has set for calls, if any. A longer one also puts off giving up.
+pub(crate) static USERS_TIMEOUT: OnceLock<Duration> = OnceLock::new();
 
 struct WatchedWait {
     /// That of its [`Watch`].
@@ -52,7 +55,7 @@ pub(crate) fn watch_for(timeout: Duration, what: String) -> Watch {
 pub(crate) fn watch_failure(what: String) -> Watch {
     let watch = watch_for(fixed_wait(TIME_TO_REPORT_A_FAILURE), what.clone());
     if has_peers() {
-        let timeout = fixed_wait(TIME_TO_GIVE_UP);
+        let timeout = fixed_wait(USERS_TIMEOUT.get().map_or(TIME_TO_GIVE_UP, |own| TIME_TO_GIVE_UP.max(*own)));
         waits().push(WatchedWait { number: watch.0, since: Instant::now(), timeout, ends_the_job: true, what });
     }
     watch

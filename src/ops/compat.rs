@@ -3,8 +3,6 @@
 use std::sync::OnceLock;
 use std::thread;
 
-use bytemuck::Pod;
-
 use super::collective::allgather::Allgather;
 use super::collective::allgatherv::Allgatherv;
 use super::collective::alltoall::Alltoall;
@@ -22,6 +20,7 @@ use super::reduction::reduce::Reduce;
 use super::reduction::reduce_scatter_block::ReduceScatterBlock;
 use super::reduction::scan::Scan;
 use crate::base::ids::next_id;
+use crate::base::plain::Plain;
 use crate::comm::{Communicator, Info};
 use crate::data::Reduction;
 use crate::diagnostics::as_one_call;
@@ -217,7 +216,7 @@ macro_rules! nonblocking {
         /// Those that the operation lists, and the [usual errors](crate::Error#errors-of-every-call).
         #[track_caller]
         #[inline(always)]
-        pub fn $name $(<$element: Pod>)? (&self, $($parameters)*) -> Result<Request> {
+        pub fn $name $(<$element: Plain>)? (&self, $($parameters)*) -> Result<Request> {
             // SAFETY: none. The caller is trusted, which is why this is behind a feature.
             let pending = unsafe { self.start_unchecked($operation) }?;
             Ok(Request { pending: Some(pending.without_output()), id: OnceLock::new() })
@@ -238,7 +237,7 @@ macro_rules! persistent {
         /// Those that the operation lists, and the [usual errors](crate::Error#errors-of-every-call). Counts and
         /// displacements that differ in number give [`Error::InvalidBuffer`].
         #[track_caller]
-        pub fn $name<T: Pod>(&self, $($parameters)*) -> Result<PersistentRequest> {
+        pub fn $name<T: Plain>(&self, $($parameters)*) -> Result<PersistentRequest> {
             $($check?;)?
             // SAFETY: none. The caller is trusted, which is why this is behind a feature.
             let plan = unsafe { self.persistent_unchecked($operation, &Info::null()) }?;

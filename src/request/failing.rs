@@ -1,6 +1,5 @@
 //! Ending a request on a rank that is on its way out with a panic or an error, and so will post no more receives.
 
-use std::fmt::Debug;
 use std::thread;
 
 use super::raw::RawRequest;
@@ -41,7 +40,7 @@ impl RawRequest {
     }
 
     /// `error` is what the rank cannot return meanwhile. In a panic there is none.
-    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard, error: Option<&dyn Debug>) {
+    pub(super) fn wait_while_failing(&mut self, guard: &CallGuard, error: Option<&str>) {
         self.test(guard);
         if self.is_complete() {
             return;
@@ -49,7 +48,7 @@ impl RawRequest {
         let is_alone = self.waits_for_no_other_rank(guard);
         self.note_as_awaited();
         let place = current::site().map(|site| format!(" at {}:{}", site.file(), site.line())).unwrap_or_default();
-        let error = error.map(|error| format!(": {error:?}")).unwrap_or_default();
+        let error = error.map(|error| format!(": {error}")).unwrap_or_default();
         let name = self.label.name;
         let what = format!("failed in a scope{place}, which still waits for a {name} that no rank has matched{error}");
         let _watch = watchdog::watch_failure(what);

@@ -21,8 +21,8 @@ use crate::lifecycle::current::Site;
 /// If `body` gives `Ok`, the scope calls `MPI_Wait` for every operation that is left. If `body` gives `Err`, the scope
 /// first calls `MPI_Cancel` for the receives, and a message that one of them turns out to have goes to the next
 /// matching receive. A scope of more than 16 operations may have found some complete before, and their messages stay in
-/// their buffers. If no rank takes one of its sends, the scope prints the error after ten seconds, and ends the job after
-/// a minute. The scope itself is not collective.
+/// their buffers. If an operation then stays incomplete, the scope prints the error after ten seconds, and ends the job
+/// after a minute. The scope itself is not collective.
 ///
 /// ```
 /// use cobre_mpi::ops::{RecvFrom, SendTo};
@@ -78,23 +78,33 @@ pub fn try_scope<'env, T, E: From<Error> + fmt::Debug>(
     let site = diagnostics::caller();
     let when_unwinding = WhenUnwinding(&scope.slots, site);
     let result = body(&scope);
-    mem::forget(when_unwinding);
     match result {
-        Ok(value) if !scope.slots.need_clearing() => {
-            drop(keeps_running);
-            Ok(value)
-        }
-        // SAFETY: the body has ended, and no handle can leave it.
-        Ok(value) => match unsafe { scope.slots.clear(Ending::Success, site) } {
-            Ok(()) => Ok(value),
-            Err(error) => Err((*error).into()),
-        },
-        Err(error) => {
+        Ok(value) => {
+            mem::forget(when_unwinding);
+            if !scope.slots.need_clearing() {
+                drop(keeps_running);
+                return Ok(value);
+            }
             // SAFETY: the body has ended, and no handle can leave it.
-            let _ = unsafe { scope.slots.clear(Ending::Failure(Some(&error)), site) };
+            match unsafe { scope.slots.clear(Ending::Success, site) } {
+                Ok(()) => Ok(value),
+                Err(error) => Err((*error).into()),
+            }
+        }
+        Err(error) => {
+            // The error's `Debug` may panic.
+            let text = text_of(&error);
+            mem::forget(when_unwinding);
+            // SAFETY: the body has ended, and no handle can leave it.
+            let _ = unsafe { scope.slots.clear(Ending::Failure(Some(&text)), site) };
             Err(error)
         }
     }
+}
+
+#[cold]
+fn text_of(error: &dyn fmt::Debug) -> String {
+    format!("{error:?}")
 }
 
 /// Starts nonblocking operations whose buffers outlive it. See [`scope`].

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::cell::{Cell, UnsafeCell};
-use std::fmt::Debug;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
@@ -93,7 +92,7 @@ struct Overflow {
 pub(super) enum Ending<'a> {
     Success,
     /// With an `Err` or a panic.
-    Failure(Option<&'a dyn Debug>),
+    Failure(Option<&'a str>),
 }
 
 impl Slots {

@@ -4,14 +4,13 @@ use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
-use bytemuck::Pod;
-
 use super::handle::WindowHandle;
 use super::pages::{DropCounter, Pages, zero};
 use super::raw::RawWindow;
 use super::registry;
 use super::room::Room;
 use crate::api::{self, MPI_Win};
+use crate::base::plain::Plain;
 use crate::base::test_overrides;
 use crate::comm::{Communicator, Info};
 use crate::diagnostics;
@@ -60,7 +59,7 @@ fn without_promises(hints: &Info) -> Result<Info> {
 
 /// A shared window in which this rank has `count` zeroed elements, and each rank's part of it. Collective.
 #[track_caller]
-pub(super) fn shared<T: Pod>(
+pub(super) fn shared<T: Plain>(
     comm: &Communicator,
     count: usize,
     hints: &Info,

@@ -5,12 +5,11 @@
 
 use std::ffi::c_int;
 
-use bytemuck::Pod;
-
 use super::targets::{RemoteAddress, Targets, flush, longest_transfer};
 use crate::api::{self, MPI_Datatype, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype};
 use crate::base::pieces::pieces;
+use crate::base::plain::Plain;
 use crate::data::{ReduceOp, Reduction, datatype};
 use crate::error::{Error, Result};
 use crate::library::Defect;
@@ -190,7 +189,7 @@ impl<T: MpiDatatype> Targets<T> {
     /// # Safety
     /// All ranks are locked, the place has a `W`, and `datatype` is an integer of that size.
     #[inline]
-    pub(super) unsafe fn compare_and_swap_as<W: Pod>(
+    pub(super) unsafe fn compare_and_swap_as<W: Plain>(
         &self,
         guard: &CallGuard,
         datatype: MPI_Datatype,

@@ -1,18 +1,18 @@
 //! The phase whose operations are complete at its end.
 
 use std::cell::RefCell;
+use std::fmt::Debug;
 use std::marker::PhantomData;
-
-use bytemuck::Pod;
 
 use super::atomics::AccumulateRoute;
 use super::phase::{Names, Synchronization};
 use super::targets::{RemoteAddress, Targets, cannot_complete};
 use super::window::Window;
 use crate::base::element::MpiDatatype;
+use crate::base::plain::{Plain, bytes_of};
 use crate::data::ReduceOp;
 use crate::diagnostics::Call;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 
 /// What is put into a rank's flag. It must outlive the phase.
@@ -46,7 +46,7 @@ struct Postponed<'env, T> {
 /// [`Targets::combine`], which only numbers have.
 type Combine<T> = unsafe fn(&Targets<T>, &CallGuard, &[T], RemoteAddress, ReduceOp) -> Result<T>;
 
-impl<T: Pod> Window<T> {
+impl<T: Plain> Window<T> {
     /// Runs `body`, in which this rank can start puts, gets and accumulates on any rank's part. Every rank's operations
     /// on this rank, and all of this rank's own, are complete when it returns.
     ///
@@ -61,6 +61,19 @@ impl<T: Pod> Window<T> {
     #[track_caller]
     #[inline]
     pub fn fence<'env, R>(&mut self, body: impl FnOnce(&FenceEpoch<'_, 'env, T>) -> Result<R>) -> Result<R> {
+        self.try_fence(body)
+    }
+
+    /// Does what [`Self::fence`] does, for a `body` with any error type that [`Error`] converts to. Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::fence`].
+    #[track_caller]
+    #[inline]
+    pub fn try_fence<'env, R, E: From<Error> + Debug>(
+        &mut self,
+        body: impl FnOnce(&FenceEpoch<'_, 'env, T>) -> Result<R, E>,
+    ) -> Result<R, E> {
         let postponed = RefCell::default();
         let result = self.phase(NAMES, Synchronization::Fences, |targets| {
             body(&FenceEpoch { targets, postponed: &postponed, buffers: PhantomData, stays_on_its_thread: PhantomData })
@@ -88,7 +101,7 @@ impl<T: Pod> Window<T> {
     }
 }
 
-impl<'env, T: Pod> FenceEpoch<'_, 'env, T> {
+impl<'env, T: Plain> FenceEpoch<'_, 'env, T> {
     /// Starts to copy `data` into a rank's part.
     ///
     /// Calls `MPI_Put`, or on one node only copies. Not collective.
@@ -152,7 +165,7 @@ impl<'env, T: MpiDatatype> FenceEpoch<'_, 'env, T> {
         if postponed.is_empty() {
             for rank in 0..self.targets.comm.size() {
                 // SAFETY: an epoch is open, and the flag has room for the byte.
-                let told = unsafe { self.targets.put_by_mpi(guard, &RAISED, self.targets.flag_of(rank)) };
+                let told = unsafe { self.targets.put_by_mpi(guard, bytes_of(&RAISED), self.targets.flag_of(rank)) };
                 // The ranks that have been told would wait for ever for the others.
                 told.unwrap_or_else(|error| cannot_complete(error));
             }

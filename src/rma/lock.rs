@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::raw::Epoch;
 use super::shared_window::SharedWindow;
 use crate::api;
+use crate::base::plain::Plain;
 use crate::comm::inbox;
 use crate::diagnostics::Call;
 use crate::error::{Error, Result};
@@ -25,7 +24,7 @@ pub enum LockType {
 #[doc(alias = "MPI_Win_unlock")]
 #[derive(Debug)]
 #[must_use]
-pub struct LockGuard<'a, T: Pod> {
+pub struct LockGuard<'a, T: Plain> {
     window: &'a SharedWindow<T>,
     rank: i32,
 }
@@ -34,11 +33,11 @@ pub struct LockGuard<'a, T: Pod> {
 #[doc(alias = "MPI_Win_unlock_all")]
 #[derive(Debug)]
 #[must_use]
-pub struct LockAllGuard<'a, T: Pod> {
+pub struct LockAllGuard<'a, T: Plain> {
     window: &'a SharedWindow<T>,
 }
 
-impl<T: Pod> SharedWindow<T> {
+impl<T: Plain> SharedWindow<T> {
     /// Waits for a lock on one rank's part, which lasts until the guard is dropped.
     ///
     /// Calls `MPI_Win_lock`. Not collective.
@@ -108,13 +107,13 @@ impl<T: Pod> SharedWindow<T> {
 }
 
 #[track_caller]
-fn flush<T: Pod>(window: &SharedWindow<T>, call: impl FnOnce() -> Result<(), api::Error>) -> Result<()> {
+fn flush<T: Plain>(window: &SharedWindow<T>, call: impl FnOnce() -> Result<(), api::Error>) -> Result<()> {
     let guard = Call::to_finish("flush")?;
     window.handle.comm.keep_mpi_moving(&guard);
     call().map_err(|error| Error::from_api("flush", error))
 }
 
-impl<T: Pod> LockGuard<'_, T> {
+impl<T: Plain> LockGuard<'_, T> {
     /// Completes the one-sided operations on this part that were made through [`api`].
     ///
     /// Calls `MPI_Win_flush`. Not collective.
@@ -129,7 +128,7 @@ impl<T: Pod> LockGuard<'_, T> {
     }
 }
 
-impl<T: Pod> LockAllGuard<'_, T> {
+impl<T: Plain> LockAllGuard<'_, T> {
     /// Completes the one-sided operations on one rank's part that were made through [`api`].
     ///
     /// Calls `MPI_Win_flush`. Not collective.
@@ -158,13 +157,13 @@ impl<T: Pod> LockAllGuard<'_, T> {
     }
 }
 
-impl<T: Pod> Drop for LockGuard<'_, T> {
+impl<T: Plain> Drop for LockGuard<'_, T> {
     fn drop(&mut self) {
         self.window.unlock(Epoch::Lock(self.rank));
     }
 }
 
-impl<T: Pod> Drop for LockAllGuard<'_, T> {
+impl<T: Plain> Drop for LockAllGuard<'_, T> {
     fn drop(&mut self) {
         self.window.unlock(Epoch::LockAll);
     }

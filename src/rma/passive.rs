@@ -1,17 +1,17 @@
 //! The phase in which each rank works at its own pace.
 
+use std::fmt::Debug;
 use std::marker::PhantomData;
-
-use bytemuck::Pod;
 
 use super::phase::{Names, Synchronization};
 use super::targets::{Targets, flush};
 use super::window::Window;
 use crate::api;
 use crate::base::element::MpiDatatype;
+use crate::base::plain::Plain;
 use crate::data::ReduceOp;
 use crate::diagnostics::Call;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Makes the operations of a [passive](Window::passive) phase. Each is complete, on its target too, when it returns.
 /// None is collective, and each MPI call is followed by `MPI_Win_flush`. Those that read also let MPI make progress,
@@ -26,7 +26,7 @@ pub struct PassiveEpoch<'window, T> {
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
-impl<T: Pod> Window<T> {
+impl<T: Plain> Window<T> {
     /// Runs `body`, in which this rank can read and change any rank's part, with no matching call there. It returns
     /// once every rank's `body` has ended, even if this rank's gives an `Err`.
     ///
@@ -49,13 +49,25 @@ impl<T: Pod> Window<T> {
     #[doc(alias("MPI_Win_lock_all", "MPI_Win_unlock_all"))]
     #[track_caller]
     pub fn passive<R>(&mut self, body: impl FnOnce(&PassiveEpoch<'_, T>) -> Result<R>) -> Result<R> {
+        self.try_passive(body)
+    }
+
+    /// Does what [`Self::passive`] does, for a `body` with any error type that [`Error`] converts to. Collective.
+    ///
+    /// # Errors
+    /// Those of [`Self::fence`].
+    #[track_caller]
+    pub fn try_passive<R, E: From<Error> + Debug>(
+        &mut self,
+        body: impl FnOnce(&PassiveEpoch<'_, T>) -> Result<R, E>,
+    ) -> Result<R, E> {
         self.phase(Names { start: "passive", end: "the end of passive" }, Synchronization::Locks, |targets| {
             body(&PassiveEpoch { targets, stays_on_its_thread: PhantomData })
         })
     }
 }
 
-impl<T: Pod> PassiveEpoch<'_, T> {
+impl<T: Plain> PassiveEpoch<'_, T> {
     /// Copies `data` into a rank's part. Calls `MPI_Put`, or on one node only copies.
     ///
     /// # Errors

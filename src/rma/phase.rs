@@ -1,13 +1,13 @@
 //! Entering and leaving a phase, which is left however its body ends.
 
+use std::fmt::Debug;
 use std::sync::atomic::{Ordering::SeqCst, fence};
-
-use bytemuck::Pod;
 
 use super::raw::Epoch;
 use super::targets::{Targets, cannot_complete};
 use super::window::Window;
 use crate::api;
+use crate::base::plain::Plain;
 use crate::diagnostics::{Call, caller};
 use crate::error::{Error, Result};
 use crate::lifecycle::current::Site;
@@ -28,7 +28,7 @@ pub(super) struct Names {
     pub(super) end: &'static str,
 }
 
-struct Phase<'a, T: Pod> {
+struct Phase<'a, T: Plain> {
     window: &'a Window<T>,
     names: Names,
     synchronization: Synchronization,
@@ -36,23 +36,23 @@ struct Phase<'a, T: Pod> {
     site: Site,
 }
 
-impl<T: Pod> Window<T> {
+impl<T: Plain> Window<T> {
     /// Runs `body` while an epoch is open on all ranks. All that it has begun is complete when this returns or unwinds.
     #[track_caller]
     #[inline]
-    pub(super) fn phase<R>(
+    pub(super) fn phase<R, E: From<Error> + Debug>(
         &mut self,
         names: Names,
         synchronization: Synchronization,
-        body: impl FnOnce(&Targets<T>) -> Result<R>,
-    ) -> Result<R> {
+        body: impl FnOnce(&Targets<T>) -> Result<R, E>,
+    ) -> Result<R, E> {
         let phase = Phase::enter(self, names, synchronization)?;
         let result = body(&phase.window.targets);
         let _watch = result.as_ref().err().filter(|_| lifecycle::has_peers()).map(|error| {
             let place = format!("{}:{}", phase.site.file(), phase.site.line());
             let name = names.start;
             watchdog::watch_failure(format!(
-                "failed in a {name} phase at {place}, which ends only on all ranks together: {error}"
+                "failed in a {name} phase at {place}, which ends only on all ranks together: {error:?}"
             ))
         });
         drop(phase);
@@ -60,7 +60,7 @@ impl<T: Pod> Window<T> {
     }
 }
 
-impl<'a, T: Pod> Phase<'a, T> {
+impl<'a, T: Plain> Phase<'a, T> {
     #[track_caller]
     #[inline]
     fn enter(window: &'a Window<T>, names: Names, synchronization: Synchronization) -> Result<Self> {
@@ -104,7 +104,7 @@ impl<'a, T: Pod> Phase<'a, T> {
     }
 }
 
-impl<T: Pod> Drop for Phase<'_, T> {
+impl<T: Plain> Drop for Phase<'_, T> {
     #[inline]
     fn drop(&mut self) {
         lifecycle::abort_if_unwinding();

@@ -3,11 +3,10 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::allocate;
 use super::handle::WindowHandle;
 use crate::api::MPI_Win;
+use crate::base::plain::Plain;
 use crate::comm::{Communicator, Info};
 use crate::error::Result;
 
@@ -45,18 +44,18 @@ use crate::error::Result;
 /// ```
 #[doc(alias("MPI_Win", "MPI_Win_free"))]
 #[derive(Debug)]
-pub struct SharedWindow<T: Pod> {
+pub struct SharedWindow<T: Plain> {
     pub(super) handle: Arc<WindowHandle>,
     /// Each rank's part.
     pub(super) parts: Vec<NonNull<[T]>>,
 }
 
 // SAFETY: it gives access to its elements as a `Vec` would, and the handle does its own locking.
-unsafe impl<T: Pod + Send> Send for SharedWindow<T> {}
+unsafe impl<T: Plain + Send> Send for SharedWindow<T> {}
 // SAFETY: a shared reference to it only reads the elements, and the handle does its own locking.
-unsafe impl<T: Pod + Sync> Sync for SharedWindow<T> {}
+unsafe impl<T: Plain + Sync> Sync for SharedWindow<T> {}
 
-impl<T: Pod> SharedWindow<T> {
+impl<T: Plain> SharedWindow<T> {
     /// Makes a window in which this rank's part has `local_count` elements, all zero. The ranks of `comm` must be on
     /// one node: see [`Communicator::split_shared`].
     ///

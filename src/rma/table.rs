@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
-use bytemuck::Pod;
-
 use super::shared_window::SharedWindow;
 use crate::base::digest;
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::diagnostics::as_one_call;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -29,9 +28,9 @@ const FIRST: i32 = 0;
 /// Dropping a table waits for no other rank, and the others can go on reading. Its memory goes back as that of a
 /// [`SharedWindow`] does.
 #[derive(Debug)]
-pub struct SharedTable<T: Pod>(SharedWindow<T>);
+pub struct SharedTable<T: Plain>(SharedWindow<T>);
 
-impl<T: Pod> SharedTable<T> {
+impl<T: Plain> SharedTable<T> {
     /// Makes a table of `len` elements on each node of `comm`. The first rank of each node calls `fill` on zeros, while
     /// the other ranks wait. So `fill` must not wait for them. If it panics in a job of several ranks, the job ends.
     ///
@@ -89,7 +88,7 @@ impl<T: Pod> SharedTable<T> {
     }
 }
 
-impl<T: Pod> Deref for SharedTable<T> {
+impl<T: Plain> Deref for SharedTable<T> {
     type Target = [T];
 
     #[inline]

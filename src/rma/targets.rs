@@ -8,10 +8,10 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-
 use crate::api::{self, MPI_Aint, MPI_BYTE, MPI_Win};
+use crate::base::copy::Byte;
 use crate::base::pieces::pieces;
+use crate::base::plain::{Plain, bytes_of, bytes_of_mut};
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library;
@@ -59,7 +59,7 @@ pub(super) struct Targets<T> {
     element: PhantomData<fn(T) -> T>,
 }
 
-impl<T: Pod> Targets<T> {
+impl<T: Plain> Targets<T> {
     pub(super) fn new(raw: MPI_Win, comm: Communicator, parts: Box<[Part]>, wide_swap_may_crash: bool) -> Self {
         Self { raw, comm, parts, wide_swap_may_crash, element: PhantomData }
     }
@@ -137,7 +137,7 @@ impl<T: Pod> Targets<T> {
     pub(super) unsafe fn put(&self, guard: &CallGuard, data: &[T], to: RemoteAddress) -> Result<()> {
         // SAFETY: the caller vouches for the place, to which no reference exists while an epoch is open.
         unsafe {
-            let Some(address) = self.address_of(to) else { return self.put_by_mpi(guard, cast_slice(data), to) };
+            let Some(address) = self.address_of(to) else { return self.put_by_mpi(guard, bytes_of(data), to) };
             address.copy_from_nonoverlapping(data.as_ptr().cast(), size_of_val(data));
         }
         Ok(())
@@ -151,7 +151,7 @@ impl<T: Pod> Targets<T> {
         // completing the get keeps the compiler from reading them again.
         unsafe {
             let Some(address) = self.address_of(from) else {
-                return self.get_by_mpi(guard, cast_slice_mut(room), from);
+                return self.get_by_mpi(guard, bytes_of_mut(room), from);
             };
             address.copy_to_nonoverlapping(room.as_mut_ptr().cast(), size_of_val(room));
         }
@@ -174,7 +174,7 @@ impl<T: Pod> Targets<T> {
 
     /// # Safety
     /// As for [`Self::put`].
-    pub(super) unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[u8], to: RemoteAddress) -> Result<()> {
+    pub(super) unsafe fn put_by_mpi(&self, _: &CallGuard, data: &[Byte], to: RemoteAddress) -> Result<()> {
         for piece in pieces(data.len(), longest_transfer()) {
             let RemoteAddress { rank, displacement } = to.after(piece.start);
             let len = piece.len() as c_int;
@@ -189,7 +189,7 @@ impl<T: Pod> Targets<T> {
 
     /// # Safety
     /// As for [`Self::get`].
-    unsafe fn get_by_mpi(&self, _: &CallGuard, room: &mut [u8], from: RemoteAddress) -> Result<()> {
+    unsafe fn get_by_mpi(&self, _: &CallGuard, room: &mut [Byte], from: RemoteAddress) -> Result<()> {
         let first = room.as_mut_ptr();
         for piece in pieces(room.len(), longest_transfer()) {
             let RemoteAddress { rank, displacement } = from.after(piece.start);

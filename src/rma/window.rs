@@ -2,12 +2,11 @@
 
 use std::ptr::NonNull;
 
-use bytemuck::Pod;
-
 use super::allocate::{self, Exposed};
 use super::handle::WindowHandle;
 use super::registry;
 use super::targets::{HEADER, Part, Targets};
+use crate::base::plain::Plain;
 use crate::comm::{Communicator, Info, PrivateComm};
 use crate::error::Result;
 use crate::library::Defect;
@@ -22,7 +21,7 @@ const LEAST_ALIGNMENT: usize = 64;
 /// window together, or else just before `MPI_Finalize`. To have the memory back at once, use [`Self::close`].
 #[doc(alias = "MPI_Win")]
 #[derive(Debug)]
-pub struct Window<T: Pod> {
+pub struct Window<T: Plain> {
     pub(super) handle: WindowHandle,
     pub(super) comm: PrivateComm,
     pub(super) targets: Targets<T>,
@@ -31,11 +30,11 @@ pub struct Window<T: Pod> {
 }
 
 // SAFETY: it gives access to its elements as a `Vec` would, and the handle does its own locking.
-unsafe impl<T: Pod + Send> Send for Window<T> {}
+unsafe impl<T: Plain + Send> Send for Window<T> {}
 // SAFETY: a shared reference to it only reads the elements.
-unsafe impl<T: Pod + Sync> Sync for Window<T> {}
+unsafe impl<T: Plain + Sync> Sync for Window<T> {}
 
-impl<T: Pod> Window<T> {
+impl<T: Plain> Window<T> {
     /// Makes a window in which this rank's part has `len` elements, all zero. The ranks may give different lengths.
     ///
     /// Calls `MPI_Win_allocate`, or on one node `MPI_Win_allocate_shared`, and other collectives so that all ranks fail

@@ -16,7 +16,7 @@ fn the_local_choice_conforms() {
     conformance::check(&CommBackend::new(BackendKind::Local).unwrap(), 1);
 }
 
-#[cfg(not(feature = "_api"))]
+#[cfg(not(feature = "any-mpi"))]
 #[test]
 fn a_build_without_mpi_says_so() {
     let Err(BackendError::BackendNotAvailable { requested, available }) = CommBackend::new(BackendKind::Mpi) else {
@@ -25,7 +25,7 @@ fn a_build_without_mpi_says_so() {
     assert_eq!((requested, available), ("mpi".into(), vec!["local".into()]));
 }
 
-#[cfg(not(feature = "_api"))]
+#[cfg(not(feature = "any-mpi"))]
 #[test]
 fn a_build_without_mpi_does_not_run_as_copies_of_itself_unless_that_is_meant() {
     if std::env::var_os("IS_LAUNCHED").is_some() {
@@ -42,7 +42,7 @@ fn a_build_without_mpi_does_not_run_as_copies_of_itself_unless_that_is_meant() {
     assert!(runs_with("PMI_SIZE", "1"));
 }
 
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 mod with_mpi {
     use cobre_mpi::Mpi;
     use cobre_mpi::backend::{TopologyProvider, create_communicator};

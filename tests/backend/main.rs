@@ -3,9 +3,9 @@
 
 mod choice;
 mod conformance;
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 mod ferrompi;
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 mod reductions;
 mod regions;
 mod sddp;

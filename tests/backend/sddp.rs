@@ -42,7 +42,7 @@ fn the_lower_bound_rises_to_the_exact_expected_cost() {
     assert!((-1e-12..1e-5).contains(&(1.0 - last / exact)), "{last} is not {exact}");
 }
 
-#[cfg(feature = "_api")]
+#[cfg(feature = "any-mpi")]
 mod with_mpi {
     use cobre_mpi::testing::{self, Job};
     use cobre_mpi::{FerrompiBackend, library};

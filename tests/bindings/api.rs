@@ -41,7 +41,7 @@ fn each_known_library_provides_what_it_exports() {
     assert_eq!(provision("MPI_Session_init"), sessions);
     assert_eq!(provision("MPI_Send_c"), if large { Native } else { Narrowed });
     assert_eq!(provision("MPI_Op_create_c"), if large { Native } else { Missing });
-    assert_eq!(HAS_LARGE_COUNT, large || cfg!(feature = "portable"));
+    assert_eq!(HAS_LARGE_COUNT, large || cfg!(portable));
     assert_eq!(size_of::<Count>(), if HAS_LARGE_COUNT { 8 } else { 4 });
     assert_eq!(library::stand_in_constants().contains(&"MPI_SESSION_NULL"), sessions == Missing);
     assert!(!library::stand_in_constants().contains(&"MPI_COMM_WORLD"));
@@ -115,11 +115,7 @@ fn a_persistent_allreduce_works_or_names_mpi_4() {
             let message = error.to_string();
             let version = library::loaded().version();
             assert!(message.contains("MPI_Allreduce_init needs MPI 4.0"), "{message}");
-            let library = if cfg!(feature = "portable") {
-                "libmpi".into()
-            } else {
-                format!("{}.{}", version.major, version.minor)
-            };
+            let library = if cfg!(portable) { "libmpi".into() } else { format!("{}.{}", version.major, version.minor) };
             assert!(message.contains(&library), "{message}");
         } else {
             created?;

@@ -387,7 +387,7 @@ fn the_sweep_example_stops_in_time_and_then_does_only_what_is_missing() {
     };
     assert_eq!(stop_early(&[&sweep, &path, "10000000"]), numbers().len());
 
-    let saved = "case 0, rate 2.0000: as it was\ncase 3, rate 3.0500: as it was\n";
+    let saved = "case 0, rate 2.0000000: as it was\ncase 3, rate 3.0500000: as it was\n";
     fs::write(&path, format!("{saved}case 1, ra")).unwrap();
     Job::on(&[3]).expect_output("7 of 7 cases are done").run_program([&sweep, &path, "7"]);
     let mut all = numbers();
@@ -396,7 +396,7 @@ fn the_sweep_example_stops_in_time_and_then_does_only_what_is_missing() {
     let text = fs::read_to_string(&path).unwrap();
     // The logistic map has a fixed point below the rate 3, and a cycle of two from there to 3.449.
     assert!(
-        text.starts_with(saved) && text.contains("2.3500: period 1,") && text.contains("3.4000: period 2,"),
+        text.starts_with(saved) && text.contains("2.3500000: period 1,") && text.contains("3.4000000: period 2,"),
         "{text}"
     );
 }

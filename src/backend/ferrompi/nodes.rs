@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use bytemuck::Pod;
-
 use crate::base::blocks::Blocks;
+use crate::base::plain::Plain;
 use crate::comm::Nodes;
 use crate::error::Result;
 use crate::ops::Allgatherv;
@@ -13,7 +12,7 @@ use crate::ops::Allgatherv;
 /// blocks.
 ///
 /// It takes one call if each node's blocks touch each other, and else one for each run of a node's blocks.
-pub(super) fn exchange<T: Pod>(nodes: &Nodes, data: &mut [T], blocks: Blocks<'_, usize>) -> Result<()> {
+pub(super) fn exchange<T: Plain>(nodes: &Nodes, data: &mut [T], blocks: Blocks<'_, usize>) -> Result<()> {
     let Some(leaders) = &nodes.leaders else { return Ok(()) };
     let runs_by_node =
         Vec::from_iter(nodes.members.iter().map(|ranks| runs(ranks.iter().map(|&rank| blocks.range(rank)))));

@@ -2,8 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::neighbors::Neighbors;
 use crate::data::Element;
 use crate::error::Error;
@@ -73,11 +72,11 @@ impl Signature {
         self.add(format_args!("root {root}"))
     }
 
-    pub(crate) fn elements<T: Pod>(&mut self, len: usize) -> &mut Self {
+    pub(crate) fn elements<T: Plain>(&mut self, len: usize) -> &mut Self {
         self.add(format_args!("{len} × {}", Element::of::<T>().common_name()))
     }
 
-    pub(crate) fn element_type<T: Pod>(&mut self) -> &mut Self {
+    pub(crate) fn element_type<T: Plain>(&mut self) -> &mut Self {
         self.add(Element::of::<T>().common_name())
     }
 

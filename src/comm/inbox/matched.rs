@@ -2,11 +2,10 @@
 
 use std::ffi::{c_int, c_void};
 
-use bytemuck::Pod;
-
 use super::discard::discard_message;
 use super::pattern::Header;
 use crate::api::{self, MPI_Datatype, MPI_Message, MPI_Request};
+use crate::base::plain::Plain;
 use crate::data::{Buffer, Derived, RawBuffer};
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::library::{self, Defect};
@@ -57,7 +56,7 @@ struct Unfilled<T> {
 // SAFETY: it holds no value yet.
 unsafe impl<T> Send for Unfilled<T> {}
 
-impl<T: Pod> Vector for Unfilled<T> {
+impl<T: Plain> Vector for Unfilled<T> {
     fn start(&mut self) -> *mut c_void {
         // SAFETY: the vector has that much room.
         unsafe { RawBuffer::new(self.values.as_mut_ptr(), self.values.capacity(), ()) }.span().target()
@@ -73,7 +72,7 @@ impl<T: Pod> Vector for Unfilled<T> {
 }
 
 /// Room for a message, even if that ends in a part of an element.
-pub(crate) fn new_vector<T: Pod>(bytes: usize) -> Result<Box<dyn Vector>> {
+pub(crate) fn new_vector<T: Plain>(bytes: usize) -> Result<Box<dyn Vector>> {
     let mut values = Vec::<T>::new();
     if values.try_reserve_exact(bytes.div_ceil(size_of::<T>())).is_err() {
         let problem = format_args!("there is no memory for a message of {bytes} bytes");

@@ -2,9 +2,8 @@
 
 use num_complex::Complex;
 
-use super::arrays::Scalars;
 use super::predefined::ReduceOp;
-use super::raw::{RawOp, Reduction};
+use super::raw::{RawOp, Reducible};
 use super::user;
 use crate::api::{self, MPI_Datatype};
 use crate::base::element::MpiDatatype;
@@ -13,26 +12,22 @@ use crate::error::Result;
 
 macro_rules! complex {
     ($($float:ty),*) => {$(
-        impl Scalars for Complex<$float> {
-            type Scalar = Self;
-        }
-
-        impl Reduction<Complex<$float>> for ReduceOp {
+        impl Reducible for Complex<$float> {
             type Scalar = Complex<$float>;
 
             #[inline]
-            fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
+            fn resolve(op: ReduceOp, operation: &'static str) -> Result<RawOp> {
                 let numbers = match op {
                     // A sum is that of the real and the imaginary parts, each by itself.
-                    Self::Sum => Some(<$float>::TAG),
-                    Self::Prod => None,
+                    ReduceOp::Sum => Some(<$float>::TAG),
+                    ReduceOp::Prod => None,
                     _ => return Err(user::is_not_for::<Complex<$float>>(op, operation)),
                 };
                 Ok(RawOp::of_the_library(op, datatype::of::<Complex<$float>>()?, numbers))
             }
 
-            fn identity(op: Self) -> Option<Complex<$float>> {
-                Some(Complex::new(<Self as Reduction<$float>>::identity(op)?, 0.0))
+            fn identity(op: ReduceOp) -> Option<Complex<$float>> {
+                Some(Complex::new(<$float as Reducible>::identity(op)?, 0.0))
             }
         }
     )*};

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::predefined::ReduceOp;
-use super::raw::{RawOp, Reduction};
+use super::raw::{RawOp, Reducible};
 use super::user;
 use crate::error::Result;
 
@@ -236,19 +236,19 @@ impl FromIterator<f64> for ExactSum {
     }
 }
 
-impl Reduction<ExactSum> for ReduceOp {
+impl Reducible for ExactSum {
     type Scalar = ExactSum;
 
     #[inline]
-    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
-        if op != Self::Sum {
+    fn resolve(op: ReduceOp, operation: &'static str) -> Result<RawOp> {
+        if op != ReduceOp::Sum {
             return Err(user::is_not_for::<ExactSum>(op, operation));
         }
         user::built_in(op, |a: &ExactSum, b: &mut ExactSum| b.merge(a))
     }
 
     #[inline]
-    fn identity(_: Self) -> Option<ExactSum> {
+    fn identity(_: ReduceOp) -> Option<ExactSum> {
         Some(ExactSum::default())
     }
 }

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::extremes::extreme;
 use super::predefined::ReduceOp;
-use super::raw::{RawOp, Reduction};
+use super::raw::{RawOp, Reducible};
 use super::user;
 use crate::base::element::MpiDatatype;
 use crate::error::Result;
@@ -53,18 +53,18 @@ impl<T: MpiDatatype> Located<T> {
     }
 }
 
-impl<T: MpiDatatype + PartialOrd> Reduction<Located<T>> for ReduceOp {
+impl<T: MpiDatatype + PartialOrd> Reducible for Located<T> {
     type Scalar = Located<T>;
 
-    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
-        if !matches!(op, Self::Min | Self::Max) {
+    fn resolve(op: ReduceOp, operation: &'static str) -> Result<RawOp> {
+        if !matches!(op, ReduceOp::Min | ReduceOp::Max) {
             return Err(user::is_not_for::<Located<T>>(op, operation));
         }
         user::built_in(op, move |a: &Located<T>, b: &mut Located<T>| *b = winner(op, *a, *b))
     }
 
-    fn identity(op: Self) -> Option<Located<T>> {
-        Some(Located::new(<Self as Reduction<T>>::identity(op)?, usize::MAX))
+    fn identity(op: ReduceOp) -> Option<Located<T>> {
+        Some(Located::new(<T as Reducible>::identity(op)?, usize::MAX))
     }
 }
 

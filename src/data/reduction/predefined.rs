@@ -4,7 +4,7 @@ use std::any::type_name;
 
 use bytemuck::cast;
 
-use super::raw::{RawOp, Reduction, Source};
+use super::raw::{RawOp, Reducible, Source};
 use super::substitutes;
 use crate::api::{self, MPI_Op};
 use crate::base::element::{DatatypeTag, MpiDatatype};
@@ -89,12 +89,13 @@ impl ReduceOp {
     }
 }
 
-impl<T: MpiDatatype> Reduction<T> for ReduceOp {
+#[diagnostic::do_not_recommend]
+impl<T: MpiDatatype> Reducible for T {
     type Scalar = T;
 
     #[inline(always)]
-    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
-        if T::TAG.is_float() && !matches!(op, Self::Sum | Self::Max | Self::Min | Self::Prod) {
+    fn resolve(op: ReduceOp, operation: &'static str) -> Result<RawOp> {
+        if T::TAG.is_float() && !matches!(op, ReduceOp::Sum | ReduceOp::Max | ReduceOp::Min | ReduceOp::Prod) {
             return Err(op.is_not_for(operation, type_name::<T>()));
         }
         let datatype = datatype::of::<T>()?;
@@ -105,15 +106,19 @@ impl<T: MpiDatatype> Reduction<T> for ReduceOp {
         Ok(RawOp { op: ours, datatype, source, name: Some(op), numbers: Some(T::TAG) })
     }
 
-    fn identity(op: Self) -> Option<T> {
+    fn identity(op: ReduceOp) -> Option<T> {
         macro_rules! of {
             ($number:ident, $least:ident, $greatest:ident) => {
                 match op {
-                    Self::Sum | Self::BitwiseOr | Self::BitwiseXor | Self::LogicalOr | Self::LogicalXor => T::zeroed(),
-                    Self::Prod | Self::LogicalAnd => cast(1 as $number),
-                    Self::BitwiseAnd => cast([u8::MAX; size_of::<$number>()]),
-                    Self::Max => cast($number::$least),
-                    Self::Min => cast($number::$greatest),
+                    ReduceOp::Sum
+                    | ReduceOp::BitwiseOr
+                    | ReduceOp::BitwiseXor
+                    | ReduceOp::LogicalOr
+                    | ReduceOp::LogicalXor => T::zeroed(),
+                    ReduceOp::Prod | ReduceOp::LogicalAnd => cast(1 as $number),
+                    ReduceOp::BitwiseAnd => cast([u8::MAX; size_of::<$number>()]),
+                    ReduceOp::Max => cast($number::$least),
+                    ReduceOp::Min => cast($number::$greatest),
                 }
             };
         }

@@ -6,20 +6,26 @@ use bytemuck::Pod;
 
 use super::predefined::ReduceOp;
 use crate::api::{self, MPI_Datatype, MPI_Op};
+use crate::base::copy::Byte;
 use crate::base::element::DatatypeTag;
+use crate::base::plain::Plain;
+use crate::data::Sealed;
 use crate::error::Result;
 use crate::lifecycle::{CallGuard, Handle};
 
 /// A way to combine values of type `T`.
 ///
-/// A [`ReduceOp`] is one if `T` is a primitive number, a [`Located`](crate::Located), an
-/// [`ExactSum`](crate::ExactSum), or with the `num-complex` feature a complex number. It also combines arrays of these,
-/// such as `[f64; 3]`, element by element. A reference to a [`UserOp`](crate::UserOp) is one for any type. Other crates
-/// cannot implement this trait.
-pub trait Reduction<T: Pod>: Copy {
+/// A [`ReduceOp`] is one if `T` is [`Reducible`]. In a blocking reduce or allreduce it is one for `bool` too. A reference to
+/// a [`UserOp`](crate::UserOp) is one for any [`Plain`] type. Other crates cannot implement this trait.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot combine values of type `{T}`",
+    note = "a `ReduceOp` combines numbers and arrays of them. For a struct, pass a reference to a `UserOp`",
+    note = "for a type parameter, add the bound `cobre_mpi::Reducible`"
+)]
+pub trait Reduction<T: Copy>: Copy {
     /// What MPI is given: the innermost elements if `T` is an array that is combined element by element, and else `T`.
     #[doc(hidden)]
-    type Scalar: Pod;
+    type Scalar: Plain;
 
     /// The handles for MPI. It is an error if the reduction is not defined for `T`.
     #[doc(hidden)]
@@ -29,6 +35,53 @@ pub trait Reduction<T: Pod>: Copy {
     #[doc(hidden)]
     fn identity(_op: ReduceOp) -> Option<T> {
         None
+    }
+
+    /// Makes valid values of whatever a call has left in a buffer. A [`Plain`] type has no others.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn make_valid(_bytes: &mut [Byte], _: Sealed) {}
+}
+
+/// An element type that a [`ReduceOp`] combines. It is the one bound that generic code needs, for every call.
+///
+/// These are the primitive numbers, [`Located`](crate::Located), [`ExactSum`](crate::ExactSum), and with the
+/// `num-complex` feature the complex numbers. Arrays of them, such as `[f64; 3]`, are combined element by element. Other
+/// crates cannot implement this trait.
+///
+/// ```
+/// use cobre_mpi::{Communicator, ReduceOp, Reducible, Result};
+///
+/// fn total<T: Reducible>(comm: &Communicator, own: T) -> Result<T> {
+///     comm.allreduce_scalar(own, ReduceOp::Sum)
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "a `ReduceOp` cannot combine values of type `{Self}`",
+    note = "it combines numbers and arrays of them. For a struct, pass a reference to a `UserOp`"
+)]
+pub trait Reducible: Pod + Send + Sync {
+    /// See [`Reduction::Scalar`].
+    #[doc(hidden)]
+    type Scalar: Reducible;
+
+    #[doc(hidden)]
+    fn resolve(op: ReduceOp, operation: &'static str) -> Result<RawOp>;
+
+    #[doc(hidden)]
+    fn identity(op: ReduceOp) -> Option<Self>;
+}
+
+impl<T: Reducible> Reduction<T> for ReduceOp {
+    type Scalar = T::Scalar;
+
+    #[inline(always)]
+    fn resolve(op: Self, operation: &'static str) -> Result<RawOp> {
+        T::resolve(op, operation)
+    }
+
+    fn identity(op: Self) -> Option<T> {
+        T::identity(op)
     }
 }
 

@@ -11,11 +11,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::{fmt, mem, slice};
 
-use bytemuck::Pod;
-
 use super::predefined::ReduceOp;
 use super::raw::{RawOp, Reduction, Source};
 use crate::api::{self, MPI_Datatype, MPI_Op};
+use crate::base::plain::Plain;
 use crate::data::datatype::Derived;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle::{self, CallGuard, OwnedHandle};
@@ -126,7 +125,7 @@ impl RawOp {
     }
 }
 
-impl<T: Pod> UserOp<T> {
+impl<T: Plain> UserOp<T> {
     /// Makes a reduction in which the library may combine the ranks' values in any order.
     ///
     /// Calls `MPI_Op_create`, and `MPI_Type_contiguous` for a datatype of its own. Not collective.
@@ -153,7 +152,7 @@ impl<T: Pod> UserOp<T> {
     }
 }
 
-impl<T: Pod> Reduction<T> for &UserOp<T> {
+impl<T: Plain> Reduction<T> for &UserOp<T> {
     type Scalar = T;
 
     fn resolve(op: Self, _: &'static str) -> Result<RawOp> {
@@ -173,7 +172,7 @@ pub(super) fn is_not_for<T>(op: ReduceOp, operation: &str) -> Error {
 }
 
 /// The operation by which `op` works on one of this crate's types. It is made when it is first needed.
-pub(super) fn built_in<T: Pod>(op: ReduceOp, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<RawOp> {
+pub(super) fn built_in<T: Plain>(op: ReduceOp, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<RawOp> {
     let key = (TypeId::of::<T>(), op);
     if let Some(cached) = registry().built_in.get(&key) {
         return Ok(*cached);
@@ -183,7 +182,7 @@ pub(super) fn built_in<T: Pod>(op: ReduceOp, combine: impl Fn(&T, &mut T) + Send
     Ok(made)
 }
 
-fn register<T: Pod>(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<RawOp> {
+fn register<T: Plain>(commutes: bool, combine: impl Fn(&T, &mut T) + Send + Sync + 'static) -> Result<RawOp> {
     let guard = CallGuard::to_begin()?;
     // SAFETY: only `Closure::apply` calls this, whose caller vouches for the elements.
     let combine = Arc::new(move |from: *const c_void, to: *mut c_void, len| unsafe {
@@ -207,7 +206,7 @@ fn register_closure(_: &CallGuard, datatype: Derived, closure: Closure) -> Resul
 
 /// # Safety
 /// There are `len` elements at each address. They need not be aligned: MPI does not promise that of its own buffers.
-unsafe fn combine_each<T: Pod>(from: *const T, to: *mut T, len: usize, combine: &impl Fn(&T, &mut T)) {
+unsafe fn combine_each<T: Plain>(from: *const T, to: *mut T, len: usize, combine: &impl Fn(&T, &mut T)) {
     if len > 0 && from.is_aligned() && to.is_aligned() && from != to.cast_const() {
         // SAFETY: two different, aligned buffers of that length.
         let (from, to) = unsafe { (slice::from_raw_parts(from, len), slice::from_raw_parts_mut(to, len)) };

@@ -1,7 +1,6 @@
 //! `MPI_Allgather`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -73,7 +72,7 @@ impl Communicator {
     #[doc(alias = "MPI_Allgather")]
     #[track_caller]
     #[inline]
-    pub fn allgather<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+    pub fn allgather<T: Plain>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut Allgather::new(send, recv))
     }
 
@@ -86,7 +85,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn allgather_inplace<T: Pod>(&self, data: &mut [T]) -> Result<()> {
+    pub fn allgather_inplace<T: Plain>(&self, data: &mut [T]) -> Result<()> {
         self.execute(&mut Allgather::in_place(data))
     }
 }

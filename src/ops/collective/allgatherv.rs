@@ -1,8 +1,7 @@
 //! `MPI_Allgatherv`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -80,7 +79,7 @@ impl Communicator {
     #[doc(alias = "MPI_Allgatherv")]
     #[track_caller]
     #[inline(always)]
-    pub fn allgatherv<T: Pod>(&self, send: &[T], recv: &mut [T], recvcounts: &[i32], displs: &[i32]) -> Result<()> {
+    pub fn allgatherv<T: Plain>(&self, send: &[T], recv: &mut [T], recvcounts: &[i32], displs: &[i32]) -> Result<()> {
         self.execute(&mut Allgatherv::new(send, recv, recvcounts, displs))
     }
 
@@ -95,7 +94,7 @@ impl Communicator {
     #[doc(alias = "MPI_Allgatherv_c")]
     #[track_caller]
     #[inline]
-    pub fn allgatherv_large<T: Pod>(
+    pub fn allgatherv_large<T: Plain>(
         &self,
         send: &[T],
         recv: &mut [T],

@@ -1,7 +1,6 @@
 //! `MPI_Alltoall`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -73,7 +72,7 @@ impl Communicator {
     #[doc(alias = "MPI_Alltoall")]
     #[track_caller]
     #[inline]
-    pub fn alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+    pub fn alltoall<T: Plain>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut Alltoall::new(send, recv))
     }
 
@@ -86,7 +85,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn alltoall_inplace<T: Pod>(&self, data: &mut [T]) -> Result<()> {
+    pub fn alltoall_inplace<T: Plain>(&self, data: &mut [T]) -> Result<()> {
         self.execute(&mut Alltoall::in_place(data))
     }
 }

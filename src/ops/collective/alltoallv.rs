@@ -1,8 +1,7 @@
 //! `MPI_Alltoallv`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -73,7 +72,7 @@ impl Communicator {
     /// itself another length than it receives. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Alltoallv")]
     #[track_caller]
-    pub fn alltoallv<T: Pod>(
+    pub fn alltoallv<T: Plain>(
         &self,
         send: &[T],
         sendcounts: &[i32],
@@ -95,7 +94,7 @@ impl Communicator {
     /// Those of [`Self::alltoallv`].
     #[doc(alias = "MPI_Alltoallv_c")]
     #[track_caller]
-    pub fn alltoallv_large<T: Pod>(
+    pub fn alltoallv_large<T: Plain>(
         &self,
         send: &[T],
         sendcounts: &[usize],

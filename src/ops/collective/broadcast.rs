@@ -1,7 +1,6 @@
 //! `MPI_Bcast`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::BufferMut;
 use crate::engine::{Description, Operation};
@@ -69,7 +68,7 @@ impl Communicator {
     #[doc(alias = "MPI_Bcast")]
     #[track_caller]
     #[inline(always)]
-    pub fn broadcast<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
+    pub fn broadcast<T: Plain>(&self, data: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Broadcast::new(data, root))
     }
 }

@@ -1,7 +1,6 @@
 //! `MPI_Gather`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Span};
 use crate::engine::{Description, Operation};
@@ -94,7 +93,7 @@ impl Communicator {
     #[doc(alias = "MPI_Gather")]
     #[track_caller]
     #[inline]
-    pub fn gather<T: Pod>(&self, send: &[T], recv: &mut [T], root: i32) -> Result<()> {
+    pub fn gather<T: Plain>(&self, send: &[T], recv: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Gather::new(send, recv, root))
     }
 
@@ -108,7 +107,7 @@ impl Communicator {
     /// number of ranks. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn gather_inplace<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
+    pub fn gather_inplace<T: Plain>(&self, data: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Gather::in_place(data, root))
     }
 }

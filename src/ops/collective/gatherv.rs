@@ -1,8 +1,7 @@
 //! `MPI_Gatherv`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Span};
 use crate::engine::{Description, Operation};
@@ -78,7 +77,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Gatherv")]
     #[track_caller]
-    pub fn gatherv<T: Pod>(
+    pub fn gatherv<T: Plain>(
         &self,
         send: &[T],
         recv: &mut [T],
@@ -99,7 +98,7 @@ impl Communicator {
     /// Those of [`Self::gatherv`].
     #[doc(alias = "MPI_Gatherv_c")]
     #[track_caller]
-    pub fn gatherv_large<T: Pod>(
+    pub fn gatherv_large<T: Plain>(
         &self,
         send: &[T],
         recv: &mut [T],

@@ -1,7 +1,6 @@
 //! `MPI_Scatter`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Span};
 use crate::engine::{Description, Operation};
@@ -79,7 +78,7 @@ impl Communicator {
     #[doc(alias = "MPI_Scatter")]
     #[track_caller]
     #[inline]
-    pub fn scatter<T: Pod>(&self, send: &[T], recv: &mut [T], root: i32) -> Result<()> {
+    pub fn scatter<T: Plain>(&self, send: &[T], recv: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Scatter::new(send, recv, root))
     }
 
@@ -93,7 +92,7 @@ impl Communicator {
     /// number of ranks. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn scatter_inplace<T: Pod>(&self, data: &mut [T], root: i32) -> Result<()> {
+    pub fn scatter_inplace<T: Plain>(&self, data: &mut [T], root: i32) -> Result<()> {
         self.execute(&mut Scatter::in_place(data, root))
     }
 }

@@ -1,8 +1,7 @@
 //! `MPI_Scatterv`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Span};
 use crate::engine::{Description, Operation};
@@ -80,7 +79,7 @@ impl Communicator {
     /// the root's `recv` is too short for its own block. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Scatterv")]
     #[track_caller]
-    pub fn scatterv<T: Pod>(
+    pub fn scatterv<T: Plain>(
         &self,
         send: &[T],
         sendcounts: &[i32],
@@ -101,7 +100,7 @@ impl Communicator {
     /// Those of [`Self::scatterv`].
     #[doc(alias = "MPI_Scatterv_c")]
     #[track_caller]
-    pub fn scatterv_large<T: Pod>(
+    pub fn scatterv_large<T: Plain>(
         &self,
         send: &[T],
         counts: &[usize],

@@ -1,9 +1,8 @@
 //! The collectives between two groups. They have only a blocking mode.
 
-use bytemuck::Pod;
-
 use super::communicator::InterCommunicator;
 use super::root::Root;
+use crate::base::plain::Plain;
 use crate::comm::Role;
 use crate::data::{Buffer, Reduction, Span};
 use crate::engine::{self, Description, Special};
@@ -31,7 +30,7 @@ impl InterCommunicator {
     /// # Errors
     /// Class `Root` if `root` is no rank. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn broadcast<T: Pod>(&self, mut data: &mut [T], root: Root) -> Result<()> {
+    pub fn broadcast<T: Plain>(&self, mut data: &mut [T], root: Root) -> Result<()> {
         const LABEL: &Label = &Label::of_collective("broadcast", Kind::Broadcast);
         let data = data.span();
         self.run_rooted(LABEL, root, |role| {
@@ -49,7 +48,7 @@ impl InterCommunicator {
     /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `recv` is no multiple of the
     /// other group's size. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn gather<T: Pod>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
+    pub fn gather<T: Plain>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
         const LABEL: &Label = &Label::of_collective("gather", Kind::Gather);
         self.run_rooted(LABEL, root, |role| {
             let (block, blocks) = self.blocks(LABEL, role, send.span(), recv.span())?;
@@ -66,7 +65,7 @@ impl InterCommunicator {
     /// Class `Root` if `root` is no rank. At the root, class `Count` if the length of `send` is no multiple of the
     /// other group's size. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn scatter<T: Pod>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
+    pub fn scatter<T: Plain>(&self, mut send: &[T], mut recv: &mut [T], root: Root) -> Result<()> {
         const LABEL: &Label = &Label::of_collective("scatter", Kind::Scatter);
         self.run_rooted(LABEL, root, |role| {
             let (block, blocks) = self.blocks(LABEL, role, recv.span(), send.span())?;
@@ -83,7 +82,13 @@ impl InterCommunicator {
     /// Class `Root` if `root` is no rank, and class `Op` if the reduction is not defined for the element type. Also the
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn reduce<T: Pod, O: Reduction<T>>(&self, mut send: &[T], mut recv: &mut [T], op: O, root: Root) -> Result<()> {
+    pub fn reduce<T: Plain, O: Reduction<T>>(
+        &self,
+        mut send: &[T],
+        mut recv: &mut [T],
+        op: O,
+        root: Root,
+    ) -> Result<()> {
         const LABEL: &Label = &Label::of_collective("reduce", Kind::Reduce);
         self.run_rooted(LABEL, root, |role| {
             let send = if let Role::Opposite(_) = role { send.span() } else { Span::UNUSED };
@@ -101,7 +106,7 @@ impl InterCommunicator {
     /// [`Error::InvalidBuffer`] unless `recv` is as long as `send`, and class `Op` if the reduction is not defined for
     /// the element type. Also the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn allreduce<T: Pod, O: Reduction<T>>(&self, send: &[T], recv: &mut [T], op: O) -> Result<()> {
+    pub fn allreduce<T: Plain, O: Reduction<T>>(&self, send: &[T], recv: &mut [T], op: O) -> Result<()> {
         self.remote.allreduce(send, recv, op)
     }
 

@@ -1,8 +1,7 @@
 //! Messages between two groups, which are those of a communicator in all but the numbering of peers.
 
-use bytemuck::Pod;
-
 use super::communicator::InterCommunicator;
+use crate::base::plain::Plain;
 #[cfg(doc)]
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Sendable};
@@ -38,7 +37,7 @@ impl<B: Buffer> PointToPoint for SendLayout<'_, B> {}
 impl<B: BufferMut> PointToPoint for RecvFrom<B> {}
 impl<B: BufferMut> PointToPoint for RecvLayout<'_, B> {}
 impl<B: BufferMut> PointToPoint for RecvMatched<'_, B> {}
-impl<T: Pod> PointToPoint for RecvVec<T> {}
+impl<T: Plain> PointToPoint for RecvVec<T> {}
 
 impl InterCommunicator {
     /// [`Communicator::send`], with a remote rank as the peer. Not collective.
@@ -67,7 +66,7 @@ impl InterCommunicator {
     /// Those of [`Communicator::recv`].
     #[track_caller]
     #[inline]
-    pub fn recv<T: Pod>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
+    pub fn recv<T: Plain>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
         self.remote.recv(data, source, tag)
     }
 
@@ -77,7 +76,7 @@ impl InterCommunicator {
     /// Those of [`Communicator::sendrecv`].
     #[track_caller]
     #[inline]
-    pub fn sendrecv<T: Pod>(
+    pub fn sendrecv<T: Plain>(
         &self,
         send: &[T],
         dest: i32,
@@ -115,7 +114,7 @@ impl InterCommunicator {
     /// Those of [`Communicator::probe`].
     #[track_caller]
     #[inline]
-    pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
+    pub fn probe<T: Plain>(&self, source: i32, tag: i32) -> Result<Status> {
         self.remote.probe::<T>(source, tag)
     }
 
@@ -125,7 +124,7 @@ impl InterCommunicator {
     /// Those of [`Communicator::iprobe`].
     #[track_caller]
     #[inline]
-    pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
+    pub fn iprobe<T: Plain>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
         self.remote.iprobe::<T>(source, tag)
     }
 
@@ -135,7 +134,7 @@ impl InterCommunicator {
     /// Those of [`Communicator::mprobe`].
     #[track_caller]
     #[inline]
-    pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
+    pub fn mprobe<T: Plain>(&self, source: i32, tag: i32) -> Result<Message<T>> {
         self.remote.mprobe(source, tag)
     }
 
@@ -145,7 +144,7 @@ impl InterCommunicator {
     /// Those of [`Communicator::improbe`].
     #[track_caller]
     #[inline]
-    pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
+    pub fn improbe<T: Plain>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
         self.remote.improbe(source, tag)
     }
 

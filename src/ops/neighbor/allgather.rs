@@ -1,7 +1,6 @@
 //! `MPI_Neighbor_allgather`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -66,7 +65,7 @@ impl Communicator {
     /// block from each source. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_allgather")]
     #[track_caller]
-    pub fn neighbor_allgather<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+    pub fn neighbor_allgather<T: Plain>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut NeighborAllgather::new(send, recv))
     }
 }

@@ -1,8 +1,7 @@
 //! `MPI_Neighbor_allgatherv`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -74,7 +73,7 @@ impl Communicator {
     /// length than it receives. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_allgatherv")]
     #[track_caller]
-    pub fn neighbor_allgatherv<T: Pod, I: Index>(
+    pub fn neighbor_allgatherv<T: Plain, I: Index>(
         &self,
         send: &[T],
         recv: &mut [T],

@@ -1,7 +1,6 @@
 //! `MPI_Neighbor_alltoall`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -73,7 +72,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_alltoall")]
     #[track_caller]
-    pub fn neighbor_alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+    pub fn neighbor_alltoall<T: Plain>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
         self.execute(&mut NeighborAlltoall::new(send, recv))
     }
 }

@@ -1,8 +1,7 @@
 //! `MPI_Neighbor_alltoallv`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut};
 use crate::engine::{Description, Operation};
@@ -78,7 +77,7 @@ impl Communicator {
     /// length than it receives. Also the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Neighbor_alltoallv")]
     #[track_caller]
-    pub fn neighbor_alltoallv<T: Pod, I: Index>(
+    pub fn neighbor_alltoallv<T: Plain, I: Index>(
         &self,
         send: &[T],
         sendcounts: &[I],

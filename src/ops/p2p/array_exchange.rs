@@ -4,11 +4,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, mem, slice};
 
-use bytemuck::Pod;
-
 use super::cells::Cells;
 use super::round::Round;
 use super::transfers::{Transfer, Written, receives_and_sends, refused};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::diagnostics::{Call, as_one_call};
 use crate::error::{Error, MpiErrorClass, Result};
@@ -50,7 +49,7 @@ struct KnownBox {
 /// assert_eq!(exchange.wait()?, [2, 1, 2, 4, 3, 4]);
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
-pub struct ArrayExchange<T: Pod> {
+pub struct ArrayExchange<T: Plain> {
     round: Round<T>,
     written: Written<T>,
     /// Boxes that have none of those elements.
@@ -59,16 +58,16 @@ pub struct ArrayExchange<T: Pod> {
     array: Arc<Vec<T>>,
 }
 
-impl<T: Pod> Drop for ArrayExchange<T> {
+impl<T: Plain> Drop for ArrayExchange<T> {
     fn drop(&mut self) {
         self.round.abandon(&self.array);
     }
 }
 
 // SAFETY: its pointers are into the array, which it owns.
-unsafe impl<T: Pod + Send + Sync> Send for ArrayExchange<T> {}
+unsafe impl<T: Plain + Send + Sync> Send for ArrayExchange<T> {}
 // SAFETY: through a shared reference it lends only what nothing writes.
-unsafe impl<T: Pod + Send + Sync> Sync for ArrayExchange<T> {}
+unsafe impl<T: Plain + Send + Sync> Sync for ArrayExchange<T> {}
 
 impl Communicator {
     /// Makes an exchange that owns `array`, and carries out `transfers` in each round. It makes no MPI call.
@@ -80,7 +79,7 @@ impl Communicator {
     /// Class `Buffer` if a layout does not fit the array, or if one that is received into overlaps any other. Class
     /// `Rank` or `Tag` if a peer or a tag is out of range. Class `Count` if a rank sends itself another length than it
     /// receives. Class `NoMem` if there is no memory to pack the messages in.
-    pub fn array_exchange<T: Pod>(&self, array: Vec<T>, transfers: Vec<Transfer<T>>) -> Result<ArrayExchange<T>> {
+    pub fn array_exchange<T: Plain>(&self, array: Vec<T>, transfers: Vec<Transfer<T>>) -> Result<ArrayExchange<T>> {
         let (incoming, outgoing) = receives_and_sends(self, array.len(), transfers)?;
         let round = Round::new(self, &incoming, &outgoing)?;
         Ok(ArrayExchange::new(array, round, Written::by(&incoming)))
@@ -100,7 +99,7 @@ impl Communicator {
     /// two ends differ in length, and class `Type` if the ranks' elements differ in size. Also those of
     /// [`Self::array_exchange`], and the [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
-    pub fn collective_array_exchange<T: Pod>(
+    pub fn collective_array_exchange<T: Plain>(
         &self,
         array: Vec<T>,
         transfers: Vec<Transfer<T>>,
@@ -112,7 +111,7 @@ impl Communicator {
     }
 }
 
-impl<T: Pod> ArrayExchange<T> {
+impl<T: Plain> ArrayExchange<T> {
     fn new(array: Vec<T>, round: Round<T>, written: Written<T>) -> Self {
         Self { round, written, readable: Mutex::default(), array: Arc::new(array) }
     }
@@ -246,7 +245,7 @@ fn being_received(element: usize) -> Error {
     refused(MpiErrorClass::Request, format_args!("element {element} is being received into"))
 }
 
-impl<T: Pod> fmt::Debug for ArrayExchange<T> {
+impl<T: Plain> fmt::Debug for ArrayExchange<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ArrayExchange").field("is_active", &self.is_active()).finish_non_exhaustive()
     }

@@ -1,8 +1,7 @@
 //! Sends and receives of a [`Layout`].
 
-use bytemuck::Pod;
-
 use crate::api;
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::comm::envelope;
 use crate::data::{Buffer, BufferMut, Layout, Span};
@@ -64,7 +63,7 @@ impl<'a, B: BufferMut> RecvLayout<'a, B> {
 }
 
 /// A send or a receive of a layout that fits the array.
-fn describe_layout<T: Pod>(kind: Kind, array: Span<T>, layout: &Layout<T>) -> Description<'_> {
+fn describe_layout<T: Plain>(kind: Kind, array: Span<T>, layout: &Layout<T>) -> Description<'_> {
     let part = array.part(layout.shape.reach.clone());
     let (send, recv) = if kind == Kind::Send { (Some(part), Span::UNUSED) } else { (None, part) };
     if layout.is_empty() {
@@ -115,7 +114,7 @@ impl Communicator {
     /// # Errors
     /// Class `Buffer` if the layout does not fit the array, and those of [`Self::send`].
     #[track_caller]
-    pub fn send_layout<T: Pod>(&self, array: &[T], layout: &Layout<T>, dest: i32, tag: i32) -> Result<()> {
+    pub fn send_layout<T: Plain>(&self, array: &[T], layout: &Layout<T>, dest: i32, tag: i32) -> Result<()> {
         self.execute(&mut SendLayout::new(array, layout, dest, tag))
     }
 
@@ -127,7 +126,7 @@ impl Communicator {
     /// # Errors
     /// Class `Buffer` if the layout does not fit the array, and those of [`Self::recv`].
     #[track_caller]
-    pub fn recv_layout<T: Pod>(&self, array: &mut [T], layout: &Layout<T>, source: i32, tag: i32) -> Result<Status> {
+    pub fn recv_layout<T: Plain>(&self, array: &mut [T], layout: &Layout<T>, source: i32, tag: i32) -> Result<Status> {
         let (_, status) = self.run(RecvLayout::new(array, layout, source, tag))?;
         Ok(status)
     }

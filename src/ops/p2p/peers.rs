@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use bytemuck::Pod;
-
 use super::planned::{Link, PlannedExchange};
 use super::transfers::{NAME, Transfer, refused};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::Layout;
 use crate::error::{MpiErrorClass, Result};
@@ -25,7 +24,7 @@ pub(super) struct Peers<T> {
     outgoing: Vec<Vec<Layout<T>>>,
 }
 
-impl<T: Pod> Peers<T> {
+impl<T: Plain> Peers<T> {
     /// It fails on all ranks unless their transfers match each other. Collective.
     #[track_caller]
     pub(super) fn new(comm: &Communicator, receives: &[Transfer<T>], sends: &[Transfer<T>]) -> Result<Self> {
@@ -85,7 +84,7 @@ impl<T: Pod> Peers<T> {
 }
 
 /// Matches each send as MPI would, with the first receive left that has its source and tag.
-fn match_offers<T: Pod>(rank: i32, receives: &[Transfer<T>], offers: Vec<(i32, Vec<Offer>)>) -> Result<Layouts<T>> {
+fn match_offers<T: Plain>(rank: i32, receives: &[Transfer<T>], offers: Vec<(i32, Vec<Offer>)>) -> Result<Layouts<T>> {
     let mut left = BTreeMap::<(i32, i32), VecDeque<&Layout<T>>>::new();
     for Transfer { layout, peer, tag, .. } in receives.iter().filter(|each| each.peer != Communicator::PROC_NULL) {
         if *peer == Communicator::ANY_SOURCE || *tag == Communicator::ANY_TAG {

@@ -1,9 +1,8 @@
 //! Looking at a message before receiving it.
 
-use bytemuck::Pod;
-
 use super::recv_matched::Message;
 use crate::api;
+use crate::base::plain::Plain;
 use crate::comm::inbox::Probe;
 use crate::comm::{Communicator, envelope};
 use crate::data::Element;
@@ -26,7 +25,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Probe")]
     #[track_caller]
-    pub fn probe<T: Pod>(&self, source: i32, tag: i32) -> Result<Status> {
+    pub fn probe<T: Plain>(&self, source: i32, tag: i32) -> Result<Status> {
         let guard = Call::to_begin("probe")?;
         let found = self.look::<T>(&guard, "probe", source, tag, Probe { waits: true, matches: false })?;
         Ok(Status::of::<T>(found.and_then(|(_, header)| header)))
@@ -40,7 +39,7 @@ impl Communicator {
     /// Those of [`Communicator::probe`].
     #[doc(alias = "MPI_Iprobe")]
     #[track_caller]
-    pub fn iprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
+    pub fn iprobe<T: Plain>(&self, source: i32, tag: i32) -> Result<Option<Status>> {
         let guard = Call::to_begin("iprobe")?;
         let found = self.look::<T>(&guard, "iprobe", source, tag, Probe { waits: false, matches: false })?;
         Ok(found.map(|(_, header)| Status::of::<T>(header)))
@@ -67,7 +66,7 @@ impl Communicator {
     /// Those of [`Communicator::probe`].
     #[doc(alias = "MPI_Mprobe")]
     #[track_caller]
-    pub fn mprobe<T: Pod>(&self, source: i32, tag: i32) -> Result<Message<T>> {
+    pub fn mprobe<T: Plain>(&self, source: i32, tag: i32) -> Result<Message<T>> {
         let guard = Call::to_begin("mprobe")?;
         let found = self.look::<T>(&guard, "mprobe", source, tag, Probe { waits: true, matches: true })?;
         let (handle, header) = found.unwrap_or((api::MPI_MESSAGE_NULL, None));
@@ -82,18 +81,18 @@ impl Communicator {
     /// Those of [`Communicator::probe`].
     #[doc(alias = "MPI_Improbe")]
     #[track_caller]
-    pub fn improbe<T: Pod>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
+    pub fn improbe<T: Plain>(&self, source: i32, tag: i32) -> Result<Option<Message<T>>> {
         self.improbe_in(&Call::to_begin("improbe")?, source, tag)
     }
 
     /// [`Self::improbe`] as the first step of another call.
-    pub(crate) fn improbe_in<T: Pod>(&self, call: &Call, source: i32, tag: i32) -> Result<Option<Message<T>>> {
+    pub(crate) fn improbe_in<T: Plain>(&self, call: &Call, source: i32, tag: i32) -> Result<Option<Message<T>>> {
         let found = self.look::<T>(call, "improbe", source, tag, Probe { waits: false, matches: true })?;
         Ok(found.map(|(handle, header)| Message::new(call, self, handle, header)))
     }
 
     /// Checks the envelope, and probes.
-    fn look<T: Pod>(
+    fn look<T: Plain>(
         &self,
         guard: &CallGuard,
         operation: &'static str,

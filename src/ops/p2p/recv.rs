@@ -1,7 +1,6 @@
 //! `MPI_Recv`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::comm::envelope;
 use crate::data::BufferMut;
@@ -68,7 +67,7 @@ impl Communicator {
     #[doc(alias = "MPI_Recv")]
     #[track_caller]
     #[inline]
-    pub fn recv<T: Pod>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
+    pub fn recv<T: Plain>(&self, data: &mut [T], source: i32, tag: i32) -> Result<(i32, i32, i64)> {
         let (_, status) = self.run(RecvFrom::new(data, source, tag))?;
         Ok((status.source, status.tag, status.count))
     }

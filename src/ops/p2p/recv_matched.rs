@@ -3,9 +3,8 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use bytemuck::Pod;
-
 use crate::api::{self, MPI_Message};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::comm::RawEnvelope;
 use crate::comm::inbox::{self, Header};
@@ -36,7 +35,7 @@ pub struct Message<T> {
     element: PhantomData<fn() -> T>,
 }
 
-impl<T: Pod> Message<T> {
+impl<T: Plain> Message<T> {
     /// The guard is the probe's.
     pub(super) fn new(_: &CallGuard, comm: &Communicator, handle: MPI_Message, header: Option<Header>) -> Self {
         Self {

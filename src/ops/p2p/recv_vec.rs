@@ -1,7 +1,6 @@
 //! The receive of unknown length, as an operation.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::comm::{envelope, inbox};
 use crate::data::Span;
@@ -44,7 +43,7 @@ pub struct RecvVec<T> {
     tag: i32,
 }
 
-impl<T: Pod> RecvVec<T> {
+impl<T: Plain> RecvVec<T> {
     /// Describes a receive. `source` is a rank, [`Communicator::ANY_SOURCE`] or [`Communicator::PROC_NULL`], and `tag`
     /// may be [`Communicator::ANY_TAG`].
     pub fn new(source: i32, tag: i32) -> Self {
@@ -52,7 +51,7 @@ impl<T: Pod> RecvVec<T> {
     }
 }
 
-impl<T: Pod> Operation for RecvVec<T> {
+impl<T: Plain> Operation for RecvVec<T> {
     type Output = (Vec<T>, Status);
     const NAME: &'static str = "recv_vec";
     const KIND: Kind = Kind::RecvVec;

@@ -3,13 +3,12 @@
 use std::ptr;
 use std::sync::Arc;
 
-use bytemuck::Pod;
-
 use super::layout::SendLayout;
 use super::peers::Peers;
 use super::recv::RecvFrom;
 use super::send::SendTo;
 use super::transfers::{Transfer, pair_own_messages, refused};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Copying, Layout, RawBuffer};
 use crate::error::{MpiErrorClass, Result};
@@ -40,7 +39,7 @@ enum OwnWay {
     Packed(usize),
 }
 
-pub(super) struct Round<T: Pod> {
+pub(super) struct Round<T: Plain> {
     /// In the order of `incoming`.
     receives: Vec<Pending<(Part<T>, Status)>>,
     sends: Vec<Pending<Part<T>>>,
@@ -58,7 +57,7 @@ pub(super) struct Round<T: Pod> {
     pub(super) is_active: bool,
 }
 
-impl<T: Pod> Round<T> {
+impl<T: Plain> Round<T> {
     /// The transfers have passed their own checks.
     pub(super) fn new(comm: &Communicator, incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<Self> {
         let mut pairs = pair_own_messages(comm, incoming, outgoing)?;

@@ -1,7 +1,6 @@
 //! `MPI_Sendrecv`, which has only a blocking mode.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::{Communicator, envelope};
 use crate::data::Buffer;
 use crate::engine::{self, Description};
@@ -22,7 +21,7 @@ impl Communicator {
     /// Those of [`Self::send`] and [`Self::recv`].
     #[doc(alias = "MPI_Sendrecv")]
     #[track_caller]
-    pub fn sendrecv<T: Pod>(
+    pub fn sendrecv<T: Plain>(
         &self,
         mut send: &[T],
         dest: i32,

@@ -5,8 +5,7 @@ use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::fmt::Display;
 use std::ops::Range;
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::{Communicator, envelope};
 use crate::data::Layout;
 use crate::error::{Error, MpiErrorClass, Result};
@@ -42,7 +41,7 @@ pub(super) fn refused(class: MpiErrorClass, problem: impl Display) -> Error {
 type Transfers<T> = Vec<Transfer<T>>;
 
 /// Checks the transfers of an array with `len` elements, as far as one rank can.
-pub(super) fn receives_and_sends<T: Pod>(
+pub(super) fn receives_and_sends<T: Plain>(
     comm: &Communicator,
     len: usize,
     transfers: Transfers<T>,
@@ -65,7 +64,7 @@ pub(super) fn receives_and_sends<T: Pod>(
 
 /// Pairs a rank's messages to itself as MPI will: each goes to the first receive that it matches. It gives the
 /// positions of each send and its receive.
-pub(super) fn pair_own_messages<T: Pod>(
+pub(super) fn pair_own_messages<T: Plain>(
     comm: &Communicator,
     incoming: &[Transfer<T>],
     outgoing: &[Transfer<T>],
@@ -97,7 +96,7 @@ pub(super) fn pair_own_messages<T: Pod>(
 }
 
 /// Checks that no other transfer touches what a receive writes. It merges the layouts' runs, and keeps none of them.
-fn check_overlaps<T: Pod>(incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<()> {
+fn check_overlaps<T: Plain>(incoming: &[Transfer<T>], outgoing: &[Transfer<T>]) -> Result<()> {
     let mut runs = Vec::from_iter(incoming.iter().chain(outgoing).map(|transfer| transfer.layout.runs()));
     let mut next_of = |transfer: usize| runs[transfer].next().map(|run| Reverse((run.start, run.end, transfer)));
     let mut next_runs = BinaryHeap::from_iter((0..incoming.len() + outgoing.len()).filter_map(&mut next_of));
@@ -127,7 +126,7 @@ struct WrittenLayout<T> {
     end_so_far: usize,
 }
 
-impl<T: Pod> Written<T> {
+impl<T: Plain> Written<T> {
     pub(super) fn by(incoming: &[Transfer<T>]) -> Self {
         let mut layouts = Vec::from_iter(incoming.iter().map(|transfer| transfer.layout.clone()));
         layouts.sort_unstable_by_key(|layout| layout.shape.reach.start);

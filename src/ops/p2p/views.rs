@@ -1,8 +1,8 @@
 //! Messages from and into `ndarray`'s views.
 
-use bytemuck::Pod;
 use ndarray::{ArrayViewMut, AsArray, Dimension};
 
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Copying, Level, Sendable};
 use crate::diagnostics::as_one_call;
@@ -53,7 +53,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::recv`].
     #[track_caller]
-    pub fn recv_array<'a, T: Pod, D: Dimension>(
+    pub fn recv_array<'a, T: Plain, D: Dimension>(
         &self,
         data: impl Into<ArrayViewMut<'a, T, D>>,
         source: i32,
@@ -69,7 +69,7 @@ impl Communicator {
     /// # Errors
     /// Those of [`Self::sendrecv`].
     #[track_caller]
-    pub fn sendrecv_array<'s, 'r, T: Pod, S: Dimension, R: Dimension>(
+    pub fn sendrecv_array<'s, 'r, T: Plain, S: Dimension, R: Dimension>(
         &self,
         send: impl AsArray<'s, T, S>,
         dest: i32,
@@ -105,7 +105,7 @@ fn packing<T>(shape: &[usize], strides: &[isize]) -> Copying {
 }
 
 /// `receive` gives the message's source, tag and length.
-fn with_room<T: Pod, D: Dimension>(
+fn with_room<T: Plain, D: Dimension>(
     mut view: ArrayViewMut<'_, T, D>,
     receive: impl FnOnce(&mut [T]) -> Result<(i32, i32, i64)>,
 ) -> Result<Status> {

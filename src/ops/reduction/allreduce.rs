@@ -1,9 +1,8 @@
 //! `MPI_Allreduce`.
 
-use bytemuck::Pod;
-
+use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, ReduceOp, Reduction};
+use crate::data::{Buffer, BufferMut, ReduceOp, Reduction, Results, Sendable};
 use crate::engine::{Description, Operation};
 use crate::error::Result;
 use crate::ops::support::checks;
@@ -58,7 +57,7 @@ impl<B: Exchange, O: Reduction<B::Item>> Operation for Allreduce<B, O> {
 impl Communicator {
     /// Combines all ranks' `send` element by element, and puts the result into `recv` on every rank.
     ///
-    /// `op` is a [`ReduceOp`] or a reference to a [`UserOp`](crate::UserOp). For the nonblocking and
+    /// `op` is a [`ReduceOp`] or a reference to a [`UserOp`](crate::UserOp). The elements may be `bool`. For the nonblocking and
     /// persistent modes, use [`Allreduce`].
     ///
     /// Calls `MPI_Allreduce`. Collective.
@@ -82,8 +81,10 @@ impl Communicator {
     #[doc(alias = "MPI_Allreduce")]
     #[track_caller]
     #[inline(always)]
-    pub fn allreduce<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
-        self.execute(&mut Allreduce::new(send, recv, op))
+    pub fn allreduce<T: Sendable>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        let mut results = Results::new(recv, op);
+        let (recv, op) = results.buffer_and_op();
+        self.execute(&mut Allreduce::new(Opaque::slice(send), recv, op))
     }
 
     /// Combines all ranks' `data` element by element, and replaces `data` with the result on every rank.
@@ -95,7 +96,9 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline(always)]
-    pub fn allreduce_inplace<T: Pod>(&self, data: &mut [T], op: impl Reduction<T>) -> Result<()> {
+    pub fn allreduce_inplace<T: Sendable>(&self, data: &mut [T], op: impl Reduction<T>) -> Result<()> {
+        let mut results = Results::new(data, op);
+        let (data, op) = results.buffer_and_op();
         self.execute(&mut Allreduce::in_place(data, op))
     }
 
@@ -108,7 +111,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn allreduce_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+    pub fn allreduce_scalar<T: Sendable>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
         let mut result = [value];
         self.allreduce(&[value], &mut result, op)?;
         Ok(result[0])

@@ -1,9 +1,8 @@
 //! `MPI_Reduce`.
 
-use bytemuck::Pod;
-
+use crate::base::opaque::Opaque;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, Reduction, Span};
+use crate::data::{Buffer, BufferMut, Reduction, Results, Sendable, Span};
 use crate::engine::{Description, Operation};
 #[cfg(doc)]
 use crate::error::Error;
@@ -84,8 +83,10 @@ impl Communicator {
     #[doc(alias = "MPI_Reduce")]
     #[track_caller]
     #[inline]
-    pub fn reduce<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>, root: i32) -> Result<()> {
-        self.execute(&mut Reduce::new(send, recv, op, root))
+    pub fn reduce<T: Sendable>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>, root: i32) -> Result<()> {
+        let mut results = Results::new(recv, op);
+        let (recv, op) = results.buffer_and_op();
+        self.execute(&mut Reduce::new(Opaque::slice(send), recv, op, root))
     }
 
     /// Combines all ranks' `data` element by element, and replaces the root's `data` with the result. The other ranks'
@@ -98,7 +99,9 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn reduce_inplace<T: Pod>(&self, data: &mut [T], op: impl Reduction<T>, root: i32) -> Result<()> {
+    pub fn reduce_inplace<T: Sendable>(&self, data: &mut [T], op: impl Reduction<T>, root: i32) -> Result<()> {
+        let mut results = Results::new(data, op);
+        let (data, op) = results.buffer_and_op();
         self.execute(&mut Reduce::in_place(data, op, root))
     }
 
@@ -113,7 +116,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn reduce_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>, root: i32) -> Result<T> {
+    pub fn reduce_scalar<T: Sendable>(&self, value: T, op: impl Reduction<T>, root: i32) -> Result<T> {
         let mut result = [value];
         self.reduce(&[value], &mut result, op, root)?;
         Ok(result[0])

@@ -1,8 +1,7 @@
 //! `MPI_Reduce_scatter`.
 
-use bytemuck::Pod;
-
 use crate::base::blocks::{Blocks, Index};
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Reduction};
 use crate::engine::{AnyBlocks, Description, Operation};
@@ -78,7 +77,7 @@ impl Communicator {
     /// the [usual errors](crate::Error#errors-of-every-call).
     #[doc(alias = "MPI_Reduce_scatter")]
     #[track_caller]
-    pub fn reduce_scatter<T: Pod>(
+    pub fn reduce_scatter<T: Plain>(
         &self,
         send: &[T],
         recv: &mut [T],
@@ -97,7 +96,7 @@ impl Communicator {
     /// Those of [`Self::reduce_scatter`].
     #[doc(alias = "MPI_Reduce_scatter_c")]
     #[track_caller]
-    pub fn reduce_scatter_large<T: Pod>(
+    pub fn reduce_scatter_large<T: Plain>(
         &self,
         send: &[T],
         recv: &mut [T],

@@ -1,7 +1,6 @@
 //! `MPI_Reduce_scatter_block`.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Buffer, BufferMut, Reduction};
 use crate::engine::{Description, Operation};
@@ -64,7 +63,7 @@ impl Communicator {
     #[doc(alias = "MPI_Reduce_scatter_block")]
     #[track_caller]
     #[inline]
-    pub fn reduce_scatter_block<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+    pub fn reduce_scatter_block<T: Plain>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut ReduceScatterBlock::new(send, recv, op))
     }
 }

@@ -2,10 +2,9 @@
 
 use std::slice;
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::comm::Communicator;
-use crate::data::{Buffer, BufferMut, ReduceOp, Reduction, Span};
+use crate::data::{Buffer, BufferMut, ReduceOp, Reducible, Reduction, Span};
 use crate::engine::{Description, Operation, Special};
 use crate::error::Result;
 use crate::ops::support::checks;
@@ -84,7 +83,7 @@ impl<B: Exchange, O: Reduction<B::Item>, const EXCLUSIVE: bool> Operation for Sc
 
 /// # Safety
 /// The bytes are elements of `T` that can be written.
-unsafe fn fill_with_identity<T: Pod, O: Reduction<T>>(op: ReduceOp, data: Span<u8>) {
+unsafe fn fill_with_identity<T: Plain, O: Reduction<T>>(op: ReduceOp, data: Span<u8>) {
     if let Some(identity) = O::identity(op).filter(|_| data.len > 0) {
         // SAFETY: the caller vouches for the elements.
         unsafe { slice::from_raw_parts_mut(data.target().cast(), data.len / size_of::<T>()) }.fill(identity);
@@ -103,7 +102,7 @@ impl Communicator {
     #[doc(alias = "MPI_Scan")]
     #[track_caller]
     #[inline]
-    pub fn scan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+    pub fn scan<T: Plain>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut Scan::new(send, recv, op))
     }
 
@@ -116,7 +115,7 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn scan_scalar<T: Pod>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
+    pub fn scan_scalar<T: Plain>(&self, value: T, op: impl Reduction<T>) -> Result<T> {
         let mut result = [value];
         self.scan(&[value], &mut result, op)?;
         Ok(result[0])
@@ -133,7 +132,7 @@ impl Communicator {
     #[doc(alias = "MPI_Exscan")]
     #[track_caller]
     #[inline]
-    pub fn exscan<T: Pod>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
+    pub fn exscan<T: Plain>(&self, send: &[T], recv: &mut [T], op: impl Reduction<T>) -> Result<()> {
         self.execute(&mut Scan::new(send, recv, op).exclusive())
     }
 
@@ -167,12 +166,9 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn exscan_scalar<T: Pod>(&self, value: T, op: ReduceOp) -> Result<T>
-    where
-        ReduceOp: Reduction<T>,
-    {
+    pub fn exscan_scalar<T: Reducible>(&self, value: T, op: ReduceOp) -> Result<T> {
         // Only rank 0 keeps what is here, and every `ReduceOp` has an identity.
-        let mut result = [<ReduceOp as Reduction<T>>::identity(op).unwrap_or(value)];
+        let mut result = [T::identity(op).unwrap_or(value)];
         self.exscan(&[value], &mut result, op)?;
         Ok(result[0])
     }

@@ -1,7 +1,6 @@
 //! The buffers of a collective that can also work in place.
 
-use bytemuck::Pod;
-
+use crate::base::plain::Plain;
 use crate::data::{Buffer, BufferMut, Span};
 use crate::request::Outcome;
 
@@ -10,7 +9,7 @@ use crate::request::Outcome;
 /// Other crates cannot implement this trait.
 pub trait Exchange: Outcome {
     /// The type of the elements.
-    type Item: Pod;
+    type Item: Plain;
 
     /// What to send, which is `None` in place, and where to receive.
     #[doc(hidden)]

@@ -144,6 +144,9 @@ impl Buffer {
             left -= len;
             left > 0
         });
+        // The target may be of another type, whose numbers lie where the source has padding. To the compiler this could
+        // write any memory, as a C library could, so those bytes count as initialised.
+        std::arch::asm!("/* {0} */", in(reg) target.address, options(nostack, preserves_flags));
         if self.bytes() > target.bytes() { Err(failure(MPI_ERR_TRUNCATE)) } else { Ok(()) }
     }
 
