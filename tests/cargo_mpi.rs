@@ -79,6 +79,31 @@ fn run_passes_cargos_options_the_arguments_and_the_exit_status() {
 }
 
 #[test]
+fn the_program_has_the_environment_that_cargo_run_gives_it() {
+    let package = package("", &[]);
+    fs::create_dir_all(package.path().join("src")).unwrap();
+    let main = r#"fn main() {
+        for name in ["LD_LIBRARY_PATH", "SETTING", "FOLDER", "CARGO_MANIFEST_DIR"] {
+            println!("{}", std::env::var(name).unwrap());
+        }
+    }"#;
+    fs::write(package.path().join("src/main.rs"), main).unwrap();
+    fs::create_dir(package.path().join(".cargo")).unwrap();
+    let config = "env = { SETTING = 'a b', FOLDER = { value = 'data', relative = true } }
+                  target.'cfg(unix)'.runner = ['env', 'SETTING=a b']";
+    fs::write(package.path().join(".cargo/config.toml"), config).unwrap();
+
+    let mut alone = Command::new(env!("CARGO"));
+    let alone =
+        assert_ends(alone.arg("run").current_dir(&package).env_remove("CARGO_TARGET_DIR").output().unwrap(), 0, "");
+    let launched = assert_ends(cargo_mpi(&package, &["run", "-n", "1"]).output().unwrap(), 0, "");
+    assert!(alone.contains("/target/debug/deps") && alone.contains("\na b\n"), "{alone}");
+    // A launcher may add folders of its own.
+    let parts = |text: &str| Vec::from_iter(text.split([':', '\n']).map(String::from));
+    assert!(parts(&alone).iter().all(|part| parts(&launched).contains(part)), "{alone}{launched}");
+}
+
+#[test]
 fn a_signal_ends_the_ranks() {
     let package = package("", &["src/main.rs"]);
     let mut job = cargo_mpi(&package, &["run", "-n", "2", "--", "wait"]).stdout(Stdio::piped()).spawn().unwrap();
@@ -103,7 +128,7 @@ fn the_program_is_chosen_as_cargo_run_would_and_mistakes_are_named() {
     let with_default = package("default-run = 'two'", &several);
     assert_eq!(assert_ends(run(&with_default, &["run", "-n", "1"]), 0, ""), "two debug []\n");
     let package = package("", &several);
-    assert_ends(run(&package, &["run", "-n", "1"]), 1, "several programs (one, two). Choose one with --bin");
+    assert_ends(run(&package, &["run", "-n", "1"]), 101, "available binaries: one, two");
     assert_ends(run(&package, &["run", "-n", "1", "--bin", "three"]), 101, "three");
     assert_ends(run(&package, &["run", "-n", "0"]), 2, "--ranks");
     assert_ends(run(&package, &["run", "--release"]), 2, "--ranks");

@@ -5,6 +5,10 @@ use std::fmt;
 /// What the portable build's own library says it is.
 pub(crate) const BUILT_IN: &str = "the built-in MPI for one process";
 
+/// What it says of a call that nothing can end.
+pub(crate) const WAITS_FOR_EVER: &str =
+    "this would wait for ever: the process is alone, and nothing in it can match the call";
+
 /// What to do where a real library is needed.
 pub(crate) const HOW_TO_INSTALL: &str = "Install one (Debian, Ubuntu: openmpi-bin or mpich; Fedora: openmpi; conda or pip: \
                                          mpich), load your cluster's MPI module, or set COBRE_MPI_LIBRARY to its file or \

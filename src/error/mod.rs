@@ -157,6 +157,11 @@ impl Error {
     }
 
     #[cold]
+    pub(crate) fn waits_for_ever(operation: &str) -> Self {
+        Self::invalid(MpiErrorClass::Other, operation, format_args!("{}", api::origin::WAITS_FOR_EVER))
+    }
+
+    #[cold]
     fn failed(operation: &str, code: i32, origin: CodeOrigin) -> Self {
         let (class, message) = explain(code, origin);
         Self::Mpi { class, code, message: format!("{operation}: {message}") }.noted()

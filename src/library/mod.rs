@@ -61,3 +61,9 @@ pub(crate) fn has_a_request_limit() -> bool {
     });
     *HAS_A_LIMIT
 }
+
+/// Whether everything that the library can do is done by the time that a call returns: it has no other process.
+pub(crate) fn does_all_at_once() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| loaded().vendor() == Vendor::BuiltIn);
+    *ANSWER
+}

@@ -3,9 +3,11 @@
 use std::thread;
 
 use super::guard::CallGuard;
+use super::thread_level::ThreadLevel;
 use super::{background, reasons, state};
 use crate::api::{self, MPI_ANY_SOURCE, MPI_Comm, MPI_STATUS_IGNORE};
 use crate::base::pace::Pace;
+use crate::library;
 
 /// Calls `poll` until it gives a value. Between two polls the background tasks go on, and other threads get the core.
 ///
@@ -54,4 +56,9 @@ pub(crate) fn progress_is_due() -> bool {
         static PACE: Pace = const { Pace::new() };
     }
     PACE.with(Pace::is_due)
+}
+
+/// Whether a wait would last for ever once a poll of everything has not ended it.
+pub(crate) fn nothing_more_can_arrive() -> bool {
+    library::does_all_at_once() && state::level() < Some(ThreadLevel::Multiple)
 }

@@ -6,7 +6,7 @@ use super::call::Called;
 use super::kind::{Kind, Label};
 use super::limit::Counted;
 use super::own::Own;
-use super::receive::Matching;
+use super::receive::{Cancelled, Matching};
 use super::schedule::{Kept, Schedule};
 use super::tracking::Tracking;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
@@ -15,7 +15,7 @@ use crate::comm::{RawEnvelope, Target};
 use crate::data::Span;
 use crate::diagnostics::{self, Call, hangs};
 use crate::error::{Error, Result};
-use crate::lifecycle::{CallGuard, current};
+use crate::lifecycle::{self, CallGuard, current};
 
 /// It is complete when `current` is null, unless it [is polled](Self::is_polled). It must not be dropped before.
 ///
@@ -187,7 +187,13 @@ impl RawRequest {
         self.advance_own_work(guard, true);
         let mut message = None;
         while !self.is_complete() {
-            if self.awaits_match() || must_poll() {
+            let polls = self.awaits_match() || must_poll();
+            if polls && would_poll_for_ever() {
+                message = self.test_for_the_last_time(guard);
+                if self.is_complete() {
+                    break;
+                }
+            } else if polls {
                 return hangs::wait_for(guard, [self.serial()], || {
                     let message = self.test(guard);
                     self.is_complete().then_some(message)
@@ -200,6 +206,18 @@ impl RawRequest {
                 let called = api::MPI_Wait(&mut handle, &mut status);
                 self.note_completion(guard, handle, called, &status)
             };
+        }
+        message
+    }
+
+    /// Fails a receive that still waits in the inbox. A request that is in the library is left to that.
+    #[cold]
+    fn test_for_the_last_time(&mut self, guard: &CallGuard) -> Option<Header> {
+        inbox::poll_all(guard);
+        let message = self.test(guard);
+        if self.awaits_match() {
+            self.cancel(guard, Cancelled::ByUser);
+            self.fail(Error::waits_for_ever(self.label.name));
         }
         message
     }
@@ -294,6 +312,11 @@ impl RawRequest {
 /// Whether a wait must poll, where it would otherwise block in the library.
 pub(super) fn must_poll() -> bool {
     inbox::is_in_use() || diagnostics::checks()
+}
+
+/// Checked mode ends such a wait with its own report.
+pub(super) fn would_poll_for_ever() -> bool {
+    lifecycle::nothing_more_can_arrive() && !diagnostics::checks()
 }
 
 /// The status of a request that the library has not completed.

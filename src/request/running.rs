@@ -8,7 +8,7 @@ use std::thread;
 
 use super::call::Called;
 use super::pending::{Home, Pending, Progress};
-use super::raw::{RawRequest, must_poll, no_message};
+use super::raw::{RawRequest, must_poll, no_message, would_poll_for_ever};
 use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::comm::inbox::{self, Header};
@@ -131,6 +131,13 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         }
         if self.has_polled || must_poll() {
             let running = self.len();
+            if would_poll_for_ever() {
+                self.test_some(guard, out)?;
+                if let Some(oldest) = self.entries.iter().position(Option::is_some).filter(|_| self.len() == running) {
+                    self.advance(guard, oldest, RawRequest::wait, out);
+                }
+                return Ok(());
+            }
             let serials = if diagnostics::checks() { self.serials().collect() } else { Vec::new() };
             return hangs::wait_for(guard, serials, || {
                 let tested = self.test_some(guard, out);

@@ -5,10 +5,11 @@ mod build;
 use std::env;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
+use std::path;
 
 use clap::Parser;
 
-use self::build::{Built, Program};
+use self::build::Built;
 use super::command::Command;
 use super::error::Result;
 use super::job;
@@ -28,10 +29,13 @@ enum CargoCommand {
         /// How many ranks to start.
         #[arg(short = 'n', long)]
         ranks: NonZeroUsize,
-        /// Any of `cargo build`, such as `--release` or `--example heat`. The program's own arguments follow `--`.
+        /// Any of `cargo run`, such as `--release` or `--example heat`. The program's own arguments follow `--`.
         #[arg(allow_hyphen_values = true)]
         cargo_options: Vec<OsString>,
     },
+    /// What `run` has Cargo start in place of the program.
+    #[command(hide = true)]
+    Launch { ranks: NonZeroUsize, launcher: String, program: OsString, arguments: Vec<OsString> },
     #[command(flatten)]
     Shared(Command),
 }
@@ -51,23 +55,19 @@ pub(super) fn run() -> Result<u8> {
     }
     match CargoCommand::parse_from(words) {
         CargoCommand::Run { ranks, cargo_options } => match build::build(&cargo_options)? {
-            Built::Program(program) => launch(program, ranks, arguments),
+            Built::Success { launcher } => {
+                let own = env::current_exe()?.into_os_string().into_string();
+                let own = own.map_err(|path| format!("Cargo cannot start {}, which is not UTF-8", path.display()))?;
+                let runner = [own, "launch".into(), "--".into(), ranks.to_string(), launcher];
+                build::run_through(&runner, &cargo_options, &arguments)
+            }
             Built::Failure { code } => Ok(code),
         },
+        CargoCommand::Launch { ranks, launcher, program, arguments } => {
+            job::become_launcher(job::command(&launcher, ranks, path::absolute(program)?.into(), arguments)?)
+        }
         CargoCommand::Shared(command) => command.run(),
     }
-}
-
-fn launch(program: Program, ranks: NonZeroUsize, arguments: Vec<OsString>) -> Result<u8> {
-    const LOADER_PATH: &str = "LD_LIBRARY_PATH";
-    let Program { path, launcher, mut library_folders } = program;
-    let mut command = job::command(&launcher, ranks, path.into(), arguments)?;
-    if !library_folders.is_empty() {
-        library_folders
-            .extend(env::var_os(LOADER_PATH).iter().filter(|path| !path.is_empty()).flat_map(env::split_paths));
-        command.env(LOADER_PATH, env::join_paths(library_folders)?);
-    }
-    job::become_launcher(command)
 }
 
 /// clap leaves everything to Cargo from the first word that it does not know. Launchers also write `-n` as `-np`.

@@ -33,7 +33,7 @@ pub(crate) use pattern::{Header, Pattern};
 
 use super::target::Target;
 use crate::api::{self, MPI_Message};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, Task};
 
 /// Whether the inbox has anything in it. It is written under the lock.
@@ -223,8 +223,13 @@ pub(crate) struct Probe {
 /// A probe that finds the held messages too, and leaves the waiting receives those that they are due. The message is
 /// null unless the probe matches it.
 pub(crate) fn probe(guard: &CallGuard, pattern: Pattern, kind: Probe) -> Result<Option<(MPI_Message, Header)>> {
+    let has_one_chance = kind.waits && lifecycle::nothing_more_can_arrive();
     loop {
-        poll(guard);
+        if has_one_chance {
+            poll_all(guard)
+        } else {
+            poll(guard)
+        }
         let mut inbox = inbox();
         match inbox.serve(guard, pattern)? {
             Found::Served => {}
@@ -237,6 +242,7 @@ pub(crate) fn probe(guard: &CallGuard, pattern: Pattern, kind: Probe) -> Result<
                 }
             }
             Found::Nothing if !kind.waits => return Ok(None),
+            Found::Nothing if has_one_chance => return Err(Error::waits_for_ever("receive")),
             Found::Nothing => {
                 drop(inbox);
                 lifecycle::pause();

@@ -29,9 +29,7 @@ pub(super) unsafe fn give_text(text: &[u8], room: *mut c_char, len: *mut c_int) 
 pub(super) fn text_of(code: c_int) -> &'static str {
     match code {
         MPI_ERR_TRUNCATE => "the message is longer than its buffer",
-        _ if code == NEVER_MATCHED.get() => {
-            "this would wait for ever: the process is alone, and nothing in it can match the call"
-        }
+        _ if code == NEVER_MATCHED.get() => crate::api::origin::WAITS_FOR_EVER,
         _ => {
             let mut classes = values::ALL.iter().filter(|constant| constant.name.starts_with("MPI_ERR_"));
             classes.find(|class| class.ours == code as isize).map_or("", |class| class.name)
