@@ -83,6 +83,23 @@ mod on_this_library {
         let expected = format!("690 procedures, 2 ranks, {}\n", library::loaded());
         assert_eq!(Job::on(&[2]).run_program([program]), [expected]);
     }
+
+    #[test]
+    #[ignore = "builds another crate"]
+    fn the_example_of_a_library_leaves_the_build_to_its_program() {
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("downstream/target");
+        for subcommand in ["test", "build"] {
+            let mut cargo = Command::new(env!("CARGO"));
+            cargo.arg(subcommand).args(if cfg!(portable) { None } else { Some("--features=program/linked") });
+            let output = cargo.env("CARGO_TARGET_DIR", &target).current_dir(format!("{ROOT}/examples/library"));
+            let output = output.output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+        }
+        let job = || Job::on(&[2]).env("RUST_LOG", "info").env("NO_COLOR", "1");
+        let printed = job().expect_output("rank 1 INFO: adding 1 values").run_program([target.join("debug/program")]);
+        assert_eq!(printed, [format!("2+1i on {}\n", library::loaded())]);
+        job().expect_output("mpi{rank=1}: ring: adding 2 values").run_program([target.join("debug/traced")]);
+    }
 }
 
 #[cfg(not(portable))]

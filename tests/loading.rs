@@ -78,6 +78,50 @@ fn a_launcher_brings_its_library_through_wrappers_even_if_the_other_family_is_on
     assert!(output.contains(&library::loaded().to_string()), "{output}");
 }
 
+/// An installation whose library is ours under another name, in a folder that a module would name.
+fn installation(library: &str) -> tempfile::TempDir {
+    let prefix = tempfile::tempdir().unwrap();
+    for folder in ["bin", "lib"] {
+        fs::create_dir(prefix.path().join(folder)).unwrap();
+    }
+    std::os::unix::fs::symlink(our_library(), prefix.path().join("lib").join(library)).unwrap();
+    prefix
+}
+
+#[test]
+fn crays_modules_lead_to_the_library_for_their_compiler() {
+    let prefix = installation("libmpi_nvidia.so.12");
+    for other in ["libmpi_cray.so.12", "libmpi_gnu_123.so.12", "libmpi_gtl_cuda.so.0", "libmpifort_nvidia.so.12"] {
+        fs::write(prefix.path().join("lib").join(other), "never opened").unwrap();
+    }
+    let path = format!("/no/such:{}/lib", prefix.path().display());
+    for (name, value) in [("CRAY_LD_LIBRARY_PATH", path.as_ref()), ("CRAY_MPICH_DIR", prefix.path())] {
+        let said = [&library::loaded().to_string(), "named by Cray's module"];
+        assert_says(command().env(name, value).env("PE_ENV", "NVIDIA"), 0, &said);
+    }
+}
+
+#[test]
+fn a_module_that_gives_only_mpicc_comes_before_the_systems_mpiexec() {
+    let prefix = installation(&soname());
+    fs::write(prefix.path().join("bin/mpicc"), "never run").unwrap();
+    let path = format!("{}/bin:/usr/bin", prefix.path().display());
+    assert_says(command().env("PATH", path), 0, &[&library::loaded().to_string(), "with the mpicc on PATH"]);
+}
+
+#[test]
+fn the_built_in_library_is_for_a_process_with_no_launcher() {
+    assert_says(command().env(VARIABLE, "none"), 0, &["the built-in MPI for one process", VARIABLE]);
+    let doctor = Command::new(PROGRAM).arg("doctor").env(VARIABLE, "none").output().unwrap();
+    let report = String::from_utf8_lossy(&doctor.stdout);
+    assert!(
+        doctor.status.success() && report.contains("built-in") && report.contains("only as one process"),
+        "{report}"
+    );
+    let launched = ["env", "COBRE_MPI_LIBRARY=none", PROGRAM, "api", "MPI_Init"];
+    Job::on(&[1, 2]).expect_failure("for one process with no launcher").run_program(launched);
+}
+
 #[test]
 fn the_current_folder_is_never_searched() {
     let folder = tempfile::tempdir().unwrap();

@@ -56,8 +56,9 @@ fn matches(name: &str, pattern: &str) -> bool {
 fn print_table(rows: &[Row]) -> Result<()> {
     let loaded = library::loaded();
     eprintln!("Built for {BUILT_FOR}");
-    if let (Some(file), Some(found_by)) = (loaded.file(), loaded.found_by()) {
-        eprintln!("Loaded {loaded}, from {}, which is {found_by}", file.display());
+    if let Some(found_by) = loaded.found_by() {
+        let file = loaded.file().map(|file| format!(", from {}", file.display())).unwrap_or_default();
+        eprintln!("Loaded {loaded}{file}, which is {found_by}");
     }
     let width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
     let mut table = String::new();

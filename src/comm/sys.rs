@@ -49,6 +49,9 @@ impl Communicator {
 
     /// [`Self::as_raw`] for crates that are built on `mpi-sys`. It makes no MPI call.
     ///
+    /// The handle is only lent. rsmpi's `from_raw` takes a handle over and frees it, so give that a duplicate's
+    /// [`Self::into_sys`].
+    ///
     /// # Errors
     /// [`Error::NotSupported`] if `mpi-sys` was built for another MPI library.
     pub fn as_sys(&self) -> Result<mpi_sys::MPI_Comm> {

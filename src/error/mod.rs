@@ -198,19 +198,15 @@ impl From<api::Error> for Error {
     }
 }
 
-/// An error from inside the crate. Rustc shows the message when `?` meets any other that is to become an [`Error`].
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot become a `cobre_mpi::Error`",
-    note = "for a closure with your own error type, call `try_scope`, `try_fence` or `try_passive` in place of `scope`, `fence` or `passive`",
-    note = "a function that can also fail in other ways needs an error type of its own, or `Box<dyn Error>`"
-)]
-pub trait OwnError {
+/// An error from inside the crate. When `?` cannot make an [`Error`] of another, this name is all that rustc shows of ours.
+#[allow(non_camel_case_types)]
+pub trait needs_your_own_error_type_see_try_scope {
     #[track_caller]
     fn into_error(self) -> Error;
 }
 
 #[doc(hidden)]
-impl<E: OwnError> From<E> for Error {
+impl<E: needs_your_own_error_type_see_try_scope> From<E> for Error {
     #[track_caller]
     #[inline]
     fn from(error: E) -> Self {
@@ -219,7 +215,7 @@ impl<E: OwnError> From<E> for Error {
 }
 
 #[diagnostic::do_not_recommend]
-impl OwnError for Refusal {
+impl needs_your_own_error_type_see_try_scope for Refusal {
     #[cold]
     fn into_error(self) -> Error {
         let error = match self {

@@ -55,6 +55,8 @@ pub fn scope<'env, T>(body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)
 
 /// Does what [`scope`] does, for a `body` with any error type that [`Error`] converts to. Not collective.
 ///
+/// A window has [`try_fence`](crate::rma::Window::try_fence) and [`try_passive`](crate::rma::Window::try_passive).
+///
 /// # Errors
 /// The error of `body`, or else the first error among the operations that were left.
 #[track_caller]

@@ -1,5 +1,6 @@
 //! Keeps the manual true: `README.md`, the pages in `docs`, and the reference's index of methods.
 
+mod advice;
 mod installing;
 mod links;
 mod methods;

@@ -7,6 +7,7 @@
 //! | `rust`, and next `console` with `$ NAME=VALUE mpiexec -n N ...` | It runs on `N` ranks with that variable, and must print the [report](crate::reports) that is shown. |
 //! | `rust`, and next `console` with `$ cargo test` | It is a file of tests. They must pass, and print the lines that are shown. |
 //! | `rust,no_run` | It is a whole program, which is only compiled. |
+//! | `rust`, whose first line is `// From PATH` | Its other lines must be in that file, which has a test of its own. |
 //!
 //! A program whose first line is ``// This needs the `NAME` feature.`` is skipped without that feature.
 //!
@@ -85,6 +86,12 @@ fn programs_of(page: &Page) -> Vec<Program> {
     let mut blocks = page.blocks.iter().peekable();
     while let Some(block) = blocks.next() {
         let place = format!("{}:{}", page.path, block.line);
+        if let Some((path, excerpt)) = block.text.strip_prefix("// From ").and_then(|text| text.split_once('\n')) {
+            let unindented = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join("\n");
+            let file = fs::read_to_string(Path::new(crate::ROOT).join(path)).unwrap();
+            assert!(unindented(&file).contains(&unindented(excerpt)), "{place}: {path} has no such lines");
+            continue;
+        }
         let check = match block.language.to_lowercase().as_str() {
             "rust" => match blocks.next_if(|next| next.language == "console") {
                 Some(console) => check_from(console, &place),

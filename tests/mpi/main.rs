@@ -3,6 +3,7 @@
 
 mod accelerated;
 mod arrays;
+mod built_in;
 mod checked;
 mod collective_exchange;
 mod collectives;
@@ -38,6 +39,7 @@ mod mixing;
 mod neighbors;
 mod one_sided;
 mod overrun;
+mod padding;
 mod panics;
 mod recv_vec;
 mod requests;

@@ -30,6 +30,27 @@ fn communicators_go_both_ways() {
     });
 }
 
+/// It stands for a crate that is built on rsmpi.
+fn count_ranks(comm: &SimpleCommunicator) -> i32 {
+    let mut ranks = 0;
+    comm.all_reduce_into(&1, &mut ranks, SystemOperation::sum());
+    ranks
+}
+
+#[test]
+fn a_crate_on_rsmpi_is_lent_a_duplicate() {
+    Job::on(&[1, 3]).run(|mpi| {
+        let world = mpi.world();
+        let handle = world.duplicate_with_fatal_errors()?.into_sys()?;
+        // SAFETY: the handle is a live intracommunicator, and rsmpi now owns it.
+        let theirs = unsafe { SimpleCommunicator::from_raw(handle) };
+        let ranks = count_ranks(&theirs);
+        drop(theirs);
+        assert_eq!(ranks, world.allreduce_scalar(1, ReduceOp::Sum)?);
+        Ok(())
+    });
+}
+
 fn is_same<T: PartialEq, U>(ours: T, theirs: &U) -> bool {
     size_of::<T>() == size_of::<U>() && ours == unsafe { transmute_copy(theirs) }
 }

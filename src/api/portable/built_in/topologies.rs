@@ -26,6 +26,7 @@ exports!(
     MPI_Cart_sub,
     MPI_Cartdim_get,
     MPI_Cart_get,
+    MPI_Cart_shift,
     MPI_Dist_graph_create_adjacent,
     MPI_Dist_graph_neighbors_count,
     MPI_Dist_graph_neighbors,
@@ -85,6 +86,21 @@ unsafe extern "C" fn MPI_Cart_get(
             periods.add(index).write(period);
             coords.add(index).write(0);
         }
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn MPI_Cart_shift(
+    comm: MPI_Comm,
+    direction: c_int,
+    steps: c_int,
+    source: *mut c_int,
+    dest: *mut c_int,
+) -> Code {
+    on(comm, &|_| {
+        let period = *periods_of(comm)?.get(length(direction)?).ok_or(failure(MPI_ERR_DIMS))?;
+        source.write(if period != 0 || steps == 0 { 0 } else { MPI_PROC_NULL });
+        dest.write(source.read());
         Ok(())
     })
 }
