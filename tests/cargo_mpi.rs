@@ -104,6 +104,18 @@ fn the_program_has_the_environment_that_cargo_run_gives_it() {
 }
 
 #[test]
+fn the_users_own_runner_is_replaced() {
+    let package = package("", &["src/main.rs"]);
+    fs::create_dir(package.path().join(".cargo")).unwrap();
+    for runner in ["'false -n 4'", "['false', '-n', '4']"] {
+        let config = format!("target.{}-unknown-linux-gnu.runner = {runner}", env::consts::ARCH);
+        fs::write(package.path().join(".cargo/config.toml"), config).unwrap();
+        let output = cargo_mpi(&package, &["run", "-n", "2"]).output().unwrap();
+        assert_eq!(assert_ends(output, 0, ""), "small debug []\n".repeat(2));
+    }
+}
+
+#[test]
 fn a_signal_ends_the_ranks() {
     let package = package("", &["src/main.rs"]);
     let mut job = cargo_mpi(&package, &["run", "-n", "2", "--", "wait"]).stdout(Stdio::piped()).spawn().unwrap();

@@ -1,11 +1,12 @@
-//! The element types that every call takes.
+//! The element types that can be moved as their bytes, with no check.
 
 use std::mem::MaybeUninit;
 use std::slice;
 
 use bytemuck::AnyBitPattern;
 
-/// An element type that every call takes: a number, or an array or a struct of numbers. Any bytes make a value of it.
+/// An element type that every message, collective, window and file takes: a number, or an array or a struct of numbers.
+/// Any bytes make a value of it.
 ///
 /// For a struct, derive bytemuck's [`AnyBitPattern`], which allows padding, or its `Pod`, which does not:
 ///
@@ -24,7 +25,8 @@ use bytemuck::AnyBitPattern;
 /// # Ok::<(), cobre_mpi::Error>(())
 /// ```
 ///
-/// The elements travel as they lie in memory, padding included, so all ranks must have the same definition. For a type
+/// The elements travel as they lie in memory, padding included, so all ranks must have the same definition, with
+/// `#[repr(C)]`. bytemuck has arrays only of `Pod` types, so pass others through `as_flattened`. For a type
 /// with a `bool` or an enum, see [`Sendable`](crate::Sendable).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not plain data, so this call cannot move it as its bytes",

@@ -31,7 +31,7 @@ pub(super) fn command(
 pub(super) fn become_launcher(mut command: Command) -> Result<u8> {
     let error = command.exec();
     let launcher = command.get_program().display();
-    Err(format!("cannot start {launcher}: {error}. Set MPIEXEC to the launcher of your MPI library.").into())
+    Err(format!("cannot start {launcher}: {error}. Install MPI, or set MPIEXEC to its launcher.").into())
 }
 
 /// Even after the program's name, launchers take `:` for the start of another program, and Open MPI's take `--mca`.

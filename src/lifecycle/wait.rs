@@ -58,7 +58,7 @@ pub(crate) fn progress_is_due() -> bool {
     PACE.with(Pace::is_due)
 }
 
-/// Whether a wait would last for ever once a poll of everything has not ended it.
+/// Whether only this thread could end its own wait.
 pub(crate) fn nothing_more_can_arrive() -> bool {
     library::does_all_at_once() && state::level() < Some(ThreadLevel::Multiple)
 }

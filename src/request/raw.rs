@@ -213,7 +213,13 @@ impl RawRequest {
     /// Fails a receive that still waits in the inbox. A request that is in the library is left to that.
     #[cold]
     fn test_for_the_last_time(&mut self, guard: &CallGuard) -> Option<Header> {
-        inbox::poll_all(guard);
+        for _ in 0..inbox::POLLS_TO_SETTLE {
+            let message = self.test(guard);
+            if self.is_complete() {
+                return message;
+            }
+            inbox::poll_all(guard);
+        }
         let message = self.test(guard);
         if self.awaits_match() {
             self.cancel(guard, Cancelled::ByUser);

@@ -145,7 +145,7 @@ fn another_ranks_bytes_make_no_invalid_flag() {
         let world = mpi.world();
         if world.rank() == 0 {
             let flag = world.allreduce_scalar(false, ReduceOp::LogicalOr)?;
-            assert_eq!(unsafe { std::mem::transmute::<bool, u8>(flag) }.count_ones(), 1);
+            assert_eq!(unsafe { (&raw const flag).cast::<u8>().read() }, 1);
         } else {
             world.allreduce_scalar(6_u8, ReduceOp::BitwiseOr)?;
         }

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
 use crate::cli::error::Result;
+
+/// Takes the launcher past `cargo run`.
+pub(super) const LAUNCHER: &str = "CARGO_MPI_LAUNCHER";
 
 pub(super) enum Built {
     Success {
@@ -51,22 +55,34 @@ pub(super) fn build(options: &[OsString]) -> Result<Built> {
 }
 
 /// Replaces this process with `cargo run`. That chooses the program and sets its environment, and then replaces itself
-/// with `runner`, whose last words are the program and its arguments.
-pub(super) fn run_through(runner: &[String], options: &[OsString], arguments: &[OsString]) -> Result<u8> {
-    let version = cargo("-vV").output().map_err(cannot_start)?.stdout;
-    let version = String::from_utf8_lossy(&version);
-    let host = version.lines().find_map(|line| line.strip_prefix("host: ")).ok_or("cargo does not name its host")?;
-    // TOML has JSON's arrays and strings.
-    let runner = serde_json::to_string(runner)?;
+/// with this command's `launch`, whose last words are the program and its arguments.
+pub(super) fn run_through_launch(
+    ranks: NonZeroUsize,
+    launcher: &str,
+    options: &[OsString],
+    arguments: &[OsString],
+) -> Result<u8> {
+    // Cargo splits a runner at blanks.
+    let own = env::current_exe()?;
+    let own = own.to_str().filter(|path| !path.contains(char::is_whitespace)).unwrap_or("cargo mpi");
+    let runner = format!("{own} launch -- {ranks}");
     let settings = [
-        // A target's own runner comes before a general one, so this one replaces the user's.
-        format!("target.'{host}'.runner={runner}"),
-        format!("target.'cfg(all())'.runner={runner}"),
+        // For `--target`. TOML has JSON's strings.
+        format!("target.'cfg(all())'.runner={}", serde_json::to_string(&runner)?),
         // The build has had its say.
         "term.verbose=false".into(),
         "term.quiet=true".into(),
     ];
     let mut cargo = cargo("run");
+    // Only the variable replaces a runner of the user's in any form.
+    cargo.env(runner_variable()?, runner).env(LAUNCHER, launcher);
     cargo.args(settings.map(|setting| format!("--config={setting}"))).args(options).arg("--").args(arguments);
     Err(cannot_start(cargo.exec()).into())
+}
+
+pub(super) fn runner_variable() -> Result<String> {
+    let version = cargo("-vV").output().map_err(cannot_start)?.stdout;
+    let version = String::from_utf8_lossy(&version);
+    let host = version.lines().find_map(|line| line.strip_prefix("host: ")).ok_or("cargo does not name its host")?;
+    Ok(format!("CARGO_TARGET_{}_RUNNER", host.to_uppercase().replace('-', "_")))
 }

@@ -35,7 +35,7 @@ enum CargoCommand {
     },
     /// What `run` has Cargo start in place of the program.
     #[command(hide = true)]
-    Launch { ranks: NonZeroUsize, launcher: String, program: OsString, arguments: Vec<OsString> },
+    Launch { ranks: NonZeroUsize, program: OsString, arguments: Vec<OsString> },
     #[command(flatten)]
     Shared(Command),
 }
@@ -55,16 +55,15 @@ pub(super) fn run() -> Result<u8> {
     }
     match CargoCommand::parse_from(words) {
         CargoCommand::Run { ranks, cargo_options } => match build::build(&cargo_options)? {
-            Built::Success { launcher } => {
-                let own = env::current_exe()?.into_os_string().into_string();
-                let own = own.map_err(|path| format!("Cargo cannot start {}, which is not UTF-8", path.display()))?;
-                let runner = [own, "launch".into(), "--".into(), ranks.to_string(), launcher];
-                build::run_through(&runner, &cargo_options, &arguments)
-            }
+            Built::Success { launcher } => build::run_through_launch(ranks, &launcher, &cargo_options, &arguments),
             Built::Failure { code } => Ok(code),
         },
-        CargoCommand::Launch { ranks, launcher, program, arguments } => {
-            job::become_launcher(job::command(&launcher, ranks, path::absolute(program)?.into(), arguments)?)
+        CargoCommand::Launch { ranks, program, arguments } => {
+            let launcher = env::var(build::LAUNCHER).unwrap_or_default();
+            let mut command = job::command(&launcher, ranks, path::absolute(program)?.into(), arguments)?;
+            // The program may run Cargo itself.
+            command.env_remove(build::runner_variable()?);
+            job::become_launcher(command)
         }
         CargoCommand::Shared(command) => command.run(),
     }

@@ -36,6 +36,10 @@ use crate::api::{self, MPI_Message};
 use crate::error::{Error, Result};
 use crate::lifecycle::{self, CallGuard, Task};
 
+/// After so many rounds of [`poll_all`] with no new message, all that can be matched has been. A message that one receive
+/// gives up takes a few rounds to reach the next.
+pub(crate) const POLLS_TO_SETTLE: usize = 100;
+
 /// Whether the inbox has anything in it. It is written under the lock.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 /// Whether there is a [`Polling`] task. It is written under the lock.
@@ -223,13 +227,9 @@ pub(crate) struct Probe {
 /// A probe that finds the held messages too, and leaves the waiting receives those that they are due. The message is
 /// null unless the probe matches it.
 pub(crate) fn probe(guard: &CallGuard, pattern: Pattern, kind: Probe) -> Result<Option<(MPI_Message, Header)>> {
-    let has_one_chance = kind.waits && lifecycle::nothing_more_can_arrive();
+    let mut polls_in_vain = 0;
     loop {
-        if has_one_chance {
-            poll_all(guard)
-        } else {
-            poll(guard)
-        }
+        poll(guard);
         let mut inbox = inbox();
         match inbox.serve(guard, pattern)? {
             Found::Served => {}
@@ -242,7 +242,12 @@ pub(crate) fn probe(guard: &CallGuard, pattern: Pattern, kind: Probe) -> Result<
                 }
             }
             Found::Nothing if !kind.waits => return Ok(None),
-            Found::Nothing if has_one_chance => return Err(Error::waits_for_ever("receive")),
+            Found::Nothing if polls_in_vain == POLLS_TO_SETTLE => return Err(Error::waits_for_ever("receive")),
+            Found::Nothing if lifecycle::nothing_more_can_arrive() => {
+                drop(inbox);
+                poll_all(guard);
+                polls_in_vain += 1;
+            }
             Found::Nothing => {
                 drop(inbox);
                 lifecycle::pause();
