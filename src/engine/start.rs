@@ -53,9 +53,9 @@ impl Communicator {
     #[inline(always)]
     pub(crate) unsafe fn start_unchecked<O: Operation>(&self, operation: O) -> Result<Pending<O::Output>> {
         let keeps_running = FinalizeGuard::new();
-        let has_many = limit::main_thread_may_have_many();
+        let may_have_many = limit::main_thread_may_have_many();
         // SAFETY: the result holds the output, and the caller vouches for what that borrows.
-        unsafe { start(self, operation, || has_many, |request| Owned::new(request, keeps_running)) }
+        unsafe { start(self, operation, may_have_many, || false, |request| Owned::new(request, keeps_running)) }
     }
 
     /// The blocking mode of a receive of unknown length.
@@ -143,6 +143,7 @@ impl<'scope> Scope<'scope, '_> {
             start(
                 comm,
                 operation,
+                false,
                 || self.has_many(),
                 #[inline(always)]
                 |request| self.adopt(request),
@@ -160,7 +161,8 @@ impl<'scope> Scope<'scope, '_> {
 unsafe fn start<O: Operation, H: Home>(
     comm: &Communicator,
     operation: O,
-    has_many: impl Fn() -> bool,
+    process_may_have_many: bool,
+    scope_has_many: impl Fn() -> bool,
     home: impl FnOnce(RawRequest) -> H,
 ) -> Result<Pending<O::Output, H>> {
     let mut operation = ManuallyDrop::new(operation);
@@ -168,16 +170,23 @@ unsafe fn start<O: Operation, H: Home>(
     // SAFETY: the result holds the output, and the caller vouches for what that borrows.
     unsafe {
         let home = match operation.describe(comm) {
-            Ok(description) if shortcut(comm, &description, Mode::Nonblocking).is_some() && !has_many() => {
+            Ok(description)
+                if shortcut(comm, &description, Mode::Nonblocking).is_some()
+                    && !process_may_have_many
+                    && !scope_has_many() =>
+            {
                 description.count_as_begun(comm);
                 let procedure = const { O::KIND.procedures(false).nonblocking };
                 start_one_call(comm, label, &description, procedure, inbox::next_order_on_main_thread).map(home)
             }
             // Only this copy is put into memory, so the shortcut keeps its arguments in registers.
             Ok(description) => {
-                request_for(comm, label, Ok(&{ description }), Wanted::Nonblocking { has_many: has_many() }).map(home)
+                request_for(comm, label, Ok(&{ description }), Wanted::Nonblocking { has_many: scope_has_many() })
+                    .map(home)
             }
-            Err(error) => request_for(comm, label, Err(error), Wanted::Nonblocking { has_many: has_many() }).map(home),
+            Err(error) => {
+                request_for(comm, label, Err(error), Wanted::Nonblocking { has_many: scope_has_many() }).map(home)
+            }
         };
         hand_over(&mut operation, home)
     }
