@@ -81,7 +81,7 @@ pub(crate) fn bytes_twice_over(guard: &CallGuard, bytes: usize) -> Result<Arc<De
 }
 
 fn forget_twice_over() {
-    let all = mem::replace(&mut *twice_over(), Map::new());
+    let all = mem::take(&mut *twice_over());
     drop(all);
 }
 

@@ -12,7 +12,7 @@ use crate::data::datatype;
 use crate::error::{Error, MpiErrorClass, Result};
 
 /// One of MPI's predefined reductions. The bitwise and logical ones are for integers only. On an array, such as
-/// `[f64; 3]`, it works element by element. [`Reduction`] lists the types.
+/// `[f64; 3]`, it works element by element. [`Reducible`] lists the types.
 ///
 /// As in C, the last bits of a floating-point sum or product depend on the library. An
 /// [accelerated](crate::Communicator::accelerated) communicator promises more.

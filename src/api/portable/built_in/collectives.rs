@@ -62,7 +62,7 @@ impl Blocks {
                 Ok(Buffer::new(data, at(counts), datatype)?.displaced(at(displs) as isize))
             }
             Typed(data, counts, displs, types) => typed(data, counts, at(displs) as isize, types),
-            Wide(data, counts, displs, types) => typed(data, counts, displs.add(index).read() as isize, types),
+            Wide(data, counts, displs, types) => typed(data, counts, displs.add(index).read(), types),
         }
     }
 }

@@ -195,7 +195,7 @@ unsafe extern "C" fn MPI_Type_create_hvector(
     new: *mut MPI_Datatype,
 ) -> Code {
     let block = Datatype::of_parts(vec![Datatype::of(old)?.in_a_row(0, length(block_len)?)]);
-    let blocks = Part { start: 0, count: length(count)?, stride: stride as isize, of: block };
+    let blocks = Part { start: 0, count: length(count)?, stride, of: block };
     give(Object::Datatype(Datatype::of_parts(vec![blocks])), new)
 }
 
@@ -209,7 +209,7 @@ unsafe extern "C" fn MPI_Type_create_struct(
     let mut parts = Vec::new();
     for index in 0..length(count)? {
         let member = Datatype::of(old.add(index).read())?;
-        parts.push(member.in_a_row(starts.add(index).read() as isize, length(lens.add(index).read())?));
+        parts.push(member.in_a_row(starts.add(index).read(), length(lens.add(index).read())?));
     }
     give(Object::Datatype(Datatype::of_parts(parts)), new)
 }

@@ -8,7 +8,9 @@ use super::super::handles::Handle;
 use super::errors::{Code, Failure, failure, give_text};
 use super::state::{Object, State, free, give, state};
 
-fn pairs(state: &mut State, info: MPI_Info) -> Result<&mut Vec<(Vec<u8>, Vec<u8>)>, Failure> {
+type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+
+fn pairs(state: &mut State, info: MPI_Info) -> Result<&mut Pairs, Failure> {
     match state.get(info.bits()) {
         Some(Object::Info(pairs)) => Ok(pairs),
         _ => Err(failure(MPI_ERR_INFO)),

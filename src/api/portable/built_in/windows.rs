@@ -28,7 +28,7 @@ unsafe fn at(rank: c_int, displacement: MPI_Aint, handle: MPI_Win, body: &dyn Fn
     let Window { base, unit, .. } = window(handle)?;
     let _alone = ATOMICS.lock().unwrap_or_else(PoisonError::into_inner);
     match rank {
-        0 => body(base.wrapping_offset(displacement as isize * unit as isize)),
+        0 => body(base.wrapping_offset(displacement * unit as isize)),
         MPI_PROC_NULL => Ok(()),
         _ => Err(failure(MPI_ERR_RANK)),
     }
