@@ -50,7 +50,7 @@ impl RawRequest {
         let place = current::site().map(|site| format!(" at {}:{}", site.file(), site.line())).unwrap_or_default();
         let error = error.map(|error| format!(": {error}")).unwrap_or_default();
         let name = self.label.name;
-        let what = format!("failed in a scope{place}, which still waits for a {name} that no rank has matched{error}");
+        let what = format!("failed in a scope{place}, whose {name} no rank has matched yet{error}");
         let _watch = watchdog::watch_failure(what);
         // On one rank, the loop itself ends the wait.
         hangs::wait_for(guard, [self.serial().filter(|_| !is_alone)], || {

@@ -155,7 +155,7 @@ impl From<Error> for Trouble {
 
 #[test]
 fn a_scope_that_has_failed_and_cannot_finish_prints_its_error_and_ends_the_job() {
-    let what = "which still waits for a send that no rank has matched: NoInflow { month: 4 }";
+    let what = "whose ssend no rank has matched yet: NoInflow { month: 4 }";
     let job = Job::on(&[2]).env("COBRE_MPI_CHECK", "0").shorten_waits().expect_status(1).expect_output(what);
     let job =
         job.expect_output("rank 1 of 2 has waited 1s since it failed in a scope at tests/diagnostics/by_default.rs:");
@@ -163,7 +163,7 @@ fn a_scope_that_has_failed_and_cannot_finish_prints_its_error_and_ends_the_job()
         let world = mpi.world();
         if world.rank() == 1 {
             let _: Result<(), _> = try_scope(|s| {
-                s.start(&world, SendTo::new(vec![0_u8; 8 << 20], 0, 0))?;
+                s.start(&world, SendTo::new(vec![0_u8], 0, 0).synchronous())?;
                 Err(Trouble::NoInflow { month: 4 })
             });
         }
