@@ -11,7 +11,9 @@ use super::deadline;
 use super::stderr::say;
 
 /// Why a job should stop, as a number of which the ranks take the greatest. 0 is no reason.
-pub(crate) type Cause = u8;
+///
+/// It is signed, since some libraries need a slower route for the greatest of unsigned numbers.
+pub(crate) type Cause = i32;
 
 const DEADLINE: Cause = 1;
 #[cfg(unix)]
@@ -35,14 +37,14 @@ fn install_handlers() -> io::Result<Arc<AtomicUsize>> {
     #[cfg(unix)]
     let causes = causes.chain(iter::once((consts::SIGUSR1, SIGUSR1)));
     for (number, cause) in causes {
-        flag::register_usize(number, signal.clone(), cause.into())?;
+        flag::register_usize(number, signal.clone(), cause as usize)?;
     }
     Ok(signal)
 }
 
 /// Whether SIGTERM has told this process to stop, so that a batch system is likely to kill it soon.
 pub(crate) fn has_had_sigterm() -> bool {
-    matches!(SIGNAL.get(), Some(Ok(signal)) if signal.load(Relaxed) == usize::from(SIGTERM))
+    matches!(SIGNAL.get(), Some(Ok(signal)) if signal.load(Relaxed) == SIGTERM as usize)
 }
 
 /// The times between the calls that ask whether to stop, in nanoseconds. One thread at a time asks.

@@ -61,7 +61,7 @@ impl Pool {
         let arrived = as_one_call_at(NAME, self.site, || receive().transpose().or_else(|| receive().transpose()));
         Ok(arrived.transpose()?.map(|(bytes, status)| {
             let answer = if status.tag % 2 == 0 { Ok(bytes) } else { Err(String::from_utf8_lossy(&bytes).into()) };
-            Reply { rank: status.source, answer, cause: (status.tag / 2) as Cause }
+            Reply { rank: status.source, answer, cause: status.tag / 2 }
         }))
     }
 
@@ -85,7 +85,7 @@ impl Pool {
                 return Ok(status.tag == NO_MORE);
             }
             let answer = answer(&task);
-            let tag = 2 * i32::from(self.own_cause(Duration::ZERO)?);
+            let tag = 2 * self.own_cause(Duration::ZERO)?;
             match answer {
                 Ok(result) => self.send(&result, ROOT, tag)?,
                 Err(message) => self.send(message.as_bytes(), ROOT, tag + 1)?,
