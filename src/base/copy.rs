@@ -83,7 +83,11 @@ fn with_avx<const STREAMS: bool>(from: &[Byte], to: &mut [Byte]) {
     _mm256_zeroupper();
     to_tail.copy_from_slice(from_tail);
     if STREAMS {
-        _mm_sfence();
+        // SAFETY: every x86-64 has it.
+        #[allow(unused_unsafe, reason = "it is unsafe in our oldest Rust")]
+        unsafe {
+            _mm_sfence();
+        }
     }
 }
 
