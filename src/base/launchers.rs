@@ -111,7 +111,7 @@ pub(crate) fn was_launched() -> bool {
 }
 
 /// [`was_launched`], but not for the shell of a batch script or of `srun --pty`, which has some of Slurm's variables too.
-#[allow(dead_code, reason = "only the portable build asks")]
+#[cfg(portable)]
 pub(crate) fn has_started_this_process() -> bool {
     candidates()
         .any(|variables| variables.show_a_launch() && (variables.rank != SLURM.rank || SLURM.read_size().is_some()))

@@ -65,7 +65,8 @@ pub(super) fn run_through_launch(
     // Cargo splits a runner at blanks.
     let own = env::current_exe()?;
     let own = own.to_str().filter(|path| !path.contains(char::is_whitespace)).unwrap_or("cargo mpi");
-    let runner = format!("{own} launch -- {ranks}");
+    let variable = runner_variable()?;
+    let runner = format!("{own} launch -- {ranks} {variable}");
     let settings = [
         // For `--target`. TOML has JSON's strings.
         format!("target.'cfg(all())'.runner={}", serde_json::to_string(&runner)?),
@@ -75,12 +76,12 @@ pub(super) fn run_through_launch(
     ];
     let mut cargo = cargo("run");
     // Only the variable replaces a runner of the user's in any form.
-    cargo.env(runner_variable()?, runner).env(LAUNCHER, launcher);
+    cargo.env(variable, runner).env(LAUNCHER, launcher);
     cargo.args(settings.map(|setting| format!("--config={setting}"))).args(options).arg("--").args(arguments);
     Err(cannot_start(cargo.exec()).into())
 }
 
-pub(super) fn runner_variable() -> Result<String> {
+fn runner_variable() -> Result<String> {
     let version = cargo("-vV").output().map_err(cannot_start)?.stdout;
     let version = String::from_utf8_lossy(&version);
     let host = version.lines().find_map(|line| line.strip_prefix("host: ")).ok_or("cargo does not name its host")?;

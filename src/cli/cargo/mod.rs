@@ -35,7 +35,7 @@ enum CargoCommand {
     },
     /// What `run` has Cargo start in place of the program.
     #[command(hide = true)]
-    Launch { ranks: NonZeroUsize, program: OsString, arguments: Vec<OsString> },
+    Launch { ranks: NonZeroUsize, runner_variable: String, program: OsString, arguments: Vec<OsString> },
     #[command(flatten)]
     Shared(Command),
 }
@@ -58,11 +58,11 @@ pub(super) fn run() -> Result<u8> {
             Built::Success { launcher } => build::run_through_launch(ranks, &launcher, &cargo_options, &arguments),
             Built::Failure { code } => Ok(code),
         },
-        CargoCommand::Launch { ranks, program, arguments } => {
+        CargoCommand::Launch { ranks, runner_variable, program, arguments } => {
             let launcher = env::var(build::LAUNCHER).unwrap_or_default();
             let mut command = job::command(&launcher, ranks, path::absolute(program)?.into(), arguments)?;
             // The program may run Cargo itself.
-            command.env_remove(build::runner_variable()?);
+            command.env_remove(runner_variable);
             job::become_launcher(command)
         }
         CargoCommand::Shared(command) => command.run(),

@@ -25,7 +25,8 @@ impl Ring {
     /// Passes `values` to the next rank, and gives the previous rank's. Collective.
     pub fn rotate<T: Plain>(&self, values: &[T]) -> Result<Vec<T>, Error> {
         self.check_lengths(values.len())?;
-        let (rank, size) = (self.comm.rank(), self.comm.size());
+        let rank = self.comm.rank();
+        let size = self.comm.size();
         let mut arrived = values.to_vec();
         self.comm.sendrecv(values, (rank + 1) % size, 0, &mut arrived, (rank + size - 1) % size, 0)?;
         Ok(arrived)
