@@ -7,6 +7,7 @@ use super::thread_level::ThreadLevel;
 use super::{background, reasons, state};
 use crate::api::{self, MPI_ANY_SOURCE, MPI_Comm, MPI_STATUS_IGNORE};
 use crate::base::pace::Pace;
+use crate::base::threads;
 use crate::library;
 
 /// Calls `poll` until it gives a value. Between two polls the background tasks go on, and other threads get the core.
@@ -60,5 +61,5 @@ pub(crate) fn progress_is_due() -> bool {
 
 /// Whether only this thread could end its own wait.
 pub(crate) fn nothing_more_can_arrive() -> bool {
-    library::does_all_at_once() && state::level() < Some(ThreadLevel::Multiple)
+    library::does_all_at_once() && (state::level() < Some(ThreadLevel::Multiple) || threads::others_are_parked())
 }

@@ -15,7 +15,7 @@ use crate::comm::{RawEnvelope, Target};
 use crate::data::Span;
 use crate::diagnostics::{self, Call, hangs};
 use crate::error::{Error, Result};
-use crate::lifecycle::{self, CallGuard, current};
+use crate::lifecycle::{CallGuard, current};
 
 /// It is complete when `current` is null, unless it [is polled](Self::is_polled). It must not be dropped before.
 ///
@@ -187,17 +187,20 @@ impl RawRequest {
         self.advance_own_work(guard, true);
         let mut message = None;
         while !self.is_complete() {
-            let polls = self.awaits_match() || must_poll();
-            if polls && would_poll_for_ever() {
-                message = self.test_for_the_last_time(guard);
-                if self.is_complete() {
-                    break;
-                }
-            } else if polls {
-                return hangs::wait_for(guard, [self.serial()], || {
+            if self.awaits_match() || must_poll() {
+                let polled = poll_until(guard, [self.serial()], || {
                     let message = self.test(guard);
                     self.is_complete().then_some(message)
                 });
+                if let Some(message) = polled {
+                    return message;
+                }
+                // A request that is in the library is left for that to fail.
+                if self.awaits_match() {
+                    self.cancel(guard, Cancelled::ByUser);
+                    self.fail(Error::waits_for_ever(self.label.name));
+                    continue;
+                }
             }
             let mut handle = self.current;
             let mut status = no_message();
@@ -206,24 +209,6 @@ impl RawRequest {
                 let called = api::MPI_Wait(&mut handle, &mut status);
                 self.note_completion(guard, handle, called, &status)
             };
-        }
-        message
-    }
-
-    /// Fails a receive that still waits in the inbox. A request that is in the library is left to that.
-    #[cold]
-    fn test_for_the_last_time(&mut self, guard: &CallGuard) -> Option<Header> {
-        for _ in 0..inbox::POLLS_TO_SETTLE {
-            let message = self.test(guard);
-            if self.is_complete() {
-                return message;
-            }
-            inbox::poll_all(guard);
-        }
-        let message = self.test(guard);
-        if self.awaits_match() {
-            self.cancel(guard, Cancelled::ByUser);
-            self.fail(Error::waits_for_ever(self.label.name));
         }
         message
     }
@@ -320,9 +305,14 @@ pub(super) fn must_poll() -> bool {
     inbox::is_in_use() || diagnostics::checks()
 }
 
-/// Checked mode ends such a wait with its own report.
-pub(super) fn would_poll_for_ever() -> bool {
-    lifecycle::nothing_more_can_arrive() && !diagnostics::checks()
+/// The loop of a wait that [must poll](must_poll) for any of the operations with these numbers. It gives `None` if
+/// nothing can end the wait, except in checked mode, which ends it with its own report.
+pub(super) fn poll_until<T>(
+    guard: &CallGuard,
+    serials: impl IntoIterator<Item = Option<u64>>,
+    poll: impl FnMut() -> Option<T>,
+) -> Option<T> {
+    if diagnostics::checks() { Some(hangs::wait_for(guard, serials, poll)) } else { inbox::wait_for(guard, poll) }
 }
 
 /// The status of a request that the library has not completed.

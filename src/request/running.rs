@@ -8,12 +8,12 @@ use std::thread;
 
 use super::call::Called;
 use super::pending::{Home, Pending, Progress};
-use super::raw::{RawRequest, must_poll, no_message, would_poll_for_ever};
+use super::raw::{RawRequest, must_poll, no_message, poll_until};
 use super::status::Status;
 use crate::api::{self, MPI_REQUEST_NULL, MPI_Request, MPI_Status};
 use crate::comm::inbox::{self, Header};
 use crate::data::Buffer;
-use crate::diagnostics::{self, hangs};
+use crate::diagnostics;
 use crate::error::{Error, Result};
 use crate::lifecycle::CallGuard;
 
@@ -131,18 +131,18 @@ impl<K, B: Buffer, H: Home> Running<K, B, H> {
         }
         if self.has_polled || must_poll() {
             let running = self.len();
-            if would_poll_for_ever() {
-                self.test_some(guard, out)?;
-                if let Some(oldest) = self.entries.iter().position(Option::is_some).filter(|_| self.len() == running) {
-                    self.advance(guard, oldest, RawRequest::wait, out);
-                }
-                return Ok(());
-            }
             let serials = if diagnostics::checks() { self.serials().collect() } else { Vec::new() };
-            return hangs::wait_for(guard, serials, || {
+            let polled = poll_until(guard, serials, || {
                 let tested = self.test_some(guard, out);
                 (tested.is_err() || self.len() < running).then_some(tested)
             });
+            // If none can end, waiting for the oldest fails it.
+            if polled.is_none()
+                && let Some(oldest) = self.entries.iter().position(Option::is_some)
+            {
+                self.advance(guard, oldest, RawRequest::wait, out);
+            }
+            return polled.unwrap_or(Ok(()));
         }
         self.complete_some(guard, api::MPI_Waitsome, out)?;
         // A library may take in only one message for each call. Messages tend to come in order, so this finds the

@@ -63,6 +63,24 @@ fn a_receive_that_nothing_can_match_is_an_error() {
 }
 
 #[test]
+fn a_set_gives_the_receive_that_can_end_before_it_fails_an_older_one() {
+    alone().run(|mpi| {
+        let world = mpi.world();
+        // The message goes to the first of these, and from each that is dropped to the next.
+        let dropped = [(); 4].map(|()| world.start(RecvFrom::new(vec![0], 0, 1)).unwrap());
+        let mut set = PendingSet::new();
+        set.insert("never", world.start(RecvFrom::new(vec![0], 0, 2))?);
+        set.insert("soon", world.start(RecvFrom::new(vec![0], 0, 1))?);
+        world.send(&[7], 0, 1)?;
+        drop(dropped);
+        let first = set.wait_any()?.expect("the set has two receives");
+        assert_eq!((first.key, first.buffer), ("soon", vec![7]));
+        assert_cannot_end(set.wait_any());
+        Ok(())
+    });
+}
+
+#[test]
 fn a_receive_waits_for_another_thread_as_long_as_that_could_send() {
     alone().run_uninitialized(|| {
         let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
@@ -75,6 +93,18 @@ fn a_receive_waits_for_another_thread_as_long_as_that_could_send() {
             assert_eq!(world.recv_vec::<i32>(0, 0).unwrap().0, [7]);
         });
         assert_cannot_end(world.recv(&mut [0], 0, 0));
+
+        // While a receive of unknown length is waiting, all waits poll.
+        let unknown = world.start(RecvVec::<i32>::new(0, 1))?;
+        thread::scope(|s| {
+            s.spawn(|| {
+                thread::sleep(Duration::from_millis(200));
+                world.send(&[8], 0, 0).unwrap();
+            });
+            assert_eq!(world.recv_vec::<i32>(0, 0).unwrap().0, [8]);
+        });
+        assert_cannot_end(world.recv(&mut [0], 0, 0));
+        assert_cannot_end(unknown.wait());
         Ok(())
     });
 }

@@ -38,7 +38,7 @@ use crate::lifecycle::{self, CallGuard, Task};
 
 /// After so many rounds of [`poll_all`] with no new message, all that can be matched has been. A message that one receive
 /// gives up takes a few rounds to reach the next.
-pub(crate) const POLLS_TO_SETTLE: usize = 100;
+const POLLS_TO_SETTLE: usize = 100;
 
 /// Whether the inbox has anything in it. It is written under the lock.
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
@@ -129,6 +129,23 @@ pub(crate) fn poll(guard: &CallGuard) {
 pub(crate) fn poll_all(guard: &CallGuard) {
     lifecycle::advance_background_tasks(guard);
     inbox().poll_all(guard);
+}
+
+/// [`lifecycle::wait_for`] what a message would bring about. It gives `None` once no message can come any more.
+pub(crate) fn wait_for<T>(guard: &CallGuard, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut polls_in_vain = 0;
+    lifecycle::wait_for(|| {
+        if let Some(value) = poll() {
+            return Some(Some(value));
+        }
+        if lifecycle::nothing_more_can_arrive() {
+            poll_all(guard);
+            polls_in_vain += 1;
+        } else {
+            polls_in_vain = 0;
+        }
+        (polls_in_vain > POLLS_TO_SETTLE).then_some(None)
+    })
 }
 
 /// For a call that is about to wait for other ranks inside the library, where it cannot poll.
@@ -227,31 +244,28 @@ pub(crate) struct Probe {
 /// A probe that finds the held messages too, and leaves the waiting receives those that they are due. The message is
 /// null unless the probe matches it.
 pub(crate) fn probe(guard: &CallGuard, pattern: Pattern, kind: Probe) -> Result<Option<(MPI_Message, Header)>> {
-    let mut polls_in_vain = 0;
+    let look = || probe_once(guard, pattern, kind.matches);
+    if !kind.waits {
+        return look();
+    }
+    wait_for(guard, || look().transpose()).ok_or_else(|| Error::waits_for_ever("receive"))?.map(Some)
+}
+
+fn probe_once(guard: &CallGuard, pattern: Pattern, matches: bool) -> Result<Option<(MPI_Message, Header)>> {
     loop {
         poll(guard);
         let mut inbox = inbox();
         match inbox.serve(guard, pattern)? {
             Found::Served => {}
-            Found::Unwanted(message) if !kind.matches && !inbox.is_lost(message) => {
+            Found::Unwanted(message) if !matches && !inbox.is_lost(message) => {
                 return Ok(Some((api::MPI_MESSAGE_NULL, message.header)));
             }
             Found::Unwanted(message) => {
-                if let Some((handle, header)) = inbox.claim(guard, message)? {
-                    return Ok(Some((handle, header)));
+                if let Some(claimed) = inbox.claim(guard, message)? {
+                    return Ok(Some(claimed));
                 }
             }
-            Found::Nothing if !kind.waits => return Ok(None),
-            Found::Nothing if polls_in_vain == POLLS_TO_SETTLE => return Err(Error::waits_for_ever("receive")),
-            Found::Nothing if lifecycle::nothing_more_can_arrive() => {
-                drop(inbox);
-                poll_all(guard);
-                polls_in_vain += 1;
-            }
-            Found::Nothing => {
-                drop(inbox);
-                lifecycle::pause();
-            }
+            Found::Nothing => return Ok(None),
         }
     }
 }
