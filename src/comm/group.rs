@@ -93,18 +93,19 @@ impl Group {
         constructor: impl FnOnce(*mut MPI_Group) -> Result<(), api::Error>,
     ) -> Result<Self> {
         let mut raw = api::MPI_GROUP_EMPTY;
+        group_call(operation, || constructor(&mut raw))?;
+        // SAFETY: the handle is new, so it has no other owner.
+        Self::of_handle(operation, unsafe { OwnedHandle::new(raw) })
+    }
+
+    fn of_handle(operation: &str, handle: OwnedHandle<MPI_Group>) -> Result<Self> {
         let mut rank = 0;
         let mut size = 0;
-        group_call(operation, || {
-            constructor(&mut raw)?;
-            // SAFETY: a live group.
-            unsafe {
-                api::MPI_Group_rank(raw, &mut rank)?;
-                api::MPI_Group_size(raw, &mut size)
-            }
+        // SAFETY: a live group.
+        group_call(operation, || unsafe {
+            api::MPI_Group_rank(handle.raw(), &mut rank)?;
+            api::MPI_Group_size(handle.raw(), &mut size)
         })?;
-        // SAFETY: the handle is new, so it has no other owner.
-        let handle = unsafe { OwnedHandle::new(raw) };
         Ok(Self { handle: Arc::new(handle), rank: unless_undefined(rank), size })
     }
 

@@ -7,8 +7,9 @@
 //! The stamps of a rank's last two slots are counters: up to which number it has finished all, and the last number that
 //! it has sent as a message.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, PoisonError};
@@ -56,21 +57,26 @@ unsafe impl Sync for Queue<SharedHost> {}
 #[derive(Default)]
 struct Finished {
     up_to: u64,
-    /// The last number of each run, by its first. A program may leave one request unfinished for hours.
-    later: BTreeMap<u64, u64>,
+    /// They are in order, and no two touch. A program may leave one request unfinished for hours.
+    later: VecDeque<RangeInclusive<u64>>,
 }
 
 impl Finished {
     #[inline]
     fn add(&mut self, number: u64) {
-        let last = if self.later.is_empty() { number } else { self.later.remove(&(number + 1)).unwrap_or(number) };
+        let place = self.later.partition_point(|run| *run.start() < number);
+        let mut last = number;
+        if let Some(next) = self.later.get(place).filter(|next| *next.start() == number + 1) {
+            last = *next.end();
+            self.later.remove(place);
+        }
         if number == self.up_to + 1 {
             self.up_to = last;
             return;
         }
-        match self.later.range_mut(..number).next_back() {
-            Some((_, end)) if *end + 1 == number => *end = last,
-            _ => _ = self.later.insert(number, last),
+        match self.later.range_mut(..place).next_back() {
+            Some(previous) if *previous.end() + 1 == number => *previous = *previous.start()..=last,
+            _ => self.later.insert(place, number..=last),
         }
     }
 }

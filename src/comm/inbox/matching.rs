@@ -14,6 +14,7 @@ use super::order::next_order;
 use super::pattern::{Header, Pattern};
 use super::spare::Spare;
 use crate::api::MPI_Message;
+use crate::base::sort;
 use crate::comm::communicator::Communicator;
 use crate::comm::target::{Target, WeakTarget};
 use crate::diagnostics::Envelope;
@@ -320,7 +321,7 @@ impl Inbox {
             let spares = queue.spares.iter().filter(|spare| !spare.is_cancelled).count();
             lacking.extend(queue.waiting.iter().skip(spares).map(|receive| (receive, *pattern)));
         }
-        lacking.sort_unstable_by_key(|(receive, _)| receive.order);
+        sort::by_key(&mut lacking, |(receive, _)| receive.order);
         // After one that cannot be had, a later spare receive could be too short for the earlier receive's message.
         let post = |(receive, pattern): (&Waiting, Pattern)| Spare::post(guard, pattern, receive.destination.room());
         for spare in Vec::from_iter(lacking.into_iter().map_while(post)) {

@@ -66,6 +66,7 @@ impl PlannedExchange {
     /// A send and a receive of the same length make the two ends of each link. No rank is twice in one list. The
     /// communicator carries no other messages during a round.
     #[track_caller]
+    #[inline]
     pub(crate) unsafe fn new(
         comm: &Communicator,
         sends: &[Link],
@@ -127,16 +128,19 @@ impl PlannedExchange {
 
     /// Whether any of this rank's links goes through the library.
     #[cfg(feature = "ndarray")]
+    #[inline]
     pub(crate) fn has_messages(&self) -> bool {
         !self.messages.is_empty()
     }
 
+    #[inline]
     fn message_at(&self, placed: &Placed, fields: usize) -> (*mut u8, usize) {
         (self.messages_start.wrapping_add(placed.offset * fields), placed.link.bytes * fields)
     }
 
     /// Starts a round. `pack` gets each send's position among the links, and the room to fill for it.
     #[track_caller]
+    #[inline]
     pub(crate) fn start(
         &mut self,
         guard: &CallGuard,
@@ -165,6 +169,7 @@ impl PlannedExchange {
     }
 
     #[track_caller]
+    #[inline]
     fn start_messages(&mut self, fields: usize, pack: &mut dyn FnMut(usize, &mut [Byte])) -> Result<()> {
         // SAFETY: each message has a part of the memory to itself, and the last round has finished with that.
         unsafe {
@@ -185,6 +190,7 @@ impl PlannedExchange {
 
     /// Whether [`Self::finish`] would wait for nothing.
     #[track_caller]
+    #[inline]
     pub(crate) fn test(&mut self, guard: &CallGuard) -> Result<bool> {
         let mut all_are_complete = self.node.as_mut().is_none_or(|node| node.advance(guard, false));
         for receive in &mut self.receiving {
@@ -199,6 +205,7 @@ impl PlannedExchange {
     /// Ends the round, if one is under way. Unless it fails, `unpack` gets each receive's position among the links, in
     /// order, and the bytes that its sender has packed.
     #[track_caller]
+    #[inline]
     pub(crate) fn finish(&mut self, guard: &CallGuard, unpack: &mut dyn FnMut(usize, &[Byte])) -> Result<()> {
         let Some(fields) = self.fields.take() else { return Ok(()) };
         let other_fields = |peer| {
