@@ -192,6 +192,12 @@ impl<'a> Description<'a> {
         }
     }
 
+    /// A receive's C call into `stage`, which has room for one byte more than the receive.
+    #[inline(always)]
+    pub(super) fn to_staged_call(self, comm: &Communicator, stage: Span<u8>) -> RawCall {
+        RawCall { recv: stage.target(), count: self.recv.len + 1, datatype: api::MPI_UINT8_T, ..self.to_call(comm) }
+    }
+
     #[inline(always)]
     pub(super) fn envelope(&self) -> RawEnvelope {
         RawEnvelope { peer: self.peer, tag: self.tag }

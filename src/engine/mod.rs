@@ -12,6 +12,7 @@ mod probe;
 mod routes;
 mod sendrecv;
 mod signature;
+mod staged;
 mod start;
 mod submit;
 

@@ -5,6 +5,7 @@ use std::ptr;
 
 use super::description::Description;
 use super::operation::{Operation, label_of};
+use super::staged;
 use super::submit::{Submitted, Wanted, shortcut, start_one_call, submit};
 use crate::comm::checked::Mode;
 use crate::comm::{Communicator, Info, inbox};
@@ -204,6 +205,14 @@ pub(super) unsafe fn request_for(
     described: Result<&Description<'_>>,
     wanted: Wanted<'_>,
 ) -> Result<RawRequest> {
+    if let (Ok(description), Wanted::Nonblocking { has_many: false }) = (&described, wanted)
+        && staged::shortcut(description).is_some()
+        && description.peer >= 0
+        && !limit::main_thread_may_have_many()
+    {
+        // SAFETY: the caller makes the same promise, and the wildcard is negative.
+        return unsafe { staged::start(comm, label, description) };
+    }
     // SAFETY: the caller makes the same promise.
     match unsafe { submit(comm, label, described, wanted, diagnostics::caller()) }? {
         Submitted::Request(request) => Ok(request),

@@ -1,4 +1,4 @@
-//! The one way from a description to the library, and the one shortcut past it.
+//! The one way from a description to the library, and the shortcut past it.
 
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::{hint, ptr};
@@ -7,7 +7,7 @@ use super::accelerated;
 use super::description::{Description, Special};
 use super::operation::{Operation, label_of};
 use super::routes::{self, Conditions, Route, Steps};
-use super::signature;
+use super::{signature, staged};
 use crate::api::{MPI_REQUEST_NULL, MPI_Request};
 use crate::comm::checked::{Mode, SignatureExchange};
 use crate::comm::inbox::{self, Header, Pattern};
@@ -152,6 +152,12 @@ pub(crate) unsafe fn run(
     label: &'static Label,
     described: Result<&Description<'_>>,
 ) -> Result<Option<Header>> {
+    if let Ok(description) = described
+        && let Some(guard) = staged::shortcut(description)
+    {
+        // SAFETY: the caller makes the same promise.
+        return unsafe { staged::run(guard, comm, label, description, diagnostics::caller()) };
+    }
     // SAFETY: the caller makes the same promise.
     match unsafe { submit(comm, label, described, Wanted::Blocking, diagnostics::caller()) }? {
         Submitted::Complete(message) => Ok(message),

@@ -31,6 +31,7 @@ mod schedule;
 mod scope;
 mod set;
 mod slots;
+pub(crate) mod staged;
 pub(crate) mod status;
 mod tracking;
 

@@ -168,6 +168,13 @@ impl<T: Outcome, H: Home> Pending<T, H> {
 
     #[track_caller]
     pub(crate) fn wait_in_place(&mut self) -> Result<()> {
+        let request = self.request_mut();
+        if let Some(guard) = request.shortcut_for_stage() {
+            let message = request.wait_for_stage(guard, diagnostics::caller());
+            // SAFETY: the wait has completed the request.
+            unsafe { self.output.assume_init_mut() }.record(message);
+            return self.request_mut().result();
+        }
         self.advance("wait", diagnostics::caller(), RawRequest::wait)?;
         Ok(())
     }

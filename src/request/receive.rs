@@ -25,6 +25,14 @@ pub(crate) struct Matching {
     unreported: Option<Header>,
 }
 
+impl Matching {
+    /// Whether the receive has been neither cancelled nor in the inbox.
+    #[inline]
+    pub(super) fn is_left_to_the_library(&self) -> bool {
+        self.arrival.is_none() && self.cancelled.is_none()
+    }
+}
+
 /// How far a receive has got that the library does not match by itself.
 pub(super) enum Arrival {
     /// It waits in the inbox, and has no MPI request yet.

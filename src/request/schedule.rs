@@ -157,6 +157,12 @@ impl Schedule {
         Ok(())
     }
 
+    /// Whether its one call was made without it, into its stage.
+    #[inline]
+    pub(super) fn has_only_a_stage(&self) -> bool {
+        self.parts.is_empty() && self.stage.is_some() && self.kept.is_empty()
+    }
+
     /// For a receive whose round is in the inbox, where it has no use for its part.
     pub(super) fn skip_round(&mut self) {
         self.reached = self.parts.len();

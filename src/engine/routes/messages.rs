@@ -3,7 +3,6 @@
 use std::cell::Cell;
 
 use super::{Conditions, Route, Steps};
-use crate::api;
 use crate::comm::checked::Mode;
 use crate::comm::inbox::{self, Probe};
 use crate::data::{Element, Temporary, datatype};
@@ -13,9 +12,7 @@ use crate::error::Result;
 use crate::library::Defect;
 use crate::request::Kind;
 use crate::request::call::RawCall;
-
-/// Up to this length, copying a message costs less than a datatype that is not contiguous.
-const LONGEST_TO_STAGE: usize = 8 << 10;
+use crate::request::staged::LONGEST_TO_STAGE;
 
 #[inline(always)]
 pub(super) fn choose(description: &Description<'_>, conditions: Conditions) -> Route {
@@ -89,9 +86,8 @@ pub(super) unsafe fn packed(steps: &mut Steps<'_>, description: &Description<'_>
 pub(super) unsafe fn staged(steps: &mut Steps<'_>, description: &Description<'_>) -> Result<()> {
     let room = description.bytes();
     let stage = Temporary::uninitialized(Element::of::<u8>(), room + 1);
-    let call = description.to_call(steps.comm);
     // SAFETY: the stage has that many bytes, and outlasts the call.
-    unsafe { steps.call(&RawCall { recv: stage.span.target(), count: room + 1, datatype: api::MPI_UINT8_T, ..call }) }?;
+    unsafe { steps.call(&description.to_staged_call(steps.comm, stage.span)) }?;
     if let Some(schedule) = &mut steps.schedule {
         schedule.stage = Some(stage);
     } else if let Some(header) = steps.message {
