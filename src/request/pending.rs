@@ -171,9 +171,10 @@ impl<T: Outcome, H: Home> Pending<T, H> {
         let request = self.request_mut();
         if let Some(guard) = request.shortcut_for_stage() {
             let message = request.wait_for_stage(guard, diagnostics::caller());
-            // SAFETY: the wait has completed the request.
-            unsafe { self.output.assume_init_mut() }.record(message);
-            return self.request_mut().result();
+            if let Some(output) = self.idle_output() {
+                output.record(message);
+                return self.request_mut().result();
+            }
         }
         self.advance("wait", diagnostics::caller(), RawRequest::wait)?;
         Ok(())

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 
 use super::raw::{RawRequest, Work};
 use crate::api::{MPI_REQUEST_NULL, MPI_Status};
-use crate::comm::inbox::Header;
+use crate::comm::inbox::{self, Header};
 use crate::data::{Element, Span, Temporary};
 use crate::lifecycle::current::{Shortcut, Site};
 use crate::lifecycle::{CallGuard, Purpose};
@@ -64,7 +64,8 @@ impl RawRequest {
         CallGuard::at_once(Purpose::Other).filter(|_| is_as_started)
     }
 
-    /// [`Self::wait`], under the guard from [`Self::shortcut_for_stage`].
+    /// Waits for the library, under the guard from [`Self::shortcut_for_stage`]. That completes the request, unless
+    /// another thread has meanwhile dropped a receive whose message is due to this one.
     #[inline(never)]
     pub(super) fn wait_for_stage(&mut self, guard: &CallGuard, site: Site) -> Option<Header> {
         let recorded = Shortcut::enter(guard, &self.label.name, true, site, self.envelope.as_subject());
@@ -73,7 +74,7 @@ impl RawRequest {
         let message = unsafe {
             let called = self.wait_for_plain_call(guard, &mut status);
             let header = called.is_ok().then(|| Header::of(guard, &status));
-            match header.filter(|header| self.is_whole_and_fits(header.bytes)) {
+            match header.filter(|header| self.is_whole_and_fits(header.bytes) && !inbox::is_in_use()) {
                 Some(header) => {
                     self.current = MPI_REQUEST_NULL;
                     let stage = Stage(self.work.take().expect("it has a stage"));

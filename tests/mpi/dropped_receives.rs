@@ -1,10 +1,14 @@
 //! A receive that is dropped or cancelled loses no message, and a communicator's messages reach no later one.
 
 use std::collections::VecDeque;
+use std::thread;
+use std::time::Duration;
 
 use cobre_mpi::ops::{RecvFrom, RecvLayout, RecvMatched, RecvVec};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Communicator, Error, Layout, MpiErrorClass, Pending, PendingSet, Result, Status, Transfer, scope};
+use cobre_mpi::{
+    Communicator, Error, Layout, Mpi, MpiErrorClass, Pending, PendingSet, Result, Status, ThreadLevel, Transfer, scope,
+};
 
 use crate::assert_refused;
 
@@ -328,6 +332,43 @@ fn an_exchange_that_is_dropped_leaves_all_its_rounds_messages() {
         assert!(!exchange.test()?);
         drop(exchange);
         assert_eq!(world.recv_vec::<u32>(1, 0)?.0, [3]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_staged_receive_that_is_being_waited_for_gets_the_message_that_another_thread_gives_up() {
+    let job = Job::on(&[2]).env("COBRE_MPI_DEFECTS", "SilentTruncation");
+    job.run_uninitialized(|| {
+        let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
+        let world = mpi.world();
+        assert_eq!(world.size(), 2);
+        for second in [&[2_u32][..], &[2, 2]] {
+            if world.rank() == 1 {
+                world.ssend(&[1_u32], 0, 0)?;
+                world.recv::<u8>(&mut [], 0, 1)?;
+                world.send(second, 0, 0)?;
+                continue;
+            }
+            let dropped = world.start(RecvFrom::new(vec![0_u32], 1, 0))?;
+            let kept = world.start(RecvFrom::new(vec![0_u32], 1, 0))?;
+            thread::scope(|s| {
+                s.spawn(|| {
+                    // The result is the same if the wait has not begun by then.
+                    thread::sleep(Duration::from_millis(200));
+                    drop(dropped);
+                    world.send::<u8>(&[], 1, 1).unwrap();
+                });
+                assert_eq!(kept.wait().unwrap().0, [1]);
+            });
+            let mut buffer = [0_u32];
+            let next = world.recv(&mut buffer, 1, 0);
+            if second.len() == 1 {
+                assert_eq!((next?, buffer), ((1, 0, 1), [2]));
+            } else {
+                assert_refused(next, MpiErrorClass::Truncate, "");
+            }
+        }
         Ok(())
     });
 }
