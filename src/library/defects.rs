@@ -196,7 +196,8 @@ defects! {
     SilentTruncation {
         symptom: "A long message that is arriving as its receive begins is cut to fit, with no error.",
         remedy: "Every receive offers the library more room than it has, so that the status shows a message that is too long.",
-        sign: Sign::Versions(&[(Vendor::Intel, "*")]),
+        // The remedy has a datatype that the standard forbids, so it is not for a library that may be any other.
+        sign: Sign::SelfTest(|| loaded().vendor() == Vendor::Intel),
     }
     PartialElement {
         symptom: "A message that ends in a part of the receive's last element aborts the job.",
