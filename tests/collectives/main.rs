@@ -74,19 +74,31 @@ fn sweep(mpi: &Mpi, lengths: &[usize], long_lengths: &[usize]) -> TestResult {
     Ok(())
 }
 
-fn job() -> Job {
-    Job::on(&[1, 2, 3, 4]).time_limit(LIMIT)
+fn sweep_the_usual_routes(sizes: &[usize]) {
+    // Libraries change algorithm with the length.
+    Job::on(sizes).time_limit(LIMIT).run(|mpi| sweep(mpi, &[0, 1, 2, 3, 5, 8, 70], &[600, 4_000, 70_000]));
+}
+
+fn sweep_the_large_count_routes(sizes: &[usize]) {
+    let job = Job::on(sizes).time_limit(LIMIT).large_count_threshold(5);
+    job.run(|mpi| sweep(mpi, &[0, 1, 2, 5, 6, 10, 11], &[23]));
 }
 
 #[test]
 fn all_agree_with_the_model() {
-    // Libraries change algorithm with the length.
-    job().run(|mpi| sweep(mpi, &[0, 1, 2, 3, 5, 8, 70], &[600, 4_000, 70_000]));
+    sweep_the_usual_routes(&[1, 2, 3]);
 }
 
 #[test]
 fn all_agree_with_the_model_on_the_large_count_routes() {
-    job().large_count_threshold(5).run(|mpi| sweep(mpi, &[0, 1, 2, 5, 6, 10, 11], &[23]));
+    sweep_the_large_count_routes(&[1, 2, 3]);
+}
+
+/// It stands apart because it is slow where ranks outnumber the cores and never yield.
+#[test]
+fn so_they_do_on_four_ranks() {
+    sweep_the_usual_routes(&[4]);
+    sweep_the_large_count_routes(&[4]);
 }
 
 #[test]
