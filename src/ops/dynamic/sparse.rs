@@ -53,7 +53,8 @@ impl Communicator {
     /// ```
     ///
     /// # Errors
-    /// Class `Rank`, on every rank, if a destination is no rank. Also those of [`Self::allgatherv_vec`].
+    /// Class `Rank`, on every rank, if a destination is no rank. Also those of [`Self::allgatherv_vec`], except that
+    /// only the rank that runs out of memory gets class `NoMem`.
     #[track_caller]
     pub fn sparse_exchange<T: Sendable>(
         &self,
