@@ -7,7 +7,12 @@ void allreduce(double *send, double *recv, int peer) {
     MPI_Allreduce(send, recv, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
 }
 
-void should_stop(double *send, double *recv, int peer) { allreduce(send, recv, peer); }
+/* A flag, since MPICH 4.0 takes half as long again to reduce an integer as to reduce a double. */
+void should_stop(double *send, double *recv, int peer) {
+    (void)send, (void)recv, (void)peer;
+    int own = 0, any;
+    MPI_Allreduce(&own, &any, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+}
 
 void barrier(double *send, double *recv, int peer) {
     (void)send, (void)recv, (void)peer;
