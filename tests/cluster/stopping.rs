@@ -95,7 +95,8 @@ fn so_does_sigterm_unless_the_launcher_is_open_mpis_or_srun() {
 
 #[test]
 fn a_second_sigint_ends_the_job() {
-    Job::on(&[2]).expect_failure("the first is survived").run(|mpi| {
+    // With PMI-2, srun ends a job whose rank has been killed only if it is asked to.
+    Job::on(&[2]).env("SLURM_KILL_BAD_EXIT", "1").expect_failure("the first is survived").run(|mpi| {
         let world = mpi.world();
         assert_eq!(steps_until_stop(&world, |_| signal_self(SIGINT))?, 1);
         if world.rank() == 1 {
