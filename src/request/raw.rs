@@ -296,6 +296,7 @@ impl RawRequest {
         if let Err(error) = message?.check_is_whole(name, element_size?) {
             self.fail(error);
         }
+        self.give_stage_back();
         message
     }
 }

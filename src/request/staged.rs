@@ -9,7 +9,7 @@ use crate::api::{MPI_REQUEST_NULL, MPI_Status};
 use crate::comm::inbox::{self, Header};
 use crate::data::{Element, Span, Temporary};
 use crate::lifecycle::current::{Shortcut, Site};
-use crate::lifecycle::{CallGuard, Purpose};
+use crate::lifecycle::{self, CallGuard, Purpose};
 
 /// Up to this length, copying a message costs less than a datatype that is not contiguous.
 pub(crate) const LONGEST_TO_STAGE: usize = 8 << 10;
@@ -46,6 +46,11 @@ impl Stage {
     }
 }
 
+#[inline]
+fn is_only_a_stage(work: &Work) -> bool {
+    work.schedule.has_only_a_stage() && work.matching.is_left_to_the_library() && work.error.is_none()
+}
+
 impl RawRequest {
     /// For a receive without work, which the library has been given the stage for.
     #[inline]
@@ -57,11 +62,15 @@ impl RawRequest {
     /// reason to go slowly.
     #[inline]
     pub(super) fn shortcut_for_stage(&self) -> Option<&'static CallGuard> {
-        let work = self.work.as_ref()?;
-        let is_as_started = self.current != MPI_REQUEST_NULL
-            && work.schedule.has_only_a_stage()
-            && work.matching.is_left_to_the_library();
+        let is_as_started = self.current != MPI_REQUEST_NULL && self.work.as_deref().is_some_and(is_only_a_stage);
         CallGuard::at_once(Purpose::Other).filter(|_| is_as_started)
+    }
+
+    /// For a receive that the library has completed, and whose message has left its stage.
+    pub(super) fn give_stage_back(&mut self) {
+        if let Some(work) = self.work.take_if(|work| is_only_a_stage(work) && lifecycle::is_main_thread()) {
+            Stage(work).give_back();
+        }
     }
 
     /// Waits for the library, under the guard from [`Self::shortcut_for_stage`]. That completes the request, unless
