@@ -3,6 +3,7 @@
 use std::mem::MaybeUninit;
 
 use super::description::{Description, Special};
+use super::submit::new_request;
 use crate::comm::Communicator;
 use crate::comm::inbox::{self, Header};
 use crate::error::{Error, Result};
@@ -34,17 +35,18 @@ pub(super) unsafe fn run(
     description: &Description<'_>,
     site: Site,
 ) -> Result<Option<Header>> {
+    // The kind is that already. Saying so lets the compiler leave out the other kinds' code.
     let description = Description { kind: Kind::Recv, ..*description };
     let stage = Stage::take();
     let recorded = Shortcut::enter(guard, &label.name, false, site, description.subject(comm));
     let procedure = const { Kind::Recv.procedures(false).blocking };
     // SAFETY: the stage is longer than the buffer.
-    let received = unsafe { description.to_staged_call(comm, stage.span()).run(guard, procedure) };
+    let received = unsafe { description.to_staged_call(comm, stage.buffer().span).run(guard, procedure) };
     let message = received.map_err(|error| Error::from_api(label.name, error)).and_then(|message| {
         let bytes = message.map_or(0, |header| header.bytes);
         message.map_or(Ok(()), |header| header.check_fits(Some(description.recv.len)))?;
         // SAFETY: the message is in the stage, and fits.
-        unsafe { description.recv.part(0..bytes).copy_from(stage.span().part(0..bytes)) };
+        unsafe { stage.buffer().copy_to(description.recv, bytes) };
         Ok(message)
     });
     recorded.leave();
@@ -68,9 +70,8 @@ pub(super) unsafe fn start(
     let mut request = MaybeUninit::uninit();
     // SAFETY: the stage is longer than the buffer, and the request keeps it.
     unsafe {
-        procedure(&description.to_staged_call(comm, stage.span()), request.as_mut_ptr())
+        procedure(&description.to_staged_call(comm, stage.buffer().span), request.as_mut_ptr())
             .map_err(|error| Error::from_api(label.name, error))?;
-        let (target, envelope) = (comm.target(), description.envelope());
-        Ok(RawRequest::new(request.assume_init(), order, label, target, envelope, description.recv).with_stage(stage))
+        Ok(new_request(request.assume_init(), order, comm, label, description).with_stage(stage))
     }
 }

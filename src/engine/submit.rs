@@ -448,7 +448,7 @@ pub(super) unsafe fn start_one_call(
 /// # Safety
 /// `current` is null, or is the description's live request.
 #[inline(always)]
-unsafe fn new_request(
+pub(super) unsafe fn new_request(
     current: MPI_Request,
     order: u64,
     comm: &Communicator,

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use super::raw::{RawRequest, Work};
 use crate::api::{MPI_REQUEST_NULL, MPI_Status};
 use crate::comm::inbox::{self, Header};
-use crate::data::{Element, Span, Temporary};
+use crate::data::{Element, Temporary};
 use crate::lifecycle::current::{Shortcut, Site};
 use crate::lifecycle::{self, CallGuard, Purpose};
 
@@ -36,8 +36,8 @@ impl Stage {
     }
 
     #[inline]
-    pub(crate) fn span(&self) -> Span<u8> {
-        self.0.schedule.stage.as_ref().expect("it was made with one").span
+    pub(crate) fn buffer(&self) -> &Temporary {
+        self.0.schedule.stage.as_ref().expect("it was made with one")
     }
 
     #[inline]
@@ -87,7 +87,7 @@ impl RawRequest {
                 Some(header) => {
                     self.current = MPI_REQUEST_NULL;
                     let stage = Stage(self.work.take().expect("it has a stage"));
-                    self.buffer.part(0..header.bytes).copy_from(stage.span().part(0..header.bytes));
+                    stage.buffer().copy_to(self.buffer, header.bytes);
                     stage.give_back();
                     Some(header)
                 }

@@ -85,25 +85,21 @@ fn a_receive_waits_for_another_thread_as_long_as_that_could_send() {
     alone().run_uninitialized(|| {
         let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
         let world = mpi.world();
-        thread::scope(|s| {
-            s.spawn(|| {
-                thread::sleep(Duration::from_millis(500));
-                world.send(&[7], 0, 0).unwrap();
+        let receive_with_and_without_a_sender = || {
+            thread::scope(|s| {
+                s.spawn(|| {
+                    thread::sleep(Duration::from_millis(500));
+                    world.send(&[7], 0, 0).unwrap();
+                });
+                assert_eq!(world.recv_vec::<i32>(0, 0).unwrap().0, [7]);
             });
-            assert_eq!(world.recv_vec::<i32>(0, 0).unwrap().0, [7]);
-        });
-        assert_cannot_end(world.recv(&mut [0], 0, 0));
+            assert_cannot_end(world.recv(&mut [0], 0, 0));
+        };
+        receive_with_and_without_a_sender();
 
         // While a receive of unknown length is waiting, all waits poll.
         let unknown = world.start(RecvVec::<i32>::new(0, 1))?;
-        thread::scope(|s| {
-            s.spawn(|| {
-                thread::sleep(Duration::from_millis(200));
-                world.send(&[8], 0, 0).unwrap();
-            });
-            assert_eq!(world.recv_vec::<i32>(0, 0).unwrap().0, [8]);
-        });
-        assert_cannot_end(world.recv(&mut [0], 0, 0));
+        receive_with_and_without_a_sender();
         assert_cannot_end(unknown.wait());
         Ok(())
     });

@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs;
 
+use cobre_mpi::library::Defect;
 use cobre_mpi::ops::{Allgatherv, Allreduce, RecvFrom, SendTo};
 use cobre_mpi::{MpiErrorClass, PendingSet, ReduceOp, Result, scope, testing};
 
@@ -50,8 +51,10 @@ fn sends_receives_and_rounds_allocate_nothing() {
         let mut send = vec![1.0; 4];
         let mut recv = vec![0.0; 4];
         let mut plan = world.persistent(Allreduce::in_place(vec![0], ReduceOp::Sum))?;
-        // On Intel MPI the first receive makes a buffer for all that follow.
-        world.sendrecv(&send, 0, 0, &mut recv, 0, 0)?;
+        if Defect::SilentTruncation.is_present() {
+            // The first receive makes a buffer for all that follow.
+            world.sendrecv(&send, 0, 0, &mut recv, 0, 0)?;
+        }
         let before = ALLOCATIONS.get();
         for _ in 0..50 {
             let arriving = world.start(RecvFrom::new(recv, 0, 0))?;
