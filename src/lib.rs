@@ -34,6 +34,9 @@
 //! `portable` the build needs only Rust, and the program loads whichever MPI library launches it. A library turns on
 //! `any-mpi`, which leaves that choice to its user.
 
+// `eprintln!` writes a line in pieces, between which other ranks' lines get. `base::stderr` writes it whole.
+#![warn(clippy::print_stderr)]
+
 // `docs/development.md` gives the modules' layers, and `tests/layers` holds the source to them.
 mod base;
 

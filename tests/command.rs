@@ -1,6 +1,8 @@
 //! The `cobre-mpi` command.
 
 use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -162,6 +164,23 @@ fn api_lists_what_matches_in_any_letter_case() {
     let provision = if library::has_large_counts() { "native" } else { "narrowed" };
     let listed: Value = serde_json::from_str(&api(&["mpi_iallr*_c", "--json"]).1).unwrap();
     assert_eq!(listed, json!([{ "name": "MPI_Iallreduce_c", "provision": provision, "since": "4.0" }]));
+}
+
+#[test]
+fn each_line_of_standard_error_is_one_write_so_that_ranks_do_not_mix_theirs() {
+    for (pattern, start) in [("MPI_Init", "Built for "), ("nothing", "cobre-mpi: ")] {
+        // Such a socket keeps the writes apart.
+        let (ours, theirs) = UnixDatagram::pair().unwrap();
+        Command::new(PROGRAM).args(["api", pattern]).stderr(OwnedFd::from(theirs)).output().unwrap();
+        ours.set_nonblocking(true).unwrap();
+        let mut buffer = [0; 4096];
+        let mut writes = Vec::new();
+        while let Ok(len) = ours.recv(&mut buffer) {
+            writes.push(String::from_utf8_lossy(&buffer[..len]).into_owned());
+        }
+        assert!(writes.iter().all(|text| text.ends_with('\n')), "{writes:?}");
+        assert!(writes.iter().any(|text| text.starts_with(start)), "{writes:?}");
+    }
 }
 
 #[test]

@@ -7,8 +7,13 @@ pub(crate) const PREFIX: &str = "cobre-mpi: ";
 
 /// Prints one line in one piece, so that ranks' lines do not mix. Unlike `eprintln!` it never panics, which a drop or a
 /// wait for borrowed buffers could not afford.
+pub(crate) fn print_line(line: impl Display) {
+    let _ = unlocked().write_all(format!("{line}\n").as_bytes());
+}
+
+/// [`print_line`], with the crate's name in front.
 pub(crate) fn say(message: impl Display) {
-    let _ = unlocked().write_all(format!("{PREFIX}{message}\n").as_bytes());
+    print_line(format_args!("{PREFIX}{message}"));
 }
 
 /// A thread that hangs may be holding the lock of `io::stderr`.

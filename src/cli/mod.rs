@@ -15,6 +15,8 @@ use clap::Parser;
 use command::Command;
 use error::Result;
 
+use crate::base::stderr::say;
+
 /// Runs the `cobre-mpi` command with this process's arguments, and returns its exit code.
 pub fn main() -> ExitCode {
     exit_code(Command::parse().run())
@@ -29,7 +31,7 @@ fn exit_code(outcome: Result<u8>) -> ExitCode {
     match outcome {
         Ok(code) => ExitCode::from(code),
         Err(error) => {
-            eprintln!("cobre-mpi: {error}");
+            say(error);
             ExitCode::from(1)
         }
     }

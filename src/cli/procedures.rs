@@ -6,6 +6,7 @@ use super::error::Result;
 use super::output::{Format, print};
 use crate::api::{self, BUILT_FOR, Procedure};
 use crate::base::json;
+use crate::base::stderr::print_line;
 use crate::library;
 
 struct Row {
@@ -55,10 +56,10 @@ fn matches(name: &str, pattern: &str) -> bool {
 
 fn print_table(rows: &[Row]) -> Result<()> {
     let loaded = library::loaded();
-    eprintln!("Built for {BUILT_FOR}");
+    print_line(format_args!("Built for {BUILT_FOR}"));
     if let Some(found_by) = loaded.found_by() {
         let file = loaded.file().map(|file| format!(", from {}", file.display())).unwrap_or_default();
-        eprintln!("Loaded {loaded}{file}, which is {found_by}");
+        print_line(format_args!("Loaded {loaded}{file}, which is {found_by}"));
     }
     let width = rows.iter().map(|row| row.name.len()).max().unwrap_or(0);
     let mut table = String::new();

@@ -1,6 +1,5 @@
 //! Waiting for a debugger.
 
-use std::io::{self, Write};
 use std::thread;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use std::time::Duration;
 use rustix::process::{PTracer, set_ptracer};
 
 use super::runtime::Runtime;
+use crate::base::stderr::print_line;
 use crate::base::system::process_status;
 use crate::error::{Error, Result};
 use crate::lifecycle;
@@ -58,7 +58,7 @@ impl Runtime {
         // Under Yama, as on Ubuntu, a debugger may otherwise attach only to its own children.
         #[cfg(target_os = "linux")]
         let _ = set_ptracer(PTracer::Any);
-        let _ = io::stderr().write_all(format!("{name} waits for a debugger on {host}: gdb -p {pid}\n").as_bytes());
+        print_line(format_args!("{name} waits for a debugger on {host}: gdb -p {pid}"));
         while process_status("TracerPid").ok_or_else(unknown)? == "0" {
             thread::sleep(POLL_INTERVAL);
         }

@@ -3,11 +3,11 @@
 use std::convert::Infallible;
 use std::error::Error as StdError;
 use std::fmt::Display;
-use std::io::{self, Write};
 use std::panic::Location;
 
 use super::name::{NameMask, ProcessName};
 use super::runtime::Runtime;
+use crate::base::stderr::print_line;
 use crate::error::{Error, MpiErrorClass, Result};
 use crate::lifecycle;
 
@@ -49,8 +49,7 @@ impl Runtime {
     pub fn log_error(&self, error: impl Display) {
         let name = self.name();
         let place = Location::caller();
-        let line = format!("{name} error: {error}, in {} at line {}\n", place.file(), place.line());
-        let _ = io::stderr().write_all(line.as_bytes());
+        print_line(format_args!("{name} error: {error}, in {} at line {}", place.file(), place.line()));
     }
 
     /// Adds an error handler, after any that were added before. Not collective, and it makes no MPI call.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, process, thread};
 
 use super::job::{Job, TestResult};
+use crate::base::stderr::print_line;
 use crate::base::{test_overrides, test_reports, threads};
 use crate::library;
 
@@ -65,7 +66,7 @@ impl Assignment {
         // They are the harness's.
         threads::ignore_the_others();
         if let Err(error) = body() {
-            eprintln!("Error: {}", with_causes(&*error));
+            print_line(format_args!("Error: {}", with_causes(&*error)));
             process::exit(1);
         }
         fs::write(file(&self.folder, DONE), "").expect("a written report");

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use super::job::Job;
 use super::rank;
 use super::skipped::SKIPPED;
-use crate::base::stderr::PREFIX;
+use crate::base::stderr::{PREFIX, print_line};
 use crate::base::test_reports;
 use crate::launch::{Exit, read};
 
@@ -87,7 +87,7 @@ impl Outcome {
         let lines = self.ranks.iter().flat_map(|rank| rank.output.lines());
         let skips: BTreeSet<&str> = lines.filter(|line| line.starts_with(SKIPPED)).collect();
         for skip in skips {
-            let _ = writeln!(io::stderr(), "{skip}");
+            print_line(skip);
         }
         if let Some(problem) = self.problem(job, program) {
             let checked_run = self.checked_run.as_deref().map(Self::as_checked_run).unwrap_or_default();

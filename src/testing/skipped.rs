@@ -1,7 +1,8 @@
 //! Lets a test say what it leaves out.
 
-use std::io::{self, Write};
 use std::thread;
+
+use crate::base::stderr::print_line;
 
 /// Starts a line that a rank wants shown even if the test passes.
 pub(super) const SKIPPED: &str = "SKIPPED ";
@@ -11,6 +12,5 @@ pub(super) const SKIPPED: &str = "SKIPPED ";
 /// Not collective. It makes no MPI call, and it does not end the test.
 #[inline]
 pub fn skip(reason: &str) {
-    let line = format!("{SKIPPED}{}: {reason}\n", thread::current().name().unwrap_or_default());
-    let _ = io::stderr().write_all(line.as_bytes());
+    print_line(format_args!("{SKIPPED}{}: {reason}", thread::current().name().unwrap_or_default()));
 }

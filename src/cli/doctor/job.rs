@@ -2,11 +2,12 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use crate::base::stderr::print_line;
 use crate::launch::{self, Exit};
 
 /// How many ranks the doctor's own jobs have.
@@ -30,8 +31,7 @@ pub(super) fn set_alarm(seconds: u32) {
 
 /// Tells the parent what this rank is about to do, so that the parent can say where a job failed.
 pub(super) fn announce_step(name: &str) {
-    // One write keeps the line whole among those of other ranks.
-    let _ = io::stderr().write_all(format!("{STEP}{name}\n").as_bytes());
+    print_line(format_args!("{STEP}{name}"));
 }
 
 /// The command for a job whose ranks run `cobre-mpi child` with the arguments in `task`.

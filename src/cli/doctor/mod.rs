@@ -101,7 +101,7 @@ fn finish_on_other_rank(report: &Report) -> u8 {
         return 0;
     };
     thread::sleep(TIME_TO_REPORT);
-    eprintln!("cobre-mpi: on {}: {}", gethostname::gethostname().display(), problem.text);
+    say(format_args!("on {}: {}", gethostname::gethostname().display(), problem.text));
     problem.code
 }
 

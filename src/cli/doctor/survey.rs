@@ -8,6 +8,7 @@ use super::hosts::{self, Host};
 use super::job::{self, ANSWER};
 use super::links::{self, Link};
 use crate::base::settings::REQUIRE_MATCHING_LAUNCHER;
+use crate::base::stderr::print_line;
 use crate::base::{json, wire};
 use crate::init::Mpi;
 use crate::library::Defect;
@@ -76,7 +77,7 @@ pub(super) fn run_rank(started: Started) -> Result<()> {
         if let Err(error) = &result
             && started == Started::InParentsPlace
         {
-            eprintln!("{error}");
+            print_line(error);
             lifecycle::exit_at_once(1);
         }
         result
