@@ -69,7 +69,7 @@ fn alone_it_launches_a_job_and_shows_the_defects_that_the_table_expects() {
 
     let defects = report["defects"].as_array().unwrap();
     assert_eq!(defects.len(), Defect::ALL.len());
-    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 8, "{report:#}");
+    assert_eq!(defects.iter().filter(|defect| defect["shown"].is_null()).count(), 9, "{report:#}");
     let mut shown = BTreeSet::new();
     for defect in defects.iter().filter(|defect| defect["shown"] == true) {
         assert_eq!(defect["assumed"], true, "{defect:#}");

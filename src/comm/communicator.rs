@@ -13,6 +13,7 @@ use crate::api::{self, MPI_Comm};
 use crate::base::ids::next_id;
 use crate::diagnostics::{Identity, Origin};
 use crate::error::{Error, Result};
+use crate::library;
 use crate::lifecycle::{self, CallGuard, OwnedHandle, Tally, Which, current};
 
 /// A group of ranks, and a space for their messages.
@@ -146,6 +147,10 @@ impl Communicator {
             api::MPI_Comm_size(raw, &mut size)?;
             Neighbors::of(guard, raw, rank)?
         };
+        // One that joins several worlds may be larger than this one.
+        if library::may_abort_an_allreduce(size) {
+            lifecycle::Reason::FewElementAllreduce.add();
+        }
         let neighbors = neighbors.map(Arc::new);
         let raw = api::own_handle(raw);
         // SAFETY: the handle is a live intracommunicator.

@@ -86,6 +86,7 @@ pub(super) fn shortcut(comm: &Communicator, description: &Description<'_>, mode:
     }
     let guard = CallGuard::at_once(match kind {
         Kind::Recv => Purpose::Receive,
+        Kind::Allreduce if mode == Mode::Blocking => Purpose::BlockingAllreduce,
         _ if kind.is_collective() => Purpose::Collective,
         _ => Purpose::Other,
     })?;

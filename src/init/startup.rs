@@ -180,6 +180,9 @@ fn set_up(startup: &Startup, guard: &CallGuard, level: ThreadLevel) -> Result<Pr
     if library::Defect::SilentTruncation.is_present() {
         lifecycle::Reason::SilentTruncation.add();
     }
+    if library::may_abort_an_allreduce(size) {
+        lifecycle::Reason::FewElementAllreduce.add();
+    }
     if parent != api::MPI_COMM_NULL {
         lifecycle::note_other_worlds();
     }

@@ -94,6 +94,12 @@ defects! {
         remedy: "A predefined operation stands in for a user's.",
         sign: Sign::Versions(&[(Vendor::Mvapich, "*")]),
     }
+    FewElementAllreduce {
+        symptom: "On 33 to 64 ranks or nodes, an `MPI_Allreduce` of 128 bytes or more aborts if it has too few elements.",
+        remedy: "The library's operation is passed as a user's, for which the library takes another algorithm.",
+        // It comes from MVAPICH's table of algorithms, which its relatives do not share.
+        sign: Sign::SelfTest(|| loaded().vendor() == Vendor::Mvapich),
+    }
     PersistentGather {
         symptom: "A persistent gather or allgather sends what its buffer held when it was made.",
         remedy: "Each round makes the nonblocking call.",

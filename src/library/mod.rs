@@ -27,7 +27,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use abilities::{has_large_counts, launcher, procedures, stand_in_constants};
-pub(crate) use algorithms::reduces_alike_by_any_operation;
+pub(crate) use algorithms::{may_abort_an_allreduce, may_abort_this_allreduce, reduces_alike_by_any_operation};
 pub use defects::Defect;
 pub(crate) use defects::{VARIABLE as DEFECTS_VARIABLE, assume_named_defects, find_defects, trusts_persistent};
 pub(crate) use group_tag::create_group;

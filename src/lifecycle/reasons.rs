@@ -23,11 +23,14 @@ pub(crate) enum Reason {
     LoweredIntLimit = 1 << 6,
     /// The library has `Defect::SilentTruncation`. It is no reason for any call but a receive.
     SilentTruncation = 1 << 7,
+    /// Some communicator is large enough for `Defect::FewElementAllreduce`. It is a reason only for a blocking allreduce.
+    FewElementAllreduce = 1 << 8,
 }
 
 /// What a call is for, as far as the reasons differ.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
+    BlockingAllreduce,
     Collective,
     Receive,
     Other,
@@ -36,13 +39,13 @@ pub(crate) enum Purpose {
 /// A reason that holds for one thread.
 #[derive(Clone, Copy)]
 pub(super) enum ThreadReason {
-    NotMain = 1 << 8,
+    NotMain = 1 << 9,
     /// The thread is in a user's code that MPI has called.
-    InCallback = 1 << 9,
+    InCallback = 1 << 10,
 }
 
 /// The bits from this one up count the background tasks.
-const TASK: usize = 1 << 10;
+const TASK: usize = 1 << 11;
 
 /// All that the shortcut touches, behind one address.
 pub(super) struct Shared {
@@ -61,10 +64,14 @@ thread_local! {
 /// Whether this thread's call has any reason.
 #[inline(always)]
 pub(super) fn any(purpose: Purpose) -> bool {
+    const OF_ALLREDUCES: usize = Reason::FewElementAllreduce as usize;
+    const OF_COLLECTIVES: usize = Reason::Turns as usize;
+    const OF_RECEIVES: usize = Reason::SilentTruncation as usize;
     let ignored = match purpose {
-        Purpose::Collective => Reason::SilentTruncation as usize,
-        Purpose::Receive => Reason::Turns as usize,
-        Purpose::Other => Reason::SilentTruncation as usize | Reason::Turns as usize,
+        Purpose::BlockingAllreduce => OF_RECEIVES,
+        Purpose::Collective => OF_RECEIVES | OF_ALLREDUCES,
+        Purpose::Receive => OF_COLLECTIVES | OF_ALLREDUCES,
+        Purpose::Other => OF_RECEIVES | OF_COLLECTIVES | OF_ALLREDUCES,
     };
     (SHARED.reasons.load(Relaxed) | OF_THREAD.get()) & !ignored != 0
 }

@@ -2,7 +2,8 @@
 //! `TruncationOverrun` is in `overrun`, and the three on neighbours are in `neighbors`. `PersistentOrder` is in
 //! `tests/collectives`, and `StartedAlltoallv` in `tests/systems`.
 
-use std::fs;
+use std::time::Duration;
+use std::{array, fs};
 
 use cobre_mpi::library::{self, Defect, Vendor};
 use cobre_mpi::ops::{Allgather, Gather, RecvFrom, Scatter, SendTo};
@@ -44,6 +45,68 @@ fn unsigned_extremes_are_right() {
         unsigned_extremes(mpi)
     });
     Job::on(&[3]).env("COBRE_MPI_DEFECTS", "UnsignedMinMax").large_count_threshold(32).run(unsigned_extremes);
+}
+
+fn reduce_few_elements<const COUNT: usize>(comm: &Communicator) -> TestResult {
+    let of_rank = |rank: i32, index: usize| (i64::from(rank) + index as i64) % 3 - 1 + i64::from(rank == 5) * 8;
+    let check = |op, combine: fn(i64, i64) -> i64| -> TestResult {
+        let send: [i64; COUNT] = array::from_fn(|index| of_rank(comm.rank(), index));
+        let mut recv = [0; COUNT];
+        comm.allreduce(&send, &mut recv, op)?;
+        let expected = |index| (0..comm.size()).map(|rank| of_rank(rank, index)).reduce(combine).unwrap();
+        assert_eq!(recv, array::from_fn(expected), "{op:?}");
+        Ok(())
+    };
+    check(ReduceOp::Sum, |a, b| a + b)?;
+    check(ReduceOp::Prod, |a, b| a * b)?;
+    check(ReduceOp::Max, i64::max)?;
+    check(ReduceOp::Min, i64::min)?;
+    check(ReduceOp::BitwiseOr, |a, b| a | b)?;
+    check(ReduceOp::BitwiseAnd, |a, b| a & b)?;
+    check(ReduceOp::BitwiseXor, |a, b| a ^ b)?;
+    check(ReduceOp::LogicalOr, |a, b| (a != 0 || b != 0).into())?;
+    check(ReduceOp::LogicalAnd, |a, b| (a != 0 && b != 0).into())?;
+    check(ReduceOp::LogicalXor, |a, b| ((a != 0) != (b != 0)).into())?;
+
+    let mut floats = [f64::from(comm.rank()); COUNT];
+    floats[0] = if comm.rank() == 7 { f64::NAN } else { 0.0 };
+    comm.allreduce_inplace(&mut floats, ReduceOp::Max)?;
+    assert!(floats[0].is_nan() && floats[1..].iter().all(|&most| most == f64::from(comm.size() - 1)), "{floats:?}");
+    assert_eq!(comm.allreduce_scalar([1.0; COUNT], ReduceOp::Sum)?, [comm.size() as f32; COUNT]);
+    #[cfg(feature = "num-complex")]
+    {
+        let i = num_complex::Complex64::I;
+        assert_eq!(comm.allreduce_scalar([i; 8], ReduceOp::Prod)?, [i.powi(comm.size()); 8]);
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "slow, so scripts/matrix runs it"]
+fn few_elements_are_reduced_on_many_ranks() {
+    let job = Job::on(&[65]).time_limit(Duration::from_secs(600));
+    job.env("COBRE_MPI_DEFECTS", "FewElementAllreduce").run(|mpi| {
+        let world = mpi.world();
+        let first = |ranks| world.split(if world.rank() < ranks { 0 } else { Communicator::UNDEFINED }, 0);
+        if let Some(comm) = first(33)? {
+            reduce_few_elements::<16>(&comm)?;
+        }
+        if let Some(comm) = first(64)? {
+            reduce_few_elements::<63>(&comm)?;
+        }
+        // On 65 ranks MVAPICH does not abort, and ranks in C can take part.
+        let mut sums = [1.0_f64; 20];
+        if world.rank() % 2 == 0 && library::loaded().vendor() == Vendor::Mvapich {
+            let recv = sums.as_mut_ptr().cast();
+            unsafe {
+                api::MPI_Allreduce(api::MPI_IN_PLACE, recv, 20, api::MPI_DOUBLE, api::MPI_SUM, api::MPI_COMM_WORLD)
+            }?;
+        } else {
+            world.allreduce_inplace(&mut sums, ReduceOp::Sum)?;
+        }
+        assert_eq!(sums, [65.0; 20]);
+        Ok(())
+    });
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod arrays;
 mod combiner;
 #[cfg(feature = "num-complex")]
 mod complex;
+mod disguises;
 mod exact_sum;
 mod extremes;
 mod flags;

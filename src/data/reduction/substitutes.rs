@@ -5,6 +5,7 @@ use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
 use super::arithmetic::vectorised;
+use super::disguises::{self, DISGUISES};
 use super::extremes::Extremes;
 use super::predefined::ReduceOp;
 use crate::api::{self, MPI_Datatype, MPI_Op};
@@ -90,6 +91,11 @@ pub(crate) fn create_substitutes(guard: &CallGuard) -> Result<()> {
         create!(U8.sum, u8::wrapping_add);
         create!(U16.sum, u16::wrapping_add);
     }
+    if Defect::FewElementAllreduce.is_present() {
+        for (disguise, function) in DISGUISES.iter().zip(disguises::FUNCTIONS) {
+            create(guard, disguise, Some(function))?;
+        }
+    }
     Ok(())
 }
 
@@ -104,11 +110,11 @@ fn create(_: &CallGuard, substitute: &OnceLock<MPI_Op>, function: api::MPI_User_
 /// # Safety
 /// No reduction follows.
 pub(super) unsafe fn free_all(guard: &CallGuard) {
-    for of_one_type in [&F32, &F64, &U8, &U16, &U32, &U64] {
-        for op in [&of_one_type.max, &of_one_type.min, &of_one_type.sum].into_iter().filter_map(OnceLock::get) {
-            // SAFETY: a live operation, which is never used afterwards.
-            let _ = unsafe { op.free(guard) };
-        }
+    let of_each_type = [&F32, &F64, &U8, &U16, &U32, &U64].into_iter();
+    let substitutes = of_each_type.flat_map(|of_type| [&of_type.max, &of_type.min, &of_type.sum]);
+    for op in substitutes.chain(&DISGUISES).filter_map(OnceLock::get) {
+        // SAFETY: a live operation, which is never used afterwards.
+        let _ = unsafe { op.free(guard) };
     }
 }
 

@@ -16,7 +16,7 @@ use crate::request::staged::LONGEST_TO_STAGE;
 
 #[inline(always)]
 pub(super) fn choose(description: &Description<'_>, conditions: Conditions) -> Route {
-    let Conditions { mode, is_polling, cuts_in_silence, int_limit } = conditions;
+    let Conditions { mode, is_polling, cuts_in_silence, int_limit, .. } = conditions;
     let envelope = description.envelope();
     if envelope.has_null_peer() || description.kind == Kind::RecvVec {
         return Route::NoCall;

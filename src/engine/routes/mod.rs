@@ -41,6 +41,7 @@ pub(super) enum Route {
     NoResult,
     SpareResult,
     EmptyReduction,
+    Disguised,
     OneRootAtATime,
     Arrays,
     Lone,
@@ -56,6 +57,8 @@ pub(super) struct Conditions {
     pub(super) is_polling: bool,
     /// Whether the library has [`Defect::SilentTruncation`].
     cuts_in_silence: bool,
+    /// Whether the call is a blocking one, and the library has [`Defect::FewElementAllreduce`].
+    may_abort: bool,
     /// The largest count that is passed as an `int`.
     int_limit: usize,
 }
@@ -66,6 +69,7 @@ impl Conditions {
         Self {
             mode,
             cuts_in_silence: Defect::SilentTruncation.is_present(),
+            may_abort: mode == Mode::Blocking && Defect::FewElementAllreduce.is_present(),
             is_polling: inbox::is_in_use() || Tracked::follows_messages(),
             int_limit: library::int_limit(),
         }
@@ -74,7 +78,7 @@ impl Conditions {
     /// [`Self::now`], for a call that has no reason to go slowly.
     #[inline(always)]
     pub(super) fn usual(mode: Mode) -> Self {
-        Self { mode, is_polling: false, cuts_in_silence: false, int_limit: i32::MAX as usize }
+        Self { mode, is_polling: false, cuts_in_silence: false, may_abort: false, int_limit: i32::MAX as usize }
     }
 }
 
@@ -145,6 +149,7 @@ impl Steps<'_> {
                 Route::NoResult => reductions::without_result(self, description),
                 Route::SpareResult => reductions::into_a_spare_buffer(self, description),
                 Route::EmptyReduction => reductions::empty(self, description),
+                Route::Disguised => self.take(&Description { op: description.op.disguised(), ..*description }),
                 Route::OneRootAtATime => reductions::one_root_at_a_time(self, description),
                 Route::Arrays => arrays::converted(self, description),
                 Route::Lone => arrays::lone(self, description),

@@ -58,6 +58,14 @@ pub(super) fn choose(comm: &Communicator, description: &Description<'_>, conditi
     if count == 0 && kind != Kind::Reduce && op.is_user_defined() && Defect::EmptyAllreduce.is_present() {
         return Route::EmptyReduction;
     }
+    if conditions.may_abort
+        && kind == Kind::Allreduce
+        && !op.is_user_defined()
+        && library::may_abort_this_allreduce(comm.size(), count, description.element.size)
+        && !is_between_groups()
+    {
+        return Route::Disguised;
+    }
     if is_large { Route::LargeCount } else { Route::Direct }
 }
 
