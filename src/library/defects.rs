@@ -96,9 +96,9 @@ defects! {
     }
     FewElementAllreduce {
         symptom: "On 33 to 64 ranks or nodes, an `MPI_Allreduce` of 128 bytes or more aborts if it has too few elements.",
-        remedy: "The library's operation is passed as a user's, for which the library takes another algorithm.",
-        // It comes from MVAPICH's table of algorithms, which its relatives do not share.
-        sign: Sign::SelfTest(|| loaded().vendor() == Vendor::Mvapich),
+        remedy: "The operation is passed as a user's. From 512 nodes, pad a call of 4 KiB or more to an element for each.",
+        // It comes from the table of algorithms, which MVAPICH's relatives and its earlier series do not share.
+        sign: Sign::SelfTest(|| loaded().vendor() == Vendor::Mvapich && loaded().version().major >= 4),
     }
     PersistentGather {
         symptom: "A persistent gather or allgather sends what its buffer held when it was made.",

@@ -8,7 +8,7 @@ use std::{array, fs};
 use cobre_mpi::library::{self, Defect, Vendor};
 use cobre_mpi::ops::{Allgather, Gather, RecvFrom, Scatter, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Communicator, Mpi, MpiErrorClass, PendingSet, ReduceOp, SharedWindow, api};
+use cobre_mpi::{Communicator, Mpi, MpiErrorClass, PendingSet, ReduceOp, SharedWindow, ThreadLevel, api};
 
 fn unsigned_extremes(mpi: &Mpi) -> TestResult {
     let world = mpi.world();
@@ -85,7 +85,9 @@ fn reduce_few_elements<const COUNT: usize>(comm: &Communicator) -> TestResult {
 #[ignore = "slow, so scripts/matrix runs it"]
 fn few_elements_are_reduced_on_many_ranks() {
     let job = Job::on(&[65]).time_limit(Duration::from_secs(600));
-    job.env("COBRE_MPI_DEFECTS", "FewElementAllreduce").run(|mpi| {
+    job.env("COBRE_MPI_DEFECTS", "FewElementAllreduce").run_uninitialized(|| {
+        // At this level the library holds its locks as the operation calls it again.
+        let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
         let world = mpi.world();
         let first = |ranks| world.split(if world.rank() < ranks { 0 } else { Communicator::UNDEFINED }, 0);
         if let Some(comm) = first(33)? {

@@ -2,7 +2,7 @@
 //!
 //! Some have no probe: `LargeStarted` needs gigabytes, `FinalizeOverTcp` and `UnreceivedMessage` show only as the job
 //! ends, `WildcardCancel` and `ReduceBeyondRoot` need several nodes, `SilentTruncation` needs a race, `ImpossibleWindow`
-//! can leave a huge file behind, and no input is known for `StartedAlltoallv`.
+//! can leave a huge file behind, `FewElementAllreduce` needs 33 ranks, and no input is known for `StartedAlltoallv`.
 
 mod common;
 mod messages;
