@@ -174,15 +174,12 @@ fn map_each_takes_tasks_as_it_needs_them() {
 #[ignore = "takes a while, so scripts/matrix runs it"]
 fn a_million_tasks_need_no_more_memory_than_a_few() {
     Job::on(&[2]).time_limit(Duration::from_secs(180)).run(|mpi| {
-        let peak_in_kb = || {
-            let status = fs::read_to_string("/proc/self/status").unwrap();
-            status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap().parse::<usize>().unwrap()
-        };
+        let peak_in_kb = || crate::memory::kilobytes("VmHWM:");
         stream(&mpi.world(), 50_000)?;
         let before = peak_in_kb();
         stream(&mpi.world(), 1_000_000)?;
-        // Four bytes for each task would be more.
-        assert!(peak_in_kb() < before + 3500, "from {before} to {}", peak_in_kb());
+        // An index for each task would be more. On Intel MPI the process grows by 3.5 MB once, at any time.
+        assert!(peak_in_kb() < before + 7000, "from {before} to {}", peak_in_kb());
         Ok(())
     });
 }
