@@ -86,8 +86,9 @@ fn reduce_few_elements<const COUNT: usize>(comm: &Communicator) -> TestResult {
 fn few_elements_are_reduced_on_many_ranks() {
     let job = Job::on(&[65]).time_limit(Duration::from_secs(600));
     job.env("COBRE_MPI_DEFECTS", "FewElementAllreduce").run_uninitialized(|| {
-        // At this level the library holds its locks as the operation calls it again.
-        let mpi = Mpi::init_thread(ThreadLevel::Multiple)?;
+        // The operation calls MPI, which a lock must not prevent. MPICH 3.4's does, but only MVAPICH has the defect.
+        let is_mvapich = library::loaded().vendor() == Vendor::Mvapich;
+        let mpi = Mpi::init_thread(if is_mvapich { ThreadLevel::Multiple } else { ThreadLevel::Funneled })?;
         let world = mpi.world();
         let first = |ranks| world.split(if world.rank() < ranks { 0 } else { Communicator::UNDEFINED }, 0);
         if let Some(comm) = first(33)? {
@@ -98,7 +99,7 @@ fn few_elements_are_reduced_on_many_ranks() {
         }
         // On 65 ranks MVAPICH does not abort, and ranks in C can take part.
         let mut sums = [1.0_f64; 20];
-        if world.rank() % 2 == 0 && library::loaded().vendor() == Vendor::Mvapich {
+        if world.rank() % 2 == 0 && is_mvapich {
             let recv = sums.as_mut_ptr().cast();
             unsafe {
                 api::MPI_Allreduce(api::MPI_IN_PLACE, recv, 20, api::MPI_DOUBLE, api::MPI_SUM, api::MPI_COMM_WORLD)
