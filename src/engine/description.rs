@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::blocks::AnyBlocks;
-use crate::api::{self, MPI_Datatype, MPI_Message};
+use crate::api::{self, MPI_Datatype, MPI_Message, MPI_Request};
 use crate::base::plain::Plain;
 use crate::comm::inbox::{Destination, Header, Vector};
 use crate::comm::{Communicator, RawEnvelope, Role};
@@ -15,8 +15,8 @@ use crate::data::{Element, RawOp, ReduceOp, Reduction, Shape, Span, datatype};
 use crate::error::Result;
 use crate::library::Defect;
 use crate::lifecycle::Subject;
-use crate::request::Kind;
 use crate::request::call::{Arrays, RawCall};
+use crate::request::{Kind, Label, RawRequest};
 
 /// One operation whose arguments have passed their checks.
 #[derive(Clone, Copy)]
@@ -278,4 +278,19 @@ impl<'a> Description<'a> {
             _ => self.received.range(peer),
         }
     }
+}
+
+/// # Safety
+/// `current` is null, or is the description's live request.
+#[inline(always)]
+pub(super) unsafe fn new_request(
+    current: MPI_Request,
+    order: u64,
+    comm: &Communicator,
+    label: &'static Label,
+    description: &Description<'_>,
+) -> RawRequest {
+    let Subject { peer, tag } = description.subject(comm);
+    // SAFETY: a message's subject is its envelope, which is checked.
+    unsafe { RawRequest::new(current, order, label, comm.target(), RawEnvelope { peer, tag }, description.recv) }
 }

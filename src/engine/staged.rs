@@ -2,8 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::description::{Description, Special};
-use super::submit::new_request;
+use super::description::{Description, Special, new_request};
 use crate::comm::Communicator;
 use crate::comm::inbox::{self, Header};
 use crate::error::{Error, Result};

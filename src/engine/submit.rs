@@ -4,21 +4,21 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::{hint, ptr};
 
 use super::accelerated;
-use super::description::{Description, Special};
+use super::description::{Description, Special, new_request};
 use super::operation::{Operation, label_of};
 use super::routes::{self, Conditions, Route, Steps};
 use super::{signature, staged};
-use crate::api::{MPI_REQUEST_NULL, MPI_Request};
+use crate::api::MPI_REQUEST_NULL;
 use crate::comm::checked::{Mode, SignatureExchange};
 use crate::comm::inbox::{self, Header, Pattern};
-use crate::comm::{Communicator, Info, RawEnvelope};
+use crate::comm::{Communicator, Info};
 use crate::data::Sealed;
 use crate::diagnostics::{self, Call, Contents, Tracked};
 use crate::error::{Error, Result};
 use crate::library;
 use crate::lifecycle::current::Site;
 use crate::lifecycle::current::{self, Shortcut};
-use crate::lifecycle::{self, CallGuard, Purpose, Subject};
+use crate::lifecycle::{self, CallGuard, Purpose};
 use crate::request::call::Nonblocking;
 use crate::request::limit::{self, Counted};
 use crate::request::{Kind, Label, Outcome, OwnWork, RawRequest, Schedule, Tracking, Work};
@@ -444,19 +444,4 @@ pub(super) unsafe fn start_one_call(
             .map_err(|error| Error::from_api(label.name, error))?;
         Ok(new_request(request.assume_init(), order, comm, label, description))
     }
-}
-
-/// # Safety
-/// `current` is null, or is the description's live request.
-#[inline(always)]
-pub(super) unsafe fn new_request(
-    current: MPI_Request,
-    order: u64,
-    comm: &Communicator,
-    label: &'static Label,
-    description: &Description<'_>,
-) -> RawRequest {
-    let Subject { peer, tag } = description.subject(comm);
-    // SAFETY: a message's subject is its envelope, which is checked.
-    unsafe { RawRequest::new(current, order, label, comm.target(), RawEnvelope { peer, tag }, description.recv) }
 }
