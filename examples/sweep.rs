@@ -98,7 +98,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             // Under a launcher the output is a pipe, so progress shows as whole lines, and not as a bar.
             done += 1;
             if done * 10 / cases > (done - 1) * 10 / cases {
-                eprintln!("{done} of {cases} cases are done");
+                // `eprintln!` writes in pieces, between which the launcher may put other output.
+                io::stderr().write_all(format!("{done} of {cases} cases are done\n").as_bytes())?;
             }
             Ok(ControlFlow::Continue(()))
         })?;
