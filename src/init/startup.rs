@@ -100,6 +100,7 @@ fn start(required: ThreadLevel) -> Result<(InitGuard, Process)> {
     library::preset_parameters();
     let variables_before = variable_names();
     LazyLock::force(&launchers::WAS_LAUNCHED);
+    ending::pmix::take_the_lock();
     let greeting = Greeting::announce();
     let mut provided = 0;
     // SAFETY: only one thread gets here, once, and all other calls are still refused.

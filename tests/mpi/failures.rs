@@ -3,6 +3,7 @@
 use std::time::Duration;
 use std::{hint, panic, process, thread};
 
+use cobre_mpi::library::{self, Vendor};
 use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Mpi, ThreadLevel};
 
@@ -72,6 +73,19 @@ fn a_stack_overflow_ends_the_job_with_rusts_message() {
 #[test]
 fn an_error_out_of_run_ends_the_job() {
     when_rank_1(1, "rank 1 of 3 ends the job: no inflow data", || Err("no inflow data".into()));
+}
+
+/// In C, Open MPI's launcher then hangs or crashes in about one job of six.
+#[test]
+fn a_failure_while_some_ranks_finalise_and_others_work_keeps_its_status() {
+    let jobs = if library::loaded().vendor() == Vendor::OpenMpi { 10 } else { 1 };
+    Job::on(&vec![4; jobs]).expect_status(101).expect_output("the disk is full").run(|mpi| match mpi.world().rank() {
+        0 => panic!("the disk is full"),
+        2 => loop {
+            thread::park();
+        },
+        _ => Ok(()),
+    });
 }
 
 #[cfg(target_env = "gnu")]

@@ -1,6 +1,7 @@
 //! How a rank ends: the [`steps`] that `MPI_Finalize` runs, and what happens when the process [exits](exit).
 
 pub(super) mod exit;
+pub(super) mod pmix;
 pub(super) mod steps;
 mod tcp;
 mod unreceived;

@@ -8,13 +8,13 @@
 //! 2. Other code's callbacks, which may still send what another rank is waiting for.
 //! 3. [`finish_and_free`], if the call is other code's.
 //! 4. [`give_reports`], for which the ranks wait for each other.
-//! 5. The ways round two defects: [`unreceived`] messages, and a hang over [`tcp`].
+//! 5. The ways round three defects: [`unreceived`] messages, a hang over [`tcp`], and one in the launcher's [`pmix`].
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{ptr, thread};
 
-use super::{tcp, unreceived, windows};
+use super::{pmix, tcp, unreceived, windows};
 use crate::api::{self, MPI_Comm};
 use crate::base::test_reports;
 use crate::data::{self, datatype};
@@ -24,6 +24,9 @@ use crate::{comm, diagnostics, rma};
 
 /// Has `MPI_Finalize` run the steps. `parent` may be null.
 pub(in crate::init) fn register(startup: &Startup, guard: &CallGuard, parent: MPI_Comm) -> Result<(), api::Error> {
+    if pmix::has_the_lock() {
+        call_at_its_end(guard, api::MPI_COMM_SELF, wait_for_the_ranks_at_work)?;
+    }
     if Defect::UnreceivedMessage.is_present() {
         for comm in [api::MPI_COMM_SELF, api::MPI_COMM_WORLD, parent] {
             call_at_its_end(guard, comm, discard_unreceived)?;
@@ -114,6 +117,12 @@ unsafe extern "C" fn discard_unreceived(comm: MPI_Comm, _: c_int, _: *mut c_void
 unsafe extern "C" fn enter_the_barrier_early(world: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
     // SAFETY: only `MPI_Finalize` deletes the world's attributes, and other code's come before this one.
     unsafe { tcp::enter_the_barrier_early(world) };
+    api::MPI_SUCCESS
+}
+
+unsafe extern "C" fn wait_for_the_ranks_at_work(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+    // SAFETY: the world outlives the attributes of `MPI_COMM_SELF`.
+    lifecycle::during_finalize(|guard| unsafe { pmix::wait_for_the_ranks_at_work(guard) });
     api::MPI_SUCCESS
 }
 

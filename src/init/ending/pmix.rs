@@ -1,0 +1,63 @@
+//! The way round a hang of Open MPI's launcher, in a job on one host.
+//!
+//! `MPI_Finalize` waits in a barrier of PMIx, which the launcher serves. If a rank fails meanwhile, the launcher kills
+//! all ranks at once, and may then complete that barrier twice. It hangs or crashes, and the job's status is lost.
+//!
+//! So a rank stays out of that barrier while another is at work. An MPI barrier cannot tell that, since ranks in C would
+//! not join it. Instead each rank holds a shared lock on one file until it finalises, and ranks in C just hold none.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Duration;
+use std::{env, thread};
+
+use crate::api;
+use crate::base::launchers::OPEN_MPI;
+use crate::library::{self, Vendor};
+use crate::lifecycle::{self, CallGuard};
+
+/// As in Open MPI's own wait, since buffered messages move on only between two pauses.
+const PAUSE: Duration = Duration::from_micros(100);
+
+static AT_WORK: OnceLock<File> = OnceLock::new();
+
+/// It comes before `MPI_Init_thread`, so that every rank has its lock before any can finalise. Without a lock, a rank
+/// finalises as it does in C.
+pub(in crate::init) fn take_the_lock() {
+    if let Some(file) = open_the_file()
+        && file.lock_shared().is_ok()
+    {
+        AT_WORK.get_or_init(|| file);
+    }
+}
+
+/// It is in the launcher's own folder, which the launcher removes. Each spawned world has another.
+fn open_the_file() -> Option<File> {
+    let on_this_host: usize = env::var("OMPI_COMM_WORLD_LOCAL_SIZE").ok()?.parse().ok()?;
+    if on_this_host == 1 || OPEN_MPI.read_size() != Some(on_this_host) || library::loaded().vendor() != Vendor::OpenMpi
+    {
+        return None;
+    }
+    let name = format!("cobre-mpi-{}.lock", env::var("PMIX_NAMESPACE").ok()?);
+    let path = Path::new(&env::var_os("PMIX_SERVER_TMPDIR")?).join(name);
+    // NFS gives a shared lock only to a reader, and an exclusive one only to a writer.
+    File::options().read(true).append(true).create(true).open(path).ok()
+}
+
+pub(super) fn has_the_lock() -> bool {
+    AT_WORK.get().is_some()
+}
+
+/// # Safety
+/// The world is live.
+pub(super) unsafe fn wait_for_the_ranks_at_work(guard: &CallGuard) {
+    let Some(file) = AT_WORK.get() else { return };
+    let _ = file.unlock();
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        // SAFETY: the caller vouches for the world.
+        unsafe { lifecycle::make_progress(guard, api::MPI_COMM_WORLD) };
+        thread::sleep(PAUSE);
+    }
+    let _ = file.unlock();
+}
