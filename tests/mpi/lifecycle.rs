@@ -207,6 +207,27 @@ fn a_job_over_tcp_ends_also_beside_a_rank_in_c() {
 }
 
 #[test]
+fn a_callback_that_fails_while_one_rank_finalises_leaves_no_other_waiting() {
+    unsafe extern "C" fn fail(_: api::MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
+        api::MPI_ERR_OTHER
+    }
+    if library::loaded().vendor() != Vendor::OpenMpi {
+        return testing::skip("only Open MPI goes on to finalise");
+    }
+    Job::on(&[2]).run(|mpi| {
+        if mpi.world().rank() == 1 {
+            let mut key = 0;
+            // SAFETY: the callback ignores its arguments.
+            unsafe {
+                api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(fail), &mut key, null_mut())?;
+                api::MPI_Comm_set_attr(api::MPI_COMM_SELF, key, null_mut())?;
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn mpi_that_outlives_its_thread_is_finalised_at_exit() {
     Job::on(&[2]).expect_output("finalised").run_uninitialized(|| {
         let start = || {

@@ -17,7 +17,7 @@ use crate::base::launchers::OPEN_MPI;
 use crate::library::{self, Vendor};
 use crate::lifecycle::{self, CallGuard};
 
-/// As in Open MPI's own wait, since buffered messages move on only between two pauses.
+/// It is short, since a buffered message moves on only between two pauses.
 const PAUSE: Duration = Duration::from_micros(100);
 
 static AT_WORK: OnceLock<File> = OnceLock::new();
@@ -49,15 +49,20 @@ pub(super) fn has_the_lock() -> bool {
     AT_WORK.get().is_some()
 }
 
-/// # Safety
-/// The world is live.
-pub(super) unsafe fn wait_for_the_ranks_at_work(guard: &CallGuard) {
+/// It comes before other code's callbacks if it can. Should one of those fail, Open MPI leaves out the rest, and goes on
+/// to the barrier.
+pub(super) fn release_the_lock() {
+    if let Some(file) = AT_WORK.get() {
+        let _ = file.unlock();
+    }
+}
+
+pub(super) fn wait_for_the_ranks_at_work(guard: &CallGuard) {
     let Some(file) = AT_WORK.get() else { return };
-    let _ = file.unlock();
     while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        // SAFETY: the caller vouches for the world.
-        unsafe { lifecycle::make_progress(guard, api::MPI_COMM_WORLD) };
+        // SAFETY: it is live while this thread has a guard. Open MPI makes progress on it too.
+        unsafe { lifecycle::make_progress(guard, api::MPI_COMM_SELF) };
         thread::sleep(PAUSE);
     }
-    let _ = file.unlock();
+    release_the_lock();
 }

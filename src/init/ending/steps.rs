@@ -8,7 +8,7 @@
 //! 2. Other code's callbacks, which may still send what another rank is waiting for.
 //! 3. [`finish_and_free`], if the call is other code's.
 //! 4. [`give_reports`], for which the ranks wait for each other.
-//! 5. The ways round three defects: [`unreceived`] messages, a hang over [`tcp`], and one in the launcher's [`pmix`].
+//! 5. The ways round three defects: [`unreceived`] messages, a hang in the launcher's [`pmix`], and one over [`tcp`].
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -70,6 +70,7 @@ unsafe fn finish_and_free(guard: &CallGuard) {
     }
     // Freeing a communicator may have begun to throw messages away.
     lifecycle::finish_background_tasks(guard, thread::yield_now);
+    pmix::release_the_lock();
 }
 
 /// It does nothing the second time.
@@ -121,8 +122,7 @@ unsafe extern "C" fn enter_the_barrier_early(world: MPI_Comm, _: c_int, _: *mut 
 }
 
 unsafe extern "C" fn wait_for_the_ranks_at_work(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
-    // SAFETY: the world outlives the attributes of `MPI_COMM_SELF`.
-    lifecycle::during_finalize(|guard| unsafe { pmix::wait_for_the_ranks_at_work(guard) });
+    lifecycle::during_finalize(pmix::wait_for_the_ranks_at_work);
     api::MPI_SUCCESS
 }
 
