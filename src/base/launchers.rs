@@ -105,6 +105,11 @@ fn number(variable: &str) -> Option<usize> {
     env::var(variable).ok()?.trim().parse().ok()
 }
 
+/// Whether Open MPI's launcher has started several processes, and all of them on this node.
+pub(crate) fn open_mpi_has_all_on_this_node() -> bool {
+    OPEN_MPI.read_size().is_some_and(|size| size > 1 && number("OMPI_COMM_WORLD_LOCAL_SIZE") == Some(size))
+}
+
 /// Whether an MPI launcher started this process.
 pub(crate) fn was_launched() -> bool {
     ALL.iter().any(Variables::show_a_launch)

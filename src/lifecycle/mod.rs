@@ -55,4 +55,6 @@ pub(crate) use state::{
 };
 pub(crate) use subject::{Subject, Tally, Which};
 pub use thread_level::ThreadLevel;
-pub(crate) use wait::{make_progress, nothing_more_can_arrive, pause, progress_is_due, wait_for, wait_until};
+pub(crate) use wait::{
+    make_progress, nothing_more_can_arrive, pause, progress_is_due, sleep_until, wait_for, wait_until,
+};

@@ -1,6 +1,7 @@
 //! The one way in which this crate waits without blocking in the library, and how it keeps MPI moving meanwhile.
 
 use std::thread;
+use std::time::Duration;
 
 use super::guard::CallGuard;
 use super::thread_level::ThreadLevel;
@@ -25,6 +26,14 @@ pub(crate) fn wait_for<T>(mut poll: impl FnMut() -> Option<T>) -> T {
 /// [`wait_for`] a condition.
 pub(crate) fn wait_until(mut is_done: impl FnMut() -> bool) {
     wait_for(|| is_done().then_some(()));
+}
+
+/// [`wait_until`], for a wait that may last for hours, and so should leave the core free.
+pub(crate) fn sleep_until(interval: Duration, mut is_done: impl FnMut() -> bool) {
+    while !is_done() {
+        pause();
+        thread::sleep(interval);
+    }
 }
 
 /// What [`wait_for`] does between two polls.

@@ -1,6 +1,5 @@
 //! Waiting for a debugger.
 
-use std::thread;
 use std::time::Duration;
 
 #[cfg(target_os = "linux")]
@@ -43,15 +42,16 @@ impl Runtime {
         }
         // Polling lets the process sleep, where `MPI_Wait` might keep a core busy for as long as the debugging takes.
         let mut others = self.start_barrier()?;
-        while others.is_active() {
-            thread::sleep(POLL_INTERVAL);
-        }
+        lifecycle::sleep_until(POLL_INTERVAL, || !others.is_active());
         others.wait()
     }
 
     #[inline]
     fn wait_for_a_tracer(&self) -> Result<()> {
-        let unknown = || Error::NotSupported("only Linux tells whether a debugger has attached".into());
+        let tracer = || process_status("TracerPid");
+        if tracer().is_none() {
+            return Err(Error::NotSupported("only Linux tells whether a debugger has attached".into()));
+        }
         let name = self.name();
         let host = &self.info.nodename;
         let pid = self.info.pid;
@@ -59,9 +59,7 @@ impl Runtime {
         #[cfg(target_os = "linux")]
         let _ = set_ptracer(PTracer::Any);
         print_line(format_args!("{name} waits for a debugger on {host}: gdb -p {pid}"));
-        while process_status("TracerPid").ok_or_else(unknown)? == "0" {
-            thread::sleep(POLL_INTERVAL);
-        }
+        lifecycle::sleep_until(POLL_INTERVAL, || tracer().is_some_and(|pid| pid != "0"));
         #[cfg(target_os = "linux")]
         let _ = set_ptracer(PTracer::None);
         Ok(())

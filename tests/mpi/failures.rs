@@ -75,7 +75,7 @@ fn an_error_out_of_run_ends_the_job() {
     when_rank_1(1, "rank 1 of 3 ends the job: no inflow data", || Err("no inflow data".into()));
 }
 
-/// In C, Open MPI's launcher then hangs or crashes in about one job of six.
+/// If a rank is in PMIx's barrier then, Open MPI's launcher hangs or crashes in some jobs, so this runs several.
 #[test]
 fn a_failure_while_some_ranks_finalise_and_others_work_keeps_its_status() {
     let jobs = if library::loaded().vendor() == Vendor::OpenMpi { 10 } else { 1 };

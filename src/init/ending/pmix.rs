@@ -6,14 +6,14 @@
 //! So a rank stays out of that barrier while another is at work. An MPI barrier cannot tell that, since ranks in C would
 //! not join it. Instead each rank holds a shared lock on one file until it finalises, and ranks in C just hold none.
 
+use std::env;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
-use std::{env, thread};
 
 use crate::api;
-use crate::base::launchers::OPEN_MPI;
+use crate::base::launchers;
 use crate::library::{self, Vendor};
 use crate::lifecycle::{self, CallGuard};
 
@@ -34,9 +34,7 @@ pub(in crate::init) fn take_the_lock() {
 
 /// It is in the launcher's own folder, which the launcher removes. Each spawned world has another.
 fn open_the_file() -> Option<File> {
-    let on_this_host: usize = env::var("OMPI_COMM_WORLD_LOCAL_SIZE").ok()?.parse().ok()?;
-    if on_this_host == 1 || OPEN_MPI.read_size() != Some(on_this_host) || library::loaded().vendor() != Vendor::OpenMpi
-    {
+    if !launchers::open_mpi_has_all_on_this_node() || library::loaded().vendor() != Vendor::OpenMpi {
         return None;
     }
     let name = format!("cobre-mpi-{}.lock", env::var("PMIX_NAMESPACE").ok()?);
@@ -59,10 +57,13 @@ pub(super) fn release_the_lock() {
 
 pub(super) fn wait_for_the_ranks_at_work(guard: &CallGuard) {
     let Some(file) = AT_WORK.get() else { return };
-    while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        // SAFETY: it is live while this thread has a guard. Open MPI makes progress on it too.
-        unsafe { lifecycle::make_progress(guard, api::MPI_COMM_SELF) };
-        thread::sleep(PAUSE);
-    }
+    lifecycle::sleep_until(PAUSE, || {
+        let some_are_at_work = matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        if some_are_at_work {
+            // SAFETY: it is live while this thread has a guard. Open MPI makes progress on it too.
+            unsafe { lifecycle::make_progress(guard, api::MPI_COMM_SELF) };
+        }
+        !some_are_at_work
+    });
     release_the_lock();
 }
