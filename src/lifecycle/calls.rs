@@ -22,6 +22,12 @@ impl CallGuard {
         Self::until(Stage::Closed)
     }
 
+    /// [`Self::to_finish`] for a call whose inner calls are all let through, even if another thread drops `Mpi`.
+    pub(super) fn for_several_steps() -> Result<Self, Refusal> {
+        enter(Stage::Closed)?;
+        Ok(Self::new(true))
+    }
+
     #[inline(always)]
     fn until(latest: Stage) -> Result<Self, Refusal> {
         let needs_lock = reasons::any(Purpose::Other);

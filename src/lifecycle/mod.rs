@@ -22,6 +22,7 @@ mod startup;
 mod state;
 mod subject;
 mod thread_level;
+mod until_finalize;
 mod wait;
 pub(crate) mod watchdog;
 
@@ -55,6 +56,7 @@ pub(crate) use state::{
 };
 pub(crate) use subject::{Subject, Tally, Which};
 pub use thread_level::ThreadLevel;
+pub(crate) use until_finalize::{UntilFinalize, drop_values_kept_until_finalize};
 pub(crate) use wait::{
     make_progress, nothing_more_can_arrive, pause, progress_is_due, sleep_until, wait_for, wait_until,
 };

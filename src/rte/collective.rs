@@ -1,13 +1,13 @@
 //! The modex and the barrier, blocking and nonblocking.
 
-use std::time::Duration;
-use std::{fmt, mem};
+use std::fmt;
+use std::time::{Duration, Instant};
 
 use super::modex::{Completion, Modex};
 use super::runtime::Runtime;
 use crate::diagnostics::as_one_call;
 use crate::error::Result;
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{self, CallGuard};
 use crate::ops::Barrier;
 use crate::request::Pending;
 
@@ -50,8 +50,18 @@ impl Runtime {
     #[inline]
     pub fn modex(&mut self) -> Result<()> {
         self.start_modex()?.wait()?;
-        as_one_call("modex", || self.modex_mut().progress_sends(SEND_TIMEOUT));
+        as_one_call("modex", || self.progress_sends());
         Ok(())
+    }
+
+    /// Tests the modex's sends until they are complete, since some transports move data only during MPI calls.
+    ///
+    /// A peer that has only started its modex receives nothing yet, and may be waiting for this rank, hence the
+    /// timeout.
+    #[inline]
+    fn progress_sends(&self) {
+        let start = Instant::now();
+        lifecycle::wait_until(|| self.modex.with(Modex::test_sends).unwrap_or(true) || start.elapsed() >= SEND_TIMEOUT);
     }
 
     /// Starts a nonblocking [modex](Self::modex). Collective.
@@ -70,7 +80,7 @@ impl Runtime {
         as_one_call("start_modex", || {
             self.advance_modex(Completion::Wait)?;
             let payload = self.database.take_payload();
-            self.modex_mut().start(payload)
+            self.modex.with(|modex| modex.start(payload))?
         })?;
         Ok(Collective::new(Work::Modex(self)))
     }
@@ -99,20 +109,13 @@ impl Runtime {
         Ok(Collective::new(Work::Barrier(self, self.comm.start(Barrier)?)))
     }
 
-    #[inline]
-    fn modex_mut(&mut self) -> &mut Modex {
-        self.modex.as_mut().expect("the modex is taken only when the run time ends")
-    }
-
     /// Whether the modex is complete. If so, the other processes' values have been entered in the database.
     #[inline]
     fn advance_modex(&mut self, completion: Completion) -> Result<bool> {
-        if !self.modex_mut().advance(completion)? {
-            return Ok(false);
-        }
+        let Some(payloads) = self.modex.with(|modex| modex.advance(completion))?? else { return Ok(false) };
         // One malformed payload does not keep the others out of the database.
         let mut result = Ok(true);
-        for payload in mem::take(&mut self.modex_mut().arrived) {
+        for payload in payloads {
             if let Err(error) = self.database.insert_payload(self.peers[payload.rank], &payload.bytes) {
                 result = Err(error);
             }

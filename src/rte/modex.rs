@@ -1,14 +1,14 @@
 //! Giving every rank each rank's payload.
 //!
-//! One allgather carries the lengths, and the payloads that are short. A long one is sent to each rank. All that a rank
-//! must do for the others is thus posted at the start: if it then waits in some other call, they can still finish.
+//! One allgather carries the lengths, and the payloads that are short. A long one is sent to each rank. All that the
+//! others need for their round is thus posted at the start: if a rank then waits in some other call, they can still
+//! finish that. But their sends, and so their `MPI_Finalize`, need the receives that it starts after the allgather.
 
+use std::mem;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use crate::comm::Communicator;
 use crate::error::{Error, MpiErrorClass, Result};
-use crate::lifecycle;
 use crate::ops::{Allgather, RecvFrom, SendTo};
 use crate::request::status::Status;
 use crate::request::{Outcome, Pending};
@@ -28,7 +28,7 @@ pub(super) struct Modex {
     /// This rank does not need its sends to be complete, so they may outlast their round.
     sends: Vec<Pending<Arc<[u8]>>>,
     /// The other ranks' payloads that have come.
-    pub(super) arrived: Vec<Payload>,
+    arrived: Vec<Payload>,
 }
 
 /// What one rank has published in a round.
@@ -61,7 +61,7 @@ impl Modex {
     /// Starts a round. The round before must be complete.
     #[inline]
     pub(super) fn start(&mut self, payload: Vec<u8>) -> Result<()> {
-        self.progress_sends(Duration::ZERO);
+        self.test_sends();
         let mut slot = [0; size_of::<Slot>()];
         slot[..HEADER_BYTES].copy_from_slice(&(payload.len() as u64).to_le_bytes());
         if payload.len() <= MAX_SHORT_BYTES {
@@ -76,9 +76,9 @@ impl Modex {
         Ok(())
     }
 
-    /// Makes progress, and says whether the round is complete. After [`Completion::Wait`] it always is.
+    /// Makes progress, and gives the payloads if the round is complete. After [`Completion::Wait`] it always is.
     #[inline]
-    pub(super) fn advance(&mut self, completion: Completion) -> Result<bool> {
+    pub(super) fn advance(&mut self, completion: Completion) -> Result<Option<Vec<Payload>>> {
         if let Some(slots) = self.slots.take_if(|slots| is_ready(slots, completion)) {
             let (_own, slots) = slots.wait()?;
             self.read_slots(slots)?;
@@ -87,7 +87,8 @@ impl Modex {
             let (bytes, status) = receive.wait()?;
             self.arrived.push(Payload { rank: status.source as usize, bytes });
         }
-        Ok(self.slots.is_none() && self.receives.is_empty())
+        let is_complete = self.slots.is_none() && self.receives.is_empty();
+        Ok(is_complete.then(|| mem::take(&mut self.arrived)))
     }
 
     /// Takes the short payloads, and starts to receive the long ones. One that is too long does not hold up the rest.
@@ -109,41 +110,37 @@ impl Modex {
         result
     }
 
-    /// Tests this rank's sends until they are complete, since some transports move data only during MPI calls.
-    ///
-    /// A peer that has only started its modex receives nothing yet, and may be waiting for this rank, hence the
-    /// timeout.
+    /// Tests this rank's sends, and says whether all are complete.
     #[inline]
-    pub(super) fn progress_sends(&mut self, timeout: Duration) {
-        let start = Instant::now();
-        lifecycle::wait_until(|| {
-            self.sends.retain_mut(|send| !is_ready(send, Completion::Test));
-            self.sends.is_empty() || start.elapsed() >= timeout
-        });
-    }
-
-    /// Has everything that is under way finish in the background. The other ranks' sends need this rank's receives.
-    #[inline]
-    pub(super) fn finish_in_background(self) {
-        for receive in self.receives {
-            receive.finish_in_background(drop);
-        }
-        if let Some(slots) = self.slots {
-            let mut rest = Self::new(&self.comm);
-            slots.finish_in_background(move |(_own, slots)| {
-                let _ = rest.read_slots(slots);
-                rest.finish_in_background();
-            });
-        }
+    pub(super) fn test_sends(&mut self) -> bool {
+        self.sends.retain_mut(|send| !is_ready(send, Completion::Test));
+        self.sends.is_empty()
     }
 
     /// Waits for everything that is under way, including the sends.
     #[inline]
-    pub(super) fn finish(mut self) -> Result<()> {
+    pub(super) fn finish(&mut self) -> Result<()> {
         self.advance(Completion::Wait)?;
-        for send in self.sends {
+        for send in self.sends.drain(..) {
             send.wait()?;
         }
         Ok(())
+    }
+}
+
+/// Everything that is under way finishes in the background. The other ranks' sends need this rank's receives.
+impl Drop for Modex {
+    #[inline]
+    fn drop(&mut self) {
+        for receive in self.receives.drain(..) {
+            receive.finish_in_background(drop);
+        }
+        if let Some(slots) = self.slots.take() {
+            let mut rest = Self::new(&self.comm);
+            slots.finish_in_background(move |(_own, slots)| {
+                let _ = rest.read_slots(slots);
+                drop(rest);
+            });
+        }
     }
 }

@@ -16,14 +16,15 @@ use super::value::{FromValue, Value};
 use crate::comm::Communicator;
 use crate::diagnostics::as_one_call;
 use crate::error::{Error, Result};
-use crate::lifecycle;
+use crate::lifecycle::{self, UntilFinalize};
 
 type ErrorHandler = Box<dyn Fn(&(dyn StdError + 'static)) -> bool + Send + Sync>;
 
 /// The run-time services, for the ranks of one communicator.
 ///
-/// Making a run time is collective. Dropping it waits for no other rank. The last rank of a node to
-/// drop it removes that node's session directories.
+/// Making a run time is collective. Dropping it waits for no other rank, but a modex that is still open counts as a
+/// request that [outlives `Mpi`](crate::Mpi). The last rank of a node to drop it removes that node's session
+/// directories.
 pub struct Runtime {
     pub(super) comm: Communicator,
     pub(super) peers: Vec<ProcessName>,
@@ -31,8 +32,7 @@ pub struct Runtime {
     pub(super) database: Database,
     pub(super) handlers: Vec<ErrorHandler>,
     pub(super) debug_ranks: DebugRanks,
-    /// `None` only while the run time is being finalised or dropped.
-    pub(super) modex: Option<Modex>,
+    pub(super) modex: UntilFinalize<Modex>,
     _job_dir: JobDirGuard,
 }
 
@@ -67,7 +67,7 @@ impl Runtime {
         }
 
         let debug_ranks = DebugRanks::agreed(&comm)?;
-        let modex = Some(Modex::new(&comm));
+        let modex = UntilFinalize::new(Modex::new(&comm));
         Ok(Self { comm, peers, info, database, handlers: Vec::new(), debug_ranks, modex, _job_dir: job_dir })
     }
 
@@ -139,26 +139,14 @@ impl Runtime {
     /// [usual errors](crate::Error#errors-of-every-call).
     #[track_caller]
     #[inline]
-    pub fn finalize(mut self) -> Result<()> {
+    pub fn finalize(self) -> Result<()> {
         let comm = self.comm.clone();
-        let finished = match self.modex.take() {
-            Some(modex) => as_one_call("Runtime::finalize", || modex.finish()),
-            None => Ok(()),
-        };
+        let finished = as_one_call("Runtime::finalize", || self.modex.with(Modex::finish)?);
         drop(self);
         // The other ranks wait in the barrier, so this rank enters it even if its modex has failed.
         let synchronized = comm.barrier();
         finished?;
         synchronized
-    }
-}
-
-impl Drop for Runtime {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(modex) = self.modex.take() {
-            modex.finish_in_background();
-        }
     }
 }
 

@@ -2,11 +2,12 @@
 
 use std::cell::Cell;
 use std::sync::{Arc, Mutex};
-use std::{fmt, io};
+use std::time::Duration;
+use std::{fmt, io, mem, thread};
 
 use cobre_mpi::rte::{HOSTNAME, Locality, ProcessName, Runtime, Value};
 use cobre_mpi::testing::{self, Job, TestResult};
-use cobre_mpi::{Error, Mpi};
+use cobre_mpi::{Error, FerrompiBackend, Mpi};
 
 use crate::assert_says;
 
@@ -100,7 +101,7 @@ fn started_collectives_never_block_and_call_back_once() {
             if key == "dropped" {
                 drop(modex);
             } else {
-                std::mem::forget(modex);
+                mem::forget(modex);
             }
         }
         assert!(runtime.fetch::<&[u8]>(other, "dropped")? == vec![1; 1 << 20]);
@@ -113,7 +114,7 @@ fn a_refused_modex_loses_nothing_and_a_blocking_one_matches_a_started_one() {
     testing::run(&[2], |mpi| {
         let mut runtime = Runtime::new(&mpi.world())?;
         runtime.store(runtime.name(), "long", vec![7; 1 << 20])?;
-        let elsewhere = std::thread::scope(|threads| threads.spawn(|| runtime.modex()).join().unwrap());
+        let elsewhere = thread::scope(|threads| threads.spawn(|| runtime.modex()).join().unwrap());
         assert_eq!(elsewhere, Err(Error::ThreadLevelViolation));
         if runtime.name().vpid == 0 {
             let started = runtime.start_modex()?;
@@ -127,6 +128,82 @@ fn a_refused_modex_loses_nothing_and_a_blocking_one_matches_a_started_one() {
         for &peer in runtime.peers() {
             assert!(runtime.fetch::<&[u8]>(peer, "long")? == vec![7; 1 << 20]);
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_run_time_that_is_never_dropped_still_lets_the_other_ranks_end() {
+    for late in [0, 1] {
+        testing::run(&[3], |mpi| {
+            let world = mpi.world();
+            let mut runtime = Runtime::new(&world)?;
+            runtime.store(runtime.name(), "long", vec![7; 1 << 20])?;
+            if world.rank() == late {
+                thread::sleep(Duration::from_millis(100));
+            }
+            let started = runtime.start_modex()?;
+            if world.rank() == 0 {
+                drop(started);
+                mem::forget(runtime);
+                return Ok(());
+            }
+            started.wait()?;
+            assert!(runtime.fetch::<&[u8]>(runtime.peers()[0], "long")? == vec![7; 1 << 20]);
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_started_modex_can_be_completed_after_mpi_is_dropped() {
+    Job::on(&[2]).run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        let mut runtime = Runtime::new(&mpi.world())?;
+        let (me, other) = (runtime.name(), runtime.peers()[1 - mpi.world().rank() as usize]);
+        assert_eq!(runtime.peers().len(), 2);
+        // Rank 0 has no send that would keep MPI running.
+        let len_of = |name: ProcessName| if name.vpid == 0 { 1 } else { 1 << 20 };
+        runtime.store(me, "bytes", vec![7; len_of(me)])?;
+        let started = runtime.start_modex()?;
+        drop(mpi);
+        started.wait()?;
+        assert!(runtime.fetch::<&[u8]>(other, "bytes")? == vec![7; len_of(other)]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_modex_goes_on_if_another_thread_drops_the_backend_during_its_wait() {
+    Job::on(&[2]).run_uninitialized(|| {
+        let backend = FerrompiBackend::new()?;
+        let mut runtime = Runtime::new(backend.communicator())?;
+        assert_eq!(runtime.peers().len(), 2);
+        let late = runtime.peers()[1];
+        if runtime.name() == late {
+            thread::sleep(Duration::from_millis(300));
+            runtime.store(late, "long", vec![7; 1 << 20])?;
+            return Ok(runtime.modex()?);
+        }
+        let started = runtime.start_modex()?;
+        let worker = thread::spawn(|| {
+            thread::sleep(Duration::from_millis(100));
+            drop(backend);
+        });
+        started.wait()?;
+        worker.join().unwrap();
+        assert!(runtime.fetch::<&[u8]>(late, "long")? == vec![7; 1 << 20]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_refused_finalize_still_lets_the_other_ranks_end() {
+    testing::run(&[2], |mpi| {
+        let mut runtime = Runtime::new(&mpi.world())?;
+        runtime.store(runtime.name(), "long", vec![7; 1 << 20])?;
+        drop(runtime.start_modex()?);
+        assert_eq!(thread::spawn(|| runtime.finalize()).join().unwrap(), Err(Error::ThreadLevelViolation));
         Ok(())
     });
 }

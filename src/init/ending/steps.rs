@@ -40,7 +40,8 @@ pub(in crate::init) fn register(startup: &Startup, guard: &CallGuard, parent: MP
     Ok(())
 }
 
-/// Completes what was dropped, and frees what the layers keep until the end. It does nothing the second time.
+/// Completes what was dropped and the open modexes, and frees what the layers keep until the end. It does nothing the
+/// second time.
 ///
 /// # Safety
 /// MPI ends next, and no other thread is in it.
@@ -49,6 +50,7 @@ unsafe fn finish_and_free(guard: &CallGuard) {
     if IS_DONE.swap(true, SeqCst) {
         return;
     }
+    lifecycle::drop_values_kept_until_finalize(guard);
     lifecycle::run_deferred_drops(guard);
     rma::unlock_all_windows(guard);
     comm::drop_spare_of_world();
