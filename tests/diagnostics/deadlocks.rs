@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use cobre_mpi::ops::{Barrier, RecvFrom};
 use cobre_mpi::request::PendingSet;
+use cobre_mpi::rte::Runtime;
 use cobre_mpi::testing::Job;
 use cobre_mpi::{Communicator, ReduceOp};
 
@@ -149,6 +150,27 @@ fn a_wildcard_that_has_taken_a_message_is_no_way_out() {
     .has("deadlock: ranks 0-3 of 4")
     .has("rank 0: recv at {second receive}")
     .has("rank 2: 1 × i32, sent at {second send}");
+}
+
+#[test]
+fn a_rank_that_finishes_a_modex_while_it_finalises_is_still_seen_to_wait() {
+    stderr_of(deadlocked(2), |mpi| {
+        let world = mpi.world();
+        let mut runtime = Runtime::new(&world)?;
+        if world.rank() == 0 {
+            drop(runtime.start_modex()?);
+            drop(world.start(Barrier)?); // dropped
+            return Ok(());
+        }
+        // Rank 0 is then finalising when it starts to receive this.
+        thread::sleep(Duration::from_millis(200));
+        runtime.store(runtime.name(), "long", vec![7; 1 << 20])?;
+        runtime.modex()?;
+        world.recv(&mut [0], 0, 0)?;
+        Ok(())
+    })
+    .has("deadlock: ranks 0-1 of 2")
+    .has("for the dropped barrier from {dropped}");
 }
 
 #[test]

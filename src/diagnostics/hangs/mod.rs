@@ -30,7 +30,7 @@ use std::time::Duration;
 pub(crate) use self::ledger::State;
 use self::ledger::{Awaits, ledger};
 pub(super) use self::monitor::has_leader_ended;
-use super::call_record::{Outermost, is_nested};
+use super::call_record::{self, Outermost, is_nested};
 use super::operation_record::{Arrived, OperationRecord, Role};
 use super::settings::checks;
 use super::site::caller;
@@ -161,12 +161,15 @@ impl Drop for Waiting {
 /// The call that this enters is never left, so a rank that hangs in `MPI_Finalize` itself is still reported.
 pub(super) fn finish(guard: &CallGuard) -> Result<()> {
     enter(Outermost::new(snapshot::FINALIZE, caller()));
+    // The operations that a task starts are then nested calls, which do not take this one's place in the ledger.
+    call_record::enter(snapshot::FINALIZE, caller());
     let waiting = Waiting::new(Awaits::Dropped);
     lifecycle::finish_background_tasks(guard, || {
         waiting.listen(guard);
         lifecycle::pause();
     });
     drop(waiting);
+    call_record::leave(|_| {});
 
     let waiting = Waiting::new(Awaits::End);
     let sent = ledger().notes_sent.clone();
