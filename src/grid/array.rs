@@ -10,6 +10,7 @@ use super::plan::{offset, strides};
 use crate::base::plain::Plain;
 use crate::diagnostics::Call;
 use crate::error::{Error, MpiErrorClass, Result};
+use crate::lifecycle::FinalizeGuard;
 
 /// A rank's box of an array on a [`Grid`], with its ghosts. See the [module](super).
 ///
@@ -111,12 +112,15 @@ impl<const N: usize> Grid<N> {
             lent.mover().start(turn.guard(), fields)?;
             lent.mover().copy_own(fields);
         }
-        Ok(Update(lent))
+        Ok(Update { lent, _keeps_running: FinalizeGuard::new() })
     }
 }
 
 /// An update of ghosts that is under way. Nothing touches the arrays until it is finished.
-pub(super) struct Update<'a, const N: usize>(pub(super) Lent<'a, N>);
+pub(super) struct Update<'a, const N: usize> {
+    pub(super) lent: Lent<'a, N>,
+    _keeps_running: FinalizeGuard,
+}
 
 impl<const N: usize> Update<'_, N> {
     /// # Safety
@@ -125,7 +129,7 @@ impl<const N: usize> Update<'_, N> {
     pub(super) unsafe fn finish(mut self, name: &'static str, fields: &[*mut u8]) -> Result<()> {
         let call = Call::to_finish(name)?;
         // SAFETY: the caller makes the same promise.
-        unsafe { self.0.mover().finish(&call, fields) }
+        unsafe { self.lent.mover().finish(&call, fields) }
     }
 }
 

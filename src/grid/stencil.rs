@@ -102,7 +102,7 @@ impl<T: Plain, const N: usize> Array<T, N> {
         // SAFETY: the array is on this grid.
         let mut update = unsafe { self.grid.start_update::<T>(NAME, &fields) }?;
         // Shared memory moves nothing while a rank computes.
-        let overlaps = update.0.mover().exchange.has_messages();
+        let overlaps = update.lent.mover().exchange.has_messages();
         let mut compute = |old: &[T], part| {
             // SAFETY: the arrays are on the frame's grid, and the part is of the rank's own cells.
             unsafe { apply(old, &mut new.cells, part, frame, &stencil) }

@@ -17,8 +17,8 @@ use crate::{diagnostics, library};
 /// MPI runs for as long as this lives. Start with [`Mpi::run`].
 ///
 /// Dropping it calls `MPI_Finalize`, and so is collective. It can be dropped before or after anything that was made
-/// from it, and later operations give [`Error::Finalized`]. Requests, plans and windows that outlive it can still be
-/// completed, fenced and freed: the real `MPI_Finalize` waits for the last of them.
+/// from it, and later operations give [`Error::Finalized`]. Requests, plans, started rounds and windows that outlive it
+/// can still be completed, fenced and freed: the real `MPI_Finalize` waits for the last of them.
 ///
 /// In a job of several ranks, or one that has spawned others, a panic on any thread prints its message and ends the
 /// whole job, unless it is inside [`catch_panic`](crate::catch_panic).

@@ -111,3 +111,21 @@ fn a_transfer_that_matches_nothing_is_an_error_on_every_rank() {
         Ok(())
     });
 }
+
+#[test]
+fn a_started_round_can_be_completed_after_mpi_is_dropped() {
+    Job::on(&[2]).run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        let world = mpi.world();
+        assert_eq!(world.size(), 2);
+        let (rank, peer) = (world.rank(), 1 - world.rank());
+        let element = |index| Layout::strided(index, 1, 1, 1);
+        let transfers = vec![Transfer::send(element(0)?, peer, 0), Transfer::recv(element(1)?, peer, 0)];
+        let mut exchange = world.collective_array_exchange(vec![rank, -1], transfers)?;
+        exchange.start()?;
+        drop(mpi);
+        assert_eq!(exchange.wait()?, [rank, peer]);
+        assert!(Mpi::is_finalized());
+        Ok(())
+    });
+}

@@ -337,6 +337,26 @@ fn an_exchange_that_is_dropped_leaves_all_its_rounds_messages() {
 }
 
 #[test]
+fn an_exchange_that_is_dropped_on_a_forbidden_thread_leaves_its_own_messages() {
+    testing::run(&[1], |mpi| {
+        let world = mpi.world();
+        let element = |index| Layout::strided(index, 1, 1, 1);
+        let transfers = vec![
+            Transfer::send(element(0)?, 0, 5),
+            Transfer::send(element(1)?, 0, 5),
+            Transfer::recv(element(2)?, 0, 5),
+            Transfer::recv(element(3)?, 0, 5),
+        ];
+        let mut exchange = world.array_exchange(vec![3_u32, 4, 0, 0], transfers)?;
+        exchange.start()?;
+        thread::spawn(|| drop(exchange)).join().unwrap();
+        assert_eq!(world.recv_vec::<u32>(0, 5)?.0, [3]);
+        assert_eq!(world.recv_vec::<u32>(0, 5)?.0, [4]);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_staged_receive_that_is_being_waited_for_gets_the_message_that_another_thread_gives_up() {
     let job = Job::on(&[2]).env("COBRE_MPI_DEFECTS", "SilentTruncation");
     job.run_uninitialized(|| {

@@ -135,7 +135,7 @@ impl<T: Plain> ArrayExchange<T> {
 
     /// Whether a round has been started and not yet waited for. It makes no MPI call.
     pub fn is_active(&self) -> bool {
-        self.round.is_active
+        self.round.is_active()
     }
 
     /// Whether [`Self::wait`] would return at once. Calls `MPI_Test` for each message, which helps long ones along.

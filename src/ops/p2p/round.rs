@@ -12,7 +12,7 @@ use crate::base::plain::Plain;
 use crate::comm::Communicator;
 use crate::data::{Copying, Layout, RawBuffer};
 use crate::error::{MpiErrorClass, Result};
-use crate::lifecycle::CallGuard;
+use crate::lifecycle::{self, CallGuard, FinalizeGuard};
 use crate::request::Pending;
 use crate::request::status::Status;
 
@@ -54,7 +54,8 @@ pub(super) struct Round<T: Plain> {
     packed_start: *mut T,
     /// That of the array, during a round.
     array_start: *mut T,
-    pub(super) is_active: bool,
+    /// `Some` during a round, which need have no request that would keep MPI running.
+    keeps_running: Option<FinalizeGuard>,
 }
 
 impl<T: Plain> Round<T> {
@@ -103,7 +104,7 @@ impl<T: Plain> Round<T> {
             packed_start: packed.as_mut_ptr(),
             packed: Arc::new(packed),
             array_start: ptr::null_mut(),
-            is_active: false,
+            keeps_running: None,
         })
     }
 
@@ -122,9 +123,13 @@ impl<T: Plain> Round<T> {
         Ok(round)
     }
 
+    pub(super) fn is_active(&self) -> bool {
+        self.keeps_running.is_some()
+    }
+
     /// Whether no operation of a round is left.
     pub(super) fn is_idle(&self) -> bool {
-        !self.is_active && Arc::strong_count(&self.packed) == 1
+        !self.is_active() && Arc::strong_count(&self.packed) == 1
     }
 
     /// The address of a layout's first element.
@@ -154,7 +159,7 @@ impl<T: Plain> Round<T> {
     #[track_caller]
     pub(super) unsafe fn start(&mut self, guard: &CallGuard, start: *mut T, array: &Arc<Vec<T>>) -> Result<()> {
         self.array_start = start;
-        self.is_active = true;
+        self.keeps_running = Some(FinalizeGuard::new());
         // SAFETY: the layouts fit the array, and each message has a place of its own.
         unsafe {
             if let Some(peers) = &mut self.peers {
@@ -224,7 +229,7 @@ impl<T: Plain> Round<T> {
             // SAFETY: the caller makes the same promise.
             result = result.and(unsafe { peers.finish(guard, self.array_start) });
         }
-        self.is_active = false;
+        self.keeps_running = None;
         result.and(sent)
     }
 
@@ -248,10 +253,40 @@ impl<T: Plain> Round<T> {
     pub(super) fn abandon(&mut self, array: &Arc<Vec<T>>) {
         self.receives.iter_mut().for_each(Pending::note_unreported);
         self.receives.clear();
-        for OwnMessage { send, .. } in self.own.iter().filter(|_| self.is_active && self.peers.is_none()) {
+        if !self.is_active() || self.peers.is_some() || self.own.is_empty() {
+            return;
+        }
+        let left_over = LeftOver {
+            comm: self.comm.clone(),
+            array: Arc::clone(array),
+            array_start: self.array_start,
+            sends: self.own.iter().map(|message| message.send.clone()).collect(),
+        };
+        if self.comm.target().is_borrowed() {
+            // Its owner may have freed it by the time of a deferred drop.
+            left_over.send_in_background();
+        } else {
+            lifecycle::release(move |_| left_over.send_in_background());
+        }
+    }
+}
+
+/// This rank's messages to itself that a round has not copied. They stay together, so that they keep their order.
+struct LeftOver<T> {
+    comm: Communicator,
+    array: Arc<Vec<T>>,
+    array_start: *mut T,
+    sends: Vec<Transfer<T>>,
+}
+
+// SAFETY: it keeps its array alive, and only MPI reads the elements, which are plain data.
+unsafe impl<T: Plain> Send for LeftOver<T> {}
+
+impl<T: Plain> LeftOver<T> {
+    fn send_in_background(self) {
+        for send in &self.sends {
             // SAFETY: the send keeps the array, and no receive writes what it reads.
-            let whole = unsafe { Part::new(self.array_start, array.len(), Arc::clone(array)) };
-            // It goes on in the background.
+            let whole = unsafe { Part::new(self.array_start, self.array.len(), Arc::clone(&self.array)) };
             drop(self.comm.start(SendLayout::new(whole, &send.layout, send.peer, send.tag)));
         }
     }

@@ -61,3 +61,18 @@ fn a_stencil_cannot_read_what_is_not_fetched_and_the_grid_works_after_a_panic() 
     Job::on(&[2]).run(panic_and_go_on);
     Job::on(&[2]).env("COBRE_MPI_ACCELERATE", "0").run(panic_and_go_on);
 }
+
+#[test]
+fn an_update_is_completed_if_mpi_is_dropped_meanwhile() {
+    Job::on(&[2]).run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        let grid = Grid::new(&mpi.world(), [2]).periodic([true]).ghosts(1).build()?;
+        assert_eq!(grid.ranks(), [2]);
+        let rank = mpi.world().rank_usize();
+        let mut u = grid.array(|[x]| x);
+        u.update_ghosts_while(|_| drop(mpi))?;
+        assert_eq!(u.with_ghosts().to_vec(), [1 - rank, rank, 1 - rank]);
+        assert!(Mpi::is_finalized());
+        Ok(())
+    });
+}
