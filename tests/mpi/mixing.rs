@@ -30,15 +30,22 @@ struct Fate {
     failure: Failure,
 }
 
+struct Object {
+    _value: Box<dyn Send>,
+    /// The other ranks need a collective's request to be dropped before this process exits.
+    is_a_collective: bool,
+}
+
 /// Makes the same kind of object on all ranks. A long send to the next rank is noted in `sent`, by its tag.
 fn make(
     comm: &Communicator,
     shared: &mut Rng,
     tag: i32,
     sent: &mut Vec<i32>,
-) -> Result<Box<dyn Send>, Box<dyn std::error::Error>> {
+) -> Result<Object, Box<dyn std::error::Error>> {
     let len = if shared.bool() { 3 } else { LONG };
-    Ok(match shared.u8(..8) {
+    let kind = shared.u8(..8);
+    let value: Box<dyn Send> = match kind {
         0 => Box::new(SharedWindow::<f64>::allocate(comm, len)?),
         1 => Box::new(SharedWindow::<f64>::allocate(&comm.split(comm.rank() % 2, 0)?.unwrap(), len)?),
         2 => {
@@ -62,7 +69,8 @@ fn make(
             drop(runtime.start_modex()?);
             Box::new(runtime)
         }
-    })
+    };
+    Ok(Object { _value: value, is_a_collective: matches!(kind, 5 | 6) })
 }
 
 fn fail(failure: Failure) -> TestResult {
@@ -91,10 +99,12 @@ fn program(world: &Communicator, mut shared: Rng, fate: Option<Fate>) -> TestRes
         {
             if own.bool() {
                 let delay = Duration::from_millis(own.u64(..20));
-                workers.push(thread::spawn(move || {
+                let must_be_joined = object.is_a_collective;
+                let worker = thread::spawn(move || {
                     thread::sleep(delay);
                     drop(object);
-                }));
+                });
+                workers.push((worker, must_be_joined));
             }
         }
         if let Some(fate) = fate
@@ -108,8 +118,8 @@ fn program(world: &Communicator, mut shared: Rng, fate: Option<Fate>) -> TestRes
         assert_eq!(world.recv_vec::<i32>(Communicator::ANY_SOURCE, tag)?.0, vec![tag; LONG]);
     }
     // Some workers are left to drop theirs while MPI ends.
-    for worker in workers {
-        if own.bool() {
+    for (worker, must_be_joined) in workers {
+        if own.bool() || must_be_joined {
             worker.join().unwrap();
         }
     }
