@@ -44,8 +44,8 @@ fn make(
     sent: &mut Vec<i32>,
 ) -> Result<Object, Box<dyn std::error::Error>> {
     let len = if shared.bool() { 3 } else { LONG };
-    let kind = shared.u8(..8);
-    let value: Box<dyn Send> = match kind {
+    let mut is_a_collective = false;
+    let value: Box<dyn Send> = match shared.u8(..8) {
         0 => Box::new(SharedWindow::<f64>::allocate(comm, len)?),
         1 => Box::new(SharedWindow::<f64>::allocate(&comm.split(comm.rank() % 2, 0)?.unwrap(), len)?),
         2 => {
@@ -57,8 +57,12 @@ fn make(
             Box::new(comm.start(SendTo::new(vec![tag; LONG], (comm.rank() + 1) % comm.size(), tag))?)
         }
         4 => Box::new(comm.start(RecvFrom::new(vec![0; len], Communicator::ANY_SOURCE, STEPS))?),
-        5 => Box::new(comm.duplicate()?.start(Allreduce::in_place(vec![1; len], ReduceOp::Sum))?),
+        5 => {
+            is_a_collective = true;
+            Box::new(comm.duplicate()?.start(Allreduce::in_place(vec![1; len], ReduceOp::Sum))?)
+        }
         6 => {
+            is_a_collective = true;
             let mut plan = comm.persistent(Barrier)?;
             plan.start()?;
             Box::new(plan)
@@ -70,7 +74,7 @@ fn make(
             Box::new(runtime)
         }
     };
-    Ok(Object { _value: value, is_a_collective: matches!(kind, 5 | 6) })
+    Ok(Object { _value: value, is_a_collective })
 }
 
 fn fail(failure: Failure) -> TestResult {
