@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use super::acceleration::Acceleration;
+use super::borrowed::Borrowed;
 use super::groups::Groups;
 use super::neighbors::Neighbors;
 use super::target::Target;
@@ -61,7 +62,8 @@ impl Ownership {
     /// This thread may call MPI, and the handle is live. If it is to be owned, nothing else frees it.
     unsafe fn take(self, guard: &CallGuard, raw: MPI_Comm) -> Result<Target> {
         if self == Self::Borrowed {
-            return Ok(Target::borrowed(raw));
+            // SAFETY: the caller vouches for the handle.
+            return Ok(Target::borrowed(unsafe { Borrowed::new(guard, raw) }?));
         }
         retired::count_construction(guard);
         // SAFETY: the caller vouches for the handle.

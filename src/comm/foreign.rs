@@ -18,7 +18,8 @@ impl Communicator {
     /// This needs a running [`Mpi`](crate::Mpi), which may be [attached](crate::Mpi::attach). If the communicator is a
     /// graph with repeated edges, the library decides which of those edges a block takes.
     ///
-    /// Calls `MPI_Comm_rank`, `MPI_Comm_size` and other queries. Not collective.
+    /// Calls `MPI_Comm_rank`, `MPI_Comm_size` and other queries, and `MPI_Comm_set_attr` to learn when the communicator
+    /// is freed. Not collective.
     ///
     /// # Errors
     /// Class `Comm` for `MPI_COMM_NULL` or an intercommunicator. Also the

@@ -3,6 +3,7 @@
 //! The operations on a communicator are in `ops`.
 
 pub(crate) mod acceleration;
+mod borrowed;
 mod cartesian;
 pub(crate) mod checked;
 mod communicator;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use super::borrowed::Borrowed;
 use super::communicator::Communicator;
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::OwnedHandle;
@@ -16,8 +17,7 @@ pub struct Target(Option<Arc<Owner>>);
 enum Owner {
     /// A communicator that we free.
     Owned(OwnedHandle<MPI_Comm>, Spare),
-    /// A communicator that other code frees.
-    Borrowed(MPI_Comm),
+    Borrowed(Borrowed),
     /// `MPI_COMM_SELF`, which nobody frees.
     CommSelf,
 }
@@ -50,7 +50,7 @@ impl Target {
         Self(Some(Arc::new(Owner::Owned(comm, Spare::default()))))
     }
 
-    pub(super) fn borrowed(comm: MPI_Comm) -> Self {
+    pub(super) fn borrowed(comm: Borrowed) -> Self {
         Self(Some(Arc::new(Owner::Borrowed(comm))))
     }
 
@@ -62,7 +62,7 @@ impl Target {
         match self.0.as_deref() {
             None => api::MPI_COMM_WORLD,
             Some(Owner::Owned(comm, _)) => comm.raw(),
-            Some(Owner::Borrowed(comm)) => *comm,
+            Some(Owner::Borrowed(comm)) => comm.raw,
             Some(Owner::CommSelf) => api::MPI_COMM_SELF,
         }
     }
@@ -77,9 +77,9 @@ impl Target {
         }
     }
 
-    /// Whether other code frees the communicator.
-    pub(crate) fn is_borrowed(&self) -> bool {
-        matches!(self.0.as_deref(), Some(Owner::Borrowed(_)))
+    /// Whether other code has freed the communicator, as it may once the program has dropped all that uses it.
+    pub(crate) fn is_freed(&self) -> bool {
+        matches!(self.0.as_deref(), Some(Owner::Borrowed(comm)) if comm.is_freed())
     }
 
     pub(crate) fn downgrade(&self) -> WeakTarget {

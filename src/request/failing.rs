@@ -12,8 +12,8 @@ use crate::lifecycle::{CallGuard, current, watchdog};
 impl RawRequest {
     /// If the request is a send to this rank itself, throws its message away. Earlier ones with its tag go first.
     pub(super) fn discard_if_sent_to_self(&self, guard: &CallGuard) {
-        if self.label.kind.is_send() && !self.is_complete() {
-            // SAFETY: the target keeps its communicator alive.
+        if self.label.kind.is_send() && !self.is_complete() && !self.target.is_freed() {
+            // SAFETY: the communicator is live.
             let _ = unsafe { inbox::discard_own_message(guard, self.target.communicator(), self.envelope.tag) };
         }
     }
@@ -23,8 +23,9 @@ impl RawRequest {
         let comm = self.target.communicator();
         let mut size = 0;
         let mut is_inter = 0;
-        // SAFETY: a communicator is live while a request on it is under way.
+        // SAFETY: the communicator is live.
         let is_known = !self.is_complete()
+            && !self.target.is_freed()
             && unsafe { api::MPI_Comm_size(comm, &mut size).and(api::MPI_Comm_test_inter(comm, &mut is_inter)) }
                 .is_ok();
         is_known && size == 1 && is_inter == 0

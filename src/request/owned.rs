@@ -91,10 +91,7 @@ impl Task for Background {
 
     #[inline]
     fn hasten(&mut self, guard: &CallGuard) {
-        // The owner of a borrowed communicator may have freed it since the drop.
-        if !self.request.target.is_borrowed() {
-            self.request.discard_if_sent_to_self(guard);
-        }
+        self.request.discard_if_sent_to_self(guard);
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::thread;
 use std::time::Duration;
 
-use cobre_mpi::ops::{RecvFrom, RecvLayout, RecvMatched, RecvVec};
+use cobre_mpi::ops::{RecvFrom, RecvLayout, RecvMatched, RecvVec, SendTo};
 use cobre_mpi::testing::{self, Job, TestResult};
 use cobre_mpi::{
-    Communicator, Error, Layout, Mpi, MpiErrorClass, Pending, PendingSet, Result, Status, ThreadLevel, Transfer, scope,
+    ArrayExchange, Communicator, Error, Layout, Mpi, MpiErrorClass, Pending, PendingSet, Result, Status, ThreadLevel,
+    Transfer, api, scope,
 };
 
 use crate::assert_refused;
@@ -336,22 +337,72 @@ fn an_exchange_that_is_dropped_leaves_all_its_rounds_messages() {
     });
 }
 
+/// Starts a round in which rank 0 sends itself 3 and then 4, with tag 5.
+fn round_of_own_messages(comm: &Communicator) -> Result<ArrayExchange<u32>> {
+    let element = |index| Layout::strided(index, 1, 1, 1);
+    let transfers = vec![
+        Transfer::send(element(0)?, 0, 5),
+        Transfer::send(element(1)?, 0, 5),
+        Transfer::recv(element(2)?, 0, 5),
+        Transfer::recv(element(3)?, 0, 5),
+    ];
+    let mut exchange = comm.array_exchange(vec![3, 4, 0, 0], transfers)?;
+    exchange.start()?;
+    Ok(exchange)
+}
+
 #[test]
-fn an_exchange_that_is_dropped_on_a_forbidden_thread_leaves_its_own_messages() {
+fn an_exchange_that_is_dropped_on_any_thread_leaves_its_own_messages() {
+    testing::run(&[1], |mpi| {
+        let comm = mpi.world().duplicate()?;
+        for (is_borrowed, may_call_mpi) in [(false, false), (false, true), (true, false), (true, true)] {
+            // SAFETY: `comm` outlives it.
+            let used = if is_borrowed { unsafe { Communicator::borrow_raw(comm.as_raw()) }? } else { comm.clone() };
+            let values = (round_of_own_messages(&used)?, used);
+            if may_call_mpi {
+                drop(values);
+            } else {
+                thread::spawn(|| drop(values)).join().unwrap();
+            }
+            assert_eq!(comm.recv_vec::<u32>(0, 5)?.0, [3]);
+            assert_eq!(comm.recv_vec::<u32>(0, 5)?.0, [4]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_deferred_drop_sends_nothing_on_a_borrowed_communicator_that_has_been_freed() {
     testing::run(&[1], |mpi| {
         let world = mpi.world();
-        let element = |index| Layout::strided(index, 1, 1, 1);
-        let transfers = vec![
-            Transfer::send(element(0)?, 0, 5),
-            Transfer::send(element(1)?, 0, 5),
-            Transfer::recv(element(2)?, 0, 5),
-            Transfer::recv(element(3)?, 0, 5),
-        ];
-        let mut exchange = world.array_exchange(vec![3_u32, 4, 0, 0], transfers)?;
-        exchange.start()?;
-        thread::spawn(|| drop(exchange)).join().unwrap();
-        assert_eq!(world.recv_vec::<u32>(0, 5)?.0, [3]);
-        assert_eq!(world.recv_vec::<u32>(0, 5)?.0, [4]);
+        let mut raw = world.duplicate_with_fatal_errors()?.into_raw()?;
+        // SAFETY: what uses the handle is dropped before it is freed, and the new one is ours to give away.
+        let next = unsafe {
+            let exchange = round_of_own_messages(&Communicator::borrow_raw(raw)?)?;
+            drop(Communicator::borrow_raw(raw)?);
+            thread::spawn(|| drop(exchange)).join().unwrap();
+            api::MPI_Comm_free(&mut raw)?;
+            // Most libraries give this one the same handle.
+            api::MPI_Comm_dup(world.as_raw(), &mut raw)?;
+            Communicator::adopt_raw(raw)?
+        };
+        let seven = next.start(SendTo::new(vec![7_u32], 0, 5))?;
+        assert_eq!(next.recv_vec::<u32>(0, 5)?.0, [7]);
+        seven.wait()?;
+        Ok(())
+    });
+}
+
+#[test]
+fn finalising_does_not_wait_for_a_dropped_send_to_oneself_on_a_borrowed_communicator() {
+    Job::on(&[1]).run_uninitialized(|| {
+        let mpi = Mpi::init()?;
+        // SAFETY: nobody frees the world.
+        let borrowed = unsafe { Communicator::borrow_raw(mpi.world().as_raw()) }?;
+        assert_eq!(borrowed.size(), 1);
+        drop(borrowed.start(SendTo::new(vec![1_u64; LONG], 0, 5))?);
+        drop(mpi);
+        assert!(Mpi::is_finalized());
         Ok(())
     });
 }

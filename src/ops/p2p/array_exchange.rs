@@ -26,7 +26,8 @@ struct KnownBox {
 /// elements outside its receives' layouts, so that the interior can be computed meanwhile. None of its methods is
 /// collective.
 ///
-/// The exchange packs a transfer whose elements do not follow each other. One that it both sends and receives is a copy.
+/// The exchange packs a transfer whose elements do not follow each other. One that it both sends and receives is a copy,
+/// unless the exchange has a receive from any source that might get another rank's message.
 ///
 /// Wait for every round that you start. Dropping the exchange during a round drops the receives. If a rank made the
 /// exchange alone, that round's messages are then left for later receives.

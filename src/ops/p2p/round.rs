@@ -262,12 +262,7 @@ impl<T: Plain> Round<T> {
             array_start: self.array_start,
             sends: self.own.iter().map(|message| message.send.clone()).collect(),
         };
-        if self.comm.target().is_borrowed() {
-            // Its owner may have freed it by the time of a deferred drop.
-            left_over.send_in_background();
-        } else {
-            lifecycle::release(move |_| left_over.send_in_background());
-        }
+        lifecycle::release(move |_| left_over.send_in_background());
     }
 }
 
@@ -284,6 +279,9 @@ unsafe impl<T: Plain> Send for LeftOver<T> {}
 
 impl<T: Plain> LeftOver<T> {
     fn send_in_background(self) {
+        if self.comm.target().is_freed() {
+            return;
+        }
         for send in &self.sends {
             // SAFETY: the send keeps the array, and no receive writes what it reads.
             let whole = unsafe { Part::new(self.array_start, self.array.len(), Arc::clone(&self.array)) };
