@@ -13,6 +13,8 @@ use crate::lifecycle::CallGuard;
 #[derive(Debug)]
 pub(super) struct Borrowed {
     pub(super) raw: MPI_Comm,
+    /// This process's, unless it is an intercommunicator.
+    pub(super) own_rank: Option<c_int>,
     /// The attribute is one more reference to it.
     is_freed: Arc<AtomicBool>,
 }
@@ -22,9 +24,15 @@ impl Borrowed {
     /// The handle is live.
     pub(super) unsafe fn new(_: &CallGuard, raw: MPI_Comm) -> Result<Self, api::Error> {
         let is_predefined = [api::MPI_COMM_WORLD, api::MPI_COMM_SELF].contains(&raw);
+        let mut rank = 0;
+        let mut is_inter = 0;
         // SAFETY: the caller vouches for the handle.
-        let is_freed = if is_predefined { Arc::default() } else { unsafe { flag_of(raw) }? };
-        Ok(Self { raw, is_freed })
+        let is_freed = unsafe {
+            api::MPI_Comm_rank(raw, &mut rank)?;
+            api::MPI_Comm_test_inter(raw, &mut is_inter)?;
+            if is_predefined { Arc::default() } else { flag_of(raw)? }
+        };
+        Ok(Self { raw, own_rank: (is_inter == 0).then_some(rank), is_freed })
     }
 
     pub(super) fn is_freed(&self) -> bool {

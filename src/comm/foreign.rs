@@ -26,7 +26,8 @@ impl Communicator {
     /// [usual errors](crate::Error#errors-of-every-call).
     ///
     /// # Safety
-    /// The handle is this library's, and outlives the result, its clones and the operations on them.
+    /// The handle is this library's, and outlives the result, its clones and the operations on them. Unless it is the world
+    /// or self, this call is not made by a callback of the `MPI_Comm_free` that frees it.
     #[track_caller]
     #[inline]
     pub unsafe fn borrow_raw(raw: MPI_Comm) -> Result<Self> {
@@ -37,7 +38,7 @@ impl Communicator {
 
     /// Takes over a communicator that other code has made. Dropping the last clone frees it.
     ///
-    /// Makes the calls of [`Self::borrow_raw`], and `MPI_Comm_set_errhandler` so that errors are returned. Not
+    /// Makes the queries of [`Self::borrow_raw`], and calls `MPI_Comm_set_errhandler` so that errors are returned. Not
     /// collective.
     ///
     /// # Errors

@@ -1,5 +1,6 @@
 //! What a request acts on.
 
+use std::ffi::c_int;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::borrowed::Borrowed;
@@ -80,6 +81,11 @@ impl Target {
     /// Whether other code has freed the communicator, as it may once the program has dropped all that uses it.
     pub(crate) fn is_freed(&self) -> bool {
         matches!(self.0.as_deref(), Some(Owner::Borrowed(comm)) if comm.is_freed())
+    }
+
+    /// Whether a message to this peer can never be received: the peer is this process, and the communicator is freed.
+    pub(crate) fn has_lost_messages_to(&self, peer: c_int) -> bool {
+        matches!(self.0.as_deref(), Some(Owner::Borrowed(comm)) if comm.is_freed() && comm.own_rank == Some(peer))
     }
 
     pub(crate) fn downgrade(&self) -> WeakTarget {

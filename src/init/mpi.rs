@@ -175,7 +175,7 @@ impl Mpi {
     /// If this program was [spawned](Communicator::spawn), the intercommunicator to the ranks that spawned it. It is
     /// `None` otherwise, and after [`InterCommunicator::disconnect`].
     ///
-    /// Calls `MPI_Comm_get_parent`. Not collective.
+    /// Calls `MPI_Comm_get_parent`. An attached program [borrows](Communicator::borrow_raw) the result. Not collective.
     ///
     /// # Errors
     /// Only the [usual errors](crate::Error#errors-of-every-call).

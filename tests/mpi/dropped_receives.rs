@@ -397,10 +397,16 @@ fn a_deferred_drop_sends_nothing_on_a_borrowed_communicator_that_has_been_freed(
 fn finalising_does_not_wait_for_a_dropped_send_to_oneself_on_a_borrowed_communicator() {
     Job::on(&[1]).run_uninitialized(|| {
         let mpi = Mpi::init()?;
-        // SAFETY: nobody frees the world.
-        let borrowed = unsafe { Communicator::borrow_raw(mpi.world().as_raw()) }?;
-        assert_eq!(borrowed.size(), 1);
-        drop(borrowed.start(SendTo::new(vec![1_u64; LONG], 0, 5))?);
+        let world = mpi.world();
+        assert_eq!(world.size(), 1);
+        let mut freed = world.duplicate()?.into_raw()?;
+        // SAFETY: what uses the duplicate is dropped before that is freed.
+        unsafe {
+            for raw in [world.as_raw(), freed] {
+                drop(Communicator::borrow_raw(raw)?.start(SendTo::new(vec![1_u64; LONG], 0, 5))?);
+            }
+            api::MPI_Comm_free(&mut freed)?;
+        }
         drop(mpi);
         assert!(Mpi::is_finalized());
         Ok(())
