@@ -1,6 +1,6 @@
 //! Ending a request on a rank that is on its way out with a panic or an error, and so will post no more receives.
 
-use std::thread;
+use std::{mem, thread};
 
 use super::raw::RawRequest;
 use super::receive::Cancelled;
@@ -16,6 +16,20 @@ impl RawRequest {
             // SAFETY: the communicator is live.
             let _ = unsafe { inbox::discard_own_message(guard, self.target.communicator(), self.envelope.tag) };
         }
+    }
+
+    /// Frees a send to this rank itself on a freed communicator, which nothing can receive, and says whether it was one.
+    /// The library may still read the buffers, so they are never dropped.
+    pub(super) fn free_if_lost(&mut self, _: &CallGuard) -> bool {
+        let is_under_way = self.label.kind.is_send() && self.current != api::MPI_REQUEST_NULL;
+        let is_lost = is_under_way && self.target.has_lost_messages_to(self.envelope.peer);
+        if is_lost {
+            // The rest of the work is dropped with the request, which takes it out of checked mode's ledger.
+            mem::forget(mem::take(&mut self.work().schedule));
+            // SAFETY: a live request, whose buffers now stay.
+            let _ = unsafe { api::MPI_Request_free(&mut self.current) };
+        }
+        is_lost
     }
 
     /// Whether it is under way on a communicator of this rank alone.

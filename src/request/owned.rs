@@ -5,7 +5,6 @@ use std::thread;
 
 use super::pending::{Home, Pending};
 use super::raw::RawRequest;
-use crate::api;
 use crate::data::Sealed;
 use crate::diagnostics::hangs::State;
 use crate::lifecycle::{self, CallGuard, FinalizeGuard, Task};
@@ -92,14 +91,11 @@ impl Task for Background {
 
     #[inline]
     fn hasten(&mut self, guard: &CallGuard) {
-        let request = &mut self.request;
-        let is_under_way = request.label.kind.is_send() && request.current != api::MPI_REQUEST_NULL;
-        if is_under_way && request.target.has_lost_messages_to(request.envelope.peer) {
-            mem::forget((request.work.take(), self.then.take()));
-            // SAFETY: a live request, whose buffer now stays.
-            let _ = unsafe { api::MPI_Request_free(&mut request.current) };
+        if self.request.free_if_lost(guard) {
+            // It owns the send's buffer.
+            mem::forget(self.then.take());
         } else {
-            request.discard_if_sent_to_self(guard);
+            self.request.discard_if_sent_to_self(guard);
         }
     }
 }

@@ -2,9 +2,11 @@
 #![allow(clippy::undocumented_unsafe_blocks)]
 
 use std::ffi::{c_int, c_void};
-use std::{env, ptr};
+use std::time::Duration;
+use std::{env, ptr, thread};
 
 use cobre_mpi::api::{self, MPI_COMM_WORLD, MPI_DOUBLE};
+use cobre_mpi::ops::SendTo;
 use cobre_mpi::testing::{Job, TestResult};
 use cobre_mpi::{Communicator, Mpi};
 
@@ -56,6 +58,29 @@ fn a_library_can_still_send_from_its_callback_in_finalize() {
         }
         Ok(())
     });
+}
+
+#[test]
+fn a_dropped_send_to_oneself_on_a_freed_communicator_is_no_deadlock() {
+    let printed = stderr_of(checked(2), |mpi| {
+        let world = mpi.world();
+        let comm = world.duplicate()?;
+        let long = vec![1_u64; 1 << 17];
+        if world.rank() == 0 {
+            let borrowed = unsafe { Communicator::borrow_raw(comm.as_raw()) }?;
+            drop(borrowed.start(SendTo::new(long.clone(), 0, 5))?);
+        }
+        unsafe { api::MPI_Comm_free(&mut comm.into_raw()?) }?;
+        if world.rank() == 0 {
+            world.bsend(&long, 1, 6)?;
+        } else {
+            // Rank 0 waits in finalising meanwhile, for its buffered send alone.
+            thread::sleep(Duration::from_secs(1));
+            assert_eq!(world.recv_vec::<u64>(0, 6)?.0, long);
+        }
+        Ok(())
+    });
+    assert!(!printed.0.contains("never waited for"));
 }
 
 /// Runs `body` with a profile on one rank only.
