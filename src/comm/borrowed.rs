@@ -7,6 +7,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::handles::{is_predefined, new_key, own_rank};
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::CallGuard;
 
@@ -22,17 +23,13 @@ pub(super) struct Borrowed {
 impl Borrowed {
     /// # Safety
     /// The handle is live.
-    pub(super) unsafe fn new(_: &CallGuard, raw: MPI_Comm) -> Result<Self, api::Error> {
-        let is_predefined = [api::MPI_COMM_WORLD, api::MPI_COMM_SELF].contains(&raw);
-        let mut rank = 0;
-        let mut is_inter = 0;
+    pub(super) unsafe fn new(guard: &CallGuard, raw: MPI_Comm) -> Result<Self, api::Error> {
         // SAFETY: the caller vouches for the handle.
-        let is_freed = unsafe {
-            api::MPI_Comm_rank(raw, &mut rank)?;
-            api::MPI_Comm_test_inter(raw, &mut is_inter)?;
-            if is_predefined { Arc::default() } else { flag_of(raw)? }
-        };
-        Ok(Self { raw, own_rank: (is_inter == 0).then_some(rank), is_freed })
+        unsafe {
+            let own_rank = own_rank(guard, raw)?;
+            let is_freed = if is_predefined(raw) { Arc::default() } else { flag_of(guard, raw)? };
+            Ok(Self { raw, own_rank, is_freed })
+        }
     }
 
     pub(super) fn is_freed(&self) -> bool {
@@ -43,18 +40,18 @@ impl Borrowed {
 /// The flag that the communicator's attribute points to. The first call for a communicator sets that attribute.
 ///
 /// # Safety
-/// This thread may call MPI, and the handle is live.
-unsafe fn flag_of(comm: MPI_Comm) -> Result<Arc<AtomicBool>, api::Error> {
+/// The handle is live.
+unsafe fn flag_of(guard: &CallGuard, comm: MPI_Comm) -> Result<Arc<AtomicBool>, api::Error> {
     // The lock is held to the end, since a second thread that set the attribute would delete the first one's.
     static KEY: Mutex<c_int> = Mutex::new(api::MPI_KEYVAL_INVALID);
     let mut key = KEY.lock().unwrap_or_else(PoisonError::into_inner);
+    if *key == api::MPI_KEYVAL_INVALID {
+        *key = new_key(guard, note_as_freed)?;
+    }
     let mut flag = ptr::null::<AtomicBool>();
     let mut is_set = 0;
     // SAFETY: this key's attributes come from `Arc::into_raw`, and last as long as their communicators.
     unsafe {
-        if *key == api::MPI_KEYVAL_INVALID {
-            api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(note_as_freed), &mut *key, ptr::null_mut())?;
-        }
         api::MPI_Comm_get_attr(comm, *key, (&raw mut flag).cast(), &mut is_set)?;
         if is_set == 0 {
             flag = Arc::into_raw(Arc::default());

@@ -1,6 +1,7 @@
 //! Communicators that come from other code, or go to it.
 
 use super::communicator::{Communicator, Ownership};
+use super::handles::is_predefined;
 use super::inbox;
 use crate::api::{self, MPI_Comm};
 use crate::diagnostics::{Call, Origin};
@@ -97,7 +98,7 @@ impl Communicator {
         if raw == api::MPI_COMM_NULL {
             return Err(refused(operation, "the handle is MPI_COMM_NULL"));
         }
-        if ownership == Ownership::Owned && [api::MPI_COMM_WORLD, api::MPI_COMM_SELF].contains(&raw) {
+        if ownership == Ownership::Owned && is_predefined(raw) {
             return Err(refused(operation, "the world and self can only be borrowed"));
         }
         let mut is_inter = 0;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::borrowed::Borrowed;
 use super::communicator::Communicator;
+use super::handles::is_predefined;
 use crate::api::{self, MPI_Comm};
 use crate::lifecycle::OwnedHandle;
 
@@ -89,8 +90,7 @@ impl Target {
     }
 
     pub(crate) fn downgrade(&self) -> WeakTarget {
-        let is_predefined = [api::MPI_COMM_WORLD, api::MPI_COMM_SELF].contains(&self.communicator());
-        WeakTarget(self.0.as_ref().filter(|_| !is_predefined).map(Arc::downgrade))
+        WeakTarget(self.0.as_ref().filter(|_| !is_predefined(self.communicator())).map(Arc::downgrade))
     }
 
     /// Whether [`Self::into_raw`] would succeed.

@@ -379,6 +379,7 @@ fn a_deferred_drop_sends_nothing_on_a_borrowed_communicator_that_has_been_freed(
         // SAFETY: what uses the handle is dropped before it is freed, and the new one is ours to give away.
         let next = unsafe {
             let exchange = round_of_own_messages(&Communicator::borrow_raw(raw)?)?;
+            // Borrowing it again must not replace the attribute that tells of its end.
             drop(Communicator::borrow_raw(raw)?);
             thread::spawn(|| drop(exchange)).join().unwrap();
             api::MPI_Comm_free(&mut raw)?;

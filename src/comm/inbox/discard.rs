@@ -7,6 +7,7 @@ use super::matched::{Vector, new_vector, with_bytes};
 use super::pattern::Pattern;
 use crate::api::{self, MPI_Comm, MPI_Message, MPI_Request, MPI_STATUS_IGNORE};
 use crate::comm::communicator::Communicator;
+use crate::comm::handles::own_rank;
 use crate::error::Result;
 use crate::lifecycle::{self, CallGuard, Task};
 
@@ -78,15 +79,9 @@ pub(crate) unsafe fn discard_messages(guard: &CallGuard, comm: MPI_Comm) {
 /// # Safety
 /// The communicator is live.
 pub(crate) unsafe fn discard_own_message(guard: &CallGuard, comm: MPI_Comm, tag: c_int) -> Result<()> {
-    let mut rank = 0;
-    let mut is_inter = 0;
     // SAFETY: a live communicator.
-    unsafe {
-        api::MPI_Comm_test_inter(comm, &mut is_inter)?;
-        api::MPI_Comm_rank(comm, &mut rank)?;
-    }
-    if is_inter == 0 {
-        discard_first(guard, Pattern { comm, source: rank, tag });
+    if let Some(source) = unsafe { own_rank(guard, comm) }? {
+        discard_first(guard, Pattern { comm, source, tag });
     }
     Ok(())
 }

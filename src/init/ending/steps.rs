@@ -17,10 +17,11 @@ use std::{ptr, thread};
 use super::{pmix, tcp, unreceived, windows};
 use crate::api::{self, MPI_Comm};
 use crate::base::test_reports;
+use crate::comm::{self, OnDelete, new_key};
 use crate::data::{self, datatype};
 use crate::library::Defect;
 use crate::lifecycle::{self, CallGuard, Startup};
-use crate::{comm, diagnostics, rma};
+use crate::{diagnostics, rma};
 
 /// Has `MPI_Finalize` run the steps. `parent` may be null.
 pub(in crate::init) fn register(startup: &Startup, guard: &CallGuard, parent: MPI_Comm) -> Result<(), api::Error> {
@@ -128,19 +129,10 @@ unsafe extern "C" fn wait_for_the_ranks_at_work(_: MPI_Comm, _: c_int, _: *mut c
     api::MPI_SUCCESS
 }
 
-type Callback = unsafe extern "C" fn(MPI_Comm, c_int, *mut c_void, *mut c_void) -> c_int;
-
-fn call_at_its_end(guard: &CallGuard, comm: MPI_Comm, callback: Callback) -> Result<(), api::Error> {
+fn call_at_its_end(guard: &CallGuard, comm: MPI_Comm, callback: OnDelete) -> Result<(), api::Error> {
     if comm == api::MPI_COMM_NULL {
         return Ok(());
     }
     // SAFETY: each callback ignores the attribute, so that may be null.
     unsafe { api::MPI_Comm_set_attr(comm, new_key(guard, callback)?, ptr::null_mut()) }
-}
-
-fn new_key(_: &CallGuard, on_delete: Callback) -> Result<c_int, api::Error> {
-    let mut key = 0;
-    // SAFETY: each callback ignores the state, so that may be null.
-    unsafe { api::MPI_Comm_create_keyval(api::MPI_COMM_NULL_COPY_FN, Some(on_delete), &mut key, ptr::null_mut()) }?;
-    Ok(key)
 }
